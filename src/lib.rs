@@ -1,0 +1,1 @@
+//! sfit tells you what Slurm will do with a job before you submit it.

@@ -1,1 +1,12 @@
 //! sfit tells you what Slurm will do with a job before you submit it.
+//!
+//! Each module uses only those listed above it.
+
+// The order is the architecture, so rustfmt must not sort it: hence the blank lines.
+pub mod slurm;
+
+pub mod job;
+
+pub mod site;
+
+pub mod model;

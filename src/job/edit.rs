@@ -1,0 +1,32 @@
+//! One change to a job. It has two writers: to sbatch's options, and here to the controller's fields.
+
+use super::{Memory, TimeLimit};
+
+/// Each names the option that it sets; `None` removes that option.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Edit {
+    Partition(Option<String>),
+    Account(Option<String>),
+    Qos(Option<String>),
+    Time(Option<TimeLimit>),
+    TimeMin(Option<TimeLimit>),
+    /// The least and the most.
+    Nodes(Option<(u32, u32)>),
+    Tasks(Option<u32>),
+    TasksPerNode(Option<u32>),
+    TasksPerGpu(Option<u32>),
+    CpusPerTask(Option<u32>),
+    CpusPerGpu(Option<u32>),
+    /// `--mincpus`.
+    MinCpusPerNode(Option<u32>),
+    /// `--mem` or `--mem-per-cpu`, in place of whichever memory option was there.
+    Memory(Option<Memory>),
+    /// MiB, in place of whichever memory option was there.
+    MemoryPerGpu(u64),
+    Gres(Option<String>),
+    Gpus(Option<String>),
+    GpusPerNode(Option<String>),
+    GpusPerTask(Option<String>),
+    Constraint(Option<String>),
+    Exclusive(bool),
+}

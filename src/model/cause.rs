@@ -1,0 +1,206 @@
+//! Why a job does not start, as data. Memory is in MiB and time in minutes.
+
+use crate::job::{Memory, TimeLimit};
+use crate::site::{ClassId, PartitionState};
+use crate::slurm::NodeSet;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cause {
+    UnknownPartition {
+        name: String,
+    },
+    NoDefaultPartition,
+    PartitionState {
+        partition: String,
+        state: PartitionState,
+    },
+    RootOnly {
+        partition: String,
+    },
+    NeedsReservation {
+        partition: String,
+    },
+    GroupDenied {
+        partition: String,
+        allowed: Vec<String>,
+    },
+    /// In `--nodelist`, or in `--exclude` if `excluded`.
+    UnknownNode {
+        list: String,
+        excluded: bool,
+    },
+    RequiredAndExcluded {
+        nodes: NodeSet,
+    },
+    NodesOutsidePartition {
+        partition: String,
+        nodes: NodeSet,
+    },
+    UnknownFeature {
+        name: String,
+        preferred: bool,
+    },
+    BadFeatures {
+        text: String,
+        why: String,
+        preferred: bool,
+    },
+    UnknownLicense {
+        name: String,
+    },
+    TooManyLicenses {
+        name: String,
+        asked: u64,
+        total: u64,
+    },
+    UnknownReservation {
+        name: String,
+    },
+    BadArray {
+        text: String,
+        max_array_size: u32,
+    },
+    Gres(GresFault),
+
+    /// More CPUs than the whole partition offers.
+    PartitionCpus {
+        partition: String,
+        asked: u64,
+        total: u64,
+    },
+    /// More nodes than the partition has.
+    PartitionNodes {
+        partition: String,
+        asked: u32,
+        total: u32,
+    },
+    /// `from_tasks`: the job gave no maximum, so Slurm took its task count for one.
+    MaxNodes {
+        partition: String,
+        asked: u32,
+        limit: u32,
+        from_tasks: bool,
+    },
+    MinNodes {
+        partition: String,
+        asked: u32,
+        limit: u32,
+    },
+    MaxTime {
+        partition: String,
+        asked: TimeLimit,
+        limit: u32,
+    },
+    TimeMin {
+        asked: TimeLimit,
+        limit: TimeLimit,
+    },
+    /// `asked` is per node, by Slurm's estimate, from `request`: the job's own or the default.
+    MaxMemPerNode {
+        partition: String,
+        asked: u64,
+        limit: u64,
+        request: Memory,
+    },
+    FewerTasksThanNodes {
+        tasks: u32,
+        nodes: u32,
+    },
+    /// A node range that is empty, or starts at none.
+    BadNodeCount {
+        min: u32,
+        max: u32,
+    },
+
+    /// No node can hold its part of the job, or too few can. `Model::survey` has the numbers.
+    NoFit {
+        partition: String,
+    },
+    /// Enough nodes fit, but Slurm cannot lay the tasks or the GRES out on those that it picks.
+    NoLayout {
+        partition: String,
+    },
+    /// It fits, but not beside what is running, or not on the nodes that are up.
+    Busy {
+        partition: String,
+    },
+    Held,
+    Dependency {
+        text: String,
+    },
+    BeginTime {
+        text: String,
+    },
+}
+
+/// A GRES request that contradicts itself or the site.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum GresFault {
+    #[error("this cluster has no GRES named `{name}`")]
+    UnknownName { name: String },
+    #[error("`{text}` is not of the form name[:type][:count]")]
+    Malformed { text: String },
+    #[error("`{name}` is asked for both with and without a type")]
+    TypedAndUntyped { name: String },
+    #[error("whole GPUs and shares of one cannot be asked for together")]
+    WholeAndShared,
+    #[error("select/linear allows only per-node GRES")]
+    UnsupportedByLinear,
+    /// `option` has no meaning without `needs`. Both are sbatch options, such as `--gpus-per-task`.
+    #[error("`{option}` needs {needs}")]
+    Needs { option: &'static str, needs: &'static str },
+    /// The counts of two options cannot both hold.
+    #[error("`{option}` ({count}) does not agree with `{other}` ({other_count})")]
+    Disagrees { option: &'static str, count: u64, other: &'static str, other_count: u64 },
+}
+
+/// How one class of a partition's nodes measures up to a job, on an idle cluster or as it is now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ClassFit {
+    pub class: ClassId,
+    pub nodes: NodeSet,
+    /// Every one; empty if these nodes can take a part of the job.
+    pub shortfalls: Vec<Shortfall>,
+    /// The most tasks of this job that one such node can take.
+    pub tasks: u32,
+}
+
+/// Amounts are for one node.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Shortfall {
+    pub resource: Resource,
+    pub asked: u64,
+    /// Held by other jobs.
+    pub used: u64,
+    pub capacity: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Resource {
+    Cpus,
+    /// The job's own CPUs would fit, but not those that MaxMemPerCPU makes Slurm add for its memory.
+    CpusForMemory {
+        memory: Memory,
+        max_mem_per_cpu: u64,
+    },
+    /// The node has the CPUs, but not on the sockets that its GPUs are bound to.
+    CpusNearGres,
+    /// The node has the CPUs, but the partition's MaxCPUsPerNode or MaxCPUsPerSocket withholds them.
+    CpusAllowed,
+    /// The node has the CPUs, but not with as few threads or tasks a core or socket as the job wants.
+    CpusAsSpread,
+    Memory,
+    Gres {
+        name: String,
+        kind: Option<String>,
+    },
+    TmpDisk,
+    Sockets,
+    CoresPerSocket,
+    ThreadsPerCore,
+    Features,
+    /// `--exclude` names these nodes.
+    Excluded,
+    /// These nodes are down or drained.
+    Unavailable,
+}

@@ -1,0 +1,86 @@
+//! The model's answer for one job.
+
+use std::borrow::Cow;
+
+use super::Cause;
+use crate::job::{Memory, TimeLimit};
+use crate::site::{ClassId, HeldGres};
+use crate::slurm::{NodeSet, SlurmError};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// Why it does not start, in the terms that a person can act on. `None` when it runs.
+    pub cause: Option<Cause>,
+    /// What could change this answer and was not available, each as a phrase.
+    pub unchecked: Vec<Cow<'static, str>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Verdict {
+    Runs(Allocation),
+    /// It would start on an idle cluster, with this allocation.
+    Waits(Reason, Allocation),
+    /// Accepted, but it would not start even on an idle cluster.
+    Blocked(Reason),
+    Refused(Refusal),
+}
+
+impl Verdict {
+    pub fn allocation(&self) -> Option<&Allocation> {
+        match self {
+            Self::Runs(allocation) | Self::Waits(_, allocation) => Some(allocation),
+            Self::Blocked(_) | Self::Refused(_) => None,
+        }
+    }
+}
+
+/// A pending reason as squeue shows it, such as `Resources` or `QOSMaxCpuPerJobLimit`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Reason(pub &'static str);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Refusal {
+    pub error: SlurmError,
+    /// The line that sbatch prints above the error.
+    pub detail: Option<&'static str>,
+}
+
+/// What a job is given. Totals are for the job, or for one task of an array.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Allocation {
+    pub partition: String,
+    pub account: Option<String>,
+    pub qos: Option<String>,
+    pub nodes: u32,
+    pub cpus: u32,
+    /// 0 where memory is not consumable.
+    pub memory_mib: u64,
+    /// Consumed GRES, by name and type.
+    pub gres: Vec<HeldGres>,
+    pub billing: u64,
+    pub time_limit: TimeLimit,
+    pub tasks: u32,
+    /// After Slurm's own adjustment for memory, like the next two.
+    pub cpus_per_task: u32,
+    pub pn_min_cpus: u32,
+    /// The memory request in force: the job's or the default. `None` where per-GPU memory replaces it.
+    pub memory: Option<Memory>,
+    /// Whether Slurm changed the job's CPUs to keep within MaxMemPerCPU.
+    pub resized_for_memory: bool,
+    /// Whether the job has its nodes to itself.
+    pub whole_nodes: bool,
+    /// In node order.
+    pub shares: Vec<Share>,
+}
+
+/// What a job holds on each of some nodes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Share {
+    pub nodes: NodeSet,
+    pub class: ClassId,
+    pub cpus: u32,
+    pub tasks: u32,
+    pub memory_mib: u64,
+    pub gres: Vec<HeldGres>,
+}

@@ -1,0 +1,37 @@
+//! A cluster: its nodes, partitions, accounts and load, and a reader for each source of them.
+
+mod config;
+mod load;
+mod node;
+mod partition;
+
+pub use config::{
+    BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,
+};
+pub use load::{Held, HeldGres, JobState, Load, NodeTotals, QueuedJob};
+pub use node::{ClassId, GresDevices, NodeClass, NodeGres, Nodes};
+pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
+
+use crate::slurm::release::Version;
+
+#[derive(Debug, Clone, Default)]
+pub struct Site {
+    /// The release that a snapshot or the cluster reported.
+    pub version: Option<Version>,
+    pub config: Config,
+    pub nodes: Nodes,
+    /// In the order of the configuration.
+    pub partitions: Vec<Partition>,
+    /// What is running and queued, if that is known.
+    pub load: Option<Load>,
+}
+
+impl Site {
+    pub fn partition(&self, name: &str) -> Option<&Partition> {
+        self.partitions.iter().find(|partition| partition.name == name)
+    }
+
+    pub fn default_partition(&self) -> Option<&Partition> {
+        self.partitions.iter().rfind(|partition| partition.default)
+    }
+}

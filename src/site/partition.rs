@@ -1,0 +1,92 @@
+//! A partition and its limits. `None` is unset or UNLIMITED.
+
+use super::{ClassId, Select};
+use crate::job::{Memory, TimeLimit};
+use crate::slurm::NodeSet;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Partition {
+    pub name: String,
+    pub default: bool,
+    pub hidden: bool,
+    pub state: PartitionState,
+    pub alternate: Option<String>,
+    pub nodes: NodeSet,
+    /// `nodes` by class, in class order.
+    pub members: Vec<Member>,
+
+    pub min_nodes: u32,
+    pub max_nodes: Option<u32>,
+    /// Minutes.
+    pub max_time: Option<u32>,
+    pub default_time: Option<TimeLimit>,
+    pub max_cpus_per_node: Option<u32>,
+    pub max_cpus_per_socket: Option<u32>,
+    /// The partition's own; the cluster's applies where this is `None`.
+    pub default_memory: Option<Memory>,
+    /// The partition's own; the cluster's applies where this is `None`.
+    pub max_memory: Option<Memory>,
+    pub def_cpu_per_gpu: Option<u32>,
+    pub def_mem_per_gpu: Option<u64>,
+
+    pub over_subscribe: OverSubscribe,
+    pub exclusive_user: bool,
+    pub least_loaded_nodes: bool,
+    /// Only the unit and `memory` can be set here.
+    pub select: Option<Select>,
+    pub priority_tier: u32,
+    /// TRESBillingWeights, each for one CPU, MiB, node or unit.
+    pub billing_weights: Vec<(Billed, f64)>,
+
+    pub qos: Option<String>,
+    pub root_only: bool,
+    pub requires_reservation: bool,
+    pub alloc_nodes: Option<String>,
+    pub allow_groups: Option<Vec<String>>,
+    pub accounts: Access,
+    pub qos_access: Access,
+}
+
+/// The nodes of one class that are in a partition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Member {
+    pub class: ClassId,
+    pub nodes: NodeSet,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum PartitionState {
+    #[default]
+    Up,
+    Down,
+    Drain,
+    Inactive,
+}
+
+/// `Yes` and `Force` hold the number of jobs that may share a resource.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OverSubscribe {
+    #[default]
+    No,
+    Exclusive,
+    Yes(u32),
+    Force(u32),
+}
+
+/// An Allow or Deny list of accounts or QOS.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Access {
+    #[default]
+    All,
+    Allow(Vec<String>),
+    Deny(Vec<String>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Billed {
+    Cpu,
+    Memory,
+    Node,
+    Gres { name: String, kind: Option<String> },
+    License(String),
+}

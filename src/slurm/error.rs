@@ -1,0 +1,59 @@
+//! The controller's refusals, by the text that follows "Batch job submission failed: ".
+
+use thiserror::Error;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Error)]
+pub enum SlurmError {
+    #[error("Access/permission denied")]
+    AccessDenied,
+    #[error("Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)")]
+    AccountingPolicy,
+    #[error("Task count specification invalid")]
+    BadTaskCount,
+    #[error("User's group not permitted to use this partition")]
+    GroupDenied,
+    #[error("Invalid account or account/partition combination specified")]
+    InvalidAccount,
+    #[error("Invalid job array specification")]
+    InvalidArray,
+    #[error("CPU count specification invalid")]
+    InvalidCpuCount,
+    #[error("Invalid feature specification")]
+    InvalidFeature,
+    #[error("Invalid generic resource (gres) specification")]
+    InvalidGres,
+    #[error("Invalid GRES specification (with and without type identification)")]
+    InvalidGresType,
+    #[error("Invalid license specification")]
+    InvalidLicenses,
+    #[error("Memory required by task is not available")]
+    InvalidMemory,
+    #[error("Node count specification invalid")]
+    InvalidNodeCount,
+    #[error("Invalid node name specified")]
+    InvalidNodeName,
+    #[error("Invalid partition name specified")]
+    InvalidPartition,
+    #[error("Invalid qos specification")]
+    InvalidQos,
+    #[error("Requested reservation is invalid")]
+    InvalidReservation,
+    #[error("Requested time limit is invalid (missing or exceeds some limit)")]
+    InvalidTimeLimit,
+    #[error("Invalid time-min specification (exceeds job's time or other limits)")]
+    InvalidTimeMin,
+    #[error("No partition specified or system default partition")]
+    NoDefaultPartition,
+    #[error("Requested node configuration is not available")]
+    NodeConfigUnavailable,
+    #[error("Requested nodes not in this partition")]
+    NodesNotInPartition,
+    #[error("Requested partition configuration not available now")]
+    PartitionConfigUnavailable,
+    #[error("Required partition not available (inactive or drain)")]
+    PartitionNotAvailable,
+    #[error("More processors requested than permitted")]
+    TooManyCpus,
+    #[error("Requested GRES option unsupported by configured SelectType plugin")]
+    UnsupportedGres,
+}

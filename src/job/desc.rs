@@ -1,5 +1,7 @@
 //! The message that sbatch sends. Fields have the names that `job_submit.lua` knows them by.
 
+use crate::slurm::time::TimeLimit;
+
 /// A count that the user gave, or that sbatch worked out from other options. Slurm tells them apart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Setting<T> {
@@ -43,22 +45,6 @@ impl Memory {
     pub fn mib(self) -> u64 {
         match self {
             Self::PerNode(mib) | Self::PerCpu(mib) => mib,
-        }
-    }
-}
-
-/// Ordered so that any number of minutes is less than no limit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TimeLimit {
-    Minutes(u32),
-    Unlimited,
-}
-
-impl TimeLimit {
-    pub fn minutes(self) -> Option<u32> {
-        match self {
-            Self::Minutes(minutes) => Some(minutes),
-            Self::Unlimited => None,
         }
     }
 }

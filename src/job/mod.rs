@@ -3,8 +3,8 @@
 mod desc;
 mod edit;
 
+pub use crate::slurm::time::TimeLimit;
 pub use desc::{
-    Carried, CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread,
-    TimeLimit, User,
+    Carried, CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread, User,
 };
 pub use edit::Edit;

@@ -1,8 +1,13 @@
 //! Slurm's vocabulary: the values that requests and sites are both written in.
 
+pub mod array;
 pub mod error;
+pub mod memory;
 pub mod node_set;
+pub mod number;
 pub mod release;
+pub mod spelling;
+pub mod time;
 
 pub use error::SlurmError;
 pub use node_set::{NodeId, NodeSet};

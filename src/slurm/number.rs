@@ -1,0 +1,33 @@
+//! Numbers as Slurm's commands read them: as many digits as there are, and the caller judges the rest.
+
+/// The whole number that `text` starts with, after any blanks and a sign, and what follows it.
+///
+/// A number too large to hold comes back as the largest that can be.
+pub fn leading(text: &str) -> Option<(i64, &str)> {
+    let text = text.trim_ascii_start();
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (digits, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
+    if digits.is_empty() {
+        return None;
+    }
+    let size = digits.parse().unwrap_or(i64::MAX);
+    Some((if text.starts_with('-') { -size } else { size }, rest))
+}
+
+/// As [`leading`], where Slurm takes no digits to mean zero.
+pub fn leading_or_zero(text: &str) -> (i64, &str) {
+    leading(text).unwrap_or((0, text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_digits_and_leaves_the_rest() {
+        assert_eq!(leading(" +12G"), Some((12, "G")));
+        assert_eq!(leading("-3-4"), Some((-3, "-4")));
+        assert_eq!(leading("99999999999999999999"), Some((i64::MAX, "")));
+        assert_eq!(leading("-é"), None);
+    }
+}

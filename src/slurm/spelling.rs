@@ -1,0 +1,43 @@
+//! Did you mean.
+
+/// Longer words are no slips of the finger, and comparing them would be slow.
+const LONGEST: usize = 64;
+
+/// The known name that `typed` is most likely a slip for, if any is near enough. The first wins a tie.
+///
+/// Letter case, and `_` for `-`, count for nothing. Failing a near spelling, a name that `typed` begins
+/// or that begins `typed` will do.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if typed.is_empty() || typed.len() > LONGEST {
+        return None;
+    }
+    let fold = |word: &str| word.to_lowercase().replace('_', "-");
+    let typed = fold(typed);
+    let allowed = (typed.len() / 3).clamp(1, 3);
+    let rank = |name: &str| {
+        let name = fold(name);
+        let slips = strsim::osa_distance(&typed, &name);
+        let near = slips <= allowed && slips < typed.len().max(name.len());
+        let begun =
+            typed.len().min(name.len()) >= 3 && (name.starts_with(&typed) || typed.starts_with(&name));
+        (near || begun).then_some(slips)
+    };
+    let ranked = known.into_iter().filter_map(|name| Some((rank(name)?, name)));
+    ranked.min_by_key(|&(slips, _)| slips).map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_slips_and_nothing_far_off() {
+        let known = ["partition", "cpus-per-task", "mem", "gpu", "a"];
+        assert_eq!(nearest("partiton", known), Some("partition"));
+        assert_eq!(nearest("CPUS_PER_TASK", known), Some("cpus-per-task"));
+        assert_eq!(nearest("memory", known), Some("mem"));
+        assert_eq!(nearest("gup", known), Some("gpu"));
+        assert_eq!(nearest("walltime", known), None);
+        assert_eq!(nearest("b", known), None);
+    }
+}

@@ -29,4 +29,52 @@ pub enum Edit {
     GpusPerTask(Option<String>),
     Constraint(Option<String>),
     Exclusive(bool),
+    Licenses(Option<String>),
+    Array(Option<String>),
+    Remove(Extra),
+}
+
+/// An option that narrows where a job can run, and that an edit only ever removes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extra {
+    Contiguous,
+    CoreSpec,
+    CoresPerSocket,
+    Exclude,
+    GpusPerSocket,
+    GresFlags,
+    Hint,
+    NodeList,
+    Overcommit,
+    Prefer,
+    Reservation,
+    SocketsPerNode,
+    TasksPerCore,
+    TasksPerSocket,
+    ThreadsPerCore,
+    TmpDisk,
+}
+
+impl Extra {
+    /// sbatch's long name for it.
+    pub fn option(self) -> &'static str {
+        match self {
+            Self::Contiguous => "contiguous",
+            Self::CoreSpec => "core-spec",
+            Self::CoresPerSocket => "cores-per-socket",
+            Self::Exclude => "exclude",
+            Self::GpusPerSocket => "gpus-per-socket",
+            Self::GresFlags => "gres-flags",
+            Self::Hint => "hint",
+            Self::NodeList => "nodelist",
+            Self::Overcommit => "overcommit",
+            Self::Prefer => "prefer",
+            Self::Reservation => "reservation",
+            Self::SocketsPerNode => "sockets-per-node",
+            Self::TasksPerCore => "ntasks-per-core",
+            Self::TasksPerSocket => "ntasks-per-socket",
+            Self::ThreadsPerCore => "threads-per-core",
+            Self::TmpDisk => "tmp",
+        }
+    }
 }

@@ -7,4 +7,4 @@ pub use crate::slurm::time::TimeLimit;
 pub use desc::{
     Carried, CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread, User,
 };
-pub use edit::Edit;
+pub use edit::{Edit, Extra};

@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod error;
+pub mod hostlist;
 pub mod memory;
 pub mod node_set;
 pub mod number;

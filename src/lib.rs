@@ -10,3 +10,5 @@ pub mod job;
 pub mod site;
 
 pub mod model;
+
+pub mod sandbox;

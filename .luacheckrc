@@ -1,0 +1,6 @@
+std = "max"
+max_line_length = 120
+exclude_files = { "target", "tests/conformance" }
+
+-- The sandbox replaces parts of the standard library.
+files["lua/sandbox"] = { ignore = { "122", "142", "143" } }

@@ -1,0 +1,87 @@
+-- Remembers the variables of a loaded script, and puts them back after each request.
+local host = ...
+local next, type, rawset, getmetatable = next, type, rawset, getmetatable
+local getinfo, getupvalue, setupvalue = host.debug.getinfo, host.debug.getupvalue, host.debug.setupvalue
+local random, randomseed = math.random, math.randomseed
+
+-- Putting back costs time for every value watched. A table that goes past this is taken to be constant data.
+local MOST_VALUES = 2000
+
+local tables, upvalues, seeded = {}, {}, false
+
+function math.random(...)
+  if not seeded then
+    seeded = true
+    randomseed(0)
+  end
+  host.assume("the random numbers that a Lua script draws")
+  return random(...)
+end
+
+function math.randomseed() end
+
+function host.keep_state(...)
+  local queue, room = { _G, package.loaded, ... }, MOST_VALUES
+  local seen = { [string] = true, [table] = true, [math] = true, [io] = true, [os] = true }
+  seen[coroutine], seen[debug], seen[package], seen[utf8 or os] = true, true, true, true
+  tables, upvalues = {}, {}
+
+  local function watch_table(object)
+    local copy, count = {}, 0
+    for key, value in next, object do
+      copy[key], count = value, count + 1
+    end
+    if count < room then
+      room = room - count - 1
+      tables[#tables + 1] = { object, copy, count }
+      for _, value in next, copy do
+        queue[#queue + 1] = value
+      end
+      queue[#queue + 1] = getmetatable(object)
+    end
+  end
+
+  local function watch_function(f)
+    local info = getinfo(f, "Su")
+    for index = 1, info.source:find("^@") and info.nups or 0 do
+      local name, value = getupvalue(f, index)
+      if name ~= "_ENV" and name ~= "__sfit" then
+        upvalues[#upvalues + 1] = { f, index, value }
+        queue[#queue + 1] = value
+      end
+    end
+  end
+
+  for _, value in ipairs(queue) do
+    local watch = type(value) == "table" and watch_table or type(value) == "function" and watch_function
+    if watch and not seen[value] then
+      seen[value] = true
+      watch(value)
+    end
+  end
+end
+
+function host.restore_state()
+  seeded = false
+  for index = 1, #tables do
+    local watched = tables[index]
+    local object, copy, missing = watched[1], watched[2], watched[3]
+    for key, value in next, object do
+      local kept = copy[key]
+      if kept == nil then
+        rawset(object, key, nil)
+      elseif kept == value then
+        missing = missing - 1
+      end
+    end
+    if missing > 0 then
+      for key, value in next, copy do
+        rawset(object, key, value)
+      end
+    end
+  end
+  for index = 1, #upvalues do
+    local watched = upvalues[index]
+    setupvalue(watched[1], watched[2], watched[3])
+  end
+end

@@ -1,0 +1,106 @@
+//! Which lines of which files have run.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Source;
+
+/// A tally that any number of sandboxes add to. Its clones are the same tally.
+#[derive(Debug, Clone, Default)]
+pub struct Coverage(Arc<Mutex<BTreeMap<Arc<Path>, Lines>>>);
+
+/// For each line that has code, whether it ran.
+pub type Lines = BTreeMap<usize, bool>;
+
+impl Coverage {
+    pub fn files(&self) -> BTreeMap<Arc<Path>, Lines> {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<Arc<Path>, Lines>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn add(&self, source: &Source, compiled: &mlua::Function) {
+        self.lock().entry(source.path.clone()).or_insert_with(|| {
+            let text: Vec<_> = source.text.split(|byte| *byte == b'\n').collect();
+            let has_code = |line: &usize| {
+                let words = text.get(line.wrapping_sub(1)).map(|text| super::tokens::tokens(text));
+                let closes = |word: &[u8]| matches!(word, b"end" | b"else" | b")" | b"}" | b"," | b";");
+                words.is_some_and(|words| words.iter().any(|word| !closes(word.text)))
+            };
+            let shebang = usize::from(source.text.starts_with(b"#"));
+            let lines = compiled_lines(&compiled.dump(false)).unwrap_or_default().into_iter();
+            lines.filter(|line| *line > shebang).filter(has_code).map(|line| (line, false)).collect()
+        });
+    }
+
+    pub(super) fn hit(&self, file: &Path, line: usize) {
+        if let Some(ran) = self.lock().get_mut(file).and_then(|lines| lines.get_mut(&line)) {
+            *ran = true;
+        }
+    }
+}
+
+/// The line of every instruction in a Lua 5.4 dump. Lua offers these only for functions that have been created.
+fn compiled_lines(dump: &[u8]) -> Option<Vec<usize>> {
+    const HEADER: usize = 32;
+    let mut reader = Dump(dump.get(HEADER..).filter(|_| dump.starts_with(b"\x1bLua\x54"))?);
+    let mut lines = Vec::new();
+    reader.function(&mut lines)?;
+    Some(lines)
+}
+
+struct Dump<'a>(&'a [u8]);
+
+impl<'a> Dump<'a> {
+    fn take(&mut self, count: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..count)
+    }
+
+    fn number(&mut self) -> Option<usize> {
+        let length = self.0.iter().position(|byte| byte & 0x80 != 0)? + 1;
+        Some(self.take(length)?.iter().fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f)))
+    }
+
+    /// A count, and that many items of one size.
+    fn array(&mut self, size: usize) -> Option<&'a [u8]> {
+        let count = self.number()?;
+        self.take(count.checked_mul(size)?)
+    }
+
+    fn string(&mut self) -> Option<&'a [u8]> {
+        let size = self.number()?;
+        self.take(size.saturating_sub(1))
+    }
+
+    fn function(&mut self, lines: &mut Vec<usize>) -> Option<()> {
+        let (_source, mut line, _last_line) = (self.string()?, self.number()?, self.number()?);
+        let (_parameters, _code) = (self.take(3)?, self.array(4)?);
+        for _constant in 0..self.number()? {
+            match self.take(1)?[0] & 0x0f {
+                3 => self.take(8)?,
+                4 => self.string()?,
+                _ => &[],
+            };
+        }
+        let _upvalues = self.array(3)?;
+        for _child in 0..self.number()? {
+            self.function(lines)?;
+        }
+        let steps = self.array(1)?;
+        let absolute = (0..self.number()?).map(|_| self.number().and_then(|_index| self.number()));
+        let mut absolute = absolute.collect::<Option<Vec<_>>>()?.into_iter();
+        // The last instruction is a return that the compiler adds.
+        for step in steps.split_last()?.1 {
+            line =
+                if *step == 0x80 { absolute.next()? } else { line.checked_add_signed((*step as i8).into())? };
+            lines.push(line);
+        }
+        for _local in 0..self.number()? {
+            let _ = (self.string()?, self.number()?, self.number()?);
+        }
+        (0..self.number()?).try_for_each(|_upvalue| self.string().map(drop))
+    }
+}

@@ -1,0 +1,92 @@
+//! The ways in which a call into Lua ends early, and where in the script that happened.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use thiserror::Error;
+
+/// A line of a Lua file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub file: Arc<Path>,
+    pub line: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.display(), self.line)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub struct Failure {
+    pub fault: Fault,
+    pub place: Option<Place>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum Fault {
+    /// A syntax or run-time error, in Lua's words and without the place that Lua puts first.
+    #[error("{0}")]
+    Error(String),
+    /// The script reached outside the sandbox. `stub` is the entry of a stubs file that would answer it.
+    #[error("the script needs `{call}`, which is outside the sandbox")]
+    Outside { call: String, stub: Option<String> },
+    #[error("the script was stopped after {seconds} s of CPU time")]
+    Time { seconds: u64 },
+    #[error("the script was stopped at {mib} MiB of memory")]
+    Memory { mib: usize },
+    #[error("the script calls `os.exit`, which would end the controller")]
+    Exit,
+}
+
+impl Fault {
+    /// What to do about it.
+    pub fn advice(&self) -> Option<String> {
+        match self {
+            Self::Outside { stub: Some(stub), .. } => Some(format!("add to the stubs file: {stub}")),
+            Self::Outside { stub: None, .. } => Some("no stub can stand in for it; see `--trust-lua`".into()),
+            Self::Time { .. } => Some("look for a loop that never ends".into()),
+            Self::Memory { .. } => Some("look for a table or string that never stops growing".into()),
+            Self::Error(_) | Self::Exit => None,
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Some(place) => write!(f, "{place}: {}", self.fault),
+            None => self.fault.fmt(f),
+        }
+    }
+}
+
+impl Failure {
+    /// An error that concerns a whole file.
+    pub fn in_file(file: &Path, message: impl fmt::Display) -> Self {
+        Self { fault: Fault::Error(format!("{}: {message}", file.display())), place: None }
+    }
+}
+
+impl From<mlua::Error> for Failure {
+    fn from(error: mlua::Error) -> Self {
+        let fault = match error {
+            mlua::Error::CallbackError { cause, .. } => return Self::from((*cause).clone()),
+            mlua::Error::MemoryError(_) => Fault::Memory { mib: super::MEMORY_MIB },
+            mlua::Error::RuntimeError(message) | mlua::Error::SyntaxError { message, .. } => {
+                Fault::Error(message.split("\nstack traceback:").next().unwrap_or_default().to_owned())
+            }
+            other => Fault::Error(other.to_string()),
+        };
+        Self { fault, place: None }
+    }
+}
+
+/// Splits the `chunk:line: ` that Lua puts before a message from the rest.
+pub(super) fn split_position(message: &str) -> Option<(&str, usize, &str)> {
+    let (position, rest) = message.split_once(": ")?;
+    let (chunk, line) = position.rsplit_once(':')?;
+    Some((chunk, line.parse().ok()?, rest))
+}

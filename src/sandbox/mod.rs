@@ -1,0 +1,246 @@
+//! A Lua state that can touch nothing.
+//!
+//! A script in it runs no command, writes nothing, loads no native module and reads only one folder.
+//! Stubs stand in for the rest. Only [`Sandbox::emulate`] and [`Coverage`] need Lua 5.4.
+
+mod bridge;
+mod compiler;
+mod coverage;
+mod dialect;
+mod failure;
+mod files;
+mod stubs;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod watch;
+
+use std::cell::Cell;
+use std::fmt;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, Value};
+
+use compiler::Compiler;
+pub use coverage::{Coverage, Lines};
+pub use dialect::{BadLuaVersion, Dialect, LuaVersion};
+pub use failure::{Failure, Fault, Place};
+pub use files::Source;
+pub use watch::Notes;
+use watch::Watch;
+
+const MEMORY_MIB: usize = 64;
+/// What Lua calls sfit's own code in a message.
+const OWN_CHUNK: &str = "sfit";
+const PRELUDE: [&str; 4] = [
+    include_str!("../../lua/sandbox/guards.lua"),
+    include_str!("../../lua/sandbox/handle.lua"),
+    include_str!("../../lua/sandbox/outside.lua"),
+    include_str!("../../lua/sandbox/state.lua"),
+];
+
+/// Makes the value that `require` returns for a module written in Rust.
+#[derive(Clone)]
+pub struct Module(pub Arc<OpenModule>);
+pub type OpenModule = dyn Fn(&Lua) -> mlua::Result<Value> + Send + Sync;
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Module")
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// The folder that a script may read, and that stands for /etc/slurm.
+    pub folder: Option<PathBuf>,
+    /// Stubs files. A later one overrides an earlier one, entry by entry.
+    pub stubs: Vec<Source>,
+    /// Lets the script do for real what no stub covers.
+    pub trusted: bool,
+    pub modules: Vec<(&'static str, Module)>,
+    /// Where to tally the lines that run.
+    pub coverage: Option<Coverage>,
+    /// The CPU time that one call may take.
+    pub seconds: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            folder: None,
+            stubs: Vec::new(),
+            trusted: false,
+            modules: Vec::new(),
+            coverage: None,
+            seconds: 1,
+        }
+    }
+}
+
+/// It belongs to the thread that made it.
+#[derive(Debug)]
+pub struct Sandbox {
+    compiler: Rc<Compiler>,
+    protect: Function,
+    restore: Function,
+    /// How many calls are under way, one inside another.
+    depth: Cell<u32>,
+    lua: Lua,
+}
+
+impl Sandbox {
+    pub fn new(settings: &Settings) -> Result<Self, Failure> {
+        // SAFETY: the prelude keeps `debug` and native modules to itself before any script runs, and gives
+        // native modules only to a script that the user trusts.
+        #[allow(unsafe_code)]
+        let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new()) };
+        let compiler = Rc::new(Compiler {
+            watch: Rc::new(Watch::default()),
+            host: lua.create_table()?,
+            coverage: settings.coverage.clone(),
+            dialect: Cell::new(None),
+        });
+        bridge::install(&lua, &compiler, settings)?;
+        for part in PRELUDE {
+            own_code(&lua, part)?.call::<()>(&compiler.host)?;
+        }
+        lua.set_memory_limit(MEMORY_MIB << 20)?;
+        compiler.watch.start_clock(&lua, settings.seconds, settings.coverage.clone())?;
+
+        let (protect, restore) = (compiler.host.raw_get("protect")?, compiler.host.raw_get("restore_state")?);
+        let sandbox = Self { compiler, protect, restore, depth: Cell::new(0), lua };
+        for source in &settings.stubs {
+            let chunk = sandbox.located(sandbox.compiler.file(&sandbox.lua, source, None))?;
+            let merged = stubs::merge(&sandbox.stubs()?, &sandbox.call(&chunk, ())?);
+            merged.map_err(|error| Failure::in_file(&source.path, Failure::from(error)))?;
+        }
+        Ok(sandbox)
+    }
+
+    /// For making values. Run functions with [`Self::call`], or they get no time of their own.
+    pub fn lua(&self) -> &Lua {
+        &self.lua
+    }
+
+    /// Compiles a user's file. It runs when the function is called.
+    pub fn load(&self, source: &Source) -> Result<Function, Failure> {
+        self.located(self.compiler.measured(&self.lua, source, None))
+    }
+
+    /// Compiles Lua that ships with sfit. An error in it is placed at the user's line that called it.
+    pub fn load_own(&self, code: &str) -> Result<Function, Failure> {
+        Ok(own_code(&self.lua, code)?)
+    }
+
+    /// Calls a function within the limits. If the script was stopped, that is the result, whatever it caught.
+    pub fn call<R: FromLuaMulti>(
+        &self,
+        function: &Function,
+        arguments: impl IntoLuaMulti,
+    ) -> Result<R, Failure> {
+        let watch = &self.compiler.watch;
+        let outermost = self.depth.replace(self.depth.get() + 1) == 0;
+        let result = self.protect.call::<(bool, MultiValue)>((function, arguments));
+        self.depth.set(self.depth.get() - 1);
+        if outermost {
+            watch.started.set(None);
+        }
+        let stop = if outermost { watch.stop.take() } else { watch.stop.borrow().clone() };
+        let result = stop.map_or(Ok(()), Err).and_then(|()| {
+            self.located(result.and_then(|(ok, mut values)| match ok {
+                true => R::from_lua_multi(values, &self.lua),
+                false => Err(raised(values.pop_front().unwrap_or_default())),
+            }))
+        });
+        if result.is_err() {
+            watch.raised_at.take();
+        }
+        result
+    }
+
+    fn located<R>(&self, result: mlua::Result<R>) -> Result<R, Failure> {
+        result.map_err(|error| self.compiler.watch.locate(error.into()))
+    }
+
+    /// Remembers the globals, and all that they and `roots` lead to, for [`Self::restore_state`].
+    pub fn keep_state(&self, roots: impl IntoLuaMulti) -> Result<(), Failure> {
+        self.call(&self.compiler.host.raw_get("keep_state")?, roots)
+    }
+
+    /// Undoes what calls since [`Self::keep_state`] did to the script's variables.
+    pub fn restore_state(&self) -> Result<(), Failure> {
+        self.call(&self.restore, ())
+    }
+
+    /// What the script has logged and been told since this was last asked.
+    pub fn take_notes(&self) -> Notes {
+        self.compiler.watch.notes.take()
+    }
+
+    /// For a Rust function that Lua has called: the script's line that did so.
+    pub fn here(&self) -> Option<Place> {
+        self.compiler.watch.here(&self.lua)
+    }
+
+    /// For a Rust function that Lua has called: stops the script, once the function returns this error.
+    pub fn halt(&self, fault: Fault) -> mlua::Error {
+        self.compiler.watch.halt(&self.lua, fault)
+    }
+
+    /// Adds to [`Notes::assumed`].
+    pub fn assume(&self, phrase: &str) {
+        self.compiler.watch.assume(phrase);
+    }
+
+    /// The stubs files, merged.
+    pub fn stubs(&self) -> mlua::Result<Table> {
+        self.compiler.host.raw_get("stubs")
+    }
+
+    /// Seconds since 1970, by the stubs' clock if they have one.
+    pub fn now(&self) -> mlua::Result<u64> {
+        self.compiler.host.raw_get::<Function>("now")?.call(())
+    }
+
+    /// Runs what is loaded from now on as a controller with that Lua would.
+    pub fn emulate(&self, dialect: Dialect) -> Result<(), Failure> {
+        let host = &self.compiler.host;
+        host.raw_set("bit32", dialect::bit32(&self.lua)?)?;
+        self.call::<()>(&self.load_own(include_str!("../../lua/sandbox/dialect.lua"))?, host)?;
+        self.compiler.dialect.set(Some(dialect));
+        let certain = matches!(dialect, Dialect::Certain(_));
+        self.call(&host.raw_get("become")?, (dialect.version().to_string(), certain))
+    }
+
+    /// Whether, since this was last asked, the script did something that Lua 5.1 and later ones do differently.
+    pub fn take_version_mattered(&self) -> mlua::Result<bool> {
+        let mattered = self.compiler.host.raw_get("differed")?;
+        if mattered {
+            self.compiler.host.raw_set("differed", false)?;
+        }
+        Ok(mattered)
+    }
+
+    /// Changes how numbers become text, and the like, and leaves the library as it is.
+    pub fn behave_as(&self, version: LuaVersion) -> mlua::Result<()> {
+        self.compiler.host.raw_set("old", version == LuaVersion::V51)
+    }
+}
+
+fn own_code(lua: &Lua, code: &str) -> mlua::Result<Function> {
+    lua.load(code).set_name(format!("={OWN_CHUNK}")).into_function()
+}
+
+/// The error for a value that a script raised.
+fn raised(problem: Value) -> mlua::Error {
+    match problem {
+        Value::Error(error) => *error,
+        Value::String(text) if text == "not enough memory" => mlua::Error::MemoryError(String::new()),
+        Value::String(text) => mlua::Error::runtime(text.to_string_lossy()),
+        Value::Integer(number) => mlua::Error::runtime(number),
+        other => mlua::Error::runtime(format!("the error is a {} value", other.type_name())),
+    }
+}

@@ -1,0 +1,72 @@
+//! Checks a stubs file, and lays it over those before it.
+
+use mlua::{Lua, Table, Value};
+
+use super::LuaVersion;
+
+/// Each table of a stubs file, with the types that its values may have.
+const SECTIONS: [(&str, &[&str]); 5] = [
+    ("commands", &["string", "table", "function"]),
+    ("files", &["string", "false", "function"]),
+    ("modules", &["table", "false", "function"]),
+    ("env", &["string", "false", "function"]),
+    ("job_desc", &["string", "number", "false", "function"]),
+];
+const SETTINGS: [&str; 3] = ["clock", "folders", "lua"];
+
+pub(super) fn empty(lua: &Lua) -> mlua::Result<Table> {
+    let stubs = lua.create_table()?;
+    for (section, _) in SECTIONS {
+        stubs.raw_set(section, lua.create_table()?)?;
+    }
+    Ok(stubs)
+}
+
+/// `given` is what the file returned.
+pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
+    let wrong = |message: String| Err(mlua::Error::runtime(message));
+    let Value::Table(given) = given else {
+        return wrong("a stubs file must end with `return { ... }`".into());
+    };
+    given.for_each(|key: String, value: Value| {
+        let section = SECTIONS.iter().find(|(section, _)| *section == key);
+        match (key.as_str(), &value, section) {
+            (_, Value::Table(entries), Some((_, types))) => entries.for_each(|name: Value, value: Value| {
+                if !name.is_string() || !types.contains(&type_name(&value)) {
+                    let (name, types) = (name.to_string()?, types.join(" or "));
+                    return wrong(format!(
+                        "`{key}` maps names to a {types}, and its entry `{name}` does not"
+                    ));
+                }
+                stubs.raw_get::<Table>(key.as_str())?.raw_set(name, value)
+            }),
+            ("lua", ..) => {
+                let version = value.to_string()?.parse::<LuaVersion>().map_err(mlua::Error::runtime)?;
+                stubs.raw_set(key, version.to_string())
+            }
+            ("folders", Value::Table(_), _) | ("clock", Value::Integer(_), _) => stubs.raw_set(key, value),
+            ("clock", Value::String(text), _) if is_date(&text.to_string_lossy()) => {
+                stubs.raw_set(key, value)
+            }
+            ("clock", ..) => wrong("`clock` must be seconds since 1970, or like `2026-01-31 14:00`".into()),
+            ("folders", ..) | (_, _, Some(_)) => wrong(format!("`{key}` must be a table")),
+            _ => {
+                let known: Vec<_> = SECTIONS.iter().map(|(section, _)| *section).chain(SETTINGS).collect();
+                wrong(format!("`{key}` is not a kind of stub; there are {}", known.join(", ")))
+            }
+        }
+    })
+}
+
+fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Boolean(false) => "false",
+        Value::Integer(_) => "number",
+        other => other.type_name(),
+    }
+}
+
+fn is_date(text: &str) -> bool {
+    let shape = text.replace(|letter: char| letter.is_ascii_digit(), "0").replace('T', " ");
+    matches!(shape.as_str(), "0000-00-00" | "0000-00-00 00:00")
+}

@@ -1,0 +1,252 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+fn run_in(sandbox: &Sandbox, code: &str) -> Result<String, Failure> {
+    sandbox.call(&sandbox.load(&Source::new("script.lua", code))?, ())
+}
+
+fn run(settings: &Settings, code: &str) -> Result<String, Failure> {
+    run_in(&Sandbox::new(settings)?, code)
+}
+
+fn run_as(dialect: Dialect, code: &str) -> String {
+    let sandbox = Sandbox::new(&stubs("commands = { no = { status = 1 } }")).unwrap();
+    sandbox.emulate(dialect).unwrap();
+    run_in(&sandbox, code).unwrap_or_else(|failure| failure.to_string())
+}
+
+fn stubs(entries: &str) -> Settings {
+    Settings {
+        stubs: vec![Source::new("stubs.lua", format!("return {{ {entries} }}"))],
+        ..Settings::default()
+    }
+}
+
+/// A folder with `site/` and, beside that, `secret`.
+fn site() -> (TempDir, Settings) {
+    let root = TempDir::new().unwrap();
+    let folder = root.path().join("site");
+    fs::create_dir_all(folder.join("lib")).unwrap();
+    fs::write(folder.join("lib/limits.lua"), "\u{feff}#!/usr/bin/lua\r\nreturn { most = '8' }").unwrap();
+    fs::write(folder.join("users.txt"), "alice\nbob\n").unwrap();
+    fs::write(root.path().join("secret"), "return 'secret'").unwrap();
+    std::os::unix::fs::symlink("../secret", folder.join("link")).unwrap();
+    (root, Settings { folder: Some(folder), ..Settings::default() })
+}
+
+#[test]
+fn nothing_outside_is_touched_however_the_call_is_wrapped() {
+    let (root, settings) = site();
+    let (made, secret) = (root.path().join("site/made"), root.path().join("secret"));
+    let calls = [
+        format!("os.execute('touch {}')", made.display()),
+        format!("io.popen('touch {}')", made.display()),
+        format!("io.open({made:?}, 'w')"),
+        format!("io.output({made:?})"),
+        format!("os.remove({secret:?})"),
+        format!("os.rename({secret:?}, {made:?})"),
+        format!("io.open({secret:?})"),
+        format!("io.lines({secret:?})"),
+        format!("dofile({secret:?})"),
+        "io.open('/etc/slurm/../secret')".into(),
+        "io.open('/etc/slurm/link')".into(),
+        "loadfile('../secret')".into(),
+        "require('posix')".into(),
+        "os.getenv('HOME')".into(),
+    ];
+    for call in &calls {
+        for wrapped in ["f()", "pcall(f)", "xpcall(f, print)", "coroutine.resume(coroutine.create(f))"] {
+            let failure =
+                run(&settings, &format!("\nlocal function f() {call} end\n{wrapped} return ''")).unwrap_err();
+            assert!(
+                matches!(failure.fault, Fault::Outside { stub: Some(_), .. }),
+                "{call} {wrapped}: {failure}"
+            );
+            assert_eq!(failure.place.unwrap().line, 2);
+        }
+    }
+    assert!(secret.exists() && !made.exists());
+}
+
+#[test]
+fn the_suggested_stub_answers_the_call() {
+    let code = r#"return io.popen('id -Gn "alice"'):read('*a')"#;
+    let Fault::Outside { call, stub } = run(&Settings::default(), code).unwrap_err().fault else { panic!() };
+    assert_eq!(call, r#"io.popen("id -Gn \"alice\"")"#);
+    assert_eq!(run(&stubs(&stub.unwrap()), code).unwrap(), "its output");
+}
+
+#[test]
+fn stubs_supply_commands_files_modules_variables_and_the_clock() {
+    let settings = stubs(
+        r#"commands = { ["id *"] = "users\n", ["id -u *"] = function(line) return line:match("%w+$") end },
+           files = { ["/var/x"] = "1 2\nb", ["/var/gone"] = false, ["/var/log/*"] = "" },
+           modules = { posix = { pid = "7" }, lfs = false }, env = { HOME = "/root" }, clock = "2026-01-31 14:05""#,
+    );
+    for (code, expected) in [
+        ("io.popen('id -G bob'):read()", "users"),
+        ("io.popen('id -u bob'):read()", "bob"),
+        ("table.concat({ io.open('/var/x'):read('*n', 'n', 'l', '*a') }, ',')", "1,2,,b"),
+        ("select(2, io.open('/var/gone'))", "/var/gone: No such file or directory"),
+        ("tostring(io.open('/var/log/a', 'a'):write('x', 1):close())", "true"),
+        ("require('posix').pid .. tostring((pcall(require, 'lfs')))", "7false"),
+        ("os.getenv('HOME')", "/root"),
+        ("os.date('%F %R')", "2026-01-31 14:05"),
+    ] {
+        assert_eq!(run(&settings, &format!("return {code}")).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_faulty_stubs_file_is_named() {
+    for (entries, expected) in [
+        ("command = {}", "stubs.lua: `command` is not a kind of stub"),
+        ("files = { '/x' }", "stubs.lua: `files` maps names to a string"),
+        ("clock = 'noon'", "stubs.lua: `clock` must be"),
+        ("lua = 5.2", "stubs.lua: `5.2` is not one of"),
+        ("\n= 1", "stubs.lua:2: unexpected symbol"),
+    ] {
+        let message = Sandbox::new(&stubs(entries)).unwrap_err().to_string();
+        assert!(message.starts_with(expected), "{message}");
+    }
+}
+
+#[test]
+fn the_controllers_paths_lead_to_the_sites_folder() {
+    let (_root, settings) = site();
+    for (code, expected) in [
+        ("return dofile('/etc/slurm/lib/limits.lua').most", "8"),
+        ("return dofile('/opt/slurm/etc/lib/limits.lua').most", "8"),
+        ("return require('lib.limits').most", "8"),
+        ("package.path = '/etc/slurm/lib/?.lua;' .. package.path return require('limits').most", "8"),
+        (
+            "local all = '' for name in io.lines('/etc/slurm/users.txt') do all = all .. name end return all",
+            "alicebob",
+        ),
+        ("return tostring((io.open('/etc/slurm/closed')))", "nil"),
+    ] {
+        assert_eq!(run(&settings, code).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_trusted_script_reaches_outside() {
+    let (root, settings) = site();
+    let code = format!("return io.popen('echo a'):read() .. dofile({:?})", root.path().join("secret"));
+    assert_eq!(run(&Settings { trusted: true, ..settings }, &code).unwrap(), "asecret");
+}
+
+#[test]
+fn endless_loops_and_runaway_memory_are_stopped_and_the_state_lives_on() {
+    let sandbox = Sandbox::new(&Settings { seconds: 1, ..Settings::default() }).unwrap();
+    let spin = "local function spin() while true do end end ";
+    let time = Fault::Time { seconds: 1 };
+    let memory = Fault::Memory { mib: MEMORY_MIB };
+    for (code, fault) in [
+        ("while true do xpcall(coroutine.wrap(spin), spin) end", &time),
+        ("setmetatable({}, { __gc = spin }) collectgarbage() while true do pcall(spin) end", &time),
+        ("local s = 'x' while true do s = s .. s end", &memory),
+        ("while true do pcall(string.rep, 'x', 1e9) end", &memory),
+        ("pcall(os.exit)", &Fault::Exit),
+    ] {
+        assert_eq!(&run_in(&sandbox, &format!("{spin}{code}")).unwrap_err().fault, fault, "{code}");
+    }
+    assert_eq!(run_in(&sandbox, "return 'well'").unwrap(), "well");
+}
+
+#[test]
+fn compiled_code_and_the_debug_library_are_out_of_reach() {
+    let code = "return tostring(load(string.dump(function() end)) or require('debug').getupvalue)";
+    assert_eq!(run(&Settings::default(), code).unwrap(), "nil");
+}
+
+#[test]
+fn output_goes_to_the_log() {
+    let sandbox = Sandbox::new(&Settings::default()).unwrap();
+    run_in(&sandbox, "print('a', nil) io.write('b\\n') io.stderr:write('c') return ''").unwrap();
+    assert_eq!(sandbox.take_notes().log, ["a\tnil", "b", "c"]);
+}
+
+#[test]
+fn variables_are_put_back() {
+    let sandbox = Sandbox::new(&Settings::default()).unwrap();
+    let script = "local count, seen = 0, { gone = 1 }
+        function f() local before = table.concat({ count, #seen, seen.gone, tostring(stray), math.random(1e9) }, ' ')
+        count, stray, seen.gone = count + 1, true, nil; seen[1] = 1; return before end return ''";
+    run_in(&sandbox, script).unwrap();
+    sandbox.keep_state(()).unwrap();
+    let first = run_in(&sandbox, "return f()").unwrap();
+    sandbox.restore_state().unwrap();
+    assert!(first.starts_with("0 0 1 nil"));
+    assert_eq!(run_in(&sandbox, "return f()").unwrap(), first);
+}
+
+#[test]
+fn each_version_turns_numbers_into_text_in_its_own_way() {
+    for (code, old, new) in [
+        ("'gpu:' .. 4 / 2 .. ',' .. 1.5", "gpu:2,1.5", "gpu:2.0,1.5"),
+        ("tostring(2 ^ 3) .. table.concat({ 1.0, 'a' }, '..')", "81..a", "8.01.0..a"),
+        ("('%s%% %d'):format(2.0, 3.0)", "2% 3", "2.0% 3"),
+        (
+            "string.format('%d', 2.5)",
+            "2",
+            "script.lua:1: bad argument #2 to 'format' (number has no integer representation)",
+        ),
+        (
+            "string.format('%s', nil)",
+            "script.lua:1: bad argument #2 to 'format' (string expected, got nil)",
+            "nil",
+        ),
+        ("tostring((os.execute('no')))", "256", "nil"),
+        (
+            "'a' .. os.nothing .. 'b'",
+            "script.lua:1: attempt to concatenate field 'nothing' (a nil value)",
+            "script.lua:1: attempt to concatenate a nil value (field 'nothing')",
+        ),
+    ] {
+        let code = format!("local text = {code} return text");
+        assert_eq!(run_as(Dialect::Certain(LuaVersion::V51), &code), old);
+        assert_eq!(run_as(Dialect::Certain(LuaVersion::V54), &code), new);
+    }
+}
+
+#[test]
+fn idioms_of_either_version_work_unless_the_site_is_known_to_lack_them() {
+    let old = r#"local f = loadstring('return x') setfenv(f, { x = table.getn({ unpack({ 1, 2 }) }) })
+        return f() .. "\.""#;
+    let new = "goto done ::done:: return 7 // 2 .. --[[ .. ]] [[..]]";
+    assert_eq!(LuaVersion::needed_by(old.as_bytes()), Some(LuaVersion::V51));
+    assert_eq!(LuaVersion::needed_by(new.as_bytes()), Some(LuaVersion::V54));
+    assert_eq!(LuaVersion::needed_by(b"local unpack = table.unpack or unpack; unpack({}) -- a // b"), None);
+    for version in [LuaVersion::V51, LuaVersion::V54] {
+        assert_eq!(run_as(Dialect::Assumed(version), old), "2.");
+        assert_eq!(run_as(Dialect::Assumed(version), new), "3..");
+    }
+    assert!(run_as(Dialect::Certain(LuaVersion::V54), old).contains("invalid escape"));
+    assert_eq!(run_as(Dialect::Certain(LuaVersion::V51), new), "script.lua:1: Lua 5.1 has no `::`");
+}
+
+#[test]
+fn coverage_counts_the_lines_that_have_code() {
+    let coverage = Coverage::default();
+    let sandbox =
+        Sandbox::new(&Settings { coverage: Some(coverage.clone()), ..Settings::default() }).unwrap();
+    sandbox.emulate(Dialect::Assumed(LuaVersion::V51)).unwrap();
+    let code = "-- note\nlocal function f(x)\n  if x then\n    return 'a' .. x\n  else\n    return 1.5\n  end\nend\nreturn f(1)";
+    run_in(&sandbox, code).unwrap();
+    let lines = coverage.files().into_values().next().unwrap();
+    assert_eq!(Vec::from_iter(lines), [(3, true), (4, true), (6, false), (9, true)]);
+}
+
+proptest::proptest! {
+    #[test]
+    fn rewriting_never_panics_or_moves_a_line(code in r#"([a.\[\]="'\\\n(),0-]|local |function |\.\.){0,30}"#) {
+        let rewritten = dialect::rewrite(code.as_bytes(), Dialect::Assumed(LuaVersion::V51)).unwrap();
+        let lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
+        assert_eq!(lines(&rewritten), lines(code.as_bytes()) + 1);
+        LuaVersion::needed_by(code.as_bytes());
+    }
+}

@@ -1,0 +1,75 @@
+//! Splits Lua source into tokens, as far as telling code from strings and comments needs.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Name,
+    Number,
+    /// A string in quotes, which can hold escapes.
+    Quoted,
+    LongString,
+    Symbol,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a [u8],
+    pub start: usize,
+}
+
+/// Bad source gives tokens too: it is for Lua to refuse it.
+pub(super) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
+    let mut found = Vec::new();
+    let mut start = 0;
+    while start < source.len() {
+        let rest = &source[start..];
+        let (kind, length) = next(rest);
+        let length = length.min(rest.len());
+        found.extend(kind.map(|kind| Token { kind, text: &rest[..length], start }));
+        start += length;
+    }
+    found
+}
+
+/// The kind, which blanks and comments lack, and the length of what `rest` starts with.
+fn next(rest: &[u8]) -> (Option<Kind>, usize) {
+    let run = |keep: fn(&u8) -> bool| rest.iter().take_while(|byte| keep(byte)).count();
+    if let Some(length) = long_bracket(rest) {
+        return (Some(Kind::LongString), length);
+    }
+    match rest {
+        [b'-', b'-', comment @ ..] => {
+            let line = || run(|byte| !matches!(byte, b'\n' | b'\r'));
+            (None, long_bracket(comment).map_or_else(line, |length| length + 2))
+        }
+        [b' ' | b'\t'..=b'\r', ..] => (None, 1),
+        [b'"' | b'\'', ..] => (Some(Kind::Quoted), quoted(rest)),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
+            (Some(Kind::Number), run(|byte| byte.is_ascii_alphanumeric() || *byte == b'.'))
+        }
+        [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
+            (Some(Kind::Name), run(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'))
+        }
+        [b'.', b'.', b'.', ..] => (Some(Kind::Symbol), 3),
+        [b'.', b'.', ..] | [b'/', b'/', ..] | [b':', b':', ..] | [b'<', b'<', ..] | [b'>', b'>', ..] => {
+            (Some(Kind::Symbol), 2)
+        }
+        [b'~' | b'=' | b'<' | b'>', b'=', ..] => (Some(Kind::Symbol), 2),
+        _ => (Some(Kind::Symbol), 1),
+    }
+}
+
+fn long_bracket(rest: &[u8]) -> Option<usize> {
+    let level = rest.strip_prefix(b"[")?.iter().take_while(|byte| **byte == b'=').count();
+    let body = rest[1 + level..].strip_prefix(b"[")?;
+    let close = [b"]", &rest[1..=level], b"]"].concat();
+    Some(memchr::memmem::find(body, &close).map_or(rest.len(), |end| end + 2 * close.len()))
+}
+
+fn quoted(rest: &[u8]) -> usize {
+    let mut end = 1;
+    while let Some(byte) = rest.get(end).filter(|byte| Some(*byte) != rest.first()) {
+        end += if *byte == b'\\' { 2 } else { 1 };
+    }
+    end + 1
+}

@@ -1,5 +1,6 @@
 //! Why a job does not start, as data. Memory is in MiB and time in minutes.
 
+use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
 use crate::site::{ClassId, PartitionState};
 use crate::slurm::NodeSet;
@@ -61,6 +62,41 @@ pub enum Cause {
         max_array_size: u32,
     },
     Gres(GresFault),
+
+    /// The user has no such account, or not for this partition. `None`: nor a default one.
+    NoAssociation {
+        user: String,
+        account: Option<String>,
+        partition: String,
+    },
+    /// Several partitions are listed, and the user's account has an association of its own for this one.
+    PartitionAssociation {
+        account: String,
+        partition: String,
+    },
+    UnknownQos {
+        name: String,
+    },
+    QosNotGranted {
+        qos: String,
+        account: String,
+        granted: Vec<String>,
+    },
+    QosNeedsReservation {
+        qos: String,
+    },
+    /// By the partition's AllowQos or DenyQos.
+    QosDenied {
+        partition: String,
+        qos: Option<String>,
+    },
+    /// By the partition's AllowAccounts or DenyAccounts.
+    AccountDenied {
+        partition: String,
+        account: Option<String>,
+    },
+    /// A limit of a QOS or an association.
+    Limit(Box<Breach>),
 
     /// More CPUs than the whole partition offers.
     PartitionCpus {

@@ -1,6 +1,7 @@
 //! What Slurm does with a job, faults included: a pure function of site, release and job.
 
 mod cause;
+pub mod limits;
 mod outcome;
 
 pub use cause::{Cause, ClassFit, GresFault, Resource, Shortfall};

@@ -1,5 +1,6 @@
 //! A cluster: its nodes, partitions, accounts and load, and a reader for each source of them.
 
+pub mod accounting;
 mod config;
 mod load;
 mod node;
@@ -22,6 +23,7 @@ pub struct Site {
     pub nodes: Nodes,
     /// In the order of the configuration.
     pub partitions: Vec<Partition>,
+    pub accounting: accounting::Accounting,
     /// What is running and queued, if that is known.
     pub load: Option<Load>,
 }

@@ -48,6 +48,8 @@ pub enum SlurmError {
     NodeConfigUnavailable,
     #[error("Requested nodes not in this partition")]
     NodesNotInPartition,
+    #[error("Multiple partition job request not supported when a partition is set in the association")]
+    PartitionAssociation,
     #[error("Requested partition configuration not available now")]
     PartitionConfigUnavailable,
     #[error("Required partition not available (inactive or drain)")]

@@ -1,0 +1,241 @@
+//! Which association and QOS a job runs under.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use super::{Limits, Terms};
+use crate::job::{JobDesc, User};
+use crate::model::Cause;
+use crate::site::Partition;
+use crate::site::accounting::{Association, Qos};
+use crate::slurm::SlurmError;
+
+/// A refusal of the job's account or QOS.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Denial {
+    pub error: SlurmError,
+    pub cause: Cause,
+}
+
+/// What the saved data say of something that the controller would look up.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Lookup<T> {
+    Found(T),
+    Absent,
+    Unknown,
+}
+
+impl<T> Lookup<T> {
+    pub fn found(self) -> Option<T> {
+        match self {
+            Self::Found(found) => Some(found),
+            Self::Absent | Self::Unknown => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Standing<'a> {
+    first: Terms<'a>,
+    /// The job's other QOS, by descending priority.
+    others: Vec<&'a Qos>,
+    /// What could change the answer and was not available.
+    pub unchecked: Vec<Cow<'static, str>>,
+}
+
+impl<'a> Standing<'a> {
+    /// The terms in a partition under each of the job's QOS, in the order in which they are tried.
+    pub fn each(&self, partition: &'a Partition) -> impl Iterator<Item = Terms<'a>> + use<'a, '_> {
+        let first = self.first(partition);
+        std::iter::once(first)
+            .chain(self.others.iter().map(move |qos| Terms { qos: Lookup::Found(qos), ..first }))
+    }
+
+    /// The first of [`Self::each`], which alone is held against the limits at submission.
+    pub fn first(&self, partition: &'a Partition) -> Terms<'a> {
+        Terms { partition, ..self.first }
+    }
+}
+
+/// An account and QOS that a user may submit under.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pair<'a> {
+    pub account: &'a str,
+    pub qos: &'a str,
+}
+
+impl<'a> Limits<'a> {
+    /// `first` is the partition that names the association, and `all` those that the job lists.
+    pub fn standing<'j>(
+        &self,
+        job: &'j JobDesc,
+        user: &'j User,
+        first: &'j Partition,
+        all: &[&'j Partition],
+    ) -> Result<Standing<'j>, Denial>
+    where
+        'a: 'j,
+    {
+        let user = user.name.as_deref();
+        let association = self.association(user, job.account.as_deref(), first)?;
+        let own = association.found();
+        if let Some((user, own)) = user.zip(own) {
+            self.one_association(user, own, all)?;
+        }
+        let account = own.map(|own| own.account.as_str()).or(job.account.as_deref());
+        let (site, release) = (self.site, self.release);
+        let (qos, others) = match job.qos.as_deref().or_else(|| self.default_qos(association)) {
+            Some(list) if list.contains(',') && release.several_qos => {
+                let mut listed = self.listed_qos(list, job, own)?.into_iter();
+                (listed.next().map_or(Lookup::Unknown, Lookup::Found), listed.collect())
+            }
+            Some(name) => (self.job_qos(name, job, own)?, Vec::new()),
+            None => (Lookup::Unknown, Vec::new()),
+        };
+        let terms = Terms { site, release, partition: first, user, account, association, qos };
+        let mut standing = Standing { first: terms, others, unchecked: Vec::new() };
+        if self.has_database() {
+            standing.unchecked = self.unchecked(&standing, first, all);
+        }
+        Ok(standing)
+    }
+
+    /// Every account and QOS of a user's, the default account's first.
+    pub fn pairs(&self, user: &User) -> Vec<Pair<'a>> {
+        let Some((user, associations)) = user.name.as_deref().zip(self.associations()) else {
+            return Vec::new();
+        };
+        let granted =
+            |own: &'a Association| own.qos.iter().flatten().map(|qos| Pair { account: &own.account, qos });
+        let mut pairs: Vec<_> = associations.of_user(user).flat_map(granted).collect();
+        let default = self.site.accounting.default_account(user);
+        pairs.sort_by_key(|&pair| (Some(pair.account) != default, pair));
+        pairs.dedup();
+        pairs
+    }
+
+    fn association(
+        &self,
+        user: Option<&str>,
+        account: Option<&str>,
+        partition: &Partition,
+    ) -> Result<Lookup<&'a Association>, Denial> {
+        if !self.has_database() {
+            return Ok(Lookup::Absent);
+        }
+        let Some((user, associations)) = user.zip(self.associations()) else { return Ok(Lookup::Unknown) };
+        let listed = associations.of_user(user).next().is_some();
+        let default = self.site.accounting.default_account(user);
+        let account = account.or(default);
+        if if listed { account.is_none() } else { !associations.lists_everyone() } {
+            return Ok(Lookup::Unknown);
+        }
+        let find = |account: Option<&str>| associations.find(user, account?, &partition.name);
+        match find(account) {
+            Some(own) => Ok(Lookup::Found(own)),
+            // Where associations are not enforced, a wrong account quietly becomes the default one.
+            None if !self.site.config.enforce.associations => {
+                Ok(find(default).map_or(Lookup::Absent, Lookup::Found))
+            }
+            None => Err(Denial {
+                error: SlurmError::InvalidAccount,
+                cause: Cause::NoAssociation {
+                    user: user.to_owned(),
+                    account: account.map(str::to_owned),
+                    partition: partition.name.clone(),
+                },
+            }),
+        }
+    }
+
+    /// Every listed partition must lead to the same association.
+    fn one_association(&self, user: &str, own: &Association, all: &[&Partition]) -> Result<(), Denial> {
+        let id_in =
+            |partition: &Partition| Some(self.associations()?.find(user, &own.account, &partition.name)?.id);
+        match all.iter().find(|partition| id_in(partition) != Some(own.id)) {
+            None => Ok(()),
+            Some(other) => Err(Denial {
+                error: SlurmError::PartitionAssociation,
+                cause: Cause::PartitionAssociation {
+                    account: own.account.clone(),
+                    partition: own.partition.as_ref().unwrap_or(&other.name).clone(),
+                },
+            }),
+        }
+    }
+
+    /// `None` where the saved data do not tell.
+    fn default_qos(&self, association: Lookup<&'a Association>) -> Option<&'a str> {
+        let root = || self.associations()?.root()?.default_qos.as_deref();
+        let fallback = || root().unwrap_or("normal");
+        let own = match association {
+            Lookup::Found(own) => own,
+            Lookup::Absent => return Some(fallback()),
+            Lookup::Unknown => return None,
+        };
+        match (own.qos.as_deref(), &own.default_qos) {
+            (Some([only]), _) => Some(only),
+            (granted, Some(default)) if granted.is_none_or(|granted| granted.contains(default)) => {
+                Some(default)
+            }
+            (None, _) => None,
+            (Some(_), _) => self.associations()?.has_default_qos.then(fallback),
+        }
+    }
+
+    fn job_qos(
+        &self,
+        name: &str,
+        job: &JobDesc,
+        own: Option<&Association>,
+    ) -> Result<Lookup<&'a Qos>, Denial> {
+        let deny = |cause| Err(Denial { error: SlurmError::InvalidQos, cause });
+        let enforced = self.site.config.enforce.qos;
+        let qos = match (&self.site.accounting.qos, self.qos(name)) {
+            (_, Some(qos)) => Lookup::Found(qos),
+            (None, _) if self.has_database() => Lookup::Unknown,
+            _ if enforced => return deny(Cause::UnknownQos { name: name.to_owned() }),
+            _ => Lookup::Absent,
+        };
+        if let Some(Association { account, qos: Some(granted), .. }) = own
+            && enforced
+            && !granted.iter().any(|granted| granted.eq_ignore_ascii_case(name))
+        {
+            let (qos, account, granted) = (name.to_owned(), account.clone(), granted.clone());
+            return deny(Cause::QosNotGranted { qos, account, granted });
+        }
+        let flags = qos.found().map(|qos| qos.flags).unwrap_or_default();
+        if flags.requires_reservation && job.reservation.is_none() {
+            return deny(Cause::QosNeedsReservation { qos: name.to_owned() });
+        }
+        Ok(qos)
+    }
+
+    /// A list must name two or more, and each must exist even where QOS are not enforced.
+    /// Empty where the QOS were not saved.
+    fn listed_qos(
+        &self,
+        list: &str,
+        job: &JobDesc,
+        own: Option<&Association>,
+    ) -> Result<Vec<&'a Qos>, Denial> {
+        let unknown = |name: &str| Denial {
+            error: SlurmError::InvalidQos,
+            cause: Cause::UnknownQos { name: name.to_owned() },
+        };
+        let mut listed: Vec<&Qos> = Vec::new();
+        for name in list.split(',').filter(|name| !name.is_empty()) {
+            match self.job_qos(name, job, own)? {
+                Lookup::Found(qos) if listed.contains(&qos) => {}
+                Lookup::Found(qos) => listed.push(qos),
+                Lookup::Absent => return Err(unknown(name)),
+                Lookup::Unknown => return Ok(Vec::new()),
+            }
+        }
+        if listed.len() < 2 {
+            return Err(unknown(list));
+        }
+        listed.sort_by_key(|qos| Reverse(qos.priority));
+        Ok(listed)
+    }
+}

@@ -1,0 +1,84 @@
+//! Qualities of service, from `sacctmgr -P show qos`.
+
+use super::limit::{Bounds, Limit, LimitColumns};
+use super::table::{AccountingError, Table};
+
+pub(super) const FORMAT: &str = "format=Name,Priority,Flags,UsageFactor,LimitFactor,GrpTRES,GrpTRESMins,\
+    GrpTRESRunMins,GrpJobs,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode,MaxTRESMins,MaxWall,MaxTRESPU,\
+    MaxTRESRunMinsPU,MaxJobsPU,MaxSubmitPU,MaxTRESPA,MaxTRESRunMinsPA,MaxJobsPA,MaxSubmitPA,MinTRES";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Qos {
+    pub name: String,
+    pub priority: u32,
+    pub flags: QosFlags,
+    pub usage_factor: Option<f64>,
+    /// Scales the GrpTRES and MaxTRESPerJob of associations.
+    pub limit_factor: Option<f64>,
+    pub bounds: Bounds,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct QosFlags {
+    pub deny_on_limit: bool,
+    pub over_part_qos: bool,
+    pub partition_min_nodes: bool,
+    pub partition_max_nodes: bool,
+    pub partition_time_limit: bool,
+    pub requires_reservation: bool,
+    pub enforce_usage_threshold: bool,
+    pub usage_factor_safe: bool,
+    /// Limits on resources are percentages of the partition or the cluster.
+    pub relative: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct QosTable {
+    pub all: Vec<Qos>,
+    /// The limits that the file has no column for.
+    pub missing: Vec<Limit>,
+    pub has_flags: bool,
+    pub has_limit_factor: bool,
+}
+
+impl QosTable {
+    pub fn get(&self, name: &str) -> Option<&Qos> {
+        self.all.iter().find(|qos| qos.name.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn read(table: &Table<'_>) -> Result<Self, AccountingError> {
+        let limits =
+            LimitColumns::new(table, |limit| !matches!(limit, Limit::MaxJobs | Limit::MaxSubmitJobs));
+        let [name, priority, flags, usage_factor, limit_factor] =
+            ["Name", "Priority", "Flags", "UsageFactor", "LimitFactor"].map(|name| table.column(&[name]));
+        let mut all = Vec::new();
+        for row in table.rows() {
+            let row = row?;
+            let has = |flag: &str| row.list(flags).any(|word| word.eq_ignore_ascii_case(flag));
+            all.push(Qos {
+                name: row.get(name).ok_or_else(|| row.bad(name, ""))?.to_owned(),
+                priority: row.number(priority)?.unwrap_or(0),
+                flags: QosFlags {
+                    deny_on_limit: has("DenyOnLimit"),
+                    over_part_qos: has("OverPartQOS"),
+                    partition_min_nodes: has("PartitionMinNodes"),
+                    partition_max_nodes: has("PartitionMaxNodes"),
+                    partition_time_limit: has("PartitionTimeLimit"),
+                    requires_reservation: has("RequiresReservation"),
+                    enforce_usage_threshold: has("EnforceUsageThreshold"),
+                    usage_factor_safe: has("UsageFactorSafe"),
+                    relative: has("Relative"),
+                },
+                usage_factor: row.number(usage_factor)?,
+                limit_factor: row.number(limit_factor)?,
+                bounds: limits.read(&row)?,
+            });
+        }
+        Ok(Self {
+            all,
+            missing: limits.missing,
+            has_flags: flags.is_some(),
+            has_limit_factor: limit_factor.is_some(),
+        })
+    }
+}

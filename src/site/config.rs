@@ -45,6 +45,10 @@ pub struct Config {
     /// PreemptType, unless it is none.
     pub preemption: Option<String>,
     pub federation: bool,
+    /// PlugStackConfig, where it is not left to its default.
+    pub plug_stack: Option<String>,
+    /// The words of PrivateData, in lower case.
+    pub private_data: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,15 +2,21 @@
 
 pub mod accounting;
 mod config;
+mod error;
 mod load;
+mod names;
 mod node;
+mod origin;
 mod partition;
+mod read;
 
 pub use config::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,
 };
+pub use error::{Excerpt, Problem, SiteError};
 pub use load::{Held, HeldGres, JobState, Load, NodeTotals, QueuedJob};
-pub use node::{ClassId, GresDevices, NodeClass, NodeGres, Nodes};
+pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
+pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
 
 use crate::slurm::release::Version;
@@ -26,6 +32,7 @@ pub struct Site {
     pub accounting: accounting::Accounting,
     /// What is running and queued, if that is known.
     pub load: Option<Load>,
+    pub origin: Origin,
 }
 
 impl Site {

@@ -1,5 +1,13 @@
 //! Nodes. Identical ones form a class, so that cost follows the number of classes.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use thiserror::Error;
+
+use super::Member;
+use super::names::Names;
+use crate::slurm::hostlist::{self, BadHostList, HostList};
 use crate::slurm::{NodeId, NodeSet};
 
 /// An index into [`Nodes::classes`].
@@ -11,11 +19,78 @@ pub struct Nodes {
     pub classes: Vec<NodeClass>,
     /// Nodes that are down, drained or failing: a job waits for them.
     pub unavailable: NodeSet,
+    /// Each `NodeSet` of slurm.conf, by name.
+    pub sets: BTreeMap<String, NodeSet>,
+    pub(super) names: Names,
+    /// Every node's class, in node order.
+    pub(super) spans: Vec<(Range<NodeId>, ClassId)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum BadNodes {
+    #[error(transparent)]
+    Syntax(#[from] BadHostList),
+    #[error("there is no node `{0}`")]
+    Unknown(String),
 }
 
 impl Nodes {
+    pub fn all(&self) -> NodeSet {
+        (0..self.names.len()).into()
+    }
+
+    pub fn class_id(&self, node: NodeId) -> Option<ClassId> {
+        let at = self.spans.partition_point(|(range, _)| range.end <= node);
+        self.spans.get(at).map(|&(_, class)| class)
+    }
+
     pub fn class_of(&self, node: NodeId) -> Option<&NodeClass> {
-        self.classes.iter().find(|class| class.nodes.contains(node))
+        self.classes.get(self.class_id(node)?)
+    }
+
+    /// The nodes that a plain host list names.
+    pub fn find(&self, list: &str) -> Result<NodeSet, BadNodes> {
+        match self.names.find(HostList::parse(list)?.runs()) {
+            (nodes, None) => Ok(nodes),
+            (_, Some(name)) => Err(BadNodes::Unknown(name)),
+        }
+    }
+
+    /// As [`Self::find`], where `ALL` and the names of node sets are allowed too.
+    pub fn find_with_sets(&self, list: &str) -> Result<NodeSet, BadNodes> {
+        let (mut ranges, mut hosts) = (Vec::new(), String::new());
+        for term in hostlist::terms(list) {
+            match self.sets.get(term) {
+                Some(set) => ranges.extend_from_slice(set.ranges()),
+                None if term.eq_ignore_ascii_case("all") => ranges.push(0..self.names.len()),
+                None => hosts.extend([term, ","]),
+            }
+        }
+        ranges.extend_from_slice(self.find(&hosts)?.ranges());
+        Ok(ranges.into_iter().collect())
+    }
+
+    /// The names of some nodes. It displays as Slurm writes them: `p[0225-0228,0301]`.
+    pub fn host_list(&self, nodes: &NodeSet) -> HostList<'_> {
+        self.names.list(nodes)
+    }
+
+    /// Some nodes by class, in class order.
+    pub fn by_class(&self, nodes: &NodeSet) -> Vec<Member> {
+        let mut parts = Vec::new();
+        for range in nodes.ranges() {
+            let from = self.spans.partition_point(|(span, _)| span.end <= range.start);
+            let spans = self.spans[from..].iter().take_while(|(span, _)| span.start < range.end);
+            parts.extend(
+                spans.map(|(span, class)| (*class, span.start.max(range.start)..span.end.min(range.end))),
+            );
+        }
+        parts.sort_by_key(|&(class, _)| class);
+        let member = |parts: &[(ClassId, Range<NodeId>)]| Member {
+            class: parts[0].0,
+            nodes: parts.iter().map(|(_, range)| range.clone()).collect(),
+        };
+        parts.chunk_by(|a, b| a.0 == b.0).map(member).collect()
     }
 }
 
@@ -75,7 +150,7 @@ pub struct NodeGres {
     pub no_consume: bool,
     /// Flags=explicit: an exclusive job gets it only by asking.
     pub explicit: bool,
-    /// In device order. A shared GRES (shard, mps) has one entry for each GPU that it divides.
+    /// In device order. A shared GRES (shard, mps) has one entry for each GPU, empty where that is not divided.
     pub devices: Vec<GresDevices>,
 }
 

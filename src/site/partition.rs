@@ -35,8 +35,11 @@ pub struct Partition {
     /// Only the unit and `memory` can be set here.
     pub select: Option<Select>,
     pub priority_tier: u32,
+    pub priority_job_factor: u32,
     /// TRESBillingWeights, each for one CPU, MiB, node or unit.
     pub billing_weights: Vec<(Billed, f64)>,
+    /// TRESBillingWeights as written.
+    pub billing_weights_text: Option<String>,
 
     pub qos: Option<String>,
     pub root_only: bool,

@@ -1,0 +1,99 @@
+//! Why a site could not be read.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use thiserror::Error;
+
+use super::accounting::AccountingError;
+use super::read::{MAX_INCLUDE_DEPTH, MAX_LINE};
+use crate::slurm::hostlist::{BadHostList, MAX_HOSTS};
+
+#[derive(Debug, Error)]
+pub struct SiteError {
+    pub path: PathBuf,
+    pub line: Option<usize>,
+    pub problem: Box<Problem>,
+}
+
+impl fmt::Display for SiteError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.path.display(), self.problem),
+            None => write!(f, "{}: {}", self.path.display(), self.problem),
+        }
+    }
+}
+
+#[derive(Debug, Error)]
+pub enum Problem {
+    #[error("cannot read it: {0}")]
+    Unreadable(#[from] std::io::Error),
+    #[error("it holds neither `slurm.conf` nor a snapshot's `nodes.txt` or `partitions.txt`")]
+    NotASite,
+    #[error("it is larger than {0} MiB")]
+    TooLarge(u64),
+    #[error("it has NUL bytes, as binary files and UTF-16 text do")]
+    NotText,
+    #[error("the line is longer than {MAX_LINE} bytes")]
+    LongLine,
+    #[error("expected `Key=Value`, found `{0}`")]
+    NotAPair(Excerpt),
+    #[error("the quote after `{0}=` is not closed")]
+    OpenQuote(Excerpt),
+    #[error("`{key}={value}` is not {expected}")]
+    Value { key: Excerpt, value: Excerpt, expected: &'static str },
+    #[error("`{0}` is not a host list: {1}")]
+    HostList(Excerpt, BadHostList),
+    #[error("`{0}` is missing")]
+    MissingKey(&'static str),
+    #[error("cannot include `{0}`: {1}")]
+    Include(Excerpt, std::io::Error),
+    #[error("`{0}` includes itself")]
+    IncludeCycle(Excerpt),
+    #[error("includes are nested more than {MAX_INCLUDE_DEPTH} deep")]
+    IncludeDepth,
+    #[error("cannot include `{0}`: Slurm does not expand wildcards")]
+    IncludeWildcard(Excerpt),
+    #[error("node `{0}` is defined twice")]
+    DuplicateNode(String),
+    #[error("partition `{0}` is defined twice")]
+    DuplicatePartition(Excerpt),
+    #[error("no `NodeName` or `NodeSet` defines `{0}`")]
+    UnknownNode(String),
+    #[error("it defines more than {MAX_HOSTS} nodes")]
+    TooManyNodes,
+    #[error("it defines no nodes")]
+    NoNodes,
+    #[error(transparent)]
+    Accounting(#[from] AccountingError),
+}
+
+impl Problem {
+    pub(super) fn of(self, path: &Path) -> SiteError {
+        SiteError { path: path.to_owned(), line: None, problem: Box::new(self) }
+    }
+
+    pub(super) fn at(self, path: &Path, line: usize) -> SiteError {
+        SiteError { line: Some(line), ..self.of(path) }
+    }
+}
+
+/// As much of the input as fits in a message.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Excerpt(String);
+
+impl From<&str> for Excerpt {
+    fn from(text: &str) -> Self {
+        match text.char_indices().nth(100) {
+            Some((end, _)) => Self(format!("{}...", &text[..end])),
+            None => Self(text.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

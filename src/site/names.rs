@@ -1,0 +1,158 @@
+//! The names of a cluster's nodes, in the order of the controller's node table.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::slurm::hostlist::{HostList, Run, natural_order};
+use crate::slurm::{NodeId, NodeSet};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Names {
+    /// Each run with the id of its first node, by id.
+    runs: Vec<(NodeId, Run<'static>)>,
+    /// Indices into `runs`, by stem and number.
+    by_stem: Vec<usize>,
+}
+
+impl Names {
+    pub fn new(names: HostList<'_>) -> Self {
+        let names = names.unique();
+        let mut waiting: BinaryHeap<_> = names.runs().iter().map(|run| Rest::new(run, run.first)).collect();
+        let (mut runs, mut id) = (Vec::with_capacity(waiting.len()), 0);
+        // Runs can interleave, as `n[1-3]` does with `n2a`: take from each only what precedes the next.
+        while let Some(Rest { run, from, .. }) = waiting.pop() {
+            let to = waiting.peek().map_or(run.last, |next| last_before(run, from, &next.name));
+            runs.push((id, run.part(from, to).into_owned()));
+            id += (to - from + 1) as NodeId;
+            if to < run.last {
+                waiting.push(Rest::new(run, to + 1));
+            }
+        }
+        let mut by_stem: Vec<_> = (0..runs.len()).collect();
+        by_stem.sort_unstable_by_key(|&at| &runs[at].1);
+        Self { runs, by_stem }
+    }
+
+    pub fn len(&self) -> u32 {
+        self.runs.last().map_or(0, |(id, run)| id + run.count() as NodeId)
+    }
+
+    /// The nodes that exist among `wanted`, and the first name that does not.
+    pub fn find<'a>(&self, wanted: impl IntoIterator<Item = &'a Run<'a>>) -> (NodeSet, Option<String>) {
+        let (mut found, mut unknown) = (Vec::new(), None);
+        for wanted in wanted {
+            let run_at = |&at: &usize| &self.runs[at];
+            let before = |run: &Run| (run.stem(), run.last) < (wanted.stem(), wanted.first);
+            let from = self.by_stem.partition_point(|at| before(&run_at(at).1));
+            let overlaps = |run: &Run| run.stem() == wanted.stem() && run.first <= wanted.last;
+            let mut next = wanted.first;
+            for (id, run) in self.by_stem[from..].iter().map(run_at).take_while(|(_, run)| overlaps(run)) {
+                if run.first > next {
+                    unknown.get_or_insert_with(|| wanted.name(next));
+                }
+                let id_of = |number: u64| id + (number - run.first) as NodeId;
+                next = run.last.min(wanted.last) + 1;
+                found.push(id_of(run.first.max(wanted.first))..id_of(next));
+            }
+            if next <= wanted.last {
+                unknown.get_or_insert_with(|| wanted.name(next));
+            }
+        }
+        (found.into_iter().collect(), unknown)
+    }
+
+    pub fn list(&self, nodes: &NodeSet) -> HostList<'_> {
+        let parts = nodes.ranges().iter().flat_map(|range| {
+            let from = self.runs.partition_point(|(id, run)| id + run.count() as NodeId <= range.start);
+            self.runs[from..].iter().take_while(|(id, _)| *id < range.end).map(|(id, run)| {
+                let number = |node: NodeId| run.first + u64::from(node.saturating_sub(*id));
+                run.part(number(range.start), number(range.end - 1).min(run.last))
+            })
+        });
+        parts.collect()
+    }
+}
+
+/// The last number of `run`, from `from` on, whose name comes before `other`.
+fn last_before(run: &Run, from: u64, other: &str) -> u64 {
+    let (mut low, mut high) = (from, run.last);
+    let mut probe = high;
+    while low < high {
+        if natural_order(&run.name(probe), other).is_lt() {
+            low = probe;
+        } else {
+            high = probe - 1;
+        }
+        probe = (low + high).div_ceil(2);
+    }
+    low
+}
+
+/// What is left of a run. The one whose next name comes first is the greatest.
+#[derive(PartialEq, Eq)]
+struct Rest<'a> {
+    name: String,
+    run: &'a Run<'a>,
+    from: u64,
+}
+
+impl<'a> Rest<'a> {
+    fn new(run: &'a Run<'a>, from: u64) -> Self {
+        Self { name: run.name(from), run, from }
+    }
+}
+
+impl Ord for Rest<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        natural_order(&other.name, &self.name)
+    }
+}
+
+impl PartialOrd for Rest<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn table(text: &str) -> Vec<String> {
+        let names = Names::new(HostList::parse(text).unwrap());
+        names.list(&(0..names.len()).into()).names().collect()
+    }
+
+    #[test]
+    fn follows_the_controllers_order() {
+        let table =
+            table("n[8-11],n[007-009],n08,n,n1a,n2a,n10a,n-1,n_1,N5,nb3,n0,n00,n100,r[9-10]n1,r02n1,r9");
+        let expected =
+            "N5 n n-1 n0 n00 n007 n008 n009 n08 n1a n2a n8 n9 n10 n10a n11 n100 n_1 nb3 r02n1 r9 r9n1 r10n1";
+        assert_eq!(table.join(" "), expected);
+    }
+
+    #[test]
+    fn names_the_first_node_that_does_not_exist() {
+        let names = Names::new(HostList::parse("n[1-3,5-6]").unwrap());
+        let (nodes, unknown) = names.find(HostList::parse("n[2-9]").unwrap().runs());
+        assert_eq!((names.list(&nodes).to_string().as_str(), unknown.as_deref()), ("n[2-3,5-6]", Some("n4")));
+    }
+
+    proptest! {
+        #[test]
+        fn agrees_with_sorting_every_name(text in r"([ab][01]?\[[01]?[0-9]-[2-9][0-9]\][a0]?,){1,4}") {
+            let list = HostList::parse(&text).unwrap();
+            let mut sorted: Vec<_> = list.names().collect();
+            sorted.sort_by(|a, b| natural_order(a, b));
+            sorted.dedup();
+            prop_assert_eq!(&table(&text), &sorted);
+            let names = Names::new(list);
+            for (id, name) in (0..).zip(&sorted) {
+                prop_assert_eq!(names.find(HostList::parse(name).unwrap().runs()), ((id..id + 1).into(), None));
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Where a site was read from, and what that source could not tell.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::Site;
+use crate::job::User;
+
+#[derive(Debug, Clone, Default)]
+pub struct Origin {
+    pub source: Source,
+    /// Where its files are. For a live cluster, where its slurm.conf is.
+    pub folder: Option<PathBuf>,
+    /// The `job_submit.lua` in that folder, whether or not the configuration loads it.
+    pub job_submit_file: Option<PathBuf>,
+    pub plugin_options: PluginOptions,
+    /// Who took the snapshot or asked the cluster: the default `--user`.
+    pub user: Option<User>,
+    /// What the source lacked. [`Site::gaps`] adds what follows from the configuration.
+    pub missing: Vec<Gap>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Source {
+    #[default]
+    Files,
+    Demo,
+    Snapshot,
+    /// The cluster at hand, as it answered within the last minutes.
+    Cached,
+    /// The cluster at hand, as it answered just now.
+    Live,
+}
+
+/// The options that SPANK plugins add to sbatch.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum PluginOptions {
+    #[default]
+    None,
+    /// Plugins are loaded, and any option that sbatch does not have may be theirs.
+    Unknown,
+    Known(Vec<PluginOption>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PluginOption {
+    /// Without its dashes: `container-image`.
+    pub name: String,
+    pub takes_value: bool,
+}
+
+/// Something that could change an answer and was not available. It displays as a phrase.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Gap {
+    /// A job_submit plugin other than Lua's.
+    JobSubmitPlugin(String),
+    /// The Lua plugin is loaded, and its script is not here.
+    JobSubmitScript,
+    CliFilterPlugin(String),
+    /// A snapshot without `config.txt`: Slurm's defaults stand in.
+    Settings,
+    /// A snapshot without `nodes.txt`: each partition's totals are spread evenly over its nodes.
+    Nodes,
+    /// A snapshot without `partitions.txt`: the nodes say which partitions exist, but not their limits.
+    Partitions,
+    /// PrivateData hides the partitions that the user may not use.
+    PrivatePartitions,
+}
+
+impl Gap {
+    /// Whether it may rewrite a job, and so move it to another partition.
+    pub fn is_filter(&self) -> bool {
+        matches!(self, Self::JobSubmitPlugin(_) | Self::JobSubmitScript | Self::CliFilterPlugin(_))
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::JobSubmitPlugin(name) => write!(f, "the job_submit plugin `{name}`"),
+            Self::JobSubmitScript => f.write_str("the site's job_submit.lua"),
+            Self::CliFilterPlugin(name) => write!(f, "the cli_filter plugin `{name}`"),
+            Self::Settings => f.write_str("the cluster's settings (no config.txt)"),
+            Self::Nodes => f.write_str("each node's size, features and GRES (no nodes.txt)"),
+            Self::Partitions => f.write_str("partition limits (no partitions.txt)"),
+            Self::PrivatePartitions => f.write_str("partitions that PrivateData hides"),
+        }
+    }
+}
+
+impl Site {
+    /// The script that the controller runs on each job, if there is one and it is here.
+    pub fn job_submit_script(&self) -> Option<&Path> {
+        let loaded = self.config.job_submit_plugins.iter().any(|plugin| plugin == "lua");
+        self.origin.job_submit_file.as_deref().filter(|_| loaded)
+    }
+
+    /// What could change the answer for any job. Accounting data is the model's to report.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let job_submit = self.config.job_submit_plugins.iter().filter_map(|plugin| match plugin.as_str() {
+            "lua" => self.origin.job_submit_file.is_none().then_some(Gap::JobSubmitScript),
+            _ => Some(Gap::JobSubmitPlugin(plugin.clone())),
+        });
+        let cli_filter = self.config.cli_filter_plugins.iter().cloned().map(Gap::CliFilterPlugin);
+        job_submit.chain(cli_filter).chain(self.origin.missing.iter().cloned()).collect()
+    }
+}

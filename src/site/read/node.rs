@@ -1,0 +1,109 @@
+//! The keys of a node, in slurm.conf or from `scontrol show node`, and the defaults that Slurm fills in.
+
+use super::gres::{self, Declared};
+use super::pair::Pair;
+use crate::site::{NodeClass, Problem};
+
+/// What one line or record says of its nodes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct NodeDraft {
+    cpus: Option<u16>,
+    boards: Option<u16>,
+    sockets: Option<u16>,
+    sockets_per_board: Option<u16>,
+    cores_per_socket: u16,
+    threads_per_core: u16,
+    real_memory: Option<u64>,
+    mem_spec_limit: u64,
+    core_spec_count: u16,
+    cpu_spec_list: Vec<std::ops::Range<u32>>,
+    tmp_disk: u32,
+    weight: Option<u32>,
+    features: Vec<String>,
+    pub gres: Vec<Declared>,
+}
+
+impl NodeDraft {
+    pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
+        match pair.key.to_ascii_lowercase().as_str() {
+            "cpus" | "procs" | "cputot" => self.cpus = Some(pair.number()?),
+            "boards" => self.boards = Some(pair.number()?),
+            "sockets" => self.sockets = Some(pair.number()?),
+            "socketsperboard" => self.sockets_per_board = Some(pair.number()?),
+            "corespersocket" => self.cores_per_socket = pair.number()?,
+            "threadspercore" => self.threads_per_core = pair.number()?,
+            "realmemory" => self.real_memory = Some(pair.number()?),
+            "memspeclimit" => self.mem_spec_limit = pair.number()?,
+            "corespeccount" => self.core_spec_count = pair.number()?,
+            "cpuspeclist" => self.cpu_spec_list = pair.ranges()?,
+            "tmpdisk" => self.tmp_disk = pair.number()?,
+            "weight" => self.weight = Some(pair.limit()?.unwrap_or(u32::MAX).min(u32::MAX - 1)),
+            "feature" | "features" | "availablefeatures" => self.features = pair.list(),
+            "gres" => self.gres = gres::declared(pair)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The class of these nodes, without its nodes and GRES.
+    pub fn class(&self) -> NodeClass {
+        let positive = |count: u16| u32::from(count.max(1));
+        let (cores_per_socket, threads_per_core) =
+            (positive(self.cores_per_socket), positive(self.threads_per_core));
+        let (boards, per_socket) = (self.boards.map_or(1, positive), cores_per_socket * threads_per_core);
+        let cpus = self.cpus.map(positive);
+        let sockets = match (self.sockets_per_board, self.sockets, cpus) {
+            (Some(per_board), _, _) => boards * positive(per_board),
+            (None, Some(sockets), _) => positive(sockets),
+            (None, None, Some(cpus)) if cpus % per_socket == 0 => cpus / per_socket,
+            (None, None, _) => boards,
+        };
+        let cores = sockets.saturating_mul(cores_per_socket);
+        // `CPUs=` may count cores. Slurm replaces a figure that matches nothing.
+        let cpus = cpus
+            .filter(|&cpus| cpus == cores || cpus == sockets)
+            .unwrap_or(sockets.saturating_mul(per_socket));
+        let real_memory = self.real_memory.unwrap_or(1);
+        let spec_cores = self.spec_cores(cpus, (cpus / cores).max(1));
+        let core_spec_count = match u32::from(self.core_spec_count) {
+            _ if !spec_cores.is_empty() => 0,
+            count if count >= cores => 1,
+            count => count,
+        };
+        NodeClass {
+            cpus,
+            sockets,
+            cores_per_socket,
+            threads_per_core,
+            real_memory,
+            mem_spec_limit: if self.mem_spec_limit < real_memory { self.mem_spec_limit } else { 0 },
+            core_spec_count,
+            spec_cores,
+            tmp_disk: self.tmp_disk.into(),
+            weight: self.weight.unwrap_or(1),
+            features: self.features.clone(),
+            ..NodeClass::default()
+        }
+    }
+
+    /// A core is set aside if any of its CPUs is. A list that goes beyond the node is ignored.
+    fn spec_cores(&self, cpus: u32, cpus_per_core: u32) -> Vec<u32> {
+        if self.cpu_spec_list.iter().any(|range| range.end > cpus) {
+            return Vec::new();
+        }
+        units_touched(&self.cpu_spec_list, cpus_per_core)
+    }
+}
+
+/// The groups of `size` that some numbers fall in, ascending: the cores of CPUs, or the sockets of cores.
+pub fn units_touched(ranges: &[std::ops::Range<u32>], size: u32) -> Vec<u32> {
+    let units = ranges.iter().map(|range| range.start / size..range.end.div_ceil(size));
+    units.collect::<crate::slurm::NodeSet>().iter().collect()
+}
+
+/// Whether a node in this state cannot be given to a job now.
+pub fn is_unavailable(state: &str) -> bool {
+    let state = state.to_ascii_uppercase();
+    let out = ["DOWN", "DRAIN", "FAIL", "FUTURE", "INVAL", "NOT_RESPONDING", "MAINT", "REBOOT_ISSUED"];
+    state.contains('*') || state.split('+').any(|flag| out.iter().any(|word| flag.starts_with(word)))
+}

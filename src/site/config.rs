@@ -31,6 +31,12 @@ pub struct Config {
     /// SchedulerParameters=pack_serial_at_end.
     pub pack_serial_at_end: bool,
     pub scheduler: Scheduler,
+    /// SchedulerParameters=bf_interval=-1.
+    pub backfill_off: bool,
+    /// SchedulerParameters=assoc_limit_stop.
+    pub assoc_limit_stop: bool,
+    /// PriorityType names priority/multifactor. A snapshot always names one.
+    pub priority_multifactor: bool,
     pub billing: BillingMode,
     pub enforce: Enforcement,
     /// Whether AccountingStorageType names a database.

@@ -65,6 +65,10 @@ pub enum Problem {
     TooManyNodes,
     #[error("it defines no nodes")]
     NoNodes,
+    #[error("it is not what `{0}` prints")]
+    NotOutput(&'static str),
+    #[error("it is cut short before `{0}`")]
+    CutShort(&'static str),
     #[error(transparent)]
     Accounting(#[from] AccountingError),
 }

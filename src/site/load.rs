@@ -10,12 +10,25 @@ pub struct Load {
     pub totals: Vec<NodeTotals>,
     /// Whether `jobs` has everybody's.
     pub all_jobs: bool,
+    /// Nodes in a reservation that is active.
+    pub reserved: NodeSet,
+    /// Nodes whose totals changed while the jobs were being listed, so that the two need not agree.
+    pub unsettled: NodeSet,
+}
+
+impl Load {
+    /// Whether `jobs` accounts for all that is held on each node. Where it does not, `totals` serve.
+    pub fn is_itemised(&self) -> bool {
+        self.all_jobs && self.jobs.iter().all(|job| !job.estimated)
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct QueuedJob {
     /// As squeue shows it: `7`, `7_2`, `7+0`.
     pub id: String,
+    /// Its own `JobId`, which a task of an array also has.
+    pub number: u32,
     pub user: User,
     pub state: JobState,
     pub reason: Option<String>,
@@ -24,6 +37,15 @@ pub struct QueuedJob {
     pub desc: JobDesc,
     /// Empty while it is pending.
     pub held: Vec<Held>,
+    /// It was shown without `-d`, so `held` is its totals spread over its nodes.
+    pub estimated: bool,
+    /// It has ended, and the controller may have taken its resources off the totals already.
+    pub completing: bool,
+    pub billing: u64,
+    /// `None` without a time limit.
+    pub minutes_left: Option<u32>,
+    /// Neither a hold, a dependency nor `--begin` keeps it out of the queue.
+    pub eligible: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

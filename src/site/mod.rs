@@ -18,6 +18,7 @@ pub use load::{Held, HeldGres, JobState, Load, NodeTotals, QueuedJob};
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
+pub use read::{Controller, GresLine, PlacedLine, Snapshot};
 
 use crate::slurm::release::Version;
 
@@ -32,6 +33,8 @@ pub struct Site {
     pub accounting: accounting::Accounting,
     /// What is running and queued, if that is known.
     pub load: Option<Load>,
+    /// The names of its reservations, if they are known. A slurm.conf describes a cluster that has none.
+    pub reservations: Option<Vec<String>>,
     pub origin: Origin,
 }
 

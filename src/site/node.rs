@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use thiserror::Error;
 
-use super::Member;
 use super::names::Names;
+use super::{Member, PlacedLine};
 use crate::slurm::hostlist::{self, BadHostList, HostList};
 use crate::slurm::{NodeId, NodeSet};
 
@@ -21,6 +21,8 @@ pub struct Nodes {
     pub unavailable: NodeSet,
     /// Each `NodeSet` of slurm.conf, by name.
     pub sets: BTreeMap<String, NodeSet>,
+    /// The lines of gres.conf, if that file is here.
+    pub gres_conf: Option<Vec<PlacedLine>>,
     pub(super) names: Names,
     /// Every node's class, in node order.
     pub(super) spans: Vec<(Range<NodeId>, ClassId)>,
@@ -56,7 +58,12 @@ impl Nodes {
         }
     }
 
-    /// As [`Self::find`], where `ALL` and the names of node sets are allowed too.
+    /// Those of these hosts that are nodes.
+    pub fn among(&self, hosts: &HostList) -> NodeSet {
+        self.names.find(hosts.runs()).0
+    }
+
+    /// As [`Self::find`], where `ALL` and node sets are allowed too: in slurm.conf, but not in `-w` or `-x`.
     pub fn find_with_sets(&self, list: &str) -> Result<NodeSet, BadNodes> {
         let (mut ranges, mut hosts) = (Vec::new(), String::new());
         for term in hostlist::terms(list) {

@@ -63,11 +63,16 @@ pub enum Gap {
     Nodes,
     /// A snapshot without `partitions.txt`: the nodes say which partitions exist, but not their limits.
     Partitions,
-    /// PrivateData hides the partitions that the user may not use.
-    PrivatePartitions,
+    /// Partitions name nodes that `nodes.txt` does not show.
+    SomeNodes,
 }
 
 impl Gap {
+    /// Whether sfit had to fill in part of the cluster, so that a job which does not fit may well fit the real one.
+    pub fn hides_capacity(&self) -> bool {
+        matches!(self, Self::Settings | Self::Nodes | Self::Partitions | Self::SomeNodes)
+    }
+
     /// Whether it may rewrite a job, and so move it to another partition.
     pub fn is_filter(&self) -> bool {
         matches!(self, Self::JobSubmitPlugin(_) | Self::JobSubmitScript | Self::CliFilterPlugin(_))
@@ -83,7 +88,7 @@ impl fmt::Display for Gap {
             Self::Settings => f.write_str("the cluster's settings (no config.txt)"),
             Self::Nodes => f.write_str("each node's size, features and GRES (no nodes.txt)"),
             Self::Partitions => f.write_str("partition limits (no partitions.txt)"),
-            Self::PrivatePartitions => f.write_str("partitions that PrivateData hides"),
+            Self::SomeNodes => f.write_str("nodes that partitions name and nodes.txt does not show"),
         }
     }
 }

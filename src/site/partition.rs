@@ -43,6 +43,7 @@ pub struct Partition {
 
     pub qos: Option<String>,
     pub root_only: bool,
+    pub disable_root_jobs: bool,
     pub requires_reservation: bool,
     pub alloc_nodes: Option<String>,
     pub allow_groups: Option<Vec<String>>,

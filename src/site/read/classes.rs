@@ -7,8 +7,8 @@ use super::gres::{self, GresLine, PlacedLine};
 use super::node::NodeDraft;
 use crate::site::names::Names;
 use crate::site::{ClassId, NodeClass, Nodes, Problem};
+use crate::slurm::NodeId;
 use crate::slurm::hostlist::{HostList, MAX_HOSTS, Run};
-use crate::slurm::{NodeId, NodeSet};
 
 /// An index into the distinct definitions.
 pub type DraftId = usize;
@@ -22,9 +22,9 @@ pub struct Definitions<P> {
 }
 
 impl<P: Clone> Definitions<P> {
-    pub fn intern(&mut self, draft: NodeDraft) -> DraftId {
+    pub fn intern(&mut self, draft: &NodeDraft) -> DraftId {
         let next = self.drafts.len();
-        *self.drafts.entry(draft).or_insert(next)
+        self.drafts.get(draft).copied().unwrap_or_else(|| *self.drafts.entry(draft.clone()).or_insert(next))
     }
 
     pub fn add(&mut self, hosts: HostList, draft: DraftId, place: &P) -> Result<(), Problem> {
@@ -68,12 +68,14 @@ pub struct Numbered {
 }
 
 impl Numbered {
-    /// The nodes that exist among these.
-    pub fn among(&self, hosts: &HostList) -> NodeSet {
-        self.names.find(hosts.runs()).0
+    /// `gres_conf` is `None` where that file is not here.
+    pub fn classify(self, gres_conf: Option<Vec<PlacedLine>>) -> Nodes {
+        let mut nodes = self.classes(gres_conf.as_deref().unwrap_or_default());
+        nodes.gres_conf = gres_conf;
+        nodes
     }
 
-    pub fn classify(self, gres_conf: &[PlacedLine]) -> Nodes {
+    fn classes(self, gres_conf: &[PlacedLine]) -> Nodes {
         let mut alike: HashMap<NodeClass, ClassId> = HashMap::new();
         let mut ranges: Vec<Vec<Range<NodeId>>> = Vec::new();
         let mut pieces = self.pieces(gres_conf);

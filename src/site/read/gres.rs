@@ -14,8 +14,8 @@ pub struct Declared {
     pub name: String,
     pub kind: Option<String>,
     pub count: u64,
-    no_consume: bool,
-    sockets: Vec<u32>,
+    pub no_consume: bool,
+    pub sockets: Vec<u32>,
 }
 
 /// The items of a list of GRES, each with what follows it in brackets.

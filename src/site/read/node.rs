@@ -2,7 +2,7 @@
 
 use super::gres::{self, Declared};
 use super::pair::Pair;
-use crate::site::{NodeClass, Problem};
+use crate::site::{HeldGres, NodeClass, Problem};
 
 /// What one line or record says of its nodes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -24,6 +24,23 @@ pub struct NodeDraft {
 }
 
 impl NodeDraft {
+    /// One of `nodes` equal nodes with these totals. Memory that is not known is no limit.
+    pub fn average(nodes: u32, cpus: u64, memory: u64, gres: &[HeldGres]) -> Self {
+        let each = |total: u64| total.div_ceil(nodes.max(1).into());
+        let declared = |gres: &HeldGres| Declared {
+            name: gres.name.clone(),
+            kind: gres.kind.clone(),
+            count: each(gres.count),
+            ..Declared::default()
+        };
+        Self {
+            cpus: each(cpus).try_into().ok(),
+            real_memory: Some(if memory == 0 { u32::MAX.into() } else { each(memory) }),
+            gres: gres.iter().map(declared).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
         match pair.key.to_ascii_lowercase().as_str() {
             "cpus" | "procs" | "cputot" => self.cpus = Some(pair.number()?),

@@ -9,6 +9,9 @@ use crate::slurm::NodeSet;
 /// More than any node has, and small enough to multiply by a CPU count.
 const NO_MEMORY_LIMIT: Memory = Memory::PerNode(1 << 46);
 
+/// How scontrol shows a partition whose slurm.conf says `MaxMemPerNode=UNLIMITED`.
+const UNLIMITED_MEMORY: u64 = u64::MAX >> 1;
+
 #[derive(Debug, Clone)]
 pub struct PartitionDraft {
     pub partition: Partition,
@@ -36,10 +39,20 @@ impl Default for PartitionDraft {
 }
 
 impl PartitionDraft {
+    /// In slurm.conf, and only there, a per-node UNLIMITED lifts the cluster's limit.
+    pub fn set_in_conf(&mut self, pair: Pair) -> Result<(), Problem> {
+        self.set(pair)?;
+        if self.max_memory.per_node == Some(None) {
+            self.max_memory = MemoryKeys { per_cpu: Some(None), per_node: None };
+        }
+        Ok(())
+    }
+
     /// A partition that starts from this `DEFAULT` one. Slurm does not hand every key down.
     pub fn inherited(&self) -> Self {
         let mut draft = self.clone();
-        (draft.partition.select, draft.partition.exclusive_user) = (None, false);
+        draft.partition.select = None;
+        (draft.partition.exclusive_user, draft.partition.disable_root_jobs) = (false, false);
         draft
     }
 
@@ -90,6 +103,7 @@ impl PartitionDraft {
             }
             "qos" => partition.qos = pair.text().map(str::to_ascii_lowercase),
             "rootonly" => partition.root_only = pair.flag()?,
+            "disablerootjobs" => partition.disable_root_jobs = pair.flag()?,
             "reqresv" => partition.requires_reservation = pair.flag()?,
             "allocnodes" => partition.alloc_nodes = unless_all.and_then(Pair::owned),
             "allowgroups" => partition.allow_groups = unless_all.map(Pair::list),
@@ -103,10 +117,10 @@ impl PartitionDraft {
     }
 
     pub fn finish(self, members: NodeSet, nodes: &Nodes, config: &Config) -> Partition {
-        // A per-node zero is the same as no key at all. A per-CPU zero sets the cluster's value aside.
+        // A per-node zero is the same as no key at all. A per-CPU zero or UNLIMITED sets the cluster's value aside.
         let own = |keys: MemoryKeys, cluster: Option<Memory>, lifted| match keys.chosen() {
             Some(Memory::PerNode(0)) => None,
-            Some(Memory::PerCpu(0)) => cluster.and(Some(lifted)),
+            Some(Memory::PerCpu(0 | UNLIMITED_MEMORY)) => cluster.and(Some(lifted)),
             memory => memory,
         };
         let over_subscribe =

@@ -44,9 +44,12 @@ impl Settings {
             "schedulerparameters" => {
                 let find = |key| pair.inner().find(|inner| inner.is(key));
                 config.max_array_tasks = find("max_array_tasks").map(Pair::number).transpose()?;
+                config.backfill_off = find("bf_interval").is_some_and(|interval| interval.value == "-1");
+                config.assoc_limit_stop = find("assoc_limit_stop").is_some();
                 config.spec_cores_first = find("spec_cores_first").is_some();
                 config.pack_serial_at_end = find("pack_serial_at_end").is_some();
             }
+            "prioritytype" => config.priority_multifactor = pair.says(&["priority/multifactor"]),
             "priorityflags" => config.billing = billing(pair),
             "accountingstorageenforce" => config.enforce = enforcement(pair),
             "accountingstoragetype" => {

@@ -16,13 +16,18 @@ use crate::site::{BadNodes, Config, Nodes, Problem, Site, SiteError};
 use crate::slurm::NodeSet;
 
 /// `path` is where `slurm_conf` came from, in `folder`.
-pub fn read(folder: &Path, path: &Path, slurm_conf: &str, gres_conf: &str) -> Result<Site, SiteError> {
+pub fn read(
+    folder: &Path,
+    path: &Path,
+    slurm_conf: &str,
+    gres_conf: Option<&str>,
+) -> Result<Site, SiteError> {
     let mut conf = SlurmConf::default();
     Reader::new(folder, None).read(path, slurm_conf, &mut |pairs, place| conf.line(pairs, place))?;
     let config = conf.settings.finish();
     let numbered = conf.nodes.number().map_err(|(problem, place)| place.error(problem))?;
-    let gres_lines = read_gres(folder, gres_conf, &config, &numbered)?;
-    let mut nodes = numbered.classify(&gres_lines);
+    let gres_lines = gres_conf.map(|text| read_gres(folder, text, &config, &numbered)).transpose()?;
+    let mut nodes = numbered.classify(gres_lines);
     if nodes.classes.is_empty() {
         return Err(Problem::NoNodes.of(path));
     }
@@ -47,7 +52,7 @@ pub fn read(folder: &Path, path: &Path, slurm_conf: &str, gres_conf: &str) -> Re
         .rev()
         .skip(1)
         .for_each(|other| other.default = false);
-    Ok(Site { config, nodes, partitions, ..Site::default() })
+    Ok(Site { config, nodes, partitions, reservations: Some(Vec::new()), ..Site::default() })
 }
 
 /// The lines of gres.conf. One file often serves several clusters, so it may name nodes that are not here.
@@ -65,7 +70,10 @@ pub fn read_gres(
             return Err(Problem::MissingKey("Name"));
         }
         let hosts = pairs.iter().rfind(|pair| pair.is("NodeName")).map(|pair| pair.hosts()).transpose()?;
-        lines.push((hosts.map_or_else(|| (0..nodes.names.len()).into(), |hosts| nodes.among(&hosts)), line));
+        lines.push((
+            hosts.map_or_else(|| (0..nodes.names.len()).into(), |hosts| nodes.names.find(hosts.runs()).0),
+            line,
+        ));
         Ok(())
     };
     Reader::new(folder, config.cluster_name.as_deref()).read(&folder.join("gres.conf"), text, &mut visit)?;
@@ -125,13 +133,13 @@ impl SlurmConf {
         if unavailable {
             self.unavailable.push((name.value.to_owned(), place.clone()));
         }
-        let draft = self.nodes.intern(draft);
+        let draft = self.nodes.intern(&draft);
         self.nodes.add(name.hosts()?, draft, place)
     }
 
     fn partition(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
         let mut draft = self.default_partition.inherited();
-        [name].iter().chain(pairs).try_for_each(|&pair| draft.set(pair))?;
+        [name].iter().chain(pairs).try_for_each(|&pair| draft.set_in_conf(pair))?;
         if name.says(&["default"]) {
             self.default_partition = draft;
         } else if self.partition_names.insert(name.value.to_owned()) {

@@ -1,0 +1,181 @@
+//! A site from the saved output of Slurm's commands.
+
+mod context;
+mod held;
+mod jobs;
+mod nodes;
+mod partitions;
+mod prepare;
+mod record;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub use self::context::Controller;
+use self::nodes::NodeRecord;
+use self::record::Output;
+use super::pair::Pair;
+use super::{conf, text};
+use crate::site::accounting::{Accounting, Saved};
+use crate::site::{Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, Site, SiteError, Source};
+use crate::slurm::NodeSet;
+
+/// The text of each file, by name. Any may be missing.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    pub files: BTreeMap<&'static str, String>,
+}
+
+impl Snapshot {
+    pub const CONFIG: &str = "config.txt";
+    pub const NODES: &str = "nodes.txt";
+    pub const PARTITIONS: &str = "partitions.txt";
+    pub const JOBS: &str = "jobs.txt";
+    pub const RESERVATIONS: &str = "reservations.txt";
+    pub const IDENTITY: &str = "id.txt";
+    pub const SBATCH_HELP: &str = "sbatch-help.txt";
+    /// The nodes whose allocation changed while the jobs were being listed.
+    pub const UNSETTLED: &str = "unsettled.txt";
+    pub const GRES_CONF: &str = "gres.conf";
+    pub(super) const SHOWN: [&str; 5] =
+        [Self::CONFIG, Self::NODES, Self::PARTITIONS, Self::JOBS, Self::RESERVATIONS];
+    pub(super) const ACCOUNTING: [&str; 3] = ["qos.txt", "assoc.txt", "users.txt"];
+
+    /// Every file that a snapshot can have.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        let others = [Self::IDENTITY, Self::SBATCH_HELP, Self::UNSETTLED, Self::GRES_CONF];
+        Self::SHOWN.into_iter().chain(others).chain(Self::ACCOUNTING)
+    }
+
+    pub(super) fn load(
+        folder: &Path,
+        names: impl IntoIterator<Item = &'static str>,
+    ) -> Result<Self, SiteError> {
+        let mut files = BTreeMap::new();
+        for name in names {
+            files.extend(
+                text::read_if_there(&folder.join(name), text::MAX_SNAPSHOT_FILE)?.map(|text| (name, text)),
+            );
+        }
+        Ok(Self { files })
+    }
+
+    /// A command that was denied leaves an empty file, or only its complaint: that is no file at all.
+    fn output<'a>(&'a self, folder: &'a Path, name: &'static str) -> Option<Output<'a>> {
+        let text = self.files.get(name)?;
+        let denied = text.len() < 500 && text.contains("Access/permission denied");
+        (!denied && !text.trim_start_matches('\u{feff}').trim_start().is_empty()).then_some(Output {
+            folder,
+            name,
+            text,
+        })
+    }
+
+    pub fn controller(&self, folder: &Path) -> Result<Option<Controller>, SiteError> {
+        self.output(folder, Self::CONFIG).map(context::controller).transpose()
+    }
+
+    pub(super) fn accounting(&self, folder: &Path, cluster: Option<&str>) -> Result<Accounting, SiteError> {
+        let [qos, assoc, users] =
+            Self::ACCOUNTING.map(|name| self.output(folder, name).map_or("", |output| output.text));
+        Accounting::read(Saved { qos, assoc, users }, cluster)
+            .map_err(|error| Problem::from(error).of(folder))
+    }
+
+    /// The site that it shows. `folder` is where it was saved, or a name for it in errors.
+    pub fn site(&self, folder: &Path, source: Source) -> Result<Site, SiteError> {
+        let output = |name| self.output(folder, name);
+        let controller = self.controller(folder)?;
+        let node_records = output(Self::NODES).map(nodes::read).transpose()?.unwrap_or_default();
+        let partition_records =
+            output(Self::PARTITIONS).map(partitions::read).transpose()?.unwrap_or_default();
+        let numbered = match (output(Self::NODES), output(Self::PARTITIONS)) {
+            (Some(nodes), _) => nodes::number(nodes, &node_records)?,
+            (None, Some(partitions)) => partitions::average_nodes(partitions, &partition_records)?,
+            (None, None) => return Err(Problem::NotASite.of(folder)),
+        };
+        let Controller { mut config, version, folder: conf_folder } = controller.unwrap_or_default();
+        let gres_conf =
+            output(Self::GRES_CONF).map(|output| conf::read_gres(folder, output.text, &config, &numbered));
+        let nodes = numbered.classify(gres_conf.transpose()?);
+        if version.is_none() {
+            config.gres_types =
+                nodes.classes.iter().flat_map(|class| &class.gres).map(|gres| gres.name.clone()).collect();
+            config.gres_types.sort();
+            config.gres_types.dedup();
+        }
+        let (partitions, unseen_nodes) = match output(Self::PARTITIONS) {
+            Some(_) => partitions::finish(partition_records, &nodes, &config),
+            None => (partitions::of_nodes(&node_records, &nodes, &config), false),
+        };
+        let gaps =
+            [(Self::CONFIG, Gap::Settings), (Self::NODES, Gap::Nodes), (Self::PARTITIONS, Gap::Partitions)];
+        let missing = gaps.into_iter().filter(|(name, _)| output(name).is_none()).map(|(_, gap)| gap);
+        let mut site = Site {
+            version: version.or_else(|| node_records.iter().filter_map(|record| record.version).max()),
+            accounting: self.accounting(folder, config.cluster_name.as_deref())?,
+            reservations: output(Self::RESERVATIONS).map(context::reservations),
+            origin: Origin {
+                source,
+                user: output(Self::IDENTITY).map(context::user).transpose()?,
+                missing: missing.chain(unseen_nodes.then_some(Gap::SomeNodes)).collect(),
+                ..Origin::default()
+            },
+            config,
+            nodes,
+            partitions,
+            load: None,
+        };
+        if source != Source::Cached {
+            site.nodes.unavailable = those(&site.nodes, &node_records, |record| record.unavailable);
+            site.load = self.load_of(folder, &site, node_records)?;
+        }
+        let help = output(Self::SBATCH_HELP);
+        if let Some(folder) = if source == Source::Snapshot { Some(folder) } else { conf_folder.as_deref() } {
+            site.look_in(folder);
+        }
+        site.origin.plugin_options = match help {
+            Some(help) => context::plugin_options(help.text),
+            None if source == Source::Snapshot => site.origin.plugin_options,
+            None => PluginOptions::Unknown,
+        };
+        Ok(site)
+    }
+
+    fn load_of(
+        &self,
+        folder: &Path,
+        site: &Site,
+        records: Vec<NodeRecord>,
+    ) -> Result<Option<Load>, SiteError> {
+        let nodes = &site.nodes;
+        let jobs = self.output(folder, Self::JOBS).map(|output| jobs::read(output, nodes)).transpose()?;
+        if jobs.is_none() && records.is_empty() {
+            return Ok(None);
+        }
+        let unsettled = self.output(folder, Self::UNSETTLED).map(|output| {
+            let hosts = Pair { key: output.name, value: output.text.trim_start_matches('\u{feff}') }.hosts();
+            hosts.map(|hosts| nodes.among(&hosts)).map_err(|problem| output.error(output.text, problem))
+        });
+        let privileged = site.origin.user.as_ref().is_some_and(|user| user.uid == Some(0));
+        let hidden = site.config.private_data.iter().any(|word| word == "jobs") && !privileged;
+        let reserved = those(nodes, &records, |record| record.reserved);
+        let busy = records.into_iter().filter(|record| record.totals != NodeTotals::default());
+        Ok(Some(Load {
+            all_jobs: jobs.is_some() && !hidden,
+            jobs: jobs.unwrap_or_default(),
+            totals: busy
+                .map(|record| NodeTotals { nodes: nodes.among(&record.hosts), ..record.totals })
+                .collect(),
+            reserved,
+            unsettled: unsettled.transpose()?.unwrap_or_default(),
+        }))
+    }
+}
+
+fn those(nodes: &Nodes, records: &[NodeRecord], test: fn(&NodeRecord) -> bool) -> NodeSet {
+    nodes.names.find(records.iter().filter(|record| test(record)).flat_map(|record| record.hosts.runs())).0
+}

@@ -1,0 +1,98 @@
+//! `scontrol show node`.
+
+use super::held;
+use super::prepare::Grouped;
+use super::record::{Output, pairs};
+use crate::site::read::classes::{Definitions, Numbered};
+use crate::site::read::node::{NodeDraft, is_unavailable};
+use crate::site::read::pair::Pair;
+use crate::site::{NodeTotals, Problem, SiteError};
+use crate::slurm::hostlist::HostList;
+use crate::slurm::release::Version;
+
+pub struct NodeRecord<'a> {
+    pub text: &'a str,
+    pub hosts: HostList<'a>,
+    pub draft: NodeDraft,
+    pub unavailable: bool,
+    pub reserved: bool,
+    /// Without its nodes.
+    pub totals: NodeTotals,
+    pub partitions: Option<Pair<'a>>,
+    pub version: Option<Version>,
+}
+
+pub fn read(output: Output<'_>) -> Result<Vec<NodeRecord<'_>>, SiteError> {
+    let records: Vec<_> =
+        output.records("NodeName=").map(|text| record(output, text)).collect::<Result<_, _>>()?;
+    if records.is_empty() { Err(output.foreign("scontrol show node")) } else { Ok(records) }
+}
+
+/// An administrator's own words come last, and may look like keys.
+fn fields(record: &str) -> impl Iterator<Item = Pair<'_>> {
+    pairs(record).take_while(|pair| !matches!(pair.key, "Reason" | "Comment" | "Extra"))
+}
+
+fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteError> {
+    let (hosts, draft, totals) = Default::default();
+    let mut node = NodeRecord {
+        text,
+        hosts,
+        draft,
+        totals,
+        unavailable: false,
+        reserved: false,
+        partitions: None,
+        version: None,
+    };
+    let (mut gres_shown, mut complete) = (false, false);
+    output.each(fields(text), |pair| {
+        match pair.key {
+            "NodeName" => node.hosts = pair.hosts()?,
+            "State" => {
+                (node.unavailable, node.reserved) =
+                    (is_unavailable(pair.value), pair.value.contains("RESERVED"));
+            }
+            "CPUAlloc" => node.totals.cpus = pair.number()?,
+            "AllocMem" => node.totals.memory = pair.number()?,
+            "GresUsed" => (node.totals.gres, gres_shown) = (held::gres(pair), true),
+            "AllocTRES" if !gres_shown => node.totals.gres = held::Tres::read(pair).gres,
+            "Partitions" => node.partitions = Some(pair),
+            "Version" => node.version = pair.value.parse().ok(),
+            _ => node.draft.set(pair)?,
+        }
+        complete |= pair.key == "Weight";
+        Ok(())
+    })?;
+    if complete { Ok(node) } else { Err(output.error(text, Problem::CutShort("Weight"))) }
+}
+
+pub fn number(output: Output, records: &[NodeRecord]) -> Result<Numbered, SiteError> {
+    let mut definitions = Definitions::default();
+    for record in records {
+        let draft = definitions.intern(&record.draft);
+        let added = definitions.add(record.hosts.clone(), draft, &record.text);
+        added.map_err(|problem| output.error(record.text, problem))?;
+    }
+    definitions.number().map_err(|(problem, text)| output.error(text, problem))
+}
+
+/// One record for all nodes that are defined alike, with only the keys that define them.
+pub fn compacted(records: &[NodeRecord]) -> String {
+    let mut alike = Grouped::default();
+    records.iter().for_each(|record| alike.add(&record.draft, record));
+    let mut text = String::new();
+    for (_, group) in alike.groups {
+        let hosts: HostList = group.iter().flat_map(|record| record.hosts.runs()).cloned().collect();
+        text.push_str(&format!("NodeName={}", hosts.unique()));
+        let mut kept = NodeDraft::default();
+        for pair in fields(group[0].text) {
+            let before = kept.clone();
+            if kept.set(pair).is_ok() && kept != before {
+                text.extend([" ", pair.key, "=", pair.value]);
+            }
+        }
+        text.push('\n');
+    }
+    text
+}

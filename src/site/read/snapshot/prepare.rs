@@ -1,0 +1,104 @@
+//! Makes the answers of a live cluster fit to keep: private, self-contained, or small.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::record::Output;
+use super::{Snapshot, jobs, nodes};
+use crate::site::SiteError;
+use crate::site::read::conf::syntax::Reader;
+use crate::site::read::pair::Pair;
+use crate::site::read::text;
+use crate::slurm::hostlist::HostList;
+
+impl Snapshot {
+    /// Leaves out commands, paths and comments, and the names of all jobs but this user's.
+    pub fn redact_jobs(&mut self, uid: u32) {
+        if let Some(text) = self.output(Path::new(""), Self::JOBS).map(|output| jobs::redacted(output, uid)) {
+            self.files.insert(Self::JOBS, text);
+        }
+    }
+
+    /// Keeps only the configuration, at a size that follows the classes of nodes and not their number.
+    pub fn without_state(&self, folder: &Path) -> Result<Self, SiteError> {
+        let lasting =
+            self.files.iter().filter(|(name, _)| ![Self::NODES, Self::JOBS, Self::UNSETTLED].contains(name));
+        let mut kept = Self { files: lasting.map(|(&name, text)| (name, text.clone())).collect() };
+        if let Some(output) = self.output(folder, Self::NODES) {
+            kept.files.insert(Self::NODES, nodes::compacted(&nodes::read(output)?));
+        }
+        Ok(kept)
+    }
+
+    /// Notes the nodes whose totals differ in a later `scontrol show node`.
+    pub fn note_unsettled(&mut self, folder: &Path, later: &str) -> Result<(), SiteError> {
+        let Some(output) = self.output(folder, Self::NODES) else { return Ok(()) };
+        let later = nodes::read(Output { text: later, ..output })?;
+        let records = nodes::read(output)?;
+        let same = |at: usize| {
+            later
+                .get(at)
+                .is_some_and(|now| (&now.hosts, &now.totals) == (&records[at].hosts, &records[at].totals))
+        };
+        let changed = (0..records.len()).filter(|&at| !same(at)).flat_map(|at| records[at].hosts.runs());
+        let changed: HostList = changed.cloned().collect();
+        if !changed.is_empty() {
+            let text = format!("{}\n", changed.unique());
+            self.files.insert(Self::UNSETTLED, text);
+        }
+        Ok(())
+    }
+
+    /// Adds the gres.conf in `folder`, if it can be read, with what it includes and with alike nodes joined.
+    pub fn add_gres_conf(&mut self, folder: &Path, cluster: Option<&str>) {
+        let path = folder.join(Self::GRES_CONF);
+        let Ok(content) = text::read(&path, text::MAX_CONF) else { return };
+        let mut by_nodes = Grouped::default();
+        let read = Reader::new(folder, cluster).read(&path, &content, &mut |pairs, _| {
+            let (nodes, rest): (Vec<&Pair>, Vec<_>) = pairs.iter().partition(|pair| pair.is("NodeName"));
+            let words =
+                rest.iter().map(|pair| format!("{}=\"{}\"", pair.key, pair.value.replace('#', "\\#")));
+            let nodes = nodes.last().map(|pair| pair.hosts()).transpose()?.map(|hosts| hosts.to_string());
+            by_nodes.add(nodes, words.collect::<Vec<_>>().join(" "));
+            Ok(())
+        });
+        let mut by_lines = Grouped::default();
+        by_nodes
+            .groups
+            .into_iter()
+            .for_each(|(nodes, lines)| by_lines.add((nodes.is_some(), lines), nodes.unwrap_or_default()));
+        let mut text = String::new();
+        for ((named, lines), nodes) in by_lines.groups {
+            let nodes = nodes.join(",");
+            let nodes =
+                HostList::parse(&nodes).map_or_else(|_| nodes.clone(), |hosts| hosts.unique().to_string());
+            let start = if named { format!("NodeName={nodes} ") } else { String::new() };
+            lines.iter().for_each(|line| text.extend([&start, line, "\n"]));
+        }
+        if read.is_ok() {
+            self.files.insert(Self::GRES_CONF, text);
+        }
+    }
+}
+
+/// Values by key, with keys in the order of their first use.
+pub struct Grouped<K, V> {
+    index: HashMap<K, usize>,
+    pub groups: Vec<(K, Vec<V>)>,
+}
+
+impl<K, V> Default for Grouped<K, V> {
+    fn default() -> Self {
+        Self { index: HashMap::new(), groups: Vec::new() }
+    }
+}
+
+impl<K: Clone + Eq + std::hash::Hash, V> Grouped<K, V> {
+    pub fn add(&mut self, key: K, value: V) {
+        let at = *self.index.entry(key.clone()).or_insert(self.groups.len());
+        match self.groups.get_mut(at) {
+            Some((_, values)) => values.push(value),
+            None => self.groups.push((key, vec![value])),
+        }
+    }
+}

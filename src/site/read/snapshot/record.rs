@@ -1,0 +1,118 @@
+//! The records of `scontrol show`, whether each takes one line or many.
+
+use std::path::Path;
+
+use crate::site::read::pair::Pair;
+use crate::site::{Problem, SiteError};
+
+/// One file of a snapshot.
+#[derive(Debug, Clone, Copy)]
+pub struct Output<'a> {
+    pub folder: &'a Path,
+    pub name: &'static str,
+    pub text: &'a str,
+}
+
+impl<'a> Output<'a> {
+    /// Each record, from a line that starts with `head` up to the next. What precedes the first is skipped.
+    pub fn records(self, head: &'static str) -> impl Iterator<Item = &'a str> {
+        self.records_where(head, |_| true)
+    }
+
+    /// As [`Self::records`], where `opens` must also accept the text from `head` on.
+    pub fn records_where(self, head: &'static str, opens: fn(&str) -> bool) -> impl Iterator<Item = &'a str> {
+        let text = self.text;
+        let opens_line = move |&at: &usize| {
+            let before = text[..at].trim_end_matches([' ', '\t', '\u{feff}']);
+            (before.is_empty() || before.ends_with('\n')) && opens(&text[at..])
+        };
+        let mut starts = memchr::memmem::find_iter(text.as_bytes(), head).filter(opens_line).peekable();
+        std::iter::from_fn(move || Some(&text[starts.next()?..starts.peek().copied().unwrap_or(text.len())]))
+    }
+
+    /// An error on the line where `part`, a slice of this text, starts.
+    pub fn error(self, part: &str, problem: Problem) -> SiteError {
+        let before = self.text.as_bytes().get(..offset(self.text, part)).unwrap_or_default();
+        problem.at(&self.folder.join(self.name), memchr::memchr_iter(b'\n', before).count() + 1)
+    }
+
+    /// The error for a file that has text, and nothing of what its command prints.
+    pub fn foreign(self, command: &'static str) -> SiteError {
+        Problem::NotOutput(command).of(&self.folder.join(self.name))
+    }
+
+    pub fn each(
+        self,
+        mut pairs: impl Iterator<Item = Pair<'a>>,
+        mut set: impl FnMut(Pair<'a>) -> Result<(), Problem>,
+    ) -> Result<(), SiteError> {
+        pairs.try_for_each(|pair| set(pair).map_err(|problem| self.error(pair.key, problem)))
+    }
+}
+
+/// Where `part`, a slice of `text`, starts in it.
+pub fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr().addr().saturating_sub(text.as_ptr().addr())
+}
+
+/// The pairs of a record. A value runs up to the next key on its line, so it may hold blanks and `=`.
+pub fn pairs(record: &str) -> impl Iterator<Item = Pair<'_>> {
+    let bytes = record.as_bytes();
+    let skip = move |from: usize, test: fn(&u8) -> bool| {
+        from + bytes[from..].iter().take_while(|byte| test(byte)).count()
+    };
+    // The `=` that ends the key of the word at `start`, if that word has one.
+    let key_end = move |start: usize| {
+        let end = skip(start, |&byte| byte > b' ' && byte != b'=');
+        (end > start && bytes.get(end) == Some(&b'=')).then_some(end)
+    };
+    let (mut at, mut known_end) = (0, None);
+    std::iter::from_fn(move || {
+        let equals = loop {
+            at = skip(at, |&byte| byte <= b' ');
+            match known_end.take().or_else(|| key_end(at)) {
+                Some(equals) => break equals,
+                None if at == bytes.len() => return None,
+                None => at = skip(at, |&byte| byte > b' '),
+            }
+        };
+        let key = &record[at..equals];
+        at = equals + 1;
+        loop {
+            let end = skip(at, |&byte| byte > b' ');
+            at = skip(end, |&byte| byte == b' ');
+            known_end = key_end(at);
+            if known_end.is_some() || bytes.get(at).is_none_or(|&byte| byte < b' ') {
+                return Some(Pair { key, value: &record[equals + 1..end] });
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn values_hold_blanks_and_equals_signs() {
+        let record = "A=1 OS=Linux 6.1 #1 SMP \r\n   TRES=cpu=2,mem=1G Empty= CPUs/Task=2\n[me@login ~]$\n";
+        let seen: Vec<_> = pairs(record).map(|pair| (pair.key, pair.value)).collect();
+        let expected = [
+            ("A", "1"),
+            ("OS", "Linux 6.1 #1 SMP"),
+            ("TRES", "cpu=2,mem=1G"),
+            ("Empty", ""),
+            ("CPUs/Task", "2"),
+        ];
+        assert_eq!(seen, expected);
+    }
+
+    proptest! {
+        #[test]
+        fn every_key_is_one_word(record in "[a= \n\té]{0,20}") {
+            prop_assert!(pairs(&record).all(|pair| !pair.key.is_empty() && !pair.key.contains([' ', '\n', '='])));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+use std::path::Path;
+
+use super::Snapshot;
+use crate::job::{Memory, Sharing};
+use crate::site::read::tests::{open, recorded};
+use crate::site::{Gap, JobState, PluginOption, PluginOptions, Site, Source};
+
+fn busy() -> Snapshot {
+    Snapshot::load(&recorded("busy/snapshot-26.05"), Snapshot::names()).unwrap()
+}
+
+fn site(snapshot: &Snapshot) -> Site {
+    snapshot.site(Path::new("saved"), Source::Snapshot).unwrap()
+}
+
+fn changed(name: &'static str, change: impl Fn(&str) -> String) -> Snapshot {
+    let mut snapshot = busy();
+    snapshot.files.insert(name, change(&snapshot.files[name]));
+    snapshot
+}
+
+fn without(name: &str) -> Site {
+    let mut snapshot = busy();
+    snapshot.files.remove(name);
+    site(&snapshot)
+}
+
+/// All that the model reads of nodes and partitions, whatever the order of the classes.
+fn layout(site: &Site) -> String {
+    let mut classes = site.nodes.classes.clone();
+    classes.sort_by_key(|class| class.nodes.first());
+    let mut partitions = site.partitions.clone();
+    partitions.iter_mut().for_each(|partition| partition.members.clear());
+    format!("{}\n{classes:#?}\n{partitions:#?}", site.nodes.host_list(&site.nodes.all()))
+}
+
+fn holdings(site: &Site) -> Vec<String> {
+    let jobs = &site.load.as_ref().unwrap().jobs;
+    let held = jobs.iter().flat_map(|job| &job.held).map(|held| {
+        let gpus: u64 = held.gres.iter().map(|gres| gres.count).sum();
+        format!("{} {} {} {gpus}", site.nodes.host_list(&held.nodes), held.cpus, held.memory)
+    });
+    held.collect()
+}
+
+fn one_line_each(text: &str) -> String {
+    text.split("\n\n").map(|record| record.split_whitespace().collect::<Vec<_>>().join(" ") + "\n").collect()
+}
+
+#[test]
+fn every_recorded_snapshot_shows_what_its_slurm_conf_says() {
+    let mut compared = 0;
+    for folder in std::fs::read_dir(recorded("")).unwrap().map(|entry| entry.unwrap().path()) {
+        let snapshots = ["22.05", "24.11", "26.05"].map(|release| folder.join(format!("snapshot-{release}")));
+        for snapshot in snapshots.iter().filter(|snapshot| snapshot.exists()) {
+            let (shown, written) = (Site::open(snapshot).unwrap(), Site::open(&folder).unwrap());
+            assert_eq!(layout(&shown), layout(&written), "{}", snapshot.display());
+            assert_eq!(shown.config.enforce_part_limits, written.config.enforce_part_limits);
+            assert_eq!(shown.config.max_memory, written.config.max_memory);
+            compared += 1;
+        }
+    }
+    assert!(compared >= 6);
+}
+
+#[test]
+fn reads_what_each_job_holds_and_asks_for() {
+    let site = site(&busy());
+    assert_eq!(
+        holdings(&site),
+        ["n01 20 10240 0", "n02 4 8000 0", "n03 32 32000 0", "g01 6 30720 3", "g02 4 153600 1"]
+    );
+    let load = site.load.unwrap();
+    assert!(load.is_itemised() && load.totals.len() == 5);
+    assert_eq!(load.jobs[1].desc.pn_min_memory, Some(Memory::PerCpu(2000)));
+    let shared: Vec<_> = load.jobs.iter().map(|job| job.desc.shared).collect();
+    assert_eq!(shared, [None, None, Some(Sharing::Exclusive), None, None]);
+    assert_eq!(load.jobs[3].desc.tres_per_node.as_deref(), Some("gres/gpu:3"));
+}
+
+#[test]
+fn reads_a_pending_job() {
+    let load = Site::open(&recorded("story-queue-order/snapshot-24.11")).unwrap().load.unwrap();
+    let job = &load.jobs[2];
+    assert_eq!(
+        (&job.state, job.reason.as_deref(), job.eligible),
+        (&JobState::Pending, Some("Resources"), true)
+    );
+    assert_eq!((job.desc.min_nodes, job.desc.max_nodes, job.desc.min_cpus), (Some(1), Some(1), Some(36)));
+}
+
+#[test]
+fn one_line_records_and_pasted_prompts_give_the_same_site() {
+    let clean = site(&busy());
+    for name in [Snapshot::NODES, Snapshot::PARTITIONS, Snapshot::JOBS] {
+        let pasted = |text: &str| {
+            format!("\u{feff}[me@login ~]$ scontrol show\n{text}[me@login ~]$ ").replace('\n', "\r\n")
+        };
+        for other in [changed(name, one_line_each), changed(name, pasted)].iter().map(site) {
+            assert_eq!((layout(&other), holdings(&other)), (layout(&clean), holdings(&clean)), "{name}");
+        }
+    }
+}
+
+#[test]
+fn without_details_a_job_holds_its_totals() {
+    let plain =
+        |text: &str| text.lines().filter(|line| !line.contains("CPU_IDs")).collect::<Vec<_>>().join("\n");
+    let site =
+        site(&changed(Snapshot::JOBS, |text| plain(text).replace(" NodeList=n03", " NodeList=n[03-04]")));
+    assert_eq!(holdings(&site)[1..4], ["n02 4 8000 0", "n03 16 16000 0", "n04 16 16000 0"]);
+    assert!(!site.load.unwrap().is_itemised());
+}
+
+#[test]
+fn the_words_of_users_are_not_keys_and_are_not_saved() {
+    let worded = |text: &str| {
+        text.replace("JobName=wrap", "JobName=my Partition=secret").replace(
+            "WorkDir=/srv/slurm",
+            "WorkDir=/secret\n   Comment=secret Priority=x Nodes=n04\nJobId=$secret",
+        )
+    };
+    let mut snapshot = changed(Snapshot::JOBS, worded);
+    assert_eq!(holdings(&site(&snapshot)), holdings(&site(&busy())));
+    assert_eq!(site(&snapshot).load.unwrap().jobs[0].desc.partition.as_deref(), Some("batch"));
+    snapshot.redact_jobs(2001);
+    assert!(
+        !snapshot.files[Snapshot::JOBS].contains("secret")
+            && !snapshot.files[Snapshot::JOBS].contains("sleep")
+    );
+    let descs = |snapshot| {
+        site(snapshot).load.unwrap().jobs.into_iter().map(|job| (job.held, job.desc.tres_per_node))
+    };
+    assert!(descs(&snapshot).eq(descs(&busy())));
+}
+
+#[test]
+fn reads_as_much_of_a_snapshot_as_is_there() {
+    assert!(!without(Snapshot::JOBS).load.unwrap().all_jobs);
+    let site = without(Snapshot::CONFIG);
+    assert_eq!(
+        (site.gaps(), site.version.unwrap().year, site.config.gres_types),
+        (vec![Gap::Settings], 26, vec!["gpu".into()])
+    );
+    let site = without(Snapshot::PARTITIONS);
+    assert_eq!((site.gaps(), site.partition("gpu").unwrap().nodes.len()), (vec![Gap::Partitions], 2));
+    let site = without(Snapshot::NODES);
+    let sizes: Vec<_> = site.nodes.classes.iter().map(|class| (class.cpus, class.real_memory)).collect();
+    assert_eq!((site.gaps(), sizes), (vec![Gap::Nodes], vec![(24, 192000), (32, 64000)]));
+}
+
+#[test]
+fn jobs_that_private_data_hides_are_not_taken_as_absent() {
+    let private = |text: &str| text.replace("PrivateData             = none", "PrivateData = jobs,usage");
+    assert!(!site(&changed(Snapshot::CONFIG, private)).load.unwrap().all_jobs);
+}
+
+#[test]
+fn the_cached_form_keeps_the_configuration() {
+    let small = busy().without_state(Path::new("")).unwrap();
+    assert_eq!(small.files[Snapshot::NODES].lines().count(), 2);
+    let cached = small.site(Path::new(""), Source::Cached).unwrap();
+    assert_eq!(layout(&cached), layout(&site(&busy())));
+    assert!(cached.load.is_none());
+}
+
+#[test]
+fn reads_the_caller_and_the_options_of_plugins() {
+    let mut snapshot = busy();
+    snapshot
+        .files
+        .insert(Snapshot::IDENTITY, "uid=7(al) gid=9(lab) groups=4(domain users),9(lab) context=x\n".into());
+    let help = "  --wrap=x\n\nOptions provided by plugins:\n      --container-image=[USER@]IMAGE\n                              \
+                --not-one\n      --container-writable    [pyxis] make it so\n\nHelp options:\n      --usage\n";
+    snapshot.files.insert(Snapshot::SBATCH_HELP, help.into());
+    let origin = site(&snapshot).origin;
+    assert_eq!(origin.user.unwrap().groups.unwrap(), ["lab", "domain users"]);
+    let option = |name: &str, takes_value| PluginOption { name: name.into(), takes_value };
+    assert_eq!(
+        origin.plugin_options,
+        PluginOptions::Known(vec![option("container-image", true), option("container-writable", false)])
+    );
+}
+
+#[test]
+fn errors_name_the_file_the_line_and_the_cause() {
+    let nodes = &busy().files[Snapshot::NODES];
+    let message = |text: &str| open(&[("nodes.txt", text)]).unwrap_err();
+    assert_eq!(
+        message(&nodes.replace("=192000", "=lots")),
+        "nodes.txt:10: `RealMemory=lots` is not a whole number without a unit"
+    );
+    assert_eq!(message(&nodes[..200]), "nodes.txt:1: it is cut short before `Weight`");
+    assert_eq!(message("n01\nn02\n"), "nodes.txt: it is not what `scontrol show node` prints");
+}

@@ -7,6 +7,8 @@ pub mod slurm;
 
 pub mod job;
 
+pub mod request;
+
 pub mod site;
 
 pub mod model;

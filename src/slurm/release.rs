@@ -103,6 +103,20 @@ releases! {
         linear_by_default [Y N N] "With no SelectType, the selector is select/linear and not select/cons_tres.";
     }
     "sbatch" {
+        has_power_option [Y N N] "There is `--power`, and salloc and srun have `--uid` and `--gid`.";
+        has_tres_options [N Y Y] "There are `--tres-per-task`, `--tres-bind`, `--segment`, `--stepmgr`, `--extra`, `--container-id`, `--oom-kill-step`, `--exclusive=topo`, `--resv-ports` for jobs, and the sharing words of `--gres-flags`.";
+        has_external_jobs [N N Y] "There are `--external`, `--resources`, `--mem-update`, `--container-type`, the options for segments, `--requeue=expedite` and `--exclusive=allocation`.";
+        gres_after_slash [N Y Y] "A GRES in a TRES list is written `gres/gpu` and not `gres:gpu`.";
+        node_count_lists [N Y Y] "`-N` takes a list or a stepped range, such as `2,4,8`.";
+        every_listed_node_is_needed [Y N N] "A job takes every node that `-w` names, even beyond `-N`.";
+        tasks_per_node_sets_tasks [Y N N] "`--ntasks-per-node` makes the task count explicit, and never sets the node count.";
+        strict_option_pairs [N Y Y] "sbatch refuses `--exclusive` with `--oversubscribe`, `-N` with `-m arbitrary`, and more tasks than threads per core.";
+        gres_excludes_gpus_per_node [N N Y] "sbatch refuses `--gres=gpu` with `--gpus-per-node`.";
+        gpus_per_task_lists [Y N Y] "Every type in a list given to `--gpus-per-task` counts, and not only the first.";
+        hint_excludes_sockets_and_cores [N N Y] "`--hint` is ignored beside `--sockets-per-node` or `--cores-per-socket`.";
+        segment_divides_nodes [N N Y] "sbatch refuses a node count that `--segment` does not divide.";
+        backslash_keeps_blank [N Y Y] "In a directive, a backslash keeps a blank within the word.";
+        pbs_directory_options [N Y Y] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
     "job_submit.lua" {
     }
@@ -117,5 +131,7 @@ releases! {
     "Allocation" {
     }
     "Job steps" {
+        srun_inherits_cpus_per_task [N Y Y] "srun inherits the job's `--cpus-per-task`.";
+        inherited_cpus_allow_tasks_per_gpu [N N Y] "srun runs in a job that has both `--cpus-per-task` and `--ntasks-per-gpu`.";
     }
 }

@@ -1,0 +1,231 @@
+//! What the command works out for itself once every option is set: counts of nodes, tasks and CPUs,
+//! TRES lists, and the job's name.
+
+use super::draft::{Draft, Weight};
+use super::values::Nodes;
+use super::{Command, Fault, Opt};
+use crate::job::{Carried, JobDesc, Memory, NodeSpread, Setting};
+use crate::slurm::hostlist::HostList;
+
+/// Most counts travel in 16 bits, and one of their values means unset.
+fn narrow(count: Option<u32>) -> Option<u32> {
+    count.map(|count| count & 0xffff).filter(|&count| count != 0xfffe)
+}
+
+impl Nodes {
+    fn is_one_count(&self) -> bool {
+        self.most.is_none_or(|most| most == self.least)
+    }
+}
+
+impl Draft<'_> {
+    /// `operand` is the script, or the command to run.
+    pub(super) fn finish(mut self, operand: Option<&str>) -> Result<JobDesc, Fault> {
+        self.check_exclusions()?;
+        self.merge_per_task()?;
+        self.check_segment()?;
+        self.apply_hint()?;
+        self.check_tasks_per_core()?;
+        self.count_hosts()?;
+        let tasks = self.count_tasks()?;
+        self.send_counts(tasks);
+        self.send_resources();
+        self.send_names(operand);
+        Ok(self.job)
+    }
+
+    fn check_segment(&self) -> Result<(), Fault> {
+        let (Some(segment @ 1..), Some(nodes)) = (self.segment, &self.nodes) else { return Ok(()) };
+        let nodes = nodes.listed.last().copied().unwrap_or(nodes.least);
+        let uneven = self.release.segment_divides_nodes && nodes > segment && nodes % segment != 0;
+        if uneven { Err(Fault::UnevenSegments { segment, nodes }) } else { Ok(()) }
+    }
+
+    fn is_arbitrary(&self) -> bool {
+        self.job.distribution.nodes == Some(NodeSpread::Arbitrary)
+    }
+
+    /// The nodes that `-w` names are the least that the job takes.
+    fn count_hosts(&mut self) -> Result<(), Fault> {
+        let Some(listed) = self.hosts.take() else {
+            let unnamed = self.is_arbitrary() && !self.has(Opt::Nodelist) && !self.has(Opt::Nodefile);
+            let fault = Fault::Needs { option: Opt::Distribution, needs: Opt::Nodelist };
+            return if unnamed { Err(fault) } else { Ok(()) };
+        };
+        let unique = listed.clone().unique();
+        let named = unique.len();
+        let (all_needed, arbitrary) = (self.release.every_listed_node_is_needed, self.is_arbitrary());
+        if arbitrary && self.submission.command == Command::Srun {
+            self.forget_inherited_counts();
+            self.nodes.get_or_insert(Nodes { least: named, most: Some(named), listed: Vec::new() });
+        }
+        let nodes = self.nodes.get_or_insert(Nodes { least: named, ..Nodes::default() });
+        if all_needed && nodes.least < named {
+            nodes.least = named;
+            if let Some(most) = nodes.most.filter(|&most| most < named) {
+                return Err(Fault::MoreHostsThanNodes { named, most });
+            }
+        }
+        self.hosts = Some(if arbitrary && !all_needed { listed } else { unique });
+        Ok(())
+    }
+
+    fn forget_inherited_counts(&mut self) {
+        let (tasks, nodes) = (self.weight(Opt::Ntasks), self.weight(Opt::Nodes));
+        self.tasks.take_if(|_| tasks == Weight::Inherited);
+        self.nodes.take_if(|_| nodes == Weight::Inherited);
+    }
+
+    /// Settles nodes against tasks, and gives the number of tasks that CPUs are counted for.
+    fn count_tasks(&mut self) -> Result<u32, Fault> {
+        let srun = self.submission.command == Command::Srun;
+        let counted = self.nodes.is_some();
+        let nodes = self.nodes.clone().unwrap_or(Nodes { least: 1, ..Nodes::default() });
+        let per_node =
+            self.job.ntasks_per_node.filter(|_| self.tasks.is_none() && (srun || nodes.is_one_count()));
+        let from_per_node = per_node.map(|tasks| nodes.least.wrapping_mul(tasks));
+        if self.release.tasks_per_node_sets_tasks || srun {
+            self.tasks = self.tasks.or(from_per_node);
+        }
+        if let Some(NodeSpread::Plane(size)) = self.job.distribution.nodes
+            && !srun
+            && nodes.least.saturating_sub(1).saturating_mul(size) >= self.tasks.unwrap_or(1)
+        {
+            return Err(Fault::PlanesLeaveNodesEmpty { size, nodes: nodes.least });
+        }
+        let mut estimate = from_per_node.unwrap_or(1);
+        match self.tasks {
+            Some(tasks) => self.fit_nodes_to(tasks),
+            None if (counted || self.has(Opt::ExtraNodeInfo))
+                && nodes.is_one_count()
+                && per_node.is_none() =>
+            {
+                let layout =
+                    [self.job.sockets_per_node, self.job.cores_per_socket, self.job.threads_per_core];
+                estimate = nodes.least.max(1);
+                // srun wants all three counts where the others make do with any.
+                if layout.iter().flatten().count() >= if srun { 3 } else { 1 } {
+                    self.tasks = Some(layout.into_iter().flatten().fold(estimate, u32::wrapping_mul));
+                }
+            }
+            None => {}
+        }
+        if self.is_arbitrary() {
+            self.tasks = self.tasks.or(self.hosts.as_ref().map(HostList::len));
+        }
+        Ok(self.tasks.unwrap_or(estimate))
+    }
+
+    /// No more nodes than tasks.
+    fn fit_nodes_to(&mut self, tasks: u32) {
+        let Some(nodes) = &mut self.nodes else { return };
+        if tasks < nodes.least {
+            (nodes.least, nodes.most) = (tasks, Some(tasks));
+            if let Some(hosts) = self.hosts.as_mut().filter(|_| self.release.every_listed_node_is_needed) {
+                *hosts = first_hosts(hosts, tasks);
+            }
+        }
+        nodes.most = nodes.most.map(|most| most.min(tasks));
+    }
+
+    fn send_counts(&mut self, estimated_tasks: u32) {
+        let job = &mut self.job;
+        let least = self.nodes.as_ref().map(|nodes| nodes.least);
+        job.min_cpus = Some(match self.cpus_per_task {
+            _ if job.flags.overcommit => least.unwrap_or(1).max(1),
+            Some(cpus) => estimated_tasks.wrapping_mul(cpus),
+            None if least == Some(0) => 0,
+            None => estimated_tasks,
+        });
+        job.num_tasks = self.tasks.map_or(Setting::Unset, Setting::Given);
+        job.cpus_per_task = narrow(self.cpus_per_task).map_or(Setting::Unset, Setting::Given);
+        job.pn_min_cpus = job.pn_min_cpus.max(self.cpus_per_task);
+        match (self.nodes.take(), self.tasks, job.ntasks_per_node) {
+            (Some(nodes), ..) => {
+                (job.min_nodes, job.max_nodes, job.node_counts) = (least, nodes.most, nodes.listed)
+            }
+            (None, Some(tasks), Some(per_node)) if !self.release.tasks_per_node_sets_tasks => {
+                job.min_nodes = Some(tasks.div_ceil(per_node));
+            }
+            _ => {}
+        }
+        for count in [
+            &mut job.pn_min_cpus,
+            &mut job.ntasks_per_node,
+            &mut job.ntasks_per_socket,
+            &mut job.ntasks_per_core,
+            &mut job.ntasks_per_tres,
+            &mut job.sockets_per_node,
+            &mut job.cores_per_socket,
+            &mut job.threads_per_core,
+        ] {
+            *count = narrow(*count);
+        }
+        job.req_nodes = self.hosts.as_ref().map(HostList::to_string);
+    }
+
+    fn send_resources(&mut self) {
+        let prefix = self.gres_prefix();
+        let [per_node, per_cpu, per_gpu] = self.memory;
+        let mut gres = self.gpu_list(self.gpus_per_node);
+        for entry in self.gres.iter().flat_map(|gres| gres.split(',')) {
+            let comma = if gres.is_some() { "," } else { "" };
+            gres.get_or_insert_default().extend([comma, prefix, entry.strip_prefix(prefix).unwrap_or(entry)]);
+        }
+        let job = &mut self.job;
+        job.tres_per_node = gres;
+        job.pn_min_memory = per_node.map(Memory::PerNode).or(per_cpu.map(Memory::PerCpu));
+        job.flags.memory_set = job.pn_min_memory.is_some();
+        job.mem_per_tres = per_gpu.map(|mib| format!("{prefix}gpu:{mib}"));
+        job.cpus_per_tres = self.cpus_per_gpu.map(|cpus| format!("{prefix}gpu:{cpus}"));
+        if let Some(resources) = self.resources {
+            let comma = if job.licenses.is_some() { "," } else { "" };
+            job.licenses.get_or_insert_default().extend([comma, resources]);
+        }
+    }
+
+    fn send_names(&mut self, operand: Option<&str>) {
+        let command = self.submission.command;
+        if !self.has(Opt::JobName) {
+            let name = match (command, operand) {
+                _ if self.has(Opt::Wrap) => "wrap",
+                (Command::Salloc, _) if self.has(Opt::NoShell) => "no-shell",
+                (Command::Salloc, _) => "interactive",
+                (_, Some(path)) => path.rsplit('/').next().unwrap_or(path),
+                (_, None) => command.name(),
+            };
+            self.carry("name", Carried::Text(name.to_owned()));
+        }
+        if self.job.flags.hold {
+            self.job.carried.retain(|(field, _)| *field != "priority");
+        }
+        if let Some(here) = self.submission.work_dir.as_deref() {
+            let folder = self.carried_text("work_dir").map_or_else(|| here.to_owned(), |to| within(here, to));
+            self.carry("work_dir", Carried::Text(folder));
+        }
+        for field in ["std_in", "std_out", "std_err"] {
+            if command != Command::Sbatch {
+                self.job.carried.retain(|(known, _)| *known != field);
+            } else if let Some((file, folder)) = self.carried_text(field).zip(self.carried_text("work_dir")) {
+                self.carry(field, Carried::Text(within(folder, file)));
+            }
+        }
+        if command == Command::Sbatch && !self.has(Opt::Input) {
+            self.carry("std_in", Carried::Text("/dev/null".to_owned()));
+        }
+    }
+}
+
+fn within(folder: &str, path: &str) -> String {
+    if path.starts_with('/') { path.to_owned() } else { format!("{folder}/{path}") }
+}
+
+fn first_hosts(hosts: &HostList<'_>, count: u32) -> HostList<'static> {
+    let mut wanted = u64::from(count);
+    let runs = hosts.runs().iter().map_while(|run| {
+        let taken = run.count().min(wanted);
+        wanted -= taken;
+        Some(run.part(run.first, run.first + taken.checked_sub(1)?).into_owned())
+    });
+    runs.collect()
+}

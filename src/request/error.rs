@@ -1,0 +1,247 @@
+//! Why sbatch, salloc or srun refuses a request before the controller sees it.
+
+use thiserror::Error;
+
+use super::read::MAX_COMPONENTS;
+use super::script::{MAX_DIRECTIVE_BYTES, MAX_SCRIPT_BYTES, MAX_WORDS};
+use super::{Command, Located, Opt, respell, values};
+use crate::slurm::spelling;
+
+pub type RequestError = Box<Located<Fault>>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum Fault {
+    #[error("there is no option `--{typed}`")]
+    UnknownOption { typed: String, suggestion: Option<&'static str> },
+    #[error("there is no option `-{0}`")]
+    UnknownLetter(char),
+    #[error("`--{typed}` is short for more than one option")]
+    AmbiguousOption { typed: String, candidates: Vec<&'static str> },
+    #[error("`{0}` needs a value")]
+    MissingValue(Opt),
+    #[error("`{0}` takes no value")]
+    UnwantedValue(Opt),
+    #[error("`{value}` is not a value that `{option}` takes")]
+    BadValue { option: Opt, value: String },
+    #[error("the range of nodes runs backwards, from {least} to {most}")]
+    NodeRange { least: u32, most: u32 },
+    #[error("`{0}` is neither an option nor the value of one")]
+    StrayWord(String),
+    #[error("`{0}` starts with a typographic dash, so it is no option")]
+    FalseDash(String),
+    #[error("sbatch reads `{mark}` lines too, and cannot translate `{word}`")]
+    ForeignWord { mark: &'static str, word: String },
+    #[error("the quote `{0}` is never closed")]
+    UnmatchedQuote(char),
+    #[error("a word in a directive may not start with `:`")]
+    ColonInDirective,
+
+    #[error("the script is empty")]
+    EmptyScript,
+    #[error("the script has nothing but blanks")]
+    BlankScript,
+    #[error("the script does not start with `#!`")]
+    NoInterpreter,
+    #[error("the script starts with a byte-order mark, which hides its `#!`")]
+    ByteOrderMark,
+    #[error("the script holds a NUL byte")]
+    NulByte,
+    #[error("the script has DOS line breaks")]
+    DosLineBreaks,
+    #[error("`--wrap` makes its own script, so no other may be named")]
+    ScriptWithWrap,
+
+    #[error("`{0}` and `{1}` exclude each other")]
+    Conflict(Opt, Opt),
+    #[error("this `{option}` needs `{needs}` too")]
+    Needs { option: Opt, needs: Opt },
+    #[error("{tasks} tasks per core are more than the {threads} allowed by threads per core")]
+    TasksAboveThreads { tasks: u32, threads: u32 },
+    #[error("{named} nodes are named, and the job may have at most {most}")]
+    MoreHostsThanNodes { named: u32, most: u32 },
+    #[error("there are too few tasks for planes of {size} to reach all {nodes} nodes")]
+    PlanesLeaveNodesEmpty { size: u32, nodes: u32 },
+    #[error("{nodes} nodes do not divide into segments of {segment}")]
+    UnevenSegments { segment: u32, nodes: u32 },
+
+    #[error("{0}")]
+    TooLarge(Limit),
+}
+
+/// Where sfit stops reading.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Error)]
+pub enum Limit {
+    #[error("the script is larger than the {} MiB that sfit reads", MAX_SCRIPT_BYTES >> 20)]
+    Script,
+    #[error("the directive is longer than the {} MiB that sfit reads", MAX_DIRECTIVE_BYTES >> 20)]
+    Directive,
+    #[error("the request has more than the {MAX_WORDS} options and values that sfit reads")]
+    Words,
+    #[error("the job has more than the {MAX_COMPONENTS} components that Slurm allows")]
+    Components,
+}
+
+/// Options that take a count, which sbatch refuses all in the same words.
+fn takes_a_count(option: Opt) -> bool {
+    use Opt::*;
+    let per =
+        [CpusPerTask, CpusPerGpu, NtasksPerNode, NtasksPerSocket, NtasksPerCore, NtasksPerGpu, NtasksPerTres];
+    let others = [Ntasks, Mincpus, SocketsPerNode, CoresPerSocket, ThreadsPerCore, CoreSpec, ThreadSpec];
+    per.contains(&option) || others.contains(&option)
+}
+
+impl Fault {
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::UnknownOption { .. } | Self::UnknownLetter(_) => "unknown-option",
+            Self::AmbiguousOption { .. } => "ambiguous-option",
+            Self::MissingValue(_) => "missing-value",
+            Self::UnwantedValue(_) | Self::BadValue { .. } | Self::NodeRange { .. } => "invalid-value",
+            Self::FalseDash(_) => "typographic-character",
+            Self::StrayWord(_)
+            | Self::ForeignWord { .. }
+            | Self::UnmatchedQuote(_)
+            | Self::ColonInDirective => "invalid-directive",
+            Self::EmptyScript | Self::BlankScript => "empty-script",
+            Self::NoInterpreter => "no-interpreter",
+            Self::ByteOrderMark => "byte-order-mark",
+            Self::NulByte => "nul-byte",
+            Self::DosLineBreaks => "dos-line-breaks",
+            Self::ScriptWithWrap | Self::Conflict(..) => "conflicting-options",
+            Self::Needs { .. } => "missing-option",
+            Self::TasksAboveThreads { .. }
+            | Self::MoreHostsThanNodes { .. }
+            | Self::PlanesLeaveNodesEmpty { .. }
+            | Self::UnevenSegments { .. } => "inconsistent-counts",
+            Self::TooLarge(_) => "request-too-large",
+        }
+    }
+
+    /// sfit gave up, which says nothing of what Slurm would do.
+    pub fn is_own_limit(&self) -> bool {
+        matches!(self, Self::TooLarge(limit) if *limit != Limit::Components)
+    }
+
+    /// The options at fault.
+    pub fn options(&self) -> [Option<Opt>; 2] {
+        match *self {
+            Self::MissingValue(option) | Self::UnwantedValue(option) => [Some(option), None],
+            Self::BadValue { option, .. } | Self::Needs { option, .. } => [Some(option), None],
+            Self::NodeRange { .. } => [Some(Opt::Nodes), None],
+            Self::Conflict(first, second) => [Some(first), Some(second)],
+            Self::TasksAboveThreads { .. } => [Some(Opt::NtasksPerCore), Some(Opt::ThreadsPerCore)],
+            Self::MoreHostsThanNodes { .. } => [Some(Opt::Nodelist), Some(Opt::Nodes)],
+            Self::PlanesLeaveNodesEmpty { .. } => [Some(Opt::Distribution), Some(Opt::Nodes)],
+            Self::UnevenSegments { .. } => [Some(Opt::Segment), Some(Opt::Nodes)],
+            _ => [None, None],
+        }
+    }
+
+    pub fn advice(&self) -> Option<String> {
+        let advice = match self {
+            Self::UnknownOption { typed: text, .. }
+            | Self::StrayWord(text)
+            | Self::BadValue { value: text, .. }
+                if respell::odd_character(text).is_some() =>
+            {
+                return respell::odd_character(text)
+                    .map(|name| format!("it holds {name}, as pasted text often does"));
+            }
+            Self::UnknownOption { suggestion: Some(name), .. } => {
+                return Some(format!("did you mean `--{name}`?"));
+            }
+            Self::UnknownOption { typed, .. } if Opt::named(typed).is_some() => {
+                "it belongs to another command, or to another release of Slurm"
+            }
+            Self::AmbiguousOption { typed, candidates } => {
+                return Some(match spelling::nearest(typed, candidates.iter().copied()) {
+                    Some(name) => format!("did you mean `--{name}`?"),
+                    None => "write more of its name".to_owned(),
+                });
+            }
+            Self::BadValue { value, .. } if value.contains('$') => {
+                "sbatch does not expand shell variables in directives; give the option on the command line"
+            }
+            Self::BadValue { option, .. } => return forms(*option),
+            Self::StrayWord(_) => "put no blanks in a value or round `=`, and start a comment with `#`",
+            Self::ForeignWord { .. } => "`--ignore-pbs` makes sbatch pass over such lines",
+            Self::ColonInDirective => "start each further component with a line `#SBATCH hetjob`",
+            Self::NoInterpreter => "the very first line must name an interpreter, such as `#!/bin/bash`",
+            Self::ByteOrderMark => "save it as UTF-8 without a BOM",
+            Self::NulByte => "save it as UTF-8, not UTF-16",
+            Self::DosLineBreaks => "`dos2unix` converts it",
+            Self::ScriptWithWrap => "put the whole command in one pair of quotes",
+            Self::Conflict(..) => {
+                "keep one of them; the command line does not cancel the other in the script"
+            }
+            _ => return None,
+        };
+        Some(advice.to_owned())
+    }
+
+    /// The gist of what the command prints, for people who have seen or will see that text.
+    pub fn slurm_says(&self, command: Command) -> Option<String> {
+        Some(match self {
+            Self::UnknownOption { typed, .. } => {
+                format!("{}: unrecognized option '--{typed}'", command.name())
+            }
+            Self::UnknownLetter(letter) => format!("{}: invalid option -- '{letter}'", command.name()),
+            Self::AmbiguousOption { typed, .. } => {
+                format!("{}: option '--{typed}' is ambiguous", command.name())
+            }
+            Self::MissingValue(option) => {
+                format!("{}: option '{option}' requires an argument", command.name())
+            }
+            Self::UnwantedValue(option) => {
+                format!("{}: option '{option}' doesn't allow an argument", command.name())
+            }
+            Self::BadValue { option: Opt::Nodes, value } => format!("\"{value}\" is not a valid node count"),
+            Self::BadValue { option: Opt::Hint, value } => {
+                format!("unrecognized --hint argument \"{value}\"")
+            }
+            Self::BadValue {
+                option: Opt::Nodelist | Opt::TresPerTask | Opt::GpuBind | Opt::Nice, ..
+            } => return None,
+            Self::BadValue { option, value } if takes_a_count(*option) => {
+                format!("Invalid numeric value \"{value}\" for {option}.")
+            }
+            Self::BadValue { option, .. } => format!("Invalid {option} specification"),
+            Self::NodeRange { least, most } => {
+                format!("Maximum node count {most} is less than minimum node count {least}")
+            }
+            Self::StrayWord(word) => format!("Invalid directive found in batch script: {word}"),
+            Self::FalseDash(word) if command == Command::Sbatch => format!("Unable to open file {word}"),
+            Self::UnmatchedQuote(quote) => format!("Unmatched `{quote}`"),
+            Self::ColonInDirective => "Unexpected `:`".to_owned(),
+            Self::EmptyScript => "Batch script is empty!".to_owned(),
+            Self::BlankScript => "Batch script contains only whitespace!".to_owned(),
+            Self::NoInterpreter | Self::ByteOrderMark => "This does not look like a batch script.".to_owned(),
+            Self::DosLineBreaks => r"Batch script contains DOS line breaks (\r\n)".to_owned(),
+            Self::ScriptWithWrap => "Script arguments not permitted with --wrap option".to_owned(),
+            Self::Conflict(Opt::Mem | Opt::MemPerCpu, _) => {
+                "--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.".to_owned()
+            }
+            Self::MoreHostsThanNodes { named, most } => {
+                format!("invalid number of nodes (-N {named}-{most})")
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// What an option does take.
+fn forms(option: Opt) -> Option<String> {
+    let forms = match option {
+        Opt::Mem | Opt::MemPerCpu | Opt::MemPerGpu | Opt::Tmp => {
+            "a whole number, then K, M, G or T with no blank"
+        }
+        Opt::Time | Opt::TimeMin => "minutes, `hours:minutes:seconds` or `days-hours:minutes:seconds`",
+        Opt::Nodes => "a count, or a range such as `2-4`",
+        Opt::Nodelist => "names or ranges such as `n[01-04],n07`",
+        Opt::Begin | Opt::Deadline => "a time such as `16:00`, `now+2hours` or `2030-01-31T08:00`",
+        Opt::Signal => "a signal and seconds, such as `B:USR1@60`",
+        _ if takes_a_count(option) => "a whole number from 1 up",
+        _ => return Some(format!("it takes one of {}", values::words_of(option)?.join(", "))),
+    };
+    Some(format!("it takes {forms}"))
+}

@@ -1,0 +1,230 @@
+//! What sbatch accepts without a word, although it is not what the user meant.
+
+use thiserror::Error;
+
+use super::draft::Draft;
+use super::edit::means_the_same;
+use super::getopt::{Getopt, Item};
+use super::read::{Source, Typed};
+use super::splice::Splice;
+use super::{Correction, Given, Located, Opt, Place, Request, missed, respell, values};
+
+pub type Finding = Located<Slip>;
+
+/// No job is meant to live in this many MiB, so whoever leaves out the unit means GiB.
+const TINY_MEMORY: u32 = 64;
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum Slip {
+    #[error("sbatch ignores {} after the first command, on line {command_line}", directives(*count))]
+    DirectivesAfterCommand { count: usize, command_line: usize },
+    #[error("sbatch ignores this line, because `{0}` is not exactly `#SBATCH`")]
+    NearMiss(String),
+    #[error("`{0}` does nothing in a directive")]
+    IdleDirective(Opt),
+    #[error("sbatch does not expand shell variables in directives, so `{option}` is literally `{value}`")]
+    ShellVariable { option: Opt, value: String },
+    #[error("the value of `{option}` holds {character}")]
+    OddCharacter { option: Opt, character: &'static str },
+    #[error("`{word}` is read as `{option}` with the value `{value}`")]
+    Misread { word: String, option: Opt, value: String },
+    #[error("`{variable}={value}` in the environment overrides the script's `{option}`")]
+    OverriddenByVariable { option: Opt, variable: String, value: String },
+    #[error("`{variable}={value}` in the environment acts as `--hint`")]
+    InheritedHint { variable: String, value: String },
+    #[error("`{option}` is given again, and only the last, `{last}`, counts")]
+    GivenTwice { option: Opt, last: String },
+    #[error("`--hint` is ignored beside `{0}`")]
+    HintIgnored(Opt),
+    #[error("the job gets only as many nodes as it has tasks: {tasks}, not {nodes}")]
+    FewerTasksThanNodes { tasks: u32, nodes: u32 },
+    #[error("`{option}={mib}` has no unit, so it asks for only {mib}M")]
+    MemoryWithoutUnit { option: Opt, mib: u32 },
+    #[error("`{0}` comes after the script's name, so it goes to the script and not to sbatch")]
+    OptionAfterScript(String),
+}
+
+fn directives(count: usize) -> String {
+    if count == 1 { "a directive".to_owned() } else { format!("{count} directives") }
+}
+
+impl Slip {
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::DirectivesAfterCommand { .. } => "directive-after-command",
+            Self::NearMiss(_) => "misspelled-directive",
+            Self::IdleDirective(_) => "idle-directive",
+            Self::ShellVariable { .. } => "shell-variable-in-directive",
+            Self::OddCharacter { .. } => "typographic-character",
+            Self::Misread { .. } => "misread-option",
+            Self::OverriddenByVariable { .. } => "environment-overrides-script",
+            Self::InheritedHint { .. } => "hint-from-environment",
+            Self::GivenTwice { .. } => "option-given-twice",
+            Self::HintIgnored(_) => "hint-ignored",
+            Self::FewerTasksThanNodes { .. } => "fewer-tasks-than-nodes",
+            Self::MemoryWithoutUnit { .. } => "memory-without-unit",
+            Self::OptionAfterScript(_) => "option-after-script",
+        }
+    }
+
+    pub fn advice(&self) -> Option<String> {
+        let advice = match self {
+            Self::DirectivesAfterCommand { .. } => "put every `#SBATCH` line before the first command",
+            Self::NearMiss(_) => "to turn a directive off on purpose, write `##SBATCH`",
+            Self::IdleDirective(_) => "give it on the command line",
+            Self::ShellVariable { option: Opt::Output | Opt::Error | Opt::Input, .. } => {
+                "in file names, `%j` is the job's id, `%x` its name and `%u` the user"
+            }
+            Self::ShellVariable { .. } => "give the option on the command line, where the shell expands it",
+            Self::OverriddenByVariable { .. } => "unset the variable, or give the option on the command line",
+            Self::GivenTwice { option: Opt::Gres | Opt::Licenses | Opt::MailType | Opt::Exclude, .. } => {
+                "to have both, give one list with commas"
+            }
+            Self::OptionAfterScript(_) => "sbatch's options go before the script's name",
+            _ => return None,
+        };
+        Some(advice.to_owned())
+    }
+}
+
+impl Request {
+    /// Of the request as it was typed, in the order of the script and then of the command line.
+    pub fn findings(&self) -> Vec<Finding> {
+        let typed = &*self.typed;
+        let options = &typed.options;
+        let mut found = Vec::new();
+        if let Some(script) = typed.script_read() {
+            missed::directives(script, &mut found);
+        }
+        found.extend(
+            options.idle.iter().map(|idle| Located::at(Slip::IdleDirective(idle.option), idle.place.clone())),
+        );
+        found.extend(options.given.iter().filter_map(|given| typed.misread_value(given)));
+        found.extend(typed.option_after_script());
+        for component in 0..self.components() {
+            typed.overridden(component, &mut found);
+            found.extend(self.dropped_hint(component));
+            found.extend(self.idle_nodes(component));
+        }
+        found.sort_by_key(|finding| finding.place.as_ref().map(Place::order));
+        found.dedup();
+        found
+    }
+
+    fn dropped_hint(&self, component: usize) -> Option<Finding> {
+        let hint = self.given(component, Opt::Hint)?;
+        let mut draft = Draft::new(self.submission(), self.release());
+        self.typed.of(component).try_for_each(|given| draft.set(&given.choice())).ok()?;
+        let slip = match (draft.rival_of_hint(), &hint.place) {
+            (None, Place::Variable(name)) => {
+                Slip::InheritedHint { variable: name.clone(), value: hint.value.clone()? }
+            }
+            (Some(rival), _) if hint.source != Source::Variable => Slip::HintIgnored(rival),
+            _ => return None,
+        };
+        Some(Located::at(slip, hint.place.clone()))
+    }
+
+    fn idle_nodes(&self, component: usize) -> Option<Finding> {
+        let (given, count) = (self.given(component, Opt::Nodes)?, self.given(component, Opt::Ntasks)?);
+        let nodes = values::nodes(given.value.as_deref()?, self.release())?.ok()?.least;
+        let tasks = values::count(count.value.as_deref()?).filter(|&tasks| tasks < nodes)?;
+        Some(
+            Located::at(Slip::FewerTasksThanNodes { tasks, nodes }, given.place.clone())
+                .beside(count.place.clone()),
+        )
+    }
+}
+
+impl Typed {
+    /// A value that sbatch takes, but not as it was meant. One that it refuses is a fault instead.
+    fn misread_value(&self, given: &Given) -> Option<Finding> {
+        let (option, value) = (given.option, given.value.as_deref()?);
+        let prose = matches!(option, Opt::Comment | Opt::Wrap | Opt::Extra);
+        let mut correction = None;
+        let slip = if given.source <= Source::Foreign && has_variable(value) && option != Opt::Comment {
+            Slip::ShellVariable { option, value: value.to_owned() }
+        } else if let Some(character) = respell::odd_character(value).filter(|_| !prose) {
+            Slip::OddCharacter { option, character }
+        } else if let Some(word) = self.misread_word(given) {
+            Slip::Misread { word: word.to_owned(), option, value: value.to_owned() }
+        } else if let (Opt::Mem | Opt::MemPerCpu | Opt::MemPerGpu, Ok(mib @ 1..=TINY_MEMORY)) =
+            (option, value.parse())
+        {
+            let summary = format!("write `{option}={mib}G`");
+            correction =
+                self.revalue(given, Some(&format!("{mib}G"))).map(|splice| Correction::new(summary, splice));
+            Slip::MemoryWithoutUnit { option, mib }
+        } else {
+            return None;
+        };
+        let correction = correction.or_else(|| self.respell(given));
+        self.accepts(given).then(|| Located::at(slip, given.place.clone()).cured_by(correction))
+    }
+
+    /// `-partition=gpu` and `-p=gpu`.
+    fn misread_word(&self, given: &Given) -> Option<&str> {
+        let word = (given.words.letter == 1).then(|| self.word(given.source, given.words.range.start))?;
+        let name = word[1..].split('=').next()?;
+        let is_long = name.len() > 2 && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+        ((name.len() == 1 && word.len() > 2) || (is_long && Opt::named(name).is_some())).then_some(word)
+    }
+
+    /// The command line is meant to override the rest, so only its own repeats are reported.
+    fn overridden(&self, component: usize, found: &mut Vec<Finding>) {
+        let mut last = [None::<u16>; Opt::COUNT];
+        let given: Vec<_> = self.of(component).collect();
+        for (index, given) in given.iter().enumerate() {
+            last[given.option as usize] = u16::try_from(index).ok();
+        }
+        for loser in &given {
+            let Some(winner) = last[loser.option as usize].map(|index| given[usize::from(index)]) else {
+                continue;
+            };
+            let (option, value) = (loser.option, || winner.value.clone().unwrap_or_default());
+            let same = means_the_same(option, loser.value.as_deref(), winner.value.as_deref());
+            if same || (loser.value.is_none() && winner.is_on()) {
+                continue;
+            }
+            let (slip, correction) = match (loser.source, &winner.place) {
+                (Source::Directive | Source::Foreign, Place::Variable(name)) => (
+                    Slip::OverriddenByVariable { option, variable: name.clone(), value: value() },
+                    Some(Correction::new(format!("unset `{name}`"), Splice::Variable(name.clone(), None))),
+                ),
+                // `#PBS` lists are added to, not replaced.
+                _ if winner.source == Source::Foreign && matches!(option, Opt::Gres | Opt::Export) => {
+                    continue;
+                }
+                (Source::Directive | Source::Foreign, Place::Script { .. }) | (Source::Argument, _) => {
+                    (Slip::GivenTwice { option, last: value() }, None)
+                }
+                _ => continue,
+            };
+            found.push(
+                Located::at(slip, loser.place.clone()).beside(winner.place.clone()).cured_by(correction),
+            );
+        }
+    }
+
+    /// `sbatch job.sh --mem=8G`, where the script takes no arguments of its own.
+    fn option_after_script(&self) -> Option<Finding> {
+        let args = &self.submission.args;
+        let operand = self.options.shape.operand.filter(|operand| operand + 1 < args.len())?;
+        self.script_read().filter(|script| missed::takes_no_arguments(script))?;
+        let rest = &args[operand + 1..];
+        let all_options =
+            Getopt::directives(rest, &self.dialect).all(|(item, _)| matches!(item, Item::Option(..)));
+        let moved = rest.iter().chain([&args[operand]]).cloned().collect();
+        let correction =
+            Correction::new("put the options first", Splice::Arguments(operand..args.len(), moved));
+        let place = Place::Arguments(operand + 1..args.len());
+        all_options.then(|| Located::at(Slip::OptionAfterScript(rest[0].clone()), place).cured_by(correction))
+    }
+}
+
+fn has_variable(value: &str) -> bool {
+    value
+        .split('$')
+        .skip(1)
+        .any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric() || "_{(".contains(c)))
+}

@@ -1,0 +1,121 @@
+//! A request as JSON.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use thiserror::Error;
+
+use super::{Command, Dialect, Request, Submission};
+use crate::job::User;
+use crate::slurm::spelling;
+
+/// Each key, and what it holds.
+const KEYS: [(&str, &str); 9] = [
+    ("id", "any value"),
+    ("args", "a list of strings"),
+    ("script", "a string"),
+    ("env", "an object of strings"),
+    ("user", "a string"),
+    ("uid", "a whole number"),
+    ("groups", "a list of strings"),
+    ("command", "`sbatch`, `salloc` or `srun`"),
+    ("work_dir", "a string"),
+];
+
+/// A job request. Every key is optional.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Request")]
+pub struct JsonRequest {
+    /// Copied to the report.
+    #[schemars(with = "Option<Value>")]
+    pub id: Option<Box<RawValue>>,
+    /// The words after the command's name.
+    pub args: Option<Vec<String>>,
+    /// The text of the batch script. Without it, a trivial one is assumed.
+    pub script: Option<String>,
+    /// The variables that the command is run with.
+    pub env: Option<BTreeMap<String, String>>,
+    /// Who submits.
+    pub user: Option<String>,
+    /// That user's number.
+    pub uid: Option<u32>,
+    /// That user's groups, the primary one first.
+    pub groups: Option<Vec<String>>,
+    /// `sbatch` unless given. The others have no script.
+    pub command: Option<Command>,
+    /// The folder that the command is run in.
+    pub work_dir: Option<String>,
+}
+
+#[derive(Debug, Error)]
+pub enum JsonError {
+    #[error("not JSON: {0}")]
+    Syntax(serde_json::Error),
+    #[error("a request must be a JSON object")]
+    NotAnObject,
+    #[error("a request has no key `{key}`{}", did_you_mean(*suggestion))]
+    UnknownKey { key: String, suggestion: Option<&'static str> },
+    #[error("`{key}` must be {expected}")]
+    WrongType { key: &'static str, expected: &'static str },
+    #[error("{} takes no `script`", .0.name())]
+    ScriptWithout(Command),
+}
+
+fn did_you_mean(name: Option<&str>) -> String {
+    name.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+impl JsonRequest {
+    pub fn parse(text: &[u8]) -> Result<Self, JsonError> {
+        // serde would also take a list, as the fields in order.
+        if text.trim_ascii_start().starts_with(b"[") {
+            return Err(JsonError::NotAnObject);
+        }
+        let request: Self = serde_json::from_slice(text).map_err(|error| diagnose(text, error))?;
+        match request.command {
+            Some(command) if command != Command::Sbatch && request.script.is_some() => {
+                Err(JsonError::ScriptWithout(command))
+            }
+            _ => Ok(request),
+        }
+    }
+
+    pub fn user(&self) -> User {
+        User { name: self.user.clone(), uid: self.uid, groups: self.groups.clone() }
+    }
+
+    pub fn into_request(self, dialect: impl Into<Dialect>) -> Request {
+        let submission = Submission {
+            command: self.command.unwrap_or_default(),
+            args: self.args.unwrap_or_default(),
+            script: self.script.map(String::into_bytes),
+            env: self.env.into_iter().flatten().collect(),
+            work_dir: self.work_dir,
+        };
+        Request::read(submission, dialect)
+    }
+}
+
+/// Reads a bad request again, slowly, to name the key at fault.
+fn diagnose(text: &[u8], error: serde_json::Error) -> JsonError {
+    let object = match serde_json::from_slice(text) {
+        Ok(Value::Object(object)) => object,
+        Ok(_) => return JsonError::NotAnObject,
+        Err(error) => return JsonError::Syntax(error),
+    };
+    for (key, value) in object {
+        let Some(&(known, expected)) = KEYS.iter().find(|(known, _)| *known == key) else {
+            let suggestion = spelling::nearest(&key, KEYS.map(|(known, _)| known));
+            return JsonError::UnknownKey { key, suggestion };
+        };
+        let alone = Value::Object(Map::from_iter([(key, value)])).to_string();
+        if serde_json::from_str::<JsonRequest>(&alone).is_err() {
+            return JsonError::WrongType { key: known, expected };
+        }
+    }
+    JsonError::Syntax(error)
+}

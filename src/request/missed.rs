@@ -1,0 +1,96 @@
+//! Lines that were meant as directives and that sbatch never reads.
+
+use memchr::memmem;
+
+use super::script::{self, Line};
+use super::splice::Splice;
+use super::{Correction, Finding, Located, Slip, respell};
+
+/// After this many the point is made.
+const MOST_REPORTED: usize = 100;
+
+pub(super) fn directives(script: &[u8], found: &mut Vec<Finding>) {
+    let mut lines = script::lines(script);
+    let mut first_command = None;
+    for line in lines.by_ref() {
+        if found.len() < MOST_REPORTED {
+            found.extend(near_miss(&line));
+        }
+        if line.is_command() {
+            first_command = Some(line);
+            break;
+        }
+    }
+    let Some(command) = first_command else { return };
+    if memmem::find(&script[command.end()..], b"\n#SBATCH").is_some() {
+        found.extend(late(command, lines));
+    }
+}
+
+/// `# SBATCH`, ` #SBATCH`, `#sbatch`, `#SBTACH` or `SBATCH`, before something like an option.
+/// `##SBATCH` is the usual way to turn a directive off, so it is left in peace.
+fn near_miss(line: &Line<'_>) -> Option<Finding> {
+    let start =
+        line.text.iter().take(16).position(u8::is_ascii_alphabetic).filter(|_| line.directive().is_none())?;
+    let length = line.text[start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let (mark, rest) = line.text.split_at(start + length);
+    let (before, word) = mark.split_at(start);
+    let hashes = before.iter().filter(|&&byte| byte == b'#').count();
+    // `# sbatch -n 4 job.sh` is a note on how to submit, and without the `#` it is a command.
+    let usage = word == b"sbatch" && before != b"#";
+    if !(5..=7).contains(&length) || hashes > 1 || usage || (hashes == 0 && word != b"SBATCH") {
+        return None;
+    }
+    let close = strsim::osa_distance(&String::from_utf8_lossy(word).to_uppercase(), "SBATCH") <= 1;
+    let rest = String::from_utf8_lossy(&rest[..rest.len().min(16)]);
+    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ':');
+    let prose = before.ends_with(b" ") && !word.iter().all(u8::is_ascii_uppercase);
+    (close && !prose && (rest.starts_with('-') || rest.starts_with(respell::FALSE_DASHES))).then(|| {
+        let splice = Splice::Script(line.start..line.start + mark.len(), b"#SBATCH".to_vec());
+        Located::at(Slip::NearMiss(String::from_utf8_lossy(mark).into_owned()), line.place(0..mark.len()))
+            .cured_by(Correction::new("write `#SBATCH`", splice))
+    })
+}
+
+/// Directives after the first command, but not those of another script that this one writes.
+fn late<'a>(command: Line<'a>, after: impl Iterator<Item = Line<'a>>) -> Option<Finding> {
+    let mut document_end = here_document(command.text);
+    let mut late = Vec::new();
+    for line in after.take_while(|line| !line.text.starts_with(b"#!")) {
+        match document_end {
+            Some(end) if line.text.trim_ascii() == end => document_end = None,
+            Some(_) => {}
+            None if line.text.starts_with(b"#SBATCH") => late.push(line),
+            None if memmem::find(line.text, b"#!/").is_some() => break,
+            None => document_end = here_document(line.text),
+        }
+        if late.len() == script::MAX_WORDS {
+            break;
+        }
+    }
+    let moved = late.iter().flat_map(|line| line.text.iter().chain(b"\n")).copied().collect();
+    let mut splices = vec![Splice::Script(command.start..command.start, moved)];
+    splices.extend(late.iter().map(|line| Splice::Script(line.start - 1..line.end(), Vec::new())));
+    let correction =
+        Correction { summary: format!("move the directives above line {}", command.number), splices };
+    let slip = Slip::DirectivesAfterCommand { count: late.len(), command_line: command.number };
+    Some(Located::at(slip, late.first()?.whole()).beside(command.whole()).cured_by(correction))
+}
+
+/// The word that ends a here-document that starts on this line.
+fn here_document(line: &[u8]) -> Option<&[u8]> {
+    let after = &line[memmem::find(line, b"<<").filter(|_| !line.starts_with(b"#"))? + 2..];
+    let start = after.iter().position(|byte| !b"- \t'\"\\".contains(byte))?;
+    let word = after[start..].split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next()?;
+    word.first().is_some_and(|first| !first.is_ascii_digit()).then_some(word)
+}
+
+/// A shell script that never looks at `$1` or `$@`.
+pub(super) fn takes_no_arguments(script: &[u8]) -> bool {
+    let is_shell = script::lines(script).next().is_some_and(|line| memmem::find(line.text, b"sh").is_some());
+    let looks = memchr::memchr_iter(b'$', script).any(|at| {
+        let after = &script[at + 1..];
+        after.strip_prefix(b"{").unwrap_or(after).first().is_some_and(|byte| b"123456789@*#".contains(byte))
+    });
+    is_shell && !looks && memmem::find(script, b"getopts").is_none()
+}

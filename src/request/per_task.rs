@@ -1,0 +1,148 @@
+//! `--tres-per-task`, and the two options that say the same: `--cpus-per-task` and `--gpus-per-task`.
+
+use super::draft::{Draft, Weight};
+use super::{Fault, Opt, values};
+use crate::job::Carried;
+use crate::slurm::number::leading_or_zero;
+
+/// Slurm tracks these, but not for each task.
+const NOT_PER_TASK: [&str; 8] = ["mem", "energy", "node", "billing", "fs", "vmem", "pages", "bb"];
+
+/// The entries of a list, such as `cpu=2` and `gres/gpu:a100=1`.
+#[derive(Debug, Default)]
+pub(super) struct PerTask(Vec<String>);
+
+impl PerTask {
+    pub fn parse(list: &str) -> Self {
+        let entries =
+            list.split(',').filter(|entry| !entry.is_empty()).map(|entry| match entry.split_once(':') {
+                Some((kind @ ("gres" | "license"), rest)) => format!("{kind}/{rest}"),
+                _ => entry.to_owned(),
+            });
+        Self(entries.collect())
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.0
+            .iter()
+            .position(|entry| entry.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.position(name).is_some()
+    }
+
+    fn count(&self, name: &str) -> Option<i64> {
+        Some(leading_or_zero(self.0[self.position(name)?].get(name.len() + 1..).unwrap_or_default()).0)
+    }
+
+    /// A new entry goes first, and a count of zero removes the entry.
+    pub fn set(&mut self, name: &str, count: i64) {
+        match (self.position(name), count) {
+            (None, 0) => {}
+            (Some(at), 0) => drop(self.0.remove(at)),
+            (None, _) => self.0.insert(0, format!("{name}={count}")),
+            (Some(_), _) if self.count(name) == Some(count) => {}
+            (Some(at), _) => self.0[at] = format!("{name}={count}"),
+        }
+    }
+
+    pub fn into_text(mut self) -> Option<String> {
+        if self.0.len() > 1 { Some(self.0.join(",")) } else { self.0.pop() }
+    }
+
+    /// Each GRES with its count.
+    fn gres(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.0.iter().filter_map(|entry| {
+            let entry = entry.strip_prefix("gres/")?;
+            let count = entry.rsplit_once(['=', ':']).and_then(|(_, count)| values::whole(count));
+            Some((entry.split([':', '=']).next()?, count.unwrap_or(1))).filter(|&(_, count)| count > 0)
+        })
+    }
+}
+
+impl Draft<'_> {
+    pub(super) fn merge_per_task(&mut self) -> Result<(), Fault> {
+        if !self.release.has_tres_options {
+            self.job.tres_per_task = self.gpu_list(self.gpus_per_task);
+            return Ok(());
+        }
+        let typed = self.job.tres_per_task.take().unwrap_or_default();
+        let mut list = PerTask::parse(&typed);
+        let bad = || Fault::BadValue { option: Opt::TresPerTask, value: typed.clone() };
+        if NOT_PER_TASK.iter().any(|name| list.has(name)) || list.count("cpu").is_some_and(|cpus| cpus <= 0) {
+            return Err(bad());
+        }
+        self.merge_gpus(&mut list)?;
+        let cpus_weight = self.weight(Opt::CpusPerTask);
+        let cpus_weight =
+            if list.has("cpu") { cpus_weight.max(self.weight(Opt::TresPerTask)) } else { cpus_weight };
+        if let Some(cpus) = self.cpus_per_task {
+            self.merge(&mut list, Opt::CpusPerTask, "cpu", cpus.into())?;
+        }
+        self.cpus_per_task =
+            list.count("cpu").map(|cpus| u32::try_from(cpus).map_err(|_| bad())).transpose()?;
+        self.bind(&list);
+        match (cpus_weight, self.weight(Opt::CpusPerGpu)) {
+            (Weight::Unset, _) | (_, Weight::Unset) => {}
+            (task, gpu) if task > gpu => self.cpus_per_gpu = None,
+            (task, gpu) if task < gpu => {
+                self.cpus_per_task = None;
+                list.set("cpu", 0);
+            }
+            _ if self.has(Opt::CpusPerTask) => {
+                return Err(Fault::Conflict(Opt::CpusPerTask, Opt::CpusPerGpu));
+            }
+            _ => return Err(Fault::Conflict(Opt::TresPerTask, Opt::CpusPerGpu)),
+        }
+        if self.job.flags.gres_one_task_per_sharing && !list.has("gres/shard") && !list.has("gres/mps") {
+            return Err(Fault::Needs { option: Opt::GresFlags, needs: Opt::TresPerTask });
+        }
+        self.job.tres_per_task = list.into_text();
+        Ok(())
+    }
+
+    fn merge_gpus(&self, list: &mut PerTask) -> Result<(), Fault> {
+        let most = if self.release.gpus_per_task_lists { 64 } else { 1 };
+        for entry in self.gpus_per_task.split(',').filter(|entry| !entry.is_empty()).take(most) {
+            let (name, count) = match entry.split_once([':', '=']) {
+                Some((kind, count)) => (format!("gres/gpu:{kind}"), count),
+                None => ("gres/gpu".to_owned(), entry),
+            };
+            self.merge(list, Opt::GpusPerTask, &name, leading_or_zero(count).0)?;
+        }
+        Ok(())
+    }
+
+    fn merge(&self, list: &mut PerTask, option: Opt, name: &str, count: i64) -> Result<(), Fault> {
+        let conflict = Err(Fault::Conflict(option, Opt::TresPerTask));
+        match (list.count(name), self.weight(option), self.weight(Opt::TresPerTask)) {
+            (Some(_), Weight::Typed, Weight::Typed) => return conflict,
+            (None, ..) | (_, Weight::Typed, _) => list.set(name, count),
+            (Some(listed), _, Weight::Inherited) if listed != count && option == Opt::CpusPerTask => {
+                return conflict;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A GRES asked for by the task is bound to the task, unless a binding for it was given.
+    fn bind(&mut self, list: &PerTask) {
+        let mut counts: Vec<(&str, u32)> = Vec::new();
+        for (name, count) in list.gres().take(64) {
+            match counts.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, sum)) => *sum = sum.saturating_add(count),
+                None => counts.push((name, count)),
+            }
+        }
+        for (name, count) in counts {
+            let binding = match self.carried_text("tres_bind") {
+                Some(bound) if bound.contains(name) => continue,
+                Some(bound) => format!("{bound}+gres/{name}:per_task:{count}"),
+                None => format!("gres/{name}:per_task:{count}"),
+            };
+            self.carry("tres_bind", Carried::Text(binding));
+        }
+    }
+}

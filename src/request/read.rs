@@ -1,0 +1,222 @@
+//! Collects the options of a submission from its script, its variables and its command line.
+
+use std::ops::Range;
+
+use super::command_line::{self, Shape};
+use super::getopt::{Getopt, Item, Words};
+use super::script::{self, MAX_SCRIPT_BYTES, MAX_WORDS, Word};
+use super::{
+    Command, Dialect, Fault, Given, Limit, Located, Opt, Place, Submission, Unseen, foreign, respell,
+};
+
+/// Slurm's own limit.
+pub(super) const MAX_COMPONENTS: usize = 128;
+
+/// Each overrides those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Source {
+    Directive,
+    /// `#PBS` or `#BSUB`.
+    Foreign,
+    Variable,
+    Argument,
+}
+
+/// What differs from the submission that the user made.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Corrected {
+    pub script: bool,
+    pub env: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Typed {
+    pub submission: Submission,
+    pub dialect: Dialect,
+    pub corrected: Corrected,
+    pub options: Options,
+}
+
+/// Some words of the command line or of the directives.
+type Stretch = (Source, Range<usize>);
+
+/// All that was found in a submission.
+#[derive(Debug, Default)]
+pub(super) struct Options {
+    /// In the order of precedence.
+    pub given: Vec<Given>,
+    pub shape: Shape,
+    pub directive_words: Vec<Word>,
+    /// Directives that sbatch reads and does nothing with.
+    pub idle: Vec<Given>,
+    pub components: usize,
+    pub of_plugins: Vec<Located<Unseen>>,
+    /// Each with the words at fault, where respelling them might help.
+    pub faults: Vec<(Located<Fault>, Option<Stretch>)>,
+}
+
+impl Typed {
+    pub fn read(submission: Submission, dialect: Dialect) -> Self {
+        let mut options = Options::default();
+        options.read_command_line(&submission, &dialect);
+        options.read_variables(&submission, &dialect);
+        if let Some(script) = options.script_of(&submission) {
+            options.read_script(script, &dialect);
+        }
+        options.given.sort_by_key(|given| given.source);
+        if options.components > MAX_COMPONENTS {
+            options.components = 1;
+            options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
+        }
+        Self { submission, dialect, corrected: Corrected::default(), options }
+    }
+
+    /// The options that sbatch goes through for a component, each overriding those before it.
+    pub fn of(&self, component: usize) -> impl Iterator<Item = &Given> {
+        let segment = self.segment(component);
+        self.options.given.iter().filter(move |given| match given.source {
+            Source::Directive => given.component == component,
+            Source::Foreign | Source::Variable => true,
+            Source::Argument => given.component == segment,
+        })
+    }
+
+    /// Where the script has more components than the command line, the last stretch serves the rest.
+    pub fn segment(&self, component: usize) -> usize {
+        component.min(self.options.shape.segments.len().saturating_sub(1))
+    }
+
+    pub fn script_read(&self) -> Option<&[u8]> {
+        self.options.script_of(&self.submission).filter(|script| script.len() <= MAX_SCRIPT_BYTES)
+    }
+
+    pub fn word(&self, source: Source, index: usize) -> &str {
+        match source {
+            Source::Argument => &self.submission.args[index],
+            _ => &self.options.directive_words[index].text,
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.submission.env.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+}
+
+impl Options {
+    fn find(&self, option: Opt) -> Option<&Given> {
+        self.given.iter().find(|given| given.option == option)
+    }
+
+    /// The script, if the command looks for directives in it.
+    fn script_of<'a>(&self, submission: &'a Submission) -> Option<&'a [u8]> {
+        let read = submission.command == Command::Sbatch && self.find(Opt::Wrap).is_none();
+        submission.script.as_deref().filter(|_| read)
+    }
+
+    pub fn refuse(&mut self, fault: Located<Fault>) {
+        self.faults.push((fault, None));
+    }
+
+    fn add(&mut self, item: Item<'_>, words: Words, place: Place, source: Source, component: usize) {
+        match item {
+            Item::Option(option, value) => {
+                let idle = source == Source::Directive && option.is_for_command_line_only();
+                let list = if idle { &mut self.idle } else { &mut self.given };
+                list.push(Given { option, value: value.map(str::to_owned), place, source, component, words });
+            }
+            Item::Plugin { name, known } => {
+                self.of_plugins
+                    .push(Located::at(Unseen::PluginOption { name: name.to_owned(), known }, place));
+            }
+            Item::Fault(fault) => self.faults.push((Located::at(fault, place), Some((source, words.range)))),
+            Item::Operand => {}
+        }
+    }
+
+    fn read_command_line(&mut self, submission: &Submission, dialect: &Dialect) {
+        let Submission { command, args, .. } = submission;
+        self.given.reserve(args.len().min(16));
+        let mut seen = 0;
+        self.shape = command_line::scan(*command, args, dialect, |component, item, words| {
+            let place = Place::Arguments(words.range.clone());
+            seen += 1;
+            if seen <= MAX_WORDS {
+                self.add(item, words, place, Source::Argument, component);
+            } else if seen == MAX_WORDS + 1 {
+                self.refuse(Located::at(Fault::TooLarge(Limit::Words), place));
+            }
+        });
+        self.components = self.shape.segments.len();
+        let Some(operand) = self.shape.operand else { return };
+        let words = operand..operand + 1;
+        let place = Place::Arguments(words.clone());
+        if args[operand].starts_with(respell::FALSE_DASHES) {
+            let fault = Located::at(Fault::FalseDash(args[operand].clone()), place);
+            self.faults.push((fault, Some((Source::Argument, operand..args.len().min(operand + 2)))));
+        } else if let Some(wrap) = self.find(Opt::Wrap) {
+            self.refuse(Located::at(Fault::ScriptWithWrap, place).beside(wrap.place.clone()));
+        }
+    }
+
+    fn read_variables(&mut self, submission: &Submission, dialect: &Dialect) {
+        let (command, release) = (submission.command, dialect.release);
+        let mut found = Vec::new();
+        let ours =
+            |name: &str| ["SBATCH_", "SALLOC_", "SLURM", "SRUN_"].iter().any(|ours| name.starts_with(ours));
+        for (name, value) in submission.env.iter().filter(|(name, _)| ours(name)) {
+            let offered = Opt::all().filter(|option| option.is_offered(command, release));
+            found.extend(
+                offered.filter_map(|option| {
+                    Some((option, option.rank_of(name, command, release)?, name, value))
+                }),
+            );
+        }
+        found.sort_by_key(|&(option, rank, ..)| (option, rank));
+        for (option, _, name, value) in found {
+            let place = Place::Variable(name.clone());
+            self.add(Item::Option(option, Some(value)), Words::default(), place, Source::Variable, 0);
+        }
+    }
+
+    fn read_script(&mut self, script: &[u8], dialect: &Dialect) {
+        if script.len() > MAX_SCRIPT_BYTES {
+            return self.refuse(Located::new(Fault::TooLarge(Limit::Script)));
+        }
+        script::faults(script).into_iter().for_each(|fault| self.refuse(fault));
+        let (mut words, mut component) = (Vec::new(), 0);
+        for line in script::lines(script).take_while(|line| !line.is_command()) {
+            let Some(at) = line.directive() else { continue };
+            component += usize::from(line.separator(at).is_some());
+            if let Err(fault) = line.split(at, component, dialect.release, &mut words) {
+                self.refuse(*fault);
+                if self.faults.len() > MAX_WORDS || words.len() == MAX_WORDS {
+                    break;
+                }
+            }
+        }
+        self.components = self.components.max(component + 1);
+        let mut offset = 0;
+        for words in words.chunk_by(|a, b| a.component == b.component) {
+            self.read_directives(words, offset, dialect);
+            offset += words.len();
+        }
+        self.directive_words = words;
+        if !self.given.iter().any(|given| given.option == Opt::IgnorePbs && given.is_on()) {
+            foreign::read(script, dialect.release, self);
+        }
+    }
+
+    /// The directives of one component are one list of words: a value may be on the next line.
+    fn read_directives(&mut self, words: &[Word], offset: usize, dialect: &Dialect) {
+        for (item, at) in Getopt::directives(words, dialect) {
+            let first = &words[at.range.start];
+            let place = first.place_through(&words[at.range.end - 1]);
+            let item = match item {
+                Item::Operand => Item::Fault(Fault::StrayWord(first.text.clone())),
+                item => item,
+            };
+            let at = Words { range: at.range.start + offset..at.range.end + offset, ..at };
+            self.add(item, at, place, Source::Directive, first.component);
+        }
+    }
+}

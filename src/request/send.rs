@@ -1,0 +1,92 @@
+//! From a request to the job that the command sends, or to the reasons why it sends none.
+
+use super::draft::Draft;
+use super::{Fault, Given, Located, Place, Request, RequestError};
+use crate::job::JobDesc;
+
+/// After this many the point is made.
+const MOST_REPORTED: usize = 100;
+
+impl Request {
+    /// The component as the command sends it, before its check of GRES.
+    pub fn job(&self, component: usize) -> Result<JobDesc, RequestError> {
+        if !self.typed.options.faults.is_empty()
+            && let Some(first) = self.errors().into_iter().next()
+        {
+            return Err(first);
+        }
+        let mut draft = Draft::new(self.submission(), self.release());
+        for choice in self.choices(component) {
+            draft.set(&choice).map_err(|fault| self.bad_value(fault, choice.given))?;
+        }
+        self.finish(draft, component)
+    }
+
+    /// Every reason for the command to refuse. It would name only the first.
+    pub fn errors(&self) -> Vec<RequestError> {
+        let mut errors = Vec::new();
+        for (fault, words) in self.typed.options.faults.iter().take(MOST_REPORTED) {
+            let mut error = Box::new(fault.clone());
+            if let Some((source, range)) = words {
+                error.correction = self.typed.respell_words(*source, range.clone());
+            }
+            errors.push(error);
+        }
+        let mut between_options = Vec::new();
+        for component in 0..self.components() {
+            let mut draft = Draft::new(self.submission(), self.release());
+            let refused =
+                self.choices(component).filter_map(|choice| Some((draft.set(&choice).err()?, choice.given)));
+            let room = MOST_REPORTED.saturating_sub(errors.len());
+            errors.extend(refused.take(room).map(|(fault, given)| self.bad_value(fault, given)));
+            between_options.extend(self.finish(draft, component).err());
+        }
+        errors.sort_by_key(|error| order_found(error));
+        // One slip on a line can upset several of its words.
+        errors.dedup_by(|later, earlier| match (&later.place, &earlier.place) {
+            (Some(Place::Script { line, .. }), Some(Place::Script { line: same, .. })) if line == same => {
+                matches!(later.what, Fault::StrayWord(_)) || later == earlier
+            }
+            _ => later == earlier,
+        });
+        between_options.dedup();
+        errors.extend(between_options);
+        errors
+    }
+
+    fn finish(&self, draft: Draft<'_>, component: usize) -> Result<JobDesc, RequestError> {
+        let operand = self.operand().map(|index| self.submission().args[index].as_str());
+        draft.finish(operand).map_err(|fault| {
+            match fault.options().map(|option| self.given(component, option?)) {
+                [given, _] if matches!(fault, Fault::BadValue { .. }) => self.bad_value(fault, given),
+                [first, second] => {
+                    let place = |given: Option<&Given>| given.map(|given| given.place.clone());
+                    Box::new(Located {
+                        place: place(first.or(second)),
+                        related: place(first.and(second)),
+                        ..Located::new(fault)
+                    })
+                }
+            }
+        })
+    }
+
+    fn bad_value(&self, fault: Fault, given: Option<&Given>) -> RequestError {
+        Box::new(match given {
+            Some(given) => Located::at(fault, given.place.clone()).cured_by(self.typed.respell(given)),
+            None => Located::new(fault),
+        })
+    }
+}
+
+/// sbatch reads its command line, then looks the script over, then reads directives and variables.
+fn order_found(error: &Located<Fault>) -> (u8, usize) {
+    match (&error.what, &error.place) {
+        (Fault::TooLarge(_), _) => (0, 0),
+        (_, Some(Place::Arguments(words))) => (1, words.start),
+        (Fault::NoInterpreter | Fault::ByteOrderMark | Fault::NulByte | Fault::DosLineBreaks, _)
+        | (_, None) => (2, 0),
+        (_, Some(Place::Script { span, .. })) => (3, span.start),
+        (_, Some(_)) => (4, 0),
+    }
+}

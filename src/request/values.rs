@@ -1,0 +1,226 @@
+//! What each kind of option takes for a value. Each reader gives `None` for what sbatch refuses.
+
+use super::{Fault, Opt};
+use crate::job::{Distribution, NodeSpread, Sharing, SocketSpread, TimeLimit};
+use crate::slurm::number::{leading, leading_or_zero};
+use crate::slurm::{Release, time};
+
+/// A list of node counts may not reach this.
+const LISTED_NODES_LIMIT: u32 = 16384;
+
+pub(super) const HINTS: [&str; 4] = ["compute_bound", "memory_bound", "multithread", "nomultithread"];
+
+/// The same word in any letter case.
+pub(super) fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
+    words.iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|&(_, meaning)| meaning)
+}
+
+fn after_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    text.split_at_checked(prefix.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+        .map(|split| split.1)
+}
+
+fn small(number: i64) -> Option<u32> {
+    u32::try_from(number).ok().filter(|_| number < i32::MAX.into())
+}
+
+/// A whole number, where nothing at all counts as zero.
+pub(super) fn whole(text: &str) -> Option<u32> {
+    let (number, rest) = leading_or_zero(text);
+    small(number).filter(|_| rest.is_empty())
+}
+
+pub(super) fn count(text: &str) -> Option<u32> {
+    whole(text).filter(|&count| count > 0)
+}
+
+/// A count that may end in `k` or `m`.
+fn scaled(text: &str) -> Option<u32> {
+    let (number, unit) = leading(text)?;
+    small(number.checked_mul(one_of(unit.trim_ascii_end(), &[("", 1), ("k", 1 << 10), ("m", 1 << 20)])?)?)
+}
+
+/// What a variable says of an option that takes no value.
+pub(super) fn is_on(text: &str) -> bool {
+    text.is_empty()
+        || text.eq_ignore_ascii_case("yes")
+        || leading(text).is_some_and(|(n, rest)| n != 0 && rest.is_empty())
+}
+
+pub(super) fn names_a_file(hosts: &str) -> bool {
+    hosts.contains('/')
+}
+
+pub(super) fn time_limit(text: &str) -> Option<TimeLimit> {
+    time::parse(text).map(|limit| if limit == TimeLimit::Minutes(0) { TimeLimit::Unlimited } else { limit })
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Nodes {
+    pub least: u32,
+    pub most: Option<u32>,
+    /// The only counts allowed, if it is not all of those between.
+    pub listed: Vec<u32>,
+}
+
+/// `4`, `2-4`, `1k`, and in later releases `2,4,8` or `2-8:2`.
+pub(super) fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault>> {
+    let mut listed = Vec::new();
+    let (least, most) = if release.node_count_lists && text.contains([',', ':']) {
+        listed = listed_nodes(text)?;
+        (*listed.first()?, *listed.last()?)
+    } else {
+        match text.split_once('-') {
+            Some(("", most)) => (1, scaled(most)?),
+            Some((least, most)) => (scaled(least)?, scaled(most)?),
+            None => (scaled(text)?, scaled(text)?),
+        }
+    };
+    Some(match most {
+        0 => Ok(Nodes { least, most: None, listed: Vec::new() }),
+        _ if most < least => Err(Fault::NodeRange { least, most }),
+        _ => Ok(Nodes { least, most: Some(most), listed }),
+    })
+}
+
+fn listed_nodes(text: &str) -> Option<Vec<u32>> {
+    let number = |text: &str| text.parse::<u32>().ok().filter(|&number| number < LISTED_NODES_LIMIT);
+    let mut counts = Vec::new();
+    for part in text.split(',').filter(|part| !part.is_empty()) {
+        let (range, step) = part.split_once(':').unwrap_or((part, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        counts.extend(
+            (number(first)?..=number(last)?).step_by(number(step).filter(|&step| step > 0)? as usize),
+        );
+        counts.sort();
+        counts.dedup();
+    }
+    Some(counts)
+}
+
+/// `-B`: sockets, cores and threads. A part that is empty or `*` asks for nothing.
+pub(super) fn layout(text: &str) -> Option<[Option<u32>; 3]> {
+    let mut layout = [None; 3];
+    for (least, part) in layout.iter_mut().zip(text.split(':')) {
+        if !part.is_empty() && !part.starts_with('*') {
+            let (first, last) = part.split_once('-').unwrap_or((part, "1"));
+            scaled(last).filter(|&last| last > 0)?;
+            *least = Some(scaled(first)?);
+        }
+    }
+    Some(layout)
+}
+
+pub(super) fn sharing(text: &str, release: &Release) -> Option<Sharing> {
+    let (exclusive, topology) = (Some(Sharing::Exclusive), Some(Sharing::Topology));
+    let words = [
+        ("", exclusive),
+        ("exclusive", exclusive),
+        ("oversubscribe", Some(Sharing::Oversubscribe)),
+        ("user", Some(Sharing::User)),
+        ("mcs", Some(Sharing::Mcs)),
+        ("topo", topology.filter(|_| release.has_tres_options)),
+        ("allocation", exclusive.filter(|_| release.has_external_jobs)),
+    ];
+    one_of(text, &words)?
+}
+
+/// `nodes[:sockets[:cores]][,pack]`, or `plane=N`.
+pub(super) fn distribution(text: &str) -> Option<Distribution> {
+    if after_prefix(text, "plane").is_some() {
+        let size = count(text.split_once('=')?.1)?;
+        return Some(Distribution { nodes: Some(NodeSpread::Plane(size)), ..Distribution::default() });
+    }
+    let packing = |word| one_of(word, &[("pack", true), ("nopack", false)]);
+    let (levels, pack) = match text.split_once(',') {
+        Some((levels, "")) => (levels, None),
+        Some((levels, word)) => (levels, Some(packing(word)?)),
+        None => (text, None),
+    };
+    if let Some(alone) = packing(levels) {
+        return Some(Distribution { pack: pack.or(Some(alone)), ..Distribution::default() });
+    }
+    if one_of(levels, &[("arbitrary", ()), ("hostfile", ())]).is_some() {
+        return Some(Distribution { nodes: Some(NodeSpread::Arbitrary), sockets: None, pack });
+    }
+    let mut levels = levels.split(':').filter(|level| !level.is_empty());
+    let across = [("*", NodeSpread::Block), ("block", NodeSpread::Block), ("cyclic", NodeSpread::Cyclic)];
+    let nodes = Some(one_of(levels.next()?, &across)?);
+    let within = [
+        ("*", SocketSpread::Cyclic),
+        ("cyclic", SocketSpread::Cyclic),
+        ("block", SocketSpread::Block),
+        ("fcyclic", SocketSpread::FullCyclic),
+    ];
+    let within: Vec<_> = levels.map(|level| one_of(level, &within)).collect::<Option<_>>()?;
+    (within.len() <= 2).then(|| Distribution { nodes, sockets: within.first().copied(), pack })
+}
+
+/// With the bits that the controller receives.
+pub(super) const MAIL_EVENTS: [(&str, u64); 13] = [
+    ("NONE", 0),
+    ("BEGIN", 0x1),
+    ("END", 0x2),
+    ("FAIL", 0x4),
+    ("REQUEUE", 0x8),
+    ("TIME_LIMIT", 0x10),
+    ("TIME_LIMIT_90", 0x20),
+    ("TIME_LIMIT_80", 0x40),
+    ("TIME_LIMIT_50", 0x80),
+    ("STAGE_OUT", 0x100),
+    ("ARRAY_TASKS", 0x200),
+    ("INVALID_DEPEND", 0x400),
+    ("ALL", 0x50f),
+];
+
+/// One known event is enough: the others are passed over.
+pub(super) fn mail_type(text: &str) -> Option<u64> {
+    let events = text.split(',').filter_map(|event| one_of(event, &MAIL_EVENTS));
+    events.reduce(|events, event| if events == 0 || event == 0 { 0 } else { events | event })
+}
+
+/// As the controller receives it: above or below the middle of the range.
+pub(super) fn nice(text: &str) -> Option<u64> {
+    const MIDDLE: i64 = 1 << 31;
+    let nice = if text.is_empty() { 100 } else { leading_or_zero(text).0 };
+    (nice.abs() <= MIDDLE - 3).then(|| (MIDDLE + nice).unsigned_abs())
+}
+
+pub(super) fn priority(text: &str) -> Option<u64> {
+    const TOP: u64 = 0xffff_fffd;
+    one_of(text, &[("TOP", TOP)])
+        .or_else(|| u64::try_from(leading_or_zero(text).0).ok().filter(|&n| n <= TOP))
+}
+
+/// `[R][B][:]signal[@seconds]`.
+pub(super) fn is_signal(text: &str) -> bool {
+    const NAMES: &str =
+        "HUP INT QUIT ABRT KILL ALRM TERM CHLD USR1 USR2 PIPE URG CONT STOP TSTP TTIN TTOU XCPU";
+    let text = ["R", "B", "R", ":"].iter().fold(text, |text, mark| after_prefix(text, mark).unwrap_or(text));
+    let (signal, seconds) = text.split_once('@').unwrap_or((text, ""));
+    let name = after_prefix(signal.trim_ascii(), "SIG").unwrap_or(signal.trim_ascii());
+    let known = count(signal).is_some() || NAMES.split(' ').any(|known| known.eq_ignore_ascii_case(name));
+    known && whole(seconds).is_some_and(|seconds| seconds <= 0xffff)
+}
+
+/// What follows `--gpu-bind=`.
+pub(super) fn is_gpu_binding(text: &str) -> bool {
+    let kinds = ["closest", "map_gpu:", "map:", "mask_gpu:", "mask:", "none", "per_task:", "single:"];
+    let text = after_prefix(text, "verbose,").unwrap_or(text);
+    kinds.iter().any(|kind| after_prefix(text, kind).is_some())
+}
+
+/// The usual values of an option that takes one of a few words.
+pub(super) fn words_of(option: Opt) -> Option<Vec<&'static str>> {
+    Some(match option {
+        Opt::MailType => MAIL_EVENTS.iter().map(|&(event, _)| event).collect(),
+        Opt::Hint => HINTS.to_vec(),
+        Opt::Exclusive => vec!["user", "mcs"],
+        Opt::GresFlags => vec!["enforce-binding", "disable-binding"],
+        Opt::Distribution => vec!["block", "cyclic", "arbitrary"],
+        Opt::OpenMode => vec!["append", "truncate"],
+        Opt::KillOnInvalidDep => vec!["yes", "no"],
+        _ => return None,
+    })
+}

@@ -1,0 +1,104 @@
+//! An edited request as something to submit, in the user's own words wherever they still hold.
+
+use super::edit::{Change, To};
+use super::read::Source;
+use super::splice::Splice;
+use super::{Given, Opt, Request};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Written {
+    pub args: Vec<String>,
+    /// Only if the command line cannot say it all, as when a directive has to go.
+    pub script: Option<Vec<u8>>,
+    /// The whole environment, and only if it has to change.
+    pub env: Option<Vec<(String, String)>>,
+}
+
+impl Request {
+    pub fn written(&self) -> Written {
+        let (mut script, mut env) = (self.typed.script_with(&[]), self.typed.env_with(&[]));
+        // One at a time, because two options may share a word or a line.
+        if self.obstacles().any(|given| given.source != Source::Foreign) {
+            let mut rest = self.clone();
+            loop {
+                let next = rest.obstacles().find_map(|given| rest.typed.without(given));
+                let Some(splice) = next else { break };
+                rest.typed = rest.typed.spliced(&[splice]).into();
+            }
+            (script, env) = (rest.typed.script_with(&[]), rest.typed.env_with(&[]));
+        }
+        Written { args: self.edited_args(), script, env }
+    }
+
+    /// Whether the script or the environment has to change too.
+    pub fn needs_more_than_args(&self) -> bool {
+        let corrected = self.typed.corrected;
+        corrected.script || corrected.env || self.obstacles().any(|given| given.source != Source::Foreign)
+    }
+
+    /// What the command line cannot undo: an option that is to go, or a value that is refused even when
+    /// it is overridden.
+    fn obstacles(&self) -> impl Iterator<Item = &Given> {
+        self.changes.iter().flat_map(move |Change { component, option, to }| {
+            self.typed.of(*component).filter(move |given| match (to, given.source) {
+                _ if given.option != *option => false,
+                (_, Source::Argument) => false,
+                (To::Value(_), _) | (To::Displaced, Source::Variable) => !self.typed.accepts(given),
+                _ => true,
+            })
+        })
+    }
+
+    fn edited_args(&self) -> Vec<String> {
+        let segments = &self.typed.options.shape.segments;
+        let Some(last) = segments.last().filter(|_| self.is_edited()) else {
+            return self.submission().args.clone();
+        };
+        let mut splices: Vec<_> = (segments.iter().enumerate())
+            .map(|(component, range)| Splice::Arguments(range.clone(), self.options_of(component)))
+            .collect();
+        // The last stretch serves every further component of the script, so an edit to one parts them.
+        if self.changes.iter().any(|change| change.component + 1 >= segments.len()) {
+            let further = (segments.len()..self.components())
+                .flat_map(|component| [":".to_owned()].into_iter().chain(self.options_of(component)));
+            splices.push(Splice::Arguments(last.end..last.end, further.collect()));
+        }
+        self.typed.args_with(&splices)
+    }
+
+    /// The words on the command line for one component.
+    fn options_of(&self, component: usize) -> Vec<String> {
+        let typed = &self.typed;
+        let changes = || self.changes.iter().filter(|change| change.component == component);
+        let (mut splices, mut added) = (Vec::new(), self.in_place_of_foreign_lines(component));
+        for Change { option, to, .. } in changes() {
+            let mut given: Vec<_> = typed
+                .of(component)
+                .filter(|given| given.option == *option && given.source == Source::Argument)
+                .collect();
+            match (to, given.pop()) {
+                (To::Value(value), Some(last)) => splices.extend(typed.revalue(last, value.as_deref())),
+                (To::Value(value), None) => added.push(option.with(value.as_deref())),
+                (_, last) => given.extend(last),
+            }
+            splices.extend(given.into_iter().filter_map(|given| typed.without(given)));
+        }
+        let range = &typed.options.shape.segments[typed.segment(component)];
+        splices.push(Splice::Arguments(0..range.start, Vec::new()));
+        splices.push(Splice::Arguments(range.end..typed.submission.args.len(), added));
+        typed.args_with(&splices)
+    }
+
+    /// Part of a `#PBS` line cannot be taken out, so sbatch is told to ignore them all and given the rest.
+    fn in_place_of_foreign_lines(&self, component: usize) -> Vec<String> {
+        if !self.obstacles().any(|given| given.source == Source::Foreign) {
+            return Vec::new();
+        }
+        let still_needed = Opt::all()
+            .filter(|&option| self.change_to(component, option).is_none())
+            .filter_map(|option| self.given(component, option))
+            .filter(|given| given.source == Source::Foreign)
+            .map(|given| given.option.with(given.value.as_deref()));
+        [Opt::IgnorePbs.with(None)].into_iter().chain(still_needed).collect()
+    }
+}

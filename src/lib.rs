@@ -13,4 +13,6 @@ pub mod site;
 
 pub mod model;
 
+pub mod report;
+
 pub mod sandbox;

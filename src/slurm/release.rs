@@ -47,6 +47,13 @@ pub enum Coverage {
 }
 
 impl Version {
+    /// The modelled release that is fewest months away.
+    pub fn nearest(self) -> &'static Release {
+        let months = |version: Self| u32::from(version.year) * 12 + u32::from(version.month);
+        let nearest = RELEASES.iter().min_by_key(|release| months(release.version).abs_diff(months(self)));
+        nearest.unwrap_or(Release::newest())
+    }
+
     pub fn coverage(self) -> Coverage {
         let older = RELEASES.iter().rfind(|release| release.version <= self);
         let newer = RELEASES.iter().find(|release| release.version >= self);

@@ -1,0 +1,97 @@
+//! The one table of diagnostic codes. A code keeps its name and its meaning from release to release.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Severity;
+
+macro_rules! codes {
+    ($($area:literal { $($code:ident $name:literal $severity:ident $meaning:literal;)* })*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+        pub enum Code {
+            $($(#[doc = $meaning] #[serde(rename = $name)] $code,)*)*
+        }
+
+        impl Code {
+            /// Every code, under the heading that the manual lists it by.
+            pub const AREAS: &[(&str, &[Self])] = &[$(($area, &[$(Self::$code,)*]),)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $($(Self::$code => $name,)*)* }
+            }
+
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $($($name => Some(Self::$code),)*)* _ => None }
+            }
+
+            /// That of a finding about the job as it will be submitted.
+            pub fn severity(self) -> Severity {
+                match self { $($(Self::$code => Severity::$severity,)*)* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $($(Self::$code => $meaning,)*)* }
+            }
+        }
+    };
+}
+
+codes! {
+    "Options and scripts" {
+        BadValue "bad-value" Error "An option has a value that sbatch does not take.";
+    }
+    "Partitions" {
+        UnknownPartition "unknown-partition" Error "No partition has that name.";
+        NoPartition "no-partition" Error "The job names no partition, and there is no default one.";
+        PartitionClosed "partition-closed" Error "The partition is down, drained or inactive, or is not for this user.";
+        PartitionTooSmall "partition-too-small" Error "The whole partition has fewer nodes or CPUs than the job asks for.";
+        NodeLimit "node-limit" Error "The node count is outside the partition's MinNodes and MaxNodes.";
+        TimeLimit "time-limit" Error "The time is over the partition's MaxTime, or `--time-min` is over the time.";
+        MemoryLimit "memory-limit" Error "The memory on a node, by Slurm's estimate, is over MaxMemPerNode.";
+    }
+    "Names and counts" {
+        BadNodeList "bad-node-list" Error "`--nodelist` or `--exclude` names nodes that do not exist or cannot be had.";
+        BadConstraint "bad-constraint" Error "A constraint is malformed, or names a feature that no node has.";
+        BadLicense "bad-license" Error "A licence does not exist, or there are too few of it.";
+        BadGres "bad-gres" Error "A GRES does not exist, or the options for it contradict each other.";
+        BadArray "bad-array" Error "The array is malformed, or beyond MaxArraySize.";
+        BadCount "bad-count" Error "The counts of nodes and tasks contradict each other.";
+        UnknownReservation "unknown-reservation" Error "No reservation has that name.";
+    }
+    "Nodes" {
+        TooMuchMemory "too-much-memory" Error "No node has the memory that the job needs on one.";
+        TooManyCpus "too-many-cpus" Error "No node has, or lets the job use, the CPUs that it needs on one.";
+        CpusForMemory "cpus-for-memory" Error "No node has the CPUs that MaxMemPerCPU makes Slurm ask for. Slurm reports this as a CPU error.";
+        NotEnoughGres "not-enough-gres" Error "No node has the GPUs or other GRES that the job needs on one.";
+        NoNodeFits "no-node-fits" Error "No node has the features, disk or shape asked for, or all of them together.";
+        TooFewNodes "too-few-nodes" Error "Some nodes fit, but too few to hold the whole job.";
+        NoLayout "no-layout" Error "The nodes are large enough, but Slurm cannot lay the tasks out on them.";
+    }
+    "Accounts" {
+        AccountDenied "account-denied" Error "The user has no such account, or the partition does not take it.";
+        QosDenied "qos-denied" Error "The QOS does not exist, is not granted, or is not taken by the partition.";
+        AccountingLimit "accounting-limit" Error "The job breaks a limit of a QOS or an association.";
+    }
+    "Waiting" {
+        Busy "busy" Note "The job fits, but not beside what is running, or not on the nodes that are up.";
+        Deferred "deferred" Note "The job waits for a release, a dependency or a begin time.";
+    }
+    "Silent surprises" {
+        FewerCpus "fewer-cpus" Warning "The job starts with fewer CPUs than it asked for.";
+        LessMemory "less-memory" Warning "The job starts with less memory than it asked for.";
+        MoreCpus "more-cpus" Warning "The job is given, and billed for, more CPUs than it asked for.";
+        WholeCores "whole-cores" Note "The job's CPUs are rounded up to whole cores.";
+        AllMemory "all-memory" Warning "The job asks for no memory, so it takes all of each node's.";
+        MemoryJustOver "memory-just-over" Warning "The memory is a little over what some CPUs are worth, which costs more of them.";
+        GresNotAllocated "gres-not-allocated" Warning "select/linear does not allocate the GRES that the job asks for.";
+    }
+    "Policies" {
+        PolicyRefused "policy-refused" Error "A rule of a policy stops the job.";
+        PolicyWarning "policy-warning" Warning "A rule of a policy has something to say.";
+    }
+    "What sfit cannot tell" {
+        OtherCluster "other-cluster" Warning "The job is sent to a cluster other than the site.";
+        ReleasesDiffer "releases-differ" Warning "The release lies between two modelled ones, whose verdicts differ.";
+        SiteIncomplete "site-incomplete" Warning "The job seems not to fit, but the snapshot lacks what would settle that.";
+    }
+}

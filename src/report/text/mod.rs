@@ -1,0 +1,174 @@
+//! A report for a person: the verdict, then the cause where it was typed, then what to do.
+//!
+//! The text has ANSI styles. Write it through a stream that strips them where they are not wanted.
+
+mod snippet;
+mod table;
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use super::escape::{command_line, visible};
+use super::{Diagnostic, Fix, Outcome, Report, Severity, Verdict};
+
+const BOLD: Style = Style::new().bold();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+const DOUBT: Style = AnsiColor::Yellow.on_default().bold();
+const ASIDE: Style = AnsiColor::Cyan.on_default().bold();
+
+/// Renders reports about one script, or about options alone.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Text<'a> {
+    /// What to call the script.
+    pub script: Option<&'a str>,
+    /// Whether to name it even for a finding that is at no place in it, as among other scripts.
+    pub names_script: bool,
+}
+
+impl Text<'_> {
+    /// The whole report.
+    pub fn report(&self, report: &Report) -> String {
+        let mut page = Page::default();
+        self.verdict(&mut page, report);
+        self.findings(&mut page, report);
+        page.block(adjustments(report));
+        page.block(parts(report));
+        page.block(fixes(&report.fixes));
+        page.block(asides(report));
+        page.text
+    }
+
+    /// The cause and the fixes, to put under Slurm's own error.
+    pub fn explanation(&self, report: &Report) -> String {
+        let mut page = Page::default();
+        page.block(report.cause().map(|cause| self.diagnostic(cause)).unwrap_or_default());
+        page.block(fixes(&report.fixes));
+        page.text
+    }
+
+    /// The findings and the fixes, with no word on what goes well.
+    pub fn faults(&self, report: &Report) -> String {
+        let mut page = Page::default();
+        if report.cause().is_some() {
+            self.verdict(&mut page, report);
+        }
+        self.findings(&mut page, report);
+        page.block(fixes(&report.fixes));
+        page.text
+    }
+
+    /// One finding, under its severity.
+    pub fn diagnostic(&self, diagnostic: &Diagnostic) -> String {
+        let (title, style) = match diagnostic.severity {
+            _ if diagnostic.as_written => ("as written", DOUBT),
+            Severity::Error => ("error", BAD),
+            Severity::Warning => ("warning", DOUBT),
+            Severity::Note => ("note", ASIDE),
+        };
+        snippet::render(title, style, diagnostic, *self)
+    }
+
+    fn verdict(&self, page: &mut Page, report: &Report) {
+        let verdict = report.verdict();
+        let title = match &report.as_written {
+            Some(before) if before.verdict != verdict => {
+                format!("{} as written, {} adjusted", before.verdict.name(), verdict.name())
+            }
+            _ => verdict.name().to_owned(),
+        };
+        let Some(cause) = report.cause() else {
+            return page.block(line(&title, style(verdict), &describe(&report.outcome)));
+        };
+        let mut block = snippet::render(&title, style(verdict), cause, *self);
+        let outcome = &report.outcome;
+        let said = outcome.detail.as_deref().into_iter().chain(outcome.error.as_deref());
+        let mut after: Vec<String> = said.map(|text| format!("Slurm will say: {text}")).collect();
+        after.extend(outcome.reason.map(|reason| format!("squeue will show: {reason}")));
+        after.extend(outcome.allocation.as_ref().map(|held| format!("then it gets {held}")));
+        if !after.is_empty() && block.lines().nth(1).is_some() {
+            block.push('\n');
+        }
+        block.extend(after.iter().map(|text| format!("  {}\n", visible(text))));
+        page.block(block);
+    }
+
+    fn findings(&self, page: &mut Page, report: &Report) {
+        for diagnostic in report.diagnostics.iter().skip(report.cause().iter().count()) {
+            page.block(self.diagnostic(diagnostic));
+        }
+    }
+}
+
+/// Blocks of lines, with a blank line between them.
+#[derive(Default)]
+struct Page {
+    text: String,
+}
+
+impl Page {
+    fn block(&mut self, block: String) {
+        if !block.is_empty() && !self.text.is_empty() {
+            self.text.push('\n');
+        }
+        self.text.push_str(&block);
+    }
+}
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Runs => GOOD,
+        Verdict::Waits | Verdict::Unknown => DOUBT,
+        Verdict::Blocked | Verdict::Refused => BAD,
+    }
+}
+
+fn line(title: &str, style: Style, text: &str) -> String {
+    format!("{style}{}:{style:#} {}\n", visible(title), visible(text))
+}
+
+fn describe(outcome: &Outcome) -> String {
+    let held = outcome.allocation.as_ref().map(ToString::to_string);
+    held.or_else(|| outcome.error.clone()).or(outcome.reason.map(String::from)).unwrap_or_default()
+}
+
+fn adjustments(report: &Report) -> String {
+    let mut text = String::new();
+    for group in report.adjustments.chunk_by(|a, b| a.rule == b.rule && a.why == b.why) {
+        let changes: Vec<String> = group.iter().map(|adjustment| adjustment.change.to_string()).collect();
+        text += &line("adjusted", GOOD, &changes.join(" "));
+        let _ = writeln!(text, "  {} ({})", visible(&group[0].why), visible(&group[0].rule));
+    }
+    if !text.is_empty() {
+        text += &line("submit with", BOLD, &command_line(&report.submit.args));
+    }
+    text
+}
+
+/// The outcome in each listed partition, and of each component.
+fn parts(report: &Report) -> String {
+    let partitions = report.partitions.iter().map(|each| (format!("in `{}`", each.partition), &each.outcome));
+    let components =
+        report.components.iter().enumerate().map(|(index, each)| (format!("component {index}"), each));
+    let lines = partitions.chain(components).map(|(name, outcome)| {
+        let what = outcome.allocation.as_ref().map_or_else(|| describe(outcome), |held| held.size());
+        line(&name, BOLD, &format!("{}: {what}", outcome.verdict.name()))
+    });
+    lines.collect()
+}
+
+fn fixes(fixes: &[Fix]) -> String {
+    let width = fixes.iter().map(|fix| fix.summary.chars().count()).max().unwrap_or(0).min(60);
+    let lines = fixes.iter().map(|fix| {
+        let wait = if fix.verdict == Verdict::Waits { ", after a wait" } else { "" };
+        line("fix", GOOD, &format!("{:width$}   {}{wait}", fix.summary, fix.allocation.size()))
+    });
+    lines.collect()
+}
+
+fn asides(report: &Report) -> String {
+    let messages = report.messages.iter().flat_map(|message| message.lines());
+    let messages = messages.map(|message| line("job_submit.lua says", ASIDE, message));
+    messages.chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, what))).collect()
+}

@@ -1,0 +1,70 @@
+//! Amounts and lists as a person says them.
+
+use std::fmt::{self, Display};
+
+use super::{Allocation, Change};
+use crate::job::TimeLimit;
+use crate::slurm::memory::Mib;
+
+/// `1 node`, `2 nodes`.
+pub fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `1 GPU`, `100 scratch`.
+pub fn gres(number: u64, name: &str) -> String {
+    match name.split_once(':') {
+        None if name == "gpu" => count(number, "GPU"),
+        Some(("gpu", kind)) => count(number, &format!("{kind} GPU")),
+        _ => format!("{number} {name}"),
+    }
+}
+
+/// `` `a`, `b` and `c` ``, cut short if it is long.
+pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.into_iter();
+    let mut shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    shown.extend(Some(names.count()).filter(|&more| more > 0).map(|more| format!("{more} more")));
+    match shown.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => "none".to_owned(),
+    }
+}
+
+impl Allocation {
+    /// `1 node, 48 CPUs, 363G, 1 GPU`.
+    pub fn size(&self) -> String {
+        let mut parts = vec![count(self.nodes, "node"), count(self.cpus, "CPU")];
+        parts.extend((self.memory_mib > 0).then(|| Mib(self.memory_mib).to_string()));
+        parts.extend(self.gres.iter().map(|(name, &number)| gres(number, name)));
+        parts.join(", ")
+    }
+}
+
+impl Display for Allocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in `{}`", self.size(), self.partition)?;
+        if let Some(minutes) = self.time_limit_minutes {
+            write!(f, " for {}", TimeLimit::Minutes(minutes))?;
+        }
+        if self.billing != u64::from(self.cpus) {
+            write!(f, ", billed as {}", self.billing)?;
+        }
+        Ok(())
+    }
+}
+
+/// `--mem=363G`, `--exclusive` or `without --hint`.
+impl Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.to.as_deref() {
+            Some("") => f.write_str(&self.option)?,
+            Some(value) => write!(f, "{}={}", self.option, super::escape::quote(value))?,
+            None => write!(f, "without {}", self.option)?,
+        }
+        self.component.map_or(Ok(()), |index| write!(f, " (component {index})"))
+    }
+}

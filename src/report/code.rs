@@ -37,8 +37,36 @@ macro_rules! codes {
 }
 
 codes! {
-    "Options and scripts" {
-        BadValue "bad-value" Error "An option has a value that sbatch does not take.";
+    "What sbatch refuses" {
+        UnknownOption "unknown-option" Error "sbatch has no such option.";
+        AmbiguousOption "ambiguous-option" Error "The abbreviation fits more than one option.";
+        MissingValue "missing-value" Error "An option that needs a value has none.";
+        InvalidValue "invalid-value" Error "An option has a value that it does not take.";
+        InvalidDirective "invalid-directive" Error "A directive holds a word or a quote that sbatch cannot read.";
+        TypographicCharacter "typographic-character" Error "A dash, quote or blank was pasted from formatted text. It is a warning where sbatch takes it.";
+        EmptyScript "empty-script" Error "The script is empty.";
+        NoInterpreter "no-interpreter" Error "The script does not start with `#!`.";
+        ByteOrderMark "byte-order-mark" Error "A byte-order mark hides the script's `#!`.";
+        NulByte "nul-byte" Error "The script holds a NUL byte, as UTF-16 does.";
+        DosLineBreaks "dos-line-breaks" Error "The script's lines end in CRLF.";
+        ConflictingOptions "conflicting-options" Error "Two options exclude each other.";
+        MissingOption "missing-option" Error "An option needs another beside it.";
+        InconsistentCounts "inconsistent-counts" Error "The counts of two options cannot both hold.";
+        RequestTooLarge "request-too-large" Error "The request is beyond what sfit reads, or has more components than Slurm allows.";
+    }
+    "What sbatch passes over in silence" {
+        DirectiveAfterCommand "directive-after-command" Warning "Directives after the first command are ignored.";
+        MisspelledDirective "misspelled-directive" Warning "A line such as `# SBATCH` is a comment, and not a directive.";
+        IdleDirective "idle-directive" Warning "The option works only on the command line.";
+        ShellVariableInDirective "shell-variable-in-directive" Warning "Shell variables are not expanded in directives.";
+        MisreadOption "misread-option" Warning "A word such as `-partition=gpu` is read as a short option and its value.";
+        EnvironmentOverridesScript "environment-overrides-script" Warning "An `SBATCH_*` variable overrides a directive.";
+        HintFromEnvironment "hint-from-environment" Warning "A variable in the environment acts as `--hint`.";
+        OptionGivenTwice "option-given-twice" Warning "Only the last of an option's values counts.";
+        HintIgnored "hint-ignored" Warning "`--hint` has no effect beside another option.";
+        FewerTasksThanNodes "fewer-tasks-than-nodes" Warning "The job gets only as many nodes as it has tasks.";
+        MemoryWithoutUnit "memory-without-unit" Warning "A small figure with no unit is taken for MiB.";
+        OptionAfterScript "option-after-script" Warning "An option after the script's name goes to the script.";
     }
     "Partitions" {
         UnknownPartition "unknown-partition" Error "No partition has that name.";

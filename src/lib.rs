@@ -16,3 +16,5 @@ pub mod model;
 pub mod report;
 
 pub mod sandbox;
+
+pub mod job_submit;

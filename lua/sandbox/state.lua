@@ -1,6 +1,7 @@
--- Remembers the variables of a loaded script, and puts them back after each request.
+-- Makes a script's answer depend on its request alone: its variables are put back after each call, and
+-- neither random numbers nor the order of `pairs` vary from state to state.
 local host = ...
-local next, type, rawset, getmetatable = next, type, rawset, getmetatable
+local next, type, rawget, rawset, getmetatable = next, type, rawget, rawset, getmetatable
 local getinfo, getupvalue, setupvalue = host.debug.getinfo, host.debug.getupvalue, host.debug.setupvalue
 local random, randomseed = math.random, math.randomseed
 
@@ -19,6 +20,35 @@ function math.random(...)
 end
 
 function math.randomseed() end
+
+-- Lua 5.4 hashes strings with a seed that differs in each state. Here they come last, and sorted.
+local pairs, sort = pairs, table.sort
+
+function _G.pairs(object)
+  if type(object) ~= "table" or (getmetatable(object) or {}).__pairs then
+    return pairs(object)
+  end
+  local keys, names, index = {}, {}, 0
+  for key in next, object do
+    local list = type(key) == "string" and names or keys
+    list[#list + 1] = key
+  end
+  sort(names)
+  local others = #keys
+  return function()
+    repeat
+      index = index + 1
+      local key = names[index - others]
+      if index <= others then
+        key = keys[index]
+      end
+      local value = rawget(object, key)
+      if value ~= nil then
+        return key, value
+      end
+    until key == nil
+  end, object
+end
 
 function host.keep_state(...)
   local queue, room = { _G, package.loaded, ... }, MOST_VALUES

@@ -121,12 +121,15 @@ pub(super) fn rewrite(source: &[u8], dialect: Dialect) -> Result<Vec<u8>, (usize
         return Err((line, String::from_utf8_lossy(token.text).into_owned()));
     }
     let locals = locals(&tokens);
+    let old_idioms = !matches!(dialect, Dialect::Certain(LuaVersion::V53 | LuaVersion::V54));
+    let reads_arg = tokens.iter().any(|token| token.text == b"arg") && !locals.contains(&b"arg"[..]);
     let mut out = b"local __sfit = ...; return function(...) ".to_vec();
     let mut copied = 0;
     for (at, token) in tokens.iter().enumerate() {
         let replacement = match token.kind {
-            Kind::Quoted if !matches!(dialect, Dialect::Certain(LuaVersion::V53 | LuaVersion::V54)) => {
-                unescaped(token.text)
+            Kind::Quoted if old_idioms => unescaped(token.text),
+            Kind::Symbol if old_idioms && reads_arg && ends_open_parameters(&tokens, at) => {
+                b") local arg = { n = select('#', ...), ... };".to_vec()
             }
             Kind::Symbol if token.text == b".." => {
                 let [left, right] = [at.checked_sub(1), last_name(&tokens, at + 1)]
@@ -142,6 +145,23 @@ pub(super) fn rewrite(source: &[u8], dialect: Dialect) -> Result<Vec<u8>, (usize
     out.extend_from_slice(&source[copied..]);
     out.extend_from_slice(b"\nend");
     Ok(out)
+}
+
+/// Whether this is the `)` of `function name(a, ...)`, where Lua 5.1 gives the function a table `arg`.
+fn ends_open_parameters(tokens: &[Token], at: usize) -> bool {
+    if tokens[at].text != b")" || text_at(tokens, at.wrapping_sub(1)) != b"..." {
+        return false;
+    }
+    let mut before = tokens[..at].iter().rev().take(64).skip_while(|token| token.text != b"(").skip(1);
+    let mut next = before.next();
+    while next.is_some_and(|token| token.kind == Kind::Name && token.text != b"function") {
+        next = before.next();
+        if !next.is_some_and(|token| matches!(token.text, b"." | b":")) {
+            break;
+        }
+        next = before.next();
+    }
+    next.is_some_and(|token| token.text == b"function")
 }
 
 /// Every name that is anywhere a local, a parameter or a loop variable.

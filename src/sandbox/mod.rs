@@ -9,6 +9,7 @@ mod coverage;
 mod dialect;
 mod failure;
 mod files;
+pub mod json;
 mod stubs;
 #[cfg(test)]
 mod tests;
@@ -188,6 +189,23 @@ impl Sandbox {
     /// For a Rust function that Lua has called: stops the script, once the function returns this error.
     pub fn halt(&self, fault: Fault) -> mlua::Error {
         self.compiler.watch.halt(&self.lua, fault)
+    }
+
+    /// The last error's text with the position that Lua gives it, which names the file as the script does.
+    pub fn as_lua_words_it(&self, failure: &Failure) -> String {
+        let files = self.compiler.watch.files.borrow();
+        let named =
+            |place: &Place| Some((&files.iter().find(|(_, path)| *path == place.file)?.0, place.line));
+        let placed = self.compiler.watch.unplaced.borrow().as_ref() != Some(&failure.fault);
+        match failure.place.as_ref().filter(|_| placed).and_then(named) {
+            Some((name, line)) => format!("{name}:{line}: {}", failure.fault),
+            None => failure.fault.to_string(),
+        }
+    }
+
+    /// Whether the call under way has been stopped.
+    pub fn is_halted(&self) -> bool {
+        self.compiler.watch.stop.borrow().is_some()
     }
 
     /// Adds to [`Notes::assumed`].

@@ -5,12 +5,13 @@ use mlua::{Lua, Table, Value};
 use super::LuaVersion;
 
 /// Each table of a stubs file, with the types that its values may have.
-const SECTIONS: [(&str, &[&str]); 5] = [
+const SECTIONS: [(&str, &[&str]); 6] = [
     ("commands", &["string", "table", "function"]),
     ("files", &["string", "false", "function"]),
     ("modules", &["table", "false", "function"]),
     ("env", &["string", "false", "function"]),
-    ("job_desc", &["string", "number", "false", "function"]),
+    ("job_desc", &["string", "number", "boolean", "false", "function"]),
+    ("reservations", &["table"]),
 ];
 const SETTINGS: [&str; 3] = ["clock", "folders", "lua"];
 

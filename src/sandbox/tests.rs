@@ -215,7 +215,8 @@ fn each_version_turns_numbers_into_text_in_its_own_way() {
 
 #[test]
 fn idioms_of_either_version_work_unless_the_site_is_known_to_lack_them() {
-    let old = r#"local f = loadstring('return x') setfenv(f, { x = table.getn({ unpack({ 1, 2 }) }) })
+    let old = r#"function os.count(...) return table.getn({ unpack(arg) }) end
+        local f = loadstring('return x') setfenv(f, { x = os.count(1, 2) })
         return f() .. "\.""#;
     let new = "goto done ::done:: return 7 // 2 .. --[[ .. ]] [[..]]";
     assert_eq!(LuaVersion::needed_by(old.as_bytes()), Some(LuaVersion::V51));

@@ -31,6 +31,8 @@ pub(super) struct Watch {
     pub stop: RefCell<Option<Failure>>,
     /// Where the error that is on its way out was raised.
     pub raised_at: RefCell<Option<Place>>,
+    /// The last error, if Lua gave it no position.
+    pub unplaced: RefCell<Option<Fault>>,
     /// The thread's CPU time, in milliseconds, at the first tick of this call.
     pub started: Cell<Option<i64>>,
     /// The name and the path of each file compiled.
@@ -101,6 +103,7 @@ impl Watch {
     /// Moves the position that Lua put before an error's text into its place.
     pub fn locate(&self, mut failure: Failure) -> Failure {
         failure.place = self.raised_at.take();
+        self.unplaced.replace(Some(failure.fault.clone()));
         if let Fault::Error(message) = &failure.fault
             && let Some((chunk, line, rest)) = split_position(message)
         {

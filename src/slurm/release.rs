@@ -126,6 +126,13 @@ releases! {
         pbs_directory_options [N Y Y] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
     "job_submit.lua" {
+        lua_error_refuses [N N Y] "An error in the script refuses the job and is shown to the user. Otherwise the job is admitted in silence, with the edits made so far.";
+        lua_modify_tells_user [N Y Y] "`slurm.log_user` works in `slurm_job_modify`.";
+        lua_sees_whole_command [N Y Y] "For salloc and srun, `job_desc.argv` holds the command and its arguments.";
+        lua_power_flags [Y N N] "There is `job_desc.power_flags`.";
+        lua_association_fields [N Y Y] "There are `assoc_qos`, `assoc_comment`, `mcs_label`, `max_cpus_per_socket`, `slurm.get_qos_priority`, and a name in `slurm` for every error code.";
+        lua_core_spec_fields [N N Y] "There are `core_spec`, `thread_spec`, `segment_size`, `slurm.from_json` and `slurm.to_json`.";
+        lua_5_1_assumed [Y Y N] "Where nothing says which Lua the controller has, sfit assumes 5.1 and not 5.4, as on the controllers that it was checked against.";
     }
     "Admission" {
     }

@@ -1,0 +1,315 @@
+//! Between a [`JobDesc`] and the values of `job_desc`, in both directions.
+
+use super::{Access, Field, JOB_DESC, Shape};
+use crate::job::{Carried, CoreSpec, Flags, JobDesc, Memory, Setting, Sharing, TimeLimit};
+use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NO_VAL, Value, Width};
+use crate::site::{Partition, PartitionState};
+use crate::slurm::Release;
+
+impl Field<Access> {
+    pub fn is_writable(&self) -> bool {
+        !matches!(
+            self.access,
+            Access::Known(_) | Access::Environment | Access::Carried { writable: false, .. }
+        )
+    }
+
+    /// The value as far as the job holds it: nil for what comes from the user, the submission or the site.
+    pub fn get(&self, job: &JobDesc) -> Value {
+        let unset = |zero: bool| match self.shape {
+            Shape::Number(width) => Value::number(if zero { 0 } else { width.no_val() }),
+            _ => Value::Nil,
+        };
+        match (self.access, carried(job, self.name)) {
+            (Access::Text(get, _), _) => Value::text(get(job).as_ref()),
+            (Access::Gres, _) => Value::text(job.tres_per_node.as_ref()),
+            (Access::Number(get, _), _) => get(job).map_or_else(|| unset(false), Value::number),
+            (Access::Part(get, _), _) => Value::number_or_nil(get(job)),
+            // The one signed field.
+            (_, Some(Carried::Number(number))) if self.name == "site_factor" => {
+                Value::Number((*number as i32).into())
+            }
+            (_, Some(Carried::Number(number))) => Value::number(*number),
+            (_, Some(Carried::Text(text))) => Value::text(Some(text)),
+            (Access::Carried { zero, .. }, None) => unset(zero),
+            (Access::Preset(_) | Access::Known(_) | Access::Environment, None) => Value::Nil,
+        }
+    }
+
+    /// The value for a person: nil in place of NO_VAL.
+    pub fn shown(&self, job: &JobDesc) -> Value {
+        match (self.shape, self.get(job)) {
+            (Shape::Number(width), value) if value == Value::number(width.no_val()) => Value::Nil,
+            (_, value) => value,
+        }
+    }
+
+    /// Assigns as the controller does. Nil and empty text unset a field.
+    pub fn set(&self, job: &mut JobDesc, value: &Value, release: &Release) {
+        let text = || match value {
+            Value::Text(text) => text.split('\0').next().filter(|text| !text.is_empty()).map(str::to_owned),
+            _ => None,
+        };
+        let number = match (self.shape, value) {
+            (Shape::Number(width), Value::Number(number)) => {
+                Some(width.store(*number)).filter(|n| *n != width.no_val())
+            }
+            _ => None,
+        };
+        match self.access {
+            Access::Text(_, get) => *get(job) = text(),
+            Access::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release)),
+            Access::Number(_, set) | Access::Part(_, set) => set(job, number),
+            Access::Carried { .. } | Access::Preset(_) => {
+                carry(job, self.name, number.map(Carried::Number).or(text().map(Carried::Text)));
+            }
+            Access::Known(_) | Access::Environment => {}
+        }
+    }
+}
+
+/// Each field that is one of a kind, so that no two of them are the same number.
+fn distinct(release: &Release) -> impl Iterator<Item = &'static Field<Access>> {
+    let twin = |name| matches!(name, "gres" | "ntasks_per_gpu" | "oversubscribe" | "pn_min_memory");
+    JOB_DESC.iter().filter(move |field| (field.exists)(release) && !twin(field.name))
+}
+
+/// The job in a controller's own `job_desc`, whose fields `read` fetches by name.
+///
+/// What a script cannot see, such as `--overcommit` and `--distribution`, is left unset.
+pub fn read_job<E>(
+    release: &Release,
+    mut read: impl FnMut(&'static str) -> Result<Value, E>,
+) -> Result<JobDesc, E> {
+    let mut job = JobDesc::default();
+    for field in distinct(release).filter(|field| field.is_writable() && field.name != "script") {
+        match read(field.name)? {
+            value if value == Value::Nil || value == field.get(&job) || field.name == "bitflags" => {}
+            value => field.set(&mut job, &value, release),
+        }
+    }
+    let mut whole = |name, width: Width| {
+        Ok(read(name)?
+            .as_number()
+            .map(|number| width.store(number))
+            .filter(|number| *number != width.no_val()))
+    };
+    job.ntasks_per_core = whole("ntasks_per_core", Width::U16)?.map(|count| count as u32);
+    // Last, because it says which of the counts the user gave.
+    set_bitflags(&mut job, whole("bitflags", Width::U64)?);
+    Ok(job)
+}
+
+/// What to assign to a controller's own `job_desc` to turn one job into another.
+pub fn assignments(before: &JobDesc, after: &JobDesc, release: &Release) -> Vec<(&'static str, Value)> {
+    let changed =
+        distinct(release).filter(|field| field.is_writable() && field.get(before) != field.get(after));
+    let assignment = |field: &Field<Access>| match (field.get(after), field.shape) {
+        (Value::Nil, Shape::Text) => Some((field.name, Value::Text(String::new()))),
+        // The other reading replaces it. No number that Lua can hold would unset memory.
+        (Value::Nil, _) => None,
+        (value, _) => Some((field.name, value)),
+    };
+    changed.filter_map(assignment).collect()
+}
+
+/// Updates a partition's limits and state from an entry of a controller's own `part_list`.
+pub fn read_limits<E>(
+    partition: &mut Partition,
+    mut read: impl FnMut(&'static str) -> Result<Value, E>,
+) -> Result<(), E> {
+    let mut number = |name| Ok(read(name)?.as_number().map(|number| number as u64));
+    let limit = |number: Option<u64>| number.filter(|number| *number < NO_VAL).map(|number| number as u32);
+    let memory = |per_cpu: Option<u64>, per_node: Option<u64>| {
+        per_cpu
+            .map(Memory::PerCpu)
+            .or(per_node.map(Memory::PerNode))
+            .filter(|memory| (1..NO_VAL).contains(&memory.mib()))
+    };
+    partition.default = number("flag_default")? == Some(1);
+    partition.min_nodes = limit(number("min_nodes")?).unwrap_or(0);
+    partition.max_nodes = limit(number("max_nodes")?);
+    partition.max_time = limit(number("max_time")?);
+    partition.max_cpus_per_node = limit(number("max_cpus_per_node")?);
+    partition.max_cpus_per_socket = limit(number("max_cpus_per_socket")?);
+    partition.priority_tier = limit(number("priority_tier")?).unwrap_or(1);
+    partition.default_memory = memory(number("def_mem_per_cpu")?, number("def_mem_per_node")?);
+    partition.max_memory = memory(number("max_mem_per_cpu")?, number("max_mem_per_node")?);
+    partition.default_time = match number("default_time")? {
+        Some(INFINITE) => Some(TimeLimit::Unlimited),
+        minutes => limit(minutes).map(TimeLimit::Minutes),
+    };
+    partition.state = match number("state_up")? {
+        Some(0) => PartitionState::Inactive,
+        Some(1) => PartitionState::Down,
+        Some(2) => PartitionState::Drain,
+        _ => PartitionState::Up,
+    };
+    Ok(())
+}
+
+pub(in crate::job_submit) fn carried<'a>(job: &'a JobDesc, name: &str) -> Option<&'a Carried> {
+    job.carried.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+}
+
+fn carried_number(job: &JobDesc, name: &str) -> Option<u64> {
+    match carried(job, name)? {
+        Carried::Number(number) => Some(*number),
+        Carried::Text(_) => None,
+    }
+}
+
+fn carry(job: &mut JobDesc, name: &'static str, value: Option<Carried>) {
+    job.carried.retain(|(known, _)| *known != name);
+    job.carried.extend(value.map(|value| (name, value)));
+}
+
+fn with_prefixes(gres: &str, release: &Release) -> String {
+    let prefix = if release.gres_after_slash { "gres/" } else { "gres:" };
+    let entries =
+        gres.split(',').map(|entry| format!("{prefix}{}", entry.strip_prefix(prefix).unwrap_or(entry)));
+    entries.collect::<Vec<_>>().join(",")
+}
+
+pub(super) fn memory(job: &JobDesc) -> Option<u64> {
+    memory_per_node(job).or(memory_per_cpu(job).map(|mib| mib | MEM_PER_CPU))
+}
+
+pub(super) fn memory_per_node(job: &JobDesc) -> Option<u64> {
+    job.pn_min_memory.filter(|memory| matches!(memory, Memory::PerNode(_))).map(Memory::mib)
+}
+
+pub(super) fn memory_per_cpu(job: &JobDesc) -> Option<u64> {
+    job.pn_min_memory.filter(|memory| matches!(memory, Memory::PerCpu(_))).map(Memory::mib)
+}
+
+pub(super) fn set_memory(job: &mut JobDesc, bits: Option<u64>) {
+    job.flags.memory_set = bits.is_some();
+    job.pn_min_memory = bits.map(|bits| match bits & MEM_PER_CPU {
+        0 => Memory::PerNode(bits),
+        _ => Memory::PerCpu(bits & !MEM_PER_CPU),
+    });
+}
+
+pub(super) fn set_memory_per_cpu(job: &mut JobDesc, mib: Option<u64>) {
+    set_memory(job, mib.map(|mib| mib | MEM_PER_CPU));
+}
+
+const THREADS_KEPT: u64 = 1 << 15;
+
+pub(super) fn cores_kept(job: &JobDesc) -> Option<u64> {
+    match job.core_spec? {
+        CoreSpec::Cores(count) => Some(count.into()),
+        CoreSpec::Threads(_) => None,
+    }
+}
+
+pub(super) fn threads_kept(job: &JobDesc) -> Option<u64> {
+    match job.core_spec? {
+        CoreSpec::Threads(count) => Some(count.into()),
+        CoreSpec::Cores(_) => None,
+    }
+}
+
+pub(super) fn set_core_spec(job: &mut JobDesc, bits: Option<u64>) {
+    job.core_spec = bits.map(|bits| match bits & THREADS_KEPT {
+        0 => CoreSpec::Cores(bits as u32),
+        _ => CoreSpec::Threads((bits & !THREADS_KEPT) as u32),
+    });
+}
+
+pub(super) fn set_thread_spec(job: &mut JobDesc, count: Option<u64>) {
+    set_core_spec(job, count.map(|count| count | THREADS_KEPT));
+}
+
+/// In the order of their numbers.
+const SHARING: [Sharing; 5] =
+    [Sharing::Exclusive, Sharing::Oversubscribe, Sharing::User, Sharing::Mcs, Sharing::Topology];
+
+pub(super) fn sharing(job: &JobDesc) -> Option<u64> {
+    SHARING.iter().position(|sharing| Some(*sharing) == job.shared).map(|index| index as u64)
+}
+
+pub(super) fn set_sharing(job: &mut JobDesc, number: Option<u64>) {
+    job.shared = number.and_then(|number| SHARING.get(number as usize).copied());
+}
+
+pub(super) fn contiguous(job: &JobDesc) -> Option<u64> {
+    carried_number(job, "contiguous").or(Some(job.flags.contiguous.into()))
+}
+
+pub(super) fn set_contiguous(job: &mut JobDesc, number: Option<u64>) {
+    job.flags.contiguous = number.is_some_and(|number| number != 0);
+    carry(job, "contiguous", number.is_none().then_some(Carried::Number(Width::U16.no_val())));
+}
+
+pub(super) fn priority(job: &JobDesc) -> Option<u64> {
+    if job.flags.hold { Some(0) } else { carried_number(job, "priority") }
+}
+
+pub(super) fn set_priority(job: &mut JobDesc, priority: Option<u64>) {
+    job.flags.hold = priority == Some(0);
+    carry(job, "priority", priority.filter(|priority| *priority != 0).map(Carried::Number));
+}
+
+/// Slurm's own way to write a time as seconds since 1970.
+pub(in crate::job_submit) const UNIX_TIME: &str = "uts";
+
+/// A time that was typed in another form depends on the clock, which the job does not have.
+pub(super) fn begin_time(job: &JobDesc) -> Option<u64> {
+    job.begin.as_ref().and_then(|text| text.strip_prefix(UNIX_TIME)?.parse().ok()).or(Some(0))
+}
+
+pub(super) fn set_begin_time(job: &mut JobDesc, seconds: Option<u64>) {
+    job.begin = seconds.filter(|seconds| *seconds != 0).map(|seconds| format!("{UNIX_TIME}{seconds}"));
+}
+
+const TASKS_GIVEN: u64 = 1 << 14;
+const CPUS_GIVEN: u64 = 1 << 15;
+
+fn flag_bits(flags: &mut Flags) -> [(u64, &mut bool); 6] {
+    [
+        (1 << 4, &mut flags.gres_enforce_binding),
+        (1 << 8, &mut flags.spread_job),
+        (1 << 9, &mut flags.use_min_nodes),
+        (1 << 19, &mut flags.gres_disable_binding),
+        (1 << 38, &mut flags.gres_one_task_per_sharing),
+        (1 << 39, &mut flags.gres_multiple_tasks_per_sharing),
+    ]
+}
+
+/// The bits that the model does not read are carried.
+pub(super) fn bitflags(job: &JobDesc) -> Option<u64> {
+    let given = [(TASKS_GIVEN, job.num_tasks), (CPUS_GIVEN, job.cpus_per_task)];
+    let given = given.into_iter().filter(|(_, count)| count.given().is_some()).map(|(bit, _)| bit);
+    let mut flags = job.flags;
+    let set = flag_bits(&mut flags).into_iter().filter(|(_, on)| **on).map(|(bit, _)| bit);
+    Some(given.chain(set).fold(carried_number(job, "bitflags").unwrap_or(0), |bits, bit| bits | bit))
+}
+
+pub(super) fn set_bitflags(job: &mut JobDesc, bits: Option<u64>) {
+    let mut rest = bits.unwrap_or(0);
+    let mut take = |bit: u64| {
+        let on = rest & bit != 0;
+        rest &= !bit;
+        on
+    };
+    for (bit, on) in flag_bits(&mut job.flags) {
+        *on = take(bit);
+    }
+    for (bit, count) in [(TASKS_GIVEN, &mut job.num_tasks), (CPUS_GIVEN, &mut job.cpus_per_task)] {
+        if let Some(number) = count.get() {
+            *count = if take(bit) { Setting::Given(number) } else { Setting::Derived(number) };
+        }
+    }
+    carry(job, "bitflags", Some(Carried::Number(rest)));
+}
+
+/// Adds the bits with which the controller notes what the request left to defaults.
+pub(in crate::job_submit) fn note_defaults(job: &mut JobDesc) {
+    let named =
+        [job.account.is_some(), job.partition.is_some(), job.qos.is_some(), carried(job, "wckey").is_some()];
+    let defaults = named.iter().rfold(0, |bits, named| bits << 1 | u64::from(!named)) << 25;
+    let bits = carried_number(job, "bitflags").unwrap_or(0) | defaults;
+    carry(job, "bitflags", Some(Carried::Number(bits)));
+}

@@ -1,0 +1,60 @@
+//! All that a script can see, as tables of data. They drive the binding, its manual page and the
+//! editor annotations.
+
+mod constants;
+mod convert;
+mod job_desc;
+mod job_rec;
+mod partition;
+#[cfg(test)]
+mod reference;
+
+pub use constants::{CONSTANTS, ErrorCode, FUNCTIONS, error_codes, error_text};
+pub(super) use convert::{UNIX_TIME, note_defaults};
+pub use convert::{assignments, read_job, read_limits};
+pub use job_desc::{Access, JOB_DESC};
+pub use job_rec::{JOB_REC, Recorded};
+pub use partition::PARTITION;
+
+use super::value::Width;
+use crate::slurm::Release;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Text,
+    Number(Width),
+    Flag,
+    Table,
+    Function,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Field<A> {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub access: A,
+    pub about: &'static str,
+    /// Whether a release has it.
+    pub exists: fn(&Release) -> bool,
+}
+
+const TEXT: Shape = Shape::Text;
+const U16: Shape = Shape::Number(Width::U16);
+const U32: Shape = Shape::Number(Width::U32);
+const U64: Shape = Shape::Number(Width::U64);
+
+const fn field<A>(name: &'static str, shape: Shape, access: A, about: &'static str) -> Field<A> {
+    Field { name, shape, access, about, exists: |_| true }
+}
+
+impl<A: Copy> Field<A> {
+    const fn only(self, exists: fn(&Release) -> bool) -> Self {
+        Self { exists, ..self }
+    }
+}
+
+/// Each table is in the order of its names.
+pub fn find<'a, A>(table: &'a [Field<A>], name: &[u8], release: &Release) -> Option<&'a Field<A>> {
+    let index = table.binary_search_by(|field| field.name.as_bytes().cmp(name)).ok()?;
+    table.get(index).filter(|field| (field.exists)(release))
+}

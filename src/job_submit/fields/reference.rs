@@ -1,0 +1,169 @@
+//! Writes the manual page and the editor annotations from the tables, and keeps the saved ones current.
+
+use std::fmt::Write;
+
+use super::*;
+use crate::slurm::release::RELEASES;
+
+const NOTICE: &str =
+    "Generated from src/job_submit/fields. To update: SFIT_UPDATE=1 cargo test --lib reference";
+
+fn releases(exists: impl Fn(&Release) -> bool) -> String {
+    let having: Vec<_> =
+        RELEASES.iter().filter(|each| exists(each)).map(|each| each.version.to_string()).collect();
+    if having.len() == RELEASES.len() { String::new() } else { format!("Only {}", having.join(" and ")) }
+}
+
+/// The sentences that are not empty.
+fn sentences(parts: &[&str]) -> String {
+    parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(". ")
+}
+
+fn about<A>(field: &Field<A>, more: &str) -> String {
+    sentences(&[field.about, more, &releases(field.exists)])
+}
+
+fn lua_type(shape: Shape) -> &'static str {
+    match shape {
+        Shape::Text => "string",
+        Shape::Number(_) => "number",
+        Shape::Flag => "boolean",
+        Shape::Table => "table",
+        Shape::Function => "function",
+    }
+}
+
+fn unset(field: &Field<Access>) -> &'static str {
+    match (field.shape, field.get(&Default::default())) {
+        _ if matches!(field.access, Access::Known(_) | Access::Environment) => "",
+        (_, super::super::Value::Nil) => "`nil`",
+        (_, super::super::Value::Number(0.0)) => "0",
+        (U16, _) => "`NO_VAL16`",
+        (U32, _) => "`NO_VAL`",
+        _ => "`NO_VAL64`",
+    }
+}
+
+fn recorded(field: &Field<Recorded>) -> String {
+    about(
+        field,
+        &match field.access {
+            Recorded::Unknown => "Not known to sfit".to_owned(),
+            Recorded::As(name) | Recorded::OrElse(name, _) if name != field.name => {
+                format!("As `job_desc.{name}`")
+            }
+            _ => String::new(),
+        },
+    )
+}
+
+fn page() -> Result<String, std::fmt::Error> {
+    let mut page = format!(
+        "<!-- {NOTICE} -->\n# What job_submit.lua sees\n\n\
+         The names that a [site's script](job-submit.md) can use. Any other name reads as `nil`, and assigning to\n\
+         it does nothing. Every number is a float.\n\n\
+         ## `job_desc`\n\n\
+         Assign `\"\"` to unset text, and the field's own `NO_VAL` to unset a number. Assigning `nil` is an error.\n\n\
+         | Field | Type | If not set | Writable | Meaning |\n|---|---|---|---|---|\n"
+    );
+    for field in JOB_DESC {
+        let (name, kind, writable) =
+            (field.name, lua_type(field.shape), if field.is_writable() { "yes" } else { "no" });
+        writeln!(page, "| `{name}` | {kind} | {} | {writable} | {} |", unset(field), about(field, ""))?;
+    }
+    page += "\n## `part_list`\n\nThe partitions that the user may use, by name.\n\n| Field | Type | Meaning |\n|---|---|---|\n";
+    for field in PARTITION {
+        writeln!(page, "| `{}` | {} | {} |", field.name, lua_type(field.shape), about(field, ""))?;
+    }
+    page += "\n## `job_rec` and `slurm.jobs`\n\nA queued job. Reading a field that sfit does not know gives 0 or `nil`, \
+             and a line in `unchecked`.\n\n| Field | Type | Note |\n|---|---|---|\n";
+    for field in JOB_REC {
+        writeln!(page, "| `{}` | {} | {} |", field.name, lua_type(field.shape), recorded(field))?;
+    }
+    page += "\n## `slurm`\n\n| Name | Type or value | Meaning |\n|---|---|---|\n";
+    for entry in FUNCTIONS {
+        writeln!(page, "| `{}` | `{}` | {} |", entry.name, entry.access, about(entry, ""))?;
+    }
+    for constant in CONSTANTS {
+        writeln!(page, "| `{}` | {} | {} |", constant.name, constant.access, about(constant, ""))?;
+    }
+    page += "\n### Codes that refuse a job\n\nEvery release has these. Later ones have a name for each of Slurm's errors, such as\n\
+             `ESLURM_INVALID_GRES`. Where a name is missing, returning it returns `nil`, which admits the job.\n\n\
+             | Name | The user sees |\n|---|---|\n";
+    for code in error_codes().iter().filter(|code| RELEASES.iter().all(|release| code.exists(release))) {
+        writeln!(page, "| `{}` | {} |", code.name, code.text)?;
+    }
+    Ok(page)
+}
+
+fn annotations() -> Result<String, std::fmt::Error> {
+    fn class(
+        text: &mut String,
+        name: &str,
+        fields: impl Iterator<Item = (&'static str, String, String)>,
+    ) -> std::fmt::Result {
+        writeln!(text, "\n---@class {name}")?;
+        fields
+            .map(|(name, kind, about)| format!("---@field {name} {kind} {about}"))
+            .try_for_each(|line| writeln!(text, "{}", line.trim_end()))
+    }
+    let kind = |shape, optional: bool| {
+        format!("{}{}", lua_type(shape), if optional || shape == TEXT { "?" } else { "" })
+    };
+    let mut text = format!("---@meta\n-- {NOTICE}\n");
+    class(
+        &mut text,
+        "JobDesc",
+        JOB_DESC.iter().map(|field| {
+            let about = about(field, if field.is_writable() { "" } else { "Read-only" });
+            (field.name, kind(field.shape, unset(field) == "`nil`"), about)
+        }),
+    )?;
+    let memory = |name: &str| name.contains("_mem_per_");
+    class(
+        &mut text,
+        "PartRec",
+        PARTITION.iter().map(|field| (field.name, kind(field.shape, memory(field.name)), about(field, ""))),
+    )?;
+    class(
+        &mut text,
+        "JobRec",
+        JOB_REC.iter().map(|field| (field.name, kind(field.shape, memory(field.name)), recorded(field))),
+    )?;
+    let functions = FUNCTIONS
+        .iter()
+        .map(|entry| (entry.name, entry.access.to_owned(), format!("# {}", about(entry, ""))));
+    let constants =
+        CONSTANTS.iter().map(|constant| (constant.name, "number".to_owned(), about(constant, "")));
+    let codes =
+        error_codes().iter().filter(|code| code.number < 0 || matches!(code.number, 2000..3000 | 8000..9000));
+    let codes = codes.map(|code| (code.name, "number".to_owned(), releases(|release| code.exists(release))));
+    class(&mut text, "Slurm", functions.chain(constants).chain(codes))?;
+    text += "slurm = {}\n\n\
+        ---@type fun(job_desc: JobDesc, part_list: table<string, PartRec>, submit_uid: number): number\n\
+        slurm_job_submit = nil\n\n\
+        ---@type fun(job_desc: JobDesc, job_rec: JobRec, part_list: table<string, PartRec>, modify_uid: number): number\n\
+        slurm_job_modify = nil\n";
+    Ok(text)
+}
+
+#[test]
+fn the_page_and_the_annotations_are_current() {
+    for (path, text) in
+        [("docs/job-submit-fields.md", page()), ("lua/annotations/job_submit.lua", annotations())]
+    {
+        let (path, text) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path), text.unwrap());
+        if std::env::var_os("SFIT_UPDATE").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        assert!(std::fs::read_to_string(&path).unwrap() == text, "{} is stale. {NOTICE}", path.display());
+    }
+}
+
+#[test]
+fn each_table_is_in_the_order_that_searching_needs() {
+    fn ordered<A>(table: &[Field<A>]) -> bool {
+        table.is_sorted_by(|a, b| a.name < b.name)
+    }
+    assert!(ordered(JOB_DESC) && ordered(PARTITION) && ordered(JOB_REC));
+}

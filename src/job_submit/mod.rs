@@ -1,0 +1,124 @@
+//! Runs a site's `job_submit.lua` where the controller runs it, and shows it what the controller would.
+
+mod call;
+pub mod fields;
+mod loaded;
+mod run;
+#[cfg(test)]
+mod tests;
+mod update;
+mod value;
+mod view;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use loaded::Loaded;
+pub use run::{End, FieldEdit, Owner, Run, Slip};
+pub use update::{UpdateError, update};
+pub use value::{Value, Width};
+use view::Sender;
+
+use crate::job::{JobDesc, User};
+use crate::request::Request;
+use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Settings, Source};
+use crate::site::{QueuedJob, Site};
+use crate::slurm::Release;
+
+/// Where a script believes itself to be.
+const SCRIPT_PATH: &str = "/etc/slurm/job_submit.lua";
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Its `modules` are how a layer below supplies `require "sfit"`.
+    pub sandbox: Settings,
+    /// The controller's Lua. Without it, the stubs file, the script itself and then the release decide.
+    pub lua: Option<LuaVersion>,
+}
+
+/// One script on one site. Share it between threads: each loads the script once, when it first needs it.
+#[derive(Debug)]
+pub struct Host<'a> {
+    site: &'a Site,
+    release: &'static Release,
+    script: Source,
+    options: Options,
+    /// What each thread knows this host's state by.
+    identity: Arc<()>,
+}
+
+type State = Rc<Result<Loaded, Failure>>;
+
+thread_local! {
+    /// A Lua state cannot move between threads.
+    static STATES: RefCell<Vec<(Weak<()>, State)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl<'a> Host<'a> {
+    pub fn new(site: &'a Site, release: &'static Release, script: Source, options: Options) -> Self {
+        Self { site, release, script, options, identity: Arc::new(()) }
+    }
+
+    pub fn script(&self) -> &Source {
+        &self.script
+    }
+
+    /// Calls `slurm_job_submit` on one component of a request, and leaves its edits in `job`.
+    pub fn submit(&self, job: &mut JobDesc, user: &User, request: &Request, component: usize) -> Run {
+        // The controller does both before it calls the script.
+        if user.uid != Some(0) {
+            job.carried.retain(|(name, _)| *name != "priority");
+        }
+        fields::note_defaults(job);
+        self.run(job, Sender { user, request: Some((request, component)) }, None)
+    }
+
+    /// Calls `slurm_job_modify` on a change, made by [`update`], that `user` asks for to a queued job.
+    pub fn modify(&self, change: &mut JobDesc, user: &User, queued: &QueuedJob) -> Run {
+        fields::note_defaults(change);
+        self.run(change, Sender { user, request: None }, Some(queued))
+    }
+
+    fn run(&self, job: &mut JobDesc, sender: Sender, queued: Option<&QueuedJob>) -> Run {
+        let end = match &*self.state() {
+            Ok(loaded) => match loaded.run(self, job, sender, queued) {
+                Ok(run) => return run,
+                Err(failure) => {
+                    // After a limit, a state is not fit for the next request.
+                    STATES.with_borrow_mut(|states| states.retain(|(owner, _)| !self.owns(owner)));
+                    End::Stopped(failure)
+                }
+            },
+            Err(failure @ Failure { fault: Fault::Error(_), .. }) => End::NotLoaded(failure.clone()),
+            Err(failure) => End::Stopped(failure.clone()),
+        };
+        Run { end, ..Run::default() }
+    }
+
+    fn owns(&self, owner: &Weak<()>) -> bool {
+        owner.as_ptr() == Arc::as_ptr(&self.identity)
+    }
+
+    fn state(&self) -> State {
+        let known =
+            STATES.with_borrow(|states| Some(states.iter().find(|(owner, _)| self.owns(owner))?.1.clone()));
+        known.unwrap_or_else(|| {
+            let state = Rc::new(Loaded::new(self));
+            STATES.with_borrow_mut(|states| {
+                states.retain(|(owner, _)| owner.strong_count() > 0);
+                states.push((Arc::downgrade(&self.identity), state.clone()));
+            });
+            state
+        })
+    }
+
+    fn dialect(&self, sandbox: &Sandbox) -> Result<Dialect, Failure> {
+        let stubbed = sandbox.stubs()?.raw_get::<Option<String>>("lua")?.and_then(|text| text.parse().ok());
+        let usual = if self.release.lua_5_1_assumed { LuaVersion::V51 } else { LuaVersion::V54 };
+        Ok(match self.options.lua.or(stubbed) {
+            Some(version) => Dialect::Certain(version),
+            None => Dialect::Assumed(LuaVersion::needed_by(&self.script.text).unwrap_or(usual)),
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! The `job_desc` that `scontrol update` and `scontrol release` send to `slurm_job_modify`.
+
+use thiserror::Error;
+
+use super::fields::{self, JOB_DESC, Shape};
+use super::value::{INFINITE, NICE_OFFSET, Value, Width};
+use crate::job::JobDesc;
+use crate::slurm::{Release, memory, spelling, time};
+
+/// scontrol's names, where they are not those of the fields.
+const NAMES: [(&str, &str); 19] = [
+    ("AdminComment", "admin_comment"),
+    ("CPUsPerTask", "cpus_per_task"),
+    ("ExcNodeList", "exc_nodes"),
+    ("JobName", "name"),
+    ("MailUser", "mail_user"),
+    ("MinCPUsNode", "pn_min_cpus"),
+    ("MinMemoryCPU", "min_mem_per_cpu"),
+    ("MinMemoryNode", "min_mem_per_node"),
+    ("MinTmpDiskNode", "pn_min_tmp_disk"),
+    ("NodeList", "req_nodes"),
+    ("NumCPUs", "min_cpus"),
+    ("NumNodes", "min_nodes"),
+    ("NumTasks", "num_tasks"),
+    ("ReqNodeList", "req_nodes"),
+    ("ReservationName", "reservation"),
+    ("StartTime", "begin_time"),
+    ("TasksPerNode", "ntasks_per_node"),
+    ("TimeLimit", "time_limit"),
+    ("TimeMin", "time_min"),
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum UpdateError {
+    #[error("`{0}` is not of the form `TimeLimit=10`")]
+    NotAssignment(String),
+    #[error("`{name}` is not something that an update can set{}", near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default())]
+    UnknownName { name: String, near: Option<&'static str> },
+    #[error("`{value}` is not a value for `{name}`")]
+    BadValue { name: String, value: String },
+}
+
+/// Each word is `Name=value`, by scontrol's name or by that of a field of `job_desc`; or `hold` or `release`.
+pub fn update(words: &[String], release: &Release) -> Result<JobDesc, UpdateError> {
+    let mut job = JobDesc::default();
+    let mut set = |name: &str, value: Value| {
+        fields::find(JOB_DESC, name.as_bytes(), release)
+            .inspect(|field| field.set(&mut job, &value, release));
+    };
+    set("contiguous", Value::Nil);
+    for word in words {
+        let (name, text) = match word.as_str() {
+            "hold" => ("priority", "0"),
+            "release" => ("priority", "4294967295"),
+            _ => word.split_once('=').ok_or_else(|| UpdateError::NotAssignment(word.clone()))?,
+        };
+        let renamed = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let lower = renamed.map_or_else(|| name.to_ascii_lowercase(), |(_, field)| (*field).to_owned());
+        let Some(field) =
+            fields::find(JOB_DESC, lower.as_bytes(), release).filter(|field| field.is_writable())
+        else {
+            let known = NAMES.iter().map(|(known, _)| *known).chain(JOB_DESC.iter().map(|field| field.name));
+            return Err(UpdateError::UnknownName {
+                name: name.to_owned(),
+                near: spelling::nearest(name, known),
+            });
+        };
+        let bad = || UpdateError::BadValue { name: name.to_owned(), value: text.to_owned() };
+        let number = |text: &str| text.parse().map(Value::Number).map_err(|_| bad());
+        let value = match field.name {
+            _ if field.shape == Shape::Text => Value::text(Some(text)),
+            "time_limit" | "time_min" => {
+                Value::number(time::parse(text).ok_or_else(bad)?.minutes().map_or(INFINITE, u64::from))
+            }
+            "min_mem_per_cpu" | "min_mem_per_node" | "pn_min_tmp_disk" => {
+                Value::number(memory::parse(text).ok_or_else(bad)?)
+            }
+            "nice" => Value::Number(number(text)?.as_number().unwrap_or_default() + NICE_OFFSET as f64),
+            "min_nodes" if renamed.is_some() => {
+                let (least, most) = text.split_once('-').unwrap_or((text, text));
+                set("max_nodes", number(most)?);
+                number(least)?
+            }
+            _ => number(text)?,
+        };
+        set(field.name, value);
+    }
+    job.carried.push(("mail_type", crate::job::Carried::Number(Width::U16.no_val())));
+    Ok(job)
+}

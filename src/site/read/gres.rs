@@ -138,27 +138,28 @@ fn groups<'a>(class: &NodeClass, items: &[&Declared], lines: &[&'a GresLine]) ->
     };
     let mut left: Vec<_> = items.iter().map(|item| item.count).collect();
     let mut groups = Vec::new();
+    let mut add = |item: &Declared, count, sockets, files| {
+        groups.push((GresDevices { kind: item.kind.clone(), count, sockets: affinity(sockets) }, files));
+    };
+    // Where scontrol shows sockets that a line does not give, AutoDetect found them.
+    let placed = |line: &GresLine, item: &Declared| !line.cores.is_empty() || item.sockets.is_empty();
     for line in lines {
         let wanting = items.iter().zip(&mut left).find(|(item, left)| **left > 0 && line.describes(item));
-        if let Some((item, left)) = wanting {
+        if let Some((item, left)) = wanting.filter(|(item, _)| placed(line, item)) {
             let count = line.count().min(*left);
             *left -= count;
-            let sockets = match units_touched(&line.cores, class.cores_per_socket) {
-                none if none.is_empty() => item.sockets.clone(),
-                sockets => sockets,
-            };
-            groups.push((
-                GresDevices { kind: item.kind.clone(), count, sockets: affinity(sockets) },
-                &line.files[..],
-            ));
+            add(item, count, units_touched(&line.cores, class.cores_per_socket), &line.files[..]);
         }
     }
     // The rest are found by AutoDetect, are only counted, or are in a gres.conf that is not here.
     for (item, count) in items.iter().zip(left).filter(|&(_, count)| count > 0) {
-        groups.push((
-            GresDevices { kind: item.kind.clone(), count, sockets: affinity(item.sockets.clone()) },
-            &[],
-        ));
+        // scontrol lists the sockets of all devices together. A device hangs on one, and boards are built evenly.
+        match item.sockets.len() as u64 {
+            sockets @ 1.. if count % sockets == 0 => {
+                item.sockets.iter().for_each(|&socket| add(item, count / sockets, vec![socket], &[]));
+            }
+            _ => add(item, count, item.sockets.clone(), &[]),
+        }
     }
     groups
 }

@@ -30,7 +30,13 @@ pub fn read(output: Output<'_>) -> Result<Vec<NodeRecord<'_>>, SiteError> {
 
 /// An administrator's own words come last, and may look like keys.
 fn fields(record: &str) -> impl Iterator<Item = Pair<'_>> {
-    pairs(record).take_while(|pair| !matches!(pair.key, "Reason" | "Comment" | "Extra"))
+    let fields = pairs(record).take_while(|pair| !matches!(pair.key, "Reason" | "Comment" | "Extra"));
+    // Beside a count, the list is only what the controller made of it.
+    let mut counted = false;
+    fields.filter(move |pair| {
+        counted |= pair.key == "CoreSpecCount";
+        !(counted && pair.key == "CPUSpecList")
+    })
 }
 
 fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteError> {

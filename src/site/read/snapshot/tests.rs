@@ -51,8 +51,11 @@ fn one_line_each(text: &str) -> String {
 fn every_recorded_snapshot_shows_what_its_slurm_conf_says() {
     let mut compared = 0;
     for folder in std::fs::read_dir(recorded("")).unwrap().map(|entry| entry.unwrap().path()) {
-        let snapshots = ["22.05", "24.11", "26.05"].map(|release| folder.join(format!("snapshot-{release}")));
-        for snapshot in snapshots.iter().filter(|snapshot| snapshot.exists()) {
+        let shown = recorded("../../sites").join(folder.file_name().unwrap());
+        let places = |release| [folder.join(format!("snapshot-{release}")), shown.join(release)];
+        for snapshot in
+            ["22.05", "24.11", "26.05"].map(places).iter().flatten().filter(|place| place.exists())
+        {
             let (shown, written) = (Site::open(snapshot).unwrap(), Site::open(&folder).unwrap());
             assert_eq!(layout(&shown), layout(&written), "{}", snapshot.display());
             assert_eq!(shown.config.enforce_part_limits, written.config.enforce_part_limits);
@@ -60,7 +63,7 @@ fn every_recorded_snapshot_shows_what_its_slurm_conf_says() {
             compared += 1;
         }
     }
-    assert!(compared >= 6);
+    assert!(compared >= 11);
 }
 
 #[test]

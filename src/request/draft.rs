@@ -268,7 +268,7 @@ impl<'a> Draft<'a> {
             Opt::Priority if values::priority(text)? == 0 => return Some(()),
             Opt::Priority => ("priority", number(values::priority(text)?)),
             Opt::DelayBoot => ("delay_boot", number(time::seconds(text)?.into())),
-            Opt::Requeue => ("requeue", number(values::one_of(text, &[("", 1), ("expedite", 1), ("1", 1)])?)),
+            Opt::Requeue => ("requeue", number(values::one_of(text, &[("", 1), ("expedite", 1)])?)),
             Opt::Immediate if text.is_empty() || values::whole(text)? == 1 => ("immediate", number(1)),
             Opt::Segment => {
                 self.segment = Some(values::whole(text).filter(|&nodes| nodes < 0xffff)?);

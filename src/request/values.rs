@@ -88,11 +88,15 @@ fn listed_nodes(text: &str) -> Option<Vec<u32>> {
     let number = |text: &str| text.parse::<u32>().ok().filter(|&number| number < LISTED_NODES_LIMIT);
     let mut counts = Vec::new();
     for part in text.split(',').filter(|part| !part.is_empty()) {
-        let (range, step) = part.split_once(':').unwrap_or((part, "1"));
+        let (range, step) = part.split_once(':').unwrap_or((part, ""));
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        counts.extend(
-            (number(first)?..=number(last)?).step_by(number(step).filter(|&step| step > 0)? as usize),
-        );
+        match step {
+            "" => counts.extend(number(first)?..=number(last)?),
+            // A range with a step stops short of its end.
+            _ => counts.extend(
+                (number(first)?..number(last)?).step_by(number(step).filter(|&step| step > 0)? as usize),
+            ),
+        }
         counts.sort();
         counts.dedup();
     }

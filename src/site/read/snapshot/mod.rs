@@ -19,6 +19,7 @@ use self::nodes::NodeRecord;
 use self::record::Output;
 use super::pair::Pair;
 use super::{conf, text};
+use crate::job::User;
 use crate::site::accounting::{Accounting, Saved};
 use crate::site::{Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, Site, SiteError, Source};
 use crate::slurm::NodeSet;
@@ -78,6 +79,11 @@ impl Snapshot {
         self.output(folder, Self::CONFIG).map(context::controller).transpose()
     }
 
+    /// Who took it.
+    pub fn caller(&self, folder: &Path) -> Result<Option<User>, SiteError> {
+        self.output(folder, Self::IDENTITY).map(context::user).transpose()
+    }
+
     pub(super) fn accounting(&self, folder: &Path, cluster: Option<&str>) -> Result<Accounting, SiteError> {
         let [qos, assoc, users] =
             Self::ACCOUNTING.map(|name| self.output(folder, name).map_or("", |output| output.text));
@@ -120,7 +126,7 @@ impl Snapshot {
             reservations: output(Self::RESERVATIONS).map(context::reservations),
             origin: Origin {
                 source,
-                user: output(Self::IDENTITY).map(context::user).transpose()?,
+                user: self.caller(folder)?,
                 missing: missing.chain(unseen_nodes.then_some(Gap::SomeNodes)).collect(),
                 ..Origin::default()
             },
@@ -129,6 +135,9 @@ impl Snapshot {
             partitions,
             load: None,
         };
+        if site.hides("reservations") {
+            site.reservations = None;
+        }
         if source != Source::Cached {
             site.nodes.unavailable = those(&site.nodes, &node_records, |record| record.unavailable);
             site.load = self.load_of(folder, &site, node_records)?;
@@ -160,12 +169,10 @@ impl Snapshot {
             let hosts = Pair { key: output.name, value: output.text.trim_start_matches('\u{feff}') }.hosts();
             hosts.map(|hosts| nodes.among(&hosts)).map_err(|problem| output.error(output.text, problem))
         });
-        let privileged = site.origin.user.as_ref().is_some_and(|user| user.uid == Some(0));
-        let hidden = site.config.private_data.iter().any(|word| word == "jobs") && !privileged;
         let reserved = those(nodes, &records, |record| record.reserved);
         let busy = records.into_iter().filter(|record| record.totals != NodeTotals::default());
         Ok(Some(Load {
-            all_jobs: jobs.is_some() && !hidden,
+            all_jobs: jobs.is_some() && !site.hides("jobs"),
             jobs: jobs.unwrap_or_default(),
             totals: busy
                 .map(|record| NodeTotals { nodes: nodes.among(&record.hosts), ..record.totals })
@@ -178,4 +185,12 @@ impl Snapshot {
 
 fn those(nodes: &Nodes, records: &[NodeRecord], test: fn(&NodeRecord) -> bool) -> NodeSet {
     nodes.names.find(records.iter().filter(|record| test(record)).flat_map(|record| record.hosts.runs())).0
+}
+
+impl Site {
+    /// Whether PrivateData kept some things of this kind from the caller.
+    fn hides(&self, kind: &str) -> bool {
+        let privileged = self.origin.user.as_ref().is_some_and(|user| user.uid == Some(0));
+        self.config.private_data.iter().any(|word| word == kind) && !privileged
+    }
 }

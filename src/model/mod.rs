@@ -1,24 +1,195 @@
 //! What Slurm does with a job, faults included: a pure function of site, release and job.
+//!
+//! | Stage | Where |
+//! |---|---|
+//! | the request is checked | `admission`, with `access`, `names`, `gres` and `limits` |
+//! | each partition's limits are applied, and memory may resize the job | `schedule`, with `memory` |
+//! | nodes are found and tasks laid out | `fit` |
+//! | the allocation is billed and put to the accounting limits | `billing`, `limits` |
 
+mod access;
+mod admission;
+mod billing;
 mod cause;
+mod fit;
+mod gres;
 pub mod limits;
+mod memory;
+mod names;
 mod outcome;
+mod schedule;
+mod settings;
+mod shape;
+mod vacancy;
 
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use admission::Job;
 pub use cause::{Cause, ClassFit, GresFault, Resource, Shortfall};
+use limits::Limits;
+use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
+use schedule::{Conditions, Pending};
+use vacancy::Vacancy;
 
-use crate::site::Site;
-use crate::slurm::Release;
+use crate::job::{JobDesc, User};
+use crate::site::{OverSubscribe, Partition, Site};
+use crate::slurm::{NodeSet, Release};
+
+type Unchecked = Vec<Cow<'static, str>>;
+
+/// Whether the site's load, if it has one, counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occupancy {
+    Idle,
+    Loaded,
+}
 
 /// One site under one release. Build it once and ask it about many jobs, from any thread.
 #[derive(Debug)]
 pub struct Model<'a> {
     pub site: &'a Site,
     pub release: &'static Release,
+    pub limits: Limits<'a>,
+    vacancy: OnceLock<Vacancy>,
+    no_nodes: NodeSet,
 }
 
 impl<'a> Model<'a> {
     pub fn new(site: &'a Site, release: &'static Release) -> Self {
-        Self { site, release }
+        Self {
+            site,
+            release,
+            limits: Limits::new(site, release),
+            vacancy: OnceLock::new(),
+            no_nodes: NodeSet::default(),
+        }
+    }
+
+    /// What the controller does with a job that has come through any `job_submit` plugin.
+    pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
+        let conditions = self.conditions(occupancy);
+        let mut unchecked = Unchecked::new();
+        let admitted = self.admit(desc, user, conditions.loaded, &mut unchecked);
+        let (verdict, cause) = match admitted.and_then(|job| self.try_at_submission(&job).map(|()| job)) {
+            Err(rejection) => (Verdict::Refused(rejection.refusal), Some(*rejection.cause)),
+            Ok(job) => {
+                self.note_unmodelled(&job, conditions, &mut unchecked);
+                self.run(&job, conditions)
+            }
+        };
+        Outcome { verdict, cause, unchecked }
+    }
+
+    /// How each class of a partition's nodes measures up to a job, whether or not the job gets that far.
+    pub fn survey(
+        &self,
+        desc: &JobDesc,
+        _user: &User,
+        partition: &Partition,
+        occupancy: Occupancy,
+    ) -> Vec<ClassFit> {
+        let required = self.find_nodes(desc.req_nodes.as_deref(), false).unwrap_or_default();
+        let excluded = self.find_nodes(desc.exc_nodes.as_deref(), true).unwrap_or_default();
+        let constraint = self
+            .find_features(desc.prefer.as_deref().or(desc.features.as_deref()), false)
+            .unwrap_or_default();
+        let mut counts = self.counts_on_arrival(desc, &required);
+        let gres = self.gres_asks(desc, &mut counts, gres::Checker::Controller).unwrap_or_default();
+        let shape = self.shape(desc, counts, gres, required, excluded, partition);
+        let size = self
+            .size_under_limit(partition, shape.size, &shape.counts, shape.is_exclusive())
+            .unwrap_or(shape.size);
+        let conditions = self.conditions(occupancy);
+        fit::Demand::new(self, &shape, partition, size, constraint.as_ref())
+            .survey(self.vacancy(conditions.loaded), conditions.unavailable)
+    }
+
+    fn conditions(&self, occupancy: Occupancy) -> Conditions<'_> {
+        let loaded = occupancy == Occupancy::Loaded && self.site.load.is_some();
+        // Node states in a snapshot are part of its load; those in slurm.conf are not.
+        let states_count = loaded || self.site.load.is_none();
+        Conditions {
+            loaded,
+            unavailable: if states_count { &self.site.nodes.unavailable } else { &self.no_nodes },
+        }
+    }
+
+    fn vacancy(&self, loaded: bool) -> Option<&Vacancy> {
+        let load = self.site.load.as_ref().filter(|_| loaded)?;
+        Some(self.vacancy.get_or_init(|| Vacancy::of(self.site, load)))
+    }
+
+    /// What becomes of an accepted job.
+    fn run(&self, job: &Job, now: Conditions) -> (Verdict, Option<Cause>) {
+        let idle = Conditions { loaded: false, unavailable: &self.no_nodes };
+        let (held_up, allocation) = match self.start(job, now) {
+            Ok(allocation) => (self.own_delay(job, now), allocation),
+            Err(Pending { reason, cause }) if !now.loaded && now.unavailable.is_empty() => {
+                return (Verdict::Blocked(reason), Some(cause));
+            }
+            Err(pending) => match self.start(job, idle) {
+                Ok(allocation) => (
+                    self.own_delay(job, now).or_else(|| Some(self.wait(job, now, pending, &allocation))),
+                    allocation,
+                ),
+                Err(Pending { reason, cause }) => return (Verdict::Blocked(reason), Some(cause)),
+            },
+        };
+        match held_up {
+            None => (Verdict::Runs(allocation), None),
+            Some(Pending { reason, cause: Cause::Held }) => (Verdict::Blocked(reason), Some(Cause::Held)),
+            Some(Pending { reason, cause }) => (Verdict::Waits(reason, allocation), Some(cause)),
+        }
+    }
+
+    /// Why a job that an idle cluster would start does not start now.
+    fn wait(&self, job: &Job, now: Conditions, pending: Pending, allocation: &Allocation) -> Pending {
+        if matches!(pending.cause, Cause::Limit(_)) {
+            return pending;
+        }
+        let needs_down_nodes =
+            !now.unavailable.is_empty() && self.start(job, Conditions { loaded: false, ..now }).is_err();
+        let reason = if needs_down_nodes { Reason("ReqNodeNotAvail") } else { Reason::RESOURCES };
+        Pending { reason, cause: Cause::Busy { partition: allocation.partition.clone() } }
+    }
+
+    /// A delay that the job asks for itself.
+    fn own_delay(&self, job: &Job, now: Conditions) -> Option<Pending> {
+        let desc = job.shape.desc;
+        if desc.flags.hold {
+            return Some(Pending { reason: Reason("JobHeldUser"), cause: Cause::Held });
+        }
+        let text = desc.begin.clone().filter(|text| now.loaded && !text.eq_ignore_ascii_case("now"))?;
+        Some(Pending { reason: Reason("BeginTime"), cause: Cause::BeginTime { text } })
+    }
+
+    fn note_unmodelled(&self, job: &Job, now: Conditions, unchecked: &mut Unchecked) {
+        let (config, desc) = (&self.site.config, job.shape.desc);
+        let any = |test: fn(&Partition) -> bool| job.partitions.iter().any(|partition| test(partition));
+        let shared = any(|partition| {
+            matches!(partition.over_subscribe, OverSubscribe::Force(2..) | OverSubscribe::Yes(2..))
+        });
+        let reserved = self.site.reservations.as_ref().is_some_and(|names| !names.is_empty());
+        let notes = [
+            (config.topology.is_some(), "the topology plugin's choice of nodes"),
+            (config.preemption.is_some(), "preemption"),
+            (config.federation, "the other clusters of the federation"),
+            (now.loaded && reserved && desc.reservation.is_none(), "nodes that reservations hold"),
+            (now.loaded && shared, "sharing of busy CPUs under OverSubscribe"),
+            (
+                job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()),
+                "AllowGroups: the user's groups are not known",
+            ),
+            (
+                any(|partition| partition.alloc_nodes.is_some()),
+                "AllocNodes: the submitting host is not known",
+            ),
+            (desc.dependency.is_some(), "the jobs that `--dependency` names"),
+            (desc.deadline.is_some(), "`--deadline`"),
+            (desc.begin.is_some() && !now.loaded, "`--begin`"),
+        ];
+        unchecked.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, phrase)| phrase.into()));
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::Cause;
+use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
 use crate::site::{ClassId, HeldGres};
 use crate::slurm::{NodeSet, SlurmError};
@@ -83,4 +84,24 @@ pub struct Share {
     pub tasks: u32,
     pub memory_mib: u64,
     pub gres: Vec<HeldGres>,
+}
+
+/// A refusal with its cause, on its way to becoming an [`Outcome`].
+#[derive(Debug, Clone)]
+pub(super) struct Rejection {
+    pub refusal: Refusal,
+    pub cause: Box<Cause>,
+}
+
+impl Rejection {
+    pub fn new(error: SlurmError, cause: Cause) -> Self {
+        Self { refusal: Refusal { error, detail: None }, cause: Box::new(cause) }
+    }
+}
+
+impl From<Box<Breach>> for Rejection {
+    fn from(breach: Box<Breach>) -> Self {
+        let refusal = Refusal { error: SlurmError::AccountingPolicy, detail: Some(breach.reason().0) };
+        Self { refusal, cause: Box::new(breach.into()) }
+    }
 }

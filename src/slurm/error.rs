@@ -34,6 +34,8 @@ pub enum SlurmError {
     InvalidNodeName,
     #[error("Invalid partition name specified")]
     InvalidPartition,
+    #[error("Invalid preferred feature specification")]
+    InvalidPrefer,
     #[error("Invalid qos specification")]
     InvalidQos,
     #[error("Requested reservation is invalid")]

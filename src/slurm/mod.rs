@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod error;
+pub mod feature;
 pub mod hostlist;
 pub mod memory;
 pub mod node_set;
@@ -9,6 +10,7 @@ pub mod number;
 pub mod release;
 pub mod spelling;
 pub mod time;
+pub mod tres;
 
 pub use error::SlurmError;
 pub use node_set::{NodeId, NodeSet};

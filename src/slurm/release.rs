@@ -108,6 +108,8 @@ const N: bool = false;
 releases! {
     "Configuration" {
         linear_by_default [Y N N] "With no SelectType, the selector is select/linear and not select/cons_tres.";
+        memory_consumable_by_default [N Y Y] "With select/cons_tres and no SelectTypeParameters, memory is a consumable resource.";
+        partition_memory_hides_gpu_default [N N Y] "A partition's own default memory sets aside the cluster's DefMemPerGPU.";
     }
     "sbatch" {
         has_power_option [Y N N] "There is `--power`, and salloc and srun have `--uid` and `--gid`.";
@@ -135,6 +137,20 @@ releases! {
         lua_5_1_assumed [Y Y N] "Where nothing says which Lua the controller has, sfit assumes 5.1 and not 5.4, as on the controllers that it was checked against.";
     }
     "Admission" {
+        groups_always_enforced [Y N N] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
+        node_minimum_defaults_first [N Y Y] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";
+        partitions_sorted_on_arrival [N Y Y] "The first checks go through a list of partitions by PriorityTier, and not as it was typed.";
+        tasks_imply_max_nodes [N N Y] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
+        tasks_must_cover_nodes [N N Y] "The controller refuses a job with fewer tasks than its least number of nodes.";
+        lone_partition_tested_despite_limits [N Y Y] "With EnforcePartLimits=NO, a job over its one partition's limits is still refused if no node could hold it.";
+        oversized_jobs_skip_node_test [N N Y] "With EnforcePartLimits=NO, a job with more nodes or CPUs than a partition allows is accepted untested.";
+        down_partition_accepts_anything [N Y Y] "A partition that is DOWN accepts even a job that its nodes could not hold.";
+        memory_resizes_tasks [N Y Y] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
+        exclusive_estimate_is_first_node [Y N N] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
+        linear_jobs_count_as_exclusive [Y N N] "With select/linear, memory limits size every queued job as an exclusive one.";
+        cpus_per_gpu_raise_min_cpus [N Y Y] "`--cpus-per-gpu` raises the job's CPU count at submission.";
+        gres_tasks_raise_min_cpus [N N Y] "Tasks that GRES options imply get their `--cpus-per-task` too.";
+        gpu_memory_default_counts_at_submission [N N Y] "Accounting limits count DefMemPerGPU at submission.";
     }
     "Accounting" {
         several_qos [N Y Y] "A job may list several QOS, and runs under the first that lets it start.";
@@ -143,6 +159,21 @@ releases! {
         group_and_user_tres_override_together [Y Y N] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
     }
     "Allocation" {
+        specialised_cores_withheld [N Y Y] "Specialised cores are withheld from jobs even on a node that has yet to register.";
+        specialised_cores_count_against_cap [N Y N] "Specialised cores count against MaxCPUsPerNode.";
+        capacity_is_whole_tasks [N Y Y] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
+        layout_can_fail [N Y Y] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
+        tasks_per_node_fills_nodes [N N Y] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
+        tasks_always_cap_nodes [Y N N] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
+        offers_capped_by_job_tasks [N N Y] "A node sets aside cores for no more tasks than the whole job has.";
+        single_node_takes_first_fit [N N Y] "A job for one node takes the first that fits, and not the one that fits most tightly.";
+        drops_like_nodes_together [Y N N] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
+        drops_nodes_by_product [N N Y] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
+        gpus_cap_tasks [N Y Y] "A node takes no more tasks than its GPUs have CPUs for, and every node of a `--gpus` job gets a GPU.";
+        gpu_cpus_always_allocated [N Y Y] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
+        gpu_cpus_count_usable_threads [N Y Y] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
+        tasks_per_gpu_span_nodes [N Y Y] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
+        counted_gres_shape_offers [Y Y N] "A GRES that is only a count, such as scratch space, changes which cores a job is given.";
     }
     "Job steps" {
         srun_inherits_cpus_per_task [N Y Y] "srun inherits the job's `--cpus-per-task`.";

@@ -1,0 +1,257 @@
+//! The CPUs, memory and GRES that a laid-out job holds.
+
+use super::capacity::free_memory;
+use super::layout::Seats;
+use super::supply::free_devices;
+use super::{Demand, PerGres, PerSocket};
+use crate::job::Memory;
+use crate::model::Share;
+use crate::model::gres::{GresAsk, narrow};
+use crate::model::vacancy::add_gres;
+use crate::site::{HeldGres, NodeClass, Unit};
+
+#[derive(Debug, Default)]
+pub(in crate::model) struct Placement {
+    pub shares: Vec<Share>,
+    pub nodes: u32,
+    pub cpus: u32,
+    pub tasks: u32,
+    pub memory_mib: u64,
+    pub gres: Vec<HeldGres>,
+}
+
+/// Like nodes, with the cores and GRES that each has been given.
+#[derive(Debug, Clone)]
+struct Holding<'c> {
+    seats: Seats<'c>,
+    cores: PerSocket<u32>,
+    cpus: u32,
+    units: PerGres<u64>,
+}
+
+impl Demand<'_> {
+    /// `None` if something that the search did not count turns out not to be there.
+    pub(super) fn charge(&self, layout: &[Seats]) -> Option<Placement> {
+        let mut holdings = layout.iter().map(|seats| self.hold(seats)).collect::<Option<Vec<_>>>()?;
+        for (index, ask) in
+            self.shape.gres.iter().enumerate().filter(|(_, ask)| is_job_wide(ask) && !self.linear)
+        {
+            self.divide(ask, index, &mut holdings)?;
+        }
+        let mut placement = Placement::default();
+        for holding in &holdings {
+            let (seats, count) = (&holding.seats, holding.seats.len());
+            let gres = self.devices(holding);
+            let memory_mib = self.memory(holding, &gres)?;
+            placement.nodes += count;
+            placement.cpus = placement.cpus.saturating_add(holding.cpus.saturating_mul(count));
+            placement.tasks = placement.tasks.saturating_add(seats.tasks.saturating_mul(count));
+            placement.memory_mib =
+                placement.memory_mib.saturating_add(memory_mib.saturating_mul(count.into()));
+            gres.iter().for_each(|held| add_gres(&mut placement.gres, held, count.into()));
+            let share = Share {
+                nodes: seats.nodes.clone().into(),
+                class: seats.kind.class_id,
+                cpus: holding.cpus,
+                tasks: seats.tasks,
+                memory_mib,
+                gres,
+            };
+            match placement.shares.last_mut() {
+                Some(last)
+                    if (last.class, last.cpus, last.tasks, last.memory_mib, &last.gres)
+                        == (share.class, share.cpus, share.tasks, share.memory_mib, &share.gres) =>
+                {
+                    last.nodes = last.nodes.union(&share.nodes);
+                }
+                _ => placement.shares.push(share),
+            }
+        }
+        // Without a task option, what was laid out only stood for CPUs.
+        placement.tasks = match (self.shape.counts.tasks_per_node, self.tasks) {
+            (Some(_), _) if !self.overcommit() => placement.tasks,
+            (_, tasks) => tasks.unwrap_or(placement.nodes),
+        };
+        Some(placement)
+    }
+
+    fn hold<'c>(&self, seats: &Seats<'c>) -> Option<Holding<'c>> {
+        let (class, offer) = (seats.kind.class, &seats.pick.offer);
+        let (cores, cpus) = if self.whole_nodes {
+            (self.schedulable_cores(class), if self.linear { class.cpus } else { class.usable_cpus() })
+        } else {
+            let wanted =
+                seats.tasks.saturating_mul(self.cpus_per_task()).max(offer.gres_cpus).min(seats.room);
+            let cores = self.seat(class, wanted, &offer.cores)?;
+            let touched = cores.iter().map(|&cores| {
+                if self.unit == Unit::Socket && cores > 0 { class.cores_per_socket } else { cores }
+            });
+            let cpus = if self.unit == Unit::Cpu {
+                wanted
+            } else {
+                touched.sum::<u32>().saturating_mul(class.cpus_per_core())
+            };
+            (cores, cpus)
+        };
+        let sockets = cores.iter().filter(|&&cores| cores > 0).count() as u64;
+        let sockets = self.shape.counts.sockets_per_node.map_or(sockets, u64::from);
+        let units = |ask: &GresAsk| match ask {
+            GresAsk { per_node: count @ 1.., .. } => *count,
+            GresAsk { per_socket: count @ 1.., .. } => count.saturating_mul(sockets),
+            _ => ask.per_task.saturating_mul(seats.tasks.into()),
+        };
+        Some(Holding {
+            seats: seats.clone(),
+            cores,
+            cpus,
+            units: self.shape.gres.iter().map(units).collect(),
+        })
+    }
+
+    /// Divides a job-wide count: first what each node's cores are near to, then the rest wherever it is.
+    fn divide(&self, ask: &GresAsk, index: usize, holdings: &mut Vec<Holding>) -> Option<()> {
+        let nodes: u64 = holdings.iter().map(|holding| u64::from(holding.seats.len())).sum();
+        let least = u64::from(self.release.gpus_cap_tasks || ask.per_job >= nodes);
+        let mut left = ask.per_job.saturating_sub(nodes * least);
+        for holding in holdings.iter_mut() {
+            *holding.units.get_mut(index)? = least;
+        }
+        let near = |holding: &Holding| {
+            let Seats { kind, pick, .. } = &holding.seats;
+            let supply = kind.capacity.gres.get(index)?;
+            let on_sockets = holding
+                .cores
+                .iter()
+                .enumerate()
+                .filter(|(_, cores)| **cores > 0)
+                .map(|(socket, _)| supply.near(socket));
+            let each = if ask.cpus_each > 0 || ask.tasks_each > 0 { self.cpus_with_unit(ask) } else { 0 };
+            let served = (u64::from(holding.cores.iter().sum::<u32>())
+                * u64::from(self.counted_threads(kind.class)))
+            .checked_div(each);
+            Some(
+                on_sockets
+                    .fold(supply.anywhere, u64::saturating_add)
+                    .min(*pick.take.gres.get(index)?)
+                    .min(served.unwrap_or(u64::MAX)),
+            )
+        };
+        let all = |holding: &Holding| {
+            let class = holding.seats.kind.class;
+            let devices = free_devices(class, class.gres(ask.name)?, holding.seats.kind.used)
+                .filter(|(devices, _)| devices.is(ask.kind));
+            Some(devices.fold(0, |sum: u64, (_, free)| sum.saturating_add(free)))
+        };
+        fill(holdings, index, &mut left, near)?;
+        fill(holdings, index, &mut left, all)?;
+        (left == 0).then_some(())
+    }
+
+    /// The consumed GRES on one node, with their types. An exclusive job has all but those flagged explicit.
+    fn devices(&self, holding: &Holding) -> Vec<HeldGres> {
+        let (class, used) = (holding.seats.kind.class, holding.seats.kind.used);
+        let mut held = Vec::new();
+        for gres in class.gres.iter().filter(|gres| !gres.no_consume && !self.linear) {
+            let mut add = |kind: &Option<String>, count| {
+                if count > 0 {
+                    add_gres(&mut held, &HeldGres { name: gres.name.clone(), kind: kind.clone(), count }, 1);
+                }
+            };
+            if self.whole_nodes && !gres.explicit {
+                let wants_shares = self.shape.gres.iter().any(GresAsk::is_shared);
+                if if gres.is_shared() { wants_shares } else { gres.name != "gpu" || !wants_shares } {
+                    gres.devices.iter().for_each(|devices| add(&devices.kind, devices.count));
+                }
+                continue;
+            }
+            for (ask, &units) in
+                self.shape.gres.iter().zip(&holding.units).filter(|(ask, _)| ask.name == gres.name)
+            {
+                let mut left = units;
+                for near in [true, false] {
+                    for (devices, free) in
+                        free_devices(class, gres, used).filter(|(devices, _)| devices.is(ask.kind))
+                    {
+                        let has_cores = |&socket: &u32| {
+                            holding.cores.get(socket as usize).is_some_and(|&cores| cores > 0)
+                        };
+                        if near == (devices.sockets.is_empty() || devices.sockets.iter().any(has_cores)) {
+                            add(&devices.kind, free.min(left));
+                            left -= free.min(left);
+                        }
+                    }
+                }
+            }
+        }
+        held
+    }
+
+    fn memory(&self, holding: &Holding, gres: &[HeldGres]) -> Option<u64> {
+        let (class, used) = (holding.seats.kind.class, holding.seats.kind.used);
+        if !self.consumes_memory {
+            return Some(0);
+        }
+        if self.memory_follows_gpus() {
+            let count = |ask: &GresAsk, units: u64| match self.whole_nodes {
+                true => gres
+                    .iter()
+                    .filter(|held| held.name == ask.name)
+                    .fold(0, |sum: u64, held| sum.saturating_add(held.count)),
+                false => units,
+            };
+            let each = self
+                .shape
+                .gres
+                .iter()
+                .zip(&holding.units)
+                .map(|(ask, &units)| count(ask, units).saturating_mul(self.memory_per_unit(ask)));
+            return Some(each.fold(0, u64::saturating_add));
+        }
+        let needed = match self.size.memory {
+            Memory::PerNode(0) if self.linear => class.real_memory,
+            Memory::PerNode(0) => class.usable_memory(),
+            Memory::PerNode(mib) => mib,
+            Memory::PerCpu(each) => each.saturating_mul(self.cpus_with_own_memory(class, holding).into()),
+        };
+        (self.linear || needed <= free_memory(class, used)).then_some(needed)
+    }
+
+    /// Per-CPU memory goes by the CPUs charged, less the threads that `--threads-per-core` leaves idle.
+    fn cpus_with_own_memory(&self, class: &NodeClass, holding: &Holding) -> u32 {
+        if self.whole_nodes && !self.linear {
+            holding.seats.room
+        } else if self.unit == Unit::Cpu {
+            holding.cpus
+        } else {
+            holding.cpus / class.cpus_per_core() * self.counted_threads(class)
+        }
+    }
+}
+
+fn is_job_wide(ask: &GresAsk) -> bool {
+    ask.per_job > 0 && ask.per_node | ask.per_socket | ask.per_task == 0
+}
+
+/// Raises each node's units to its `cap`, in node order, until none are left.
+fn fill(
+    holdings: &mut Vec<Holding>,
+    index: usize,
+    left: &mut u64,
+    cap: impl Fn(&Holding) -> Option<u64>,
+) -> Option<()> {
+    let mut at = 0;
+    while let Some(holding) = holdings.get_mut(at).filter(|_| *left > 0) {
+        let more = cap(holding)?.saturating_sub(*holding.units.get(index)?).min(*left);
+        let served = left.checked_div(more).map_or(u32::MAX, narrow).min(holding.seats.len());
+        let mut rest = holding.clone();
+        rest.seats.nodes.start += served;
+        holding.seats.nodes.end = rest.seats.nodes.start;
+        *holding.units.get_mut(index)? += more;
+        *left -= more * u64::from(served);
+        at += 1;
+        if !rest.seats.nodes.is_empty() {
+            holdings.insert(at, rest);
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,107 @@
+//! The things that a job asks for by name, and that the site must have: nodes, features, licences, a reservation.
+
+use super::{Cause, Model, Rejection, Unchecked};
+use crate::job::JobDesc;
+use crate::site::License;
+use crate::slurm::feature::Constraint;
+use crate::slurm::{NodeSet, SlurmError, tres};
+
+impl Model<'_> {
+    pub(super) fn find_nodes(&self, list: Option<&str>, excluded: bool) -> Result<NodeSet, Rejection> {
+        let Some(list) = list.filter(|list| !list.is_empty()) else { return Ok(NodeSet::default()) };
+        self.site.nodes.find(list).map_err(|_| {
+            Rejection::new(
+                SlurmError::InvalidNodeName,
+                Cause::UnknownNode { list: list.to_owned(), excluded },
+            )
+        })
+    }
+
+    pub(super) fn find_features<'j>(
+        &self,
+        text: Option<&'j str>,
+        preferred: bool,
+    ) -> Result<Option<Constraint<'j>>, Rejection> {
+        let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(None) };
+        let error = if preferred { SlurmError::InvalidPrefer } else { SlurmError::InvalidFeature };
+        let constraint = Constraint::parse(text).map_err(|why| {
+            Rejection::new(
+                error,
+                Cause::BadFeatures { text: text.to_owned(), why: why.to_string(), preferred },
+            )
+        })?;
+        let known = |name: &str| {
+            self.site.nodes.classes.iter().any(|class| class.features.iter().any(|own| own == name))
+        };
+        if let Some(name) = constraint.names().find(|name| !known(name)) {
+            return Err(Rejection::new(error, Cause::UnknownFeature { name: name.to_owned(), preferred }));
+        }
+        Ok(Some(constraint))
+    }
+
+    /// The job's licences by name, from `--licenses` and from `--tres-per-task`.
+    pub(super) fn find_licenses(
+        &self,
+        desc: &JobDesc,
+        tasks: u32,
+        unchecked: &mut Unchecked,
+    ) -> Result<Vec<License>, Rejection> {
+        let reject = |cause| Rejection::new(SlurmError::InvalidLicenses, cause);
+        let mut asked: Vec<License> = Vec::new();
+        let mut add = |name: &str, count: u64| match asked.iter_mut().find(|license| license.name == name) {
+            Some(license) => license.count = license.count.saturating_add(count),
+            None => asked.push(License { name: name.to_owned(), count }),
+        };
+        let list = desc.licenses.as_deref().unwrap_or_default();
+        if list.contains('|') {
+            unchecked.push("a choice of licences".into());
+            return Ok(Vec::new());
+        }
+        for entry in list.split([',', ';']).filter(|entry| !entry.is_empty()) {
+            let (name, count) = entry.split_once([':', '=']).unwrap_or((entry, "1"));
+            add(name, count.parse().map_err(|_| reject(Cause::UnknownLicense { name: entry.to_owned() }))?);
+        }
+        for entry in desc.tres_per_task.iter().flat_map(|list| tres::parse(list)).flatten() {
+            if entry.class == "license" {
+                add(entry.name, entry.count.saturating_mul(tasks.into()));
+            }
+        }
+        for License { name, count } in &asked {
+            match self.site.config.licenses.iter().find(|known| known.name == *name) {
+                Some(known) if *count > known.count => {
+                    return Err(reject(Cause::TooManyLicenses {
+                        name: name.clone(),
+                        asked: *count,
+                        total: known.count,
+                    }));
+                }
+                Some(_) => {}
+                None if name.contains('@') && self.site.config.accounting_storage => {
+                    unchecked
+                        .push(format!("the licence `{name}`, which the accounting database holds").into());
+                }
+                None => return Err(reject(Cause::UnknownLicense { name: name.clone() })),
+            }
+        }
+        Ok(asked)
+    }
+
+    pub(super) fn find_reservation(
+        &self,
+        desc: &JobDesc,
+        unchecked: &mut Unchecked,
+    ) -> Result<(), Rejection> {
+        let Some(list) = desc.reservation.as_deref().filter(|list| !list.is_empty()) else { return Ok(()) };
+        unchecked.push(format!("the reservation `{list}`").into());
+        let missing = |name: &&str| {
+            self.site.reservations.as_ref().is_some_and(|all| all.iter().all(|known| known != name))
+        };
+        match list.split(',').find(missing) {
+            Some(name) => Err(Rejection::new(
+                SlurmError::InvalidReservation,
+                Cause::UnknownReservation { name: name.to_owned() },
+            )),
+            None => Ok(()),
+        }
+    }
+}

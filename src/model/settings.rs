@@ -1,0 +1,78 @@
+//! The settings in force in a partition: its own, else the cluster's, else the release's defaults.
+
+use super::Model;
+use crate::job::Memory;
+use crate::site::{NodeClass, Partition, Selector, Unit};
+
+impl<'a> Model<'a> {
+    /// MaxMemPerCPU or MaxMemPerNode.
+    pub fn max_memory(&self, partition: &Partition) -> Option<Memory> {
+        partition.max_memory.or(self.site.config.max_memory)
+    }
+
+    /// DefMemPerCPU or DefMemPerNode.
+    pub fn default_memory(&self, partition: &Partition) -> Option<Memory> {
+        partition.default_memory.or(self.site.config.default_memory)
+    }
+
+    pub fn default_cpus_per_gpu(&self, partition: &Partition) -> Option<u32> {
+        partition.def_cpu_per_gpu.or(self.site.config.def_cpu_per_gpu)
+    }
+
+    pub fn default_memory_per_gpu(&self, partition: &Partition) -> Option<u64> {
+        let hidden = self.release.partition_memory_hides_gpu_default && partition.default_memory.is_some();
+        partition.def_mem_per_gpu.or(self.site.config.def_mem_per_gpu.filter(|_| !hidden))
+    }
+
+    /// Whether jobs reserve the memory that they ask for.
+    pub fn consumes_memory(&self, partition: &Partition) -> bool {
+        self.consumables(partition).1
+    }
+
+    /// What a job is given whole ones of, where it does not get whole nodes.
+    pub fn unit(&self, partition: &Partition) -> Unit {
+        self.consumables(partition).0
+    }
+
+    /// Whether the selector is select/linear.
+    pub fn is_linear(&self) -> bool {
+        self.site
+            .config
+            .selector
+            .map_or(self.release.linear_by_default, |selector| selector == Selector::Linear)
+    }
+
+    fn consumables(&self, partition: &Partition) -> (Unit, bool) {
+        let cluster = self.site.config.select;
+        if self.is_linear() {
+            return (Unit::Core, cluster.memory);
+        }
+        let (unit, memory) = match cluster.unit {
+            Some(unit) => (unit, cluster.memory),
+            None if cluster.memory => (Unit::Cpu, true),
+            None => (Unit::Core, self.release.memory_consumable_by_default),
+        };
+        // A partition has a say only where the cluster counts cores or sockets.
+        match partition.select {
+            Some(own) if unit != Unit::Cpu => (own.unit.unwrap_or(unit), own.memory),
+            _ => (unit, memory),
+        }
+    }
+
+    pub(super) fn class(&self, id: usize) -> Option<&'a NodeClass> {
+        self.site.nodes.classes.get(id)
+    }
+
+    /// Each class of the partition, with how many of its nodes are in it.
+    pub(super) fn classes(&self, partition: &Partition) -> impl Iterator<Item = (&'a NodeClass, u64)> {
+        partition
+            .members
+            .iter()
+            .filter_map(|member| Some((self.class(member.class)?, member.nodes.len().into())))
+    }
+
+    /// The node whose size Slurm takes for that of all the partition's nodes.
+    pub(super) fn first_node(&self, partition: &Partition) -> Option<&'a NodeClass> {
+        self.class(partition.members.iter().min_by_key(|member| member.nodes.first())?.class)
+    }
+}

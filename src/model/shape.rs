@@ -1,0 +1,108 @@
+//! The resources that a job asks for, with the gaps filled as the controller fills them.
+
+use super::Model;
+use super::gres::{Counts, GresAsks};
+use super::memory::Size;
+use crate::job::{CoreSpec, JobDesc, Memory, Sharing};
+use crate::site::Partition;
+use crate::slurm::NodeSet;
+
+#[derive(Debug, Clone)]
+pub(super) struct Shape<'j> {
+    pub desc: &'j JobDesc,
+    pub counts: Counts,
+    /// Before any partition's memory limit has changed it.
+    pub size: Size,
+    pub gres: GresAsks<'j>,
+    pub required: NodeSet,
+    pub excluded: NodeSet,
+    /// Only where the cluster lets jobs choose.
+    pub core_spec: Option<CoreSpec>,
+    /// The node maximum is the task count, and not the user's.
+    pub max_nodes_implied: bool,
+}
+
+impl Shape<'_> {
+    pub fn min_nodes(&self) -> u32 {
+        self.counts.min_nodes.unwrap_or(1)
+    }
+
+    pub fn is_exclusive(&self) -> bool {
+        self.desc.shared == Some(Sharing::Exclusive)
+    }
+}
+
+impl Model<'_> {
+    /// The job's counts once the controller has received it, before it looks at any partition.
+    pub(super) fn counts_on_arrival(&self, desc: &JobDesc, required: &NodeSet) -> Counts {
+        let mut counts = Counts::of(desc);
+        let listed = Some(required.len()).filter(|&count| count > 0);
+        let mut per_node = counts.tasks_per_node;
+        if self.release.node_minimum_defaults_first {
+            counts.min_nodes = counts.min_nodes.or(listed).or(Some(1));
+            per_node = desc.ntasks_per_tres.or(per_node);
+        } else {
+            counts.min_nodes = counts.min_nodes.max(listed);
+        }
+        counts.tasks =
+            counts.tasks.or(counts.min_nodes.zip(per_node).map(|(nodes, each)| nodes.saturating_mul(each)));
+        if !desc.flags.overcommit && (counts.min_cpus.is_none() || counts.tasks > counts.min_cpus) {
+            let tasks = counts.tasks.or(counts.min_nodes).unwrap_or(1);
+            counts.min_cpus = Some(tasks.saturating_mul(counts.cpus_per_task.unwrap_or(1)));
+        }
+        counts
+    }
+
+    /// The job's own memory request, or the default, where none at all means the whole node.
+    pub(super) fn memory_request(&self, desc: &JobDesc, partition: &Partition) -> Memory {
+        match desc.pn_min_memory.or(self.default_memory(partition)) {
+            None | Some(Memory::PerCpu(0)) => Memory::PerNode(0),
+            Some(memory) => memory,
+        }
+    }
+
+    /// The size as sent, which is what the first trial of the memory limit sees.
+    pub(super) fn size_as_sent(&self, desc: &JobDesc, counts: &Counts, partition: &Partition) -> Size {
+        Size {
+            memory: self.memory_request(desc, partition),
+            cpus_per_task: counts.cpus_per_task.unwrap_or(1).max(1),
+            pn_min_cpus: desc.pn_min_cpus.unwrap_or(1).max(1),
+            min_cpus: counts.min_cpus.or(counts.min_nodes).unwrap_or(1),
+        }
+    }
+
+    pub(super) fn shape<'j>(
+        &self,
+        desc: &'j JobDesc,
+        mut counts: Counts,
+        gres: GresAsks<'j>,
+        required: NodeSet,
+        mut excluded: NodeSet,
+        first: &Partition,
+    ) -> Shape<'j> {
+        let mut size = self.size_as_sent(desc, &counts, first);
+        let packed = counts.tasks_per_node.filter(|_| !desc.flags.overcommit && counts.tasks > Some(1));
+        size.pn_min_cpus = size.pn_min_cpus.max(size.cpus_per_task.saturating_mul(packed.unwrap_or(1)));
+
+        counts.tasks = counts.tasks.filter(|&tasks| tasks > 0);
+        counts.max_nodes = counts.max_nodes.filter(|&nodes| nodes > 0);
+        let mut max_nodes_implied = false;
+        if counts.max_nodes.is_none() && desc.flags.spread_job {
+            counts.max_nodes = counts.tasks.map(|tasks| tasks.min(self.site.nodes.all().len()));
+        } else if counts.max_nodes.is_none() && self.release.tasks_imply_max_nodes {
+            counts.max_nodes = counts.tasks;
+            max_nodes_implied = true;
+        }
+
+        // A list longer than the job is a choice of nodes, not a demand for them all.
+        let required = if Some(required.len()) > counts.min_nodes && self.release.node_minimum_defaults_first
+        {
+            excluded = excluded.union(&self.site.nodes.all().difference(&required));
+            NodeSet::default()
+        } else {
+            required
+        };
+        let core_spec = desc.core_spec.filter(|_| self.site.config.allow_spec_resources_usage);
+        Shape { desc, counts, size, gres, required, excluded, core_spec, max_nodes_implied }
+    }
+}

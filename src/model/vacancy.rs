@@ -1,0 +1,123 @@
+//! What running jobs hold on each node, summed from the jobs, with nodes in the same state as one group.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::fit::{PerSocket, spread};
+use crate::site::{Held, HeldGres, JobState, Load, NodeClass, Site};
+use crate::slurm::{NodeId, NodeSet};
+
+/// What is in use on one node.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct InUse {
+    /// Busy cores on each socket.
+    pub cores: PerSocket<u32>,
+    pub memory: u64,
+    pub gres: Vec<HeldGres>,
+    /// CPUs held through each partition that has a MaxCPUsPerNode.
+    pub capped: Vec<(String, u32)>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Vacancy {
+    pub busy: NodeSet,
+    /// For each class, its busy nodes by state, in node order.
+    pub by_class: Vec<Vec<(InUse, NodeSet)>>,
+}
+
+impl InUse {
+    pub fn busy_cores(&self) -> u32 {
+        self.cores.iter().sum()
+    }
+
+    pub fn gres(&self, name: &str) -> impl Iterator<Item = &HeldGres> {
+        self.gres.iter().filter(move |held| held.name == name)
+    }
+
+    fn add(&mut self, class: &NodeClass, held: &Held, has_cpus: bool) {
+        self.cores.resize(class.sockets as usize, 0);
+        if has_cpus {
+            let room: PerSocket<u32> =
+                self.cores.iter().map(|busy| class.cores_per_socket.saturating_sub(*busy)).collect();
+            let taken = match held.cpu_ids.as_slice() {
+                [] => spread(held.cpus.div_ceil(class.cpus_per_core()), &room),
+                ids => cores_by_socket(class, ids, held.cpus),
+            };
+            for ((busy, taken), room) in self.cores.iter_mut().zip(taken).zip(room) {
+                *busy += taken.min(room);
+            }
+        }
+        self.memory = self.memory.saturating_add(held.memory);
+        held.gres.iter().for_each(|gres| add_gres(&mut self.gres, gres, 1));
+    }
+}
+
+/// Adds `times` the amount to a list that has one entry for each name and type.
+pub(super) fn add_gres(list: &mut Vec<HeldGres>, gres: &HeldGres, times: u64) {
+    let count = gres.count.saturating_mul(times);
+    match list.iter_mut().find(|held| held.name == gres.name && held.kind == gres.kind) {
+        Some(held) => held.count = held.count.saturating_add(count),
+        None => list.push(HeldGres { count, ..gres.clone() }),
+    }
+}
+
+fn cores_by_socket(class: &NodeClass, ids: &[Range<u32>], cpus: u32) -> PerSocket<u32> {
+    // The numbers can count threads even on nodes whose CPUs are cores.
+    let listed: u64 = ids.iter().map(|range| range.len() as u64).sum();
+    let per_core = if listed > cpus.into() { class.threads_per_core.max(1) } else { class.cpus_per_core() };
+    let cores: NodeSet =
+        ids.iter().map(|range| range.start / per_core..range.end.div_ceil(per_core)).collect();
+    let socket = |index: u32| {
+        index.saturating_mul(class.cores_per_socket)..(index + 1).saturating_mul(class.cores_per_socket)
+    };
+    (0..class.sockets).map(|index| cores.intersection(&socket(index).into()).len()).collect()
+}
+
+impl Vacancy {
+    pub fn of(site: &Site, load: &Load) -> Self {
+        let mut nodes: Vec<Option<InUse>> = vec![None; site.nodes.all().len() as usize];
+        let mut hold = |held: &Held, has_cpus: bool, capped_by: Option<&str>| {
+            for node in held.nodes.iter() {
+                if let (Some(class), Some(slot)) = (site.nodes.class_of(node), nodes.get_mut(node as usize)) {
+                    let used = slot.get_or_insert_default();
+                    used.add(class, held, has_cpus);
+                    used.capped.extend(capped_by.map(|partition| (partition.to_owned(), held.cpus)));
+                }
+            }
+        };
+        let holders =
+            || load.jobs.iter().filter(|job| matches!(job.state, JobState::Running | JobState::Suspended));
+        if load.all_jobs && holders().all(|job| !job.held.is_empty()) {
+            for job in holders() {
+                let is_capped = |name: &&str| {
+                    site.partition(name).is_some_and(|partition| partition.max_cpus_per_node.is_some())
+                };
+                let capped_by = job.desc.partition.as_deref().filter(is_capped);
+                job.held.iter().for_each(|held| hold(held, job.state == JobState::Running, capped_by));
+            }
+        } else {
+            let in_use = |held: &&Held| {
+                held.cpus > 0 || held.memory > 0 || held.gres.iter().any(|gres| gres.count > 0)
+            };
+            load.totals.iter().filter(in_use).for_each(|held| hold(held, true, None));
+        }
+
+        let mut states: Vec<HashMap<InUse, Vec<NodeId>>> = vec![HashMap::new(); site.nodes.classes.len()];
+        for (node, used) in (0..).zip(nodes) {
+            if let (Some(used), Some(states)) =
+                (used, site.nodes.class_id(node).and_then(|id| states.get_mut(id)))
+            {
+                states.entry(used).or_default().push(node);
+            }
+        }
+        let in_order = |states: HashMap<InUse, Vec<NodeId>>| {
+            let mut states: Vec<(InUse, NodeSet)> =
+                states.into_iter().map(|(used, nodes)| (used, nodes.into_iter().collect())).collect();
+            states.sort_by_key(|(_, nodes)| nodes.first());
+            states
+        };
+        let by_class: Vec<_> = states.into_iter().map(in_order).collect();
+        let busy = by_class.iter().flatten().flat_map(|(_, nodes)| nodes.ranges().iter().cloned()).collect();
+        Self { busy, by_class }
+    }
+}

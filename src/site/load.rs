@@ -8,6 +8,8 @@ pub struct Load {
     pub jobs: Vec<QueuedJob>,
     /// What the controller says is allocated. These serve where jobs are hidden, or shown without detail.
     pub totals: Vec<NodeTotals>,
+    /// Whether `totals` has every GRES, and not only those that accounting tracks.
+    pub gres_totals: bool,
     /// Whether `jobs` has everybody's.
     pub all_jobs: bool,
     /// Nodes in a reservation that is active.

@@ -56,10 +56,12 @@ pub struct GresLine {
     pub name: String,
     pub kind: Option<String>,
     count: Option<u64>,
-    files: Vec<String>,
-    cores: Vec<std::ops::Range<u32>>,
+    pub files: Vec<String>,
+    pub cores: Vec<std::ops::Range<u32>>,
     explicit: bool,
-    /// It has AutoDetect, set to something other than `off`.
+    /// It has a `NodeName`.
+    pub for_named_nodes: bool,
+    /// Whether its AutoDetect, if it has one, is other than `off`.
     pub detects: Option<bool>,
 }
 
@@ -67,6 +69,7 @@ impl GresLine {
     pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
         match pair.key.to_ascii_lowercase().as_str() {
             "name" => self.name = pair.value.to_owned(),
+            "nodename" => self.for_named_nodes = true,
             "type" => self.kind = pair.owned(),
             "count" => {
                 self.count =
@@ -92,10 +95,13 @@ impl GresLine {
         self.count.unwrap_or(self.files.len().max(1) as u64)
     }
 
-    /// Whether it describes devices of that item. Where `Gres=` has no type, Slurm drops gres.conf's too.
-    pub fn describes(&self, item: &Declared) -> bool {
-        let same_kind = |kind: &String| self.kind.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(kind));
-        self.name.eq_ignore_ascii_case(&item.name) && item.kind.as_ref().is_none_or(same_kind)
+    /// Whether it is for a GRES of this type. Where `Gres=` has no type, Slurm drops gres.conf's too.
+    pub fn is_of(&self, kind: Option<&str>) -> bool {
+        kind.is_none_or(|kind| self.kind.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(kind)))
+    }
+
+    fn describes(&self, item: &Declared) -> bool {
+        self.name.eq_ignore_ascii_case(&item.name) && self.is_of(item.kind.as_deref())
     }
 }
 

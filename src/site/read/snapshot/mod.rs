@@ -170,6 +170,7 @@ impl Snapshot {
             hosts.map(|hosts| nodes.among(&hosts)).map_err(|problem| output.error(output.text, problem))
         });
         let reserved = those(nodes, &records, |record| record.reserved);
+        let gres_totals = records.iter().any(|record| record.gres_shown);
         let busy = records.into_iter().filter(|record| record.totals != NodeTotals::default());
         Ok(Some(Load {
             all_jobs: jobs.is_some() && !site.hides("jobs"),
@@ -177,6 +178,7 @@ impl Snapshot {
             totals: busy
                 .map(|record| NodeTotals { nodes: nodes.among(&record.hosts), ..record.totals })
                 .collect(),
+            gres_totals,
             reserved,
             unsettled: unsettled.transpose()?.unwrap_or_default(),
         }))

@@ -18,6 +18,7 @@ pub struct NodeRecord<'a> {
     pub reserved: bool,
     /// Without its nodes.
     pub totals: NodeTotals,
+    pub gres_shown: bool,
     pub partitions: Option<Pair<'a>>,
     pub version: Option<Version>,
 }
@@ -48,10 +49,11 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
         totals,
         unavailable: false,
         reserved: false,
+        gres_shown: false,
         partitions: None,
         version: None,
     };
-    let (mut gres_shown, mut complete) = (false, false);
+    let mut complete = false;
     output.each(fields(text), |pair| {
         match pair.key {
             "NodeName" => node.hosts = pair.hosts()?,
@@ -61,8 +63,8 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
             }
             "CPUAlloc" => node.totals.cpus = pair.number()?,
             "AllocMem" => node.totals.memory = pair.number()?,
-            "GresUsed" => (node.totals.gres, gres_shown) = (held::gres(pair), true),
-            "AllocTRES" if !gres_shown => node.totals.gres = held::Tres::read(pair).gres,
+            "GresUsed" => (node.totals.gres, node.gres_shown) = (held::gres(pair), true),
+            "AllocTRES" if !node.gres_shown => node.totals.gres = held::Tres::read(pair).gres,
             "Partitions" => node.partitions = Some(pair),
             "Version" => node.version = pair.value.parse().ok(),
             _ => node.draft.set(pair)?,

@@ -18,3 +18,12 @@ pub mod report;
 pub mod sandbox;
 
 pub mod job_submit;
+
+pub mod predict;
+
+pub mod rules;
+
+pub mod engine;
+
+#[cfg(feature = "cli")]
+pub mod cli;

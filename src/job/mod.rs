@@ -2,6 +2,7 @@
 
 mod desc;
 mod edit;
+mod write;
 
 pub use crate::slurm::time::TimeLimit;
 pub use desc::{

@@ -1,0 +1,95 @@
+//! `sfit check`: one request, typed as for sbatch.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::output::{self, Failure, Status};
+use super::shared::Shared;
+use crate::report::Report;
+use crate::report::escape::command_line;
+use crate::report::text::Text;
+use crate::request::{Command, MAX_SCRIPT_BYTES, Request, Submission, operand};
+
+#[derive(Debug, clap::Args)]
+#[command(override_usage = "sfit check [OPTIONS] [SBATCH OPTIONS] [SCRIPT]")]
+pub struct Args {
+    /// How to print the report
+    #[arg(long, env = "SFIT_FORMAT", value_enum, default_value_t)]
+    format: Format,
+    /// sbatch's options, and a script if there is one (`-` reads it from standard input)
+    #[arg(value_name = "SBATCH WORDS", allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// For a person
+    #[default]
+    Text,
+    /// One line of JSON
+    Json,
+    /// The words to give sbatch, quoted for a shell
+    Args,
+}
+
+pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
+    let cluster = shared.cluster()?;
+    let mut submission = submission(&args.words);
+    let path = operand(Command::Sbatch, &submission.args, &cluster.dialect)
+        .map(|index| Path::new(&args.words[index]));
+    let unread = path.map(read_script).transpose().map(|script| submission.script = script).err();
+    let request = Request::read(submission, cluster.dialect.clone());
+    // After a bad option, the word that looks like a script may be its value; sbatch never gets that far.
+    if let Some(failure) = unread.filter(|_| request.errors().is_empty()) {
+        return Err(failure);
+    }
+
+    let mut report = shared.engine(cluster)?.report(request, &shared.user(cluster.model.site))?;
+    hide_other_variables(&mut report);
+    let name = path.map(Path::to_string_lossy);
+    let text = Text { script: name.as_deref(), ..Text::default() };
+    match args.format {
+        Format::Text => output::print(&text.report(&report))?,
+        Format::Json => output::print_json(&report)?,
+        Format::Args => {
+            output::eprint(&text.faults(&report));
+            output::print(&(command_line(&report.submit.args) + "\n"))?
+        }
+    };
+    Ok(report.verdict().into())
+}
+
+/// These words, as sbatch would get them here and now, but for the script.
+pub fn submission(words: &[OsString]) -> Submission {
+    let text = |word: &OsStr| word.to_string_lossy().into_owned();
+    Submission {
+        command: Command::Sbatch,
+        args: words.iter().map(|word| text(word)).collect(),
+        script: None,
+        env: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
+        work_dir: std::env::current_dir().ok().map(|folder| text(folder.as_os_str())),
+    }
+}
+
+/// Stops a byte past the limit, which is enough for the request to be refused.
+pub fn read_script(path: &Path) -> Result<Vec<u8>, Failure> {
+    let read = || {
+        let source: Box<dyn Read> =
+            if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut script = Vec::new();
+        source.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut script).map(|_| script)
+    };
+    read().map_err(|error| Failure::unreadable(path, &error))
+}
+
+/// A report is shown and passed on, and a real environment holds secrets. Only Slurm's variables ever change.
+fn hide_other_variables(report: &mut Report) {
+    let submits = report.fixes.iter_mut().map(|fix| &mut fix.submit).chain([&mut report.submit]);
+    for env in submits.filter_map(|submit| submit.env.as_mut()) {
+        env.retain(|name, _| {
+            name.starts_with("SBATCH_") || matches!(&**name, "SLURM_HINT" | "SLURM_CLUSTERS")
+        });
+    }
+}

@@ -1,0 +1,83 @@
+//! `sfit filter`: JSON requests in, one report a line out, in order.
+
+mod pool;
+mod split;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use super::output::{self, Failure, Status};
+use super::shared::Shared;
+use crate::engine::Engine;
+use crate::job::User;
+use crate::report::{Invalid, Report, json};
+use crate::request::JsonRequest;
+use split::Batch;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// JSON Lines, or JSON objects or an array of them [default: standard input]
+    file: Option<PathBuf>,
+    /// Search for fixes even with --no-adjust
+    #[arg(long)]
+    fixes: bool,
+}
+
+pub fn run(args: Args, shared: Shared) -> Result<Status, Failure> {
+    let path = args.file.unwrap_or_else(|| "-".into());
+    let unreadable = |error| Failure::unreadable(&path, &error);
+    let input: Box<dyn Read + Send> = match path.as_os_str() == "-" {
+        true => Box::new(io::stdin()),
+        false => Box::new(File::open(&path).map_err(unreadable)?),
+    };
+    let cluster = shared.cluster()?;
+    // A policy that does not load is one error, and not one for each request.
+    shared.rules()?;
+
+    let shared: &Shared = Box::leak(Box::new(shared));
+    let start = move || {
+        let engine =
+            shared.engine(cluster).map(|engine| Engine { suggest: engine.adjust || args.fixes, ..engine });
+        let user = shared.named_user(cluster.model.site).unwrap_or_default();
+        move |batch: &Batch| answer_all(engine.as_ref().map_err(Failure::clone)?, &user, batch)
+    };
+    let (mut out, mut worst) = (io::stdout().lock(), Status::Good);
+    for answers in pool::answers(input, start)? {
+        let (lines, status) = answers.map_err(unreadable)??;
+        worst = worst.max(status);
+        if !output::is_open(out.write_all(&lines))? {
+            break;
+        }
+    }
+    Ok(worst)
+}
+
+fn answer_all(engine: &Engine<'_>, user: &User, batch: &Batch) -> Result<(Vec<u8>, Status), Failure> {
+    let (mut lines, mut worst) = (Vec::with_capacity(512 * batch.len()), Status::Good);
+    for (line, request) in batch.requests() {
+        let invalid = |invalid| Invalid { id: None, line, invalid };
+        let answered = match request {
+            Ok(json) => catch_unwind(AssertUnwindSafe(|| answer(engine, user, line, json)))
+                .unwrap_or_else(|_| Err(invalid("this request met a fault in sfit".to_owned()))),
+            Err(fault) => Err(invalid(fault.to_string())),
+        };
+        worst = worst.max(match answered {
+            Ok(report) => json::write_line(&mut lines, &report).map(|()| report.verdict().into())?,
+            Err(invalid) => json::write_line(&mut lines, &invalid).map(|()| Status::Failed)?,
+        });
+    }
+    Ok((lines, worst))
+}
+
+fn answer(engine: &Engine<'_>, anyone: &User, line: u64, json: &[u8]) -> Result<Report, Invalid> {
+    let mut request = JsonRequest::parse(String::from_utf8_lossy(json).as_bytes())
+        .map_err(|error| Invalid { id: None, line, invalid: error.to_string() })?;
+    let (id, named) = (request.id.take(), request.user());
+    let user = if named == User::default() { anyone } else { &named };
+    match engine.report(request.into_request(engine.predictor.cluster().dialect.clone()), user) {
+        Ok(report) => Ok(Report { id, ..report }),
+        Err(error) => Err(Invalid { id, line, invalid: error.to_string() }),
+    }
+}

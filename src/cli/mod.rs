@@ -1,0 +1,62 @@
+//! The command line. Only this folder prints, exits or runs Slurm's commands.
+//!
+//! A command is one file with its `Args` and a `run`, and one line each in [`Command`] and [`dispatch`].
+
+mod check;
+mod filter;
+mod lint;
+mod output;
+mod rules;
+mod shared;
+mod words;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use output::{Failure, Status};
+use shared::Shared;
+
+/// Tells you what Slurm will do with a job before you submit it, and repairs the requests that Slurm mishandles.
+#[derive(Debug, Parser)]
+#[command(name = "sfit", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+const AFTER_HELP: &str = "\
+Try:  sfit check --site demo -n 64 --mem=8G
+
+Exit status: 0 runs or waits, 1 blocked or refused, 2 sfit could not do its job, 3 unknown.";
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Check one request, typed as for sbatch
+    Check(check::Args),
+    /// Check many scripts, each as written; with no site, their directives alone
+    Lint(lint::Args),
+    /// Read JSON requests and write one report a line, in order
+    Filter(filter::Args),
+    /// List the rules in force, or explain one
+    Rules(rules::Args),
+}
+
+fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
+    match command {
+        Command::Check(args) => check::run(args, &shared),
+        Command::Lint(args) => lint::run(&args, &shared),
+        Command::Filter(args) => filter::run(args, shared),
+        Command::Rules(args) => rules::run(&args, &shared),
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::command();
+    let words = words::set_apart(&command, std::env::args_os().collect());
+    let cli =
+        Cli::from_arg_matches_mut(&mut command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
+    dispatch(cli).unwrap_or_else(|failure| failure.report()).into()
+}

@@ -1,0 +1,86 @@
+//! Lets sfit's own options stand anywhere among sbatch's words.
+
+use std::ffi::OsString;
+
+use crate::request::{Command, option_width};
+use crate::slurm::Release;
+
+/// The commands that take sbatch's words, and whether sfit's options may also follow the script's name.
+/// They may not where the script is really run, since those words are its own.
+const LIKE_SBATCH: [(&str, bool); 2] = [("check", true), ("sbatch", false)];
+
+/// Reorders the process's arguments so that sfit's options come first, and sbatch's words after a `--`.
+pub fn set_apart(cli: &clap::Command, words: Vec<OsString>) -> Vec<OsString> {
+    let mut at = 1;
+    while let Some(width) = words.get(at).and_then(|word| own_width(&[cli], word)) {
+        at += width;
+    }
+    let found = LIKE_SBATCH.into_iter().find(|(name, _)| words.get(at).is_some_and(|word| word == name));
+    let Some((command, after_script)) =
+        found.and_then(|(name, after)| Some((cli.find_subcommand(name)?, after)))
+    else {
+        return words;
+    };
+
+    let mut words = words.into_iter();
+    let mut own: Vec<OsString> = words.by_ref().take(at + 1).collect();
+    let mut theirs = vec![OsString::from("--")];
+    let mut in_options = true;
+    while let Some(word) = words.next() {
+        let is_help = after_script && in_options && (word == "-h" || word == "--help");
+        let ours =
+            own_width(&[cli, command], &word).filter(|_| in_options || after_script).or(is_help.then_some(1));
+        let sbatch = || option_width(Command::Sbatch, &word.to_string_lossy(), Release::newest());
+        let width = ours.or_else(|| sbatch().filter(|_| in_options));
+        // A lone `:` parts the components of a heterogeneous job.
+        in_options &= (width.is_some() && word != "--") || word == ":";
+        let list = if ours.is_some() { &mut own } else { &mut theirs };
+        list.push(word);
+        list.extend(words.by_ref().take(width.unwrap_or(1) - 1));
+    }
+    own.extend(theirs);
+    own
+}
+
+/// How many words this option of sfit's takes up, if it is one.
+fn own_width(commands: &[&clap::Command], word: &OsString) -> Option<usize> {
+    let word = word.as_encoded_bytes().strip_prefix(b"--")?;
+    let name = word.split(|&byte| byte == b'=').next()?;
+    let mut options = commands.iter().flat_map(|command| command.get_arguments());
+    let option = options.find(|option| option.get_long().is_some_and(|long| long.as_bytes() == name))?;
+    Some(1 + usize::from(name.len() == word.len() && option.get_action().takes_values()))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::cli::Cli;
+
+    fn reordered(line: &str) -> String {
+        let words = set_apart(&Cli::command(), line.split(' ').map(OsString::from).collect());
+        words.join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn finds_its_own_options_among_sbatchs() {
+        assert_eq!(
+            reordered("sfit --idle check -n 2 --site demo --mem=1G job.sh x --format=json"),
+            "sfit --idle check --site demo --format=json -- -n 2 --mem=1G job.sh x"
+        );
+    }
+
+    #[test]
+    fn leaves_the_values_of_sbatchs_options_alone() {
+        assert_eq!(
+            reordered("sfit check --comment --now -J --site"),
+            "sfit check -- --comment --now -J --site"
+        );
+    }
+
+    #[test]
+    fn leaves_other_commands_alone() {
+        assert_eq!(reordered("sfit --site check filter x"), "sfit --site check filter x");
+    }
+}

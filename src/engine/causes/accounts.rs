@@ -1,0 +1,102 @@
+//! Causes that come from accounts and QOS.
+
+use crate::engine::case::{CPUS, Case, GRES, MEMORY, NODES, TASKS};
+use crate::job::TimeLimit;
+use crate::model::limits::Breach;
+use crate::report::words::{self, count};
+use crate::report::{Code, Diagnostic};
+use crate::request::Opt;
+use crate::site::accounting::{Limit, Tres};
+use crate::slurm::memory::Mib;
+
+pub(super) fn no_association(
+    case: &Case<'_, '_>,
+    user: &str,
+    account: Option<&str>,
+    partition: &str,
+) -> Diagnostic {
+    let mut own: Vec<&str> = case.model.limits.pairs(case.user).iter().map(|pair| pair.account).collect();
+    own.dedup();
+    let message = match account {
+        Some(account) if own.contains(&account) => {
+            format!("`{user}` may not use account `{account}` in `{partition}`")
+        }
+        Some(account) => format!("`{user}` has no account named `{account}`"),
+        None if own.is_empty() => format!("`{user}` has no account on this cluster"),
+        None => format!("`{user}` has no default account for `{partition}`"),
+    };
+    own.retain(|&name| Some(name) != account);
+    let found = Diagnostic::new(Code::AccountDenied, message).at(case.place(&[Opt::Account]));
+    super::one_of(found, account.unwrap_or_default(), "you may use", own)
+}
+
+pub(super) fn qos_names<'a>(case: &Case<'_, 'a>) -> Vec<&'a str> {
+    let mut names: Vec<&str> = case.model.limits.pairs(case.user).iter().map(|pair| pair.qos).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
+    let Breach { limit, tres, set_by, asked, used, allowed } = breach;
+    let amount = |number| amount(breach, number);
+    let bound = if *limit == Limit::MinTresPerJob { "requires at least" } else { "allows" };
+    let needs = asked.map_or("has no time limit".to_owned(), |asked| format!("needs {}", amount(asked)));
+    let beside = if *used > 0 { format!(" beside {} in use", amount(*used)) } else { String::new() };
+    let message =
+        format!("{set_by} {bound} {}{}, and the job {needs}{beside}", amount(*allowed), scope(*limit));
+    let options = match tres {
+        _ if limit.counts_minutes() => &[Opt::Time],
+        Some(Tres::Cpu) if *limit == Limit::MaxTresPerNode => CPUS,
+        Some(Tres::Cpu | Tres::Billing) => TASKS,
+        Some(Tres::Memory) => MEMORY,
+        Some(Tres::Node) => NODES,
+        Some(Tres::Gres { .. }) => GRES,
+        Some(Tres::License(_)) => &[Opt::Licenses],
+        None => &[Opt::Array],
+    };
+    let setting = tres.as_ref().map_or(limit.to_string(), |tres| format!("{limit} for {tres}"));
+    let mut found = Diagnostic::new(Code::AccountingLimit, message)
+        .at(case.place(options).or_else(|| case.place(&[Opt::Qos, Opt::Account])))
+        .number("limit", *allowed)
+        .number("used", *used);
+    found.message += &format!(" ({setting})");
+    found.numbers.extend(asked.map(|asked| ("asked", asked)));
+    let grown = *tres == Some(Tres::Cpu) && !limit.counts_minutes() && *limit != Limit::MinTresPerJob;
+    if grown && *asked > Some(case.shape.cpus_on(case.shape.least_nodes())) {
+        found = found.help(
+            "the limit counts what the job would be given: whole cores or nodes, and CPUs for its memory",
+        );
+    }
+    found
+}
+
+fn amount(breach: &Breach, number: u64) -> String {
+    let minutes = breach.limit.counts_minutes();
+    match &breach.tres {
+        None if minutes => TimeLimit::Minutes(u32::try_from(number).unwrap_or(u32::MAX)).to_string(),
+        None => count(number, "job"),
+        Some(tres) if minutes => format!("{number} {tres}-minutes"),
+        Some(Tres::Cpu) => count(number, "CPU"),
+        Some(Tres::Memory) => Mib(number).to_string(),
+        Some(Tres::Node) => count(number, "node"),
+        Some(Tres::Billing) => format!("a billing of {number}"),
+        Some(Tres::Gres { name, kind: None }) => words::gres(number, name),
+        Some(Tres::Gres { name, kind: Some(kind) }) => words::gres(number, &format!("{name}:{kind}")),
+        Some(Tres::License(name)) => count(number, &format!("`{name}` licence")),
+    }
+}
+
+fn scope(limit: Limit) -> &'static str {
+    use Limit::*;
+    match limit {
+        _ if limit.is_group() => " in all",
+        MaxTresPerNode => " on a node",
+        MaxTresPerUser | MaxTresRunMinsPerUser | MaxJobsPerUser | MaxSubmitJobsPerUser => " to a user",
+        MaxTresPerAccount | MaxTresRunMinsPerAccount | MaxJobsPerAccount | MaxSubmitJobsPerAccount => {
+            " to an account"
+        }
+        MaxJobs | MaxSubmitJobs => " at a time",
+        _ => " a job",
+    }
+}

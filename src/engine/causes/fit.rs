@@ -1,0 +1,281 @@
+//! Why a job does not fit the nodes. Slurm's own text for all of this is one line that names no cause.
+
+use super::table::{self, column};
+use crate::engine::case::{CPUS, Case, GRES, MEMORY, NODES, SPREAD, TASKS};
+use crate::job::Memory;
+use crate::model::{Cause, ClassFit, Resource, Shortfall};
+use crate::report::words::{self, count, names};
+use crate::report::{Code, Diagnostic};
+use crate::request::Opt;
+use crate::rules::Per;
+use crate::site::Partition;
+use crate::slurm::memory::Mib;
+
+pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnostic {
+    let Some(partition) = case.site().partition(name) else {
+        return Diagnostic::new(Code::NoLayout, format!("the job does not fit `{name}`"));
+    };
+    let fits = case.survey(partition);
+    let usable = fits.iter().any(|fit| fit.shortfalls.is_empty());
+    let found = match cause {
+        Cause::Busy { .. } => busy(case, name, &fits),
+        Cause::NoLayout { .. } => return no_layout(case, partition),
+        _ if fits.is_empty() => Diagnostic::new(Code::TooFewNodes, format!("`{name}` has no nodes")),
+        _ if usable => too_few(case, partition, &fits),
+        _ => none_fits(case, partition, &fits),
+    };
+    Diagnostic { nodes: table::rows(case, &fits), ..found }
+}
+
+/// Every class is short of something.
+fn none_fits(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Diagnostic {
+    let nearest = &fits[0].shortfalls;
+    let in_every_class = |short: &&Shortfall| {
+        fits.iter()
+            .all(|fit| fit.shortfalls.iter().any(|other| column(&other.resource) == column(&short.resource)))
+    };
+    // Memory that no node has also makes Slurm ask for CPUs that none has, so it comes before them.
+    let common = nearest.iter().filter(in_every_class);
+    if let Some(short) = common.min_by_key(|short| matches!(short.resource, Resource::CpusForMemory { .. })) {
+        let alike =
+            fits.iter().flat_map(|fit| &fit.shortfalls).filter(|other| other.resource == short.resource);
+        return shortfall(case, partition, alike.max_by_key(|other| other.capacity).unwrap_or(short));
+    }
+    let mut wants: Vec<String> = Vec::new();
+    for want in fits.iter().filter_map(|fit| fit.shortfalls.first()).map(|short| want(case, short)) {
+        if !wants.contains(&want) && wants.len() < 3 {
+            wants.push(want);
+        }
+    }
+    let message = format!("no node in `{}` has {} together", partition.name, wants.join(" and "));
+    let first = nearest.first().map(|short| shortfall(case, partition, short));
+    Diagnostic::new(Code::NoNodeFits, message).at(first.and_then(|found| found.place))
+}
+
+/// What a shortfall is of, to follow "has".
+fn want(case: &Case<'_, '_>, short: &Shortfall) -> String {
+    match &short.resource {
+        Resource::Memory => format!("{} of memory", Mib(short.asked)),
+        Resource::TmpDisk => format!("{} of temporary disk", Mib(short.asked)),
+        Resource::Gres { .. } => words::gres(short.asked, &column(&short.resource)),
+        Resource::Sockets => count(short.asked, "socket"),
+        Resource::CoresPerSocket => format!("{} a socket", count(short.asked, "core")),
+        Resource::ThreadsPerCore => format!("{} a core", count(short.asked, "thread")),
+        Resource::Features => {
+            format!("the features `{}`", case.prediction.desc.features.as_deref().unwrap_or_default())
+        }
+        Resource::Excluded => "a name that is not excluded".to_owned(),
+        Resource::Unavailable => "a working state".to_owned(),
+        _ => count(short.asked, "CPU"),
+    }
+}
+
+/// No node has enough of one thing; `short` is the one that has most.
+fn shortfall(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall) -> Diagnostic {
+    let (name, most) = (&partition.name, short.capacity);
+    let lacks = format!("no node in `{name}` has {}", want(case, short));
+    let found = |code, message: String, options: &[Opt]| {
+        Diagnostic::new(code, message).at(case.place(options)).against(short.asked, most)
+    };
+    let plain = |code, options: &[Opt]| {
+        found(code, lacks.clone(), options).label(format!("the largest offers {most}"))
+    };
+    match &short.resource {
+        Resource::Memory => memory(case, partition, short, found(Code::TooMuchMemory, lacks, MEMORY)),
+        Resource::Cpus => {
+            let crowded = case.shape.width() > 1 && u64::from(case.shape.width()) <= most;
+            let each = case.shape.width();
+            let sum = format!(
+                "{} of {each} CPUs, and the largest offers {most}",
+                count(short.asked / u64::from(each), "task")
+            );
+            let found = plain(Code::TooManyCpus, CPUS);
+            if crowded && case.shape.cpus_per_gpu.is_none() { found.label(sum) } else { found }
+        }
+        Resource::CpusForMemory { max_mem_per_cpu, .. } => {
+            let sizing = case.sizing(partition);
+            let need = sizing.need();
+            let message = match sizing.memory {
+                Memory::PerNode(_) if u64::from(sizing.floor()) >= short.asked => {
+                    format!("{need}, and no node in `{name}` has that many")
+                }
+                _ => format!(
+                    "{need}, so Slurm asks for {} on one node, and none in `{name}` has that many",
+                    short.asked
+                ),
+            };
+            let found =
+                found(Code::CpusForMemory, message, MEMORY).number("max_mem_per_cpu", *max_mem_per_cpu);
+            with_default(case, partition, found.label(format!("the largest offers {}", count(most, "CPU"))))
+        }
+        Resource::CpusNearGres => found(
+            Code::TooManyCpus,
+            format!("{lacks} beside the GPUs that the job would get"),
+            &[Opt::GresFlags, Opt::Gres],
+        )
+        .label(format!("this binds the job to their sockets, which offer {most}")),
+        Resource::CpusAllowed => {
+            let message = format!(
+                "`{name}` lets jobs use only {} of a node, and this one needs {}",
+                count(most, "CPU"),
+                short.asked
+            );
+            let key =
+                if partition.max_cpus_per_node.is_some() { "MaxCPUsPerNode" } else { "MaxCPUsPerSocket" };
+            found(Code::TooManyCpus, message, &[&[Opt::Exclusive], CPUS].concat())
+                .label(format!("over {key}"))
+        }
+        Resource::CpusAsSpread => {
+            found(Code::TooManyCpus, format!("{lacks} that the job may use"), &[SPREAD, CPUS].concat())
+                .label(format!("this leaves at most {most}"))
+        }
+        Resource::Gres { name: gres, kind } if most == 0 => {
+            let devices =
+                case.classes(partition).filter_map(|class| class.gres(gres)).flat_map(|gres| &gres.devices);
+            let mut kinds: Vec<&str> = devices.filter_map(|devices| devices.kind.as_deref()).collect();
+            kinds.sort_unstable();
+            kinds.dedup();
+            let found = found(
+                Code::NotEnoughGres,
+                format!("no node in `{name}` has any `{}`", column(&short.resource)),
+                GRES,
+            );
+            if kind.is_some() && !kinds.is_empty() {
+                found.label(format!("it has {}", names(kinds)))
+            } else {
+                found
+            }
+        }
+        Resource::Gres { .. } => plain(Code::NotEnoughGres, GRES),
+        Resource::TmpDisk => {
+            plain(Code::NoNodeFits, &[Opt::Tmp]).label(format!("the largest offers {}", Mib(most)))
+        }
+        Resource::Sockets => plain(Code::NoNodeFits, &[Opt::SocketsPerNode, Opt::ExtraNodeInfo]),
+        Resource::CoresPerSocket => plain(Code::NoNodeFits, &[Opt::CoresPerSocket, Opt::ExtraNodeInfo]),
+        Resource::ThreadsPerCore => plain(Code::NoNodeFits, &[Opt::ThreadsPerCore, Opt::ExtraNodeInfo]),
+        Resource::Features => Diagnostic::new(Code::NoNodeFits, lacks).at(case.place(&[Opt::Constraint])),
+        Resource::Excluded => {
+            Diagnostic::new(Code::NoNodeFits, format!("the job excludes every node of `{name}`"))
+                .at(case.place(&[Opt::Exclude]))
+        }
+        Resource::Unavailable => {
+            Diagnostic::new(Code::NoNodeFits, format!("every node of `{name}` is down or drained"))
+        }
+    }
+}
+
+fn memory(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall, found: Diagnostic) -> Diagnostic {
+    let sizing = case.sizing(partition);
+    let times = match (sizing.memory_per_gpu, sizing.memory) {
+        (Some(each), _) if short.asked > each => {
+            format!("times {}; ", count(short.asked / each.max(1), "GPU"))
+        }
+        (None, Memory::PerCpu(each)) if short.asked > each => {
+            format!("times {}; ", count(short.asked / each.max(1), "CPU"))
+        }
+        _ => String::new(),
+    };
+    with_default(case, partition, found.label(format!("{times}the largest offers {}", Mib(short.capacity))))
+}
+
+fn with_default(case: &Case<'_, '_>, partition: &Partition, found: Diagnostic) -> Diagnostic {
+    let sizing = case.sizing(partition);
+    match sizing.memory {
+        _ if !case.memory_is_default() => found,
+        Memory::PerNode(0) if sizing.memory_per_gpu.is_none() => {
+            found.help("the job asks for no memory, and here that means all of a node")
+        }
+        memory => {
+            let mib = sizing.memory_per_gpu.unwrap_or(memory.mib());
+            found.help(format!(
+                "the job asks for no memory, so {}={mib} applies",
+                case.default_memory_key(&sizing)
+            ))
+        }
+    }
+}
+
+/// Some nodes can take a part of the job, but not all of it between them.
+fn too_few(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Diagnostic {
+    let (shape, name) = (&case.shape, &partition.name);
+    let room = case.room(partition, fits);
+    let needed = shape.least_nodes().max(partition.min_nodes);
+    let tasks = shape.tasks_on(needed);
+    let on = || format!("{} of `{name}`", count(room.nodes, "node"));
+    let (message, options, asked, limit) = if room.usable < needed {
+        let message = format!(
+            "the job needs {}, and only {} in `{name}` can take it",
+            count(needed, "node"),
+            room.usable
+        );
+        (message, NODES, needed.into(), room.usable.into())
+    } else if let Some(gpus) = shape.gpus_per(Per::Job).filter(|&gpus| gpus > room.gpus) {
+        (
+            format!("the job asks for {}, and {} can give it {}", count(gpus, "GPU"), on(), room.gpus),
+            GRES,
+            gpus,
+            room.gpus,
+        )
+    } else if room.tasks < tasks.into() {
+        (
+            format!("the job has {}, and {} can hold {}", count(tasks, "task"), on(), room.tasks),
+            TASKS,
+            tasks.into(),
+            room.tasks,
+        )
+    } else if let Some(list) = &case.prediction.desc.req_nodes {
+        let message = format!("`{list}` cannot hold the job as it asks");
+        return Diagnostic::new(Code::NoNodeFits, message).at(case.place(&[Opt::Nodelist]));
+    } else {
+        return no_layout(case, partition);
+    };
+    Diagnostic::new(Code::TooFewNodes, message).at(case.place(options)).against(asked, limit)
+}
+
+fn no_layout(case: &Case<'_, '_>, partition: &Partition) -> Diagnostic {
+    let (shape, sizing) = (&case.shape, case.sizing(partition));
+    let tasks = count(shape.tasks_on(shape.least_nodes()), "task");
+    let fails =
+        format!("the nodes of `{}` are large enough, but Slurm finds no layout for {tasks}", partition.name);
+    let found = |options| Diagnostic::new(Code::NoLayout, fails.clone()).at(case.place(options));
+    if shape.overcommit {
+        found(&[Opt::Overcommit]).label("this makes it take too few CPUs for them")
+    } else if sizing.is_memory_bound() && sizing.memory_per_gpu.is_none() {
+        found(MEMORY).label(format!("{}, and Slurm resizes the job wrongly", sizing.need()))
+    } else if let Some(each) = sizing.cpus_per_gpu {
+        let default = if shape.cpus_per_gpu.is_none() { ", the default here," } else { "" };
+        found(&[&[Opt::CpusPerGpu], GRES].concat())
+            .label(format!("{} a GPU{default} caps the tasks on a node", count(each, "CPU")))
+    } else if shape.gpus_on(1) > 0 {
+        found(GRES).label("the GPUs and the tasks do not come out on the same nodes")
+    } else {
+        found(&[SPREAD, TASKS].concat())
+    }
+}
+
+fn busy(case: &Case<'_, '_>, name: &str, fits: &[ClassFit]) -> Diagnostic {
+    let Some(short) = fits.first().and_then(|fit| fit.shortfalls.first()) else {
+        return Diagnostic::new(Code::Busy, format!("too few nodes of `{name}` have room for the job now"))
+            .at(case.place(NODES));
+    };
+    let free = short.capacity.saturating_sub(short.used);
+    let (options, shown) = match short.resource {
+        Resource::Unavailable => {
+            return Diagnostic::new(
+                Code::Busy,
+                format!("the nodes of `{name}` that fit the job are down or drained"),
+            );
+        }
+        Resource::Memory => (MEMORY, Mib(free).to_string()),
+        Resource::CpusForMemory { .. } => (MEMORY, count(free, "CPU")),
+        Resource::Gres { .. } => (GRES, free.to_string()),
+        _ => (CPUS, free.to_string()),
+    };
+    let which =
+        if case.has(Opt::Nodelist) { "that the job may use".to_owned() } else { format!("in `{name}`") };
+    Diagnostic::new(Code::Busy, format!("no node {which} has {} free now", want(case, short)))
+        .at(case.place(options))
+        .label(format!("the nearest has {shown} free"))
+        .against(short.asked, short.capacity)
+        .number("used", short.used)
+}

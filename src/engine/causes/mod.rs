@@ -1,0 +1,270 @@
+//! Why a job does not start, in words, at the place where it was typed.
+
+mod accounts;
+mod fit;
+mod table;
+
+use super::case::{Case, GRES, MEMORY, NODES, TASKS};
+use crate::job::{Memory, TimeLimit};
+use crate::model::{Cause, GresFault};
+use crate::report::words::{count, names};
+use crate::report::{Code, Diagnostic};
+use crate::request::Opt;
+use crate::site::{PartitionState, Site};
+use crate::slurm::memory::Mib;
+use crate::slurm::spelling::nearest;
+
+pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
+    let site = case.site();
+    let at = |code, message: String, options: &[Opt]| Diagnostic::new(code, message).at(case.place(options));
+    let closed = |message| at(Code::PartitionClosed, message, &[Opt::Partition]);
+    let constraint = |preferred: bool| [if preferred { Opt::Prefer } else { Opt::Constraint }];
+    match cause {
+        Cause::UnknownPartition { name } => {
+            let found = at(
+                Code::UnknownPartition,
+                format!("there is no partition named `{name}`"),
+                &[Opt::Partition],
+            );
+            one_of(found, name, "the partitions are", partition_names(site))
+        }
+        Cause::NoDefaultPartition => Diagnostic::new(
+            Code::NoPartition,
+            "the job names no partition, and the cluster has no default one",
+        )
+        .help(format!("add `--partition`, with one of {}", names(partition_names(site)))),
+        Cause::PartitionState { partition, state } => closed(match state {
+            PartitionState::Down => format!("`{partition}` is down: it takes jobs but starts none"),
+            PartitionState::Drain => format!("`{partition}` is draining, and takes no new jobs"),
+            PartitionState::Inactive | PartitionState::Up => format!("`{partition}` is inactive"),
+        }),
+        Cause::RootOnly { partition } => closed(format!("only root may submit to `{partition}`")),
+        Cause::NeedsReservation { partition } => {
+            closed(format!("`{partition}` takes only jobs with a reservation"))
+        }
+        Cause::GroupDenied { partition, allowed } => closed(format!(
+            "`{partition}` is only for members of {}",
+            names(allowed.iter().map(String::as_str))
+        )),
+
+        Cause::UnknownNode { list, excluded } => {
+            let option = if *excluded { Opt::Exclude } else { Opt::Nodelist };
+            at(Code::BadNodeList, format!("`{list}` names a node that this cluster does not have"), &[option])
+        }
+        Cause::RequiredAndExcluded { nodes } => {
+            let message = format!("the job both requires and excludes {}", site.nodes.host_list(nodes));
+            at(Code::BadNodeList, message, &[Opt::Exclude])
+        }
+        Cause::NodesOutsidePartition { partition, nodes } => {
+            let homes = site.partitions.iter().filter(|each| !each.hidden && nodes.is_subset(&each.nodes));
+            let message = format!("`{partition}` does not include {}", site.nodes.host_list(nodes));
+            at(Code::BadNodeList, message, &[Opt::Nodelist])
+                .label(format!("partitions that do: {}", names(homes.map(|each| each.name.as_str()))))
+        }
+        Cause::UnknownFeature { name, preferred } => {
+            let found =
+                at(Code::BadConstraint, format!("no node has the feature `{name}`"), &constraint(*preferred));
+            one_of(found, name, "the features are", feature_names(site))
+        }
+        Cause::BadFeatures { text, why, preferred } => at(
+            Code::BadConstraint,
+            format!("`{text}` is not a valid constraint: {why}"),
+            &constraint(*preferred),
+        ),
+        Cause::UnknownLicense { name } => {
+            let found = at(Code::BadLicense, format!("there is no licence named `{name}`"), &[Opt::Licenses]);
+            one_of(found, name, "the licences are", license_names(site))
+        }
+        Cause::TooManyLicenses { name, asked, total } => {
+            let message = format!("the job asks for {asked} `{name}` licences, and the cluster has {total}");
+            at(Code::BadLicense, message, &[Opt::Licenses]).against(*asked, *total)
+        }
+        Cause::UnknownReservation { name } => at(
+            Code::UnknownReservation,
+            format!("there is no reservation named `{name}`"),
+            &[Opt::Reservation],
+        ),
+        Cause::BadArray { text, max_array_size } => {
+            at(Code::BadArray, format!("`{text}` is not an array that this cluster takes"), &[Opt::Array])
+                .label(format!("indices go from 0 to {}", max_array_size.saturating_sub(1)))
+                .number("limit", *max_array_size)
+        }
+        Cause::Gres(fault) => gres(case, fault),
+
+        Cause::PartitionCpus { partition, asked, total } => {
+            let message =
+                format!("the job asks for {}, and all of `{partition}` offers {total}", count(*asked, "CPU"));
+            at(Code::PartitionTooSmall, message, TASKS).against(*asked, *total)
+        }
+        Cause::PartitionNodes { partition, asked, total } => {
+            let message = format!("the job needs {}, and `{partition}` has {total}", count(*asked, "node"));
+            at(Code::PartitionTooSmall, message, NODES).against(*asked, *total)
+        }
+        Cause::MaxNodes { partition, asked, limit, from_tasks } => {
+            let message = format!("`{partition}` allows a job at most {}", count(*limit, "node"));
+            let label = match (from_tasks, case.shape.least_nodes() < *asked) {
+                (true, _) => format!("with no `--nodes`, Slurm takes this for up to {asked} nodes"),
+                (false, true) => format!("Slurm holds the {asked} against MaxNodes={limit}"),
+                (false, false) => format!("this needs {asked}"),
+            };
+            at(Code::NodeLimit, message, NODES).label(label).against(*asked, *limit)
+        }
+        Cause::MinNodes { partition, asked, limit } => {
+            let assumed =
+                if case.has(Opt::Nodes) { "this is" } else { "with no `--nodes`, Slurm takes this for" };
+            at(Code::NodeLimit, format!("`{partition}` takes only jobs of {limit} nodes or more"), NODES)
+                .label(format!("{assumed} {}", count(*asked, "node")))
+                .against(*asked, *limit)
+        }
+        Cause::MaxTime { partition, asked, limit } => {
+            let message = format!(
+                "`{partition}` allows at most {}, and the job asks for {asked}",
+                TimeLimit::Minutes(*limit)
+            );
+            let found = at(Code::TimeLimit, message, &[Opt::Time])
+                .label(format!("over MaxTime={}", TimeLimit::Minutes(*limit)));
+            let found =
+                if case.has(Opt::Time) { found } else { found.help("that time is a default; give `--time`") };
+            asked
+                .minutes()
+                .into_iter()
+                .fold(found.number("limit", *limit), |found, asked| found.number("asked", asked))
+        }
+        Cause::TimeMin { asked, limit } => at(
+            Code::TimeLimit,
+            format!("a least time of {asked} is more than the job may have, {limit}"),
+            &[Opt::TimeMin],
+        ),
+        Cause::MaxMemPerNode { partition, asked, limit, request } => {
+            let message = format!(
+                "`{partition}` allows a job {} of memory on a node, and this one counts as {}",
+                Mib(*limit),
+                Mib(*asked)
+            );
+            let found = at(Code::MemoryLimit, message, MEMORY).against(*asked, *limit);
+            match request {
+                Memory::PerNode(0) if case.shape.memory.is_none() => {
+                    found.help("with no `--mem` or `--mem-per-cpu`, Slurm tests the job as if it asked for all of a node")
+                }
+                Memory::PerNode(_) => found.label(format!("over MaxMemPerNode={limit}")),
+                Memory::PerCpu(each) => found.label(format!("times {} on a node", count(asked / each.max(&1), "CPU"))),
+            }
+        }
+        Cause::FewerTasksThanNodes { tasks, nodes } => {
+            let message = format!("{} cannot fill {}", count(*tasks, "task"), count(*nodes, "node"));
+            at(Code::BadCount, message, TASKS).number("tasks", *tasks).number("nodes", *nodes)
+        }
+        Cause::BadNodeCount { min, max } => {
+            at(Code::BadCount, format!("no job can have from {min} to {max} nodes"), NODES)
+        }
+
+        Cause::NoFit { partition } | Cause::NoLayout { partition } | Cause::Busy { partition } => {
+            fit::explain(case, partition, cause)
+        }
+        Cause::Held => {
+            at(Code::Deferred, "the job is held until someone releases it".to_owned(), &[Opt::Hold])
+        }
+        Cause::Dependency { text } => {
+            at(Code::Deferred, format!("the job waits for `{text}`"), &[Opt::Dependency])
+        }
+        Cause::BeginTime { text } => {
+            at(Code::Deferred, format!("the job waits until `{text}`"), &[Opt::Begin])
+        }
+
+        Cause::NoAssociation { user, account, partition } => {
+            accounts::no_association(case, user, account.as_deref(), partition)
+        }
+        Cause::PartitionAssociation { account, partition } => {
+            let message = format!(
+                "account `{account}` has terms of its own in `{partition}`, so that cannot be listed with others"
+            );
+            at(Code::AccountDenied, message, &[Opt::Partition])
+        }
+        Cause::AccountDenied { partition, account } => {
+            let whose =
+                account.as_ref().map_or("with no account".to_owned(), |name| format!("of account `{name}`"));
+            at(
+                Code::AccountDenied,
+                format!("`{partition}` does not take jobs {whose}"),
+                &[Opt::Account, Opt::Partition],
+            )
+        }
+        Cause::UnknownQos { name } => {
+            let found = at(Code::QosDenied, format!("there is no QOS named `{name}`"), &[Opt::Qos]);
+            one_of(found, name, "you may use", accounts::qos_names(case))
+        }
+        Cause::QosNotGranted { qos, account, granted } => at(
+            Code::QosDenied,
+            format!("you may not use QOS `{qos}` with account `{account}`"),
+            &[Opt::Qos, Opt::Account],
+        )
+        .help(format!("with that account you may use {}", names(granted.iter().map(String::as_str)))),
+        Cause::QosNeedsReservation { qos } => {
+            at(Code::QosDenied, format!("QOS `{qos}` is only for jobs with a reservation"), &[Opt::Qos])
+        }
+        Cause::QosDenied { partition, qos } => {
+            let which = qos.as_ref().map_or("no QOS".to_owned(), |name| format!("QOS `{name}`"));
+            at(
+                Code::QosDenied,
+                format!("`{partition}` does not take jobs with {which}"),
+                &[Opt::Qos, Opt::Partition],
+            )
+        }
+        Cause::Limit(breach) => accounts::limit(case, breach),
+    }
+}
+
+fn gres(case: &Case<'_, '_>, fault: &GresFault) -> Diagnostic {
+    let found = Diagnostic::new(Code::BadGres, fault.to_string());
+    let named =
+        |option: &str| Opt::named(option.trim_start_matches('-')).and_then(|option| case.job.place(option));
+    match fault {
+        GresFault::UnknownName { name } => {
+            let known = case.site().config.gres_types.iter().map(String::as_str).collect();
+            one_of(found.at(case.place(GRES)), name, "it has", known)
+        }
+        GresFault::Needs { option, .. } => found.at(named(option)),
+        GresFault::Disagrees { option, count, other, other_count } => {
+            found.at(named(option).or_else(|| named(other))).against(*count, *other_count)
+        }
+        GresFault::UnsupportedByLinear => {
+            let place = case.place(&[
+                Opt::Gpus,
+                Opt::GpusPerTask,
+                Opt::GpusPerSocket,
+                Opt::CpusPerGpu,
+                Opt::MemPerGpu,
+            ]);
+            found.at(place.or_else(|| case.place(GRES)))
+        }
+        _ => found.at(case.place(GRES)),
+    }
+}
+
+/// Adds a did-you-mean, or else the names that there are.
+fn one_of(found: Diagnostic, typed: &str, lead: &str, known: Vec<&str>) -> Diagnostic {
+    match nearest(typed, known.iter().copied()) {
+        None if !known.is_empty() => found.help(format!("{lead} {}", names(known))),
+        near => found.suggest(near),
+    }
+}
+
+pub(super) fn partition_names(site: &Site) -> Vec<&str> {
+    site.partitions
+        .iter()
+        .filter(|partition| !partition.hidden)
+        .map(|partition| partition.name.as_str())
+        .collect()
+}
+
+pub(super) fn feature_names(site: &Site) -> Vec<&str> {
+    let mut names: Vec<&str> =
+        site.nodes.classes.iter().flat_map(|class| &class.features).map(String::as_str).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+pub(super) fn license_names(site: &Site) -> Vec<&str> {
+    site.config.licenses.iter().map(|license| license.name.as_str()).collect()
+}

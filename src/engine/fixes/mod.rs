@@ -1,0 +1,287 @@
+//! Finds other requests that would start.
+//!
+//! Each cause suggests remedies, worked out from its numbers. The mildest is tried first, and where it only
+//! uncovers the next fault, that one's remedies are added to it. So every fix is one that the model confirmed.
+
+mod counts;
+mod gres;
+mod nodes;
+mod remedies;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::Engine;
+use super::case::Case;
+use crate::job::{Edit, User};
+use crate::predict::{Fate, Job, Prediction};
+use crate::report::{Change, Fix, Verdict};
+use crate::request::Correction;
+use crate::rules::{RuleError, Shape};
+
+const MOST_FIXES: usize = 3;
+/// How many remedies are tried before the search gives up, and how many more once it has a fix.
+const TRIES: usize = 150;
+const FURTHER_TRIES: usize = 8;
+/// A fix that changes more options than this comes after all that change fewer.
+const FEW_CHANGES: usize = 3;
+
+/// How far a remedy strays from what was meant: about the percentage of the job that it gives up.
+type Cost = u32;
+
+/// What changing any option costs.
+const STEP: Cost = 20;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Remedy {
+    cost: Cost,
+    corrections: Vec<Correction>,
+    edits: Vec<Edit>,
+}
+
+impl Remedy {
+    pub fn new(loss: Cost, edits: impl Into<Vec<Edit>>) -> Self {
+        let edits = edits.into();
+        Self { cost: loss + STEP * edits.len() as Cost, corrections: Vec::new(), edits }
+    }
+
+    /// Cures slips in the text, which takes nothing away.
+    pub fn correcting(corrections: Vec<Correction>) -> Option<Self> {
+        (!corrections.is_empty()).then_some(Self { cost: 0, corrections, edits: Vec::new() })
+    }
+}
+
+/// The cost of going from one amount to another.
+fn loss(from: impl Into<u64>, to: impl Into<u64>) -> Cost {
+    let (from, to) = (from.into(), to.into());
+    (u128::from(from.abs_diff(to)) * 100 / u128::from(from.max(to).max(1))) as Cost
+}
+
+/// A job on the way to a fix.
+struct Attempt {
+    job: Job,
+    prediction: Prediction,
+    parent: Option<usize>,
+    cost: Cost,
+    /// What was corrected in the text, in words, and the options changed since.
+    corrected: Vec<String>,
+    changes: Vec<Change>,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub fixes: Vec<Fix>,
+    /// The job at each further fault that the best fix had to cure.
+    pub further: Vec<(Job, Prediction)>,
+}
+
+struct Search<'e, 's> {
+    engine: &'e Engine<'s>,
+    user: &'e User,
+    /// `Runs`, for a job that already starts after a wait.
+    good_enough: Verdict,
+    attempts: Vec<Attempt>,
+    remedies: Vec<(usize, Remedy)>,
+    queue: BinaryHeap<Reverse<(Cost, usize)>>,
+    fixed: Vec<(usize, Fix)>,
+}
+
+/// `offers` are remedies for what goes wrong in silence, which no cause suggests.
+pub(super) fn search(
+    engine: &Engine<'_>,
+    user: &User,
+    job: &Job,
+    prediction: &Prediction,
+    offers: Vec<Remedy>,
+) -> Result<Found, RuleError> {
+    let fails = !matches!(prediction.verdict(), Verdict::Runs | Verdict::Unknown);
+    if !fails && offers.is_empty() {
+        return Ok(Found::default());
+    }
+    let mut search = Search {
+        engine,
+        user,
+        good_enough: if prediction.verdict() == Verdict::Waits && offers.is_empty() {
+            Verdict::Runs
+        } else {
+            Verdict::Waits
+        },
+        attempts: vec![Attempt {
+            job: job.clone(),
+            prediction: prediction.clone(),
+            parent: None,
+            cost: 0,
+            corrected: Vec::new(),
+            changes: Vec::new(),
+        }],
+        remedies: Vec::new(),
+        queue: BinaryHeap::new(),
+        fixed: Vec::new(),
+    };
+    search.enqueue(0, offers);
+    if fails {
+        search.expand(0);
+    }
+    search.run()?;
+    Ok(search.finish())
+}
+
+impl Search<'_, '_> {
+    fn run(&mut self) -> Result<(), RuleError> {
+        let mut left = TRIES;
+        while left > 0 && self.fixed.len() < MOST_FIXES {
+            let Some(Reverse((cost, index))) = self.queue.pop() else { break };
+            let (parent, remedy) = (self.remedies[index].0, std::mem::take(&mut self.remedies[index].1));
+            let Some(attempt) = self.attempt(parent, cost, remedy)? else { continue };
+            left -= 1;
+            let is_fix = attempt.prediction.verdict() <= self.good_enough;
+            let is_near = attempt.changes.len() <= FEW_CHANGES;
+            self.attempts.push(attempt);
+            let index = self.attempts.len() - 1;
+            if !is_fix {
+                self.expand(index);
+            } else if let Some(fix) = self.fix(index) {
+                self.fixed.push((index, fix));
+                left = left.min(if is_near { FURTHER_TRIES } else { 4 * FURTHER_TRIES });
+            }
+        }
+        Ok(())
+    }
+
+    fn enqueue(&mut self, parent: usize, remedies: Vec<Remedy>) {
+        for remedy in remedies {
+            self.queue.push(Reverse((self.attempts[parent].cost + remedy.cost, self.remedies.len())));
+            self.remedies.push((parent, remedy));
+        }
+    }
+
+    fn expand(&mut self, index: usize) {
+        let Attempt { job, prediction, changes, .. } = &self.attempts[index];
+        // Once there is a fix, only a simpler one is worth a deeper search.
+        let simplest = self.fixed.iter().map(|(_, fix)| fix.changes.len()).min();
+        if simplest.is_some_and(|simplest| changes.len() >= simplest.min(FEW_CHANGES)) {
+            return;
+        }
+        let case = Case::new(self.engine.predictor.model(), self.user, job, prediction);
+        let has_changed = |option: &str| changes.iter().any(|change| change.option == option);
+        let mut remedies = match &prediction.fate {
+            Fate::Unsent(error) => remedies::for_error(&case, error),
+            _ => remedies::for_case(&case),
+        };
+        // Where the job goes, and under whose name, is decided once.
+        remedies.retain(|remedy| {
+            !remedy.edits.iter().any(|edit| match edit {
+                Edit::Partition(_) => has_changed("--partition"),
+                Edit::Qos(_) => has_changed("--qos"),
+                Edit::Account(_) => has_changed("--account"),
+                _ => false,
+            })
+        });
+        self.enqueue(index, remedies);
+    }
+
+    /// The parent's job with the remedy, and with the rules' adjustments if it needs them; unless that is nothing new.
+    fn attempt(&self, parent: usize, cost: Cost, remedy: Remedy) -> Result<Option<Attempt>, RuleError> {
+        let before = &self.attempts[parent];
+        let (mut corrected, mut changes) = (before.corrected.clone(), before.changes.clone());
+        let mut job = before.job.with(&remedy.edits);
+        merge(&mut changes, before.job.changes(&job, &remedy.edits));
+        if let (Job::Typed { request, .. }, false) = (&mut job, remedy.corrections.is_empty()) {
+            *request = request.corrected(&remedy.corrections);
+            corrected.extend(remedy.corrections.iter().map(|correction| correction.summary.clone()));
+        }
+        if self.is_known(&corrected, &changes) {
+            return Ok(None);
+        }
+        let (mut job, mut prediction) = self.engine.predict_whole(job, self.user);
+        let is_whole =
+            prediction.allocation().is_some_and(|held| Shape::of(&prediction.desc).is_met_by(held));
+        if !is_whole || self.engine.rules.has_policy() {
+            let adjusted = self.engine.rules.apply(&self.engine.predictor, self.user, &job, &prediction)?;
+            if adjusted.refusal.is_some() {
+                return Ok(None);
+            }
+            if let Some((after, _)) = adjusted.changed {
+                merge(&mut changes, job.changes(&after, &adjusted.edits));
+                if self.is_known(&corrected, &changes) {
+                    return Ok(None);
+                }
+                (job, prediction) = self.engine.predict_whole(after, self.user);
+            }
+        }
+        Ok(Some(Attempt { job, prediction, parent: Some(parent), cost, corrected, changes }))
+    }
+
+    /// Whether it has been tried, or only adds to a fix that there is, or differs from one in degree.
+    fn is_known(&self, corrected: &[String], changes: &[Change]) -> bool {
+        let is_within = |all: &[Change]| all.iter().all(|change| changes.contains(change));
+        let tried = |other: &Attempt| {
+            other.corrected == corrected && other.changes.len() == changes.len() && is_within(&other.changes)
+        };
+        let is_choice = |change: &Change| matches!(&*change.option, "--partition" | "--account" | "--qos");
+        let is_redone = |old: &Change| {
+            changes.iter().any(|new| new.option == old.option && (new == old || !is_choice(old)))
+        };
+        let covers = |(index, fix): &(usize, Fix)| {
+            self.attempts[*index].corrected == corrected && fix.changes.iter().all(is_redone)
+        };
+        self.attempts.iter().any(tried) || self.fixed.iter().any(covers)
+    }
+
+    fn fix(&self, index: usize) -> Option<Fix> {
+        let Attempt { job, prediction, corrected, changes, .. } = &self.attempts[index];
+        let outcome = self.engine.outcome_of_whole(job, prediction, self.user).0;
+        let (set, removed): (Vec<&Change>, _) = changes.iter().partition(|change| change.to.is_some());
+        let words = |changes: Vec<&Change>| changes.iter().map(ToString::to_string).collect::<Vec<_>>();
+        let parts = corrected.iter().cloned().chain([words(set).join(" ")]).chain(words(removed));
+        Some(Fix {
+            summary: parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", "),
+            submit: job.submit(),
+            changes: changes.clone(),
+            verdict: outcome.verdict,
+            allocation: outcome.allocation?,
+        })
+    }
+
+    fn finish(mut self) -> Found {
+        self.fixed.sort_by_key(|(_, fix)| fix.changes.len() > FEW_CHANGES);
+        let mut further = Vec::new();
+        let mut next = self.fixed.first().and_then(|(index, _)| self.attempts[*index].parent);
+        while let Some(index @ 1..) = next {
+            let Attempt { job, prediction, parent, changes, .. } = self.attempts.swap_remove(index);
+            // After other changes, a fault may be the remedy's and not the request's.
+            if changes.iter().all(|change| is_apart(&change.option)) {
+                further.insert(0, (job, prediction));
+            }
+            next = parent;
+        }
+        Found { fixes: self.fixed.into_iter().map(|(_, fix)| fix).collect(), further }
+    }
+}
+
+/// Whether changing this option leaves the job's size and place as they were.
+fn is_apart(option: &str) -> bool {
+    matches!(
+        option,
+        "--time"
+            | "--time-min"
+            | "--licenses"
+            | "--array"
+            | "--constraint"
+            | "--prefer"
+            | "--tmp"
+            | "--exclude"
+    )
+}
+
+/// Adds later changes to earlier ones, so that each option appears once.
+fn merge(changes: &mut Vec<Change>, later: Vec<Change>) {
+    for change in later {
+        match changes.iter_mut().find(|old| old.option == change.option && old.component == change.component)
+        {
+            Some(old) => old.to = change.to,
+            None => changes.push(change),
+        }
+    }
+    changes.retain(|change| change.from != change.to);
+}

@@ -1,0 +1,154 @@
+//! Remedies for a job that does not fit a partition's nodes, from what each class is short of.
+
+use super::counts::{self, narrow};
+use super::remedies::{DROP, without};
+use super::{Cost, Remedy, gres, loss};
+use crate::engine::case::{Case, SPREAD};
+use crate::job::{Edit, Memory};
+use crate::model::{ClassFit, Resource, Shortfall};
+use crate::request::Opt;
+use crate::rules::Per;
+use crate::site::Partition;
+
+/// The nearest classes are the ones that a mild remedy can reach.
+const CLASSES: usize = 3;
+const WHOLE_NODE: Cost = 10;
+
+/// The options that bear on a layout in ways that no shortfall shows.
+const LAYOUT: &[Opt] = &[
+    Opt::Overcommit,
+    Opt::Nodelist,
+    Opt::Exclude,
+    Opt::Mincpus,
+    Opt::CpusPerGpu,
+    Opt::NtasksPerGpu,
+    Opt::NtasksPerNode,
+    Opt::NtasksPerSocket,
+    Opt::NtasksPerCore,
+    Opt::Hint,
+    Opt::ThreadsPerCore,
+    Opt::GresFlags,
+    Opt::Exclusive,
+    Opt::Contiguous,
+    Opt::Constraint,
+    Opt::CoreSpec,
+];
+
+pub(super) fn for_partition(case: &Case<'_, '_>, partition: &Partition) -> Vec<Remedy> {
+    let fits = case.survey(partition);
+    let mut remedies = Vec::new();
+    if fits.first().is_some_and(|fit| fit.shortfalls.is_empty()) {
+        remedies = for_too_few(case, partition, &fits);
+    }
+    for fit in fits.iter().filter(|fit| !fit.shortfalls.is_empty()).take(CLASSES) {
+        // The others come up in turn. The CPUs for memory wait until the memory itself fits.
+        let first = fit
+            .shortfalls
+            .iter()
+            .min_by_key(|short| matches!(short.resource, Resource::CpusForMemory { .. }));
+        remedies.extend(first.map(|short| for_shortfall(case, partition, fit, short)).unwrap_or_default());
+    }
+    remedies.extend(without(case, &[Opt::Nodelist]));
+    remedies
+}
+
+fn for_shortfall(
+    case: &Case<'_, '_>,
+    partition: &Partition,
+    fit: &ClassFit,
+    short: &Shortfall,
+) -> Vec<Remedy> {
+    let free = short.capacity.saturating_sub(short.used);
+    let narrower = || counts::narrower(case, narrow(free));
+    match &short.resource {
+        Resource::Cpus => narrower(),
+        Resource::CpusForMemory { .. } => {
+            let floor = case.sizing(partition).floor();
+            let whole = (1..=narrow(free)).contains(&floor) && short.used == 0;
+            let whole = whole
+                .then(|| Remedy::new(WHOLE_NODE, [Edit::Exclusive(true), Edit::MinCpusPerNode(Some(floor))]));
+            narrower().into_iter().chain(whole).collect()
+        }
+        Resource::CpusNearGres => [narrower(), without(case, &[Opt::GresFlags])].concat(),
+        Resource::CpusAllowed => [narrower(), without(case, &[Opt::Exclusive])].concat(),
+        Resource::CpusAsSpread => [narrower(), without(case, SPREAD)].concat(),
+        Resource::Memory => {
+            let per_node = matches!(case.shape.memory, Some(Memory::PerNode(_)));
+            let shared = if per_node { Vec::new() } else { without(case, &[Opt::Exclusive]) };
+            [counts::less_memory(case, short.asked, free), shared].concat()
+        }
+        Resource::Gres { name, kind } => {
+            let class = case.site().nodes.classes.get(fit.class);
+            gres::for_shortfall(
+                case,
+                class.and_then(|class| class.gres(name)),
+                name,
+                kind.as_deref(),
+                short.asked,
+                free,
+            )
+        }
+        Resource::TmpDisk => without(case, &[Opt::Tmp]),
+        Resource::Sockets => without(case, &[Opt::SocketsPerNode]),
+        Resource::CoresPerSocket => without(case, &[Opt::CoresPerSocket]),
+        Resource::ThreadsPerCore => without(case, &[Opt::ThreadsPerCore]),
+        Resource::Features => without(case, &[Opt::Constraint]),
+        Resource::Excluded => without(case, &[Opt::Exclude]),
+        Resource::Unavailable => Vec::new(),
+    }
+}
+
+/// Some nodes can take a part of the job.
+fn for_too_few(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Vec<Remedy> {
+    let (shape, room) = (&case.shape, case.room(partition, fits));
+    let nodes = shape.least_nodes();
+    let tasks = shape.tasks_on(nodes);
+    if room.usable < nodes {
+        return [counts::fewer_nodes(case, room.usable), without(case, &[Opt::Exclude])].concat();
+    }
+    if let Some(gpus) = shape.gpus_per(Per::Job).filter(|&gpus| gpus > room.gpus) {
+        let wider = narrow(gpus.div_ceil((room.gpus / u64::from(room.nodes.max(1))).max(1)));
+        let spread = if wider <= room.usable { counts::more_nodes(case, wider) } else { Vec::new() };
+        return [gres::scaled(case, "gpu", gpus, room.gpus), spread].concat();
+    }
+    let mut remedies = Vec::new();
+    if room.tasks < tasks.into() {
+        remedies.extend(counts::fewer_cpus(case, room.tasks.saturating_mul(shape.width().into())));
+        remedies.extend(counts::fewer_per_node(case, room.tasks_per_node));
+        if matches!(case.sizing(partition).memory, Memory::PerCpu(_)) {
+            remedies.extend(counts::less_memory(case, tasks.into(), room.tasks));
+        }
+    }
+    remedies.extend(without(case, LAYOUT));
+    remedies.extend(blindly(case, partition));
+    remedies
+}
+
+/// Where the numbers do not show the fault, a plainer or a smaller job usually escapes it.
+fn blindly(case: &Case<'_, '_>, partition: &Partition) -> Vec<Remedy> {
+    let (shape, sizing) = (&case.shape, case.sizing(partition));
+    let nodes = shape.least_nodes();
+    let (tasks, gpus) = (shape.tasks_on(nodes), shape.gpus_on(nodes));
+    let mut remedies = counts::fewer_cpus(case, shape.cpus_on(nodes) / 2);
+    remedies.extend(gres::per_node(case));
+    if shape.max_nodes.is_some_and(|most| most > nodes) || (shape.max_nodes.is_none() && tasks > 1) {
+        remedies.push(Remedy::new(WHOLE_NODE, [Edit::Nodes(Some((nodes, nodes)))]));
+    }
+    if nodes > 1 {
+        remedies.extend(counts::fewer_nodes(case, nodes / 2));
+    }
+    if gpus > 1 {
+        remedies.extend(gres::scaled(case, "gpu", gpus, gpus / 2));
+    }
+    if let (Some(limit), true) = (sizing.limit, sizing.is_memory_bound()) {
+        let unresized = match sizing.memory {
+            Memory::PerCpu(_) => Memory::PerCpu(limit),
+            Memory::PerNode(_) => {
+                Memory::PerNode(limit.saturating_mul(shape.cpus_on(nodes) / u64::from(nodes)))
+            }
+        };
+        let cost = loss(sizing.tested_memory().unwrap_or(sizing.memory.mib()), unresized.mib());
+        remedies.push(Remedy::new(cost.max(DROP), [Edit::Memory(Some(unresized))]));
+    }
+    remedies
+}

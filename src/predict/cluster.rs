@@ -1,0 +1,70 @@
+//! What predictions are made against.
+
+use std::borrow::Cow;
+
+use crate::model::{Model, Occupancy};
+use crate::request::{Dialect, Plugins};
+use crate::site::{Gap, PluginOptions, Site};
+use crate::slurm::Release;
+use crate::slurm::release::{Coverage, Version};
+
+/// A site under a version of Slurm. Build it once and share it between threads.
+#[derive(Debug)]
+pub struct Cluster<'a> {
+    /// Under the modelled release that is nearest to the version.
+    pub model: Model<'a>,
+    /// Under the other neighbour, for a version between two.
+    pub(super) other: Option<Model<'a>>,
+    pub version: Version,
+    /// `Loaded` if the site's load is known. Set it to `Idle` to ignore that.
+    pub occupancy: Occupancy,
+    /// How its sbatch reads options.
+    pub dialect: Dialect,
+    /// What could change any answer.
+    pub unchecked: Vec<Cow<'static, str>>,
+    /// Whether a filter that sfit cannot run may rewrite jobs.
+    pub has_hidden_filter: bool,
+    /// What is missing from the site that may make a job seem not to fit.
+    pub(super) blind_spot: Option<Gap>,
+}
+
+impl<'a> Cluster<'a> {
+    /// With no version, it is the site's own, or else the newest that is modelled.
+    pub fn new(site: &'a Site, version: Option<Version>) -> Self {
+        let version = version.or(site.version).unwrap_or(Release::newest().version);
+        let gaps = site.gaps();
+        let mut unchecked: Vec<Cow<'static, str>> = gaps.iter().map(|gap| gap.to_string().into()).collect();
+        let release = version.nearest();
+        let other = match version.coverage() {
+            Coverage::Exact(_) => None,
+            Coverage::Between(older, newer) => Some(if older == release { newer } else { older }),
+            Coverage::Outside(_) => {
+                unchecked.push(format!("how Slurm {version} differs from {}", release.version).into());
+                None
+            }
+        };
+        Self {
+            model: Model::new(site, release),
+            other: other.map(|release| Model::new(site, release)),
+            version,
+            occupancy: if site.load.is_some() { Occupancy::Loaded } else { Occupancy::Idle },
+            dialect: Dialect { release, plugins: plugins(&site.origin.plugin_options) },
+            unchecked,
+            has_hidden_filter: gaps.iter().any(Gap::is_filter),
+            blind_spot: gaps.into_iter().find(Gap::hides_capacity),
+        }
+    }
+}
+
+fn plugins(options: &PluginOptions) -> Plugins {
+    match options {
+        PluginOptions::None => Plugins::None,
+        PluginOptions::Unknown => Plugins::Unknown,
+        PluginOptions::Known(options) => Plugins::Known(
+            options
+                .iter()
+                .map(|option| format!("{}{}", option.name, if option.takes_value { "=" } else { "" }))
+                .collect(),
+        ),
+    }
+}

@@ -1,0 +1,112 @@
+//! What becomes of a job: sbatch's own checks, then the site's filter, then the model.
+
+mod cluster;
+mod job;
+mod prediction;
+
+pub use cluster::Cluster;
+pub use job::{Job, locate};
+pub use prediction::{Fate, Prediction};
+
+use crate::job::{Edit, User};
+use crate::model::{Cause, Model, Refusal, Verdict};
+use crate::report::{Code, Diagnostic};
+use crate::request::Opt;
+use crate::site::{Partition, Site};
+use crate::slurm::SlurmError;
+
+/// Predicts jobs on one thread. It costs nothing to make.
+pub struct Predictor<'a> {
+    cluster: &'a Cluster<'a>,
+}
+
+impl<'a> Predictor<'a> {
+    pub fn new(cluster: &'a Cluster<'a>) -> Self {
+        Self { cluster }
+    }
+
+    pub fn cluster(&self) -> &'a Cluster<'a> {
+        self.cluster
+    }
+
+    pub fn model(&self) -> &'a Model<'a> {
+        &self.cluster.model
+    }
+
+    pub fn site(&self) -> &'a Site {
+        self.cluster.model.site
+    }
+
+    pub fn predict(&self, job: &Job, user: &User) -> Prediction {
+        let prediction = self.under(self.model(), job, user);
+        match &self.cluster.other {
+            Some(other) => self.reconcile(prediction, other, job, user),
+            None => prediction,
+        }
+    }
+
+    /// With each of these partitions alone.
+    pub fn predict_each(&self, job: &Job, user: &User, partitions: &[&Partition]) -> Vec<Prediction> {
+        let alone = |partition: &&Partition| job.with(&[Edit::Partition(Some(partition.name.clone()))]);
+        partitions.iter().map(|partition| self.predict(&alone(partition), user)).collect()
+    }
+
+    fn under(&self, model: &Model<'_>, job: &Job, user: &User) -> Prediction {
+        let mut desc = match job {
+            Job::Sent { desc, .. } => (**desc).clone(),
+            Job::Typed { request, component } => match request.job(*component) {
+                Ok(desc) => desc,
+                Err(error) => return Prediction::new(Default::default(), Fate::Unsent(error)),
+            },
+        };
+        if let Job::Typed { request, .. } = job {
+            match request.value(0, Opt::Clusters) {
+                Some(names) if Some(names) != model.site.config.cluster_name.as_deref() => {
+                    let message = format!("the job is sent to `{names}`, and sfit sees only this cluster");
+                    let doubt = Diagnostic::new(Code::OtherCluster, message).at(job.place(Opt::Clusters));
+                    return Prediction::new(desc, Fate::Unknown(Box::new(doubt)));
+                }
+                // sbatch leaves GRES to the controller, since another cluster may have other kinds.
+                Some(_) => {}
+                None => {
+                    if let Err(fault) = model.check_gres_in_sbatch(&mut desc) {
+                        let refusal = Refusal { error: SlurmError::InvalidGres, detail: None };
+                        return Prediction::new(
+                            desc,
+                            Fate::Judged(Verdict::Refused(refusal), Some(Cause::Gres(fault))),
+                        );
+                    }
+                }
+            }
+        }
+        let outcome = model.judge(&desc, user, self.cluster.occupancy);
+        let mut prediction = Prediction::judged(desc, outcome);
+        if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts()) {
+            let message = format!("the job seems not to fit, but sfit cannot see {gap}");
+            prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
+        }
+        prediction
+    }
+
+    /// For a version between two modelled releases: the nearer one's answer, if the other agrees.
+    fn reconcile(&self, mut nearer: Prediction, other: &Model<'_>, job: &Job, user: &User) -> Prediction {
+        let second = self.under(other, &job.for_release(other.release), user);
+        let (version, near, far) =
+            (self.cluster.version, self.model().release.version, other.release.version);
+        let verdicts = (nearer.verdict().name(), second.verdict().name());
+        if verdicts.0 != verdicts.1 {
+            let message = format!(
+                "Slurm {version} is not modelled, and its neighbours differ: {} on {near}, {} on {far}",
+                verdicts.0, verdicts.1
+            );
+            let doubt = Diagnostic::new(Code::ReleasesDiffer, message)
+                .help(format!("`--slurm {near}` or `--slurm {far}` gives the answer of either"));
+            nearer.fate = Fate::Unknown(Box::new(doubt));
+        } else if nearer.outcome().allocation != second.outcome().allocation {
+            nearer
+                .unchecked
+                .push(format!("what {version} allocates: this is as on {near}, and {far} differs").into());
+        }
+        nearer
+    }
+}

@@ -1,0 +1,114 @@
+//! The answer for one job.
+
+use std::borrow::Cow;
+
+use crate::job::JobDesc;
+use crate::model::{self, Allocation, Cause};
+use crate::report::{self, Diagnostic, Verdict};
+use crate::request::{Command, RequestError};
+use crate::site::{Partition, Site};
+
+#[derive(Debug, Clone)]
+pub struct Prediction {
+    /// The job as the model judged it, after the site's filter. Empty if it was never sent.
+    pub desc: JobDesc,
+    pub fate: Fate,
+    /// What the site's filter tells the user.
+    pub messages: Vec<String>,
+    /// What could change this answer, besides what could change any.
+    pub unchecked: Vec<Cow<'static, str>>,
+}
+
+#[derive(Debug, Clone)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every job is judged, and a box would cost each an allocation"
+)]
+pub enum Fate {
+    /// The command refuses it and asks no controller.
+    Unsent(RequestError),
+    /// The model's verdict, and why it does not start.
+    Judged(model::Verdict, Option<Cause>),
+    /// sfit cannot tell, for this reason.
+    Unknown(Box<Diagnostic>),
+}
+
+impl Prediction {
+    pub(super) fn new(desc: JobDesc, fate: Fate) -> Self {
+        Self { desc, fate, messages: Vec::new(), unchecked: Vec::new() }
+    }
+
+    pub(super) fn judged(desc: JobDesc, outcome: model::Outcome) -> Self {
+        Self { unchecked: outcome.unchecked, ..Self::new(desc, Fate::Judged(outcome.verdict, outcome.cause)) }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match &self.fate {
+            Fate::Judged(model::Verdict::Runs(_), _) => Verdict::Runs,
+            Fate::Judged(model::Verdict::Waits(..), _) => Verdict::Waits,
+            Fate::Judged(model::Verdict::Blocked(_), _) => Verdict::Blocked,
+            Fate::Judged(model::Verdict::Refused(_), _) | Fate::Unsent(_) => Verdict::Refused,
+            Fate::Unknown(_) => Verdict::Unknown,
+        }
+    }
+
+    /// Now or later.
+    pub fn starts(&self) -> bool {
+        self.verdict().starts()
+    }
+
+    pub fn allocation(&self) -> Option<&Allocation> {
+        if let Fate::Judged(verdict, _) = &self.fate { verdict.allocation() } else { None }
+    }
+
+    pub fn cause(&self) -> Option<&Cause> {
+        if let Fate::Judged(_, cause) = &self.fate { cause.as_ref() } else { None }
+    }
+
+    /// Those of the listed partitions that exist, or else the default one.
+    pub fn partitions<'s>(&self, site: &'s Site) -> Vec<&'s Partition> {
+        let Some(names) = &self.desc.partition else {
+            return site
+                .default_partition()
+                .filter(|_| !matches!(self.fate, Fate::Unsent(_)))
+                .into_iter()
+                .collect();
+        };
+        let mut listed: Vec<&Partition> = Vec::new();
+        for partition in names.split(',').filter_map(|name| site.partition(name)) {
+            if !listed.iter().any(|known| std::ptr::eq(*known, partition)) {
+                listed.push(partition);
+            }
+        }
+        listed
+    }
+
+    pub fn lists_several(&self) -> bool {
+        self.desc.partition.as_ref().is_some_and(|names| names.contains(','))
+    }
+
+    /// As a report has it, for a job submitted with sbatch.
+    pub fn outcome(&self) -> report::Outcome {
+        self.outcome_for(Command::Sbatch)
+    }
+
+    pub fn outcome_for(&self, command: Command) -> report::Outcome {
+        let mut outcome = report::Outcome {
+            verdict: self.verdict(),
+            allocation: self.allocation().map(Into::into),
+            ..Default::default()
+        };
+        match &self.fate {
+            Fate::Unsent(error) => outcome.error = error.what.slurm_says(command),
+            Fate::Judged(model::Verdict::Refused(refusal), _) => {
+                outcome.error = Some(refusal.error.to_string());
+                outcome.detail = refusal.detail.map(Cow::from);
+            }
+            Fate::Judged(model::Verdict::Waits(reason, _) | model::Verdict::Blocked(reason), _) => {
+                outcome.reason = Some(reason.0);
+            }
+            Fate::Judged(model::Verdict::Runs(_), _) | Fate::Unknown(_) => {}
+        }
+        outcome
+    }
+}

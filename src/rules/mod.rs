@@ -1,0 +1,170 @@
+//! What sfit does about the requests that Slurm mishandles.
+//!
+//! A [`Rule`] works on a [`Draft`], once for each partition that the job lists. The built-in rules and a
+//! policy's are held alike in [`Rules`], where any of them can be disabled, replaced or wrapped.
+
+mod cpus_for_memory;
+mod cpus_per_gpu;
+mod draft;
+mod mem_per_cpu;
+mod partition_list;
+mod promises;
+mod shape;
+mod sizing;
+mod tasks_per_node;
+
+use std::borrow::Cow;
+
+pub use draft::{Adjusted, Draft};
+pub use promises::{Trouble, is_raised};
+pub use shape::{GresAsk, Per, Shape};
+pub use sizing::Sizing;
+
+use crate::job::User;
+use crate::predict::{Job, Prediction, Predictor};
+use crate::site::Partition;
+use crate::slurm::spelling;
+
+pub trait Rule {
+    /// One lower-case line on what it does.
+    fn summary(&self) -> &str;
+
+    /// Its manual, in Markdown.
+    fn documentation(&self) -> &str {
+        ""
+    }
+
+    /// Looks at the draft under this partition's limits, and may edit it, refuse it or warn about it.
+    fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError>;
+}
+
+/// A rule could not do its work, so there is no answer for the request.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct RuleError(pub String);
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NameError {
+    #[error("there is no rule named `{name}`{}", nearest.as_ref().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default())]
+    Unknown { name: String, nearest: Option<String> },
+    #[error("there is already a rule named `{0}`")]
+    Taken(String),
+}
+
+/// Where a rule comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    BuiltIn,
+    Overridden,
+    Added,
+    Disabled,
+}
+
+/// When an added rule runs. Those of one stage run in the order in which they were added.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Before the built-in rules, which then size the job that it leaves.
+    First,
+    /// After them, to see the job as it will be submitted.
+    Last,
+}
+
+pub struct Entry {
+    pub name: Cow<'static, str>,
+    pub standing: Standing,
+    pub rule: Box<dyn Rule>,
+}
+
+/// The rules in force, in the order in which they run. They may hold Lua, so each thread has its own.
+pub struct Rules {
+    entries: Vec<Entry>,
+    added_first: usize,
+    /// Makes the rules fire for jobs that Slurm starts with fewer CPUs than MaxMemPerCPU calls for.
+    pub charge_for_memory: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        let built_in: [(&'static str, Box<dyn Rule>); 5] = [
+            ("cpus-for-memory", Box::new(cpus_for_memory::CpusForMemory)),
+            ("mem-per-cpu", Box::new(mem_per_cpu::MemPerCpu)),
+            ("cpus-per-gpu", Box::new(cpus_per_gpu::CpusPerGpu)),
+            ("tasks-per-node", Box::new(tasks_per_node::TasksPerNode)),
+            ("partition-list", Box::new(partition_list::PartitionList)),
+        ];
+        let entries =
+            built_in.map(|(name, rule)| Entry { name: name.into(), standing: Standing::BuiltIn, rule });
+        Self { entries: entries.into(), added_first: 0, charge_for_memory: false }
+    }
+}
+
+impl Rules {
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Entry, NameError> {
+        Ok(&self.entries[self.position(name)?])
+    }
+
+    /// Whether a policy has had any say.
+    pub fn has_policy(&self) -> bool {
+        self.charge_for_memory || self.entries.iter().any(|entry| entry.standing != Standing::BuiltIn)
+    }
+
+    pub fn disable(&mut self, name: &str) -> Result<(), NameError> {
+        let index = self.position(name)?;
+        self.entries[index].standing = Standing::Disabled;
+        Ok(())
+    }
+
+    /// Puts in a rule's place what `wrap` makes of it. The new rule may call the old one, or drop it.
+    pub fn replace(
+        &mut self,
+        name: &str,
+        wrap: impl FnOnce(Box<dyn Rule>) -> Box<dyn Rule>,
+    ) -> Result<(), NameError> {
+        let index = self.position(name)?;
+        let Entry { name, rule, standing } = self.entries.remove(index);
+        let standing = if standing == Standing::Added { standing } else { Standing::Overridden };
+        self.entries.insert(index, Entry { name, standing, rule: wrap(rule) });
+        Ok(())
+    }
+
+    pub fn add(&mut self, name: &str, stage: Stage, rule: Box<dyn Rule>) -> Result<(), NameError> {
+        if self.entries.iter().any(|entry| entry.name == name) {
+            return Err(NameError::Taken(name.to_owned()));
+        }
+        let index = if stage == Stage::First { self.added_first } else { self.entries.len() };
+        self.entries.insert(index, Entry { name: name.to_owned().into(), standing: Standing::Added, rule });
+        self.added_first += usize::from(stage == Stage::First);
+        Ok(())
+    }
+
+    /// Runs every rule over a job, given what is predicted for it as it stands.
+    pub fn apply(
+        &self,
+        predictor: &Predictor<'_>,
+        user: &User,
+        job: &Job,
+        prediction: &Prediction,
+    ) -> Result<Adjusted, RuleError> {
+        let mut draft = Draft::new(predictor, user, job, prediction, self.charge_for_memory);
+        for entry in self.entries.iter().filter(|entry| entry.standing != Standing::Disabled) {
+            draft.begin(entry.name.clone());
+            for partition in draft.partitions() {
+                if !draft.is_refused() && draft.lists(partition) {
+                    entry.rule.apply(&mut draft, partition)?;
+                }
+            }
+        }
+        Ok(draft.finish())
+    }
+
+    fn position(&self, name: &str) -> Result<usize, NameError> {
+        self.entries.iter().position(|entry| entry.name == name).ok_or_else(|| NameError::Unknown {
+            name: name.to_owned(),
+            nearest: spelling::nearest(name, self.entries.iter().map(|entry| &*entry.name)).map(String::from),
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! What a job asks for, in plain numbers.
+
+use crate::job::{JobDesc, Memory, Sharing};
+use crate::model::{Allocation, Model};
+use crate::site::Partition;
+use crate::slurm::tres;
+
+/// `None` is what the job leaves open.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub min_nodes: Option<u32>,
+    /// Set only by a node count of the job's own.
+    pub max_nodes: Option<u32>,
+    /// `-N 2,4,8`.
+    pub lists_node_counts: bool,
+    pub tasks: Option<u32>,
+    pub tasks_per_node: Option<u32>,
+    pub tasks_per_gpu: Option<u32>,
+    pub cpus_per_task: Option<u32>,
+    pub cpus_per_gpu: Option<u32>,
+    /// `--mincpus`, or else what one task needs.
+    pub least_cpus_per_node: u32,
+    pub memory: Option<Memory>,
+    pub memory_per_gpu: Option<u64>,
+    pub gres: Vec<GresAsk>,
+    pub overcommit: bool,
+    pub exclusive: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GresAsk {
+    pub name: String,
+    pub kind: Option<String>,
+    pub count: u64,
+    pub per: Per,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Per {
+    Job,
+    Node,
+    Socket,
+    Task,
+}
+
+impl Shape {
+    pub fn of(desc: &JobDesc) -> Self {
+        let lists = [
+            (&desc.tres_per_job, Per::Job),
+            (&desc.tres_per_node, Per::Node),
+            (&desc.tres_per_socket, Per::Socket),
+            (&desc.tres_per_task, Per::Task),
+        ];
+        let gres = lists.into_iter().flat_map(|(text, per)| {
+            gres_in(text).map(move |each| GresAsk {
+                name: each.name.to_owned(),
+                kind: each.kind.map(String::from),
+                count: each.count,
+                per,
+            })
+        });
+        let per_gpu = |text| gres_in(text).find(|each| each.name == "gpu").map(|each| each.count);
+        let some = |number: Option<u32>| number.filter(|&number| number > 0);
+        Self {
+            min_nodes: some(desc.min_nodes),
+            max_nodes: some(desc.max_nodes),
+            lists_node_counts: !desc.node_counts.is_empty(),
+            tasks: some(desc.num_tasks.given()),
+            tasks_per_node: some(desc.ntasks_per_node),
+            tasks_per_gpu: some(desc.ntasks_per_tres),
+            cpus_per_task: some(desc.cpus_per_task.given()),
+            cpus_per_gpu: per_gpu(&desc.cpus_per_tres).and_then(|cpus| u32::try_from(cpus).ok()),
+            least_cpus_per_node: desc.pn_min_cpus.unwrap_or(1),
+            memory: desc.pn_min_memory,
+            memory_per_gpu: per_gpu(&desc.mem_per_tres),
+            gres: gres.collect(),
+            overcommit: desc.flags.overcommit,
+            exclusive: desc.shared == Some(Sharing::Exclusive),
+        }
+    }
+
+    pub fn least_nodes(&self) -> u32 {
+        self.min_nodes.unwrap_or(1)
+    }
+
+    /// The CPUs of one task.
+    pub fn width(&self) -> u32 {
+        self.cpus_per_task.unwrap_or(1)
+    }
+
+    /// The job's own request, or the default. With neither it is all of the node.
+    pub fn memory_in(&self, model: &Model<'_>, partition: &Partition) -> Memory {
+        match self.memory.or_else(|| model.default_memory(partition)) {
+            Some(Memory::PerCpu(0)) | None => Memory::PerNode(0),
+            Some(memory) => memory,
+        }
+    }
+
+    /// The tasks that it has on this many nodes.
+    pub fn tasks_on(&self, nodes: u32) -> u32 {
+        let by_gpus = self.tasks_per_gpu.map(|each| {
+            let gpus = self
+                .gpus_per(Per::Job)
+                .unwrap_or(self.gpus_per(Per::Node).unwrap_or(0).saturating_mul(nodes.into()));
+            u32::try_from(gpus).unwrap_or(u32::MAX).saturating_mul(each).max(1)
+        });
+        self.tasks.or(by_gpus).unwrap_or(nodes.saturating_mul(self.tasks_per_node.unwrap_or(1)))
+    }
+
+    /// The GPUs that it asks for on this many nodes.
+    pub fn gpus_on(&self, nodes: u32) -> u64 {
+        let counts = self.gres.iter().filter(|ask| ask.name == "gpu").map(|ask| ask.per).map(|per| {
+            let times = match per {
+                Per::Job => 1,
+                Per::Node | Per::Socket => nodes,
+                Per::Task => self.tasks_on(nodes),
+            };
+            self.gpus_per(per).unwrap_or(0).saturating_mul(times.into())
+        });
+        counts.max().unwrap_or(0)
+    }
+
+    /// Of every type together.
+    pub fn gpus_per(&self, per: Per) -> Option<u64> {
+        let asks = self.gres.iter().filter(|ask| ask.name == "gpu" && ask.per == per);
+        asks.map(|ask| ask.count).reduce(u64::saturating_add)
+    }
+
+    /// The CPUs that it asks for on this many nodes.
+    pub fn cpus_on(&self, nodes: u32) -> u64 {
+        let tasks = if self.overcommit { nodes } else { self.tasks_on(nodes) };
+        let by_gpus = self.gpus_on(nodes).saturating_mul(self.cpus_per_gpu.unwrap_or(0).into());
+        (u64::from(tasks) * u64::from(self.width())).max(by_gpus)
+    }
+
+    /// Whether an allocation has every CPU, and all the memory for each, that the job asked for.
+    pub fn is_met_by(&self, held: &Allocation) -> bool {
+        self.overcommit || (held.cpus_per_task >= self.width() && self.holds(held, self.cpus_on(held.nodes)))
+    }
+
+    /// Whether it has them for the tasks that were spelt out, whatever follows from GPUs or a node range.
+    /// Such a job works as it is, so its bill may not rise.
+    pub fn tasks_are_served_by(&self, held: &Allocation) -> bool {
+        let places = self.least_nodes().saturating_mul(self.tasks_per_node.unwrap_or(1));
+        let from_gpus =
+            self.tasks_per_gpu.is_some() || self.gpus_per(Per::Task).and(self.gpus_per(Per::Job)).is_some();
+        let tasks = match self.tasks {
+            Some(tasks) if self.tasks_per_node.and(self.max_nodes).is_some() => tasks.min(places),
+            Some(tasks) if !from_gpus => tasks,
+            _ => self.max_nodes.map_or(self.tasks_per_node.unwrap_or(1), |_| places),
+        };
+        self.overcommit || self.holds(held, u64::from(tasks) * u64::from(self.width()))
+    }
+
+    fn holds(&self, held: &Allocation, cpus: u64) -> bool {
+        let memory = if let Some(Memory::PerCpu(each)) = self.memory { each.saturating_mul(cpus) } else { 0 };
+        u64::from(held.cpus) >= cpus && (held.memory_mib >= memory || held.memory_mib == 0)
+    }
+}
+
+fn gres_in(text: &Option<String>) -> impl Iterator<Item = tres::Tres<'_>> {
+    text.iter()
+        .flat_map(|text| tres::parse(text))
+        .flatten()
+        .filter(|each| each.class == "gres" && each.count > 0)
+}

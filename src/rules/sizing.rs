@@ -1,0 +1,242 @@
+//! The arithmetic that the rules share: which CPUs cover a job's memory under MaxMemPerCPU.
+
+use super::{Draft, Shape, Trouble};
+use crate::job::{Edit, Memory};
+use crate::model::{Cause, Model};
+use crate::report::words::count;
+use crate::site::{NodeClass, Partition};
+use crate::slurm::memory::Mib;
+
+/// One job in one partition.
+#[derive(Debug, Clone)]
+pub struct Sizing {
+    pub shape: Shape,
+    /// The job's own request, or the default.
+    pub memory: Memory,
+    /// MaxMemPerCPU.
+    pub limit: Option<u64>,
+    /// The job's own figures, or the defaults that apply to it.
+    pub memory_per_gpu: Option<u64>,
+    pub cpus_per_gpu: Option<u32>,
+    /// The memory that Slurm takes a request for all of a node to mean, and the most that it may get.
+    pub whole_node: [u64; 2],
+    /// The CPUs of the narrowest and the widest node.
+    pub widths: [u32; 2],
+}
+
+impl Sizing {
+    pub fn new(model: &Model<'_>, partition: &Partition, shape: &Shape) -> Self {
+        let nodes = &model.site.nodes;
+        let classes = || partition.members.iter().filter_map(|member| nodes.classes.get(member.class));
+        let first = partition.members.iter().min_by_key(|member| member.nodes.first());
+        let first = first.and_then(|member| nodes.classes.get(member.class));
+        let widths = || {
+            classes().map(|class| class.usable_cpus().min(partition.max_cpus_per_node.unwrap_or(u32::MAX)))
+        };
+        let has_gpus = shape.gpus_on(1) > 0;
+        let default_memory = model.default_memory_per_gpu(partition);
+        let default_cpus = model.default_cpus_per_gpu(partition);
+        Self {
+            memory: shape.memory_in(model, partition),
+            limit: match model.max_memory(partition) {
+                Some(Memory::PerCpu(mib)) if mib > 0 => Some(mib),
+                _ => None,
+            },
+            memory_per_gpu: shape
+                .memory_per_gpu
+                .or(default_memory.filter(|_| has_gpus && shape.memory.is_none())),
+            cpus_per_gpu: shape
+                .cpus_per_gpu
+                .or(default_cpus.filter(|_| has_gpus && shape.cpus_per_task.is_none())),
+            whole_node: [
+                first.map_or(0, NodeClass::usable_memory),
+                classes().map(NodeClass::usable_memory).max().unwrap_or(0),
+            ],
+            widths: [widths().min().unwrap_or(0).max(1), widths().max().unwrap_or(0).max(1)],
+            shape: shape.clone(),
+        }
+    }
+
+    /// The draft's sizing, if it has a trouble here that CPUs or a layout could cure.
+    pub(super) fn of_trouble(draft: &Draft<'_, '_>, partition: &Partition) -> Option<(Self, Trouble)> {
+        let trouble = draft.trouble(partition)?;
+        let curable =
+            trouble != Trouble::Fails || draft.prediction_in(partition).cause().is_some_and(is_about_size);
+        let sizing = curable.then(|| Self::new(draft.model(), partition, draft.shape()))?;
+        let too_large = matches!(sizing.memory, Memory::PerNode(mib) if mib > sizing.whole_node[1]);
+        (!too_large).then_some((sizing, trouble))
+    }
+
+    /// Whether its CPUs, tasks or memory follow from its GPUs.
+    pub fn follows_gpus(&self) -> bool {
+        self.cpus_per_gpu.is_some() || self.memory_per_gpu.is_some() || self.shape.tasks_per_gpu.is_some()
+    }
+
+    /// The per-node memory that Slurm tests against the limit.
+    pub fn tested_memory(&self) -> Option<u64> {
+        match self.memory {
+            Memory::PerNode(0) => Some(self.whole_node[0]),
+            Memory::PerNode(mib) => Some(mib),
+            Memory::PerCpu(_) => None,
+        }
+    }
+
+    /// The CPUs on each node below which Slurm resizes the job.
+    pub fn floor(&self) -> u32 {
+        self.cpus_for(self.tested_memory().unwrap_or(0))
+    }
+
+    /// The CPUs that this much memory is charged as.
+    pub fn cpus_for(&self, mib: u64) -> u32 {
+        self.limit.map_or(0, |limit| narrow(mib.div_ceil(limit)))
+    }
+
+    /// The node counts that the job may well end up with.
+    pub(super) fn likely_nodes(&self, draft: &Draft<'_, '_>, partition: &Partition) -> Vec<u32> {
+        let held = draft.prediction_in(partition).allocation().map(|held| held.nodes);
+        let mut counts = match self.shape.max_nodes {
+            Some(most) => vec![self.shape.least_nodes(), most.min(partition.nodes.len())],
+            None => self.nodes_needed(partition).to_vec(),
+        };
+        counts.extend(held);
+        counts.sort_unstable();
+        counts.dedup();
+        counts
+    }
+
+    /// The fewest of the widest nodes, and of the narrowest, that hold its CPUs.
+    pub fn nodes_needed(&self, partition: &Partition) -> [u32; 2] {
+        let least = self.shape.least_nodes().max(partition.min_nodes);
+        let width = self.per_cpu_edits().first().map_or(self.shape.width(), |(width, _)| *width);
+        let tasks = self.shape.tasks_on(least);
+        [self.widths[1], self.widths[0]].map(|cpus| tasks.div_ceil((cpus / width.max(1)).max(1)).max(least))
+    }
+
+    /// Ways to give the job the CPUs that its memory calls for on this many nodes. An empty one is among
+    /// them if it may have enough already.
+    pub fn covers(&self, nodes: u32) -> Vec<Vec<Edit>> {
+        let split = self.per_cpu_edits();
+        if !split.is_empty() {
+            return split.into_iter().map(|(_, edits)| edits).collect();
+        }
+        let (shape, floor) = (&self.shape, self.floor());
+        let needs = match (self.memory_per_gpu, self.memory) {
+            (Some(mib), _) => [self.cpus_for(mib.saturating_mul(shape.gpus_on(nodes))).into(); 2],
+            (None, Memory::PerNode(0)) => {
+                self.whole_node.map(|mib| u64::from(self.cpus_for(mib)) * u64::from(nodes))
+            }
+            (None, _) => [u64::from(floor) * u64::from(nodes); 2],
+        };
+        let mut widened: Vec<Option<Edit>> = needs.iter().map(|&cpus| self.widen(cpus, nodes)).collect();
+        widened.dedup();
+        let mut ways = Vec::new();
+        if floor > shape.least_cpus_per_node && floor > self.widths[1] {
+            return ways;
+        }
+        for edit in widened {
+            let width = if let Some(Edit::CpusPerTask(Some(cpus))) = edit { cpus } else { shape.width() };
+            let implied =
+                width.saturating_mul(shape.tasks_per_node.unwrap_or(1)).max(shape.least_cpus_per_node);
+            ways.push(edit.iter().cloned().collect());
+            if implied < floor {
+                ways.push(edit.into_iter().chain([Edit::MinCpusPerNode(Some(floor))]).collect());
+            }
+        }
+        // Whole cores, sockets or nodes may cover the memory with no wider tasks.
+        if floor
+            > shape.least_cpus_per_node.max(shape.width().saturating_mul(shape.tasks_per_node.unwrap_or(1)))
+        {
+            ways.push(vec![Edit::MinCpusPerNode(Some(floor))]);
+        }
+        ways
+    }
+
+    /// The edit that brings the job to this many CPUs in all, unless it has them.
+    fn widen(&self, cpus: u64, nodes: u32) -> Option<Edit> {
+        let (shape, gpus) = (&self.shape, self.shape.gpus_on(nodes).max(1));
+        if self.counts_cpus_by_gpu() {
+            let each = narrow(cpus.div_ceil(gpus));
+            let enough =
+                self.cpus_per_gpu.is_some_and(|has| has >= each) || cpus <= shape.tasks_on(nodes).into();
+            return (!enough).then_some(Edit::CpusPerGpu(Some(each)));
+        }
+        let each = narrow(cpus.div_ceil(shape.tasks_on(nodes).max(1).into()));
+        (each > shape.width()).then_some(Edit::CpusPerTask(Some(each)))
+    }
+
+    /// `-c` would displace CPUs per GPU, and srun dies of it beside `--ntasks-per-gpu`.
+    fn counts_cpus_by_gpu(&self) -> bool {
+        self.shape.cpus_per_task.is_none()
+            && (self.cpus_per_gpu.is_some() || self.shape.tasks_per_gpu.is_some())
+    }
+
+    /// For per-CPU memory above the limit: the fewest CPUs that hold it, and Slurm's own whole multiple.
+    /// Each comes with the CPUs that it gives a task.
+    fn per_cpu_edits(&self) -> Vec<(u32, Vec<Edit>)> {
+        let (Memory::PerCpu(mib), Some(limit), None) = (self.memory, self.limit, self.memory_per_gpu) else {
+            return Vec::new();
+        };
+        if mib <= limit {
+            return Vec::new();
+        }
+        let by_gpu = self.counts_cpus_by_gpu();
+        let unit = if by_gpu {
+            self.cpus_per_gpu.max(self.shape.tasks_per_gpu).unwrap_or(1)
+        } else {
+            self.shape.width()
+        };
+        let total = mib.saturating_mul(unit.into());
+        let counts = [self.cpus_for(total), unit.saturating_mul(self.cpus_for(mib))];
+        let ways = counts.map(|cpus| {
+            let memory = Edit::Memory(Some(Memory::PerCpu(total.div_ceil(cpus.max(1).into()))));
+            match by_gpu {
+                true => (1, vec![Edit::CpusPerGpu(Some(cpus)), memory]),
+                false => (cpus, vec![Edit::CpusPerTask(Some(cpus)), memory]),
+            }
+        });
+        ways.into()
+    }
+
+    /// Whether Slurm would resize the job for its memory, or let it hold more than its CPUs are worth.
+    pub fn is_memory_bound(&self) -> bool {
+        match (self.limit, self.memory) {
+            (None, _) => false,
+            _ if self.memory_per_gpu.is_some() => true,
+            (Some(limit), Memory::PerCpu(mib)) => mib > limit,
+            (Some(_), Memory::PerNode(_)) => self.floor() > 1,
+        }
+    }
+
+    /// `32G needs 5 CPUs at MaxMemPerCPU=7744`.
+    pub fn need(&self) -> String {
+        let (what, mib) = match (self.memory_per_gpu, self.memory) {
+            (Some(mib), _) => (format!("{} a GPU", Mib(mib)), mib),
+            (None, Memory::PerCpu(mib)) => (format!("{} a CPU", Mib(mib)), mib),
+            (None, Memory::PerNode(0)) => {
+                (format!("all of a node's {}", Mib(self.whole_node[0])), self.whole_node[0])
+            }
+            (None, Memory::PerNode(mib)) => (Mib(mib).to_string(), mib),
+        };
+        format!(
+            "{what} needs {} at MaxMemPerCPU={}",
+            count(self.cpus_for(mib), "CPU"),
+            self.limit.unwrap_or(0)
+        )
+    }
+}
+
+fn narrow(number: u64) -> u32 {
+    u32::try_from(number).unwrap_or(u32::MAX)
+}
+
+/// Whether the same job with other CPUs or another layout might escape it.
+fn is_about_size(cause: &Cause) -> bool {
+    matches!(
+        cause,
+        Cause::NoFit { .. }
+            | Cause::NoLayout { .. }
+            | Cause::MaxNodes { .. }
+            | Cause::MinNodes { .. }
+            | Cause::MaxMemPerNode { .. }
+    )
+}

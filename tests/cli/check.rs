@@ -1,0 +1,166 @@
+use crate::{feed, folder, json_lines, seen, sfit};
+
+/// Each line checked on a recorded site under 24.11, with what the user sees.
+fn transcript(site: &str, lines: &[&str]) -> String {
+    let check = |line| {
+        seen(
+            sfit(&format!("check {line}"))
+                .env("SFIT_SITE", crate::site(site))
+                .env("SFIT_SLURM", "24.11")
+                .env("SFIT_USER", "alice"),
+        )
+    };
+    lines.iter().map(|line| format!("$ sfit check {line}\n{}\n", check(line))).collect()
+}
+
+fn script(text: &str, options: &str) -> String {
+    let mut command = sfit(&format!("check --slurm 24.11 {options} train.sh"));
+    seen(
+        command
+            .env("SFIT_SITE", crate::site("story-memory-per-cpu"))
+            .current_dir(folder(&[("train.sh", text)]).path()),
+    )
+}
+
+#[test]
+fn a_clean_request_gets_one_line() {
+    assert_eq!(
+        script("#!/bin/sh\n#SBATCH -n 4 --mem=8G\nhostname\n", ""),
+        "runs: 1 node, 4 CPUs, 8G in `serial` for 01:00:00\n[exit 0]\n"
+    );
+}
+
+#[test]
+fn adjustments() {
+    insta::assert_snapshot!(transcript(
+        "story-memory-per-cpu",
+        &[
+            "-p gpuserial-48core -N 1 --ntasks-per-node=4 --gpus-per-node=1 --mem=32G",
+            "-n 64 --mem=8G",
+            "-N 2 -n 7 --mem=20G",
+            "-N 1 -n 4 -c 2 --mem=12G",
+            "-c 4 --mem-per-cpu=5G",
+            "-p gpuserial-48core --gpus-per-node=1 --cpus-per-gpu=4 --mem=32G",
+            "-p serial,nowhere",
+        ]
+    ));
+}
+
+#[test]
+fn a_cause_is_shown_where_it_was_typed() {
+    insta::assert_snapshot!(script(
+        "#!/bin/bash\n#SBATCH -p gpuserial-48core\n#SBATCH --gpus=1\n#SBATCH --mem=400G\nhostname\n",
+        ""
+    ));
+}
+
+#[test]
+fn causes_and_fixes() {
+    insta::assert_snapshot!(transcript(
+        "story-memory-per-cpu",
+        &[
+            "-p charged -N 1 --ntasks-per-node=4 --mem=100G",
+            "-p seriall",
+            "-c 40",
+            "-N 2 -n 80",
+            "-N 12",
+            "--gres=gpu:a100:1 -p gpuserial-48core",
+            "--gres=gpus:1",
+            "--time=10-0 --mem=200G",
+            "--mem=4G --mem-per-cpu=1G",
+            "--mem=1.5G --tim=10",
+        ]
+    ));
+}
+
+#[test]
+fn accounting_limits_name_who_set_them() {
+    insta::assert_snapshot!(
+        transcript("report-implicit-qos-min-gres", &["-n 1", "--qos=plan", "-A lap --qos=plain"])
+            + &transcript("report-qos-memory-limit-wrong-units", &["--mem=8G"])
+    );
+}
+
+#[test]
+fn under_load_it_offers_what_would_start_now() {
+    let line = "-n 20 -w compute-0-0 --mem=40G";
+    insta::assert_snapshot!(transcript(
+        "story-busy-memory/snapshot-24.11",
+        &[line, &format!("--idle {line}")]
+    ));
+}
+
+#[test]
+fn silent_surprises() {
+    insta::assert_snapshot!(
+        transcript("report-memory-request-gives-cpu-error", &["--mem=7168", "--no-adjust --mem=7168"])
+            + &transcript("report-no-default-memory-takes-node", &["-n 1"])
+            + &transcript("report-hidden-nomultithread-hint", &["-n 1"])
+            + &transcript("generated-13", &["-p gpu -N 1 --gres=gpu:1 --mem=1G"])
+            + &transcript(
+                "story-memory-per-cpu",
+                &["-p gpuserial-48core --gpus=1 --cpus-per-gpu=2 --mem-per-cpu=16G"]
+            )
+    );
+}
+
+#[test]
+fn ignored_directives_come_with_the_script_that_was_meant() {
+    insta::assert_snapshot!(script("#!/bin/bash\nset -eu\n#SBATCH --nodes=2\nhostname\n", ""));
+}
+
+#[test]
+fn what_sfit_cannot_tell() {
+    insta::assert_snapshot!(transcript(
+        "story-memory-per-cpu",
+        &["--slurm 23.02 -n 64 --mem=8G", "--slurm 23.02 -n 2", "--slurm 20.11 -n 2", "--clusters=other"]
+    ));
+}
+
+#[test]
+fn each_component_of_a_heterogeneous_job_is_checked() {
+    insta::assert_snapshot!(transcript(
+        "story-memory-per-cpu",
+        &["-n 2 : -n 64 --mem=8G", "-n 2 : -p charged -c 12"]
+    ));
+}
+
+#[test]
+fn args_are_quoted_for_a_shell() {
+    let output = sfit("check --site demo --format args -n 64 --mem=8G -J \"it's $(id)\"").output().unwrap();
+    let words = shlex::split(std::str::from_utf8(&output.stdout).unwrap()).unwrap();
+    assert_eq!(words, ["-n", "64", "--mem=8G", "-J", "it's $(id)", "--mincpus=2"]);
+}
+
+#[test]
+fn control_characters_never_reach_the_terminal() {
+    for format in ["text", "json", "args"] {
+        let seen =
+            script("#!/bin/sh\n#SBATCH -p \x1b[2J\u{9b}\x07\n", &format!("--format {format} -J '\x1b]0;'"));
+        assert!(
+            seen.ends_with("[exit 1]\n") && !seen.contains(|c: char| c.is_control() && c != '\n'),
+            "{seen:?}"
+        );
+    }
+}
+
+#[test]
+fn a_fix_to_the_environment_shows_only_slurms_variables() {
+    let mut command = sfit("check --site demo --format json -");
+    command.envs([("SBATCH_TIMELIMIT", "5"), ("SBATCH_JOB_NAME", "x"), ("API_TOKEN", "secret")]);
+    let report = json_lines(&feed(&mut command, "#!/bin/sh\n#SBATCH -t 10\n")).remove(0);
+    assert_eq!(report["fixes"][0]["env"], serde_json::json!({"SBATCH_JOB_NAME": "x"}));
+}
+
+#[test]
+fn what_it_cannot_read_is_named() {
+    let lines = ["check --site demo absent.sh", "check --site absent", "check --site demo --slurm new"];
+    insta::assert_snapshot!(lines.map(|line| seen(&mut sfit(line))).concat());
+}
+
+#[test]
+fn the_rules_are_listed_and_explained() {
+    insta::assert_snapshot!(
+        ["rules", "rules partition-list", "rules mem-per-cpus"].map(|line| seen(&mut sfit(line))).concat()
+    );
+}

@@ -1,0 +1,58 @@
+//! The pages of the manual that are generated from the code.
+
+use std::fmt::Write;
+
+use schemars::generate::SchemaSettings;
+use sfit::report::{Code, Invalid, Report};
+use sfit::request::JsonRequest;
+use sfit::rules::Rules;
+
+use crate::{assert_generated, root};
+
+const MARK: &str = "<!-- The rest is generated from the code by `UPDATE_DOCS=1 cargo test`. -->\n";
+
+/// A page's own introduction, and then this.
+fn assert_page_ends_with(path: &str, generated: &str) {
+    let page = std::fs::read_to_string(root().join(path)).unwrap();
+    assert_generated(path, &format!("{}{MARK}{generated}", page.split_once(MARK).unwrap().0));
+}
+
+#[test]
+fn the_rules_are_documented() {
+    let mut text = String::new();
+    for entry in Rules::default().entries() {
+        let (first, rest) = entry.rule.summary().split_at(1);
+        let summary = first.to_uppercase() + rest;
+        write!(text, "\n## `{}`\n\n{summary}.\n\n{}", entry.name, entry.rule.documentation()).unwrap();
+    }
+    assert_page_ends_with("docs/rules.md", &text);
+}
+
+#[test]
+fn the_codes_are_documented() {
+    let mut text = String::new();
+    for (area, codes) in Code::AREAS {
+        write!(text, "\n## {area}\n\n| Code | Severity | Meaning |\n|---|---|---|\n").unwrap();
+        for code in *codes {
+            writeln!(text, "| `{}` | {} | {} |", code.name(), code.severity().name(), code.meaning())
+                .unwrap();
+        }
+    }
+    assert_page_ends_with("docs/diagnostics.md", &text);
+}
+
+#[test]
+fn the_schemas_are_current() {
+    let written = || SchemaSettings::default().for_serialize().into_generator();
+    let schemas = [
+        ("request", schemars::schema_for!(JsonRequest)),
+        ("report", written().into_root_schema_for::<Report>()),
+        ("invalid", written().into_root_schema_for::<Invalid>()),
+    ];
+    for (name, schema) in schemas {
+        assert_generated(
+            &format!("docs/schema/{name}.json"),
+            &(serde_json::to_string_pretty(&schema).unwrap() + "\n"),
+        );
+    }
+}

@@ -75,6 +75,10 @@ impl<'a> Model<'a> {
         self.try_memory_limit(desc, &counts, &partitions)?;
 
         let licenses = self.find_licenses(desc, counts.tasks.unwrap_or(1), unchecked)?;
+        if desc.flags.gres_one_task_per_sharing && !self.site.config.select.multiple_sharing_gres {
+            let option = "--gres-flags=one-task-per-sharing";
+            return Err(GresFault::Needs { option, needs: "MULTIPLE_SHARING_GRES_PJ on the cluster" }.into());
+        }
         let gres = self.gres_asks(desc, &mut counts, Checker::Controller).map_err(Rejection::from)?;
         let excluded = self.find_nodes(desc.exc_nodes.as_deref(), true);
         let shape = self.shape(desc, counts, gres, required, excluded.clone().unwrap_or_default(), first);

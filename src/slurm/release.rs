@@ -151,6 +151,7 @@ releases! {
         cpus_per_gpu_raise_min_cpus [N Y Y] "`--cpus-per-gpu` raises the job's CPU count at submission.";
         gres_tasks_raise_min_cpus [N N Y] "Tasks that GRES options imply get their `--cpus-per-task` too.";
         gpu_memory_default_counts_at_submission [N N Y] "Accounting limits count DefMemPerGPU at submission.";
+        empty_partition_is_default [N N Y] "An empty `--partition=` means the default partition, and is not an error.";
     }
     "Accounting" {
         several_qos [N Y Y] "A job may list several QOS, and runs under the first that lets it start.";

@@ -9,6 +9,9 @@ use crate::site::{NodeClass, OverSubscribe, Partition, Select, Site, Unit};
 use crate::slurm::Release;
 use crate::slurm::feature::Constraint;
 
+/// What `--hint=multithread` sends as tasks per core.
+const NO_TASK_LIMIT: u32 = 0xffff;
+
 #[derive(Debug, Clone)]
 pub(in crate::model) struct Demand<'d> {
     pub(super) site: &'d Site,
@@ -66,10 +69,7 @@ impl<'d> Demand<'d> {
             unit: model.unit(partition),
             consumes_memory: model.consumes_memory(partition),
             tasks: shape.counts.tasks,
-            tasks_per_core: desc
-                .ntasks_per_core
-                .or(select.one_task_per_core.then_some(1))
-                .filter(|&count| count > 0),
+            tasks_per_core: desc.ntasks_per_core.or(select.one_task_per_core.then_some(1)).filter(|count| (1..NO_TASK_LIMIT).contains(count)),
             binding: desc.flags.gres_enforce_binding
                 || select.enforce_binding_gres && !desc.flags.gres_disable_binding,
             gres_cpus_per_node: 0,

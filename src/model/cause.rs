@@ -160,6 +160,23 @@ pub enum Cause {
     Busy {
         partition: String,
     },
+    /// It fits in what is free, but jobs ahead of it have first call on those nodes.
+    Queued {
+        partition: String,
+        /// The job that holds it back, and the partition in which that one waits.
+        first: String,
+        first_partition: String,
+        /// How many jobs wait there.
+        waiting: u32,
+        /// Backfill would start it, if it were sure to end within so many minutes.
+        gap: Option<u32>,
+    },
+    LicensesInUse {
+        name: String,
+        asked: u64,
+        used: u64,
+        total: u64,
+    },
     Held,
     Dependency {
         text: String,

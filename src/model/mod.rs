@@ -4,6 +4,7 @@
 //! |---|---|
 //! | the request is checked | `admission`, with `access`, `names`, `gres` and `limits` |
 //! | each partition's limits are applied, and memory may resize the job | `schedule`, with `memory` |
+//! | jobs that are ahead in the queue have their turn | `queue` |
 //! | nodes are found and tasks laid out | `fit` |
 //! | the allocation is billed and put to the accounting limits | `billing`, `limits` |
 
@@ -17,6 +18,7 @@ pub mod limits;
 mod memory;
 mod names;
 mod outcome;
+mod queue;
 mod schedule;
 mod settings;
 mod shape;
@@ -30,6 +32,7 @@ pub use cause::{Cause, ClassFit, GresFault, Resource, Shortfall};
 use limits::Limits;
 use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
+use queue::Queue;
 use schedule::{Conditions, Pending};
 use vacancy::Vacancy;
 
@@ -53,6 +56,7 @@ pub struct Model<'a> {
     pub release: &'static Release,
     pub limits: Limits<'a>,
     vacancy: OnceLock<Vacancy>,
+    queue: OnceLock<Queue<'a>>,
     no_nodes: NodeSet,
 }
 
@@ -63,19 +67,21 @@ impl<'a> Model<'a> {
             release,
             limits: Limits::new(site, release),
             vacancy: OnceLock::new(),
+            queue: OnceLock::new(),
             no_nodes: NodeSet::default(),
         }
     }
 
     /// What the controller does with a job that has come through any `job_submit` plugin.
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
-        let conditions = self.conditions(occupancy);
+        let conditions = self.conditions(desc, occupancy);
         let mut unchecked = Unchecked::new();
         let admitted = self.admit(desc, user, conditions.loaded, &mut unchecked);
         let (verdict, cause) = match admitted.and_then(|job| self.try_at_submission(&job).map(|()| job)) {
             Err(rejection) => (Verdict::Refused(rejection.refusal), Some(*rejection.cause)),
             Ok(job) => {
                 self.note_unmodelled(&job, conditions, &mut unchecked);
+                self.note_queue(&job, conditions, &mut unchecked);
                 self.run(&job, conditions)
             }
         };
@@ -101,19 +107,21 @@ impl<'a> Model<'a> {
         let size = self
             .size_under_limit(partition, shape.size, &shape.counts, shape.is_exclusive())
             .unwrap_or(shape.size);
-        let conditions = self.conditions(occupancy);
+        let conditions = self.conditions(desc, occupancy);
         fit::Demand::new(self, &shape, partition, size, constraint.as_ref())
             .survey(self.vacancy(conditions.loaded), conditions.unavailable)
     }
 
-    fn conditions(&self, occupancy: Occupancy) -> Conditions<'_> {
+    fn conditions(&self, desc: &JobDesc, occupancy: Occupancy) -> Conditions<'_> {
         let loaded = occupancy == Occupancy::Loaded && self.site.load.is_some();
         // Node states in a snapshot are part of its load; those in slurm.conf are not.
         let states_count = loaded || self.site.load.is_none();
-        Conditions {
-            loaded,
-            unavailable: if states_count { &self.site.nodes.unavailable } else { &self.no_nodes },
-        }
+        let unavailable = match self.queue(loaded) {
+            Some(queue) if desc.reservation.is_none() => &queue.closed,
+            _ if states_count => &self.site.nodes.unavailable,
+            _ => &self.no_nodes,
+        };
+        Conditions { loaded, unavailable }
     }
 
     fn vacancy(&self, loaded: bool) -> Option<&Vacancy> {
@@ -144,17 +152,6 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// Why a job that an idle cluster would start does not start now.
-    fn wait(&self, job: &Job, now: Conditions, pending: Pending, allocation: &Allocation) -> Pending {
-        if matches!(pending.cause, Cause::Limit(_)) {
-            return pending;
-        }
-        let needs_down_nodes =
-            !now.unavailable.is_empty() && self.start(job, Conditions { loaded: false, ..now }).is_err();
-        let reason = if needs_down_nodes { Reason("ReqNodeNotAvail") } else { Reason::RESOURCES };
-        Pending { reason, cause: Cause::Busy { partition: allocation.partition.clone() } }
-    }
-
     /// A delay that the job asks for itself.
     fn own_delay(&self, job: &Job, now: Conditions) -> Option<Pending> {
         let desc = job.shape.desc;
@@ -176,7 +173,7 @@ impl<'a> Model<'a> {
             (config.topology.is_some(), "the topology plugin's choice of nodes"),
             (config.preemption.is_some(), "preemption"),
             (config.federation, "the other clusters of the federation"),
-            (now.loaded && reserved && desc.reservation.is_none(), "nodes that reservations hold"),
+            (now.loaded && reserved && desc.reservation.is_none(), "reservations that have yet to begin"),
             (now.loaded && shared, "sharing of busy CPUs under OverSubscribe"),
             (
                 job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()),

@@ -2,7 +2,7 @@
 
 use super::{Cause, Model, Rejection, Unchecked};
 use crate::job::JobDesc;
-use crate::site::License;
+use crate::site::{License, QueuedJob};
 use crate::slurm::feature::Constraint;
 use crate::slurm::{NodeSet, SlurmError, tres};
 
@@ -39,7 +39,6 @@ impl Model<'_> {
         Ok(Some(constraint))
     }
 
-    /// The job's licences by name, from `--licenses` and from `--tres-per-task`.
     pub(super) fn find_licenses(
         &self,
         desc: &JobDesc,
@@ -47,25 +46,11 @@ impl Model<'_> {
         unchecked: &mut Unchecked,
     ) -> Result<Vec<License>, Rejection> {
         let reject = |cause| Rejection::new(SlurmError::InvalidLicenses, cause);
-        let mut asked: Vec<License> = Vec::new();
-        let mut add = |name: &str, count: u64| match asked.iter_mut().find(|license| license.name == name) {
-            Some(license) => license.count = license.count.saturating_add(count),
-            None => asked.push(License { name: name.to_owned(), count }),
-        };
-        let list = desc.licenses.as_deref().unwrap_or_default();
-        if list.contains('|') {
+        if desc.licenses.as_deref().is_some_and(|list| list.contains('|')) {
             unchecked.push("a choice of licences".into());
             return Ok(Vec::new());
         }
-        for entry in list.split([',', ';']).filter(|entry| !entry.is_empty()) {
-            let (name, count) = entry.split_once([':', '=']).unwrap_or((entry, "1"));
-            add(name, count.parse().map_err(|_| reject(Cause::UnknownLicense { name: entry.to_owned() }))?);
-        }
-        for entry in desc.tres_per_task.iter().flat_map(|list| tres::parse(list)).flatten() {
-            if entry.class == "license" {
-                add(entry.name, entry.count.saturating_mul(tasks.into()));
-            }
-        }
+        let asked = asked_licenses(desc, tasks).map_err(reject)?;
         for License { name, count } in &asked {
             match self.site.config.licenses.iter().find(|known| known.name == *name) {
                 Some(known) if *count > known.count => {
@@ -104,4 +89,28 @@ impl Model<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// A job's licences by name, from `--licenses` and from `--tres-per-task`.
+pub(super) fn asked_licenses(desc: &JobDesc, tasks: u32) -> Result<Vec<License>, Cause> {
+    let mut asked: Vec<License> = Vec::new();
+    let mut add = |name: &str, count: u64| match asked.iter_mut().find(|license| license.name == name) {
+        Some(license) => license.count = license.count.saturating_add(count),
+        None => asked.push(License { name: name.to_owned(), count }),
+    };
+    let list = desc.licenses.as_deref().unwrap_or_default();
+    for entry in list.split([',', ';']).filter(|entry| !entry.is_empty()) {
+        let (name, count) = entry.split_once([':', '=']).unwrap_or((entry, "1"));
+        add(name, count.parse().map_err(|_| Cause::UnknownLicense { name: entry.to_owned() })?);
+    }
+    for entry in desc.tres_per_task.iter().flat_map(|list| tres::parse(list)).flatten() {
+        if entry.class == "license" {
+            add(entry.name, entry.count.saturating_mul(tasks.into()));
+        }
+    }
+    Ok(asked)
+}
+
+pub(super) fn held_licenses(job: &QueuedJob) -> Vec<License> {
+    asked_licenses(&job.desc, job.desc.num_tasks.get().unwrap_or(1)).unwrap_or_default()
 }

@@ -143,7 +143,8 @@ impl Model<'_> {
             };
             let preferred = job.prefer.as_ref().map(Some);
             for constraint in preferred.into_iter().chain([job.constraint.as_ref()]) {
-                match self.start_in(route, size, constraint, conditions) {
+                let attempt = |conditions: Conditions| self.start_in(route, size, constraint, conditions);
+                match self.take_turn(job, route.partition, conditions, attempt) {
                     Ok(allocation) => return Ok(allocation),
                     Err(pending) => attempted = Some(pending),
                 }

@@ -87,7 +87,7 @@ impl Vacancy {
         };
         let holders =
             || load.jobs.iter().filter(|job| matches!(job.state, JobState::Running | JobState::Suspended));
-        if load.all_jobs && holders().all(|job| !job.held.is_empty()) {
+        if load.is_itemised() || load.totals.is_empty() {
             for job in holders() {
                 let is_capped = |name: &&str| {
                     site.partition(name).is_some_and(|partition| partition.max_cpus_per_node.is_some())

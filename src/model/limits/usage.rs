@@ -6,8 +6,9 @@ use std::ops::Range;
 use super::in_force::{Rule, Setter};
 use super::standing::Lookup;
 use super::{Amounts, Limits, Terms};
+use crate::model::names::held_licenses;
 use crate::site::accounting::{AssociationId, Limit, Tres};
-use crate::site::{HeldGres, JobState, QueuedJob};
+use crate::site::{Held, HeldGres, JobState, QueuedJob};
 use crate::slurm::{NodeId, NodeSet, array};
 
 /// The jobs that share a limit.
@@ -51,9 +52,10 @@ impl<'a> Usage<'a> {
     pub fn of(limits: &Limits<'a>, jobs: impl IntoIterator<Item = &'a QueuedJob>) -> Self {
         let mut totals = HashMap::<_, u64>::new();
         let mut nodes = HashMap::<_, Vec<Range<NodeId>>>::new();
-        for job in jobs.into_iter().filter(|job| !matches!(job.state, JobState::Ended(_))) {
-            let gres = held_gres(job);
-            let amounts = Amounts { gres: &gres, ..held(job) };
+        for job in jobs.into_iter().filter(|job| !job.completing && !matches!(job.state, JobState::Ended(_)))
+        {
+            let (gres, licenses) = (held_gres(job), held_licenses(job));
+            let amounts = Amounts { gres: &gres, licenses: &licenses, ..held(job) };
             for (key, terms) in keys(limits, job) {
                 let (_, limit, tres) = key;
                 if tres == Some(&Tres::Node) && !limit.counts_minutes() {
@@ -125,13 +127,13 @@ fn share(job: &QueuedJob, terms: &Terms<'_>, held: &Amounts<'_>, limit: Limit, t
     if !limit.counts_minutes() {
         return amount;
     }
-    let minutes = job.desc.time_limit.and_then(|time| time.minutes()).unwrap_or(u32::MAX);
+    let minutes = job.minutes_left.unwrap_or(u32::MAX);
     let factor = terms.qos.found().and_then(|qos| qos.usage_factor).unwrap_or(1.0);
     amount.saturating_mul((f64::from(minutes) * factor) as u64)
 }
 
 fn held(job: &QueuedJob) -> Amounts<'static> {
-    let sum = |each: fn(&crate::site::Held) -> u64| {
+    let sum = |each: fn(&Held) -> u64| {
         job.held
             .iter()
             .fold(0, |sum: u64, held| sum.saturating_add(each(held).saturating_mul(held.nodes.len().into())))
@@ -141,7 +143,7 @@ fn held(job: &QueuedJob) -> Amounts<'static> {
         cpus,
         memory_mib: sum(|held| held.memory),
         nodes: sum(|_| 1),
-        billing: cpus,
+        billing: job.billing,
         gres: &[],
         licenses: &[],
     }

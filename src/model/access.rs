@@ -24,7 +24,11 @@ impl<'a> Model<'a> {
     /// The partitions that take submissions, as listed, each closed one replaced by its Alternate.
     pub(super) fn listed_partitions(&self, desc: &JobDesc) -> Result<Partitions<'a>, Rejection> {
         let mut named = Partitions::new();
-        match desc.partition.as_ref().filter(|list| !(list.is_empty() && self.release.empty_partition_is_default)) {
+        match desc
+            .partition
+            .as_ref()
+            .filter(|list| !(list.is_empty() && self.release.empty_partition_is_default))
+        {
             Some(list) => {
                 for name in list.split(',').filter(|name| !name.is_empty()) {
                     named.push(self.named_partition(name)?);

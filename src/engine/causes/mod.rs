@@ -161,6 +161,29 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         Cause::NoFit { partition } | Cause::NoLayout { partition } | Cause::Busy { partition } => {
             fit::explain(case, partition, cause)
         }
+        Cause::Queued { partition, first, first_partition, waiting, gap } => {
+            let others = if *waiting > 1 { format!(", the first of {waiting},") } else { String::new() };
+            let place =
+                if first_partition == partition { String::new() } else { format!(" in `{first_partition}`") };
+            let message = format!(
+                "the job fits in what is free, but job {first}{others} waits{place} ahead of it for the same nodes"
+            );
+            let found = Diagnostic::new(Code::Busy, message).number("waiting", *waiting);
+            match gap {
+                Some(minutes) => found.number("gap_minutes", *minutes).help(format!(
+                    "backfill lets a job pass only if it ends within {}",
+                    TimeLimit::Minutes(*minutes)
+                )),
+                None => found.help("this cluster does not backfill, so no job passes one that waits"),
+            }
+        }
+        Cause::LicensesInUse { name, asked, used, total } => {
+            let message = format!(
+                "the job asks for {}, and {used} of the {total} are in use",
+                count(*asked, &format!("`{name}` licence"))
+            );
+            at(Code::Busy, message, &[Opt::Licenses]).against(*asked, *total).number("used", *used)
+        }
         Cause::Held => {
             at(Code::Deferred, "the job is held until someone releases it".to_owned(), &[Opt::Hold])
         }

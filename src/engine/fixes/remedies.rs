@@ -89,6 +89,9 @@ pub(super) fn for_case(case: &Case<'_, '_>) -> Vec<Remedy> {
             return respelt(desc.licenses.as_deref(), name, license_names(site), Edit::Licenses);
         }
         Cause::TooManyLicenses { name, asked, total } => return fewer_licenses(case, name, *asked, *total),
+        Cause::LicensesInUse { name, asked, used, total } => {
+            return fewer_licenses(case, name, *asked, total.saturating_sub(*used));
+        }
         Cause::UnknownReservation { .. } => return vec![drop(Extra::Reservation)],
         Cause::BadArray { text, max_array_size } => {
             return shorter_array(text, max_array_size.saturating_sub(1));
@@ -113,6 +116,9 @@ pub(super) fn for_case(case: &Case<'_, '_>) -> Vec<Remedy> {
         }
         Cause::NodesOutsidePartition { .. } => vec![drop(Extra::NodeList)],
         Cause::MaxTime { asked, limit, .. } => [shorter(*asked, *limit), other_terms(case)].concat(),
+        Cause::Queued { gap, .. } => {
+            shorter(desc.time_limit.unwrap_or(TimeLimit::Unlimited), gap.unwrap_or(0))
+        }
         Cause::PartitionCpus { total, .. } => counts::fewer_cpus(case, *total),
         Cause::PartitionNodes { total: most, .. } | Cause::MaxNodes { limit: most, .. } => {
             counts::fewer_nodes(case, *most)

@@ -69,7 +69,10 @@ impl<'d> Demand<'d> {
             unit: model.unit(partition),
             consumes_memory: model.consumes_memory(partition),
             tasks: shape.counts.tasks,
-            tasks_per_core: desc.ntasks_per_core.or(select.one_task_per_core.then_some(1)).filter(|count| (1..NO_TASK_LIMIT).contains(count)),
+            tasks_per_core: desc
+                .ntasks_per_core
+                .or(select.one_task_per_core.then_some(1))
+                .filter(|count| (1..NO_TASK_LIMIT).contains(count)),
             binding: desc.flags.gres_enforce_binding
                 || select.enforce_binding_gres && !desc.flags.gres_disable_binding,
             gres_cpus_per_node: 0,

@@ -3,11 +3,13 @@
 //! A command is one file with its `Args` and a `run`, and one line each in [`Command`] and [`dispatch`].
 
 mod check;
+mod cluster;
 mod filter;
 mod lint;
 mod output;
 mod rules;
 mod shared;
+mod snapshot;
 mod words;
 
 use std::process::ExitCode;
@@ -42,6 +44,8 @@ enum Command {
     Filter(filter::Args),
     /// List the rules in force, or explain one
     Rules(rules::Args),
+    /// Save the cluster at hand, for use anywhere
+    Snapshot(snapshot::Args),
 }
 
 fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
@@ -49,6 +53,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Check(args) => check::run(args, &shared),
         Command::Lint(args) => lint::run(&args, &shared),
         Command::Filter(args) => filter::run(args, shared),
+        Command::Snapshot(args) => snapshot::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),
     }
 }

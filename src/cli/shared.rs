@@ -1,9 +1,11 @@
 //! The options that every command takes, and what they set up.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 
+use super::cluster::{ClusterError, Depth, Live};
 use super::output::Failure;
 use crate::engine::Engine;
 use crate::job::User;
@@ -34,16 +36,34 @@ pub struct Shared {
     /// Ignore the load in a snapshot
     #[arg(long, global = true, env = "SFIT_IDLE", value_parser = BoolishValueParser::new())]
     pub idle: bool,
+    /// How long to wait for each answer of the cluster [default: 10]
+    #[arg(long, global = true, env = "SFIT_CONTROLLER_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
+    pub controller_timeout: Option<Duration>,
 }
 
 impl Shared {
     /// It lasts as long as the process, which saves taking it apart.
     pub fn site(&self) -> Result<&'static Site, Failure> {
-        let Some(path) = &self.site else {
-            let help = "give `--site` a slurm.conf or a snapshot, or try `--site demo`";
-            return Err(Failure::new("there is no cluster at hand").help(help));
+        let site = match (&self.site, self.now) {
+            (Some(path), false) => Site::open(path)?,
+            (Some(path), true) => {
+                let message =
+                    format!("`--now` asks the cluster at hand, but the site is `{}`", path.display());
+                return Err(Failure::new(message).help("leave out `--now`, or `--site` and SFIT_SITE"));
+            }
+            (None, false) => self.live()?.configuration().map_err(ClusterError::failure)?,
+            (None, true) => self.live()?.afresh(Depth::Load).map_err(ClusterError::failure)?,
         };
-        Ok(Box::leak(Box::new(Site::open(path)?)))
+        Ok(Box::leak(Box::new(site)))
+    }
+
+    /// The cluster at hand, whatever `--site` says.
+    pub fn live(&self) -> Result<Live<'_>, Failure> {
+        Live::new(self.user.as_deref(), self.patience()).map_err(ClusterError::failure)
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.controller_timeout.unwrap_or(Duration::from_secs(10))
     }
 
     pub fn cluster(&self) -> Result<&'static Cluster<'static>, Failure> {
@@ -82,4 +102,9 @@ impl Shared {
             groups: None,
         })
     }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= 86400.0);
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, above 0 and at most a day")
 }

@@ -8,6 +8,7 @@
 )]
 
 mod check;
+mod cluster;
 mod filter;
 mod lint;
 mod manual;

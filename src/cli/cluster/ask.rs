@@ -1,0 +1,142 @@
+//! One round of queries, as an ordinary user can make them.
+
+use std::collections::BTreeMap;
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use super::command::{find_command, is_real, output};
+use super::{ClusterError, LIVE, Live};
+use crate::site::accounting::Accounting;
+use crate::site::{Controller, Snapshot};
+
+/// Listing every job of a large cluster takes this many times longer than anything else.
+const JOBS_PATIENCE: u32 = 6;
+
+/// How much to ask for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Configuration,
+    Load,
+    /// The load, and which nodes changed while it was listed, so that jobs and totals can be compared.
+    SettledLoad,
+}
+
+pub struct Answers {
+    pub snapshot: Snapshot,
+    pub controller: Controller,
+    /// The files that could not be had, and why. What depends on them is reported as unchecked.
+    pub left_out: BTreeMap<&'static str, ClusterError>,
+}
+
+type Answer = (&'static str, Result<String, ClusterError>);
+
+impl Live<'_> {
+    pub fn ask(&self, depth: Depth) -> Result<Answers, ClusterError> {
+        let mut snapshot = Snapshot::default();
+        snapshot.files.insert(Snapshot::CONFIG, self.show(&["config"], 1)?);
+        let controller = snapshot.controller(Path::new(LIVE))?.ok_or_else(|| ClusterError::Failed {
+            command: "scontrol show config".into(),
+            why: "it printed nothing".into(),
+        })?;
+        snapshot.files.extend(self.identity().ok().map(|text| (Snapshot::IDENTITY, text)));
+        let caller = snapshot.caller(Path::new(LIVE))?.and_then(|user| user.name);
+
+        let (answers, later_nodes) = thread::scope(|scope| {
+            let accounting = scope.spawn(|| self.accounting(&controller, self.user.or(caller.as_deref())));
+            let help = scope.spawn(|| vec![(Snapshot::SBATCH_HELP, self.sbatch_help())]);
+            let (mut answers, later_nodes) = self.state(depth)?;
+            for other in [accounting, help] {
+                answers.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            }
+            Ok::<_, ClusterError>((answers, later_nodes))
+        })?;
+        let mut left_out = BTreeMap::new();
+        for (name, answer) in answers {
+            match answer {
+                Ok(text) => snapshot.files.entry(name).or_default().push_str(&text),
+                Err(error) => _ = left_out.insert(name, error),
+            }
+        }
+        snapshot.files.retain(|name, _| !left_out.contains_key(name));
+        if let (Some(error), true) =
+            (left_out.get(Snapshot::NODES), left_out.contains_key(Snapshot::PARTITIONS))
+        {
+            return Err(ClusterError::Private(error.to_string()));
+        }
+        if let Some(later) = later_nodes {
+            snapshot.note_unsettled(Path::new(LIVE), &later)?;
+        }
+        if let Some(folder) = &controller.folder {
+            snapshot.add_gres_conf(folder, controller.config.cluster_name.as_deref());
+        }
+        Ok(Answers { snapshot, controller, left_out })
+    }
+
+    /// With hidden partitions and their nodes (`-a`), what is held where (`-d`), and future nodes.
+    fn show(&self, what: &[&str], times: u32) -> Result<String, ClusterError> {
+        let (thing, options) = what.split_last().unwrap_or((&"", &[]));
+        output(&self.scontrol, &[options, &["show", thing]].concat(), self.patience * times)
+    }
+
+    fn nodes(&self) -> Result<String, ClusterError> {
+        match self.show(&["-a", "-d", "--future", "nodes"], 1) {
+            // Older releases do not have that option, and point to their help.
+            Err(ClusterError::Failed { why, .. }) if why.contains("--help") => {
+                self.show(&["-a", "-d", "nodes"], 1)
+            }
+            answer => answer,
+        }
+    }
+
+    /// The controller's answers, and the nodes once more. It may deny a query, but not fail one.
+    fn state(&self, depth: Depth) -> Result<(Vec<Answer>, Option<String>), ClusterError> {
+        let unless_denied = |name, answer: Result<String, ClusterError>| match answer {
+            Err(error) if !error.is_denial() => Err(error),
+            answer => Ok((name, answer)),
+        };
+        let mut answers = vec![
+            unless_denied(Snapshot::PARTITIONS, self.show(&["-a", "partitions"], 1))?,
+            (Snapshot::RESERVATIONS, self.show(&["reservations"], 1)),
+            unless_denied(Snapshot::NODES, self.nodes())?,
+        ];
+        if depth != Depth::Configuration {
+            answers.push(unless_denied(Snapshot::JOBS, self.show(&["-a", "-d", "jobs"], JOBS_PATIENCE))?);
+        }
+        let comparable = depth == Depth::SettledLoad && answers[2..].iter().all(|(_, answer)| answer.is_ok());
+        Ok((answers, comparable.then(|| self.nodes()).transpose()?))
+    }
+
+    fn accounting(&self, controller: &Controller, user: Option<&str>) -> Vec<Answer> {
+        let cluster =
+            controller.config.cluster_name.as_deref().filter(|_| controller.config.accounting_storage);
+        let (Some(cluster), Some(user)) = (cluster, user) else { return Vec::new() };
+        let mut answers: Vec<Answer> = Vec::new();
+        for (name, args) in Accounting::queries(cluster, user) {
+            // A database that did not answer once is not waited for again.
+            let answer = match answers.last() {
+                Some((_, Err(ClusterError::TimedOut { command, patience }))) => {
+                    Err(ClusterError::TimedOut { command: command.clone(), patience: *patience })
+                }
+                _ => self.beside("sacctmgr").and_then(|sacctmgr| output(&sacctmgr, &args, self.patience)),
+            };
+            answers.push((name, answer));
+        }
+        answers
+    }
+
+    fn sbatch_help(&self) -> Result<String, ClusterError> {
+        output(&self.beside("sbatch")?, &["--help"], self.patience)
+    }
+
+    /// `id` asks the same name service as Slurm does, which may be LDAP.
+    fn identity(&self) -> Result<String, ClusterError> {
+        output(&find_command("id").unwrap_or_else(|| "/usr/bin/id".into()), &[] as &[&str], self.patience)
+    }
+
+    /// The command from scontrol's own installation: one earlier on PATH may be a wrapper that calls sfit.
+    fn beside(&self, name: &'static str) -> Result<PathBuf, ClusterError> {
+        let beside = Some(self.scontrol.with_file_name(name)).filter(|path| is_real(path));
+        beside.or_else(|| find_command(name)).ok_or(ClusterError::NoCommand(name))
+    }
+}

@@ -1,0 +1,169 @@
+//! A private file that keeps a cluster's configuration for ten minutes.
+//!
+//! It is replaced by renaming, so readers need no lock. The lock only keeps a crowd from asking at once.
+//! Whatever goes wrong here costs a round of queries and nothing else.
+
+use std::env;
+use std::fs::{self, DirBuilder, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
+use rustix::process::{getgid, getuid};
+
+use crate::site::Snapshot;
+
+const LIFETIME_SECONDS: u64 = 600;
+
+pub struct Cache {
+    path: PathBuf,
+}
+
+/// Whoever holds it asks the controller.
+pub enum Turn {
+    Mine {
+        _lock: Option<File>,
+    },
+    /// Another process is still asking.
+    Missed,
+}
+
+impl Cache {
+    /// `None` where no folder is this user's alone.
+    pub fn new(scontrol: &Path, user: Option<&str>) -> Option<Self> {
+        let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let usual = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+        let spare = || private(env::temp_dir().join(format!("sfit-{}", getuid().as_raw())));
+        let folder = usual.and_then(|folder| private(folder.join("sfit"))).or_else(spare)?;
+        // One home folder often serves several clusters.
+        let cluster = (
+            rustix::system::uname().nodename().to_owned(),
+            scontrol,
+            ["SLURM_CONF", "SLURM_CONF_SERVER"].map(env::var_os),
+        );
+        let key = digest((env!("CARGO_PKG_VERSION"), cluster, user, getgid().as_raw()));
+        Some(Self { path: folder.join(format!("cluster-{key:016x}")) })
+    }
+
+    /// `None` if it is missing, old or damaged.
+    pub fn read(&self) -> Option<Snapshot> {
+        decode(&fs::read_to_string(&self.path).ok()?, now())
+    }
+
+    pub fn write(&self, snapshot: &Snapshot) {
+        let file = self.path.parent().and_then(|folder| tempfile::NamedTempFile::new_in(folder).ok());
+        if let Some(mut file) = file
+            && file.write_all(encode(snapshot, now()).as_bytes()).is_ok()
+        {
+            let _ = file.persist(&self.path);
+        }
+    }
+
+    pub fn wait_for_turn(&self, patience: Duration) -> Turn {
+        let started = Instant::now();
+        let lock = File::create(self.path.with_extension("lock")).ok();
+        // Some file systems have no locks. Then each process asks for itself.
+        while lock.as_ref().is_some_and(|lock| {
+            flock(lock, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK)
+        }) {
+            if started.elapsed() > patience {
+                return Turn::Missed;
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+        Turn::Mine { _lock: lock }
+    }
+}
+
+/// The folder, made if need be, if nobody else can put anything in it.
+fn private(folder: PathBuf) -> Option<PathBuf> {
+    let make = |_| {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .and_then(|()| fs::symlink_metadata(&folder))
+    };
+    let found = fs::symlink_metadata(&folder).or_else(make).ok()?;
+    (found.is_dir() && found.uid() == getuid().as_raw() && found.mode() & 0o022 == 0).then_some(folder)
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
+}
+
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A line with the digest of the rest, a line with the time, then each file after its name and length.
+fn encode(snapshot: &Snapshot, time: u64) -> String {
+    let files: String =
+        snapshot.files.iter().map(|(name, text)| format!("{name} {}\n{text}", text.len())).collect();
+    let body = format!("{time}\n{files}");
+    format!("{}\n{body}", digest(&body))
+}
+
+fn decode(text: &str, now: u64) -> Option<Snapshot> {
+    let (_, body) = text.split_once('\n').filter(|(sum, body)| sum.parse() == Ok(digest(body)))?;
+    let (time, mut rest) = body.split_once('\n')?;
+    now.checked_sub(time.parse().ok()?).filter(|&age| age < LIFETIME_SECONDS)?;
+    let mut snapshot = Snapshot::default();
+    while let Some((heading, after)) = rest.split_once('\n') {
+        let (name, length) = heading.split_once(' ')?;
+        let (text, after) = after.split_at_checked(length.parse().ok()?)?;
+        snapshot.files.insert(Snapshot::names().find(|&known| known == name)?, text.to_owned());
+        rest = after;
+    }
+    Some(snapshot)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    fn saved() -> Snapshot {
+        Snapshot {
+            files: [(Snapshot::CONFIG, "a = 1\n".into()), (Snapshot::NODES, "no final newline".into())]
+                .into(),
+        }
+    }
+
+    #[test]
+    fn lasts_ten_minutes_and_is_not_from_the_future() {
+        let text = encode(&saved(), 1000);
+        assert_eq!(
+            [999, 1000, 1599, 1600].map(|now| decode(&text, now)),
+            [None, Some(saved()), Some(saved()), None]
+        );
+    }
+
+    #[test]
+    fn any_damage_is_noticed() {
+        let text = encode(&saved(), 1000);
+        for at in 0..text.len() {
+            assert_eq!(decode(&text[..at], 1000), None);
+            assert_eq!(decode(&format!("{}~{}", &text[..at], &text[at + 1..]), 1000), None);
+        }
+    }
+
+    #[test]
+    fn a_folder_that_others_can_write_to_is_not_used() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = private(root.path().join("new/sfit")).unwrap();
+        assert_eq!(fs::metadata(&folder).unwrap().mode() & 0o777, 0o700);
+        symlink(&folder, root.path().join("link")).unwrap();
+        assert_eq!(private(root.path().join("link")), None);
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+        assert_eq!(private(folder), None);
+    }
+}

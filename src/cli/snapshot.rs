@@ -1,0 +1,98 @@
+//! `sfit snapshot`: saves the cluster at hand, whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::cluster::{Answers, ClusterError, Depth, LIVE};
+use super::output::{self, Failure, Status};
+use super::shared::Shared;
+use crate::report::escape::visible;
+use crate::report::words::count;
+use crate::site::{Site, Snapshot, Source};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Where to save it: a new or empty folder
+    folder: PathBuf,
+    /// Replace the snapshot that is in the folder, and leave its other files alone
+    #[arg(long)]
+    replace: bool,
+}
+
+pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+    let folder = args.folder.as_path();
+    let cannot_save =
+        |error: io::Error| Failure::new(format!("cannot save to `{}`: {error}", folder.display()));
+    if folder.exists() && fs::read_dir(folder).map_err(cannot_save)?.next().is_some() {
+        let occupied = Failure::new(format!("`{}` is not empty", folder.display()));
+        match (folder.join(Snapshot::CONFIG).exists() && !folder.join("slurm.conf").exists(), args.replace) {
+            (true, true) => {}
+            (true, false) => return Err(occupied.help("`--replace` replaces the snapshot that is there")),
+            (false, _) => return Err(occupied.help("name a new folder")),
+        }
+    }
+    let Answers { mut snapshot, controller, left_out } =
+        shared.live()?.ask(Depth::SettledLoad).map_err(ClusterError::failure)?;
+    snapshot.redact_jobs(rustix::process::getuid().as_raw());
+    let site = snapshot.site(Path::new(LIVE), Source::Live)?;
+    save(folder, &snapshot, &site, !controller.config.private_data.is_empty()).map_err(cannot_save)?;
+
+    let mut notes: Vec<_> = left_out.iter().map(|(name, why)| format!("{name}: {why}")).collect();
+    notes.extend(site.gaps().iter().filter(|gap| gap.is_filter()).map(ToString::to_string));
+    if site.load.as_ref().is_some_and(|load| !load.all_jobs) {
+        notes.push("other users' jobs, which PrivateData hides".into());
+    }
+    let counts = [
+        count(site.nodes.all().len(), "node"),
+        count(site.partitions.len() as u64, "partition"),
+        count(site.load.map_or(0, |load| load.jobs.len() as u64), "job"),
+    ];
+    output::print(&format!("saved {} in {}\n", counts.join(", "), visible(&folder.to_string_lossy())))?;
+    notes.iter().for_each(|note| output::eprint(&format!("  left out: {}\n", visible(note))));
+    Ok(Status::Good)
+}
+
+/// Writes every file apart first, so that a failure leaves the folder as it was.
+fn save(folder: &Path, snapshot: &Snapshot, site: &Site, private: bool) -> io::Result<()> {
+    let existed = folder.exists();
+    let near = if existed { folder } else { folder.parent().unwrap_or(folder) };
+    let near = Path::new(".").join(near);
+    fs::create_dir_all(&near)?;
+    let mode = if private { 0o700 } else { 0o777 };
+    let apart = tempfile::Builder::new()
+        .prefix(".sfit-")
+        .permissions(Permissions::from_mode(mode))
+        .tempdir_in(near)?;
+    for (name, text) in &snapshot.files {
+        let mut file =
+            File::options().write(true).create_new(true).mode(mode & 0o666).open(apart.path().join(name))?;
+        file.write_all(text.as_bytes())?;
+    }
+    for script in lua_files(site) {
+        fs::copy(&script, apart.path().join(script.file_name().unwrap_or_default()))?;
+    }
+    if !existed {
+        return fs::rename(apart.path(), folder);
+    }
+    for entry in fs::read_dir(apart.path())? {
+        let entry = entry?;
+        fs::rename(entry.path(), folder.join(entry.file_name()))?;
+    }
+    let stale =
+        Snapshot::names().filter(|name| !snapshot.files.contains_key(name)).map(|name| folder.join(name));
+    stale.filter(|path| path.exists()).try_for_each(fs::remove_file)
+}
+
+/// The site's job_submit.lua and the modules beside it, as far as the caller may read them.
+fn lua_files(site: &Site) -> Vec<PathBuf> {
+    let entries =
+        site.job_submit_script().and_then(Path::parent).and_then(|folder| fs::read_dir(folder).ok());
+    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    paths
+        .filter(|path| {
+            path.extension().is_some_and(|end| end == "lua") && path.is_file() && File::open(path).is_ok()
+        })
+        .collect()
+}

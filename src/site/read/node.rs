@@ -121,6 +121,10 @@ pub fn units_touched(ranges: &[std::ops::Range<u32>], size: u32) -> Vec<u32> {
 /// Whether a node in this state cannot be given to a job now.
 pub fn is_unavailable(state: &str) -> bool {
     let state = state.to_ascii_uppercase();
-    let out = ["DOWN", "DRAIN", "FAIL", "FUTURE", "INVAL", "NOT_RESPONDING", "MAINT", "REBOOT_ISSUED"];
-    state.contains('*') || state.split('+').any(|flag| out.iter().any(|word| flag.starts_with(word)))
+    let out = ["DOWN", "DRAIN", "FAIL", "FUTURE", "INVAL", "MAINT", "REBOOT_ISSUED"];
+    // A node that is switched off to save power, or is booting, does not respond and still takes jobs.
+    let silent = (state.contains('*') || state.contains("NOT_RESPONDING"))
+        && !state.contains("POWER")
+        && !state.contains(['#', '~']);
+    silent || state.split('+').any(|flag| out.iter().any(|word| flag.starts_with(word)))
 }

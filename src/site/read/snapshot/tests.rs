@@ -82,6 +82,25 @@ fn reads_what_each_job_holds_and_asks_for() {
 }
 
 #[test]
+fn knows_the_states_in_which_a_node_takes_no_jobs() {
+    let out = |state: &str| {
+        let site =
+            site(&changed(Snapshot::NODES, |text| text.replace("State=IDLE", &format!("State={state}"))));
+        !site.nodes.unavailable.is_empty()
+    };
+    assert!(
+        ["DOWN*", "IDLE+DRAIN", "IDLE*", "MIXED+NOT_RESPONDING", "DOWN+CLOUD+POWERED_DOWN"]
+            .into_iter()
+            .all(out)
+    );
+    assert!(
+        !["IDLE+POWER", "IDLE+CLOUD+POWERED_DOWN", "IDLE+NOT_RESPONDING+POWERING_UP", "IDLE+PLANNED"]
+            .into_iter()
+            .any(out)
+    );
+}
+
+#[test]
 fn reads_a_pending_job() {
     let load = Site::open(&recorded("story-queue-order/snapshot-24.11")).unwrap().load.unwrap();
     let job = &load.jobs[2];

@@ -25,5 +25,7 @@ pub mod rules;
 
 pub mod engine;
 
+pub mod testing;
+
 #[cfg(feature = "cli")]
 pub mod cli;

@@ -1,5 +1,5 @@
 ---@meta
--- Generated from src/job_submit/fields. To update: SFIT_UPDATE=1 cargo test --lib reference
+-- Generated from src/job_submit/fields. To update: UPDATE_DOCS=1 cargo test
 
 ---@class JobDesc
 ---@field account string? `--account`

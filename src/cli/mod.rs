@@ -10,6 +10,7 @@ mod output;
 mod rules;
 mod shared;
 mod snapshot;
+mod test;
 mod words;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     Filter(filter::Args),
     /// List the rules in force, or explain one
     Rules(rules::Args),
+    /// Run the tests of a policy or of a job_submit.lua
+    Test(test::Args),
     /// Save the cluster at hand, for use anywhere
     Snapshot(snapshot::Args),
 }
@@ -54,6 +57,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Lint(args) => lint::run(&args, &shared),
         Command::Filter(args) => filter::run(args, shared),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
+        Command::Test(args) => test::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),
     }
 }

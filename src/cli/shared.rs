@@ -9,9 +9,11 @@ use super::cluster::{ClusterError, Depth, Live};
 use super::output::Failure;
 use crate::engine::Engine;
 use crate::job::User;
+use crate::job_submit::{self, Script};
 use crate::model::Occupancy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
+use crate::sandbox::{LuaVersion, Settings, Source};
 use crate::site::Site;
 use crate::slurm::release::Version;
 
@@ -36,6 +38,18 @@ pub struct Shared {
     /// Ignore the load in a snapshot
     #[arg(long, global = true, env = "SFIT_IDLE", value_parser = BoolishValueParser::new())]
     pub idle: bool,
+    /// A job_submit.lua to run in place of the site's
+    #[arg(long, global = true, env = "SFIT_JOB_SUBMIT", value_name = "FILE")]
+    pub job_submit: Option<PathBuf>,
+    /// What the controller's machine would answer job_submit.lua, besides the stubs.lua next to it
+    #[arg(long, global = true, env = "SFIT_STUBS", value_name = "FILE")]
+    pub stubs: Option<PathBuf>,
+    /// The controller's Lua: 5.1, 5.3 or 5.4 [default: what the script or the release suggests]
+    #[arg(long, global = true, env = "SFIT_LUA", value_name = "VERSION")]
+    pub lua: Option<LuaVersion>,
+    /// Let job_submit.lua really run commands, and read and write any file
+    #[arg(long, global = true, env = "SFIT_TRUST_LUA", value_parser = BoolishValueParser::new())]
+    pub trust_lua: bool,
     /// How long to wait for each answer of the cluster [default: 10]
     #[arg(long, global = true, env = "SFIT_CONTROLLER_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub controller_timeout: Option<Duration>,
@@ -67,11 +81,18 @@ impl Shared {
     }
 
     pub fn cluster(&self) -> Result<&'static Cluster<'static>, Failure> {
-        let mut cluster = Cluster::new(self.site()?, self.slurm);
+        let site = self.site()?;
+        let mut cluster = Cluster::with_script(site, self.slurm, Script::find(site, self.script_options()?)?);
         if self.idle {
             cluster.occupancy = Occupancy::Idle;
         }
         Ok(Box::leak(Box::new(cluster)))
+    }
+
+    pub fn script_options(&self) -> Result<job_submit::Options, Failure> {
+        let stubs = self.stubs.iter().map(Source::open).collect::<Result<_, _>>()?;
+        let sandbox = Settings { stubs, trusted: self.trust_lua, ..Settings::default() };
+        Ok(job_submit::Options { file: self.job_submit.clone(), sandbox, lua: self.lua })
     }
 
     /// The rules in force. Each thread needs its own.

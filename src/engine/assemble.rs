@@ -42,7 +42,8 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
         as_written: after.as_ref().map(|_| engine.outcome_of_whole(&written, &as_written, user).0),
         partitions: partitions(engine, now),
         diagnostics: why_not(now),
-        messages: now.prediction.messages.clone(),
+        messages: now.prediction.script.as_ref().map(|run| run.messages.clone()).unwrap_or_default(),
+        job_submit: now.prediction.script.as_ref().map(Into::into).unwrap_or_default(),
         unchecked: unchecked(engine, now),
         slurm: cluster.version.to_string(),
         ..Report::default()
@@ -51,6 +52,7 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
         report.diagnostics.extend(cured(&before));
     }
     report.diagnostics.extend(adjusted.warnings);
+    report.diagnostics.extend(engine.predictor.script_findings(now.prediction));
     if let Some(request) = written.request() {
         let (findings, corrections) = typed::slips(request);
         report.diagnostics.extend(findings);
@@ -104,7 +106,7 @@ fn adjust(
 fn why_not(case: &Case<'_, '_>) -> Vec<Diagnostic> {
     match (&case.prediction.fate, case.job.request()) {
         (Fate::Unsent(_), Some(request)) => typed::errors(request),
-        (Fate::Unknown(doubt), _) => vec![(**doubt).clone()],
+        (Fate::Unknown(cause) | Fate::Filtered(_, cause), _) => vec![(**cause).clone()],
         (Fate::Judged(_, Some(cause)), _) => {
             let mut found = Diagnostic { component: case.job.index(), ..causes::explain(case, cause) };
             if case.prediction.starts() {

@@ -11,6 +11,7 @@ mod value;
 mod view;
 
 use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
@@ -28,13 +29,41 @@ use crate::slurm::Release;
 
 /// Where a script believes itself to be.
 const SCRIPT_PATH: &str = "/etc/slurm/job_submit.lua";
+const STUBS_NAME: &str = "stubs.lua";
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
+    /// A script to run in place of the site's.
+    pub file: Option<PathBuf>,
     /// Its `modules` are how a layer below supplies `require "sfit"`.
     pub sandbox: Settings,
     /// The controller's Lua. Without it, the stubs file, the script itself and then the release decide.
     pub lua: Option<LuaVersion>,
+}
+
+/// A script, with what it is run with.
+#[derive(Debug, Clone)]
+pub struct Script {
+    pub source: Source,
+    pub options: Options,
+}
+
+impl Script {
+    /// The script that the options name, or else the one that the site's controller runs, if that can be read.
+    /// Its folder is the sandbox's, and a stubs file there comes before any others.
+    pub fn find(site: &Site, mut options: Options) -> Result<Option<Self>, Failure> {
+        let own = || Source::read(site.job_submit_script()?).ok();
+        let Some(source) = options.file.as_ref().map(Source::open).transpose()?.or_else(own) else {
+            return Ok(None);
+        };
+        let stubs = source.path.with_file_name(STUBS_NAME);
+        if stubs.exists() {
+            options.sandbox.stubs.insert(0, Source::open(stubs)?);
+        }
+        let folder = source.path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        options.sandbox.folder = Some(folder.unwrap_or(Path::new(".")).to_owned());
+        Ok(Some(Self { source, options }))
+    }
 }
 
 /// One script on one site. Share it between threads: each loads the script once, when it first needs it.
@@ -58,6 +87,10 @@ thread_local! {
 impl<'a> Host<'a> {
     pub fn new(site: &'a Site, release: &'static Release, script: Source, options: Options) -> Self {
         Self { site, release, script, options, identity: Arc::new(()) }
+    }
+
+    pub fn release(&self) -> &'static Release {
+        self.release
     }
 
     pub fn script(&self) -> &Source {

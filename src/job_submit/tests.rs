@@ -46,7 +46,7 @@ fn run(release: &'static Release, body: &str, args: &str) -> Run {
 
 fn with_stubs(entries: &str) -> Options {
     let stubs = vec![Source::new("stubs.lua", format!("return {{ {entries} }}"))];
-    Options { sandbox: Settings { stubs, ..Settings::default() }, lua: None }
+    Options { sandbox: Settings { stubs, ..Settings::default() }, ..Options::default() }
 }
 
 fn line(place: &Option<crate::sandbox::Place>) -> usize {

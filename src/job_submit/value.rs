@@ -35,6 +35,18 @@ impl Value {
         number.map_or(Self::Nil, Self::number)
     }
 
+    /// A whole number is written as one.
+    pub fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Nil => serde_json::Value::Null,
+            Self::Flag(flag) => (*flag).into(),
+            Self::Number(number) if *number == (*number as i64) as f64 => (*number as i64).into(),
+            Self::Number(number) => (*number).into(),
+            Self::Text(text) => text.as_str().into(),
+            Self::Words(words) => words.as_slice().into(),
+        }
+    }
+
     pub fn as_number(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),

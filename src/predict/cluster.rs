@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::job_submit::{Host, Options, Script};
 use crate::model::{Model, Occupancy};
 use crate::request::{Dialect, Plugins};
 use crate::site::{Gap, PluginOptions, Site};
@@ -15,6 +16,8 @@ pub struct Cluster<'a> {
     pub model: Model<'a>,
     /// Under the other neighbour, for a version between two.
     pub(super) other: Option<Model<'a>>,
+    /// The site's job_submit.lua, under the release of each model.
+    pub(super) hosts: Vec<Host<'a>>,
     pub version: Version,
     /// `Loaded` if the site's load is known. Set it to `Idle` to ignore that.
     pub occupancy: Occupancy,
@@ -31,8 +34,17 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     /// With no version, it is the site's own, or else the newest that is modelled.
     pub fn new(site: &'a Site, version: Option<Version>) -> Self {
+        Self::with_script(site, version, Script::find(site, Options::default()).ok().flatten())
+    }
+
+    /// The same, with this script as the site's job_submit.lua.
+    pub fn with_script(site: &'a Site, version: Option<Version>, script: Option<Script>) -> Self {
         let version = version.or(site.version).unwrap_or(Release::newest().version);
-        let gaps = site.gaps();
+        let mut gaps = site.gaps();
+        gaps.retain(|gap| *gap != Gap::JobSubmitScript);
+        if script.is_none() && site.config.job_submit_plugins.iter().any(|plugin| plugin == "lua") {
+            gaps.insert(0, Gap::JobSubmitScript);
+        }
         let mut unchecked: Vec<Cow<'static, str>> = gaps.iter().map(|gap| gap.to_string().into()).collect();
         let release = version.nearest();
         let other = match version.coverage() {
@@ -43,7 +55,10 @@ impl<'a> Cluster<'a> {
                 None
             }
         };
+        let host =
+            |release| script.clone().map(|script| Host::new(site, release, script.source, script.options));
         Self {
+            hosts: [Some(release), other].into_iter().flatten().filter_map(host).collect(),
             model: Model::new(site, release),
             other: other.map(|release| Model::new(site, release)),
             version,
@@ -53,6 +68,11 @@ impl<'a> Cluster<'a> {
             has_hidden_filter: gaps.iter().any(Gap::is_filter),
             blind_spot: gaps.into_iter().find(Gap::hides_capacity),
         }
+    }
+
+    /// The site's job_submit.lua, if it is run.
+    pub fn script(&self) -> Option<&Host<'a>> {
+        self.hosts.first()
     }
 }
 

@@ -3,12 +3,13 @@
 mod cluster;
 mod job;
 mod prediction;
+mod script;
 
 pub use cluster::Cluster;
 pub use job::{Job, locate};
 pub use prediction::{Fate, Prediction};
 
-use crate::job::{Edit, User};
+use crate::job::{Edit, JobDesc, User};
 use crate::model::{Cause, Model, Refusal, Verdict};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
@@ -79,6 +80,31 @@ impl<'a> Predictor<'a> {
                 }
             }
         }
+        // A job that a controller already has is past its script.
+        let host = self.cluster.hosts.iter().find(|host| host.release().version == model.release.version);
+        let (Some(host), Job::Typed { request, component }) = (host, job) else {
+            return self.judge(model, desc, user);
+        };
+        let mut run = host.submit(&mut desc, user, request, *component);
+        let mut prediction = match (script::cause(host, &run), run.end.error()) {
+            (None, _) => self.judge(model, desc, user),
+            (Some(cause), Some(error)) => {
+                Prediction::new(desc, Fate::Filtered(error.clone(), Box::new(cause)))
+            }
+            (Some(doubt), None) => Prediction::new(desc, Fate::Unknown(Box::new(doubt))),
+        };
+        prediction.unchecked.extend(run.unchecked.drain(..).map(Into::into));
+        prediction.script = Some(run);
+        prediction
+    }
+
+    /// Faults of the site's script that do not decide the job's fate.
+    pub fn script_findings(&self, prediction: &Prediction) -> Vec<Diagnostic> {
+        let ran = self.cluster.script().zip(prediction.script.as_ref());
+        ran.map(|(host, run)| script::findings(host, run)).unwrap_or_default()
+    }
+
+    fn judge(&self, model: &Model<'_>, desc: JobDesc, user: &User) -> Prediction {
         let outcome = model.judge(&desc, user, self.cluster.occupancy);
         let mut prediction = Prediction::judged(desc, outcome);
         if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts()) {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::job::JobDesc;
+use crate::job_submit::Run;
 use crate::model::{self, Allocation, Cause};
 use crate::report::{self, Diagnostic, Verdict};
 use crate::request::{Command, RequestError};
@@ -13,8 +14,8 @@ pub struct Prediction {
     /// The job as the model judged it, after the site's filter. Empty if it was never sent.
     pub desc: JobDesc,
     pub fate: Fate,
-    /// What the site's filter tells the user.
-    pub messages: Vec<String>,
+    /// What the site's job_submit.lua did, if it was run.
+    pub script: Option<Run>,
     /// What could change this answer, besides what could change any.
     pub unchecked: Vec<Cow<'static, str>>,
 }
@@ -27,6 +28,8 @@ pub struct Prediction {
 pub enum Fate {
     /// The command refuses it and asks no controller.
     Unsent(RequestError),
+    /// The site's script refuses it, with this text of the controller's and for this cause.
+    Filtered(Cow<'static, str>, Box<Diagnostic>),
     /// The model's verdict, and why it does not start.
     Judged(model::Verdict, Option<Cause>),
     /// sfit cannot tell, for this reason.
@@ -35,7 +38,7 @@ pub enum Fate {
 
 impl Prediction {
     pub(super) fn new(desc: JobDesc, fate: Fate) -> Self {
-        Self { desc, fate, messages: Vec::new(), unchecked: Vec::new() }
+        Self { desc, fate, script: None, unchecked: Vec::new() }
     }
 
     pub(super) fn judged(desc: JobDesc, outcome: model::Outcome) -> Self {
@@ -47,7 +50,9 @@ impl Prediction {
             Fate::Judged(model::Verdict::Runs(_), _) => Verdict::Runs,
             Fate::Judged(model::Verdict::Waits(..), _) => Verdict::Waits,
             Fate::Judged(model::Verdict::Blocked(_), _) => Verdict::Blocked,
-            Fate::Judged(model::Verdict::Refused(_), _) | Fate::Unsent(_) => Verdict::Refused,
+            Fate::Judged(model::Verdict::Refused(_), _) | Fate::Unsent(_) | Fate::Filtered(..) => {
+                Verdict::Refused
+            }
             Fate::Unknown(_) => Verdict::Unknown,
         }
     }
@@ -99,6 +104,7 @@ impl Prediction {
             ..Default::default()
         };
         match &self.fate {
+            Fate::Filtered(error, _) => outcome.error = Some(error.to_string()),
             Fate::Unsent(error) => outcome.error = error.what.slurm_says(command),
             Fate::Judged(model::Verdict::Refused(refusal), _) => {
                 outcome.error = Some(refusal.error.to_string());

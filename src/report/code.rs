@@ -113,6 +113,16 @@ codes! {
         MemoryJustOver "memory-just-over" Warning "The memory is a little over what some CPUs are worth, which costs more of them.";
         GresNotAllocated "gres-not-allocated" Warning "select/linear does not allocate the GRES that the job asks for.";
     }
+    "The site's job_submit.lua" {
+        ScriptRefused "job-submit-refused" Error "The script refuses the job.";
+        ScriptFailed "job-submit-failed" Error "The script raises an error, and the controller refuses the job.";
+        ScriptFailedSilently "job-submit-failed-silently" Warning "The script raises an error, and the controller admits the job.";
+        ScriptReturnsNothing "job-submit-returns-nothing" Note "The script returns no number, which admits the job.";
+        ScriptUnknownName "job-submit-unknown-name" Note "The script assigns to a field, or returns a constant, that the controller does not have.";
+        ScriptNeedsStub "job-submit-needs-stub" Warning "The script reaches outside the sandbox, so the verdict is unknown.";
+        ScriptStopped "job-submit-stopped" Warning "The script runs out of time or memory, or exits, so the verdict is unknown.";
+        ScriptNotLoaded "job-submit-not-loaded" Warning "The script or its stubs file does not load, so the verdict is unknown.";
+    }
     "Policies" {
         PolicyRefused "policy-refused" Error "A rule of a policy stops the job.";
         PolicyWarning "policy-warning" Warning "A rule of a policy has something to say.";

@@ -4,6 +4,7 @@ mod code;
 mod diagnostic;
 pub mod escape;
 pub mod json;
+mod script;
 pub mod text;
 pub mod words;
 
@@ -17,6 +18,7 @@ use serde_json::value::RawValue;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Measure, NodeRow, Numbers, Place, Severity, Source};
+pub use script::{ScriptActivity, ScriptEdit};
 
 use crate::model;
 
@@ -53,6 +55,9 @@ pub struct Report {
     /// What the site's job_submit.lua tells the user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<String>,
+    /// What the site's job_submit.lua changes and logs.
+    #[serde(default, skip_serializing_if = "ScriptActivity::is_empty")]
+    pub job_submit: ScriptActivity,
     /// What could change the answer and was not available.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<Cow<'static, str>>,

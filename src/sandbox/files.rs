@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use super::{Failure, Fault};
+
 /// Where distributions keep Slurm's configuration.
 const CONFIGURATION_FOLDERS: [&str; 2] = ["/etc/slurm", "/etc/slurm-llnl"];
 const MOST_BYTES: u64 = 16 << 20;
@@ -23,6 +25,12 @@ impl Source {
     pub fn new(path: impl AsRef<Path>, text: impl AsRef<[u8]>) -> Self {
         let path = path.as_ref();
         Self { name: path.display().to_string(), path: path.into(), text: text.as_ref().into() }
+    }
+
+    /// [`Self::read`], with an error that names the file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Failure> {
+        let cannot = |error| format!("cannot read `{}`: {error}", path.as_ref().display());
+        Self::read(&path).map_err(|error| Failure { fault: Fault::Error(cannot(error)), place: None })
     }
 
     pub fn read(path: impl AsRef<Path>) -> io::Result<Self> {

@@ -5,8 +5,7 @@ use std::fmt::Write;
 use super::*;
 use crate::slurm::release::RELEASES;
 
-const NOTICE: &str =
-    "Generated from src/job_submit/fields. To update: SFIT_UPDATE=1 cargo test --lib reference";
+const NOTICE: &str = "Generated from src/job_submit/fields. To update: UPDATE_DOCS=1 cargo test";
 
 fn releases(exists: impl Fn(&Release) -> bool) -> String {
     let having: Vec<_> =
@@ -153,7 +152,7 @@ fn the_page_and_the_annotations_are_current() {
         [("docs/job-submit-fields.md", page()), ("lua/annotations/job_submit.lua", annotations())]
     {
         let (path, text) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path), text.unwrap());
-        if std::env::var_os("SFIT_UPDATE").is_some() {
+        if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(&path, &text).unwrap();
         }
         assert!(std::fs::read_to_string(&path).unwrap() == text, "{} is stale. {NOTICE}", path.display());

@@ -170,5 +170,7 @@ fn fixes(fixes: &[Fix]) -> String {
 fn asides(report: &Report) -> String {
     let messages = report.messages.iter().flat_map(|message| message.lines());
     let messages = messages.map(|message| line("job_submit.lua says", ASIDE, message));
-    messages.chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, what))).collect()
+    let edits =
+        report.job_submit.edits.iter().map(|edit| line("job_submit.lua sets", ASIDE, &edit.to_string()));
+    edits.chain(messages).chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, what))).collect()
 }

@@ -1,0 +1,83 @@
+-- The globals of a test file. Returns the list that its tests are added to.
+local send, matchers = ...
+local tests, defaults, last = {}, {}, nil
+
+-- Stubs that are given in place are sent as the text of a stubs file.
+local function as_code(value)
+  if type(value) == "function" then
+    error("a function can be a stub only in a stubs file", 0)
+  elseif type(value) ~= "table" then
+    return type(value) == "string" and ("%q"):format(value) or tostring(value)
+  end
+  local entries = {}
+  for key, item in pairs(value) do
+    entries[#entries + 1] = ("[%s] = %s"):format(as_code(key), as_code(item))
+  end
+  return "{" .. table.concat(entries, ", ") .. "}"
+end
+
+local function laid_over(base, options)
+  if type(options) ~= "table" then
+    error("options must be a table, such as { user = \"alice\" }", 0)
+  end
+  local merged = {}
+  for _, layer in ipairs({ base, options }) do
+    for key, value in pairs(layer) do
+      merged[key] = value
+    end
+  end
+  if options.stubs then
+    merged.stubs = { (table.unpack or unpack)(base.stubs or {}) }
+    local inline = type(options.stubs) == "table"
+    table.insert(merged.stubs, inline and { code = "return " .. as_code(options.stubs) } or { file = options.stubs })
+  end
+  return merged
+end
+
+local function ask(command, args, change, options)
+  local report, story = send(command, args or "", change, laid_over(defaults, options or {}))
+  last = story
+  return report
+end
+
+function setup(options)
+  defaults = laid_over(defaults, options)
+end
+
+function test(name, body)
+  if type(name) ~= "string" or type(body) ~= "function" then
+    error("`test` takes a name and a function", 2)
+  end
+  local own = defaults
+  local function run()
+    defaults, last = own, nil
+    body()
+  end
+  tests[#tests + 1] = { name = name, run = run }
+end
+
+for _, command in ipairs({ "sbatch", "salloc", "srun" }) do
+  _G[command] = function(args, options) return (ask(command, args, nil, options)) end
+end
+
+function modify(args, change, options)
+  return (ask("sbatch", args, change or "", options))
+end
+
+function expect(...)
+  if select("#", ...) ~= 2 then
+    error("`expect` takes what there is and what there should be", 2)
+  end
+  local lines = {}
+  for _, difference in ipairs(matchers.differences(...)) do
+    lines[#lines + 1] = ("%s\n- expected %s\n+ actual   %s"):format(difference.path, difference.expected, difference.actual)
+  end
+  if #lines > 0 then
+    error(table.concat(lines, "\n") .. (last and "\n\nthe last request: " .. last or ""), 2)
+  end
+end
+
+absent, contains, lacks = matchers.absent, matchers.contains, matchers.lacks
+at_least, at_most = matchers.at_least, matchers.at_most
+
+return tests

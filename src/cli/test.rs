@@ -1,0 +1,171 @@
+//! `sfit test`: runs tests of a policy or of a site's job_submit.lua.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anstyle::{AnsiColor, Style};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::output::{self, Failure, Status};
+use super::shared::Shared;
+use crate::report::escape::visible;
+use crate::report::words::count;
+use crate::sandbox::{self, Coverage, Lines};
+use crate::testing::{self, Defaults, TestResult};
+
+const GOOD: Style = AnsiColor::Green.on_default();
+const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Test files, or folders to search for `*_test.lua` and `test_*.lua`
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Run only the tests whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// Show which lines of the scripts and policies did not run
+    #[arg(long)]
+    coverage: bool,
+    /// Fail if less than this share of their lines ran
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(..=100))]
+    min_coverage: Option<u8>,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+    let coverage = (args.coverage || args.min_coverage.is_some()).then(Coverage::default);
+    let mut script = shared.script_options()?;
+    script.sandbox.coverage.clone_from(&coverage);
+    let defaults = Defaults {
+        site: shared.site.clone(),
+        slurm: shared.slurm,
+        user: shared.user.clone(),
+        idle: shared.idle,
+        script,
+    };
+
+    let mut junit = quick_junit::Report::new("sfit test");
+    for file in files(&args.paths)? {
+        let results = testing::run(&file, &defaults, args.only.as_deref().unwrap_or_default())
+            .unwrap_or_else(|failure| {
+                vec![TestResult {
+                    name: "the file".into(),
+                    failure: Some(failure),
+                    output: Vec::new(),
+                    time: Default::default(),
+                }]
+            });
+        output::print(&show(&file, &results))?;
+        junit.add_test_suite(suite(&file.display().to_string(), &results));
+    }
+    if let (0, Some(only)) = (junit.tests, &args.only) {
+        return Err(Failure::new(format!("no test has `{only}` in its name")));
+    }
+    let (passed, failed) = (junit.tests - junit.failures, junit.failures);
+    let style = if failed == 0 { GOOD } else { BAD };
+    let mut summary = format!("{style}{} passed, {failed} failed{style:#}\n", count(passed as u64, "test"));
+    if let Some(coverage) = &coverage {
+        let (table, shortfall) = covered(coverage, args.min_coverage.unwrap_or(0));
+        summary = format!("{table}\n{summary}");
+        if let Some(shortfall) = shortfall {
+            let _ = writeln!(summary, "{BAD}{shortfall}{BAD:#}");
+            let failure = Some(sandbox::Failure { fault: sandbox::Fault::Error(shortfall), place: None });
+            let result =
+                TestResult { name: "coverage".into(), failure, output: Vec::new(), time: Default::default() };
+            junit.add_test_suite(suite("coverage", &[result]));
+        }
+    }
+    output::print(&summary)?;
+    if let Some(path) = &args.junit {
+        let written = std::fs::write(path, junit.to_string()?);
+        written.map_err(|error| Failure::new(format!("cannot write `{}`: {error}", path.display())))?;
+    }
+    Ok(if junit.failures == 0 { Status::Good } else { Status::Bad })
+}
+
+fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut files = Vec::new();
+    for path in paths {
+        let found = testing::find(path).map_err(|error| Failure::unreadable(path, &error))?;
+        if found.is_empty() {
+            let help = "name each test file `*_test.lua` or `test_*.lua`";
+            return Err(Failure::new(format!("there are no test files in `{}`", path.display())).help(help));
+        }
+        files.extend(found.iter().map(|file| file.strip_prefix(".").unwrap_or(file).to_owned()));
+    }
+    Ok(files)
+}
+
+fn show(file: &Path, results: &[TestResult]) -> String {
+    let mut text = format!("{}\n", visible(&file.display().to_string()));
+    for result in results {
+        let Some(failure) = &result.failure else {
+            let _ = writeln!(text, "  {GOOD}ok{GOOD:#}    {}", visible(&result.name));
+            continue;
+        };
+        let _ = writeln!(text, "  {BAD}FAIL{BAD:#}  {}", visible(&result.name));
+        for line in explain(failure, &result.output).lines() {
+            let style = match line.get(..2) {
+                Some("- ") => BAD,
+                Some("+ ") => GOOD,
+                _ => Style::new(),
+            };
+            let indent = if line.is_empty() { "" } else { "        " };
+            let _ = writeln!(text, "{indent}{style}{}{style:#}", visible(line));
+        }
+    }
+    if results.is_empty() { String::new() } else { text + "\n" }
+}
+
+fn explain(failure: &sandbox::Failure, output: &[String]) -> String {
+    let place = failure.place.as_ref().map(|place| format!("--> {place}"));
+    let printed = output.iter().map(|line| format!("printed: {line}"));
+    place.into_iter().chain([failure.fault.to_string()]).chain(printed).collect::<Vec<_>>().join("\n")
+}
+
+fn suite(name: &str, results: &[TestResult]) -> TestSuite {
+    let mut suite = TestSuite::new(name);
+    for result in results {
+        let status = result.failure.as_ref().map_or_else(TestCaseStatus::success, |failure| {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            status.set_message(failure.to_string().lines().next().unwrap_or_default());
+            status.set_description(explain(failure, &result.output));
+            status
+        });
+        let mut case = TestCase::new(&result.name, status);
+        case.set_classname(name).set_time(result.time);
+        suite.add_test_case(case);
+    }
+    suite
+}
+
+/// A line for each file, and a complaint if all of them together are below `least` per cent.
+fn covered(coverage: &Coverage, least: u8) -> (String, Option<String>) {
+    let (mut table, mut all_ran, mut all) = (String::new(), 0, 0);
+    let percent = |ran: usize, lines: usize| (ran * 100).checked_div(lines).unwrap_or(0);
+    for (file, lines) in coverage.files().iter().filter(|(_, lines)| !lines.is_empty()) {
+        let ran = lines.values().filter(|ran| **ran).count();
+        (all_ran, all) = (all_ran + ran, all + lines.len());
+        let (name, share) = (file.display().to_string(), percent(ran, lines.len()));
+        let missed = if ran < lines.len() { format!("; not run: {}", not_run(lines)) } else { String::new() };
+        let _ = writeln!(table, "{share:3}% of {} ({ran} of {} lines{missed})", visible(&name), lines.len());
+    }
+    if all == 0 {
+        table += "no script or policy was loaded, so there is no coverage\n";
+    }
+    let share = percent(all_ran, all);
+    (table, (share < least.into()).then(|| format!("coverage is {share}%, and must be {least}%")))
+}
+
+fn not_run(lines: &Lines) -> String {
+    let lines: Vec<_> = lines.iter().collect();
+    let runs = lines.chunk_by(|a, b| a.1 == b.1).filter(|run| !run[0].1);
+    let spans = runs.map(|run| match run {
+        [first, .., last] => format!("{}-{}", first.0, last.0),
+        _ => run[0].0.to_string(),
+    });
+    spans.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,255 @@
+//! Carries out what a test submits, and words the result for Lua.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde_json::{Map, Value as Json, json};
+
+use super::Defaults;
+use super::setup::{Setup, Stubs, user_named};
+use crate::engine::Engine;
+use crate::job::{JobDesc, User};
+use crate::job_submit::{self, End, Run, Script, fields};
+use crate::predict::{Cluster, Prediction};
+use crate::report::escape::command_line;
+use crate::report::{Report, ScriptActivity, Verdict};
+use crate::request::{self, Command, Request, Submission};
+use crate::sandbox::Source;
+use crate::site::{JobState, QueuedJob, Site};
+use crate::slurm::Release;
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// A report leaves these out when they are empty, and a test would rather find an empty list.
+const LISTS: [&str; 6] = ["adjustments", "diagnostics", "fixes", "messages", "steps", "unchecked"];
+
+/// The result for the test, and a few lines on it for whoever reads a failure.
+pub(super) struct Answer {
+    pub result: Json,
+    pub story: String,
+}
+
+pub(super) struct Bench {
+    file: PathBuf,
+    defaults: Defaults,
+    sites: RefCell<HashMap<PathBuf, Rc<Site>>>,
+}
+
+impl Bench {
+    pub fn new(file: &Path, defaults: &Defaults) -> Self {
+        Self { file: file.to_owned(), defaults: defaults.clone(), sites: RefCell::default() }
+    }
+
+    /// With a `change`, the job is submitted and then modified.
+    pub fn send(
+        &self,
+        command: Command,
+        args: Vec<String>,
+        change: Option<Vec<String>>,
+        setup: &Setup,
+    ) -> Fallible<Answer> {
+        let site = self.site(setup)?;
+        let cluster = self.cluster(&site, setup)?;
+        let engine = Engine { adjust: setup.adjust.unwrap_or(false), ..Engine::new(&cluster) };
+        let user = setup.user(self.defaults.user.as_deref(), &site)?;
+        let owner = setup.owner.as_deref().map_or_else(|| user.clone(), |name| user_named(Some(name), &site));
+
+        let mut story = format!("{} {}", command.name(), command_line(&args));
+        let request = self.request(command, args, setup, &cluster)?;
+        let (report, job) = engine.answer(request, &owner)?;
+        let prediction = engine.predictor.predict(&job, &owner);
+        let run = prediction.script.as_ref();
+        if let Some(cause) = report.cause() {
+            story += &format!("\n{}: {}", report.verdict().name(), cause.message);
+        }
+        if !setup.allow_errors {
+            check_script(run, &story)?;
+            if report.verdict() == Verdict::Unknown {
+                return Err(story.into());
+            }
+        }
+        match change {
+            None => Ok(answer(
+                serde_json::to_value(&report)?,
+                &prediction.desc,
+                run,
+                cluster.model.release,
+                story,
+            )),
+            Some(_) if report.verdict() >= Verdict::Refused => {
+                Err(format!("there is no job to modify: {story}").into())
+            }
+            Some(change) => {
+                modify(&cluster, &change, &user, &queued(&report, &prediction, owner, setup), setup)
+            }
+        }
+    }
+
+    /// A path of the test's, in the form that is shortest for whoever runs it.
+    pub fn path(&self, relative: &Path) -> PathBuf {
+        super::tidy(&self.file.parent().unwrap_or(Path::new("")).join(relative))
+    }
+
+    fn site(&self, setup: &Setup) -> Fallible<Rc<Site>> {
+        if let Some(text) = &setup.slurm_conf {
+            return Ok(Rc::new(Site::from_conf(text, &setup.gres_conf)?));
+        }
+        let holds_site =
+            |folder: &PathBuf| ["slurm.conf", "nodes.txt"].iter().any(|name| folder.join(name).exists());
+        let path = match &setup.site {
+            Some(name) if name == Path::new("demo") => name.clone(),
+            Some(path) => self.path(path),
+            None => (self.defaults.site.clone())
+                .or_else(|| [".", ".."].iter().map(|near| self.path(Path::new(near))).find(holds_site))
+                .ok_or("there is no site: put a slurm.conf or a snapshot beside the test, or name one with `setup { site = ... }`")?,
+        };
+        let mut sites = self.sites.borrow_mut();
+        if !sites.contains_key(&path) {
+            sites.insert(path.clone(), Rc::new(Site::open(&path)?));
+        }
+        Ok(sites[&path].clone())
+    }
+
+    fn cluster<'a>(&self, site: &'a Site, setup: &Setup) -> Fallible<Cluster<'a>> {
+        let mut options = self.defaults.script.clone();
+        options.file = setup.job_submit.as_ref().map(|file| self.path(file)).or(options.file);
+        options.lua =
+            setup.lua.as_ref().map(|version| version.to_string().parse()).transpose()?.or(options.lua);
+        for stubs in &setup.stubs {
+            options.sandbox.stubs.push(match stubs {
+                Stubs::File(file) => Source::open(self.path(file))?,
+                Stubs::Code(code) => Source::new("stubs", code),
+            });
+        }
+        if options.file.is_none()
+            && site.job_submit_script().is_none()
+            && site.origin.job_submit_file.is_some()
+        {
+            return Err("the site has a job_submit.lua, but without `JobSubmitPlugins=lua` its controller does not run it".into());
+        }
+        let version = setup.slurm.as_ref().map(|version| version.to_string().parse()).transpose()?;
+        let mut cluster =
+            Cluster::with_script(site, version.or(self.defaults.slurm), Script::find(site, options)?);
+        if self.defaults.idle {
+            cluster.occupancy = crate::model::Occupancy::Idle;
+        }
+        Ok(cluster)
+    }
+
+    fn request(
+        &self,
+        command: Command,
+        args: Vec<String>,
+        setup: &Setup,
+        cluster: &Cluster,
+    ) -> Fallible<Request> {
+        let named = request::operand(command, &args, &cluster.dialect).filter(|_| command == Command::Sbatch);
+        let script = match (&setup.script, named.and_then(|index| args.get(index))) {
+            (Some(text), _) => Some(text.clone().into_bytes()),
+            (None, Some(name)) => Some(Source::open(self.path(Path::new(name)))?.text.to_vec()),
+            (None, None) => None,
+        };
+        let env = setup.env.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
+        Ok(Request::read(Submission { command, args, script, env, work_dir: None }, cluster.dialect.clone()))
+    }
+}
+
+/// Most controllers admit a job when the script fails, so a test that looked only at the verdict would pass.
+fn check_script(run: Option<&Run>, story: &str) -> Fallible<()> {
+    match run.map(|run| &run.end) {
+        Some(End::Crashed { failure, .. } | End::Stopped(failure) | End::NotLoaded(failure)) => {
+            let advice = failure.fault.advice().map(|advice| format!("\nhelp: {advice}")).unwrap_or_default();
+            Err(format!("{failure}{advice}\n\nthe request: {}", story.lines().next().unwrap_or_default())
+                .into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The job as the controller keeps it, with its defaults filled in.
+fn queued(report: &Report, prediction: &Prediction, user: User, setup: &Setup) -> QueuedJob {
+    let mut desc = prediction.desc.clone();
+    desc.min_nodes = desc.min_nodes.or(Some(1));
+    desc.pn_min_cpus = desc.pn_min_cpus.or(Some(1));
+    let mut job = QueuedJob {
+        id: "1".into(),
+        number: 1,
+        user,
+        priority: u64::from(!desc.flags.hold),
+        ..QueuedJob::default()
+    };
+    if let Some(held) = prediction.allocation() {
+        desc.partition.get_or_insert_with(|| held.partition.clone());
+        (desc.time_limit, desc.pn_min_memory) = (Some(held.time_limit), held.memory);
+        (desc.account, desc.qos) = (held.account.clone().or(desc.account), held.qos.clone().or(desc.qos));
+    }
+    if setup.running && report.verdict().starts() {
+        job.state = JobState::Running;
+        let shares = prediction.allocation().into_iter().flat_map(|held| &held.shares);
+        let held = |share: &crate::model::Share| crate::site::Held {
+            nodes: share.nodes.clone(),
+            cpus: share.cpus,
+            ..Default::default()
+        };
+        job.held = shares.map(held).collect();
+    }
+    QueuedJob { desc, ..job }
+}
+
+fn modify(
+    cluster: &Cluster,
+    words: &[String],
+    user: &User,
+    job: &QueuedJob,
+    setup: &Setup,
+) -> Fallible<Answer> {
+    let host = cluster.script().ok_or("`modify` needs a site with a job_submit.lua")?;
+    let mut change = job_submit::update(words, cluster.model.release)?;
+    let run = host.modify(&mut change, user, job);
+    let story = format!("scontrol update {}", command_line(words));
+    if !setup.allow_errors {
+        check_script(Some(&run), &story)?;
+    }
+    let verdict = match &run.end {
+        end if end.is_unknown() => "unknown",
+        end if end.admits() => "allowed",
+        _ => "refused",
+    };
+    let result = json!({
+        "verdict": verdict,
+        "error": run.end.error(),
+        "messages": run.messages,
+        "unchecked": run.unchecked,
+        "job_submit": ScriptActivity::from(&run),
+    });
+    Ok(answer(result, &change, Some(&run), cluster.model.release, story))
+}
+
+fn answer(
+    mut result: Json,
+    desc: &JobDesc,
+    run: Option<&Run>,
+    release: &Release,
+    mut story: String,
+) -> Answer {
+    if let Json::Object(entries) = &mut result {
+        let known = fields::JOB_DESC.iter().filter(|field| (field.exists)(release));
+        let desc: Map<_, _> =
+            known.map(|field| (field.name.to_owned(), field.shown(desc).to_json())).collect();
+        entries.insert("job_desc".into(), desc.into());
+        entries.entry("job_submit").or_insert_with(|| json!(ScriptActivity::default()));
+        for list in LISTS {
+            entries.entry(list).or_insert_with(|| json!([]));
+        }
+    }
+    if let Some(run) = run {
+        story.extend(ScriptActivity::from(run).edits.iter().map(|edit| format!("\n{edit}")));
+        story.extend(run.slips.iter().map(|slip| format!("\nnote: {slip}")));
+        story.extend(run.messages.iter().map(|message| format!("\ntold the user: {message}")));
+        story.extend(run.log.iter().map(|line| format!("\nlogged: {line}")));
+    }
+    Answer { result, story }
+}

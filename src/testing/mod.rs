@@ -1,0 +1,130 @@
+//! Runs tests, written in Lua, of a policy or of a site's `job_submit.lua`.
+
+mod bench;
+mod setup;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use mlua::{Function, Lua, Table, Value};
+use serde::de::DeserializeOwned;
+
+use bench::Bench;
+use setup::{Setup, Words};
+
+use crate::job_submit;
+use crate::sandbox::{Failure, Sandbox, Settings, Source, json};
+use crate::slurm::release::Version;
+use crate::slurm::spelling;
+
+/// One test may submit thousands of requests.
+const SECONDS_A_TEST: u64 = 60;
+
+/// What holds where a test file does not say.
+#[derive(Debug, Clone, Default)]
+pub struct Defaults {
+    pub site: Option<PathBuf>,
+    pub slurm: Option<Version>,
+    pub user: Option<String>,
+    pub idle: bool,
+    /// Coverage is tallied if its sandbox has a tally.
+    pub script: job_submit::Options,
+}
+
+#[derive(Debug, Clone)]
+pub struct TestResult {
+    pub name: String,
+    pub failure: Option<Failure>,
+    /// What the test printed.
+    pub output: Vec<String>,
+    pub time: Duration,
+}
+
+/// The test files in a folder and below it, in order: `*_test.lua` and `test_*.lua`. A file is itself.
+pub fn find(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !path.metadata()?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    for entry in path.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_test = name
+            .strip_suffix(".lua")
+            .is_some_and(|stem| stem.ends_with("_test") || stem.starts_with("test_"));
+        // A link to a folder is not followed, so there are no rings.
+        if !name.starts_with('.') && (is_test || entry.file_type()?.is_dir()) {
+            found.extend(find(&entry.path())?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Runs the file's tests whose names contain `only`. A file that does not load, or has no tests, is an error.
+pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResult>, Failure> {
+    let bench = Bench::new(file, defaults);
+    let folder = Some(bench.path(Path::new(".")));
+    let sandbox = Sandbox::new(&Settings { folder, seconds: SECONDS_A_TEST, ..Settings::default() })?;
+    let tests = install(&sandbox, bench)?;
+    sandbox.call::<()>(&sandbox.load(&Source::open(file)?)?, ())?;
+    if tests.is_empty() {
+        return Err(Failure::in_file(
+            file,
+            "there are no tests in it; add one with `test(\"name\", function() ... end)`",
+        ));
+    }
+    sandbox.take_notes();
+    let mut results = Vec::new();
+    for test in tests.sequence_values::<Table>().collect::<Result<Vec<_>, _>>()? {
+        let (name, body) =
+            (test.raw_get::<mlua::String>("name")?.to_string_lossy(), test.raw_get::<Function>("run")?);
+        if name.contains(only) {
+            let started = Instant::now();
+            let failure = sandbox.call::<()>(&body, ()).err();
+            results.push(TestResult {
+                name,
+                failure,
+                output: sandbox.take_notes().log,
+                time: started.elapsed(),
+            });
+        }
+    }
+    Ok(results)
+}
+
+/// Defines the globals of a test file, and returns the list that its tests are added to.
+fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, Failure> {
+    let send = move |lua: &Lua, (command, args, change, options): (Value, Value, Value, Value)| {
+        let split = |words: Words| words.split().map_err(mlua::Error::runtime);
+        let change = read::<Option<Words>>(&change)?.map(split).transpose()?;
+        let answer = bench.send(read(&command)?, split(read(&args)?)?, change, &read::<Setup>(&options)?);
+        let answer = answer.map_err(mlua::Error::runtime)?;
+        Ok((json::to_lua(lua, &answer.result)?, answer.story))
+    };
+    let nearest = |_: &Lua, (typed, known): (String, Vec<String>)| {
+        Ok(spelling::nearest(&typed, known.iter().map(String::as_str)).map(str::to_owned))
+    };
+    let lua = sandbox.lua();
+    let expect = sandbox.load_own(include_str!("../../lua/testing/expect.lua"))?;
+    let matchers: Table = sandbox.call(&expect, lua.create_function(nearest)?)?;
+    sandbox.call(
+        &sandbox.load_own(include_str!("../../lua/testing/api.lua"))?,
+        (lua.create_function(send)?, matchers),
+    )
+}
+
+fn read<T: DeserializeOwned>(value: &Value) -> mlua::Result<T> {
+    serde_json::from_value(json::from_lua(value)?).map_err(mlua::Error::runtime)
+}
+
+/// One name for each file, so that its lines are tallied together: from the current folder if it is in that.
+fn tidy(path: &Path) -> PathBuf {
+    let Ok(real) = Path::new(".").join(path).canonicalize() else { return path.to_owned() };
+    match std::env::current_dir().ok().and_then(|here| real.strip_prefix(here).ok()) {
+        Some(within) if within.as_os_str().is_empty() => ".".into(),
+        Some(within) => within.to_owned(),
+        None => real,
+    }
+}

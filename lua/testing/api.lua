@@ -69,8 +69,8 @@ function expect(...)
     error("`expect` takes what there is and what there should be", 2)
   end
   local lines = {}
-  for _, difference in ipairs(matchers.differences(...)) do
-    lines[#lines + 1] = ("%s\n- expected %s\n+ actual   %s"):format(difference.path, difference.expected, difference.actual)
+  for _, each in ipairs(matchers.differences(...)) do
+    lines[#lines + 1] = ("%s\n- expected %s\n+ actual   %s"):format(each.path, each.expected, each.actual)
   end
   if #lines > 0 then
     error(table.concat(lines, "\n") .. (last and "\n\nthe last request: " .. last or ""), 2)

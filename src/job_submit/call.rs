@@ -26,6 +26,8 @@ pub(super) struct Call<'a> {
     pub run: Run,
     /// The error code that the script named last, and where.
     pub last_code: Option<(i32, Option<Place>)>,
+    /// Where it last spoke to the user.
+    pub last_told: Option<Place>,
     pub bytes_kept: usize,
 }
 
@@ -246,13 +248,14 @@ impl Call<'_> {
     fn tell(&mut self, message: Option<String>) -> Value {
         self.bytes_kept += size_of::<String>() + message.as_ref().map_or(0, String::len);
         self.run.messages.extend(message);
+        self.last_told = self.sandbox.here();
         Value::Nil
     }
 
     fn qos_priority(&self, name: &str) -> Value {
         match &self.site.accounting.qos {
             Some(table) => Value::number_or_nil(table.get(name).map(|qos| qos.priority)),
-            None if !self.site.config.accounting_storage => Value::Number(0.0),
+            None if !self.view().has_database() => Value::Number(0.0),
             None => self.outside(format!("slurm.get_qos_priority({name:?})")),
         }
     }

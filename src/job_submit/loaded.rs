@@ -124,7 +124,7 @@ impl Loaded {
             Ok(Some(0)) => End::Admitted,
             Ok(Some(code)) => {
                 let place = call.last_code.filter(|(named, _)| *named == code).and_then(|(_, place)| place);
-                End::Refused { code, error: text(code), place }
+                End::Refused { code, error: text(code), place: place.or(call.last_told) }
             }
             Err(failure @ Failure { fault: Fault::Error(_), .. }) => {
                 let error = host.release.lua_error_refuses.then(|| text(SCRIPT_FAILED));
@@ -166,6 +166,7 @@ impl Loaded {
             sandbox,
             run: self.loading.clone(),
             last_code: None,
+            last_told: None,
             bytes_kept: 0,
         }
     }

@@ -29,7 +29,8 @@ pub enum End {
     Admitted,
     /// It returned something other than a number, which the controller takes for success.
     NoCode,
-    /// `error` is the text after "Batch job submission failed: ". `place` is where the code was named.
+    /// `error` is the text after "Batch job submission failed: ". `place` is where the code was named,
+    /// or else where the user was last told something.
     Refused { code: i32, error: Cow<'static, str>, place: Option<Place> },
     /// It raised an error. Without `error`, the controller admits the job with the edits made so far.
     Crashed { failure: Failure, error: Option<Cow<'static, str>> },

@@ -38,6 +38,7 @@ impl View<'_> {
             (Access::Known(get) | Access::Preset(get), Value::Nil) => {
                 self.stubbed(field.name).unwrap_or_else(|| get(self))
             }
+            (Access::Preset(_), Value::Text(text)) if text.is_empty() => Value::Nil,
             (_, Value::Number(0.0)) if field.name == "begin_time" => self.begin_time(),
             (_, value) => value,
         }
@@ -133,7 +134,7 @@ impl View<'_> {
     }
 
     pub(super) fn work_dir(&self) -> Value {
-        self.sender.request.map_or(Value::Nil, |_| self.guess("work_dir", Value::text(Some("/home"))))
+        self.sender.request.map_or(Value::Nil, |_| self.guess("work_dir", Value::text(Some("/scratch"))))
     }
 
     pub(super) fn argv(&self) -> &[String] {
@@ -190,9 +191,15 @@ impl View<'_> {
         let name = self.sender.user.name.as_deref();
         match name.and_then(|name| accounting.default_account(name)) {
             Some(account) => Value::text(Some(account)),
-            None if !self.site.config.accounting_storage || self.has_no_association() => Value::Nil,
+            None if !self.has_database() || self.has_no_association() => Value::Nil,
             None => self.unknown("default_account"),
         }
+    }
+
+    /// Whether the controller has accounts at all.
+    pub(super) fn has_database(&self) -> bool {
+        let Site { config, accounting, .. } = self.site;
+        config.accounting_storage || config.enforce.associations || accounting.associations.is_some()
     }
 
     fn has_no_association(&self) -> bool {
@@ -202,7 +209,7 @@ impl View<'_> {
 
     /// A field of the association that the job would have as it now stands. `read` gives `None` if it cannot tell.
     fn of_association(&self, name: &str, read: fn(&Association) -> Option<Value>) -> Value {
-        if !self.site.config.accounting_storage || self.has_no_association() {
+        if !self.has_database() || self.has_no_association() {
             return Value::Nil;
         }
         let known = || {

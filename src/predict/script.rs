@@ -8,12 +8,15 @@ use crate::sandbox::{Failure, Fault, Place};
 pub(super) fn cause(host: &Host, run: &Run) -> Option<Diagnostic> {
     match &run.end {
         End::Refused { place, .. } => {
-            let said =
-                run.messages.last().and_then(|message| message.lines().rfind(|line| !line.trim().is_empty()));
-            let message = match said {
-                Some(words) => format!("the site's job_submit.lua refuses the job: `{}`", words.trim()),
-                None => "the site's job_submit.lua refuses the job, and does not say why".to_owned(),
+            let mut said =
+                run.messages.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty());
+            // Of several lines, any one may be only a greeting. The report has them all.
+            let why = match (said.next(), said.next()) {
+                (None, _) => ", and does not say why".to_owned(),
+                (Some(words), None) => format!(": `{}`", words.trim()),
+                _ => String::new(),
             };
+            let message = format!("the site's job_submit.lua refuses the job{why}");
             Some(Diagnostic::new(Code::ScriptRefused, message).at(locate(host, place.as_ref())))
         }
         End::Crashed { failure, error: Some(_) } => {

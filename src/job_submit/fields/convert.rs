@@ -60,7 +60,9 @@ impl Field<Access> {
             Access::Text(_, get) => *get(job) = text(),
             Access::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release)),
             Access::Number(_, set) | Access::Part(_, set) => set(job, number),
-            Access::Carried { .. } | Access::Preset(_) => {
+            // Carrying nothing would bring back what the submission had.
+            Access::Preset(_) => carry(job, self.name, Some(Carried::Text(text().unwrap_or_default()))),
+            Access::Carried { .. } => {
                 carry(job, self.name, number.map(Carried::Number).or(text().map(Carried::Text)));
             }
             Access::Known(_) | Access::Environment => {}

@@ -2,7 +2,7 @@
 
 use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
-use crate::site::{ClassId, PartitionState};
+use crate::site::{Access, ClassId, PartitionState};
 use crate::slurm::NodeSet;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -89,11 +89,13 @@ pub enum Cause {
     QosDenied {
         partition: String,
         qos: Option<String>,
+        list: Access,
     },
     /// By the partition's AllowAccounts or DenyAccounts.
     AccountDenied {
         partition: String,
         account: Option<String>,
+        list: Access,
     },
     /// A limit of a QOS or an association.
     Limit(Box<Breach>),

@@ -293,12 +293,17 @@ impl Model<'_> {
     /// Whether the job's account, QOS and user may use the partition now.
     fn check_standing(&self, route: Route, usage: Option<&Usage>) -> Result<(), Obstacle> {
         let Route { job, partition, terms } = route;
-        let barred = |reason| move |cause| Obstacle::Barred(Pending { reason: Reason(reason), cause });
+        let barred = |reason| move |cause| Obstacle::Barred(Pending { reason, cause });
         (terms.check_queued(job.time, usage))
             .map_err(|breach| Obstacle::Limit(Pending { reason: breach.reason(), cause: breach.into() }))?;
-        terms.admit_qos().map_err(barred("QOSNotAllowed"))?;
-        terms.admit_account().map_err(barred("AccountNotAllowed"))?;
-        check_group(job.user, partition).map_err(barred("AccountNotAllowed"))
+        terms.admit_qos().map_err(barred(Reason::QOS_DENIED))?;
+        let silent = self.release.barred_account_has_no_reason;
+        terms.admit_account().map_err(barred(if silent {
+            Reason::PARTITION_CONFIG
+        } else {
+            Reason::ACCOUNT_DENIED
+        }))?;
+        check_group(job.user, partition).map_err(barred(Reason::ACCOUNT_DENIED))
     }
 
     /// The job's node range, narrowed by the partition and by accounting.

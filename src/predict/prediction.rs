@@ -111,7 +111,7 @@ impl Prediction {
                 outcome.detail = refusal.detail.map(Cow::from);
             }
             Fate::Judged(model::Verdict::Waits(reason, _) | model::Verdict::Blocked(reason), _) => {
-                outcome.reason = Some(reason.0);
+                outcome.reason = Some(reason.shown(self.cause()));
             }
             Fate::Judged(model::Verdict::Runs(_), _) | Fate::Unknown(_) => {}
         }

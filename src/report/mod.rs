@@ -109,7 +109,7 @@ pub struct Outcome {
     pub detail: Option<Cow<'static, str>>,
     /// The reason that squeue will show.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<&'static str>,
+    pub reason: Option<Cow<'static, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocation: Option<Allocation>,
 }

@@ -156,6 +156,7 @@ releases! {
     "Accounting" {
         several_qos [N Y Y] "A job may list several QOS, and runs under the first that lets it start.";
         account_lists_follow_tree [N Y Y] "AllowAccounts and DenyAccounts also cover the accounts beneath those named, and have no effect unless associations are enforced.";
+        barred_account_has_no_reason [N Y Y] "A job whose account a partition bars pends as PartitionConfig, with no word of the account.";
         run_minutes_per_user [N Y Y] "A QOS enforces MaxTRESRunMinsPerUser and MaxTRESRunMinsPerAccount.";
         group_and_user_tres_override_together [Y Y N] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
     }

@@ -6,6 +6,7 @@ use crate::model::limits::Breach;
 use crate::report::words::{self, count};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
+use crate::site::Access;
 use crate::site::accounting::{Limit, Tres};
 use crate::slurm::memory::Mib;
 
@@ -35,6 +36,15 @@ pub(super) fn qos_names<'a>(case: &Case<'_, 'a>) -> Vec<&'a str> {
     names.sort_unstable();
     names.dedup();
     names
+}
+
+/// What a partition's list of accounts or QOS lets in.
+pub(super) fn admitted(list: &Access) -> String {
+    match list {
+        Access::All => "it takes any".to_owned(),
+        Access::Allow(list) => format!("it takes only {}", words::names(list.iter().map(String::as_str))),
+        Access::Deny(list) => format!("it takes any but {}", words::names(list.iter().map(String::as_str))),
+    }
 }
 
 pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {

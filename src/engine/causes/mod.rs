@@ -203,7 +203,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             );
             at(Code::AccountDenied, message, &[Opt::Partition])
         }
-        Cause::AccountDenied { partition, account } => {
+        Cause::AccountDenied { partition, account, list } => {
             let whose =
                 account.as_ref().map_or("with no account".to_owned(), |name| format!("of account `{name}`"));
             at(
@@ -211,6 +211,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 format!("`{partition}` does not take jobs {whose}"),
                 &[Opt::Account, Opt::Partition],
             )
+            .help(accounts::admitted(list))
         }
         Cause::UnknownQos { name } => {
             let found = at(Code::QosDenied, format!("there is no QOS named `{name}`"), &[Opt::Qos]);
@@ -225,13 +226,14 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         Cause::QosNeedsReservation { qos } => {
             at(Code::QosDenied, format!("QOS `{qos}` is only for jobs with a reservation"), &[Opt::Qos])
         }
-        Cause::QosDenied { partition, qos } => {
+        Cause::QosDenied { partition, qos, list } => {
             let which = qos.as_ref().map_or("no QOS".to_owned(), |name| format!("QOS `{name}`"));
             at(
                 Code::QosDenied,
                 format!("`{partition}` does not take jobs with {which}"),
                 &[Opt::Qos, Opt::Partition],
             )
+            .help(accounts::admitted(list))
         }
         Cause::Limit(breach) => accounts::limit(case, breach),
     }

@@ -1,7 +1,9 @@
 //! One job in one partition under one QOS, and whether the partition lets it in.
 
+use std::borrow::Cow;
+
 use super::standing::Lookup;
-use crate::model::Cause;
+use crate::model::{Cause, Reason};
 use crate::site::accounting::{Association, Associations, Qos, QosFlags};
 use crate::site::{Access, Partition, Site};
 use crate::slurm::Release;
@@ -45,6 +47,7 @@ impl<'a> Terms<'a> {
         let denied = || Cause::QosDenied {
             partition: self.partition.name.clone(),
             qos: self.qos().map(str::to_owned),
+            list: self.partition.qos_access.clone(),
         };
         admitted.then_some(()).ok_or_else(denied)
     }
@@ -57,7 +60,11 @@ impl<'a> Terms<'a> {
             Access::Deny(list) => self.is_listed(list).map(|listed| !listed),
         };
         let account = || self.account.map(str::to_owned);
-        let denied = || Cause::AccountDenied { partition: self.partition.name.clone(), account: account() };
+        let denied = || Cause::AccountDenied {
+            partition: self.partition.name.clone(),
+            account: account(),
+            list: self.partition.accounts.clone(),
+        };
         admitted.unwrap_or(true).then_some(()).ok_or_else(denied)
     }
 
@@ -87,5 +94,35 @@ impl<'a> Terms<'a> {
     /// The job's association and every account above it.
     pub(super) fn lineage(&self) -> impl Iterator<Item = &'a Association> + use<'a> {
         self.associations().zip(self.association.found()).into_iter().flat_map(|(all, own)| all.lineage(own))
+    }
+}
+
+impl Reason {
+    pub const QOS_DENIED: Self = Self("QOSNotAllowed");
+    pub const ACCOUNT_DENIED: Self = Self("AccountNotAllowed");
+
+    /// As `scontrol show job` has it, which is a sentence where a partition's list keeps the job out.
+    pub fn shown(self, cause: Option<&Cause>) -> Cow<'static, str> {
+        let (what, partition, name, list) = match (self, cause) {
+            (Self::QOS_DENIED, Some(Cause::QosDenied { partition, qos, list })) => {
+                ("QOS", partition, qos, list)
+            }
+            (Self::ACCOUNT_DENIED, Some(Cause::AccountDenied { partition, account, list })) => {
+                ("account", partition, account, list)
+            }
+            _ => return self.0.into(),
+        };
+        let barred = "not permitted to use";
+        let (fault, rule) = match (list, name) {
+            (Access::Allow(list), Some(name)) => (barred, format!("allows {} not {name}", list.join(","))),
+            (Access::Deny(list), Some(name)) => {
+                (barred, format!("denies {} including {name}", list.join(",")))
+            }
+            (Access::Allow(list), None) => {
+                ("not known, so it can't use", format!("allows {}", list.join(",")))
+            }
+            _ => return self.0.into(),
+        };
+        format!("Job's {what} {fault} this partition ({partition} {rule})").replace(' ', "_").into()
     }
 }

@@ -85,7 +85,7 @@ impl Text<'_> {
         let outcome = &report.outcome;
         let said = outcome.detail.as_deref().into_iter().chain(outcome.error.as_deref());
         let mut after: Vec<String> = said.map(|text| format!("Slurm will say: {text}")).collect();
-        after.extend(outcome.reason.map(|reason| format!("squeue will show: {reason}")));
+        after.extend(outcome.reason.as_ref().map(|reason| format!("squeue will show: {reason}")));
         after.extend(outcome.allocation.as_ref().map(|held| format!("then it gets {held}")));
         if !after.is_empty() && block.lines().nth(1).is_some() {
             block.push('\n');
@@ -130,7 +130,7 @@ fn line(title: &str, style: Style, text: &str) -> String {
 
 fn describe(outcome: &Outcome) -> String {
     let held = outcome.allocation.as_ref().map(ToString::to_string);
-    held.or_else(|| outcome.error.clone()).or(outcome.reason.map(String::from)).unwrap_or_default()
+    held.or_else(|| outcome.error.clone()).or(outcome.reason.as_deref().map(String::from)).unwrap_or_default()
 }
 
 fn adjustments(report: &Report) -> String {

@@ -1,12 +1,13 @@
 //! One job with its prediction: what explanations and fixes start from.
 
 use crate::job::{Memory, User};
-use crate::model::{Cause, ClassFit, Model, Occupancy};
+use crate::model::{Cause, ClassFit, Model, Occupancy, Resource};
 use crate::predict::{Job, Prediction};
 use crate::report::Place;
 use crate::request::Opt;
 use crate::rules::{Shape, Sizing};
 use crate::site::{NodeClass, Partition, Site};
+use crate::slurm::NodeSet;
 
 /// The options that may be behind a want of each thing, likeliest first.
 pub(super) const MEMORY: &[Opt] = &[Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
@@ -84,6 +85,25 @@ impl<'c, 'a> Case<'c, 'a> {
         let busy = matches!(self.prediction.cause(), Some(Cause::Busy { .. }));
         let occupancy = if busy { Occupancy::Loaded } else { Occupancy::Idle };
         let mut fits = self.model.survey(&self.prediction.desc, self.user, partition, occupancy);
+        for ClassFit { shortfalls, .. } in &mut fits {
+            // Memory that a node lacks also makes Slurm ask for CPUs that it lacks, which is no second fault.
+            if shortfalls
+                .iter()
+                .any(|short| short.resource == Resource::Memory && short.asked > short.capacity)
+            {
+                shortfalls.retain(|short| !matches!(short.resource, Resource::CpusForMemory { .. }));
+            }
+        }
+        // A node that the job requires cannot be made up for by others.
+        let required = self.required();
+        let is_at_fault = |fit: &ClassFit| !fit.shortfalls.is_empty() && !fit.nodes.is_empty();
+        let named = required.iter().flat_map(|required| {
+            fits.iter().map(|fit| ClassFit { nodes: fit.nodes.intersection(required), ..fit.clone() })
+        });
+        let named: Vec<ClassFit> = named.filter(is_at_fault).collect();
+        if !named.is_empty() {
+            fits = named;
+        }
         fits.sort_by_cached_key(|fit| {
             let lacking = fit.shortfalls.iter().map(|short| {
                 let free = short.capacity.saturating_sub(short.used).min(short.asked);
@@ -114,6 +134,22 @@ impl<'c, 'a> Case<'c, 'a> {
             room.tasks_per_node = room.tasks_per_node.max(fit.tasks);
         }
         room
+    }
+
+    fn required(&self) -> Option<NodeSet> {
+        self.site().nodes.find(self.prediction.desc.req_nodes.as_deref()?).ok()
+    }
+
+    /// The nodes that a survey of this partition was of, to follow "no node".
+    pub fn scope(&self, partition: &str, fits: &[ClassFit]) -> String {
+        let required = self.required();
+        match required {
+            Some(required) if fits.iter().all(|fit| fit.nodes.is_subset(&required)) => {
+                let nodes = fits.iter().fold(NodeSet::default(), |all, fit| all.union(&fit.nodes));
+                format!("of `{}`", self.site().nodes.host_list(&nodes))
+            }
+            _ => format!("in `{partition}`"),
+        }
     }
 
     /// Whether the memory in force is a default and not the user's.

@@ -105,7 +105,7 @@ fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &Allocation) -> O
             (Code::MoreCpus, "Slurm rounds up to lay the job out".to_owned(), &[])
         };
     let message = format!(
-        "the job gets {} for the {asked} it asks, and is billed {}: {why}",
+        "the job gets {} for the {asked} asked for, and is billed {}: {why}",
         count(held.cpus, "CPU"),
         held.billing
     );

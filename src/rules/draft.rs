@@ -53,6 +53,10 @@ impl<'a> State<'a> {
         let listed = whole.partitions(predictor.site());
         Self { job, whole, listed, shape: OnceCell::new(), alone: OnceCell::new() }
     }
+
+    fn shape(&self) -> &Shape {
+        self.shape.get_or_init(|| Shape::of(&self.whole.desc))
+    }
 }
 
 impl<'a, 's> Draft<'a, 's> {
@@ -89,7 +93,7 @@ impl<'a, 's> Draft<'a, 's> {
 
     /// What the job asks for as it stands, after the site's own filter.
     pub fn shape(&self) -> &Shape {
-        self.state.shape.get_or_init(|| Shape::of(&self.state.whole.desc))
+        self.state.shape()
     }
 
     /// What becomes of the job as it stands.
@@ -204,6 +208,7 @@ impl<'a, 's> Draft<'a, 's> {
             self.done.edits.truncate(edits);
             self.done.adjustments.truncate(adjustments);
         }
+        self.done.adjustments = merged(self.done.adjustments);
         if !self.done.adjustments.is_empty() {
             self.done.changed = Some((self.state.job.into_owned(), self.state.whole.into_owned()));
         }
@@ -235,14 +240,18 @@ impl<'a, 's> Draft<'a, 's> {
     ) -> Option<(bool, bool, u64, u32, u64)> {
         let (model, shape, before) = (self.model(), self.shape(), &self.state);
         let held = self.alone(after, partition)?.allocation()?;
-        let raised = promises::is_raised(model, partition, &Shape::of(&after.whole.desc), held);
+        let own = after.shape();
+        let raised = promises::is_raised(model, partition, own, held);
         if raised && trouble == Some(Trouble::Raised) {
             return None;
         }
         let (mut harms, mut dearer) = promises::compare(shape, &before.whole, &after.whole);
         for listed in &after.listed {
             let now = self.alone(after, listed)?;
-            harms |= now.allocation().is_some_and(|held| !promises::is_right(model, listed, shape, held));
+            let is_right = |held| {
+                shape.is_met_by(held) && own.is_met_by(held) && promises::is_charged(model, listed, held)
+            };
+            harms |= !now.allocation().is_none_or(is_right);
             if let Some(then) = self.alone(before, listed).filter(|_| before.whole.starts()) {
                 let here = promises::compare(shape, then, now);
                 (harms, dearer) = (harms | here.0, dearer | here.1);
@@ -272,4 +281,18 @@ impl<'a, 's> Draft<'a, 's> {
         self.done.dearer = None;
         std::mem::replace(&mut self.state, after)
     }
+}
+
+/// Each option once, from what was typed to what is submitted, with the last rule's reason.
+fn merged(steps: Vec<Adjustment>) -> Vec<Adjustment> {
+    let mut net: Vec<Adjustment> = Vec::with_capacity(steps.len());
+    for mut step in steps {
+        if let Some(index) = net.iter().position(|earlier| earlier.change.option == step.change.option) {
+            step.change.from = net.remove(index).change.from;
+        }
+        if step.change.from != step.change.to {
+            net.push(step);
+        }
+    }
+    net
 }

@@ -12,6 +12,8 @@ mod promises;
 mod shape;
 mod sizing;
 mod tasks_per_node;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 

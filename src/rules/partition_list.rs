@@ -27,7 +27,7 @@ starts with it.
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
         let whole = draft.prediction();
-        let fails = whole.verdict() > Verdict::Unknown;
+        let fails = !whole.starts() && whole.verdict() != Verdict::Unknown;
         if !(fails && whole.lists_several() && draft.prediction_in(partition).starts()) {
             return Ok(());
         }

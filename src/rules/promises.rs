@@ -39,11 +39,6 @@ pub(super) fn trouble(
     }
 }
 
-/// Whether an edited job has all that `shape` asked for, and pays for its memory.
-pub(super) fn is_right(model: &Model<'_>, partition: &Partition, shape: &Shape, held: &Allocation) -> bool {
-    shape.is_met_by(held) && is_charged(model, partition, held)
-}
-
 pub(super) fn is_charged(model: &Model<'_>, partition: &Partition, held: &Allocation) -> bool {
     let Some(Memory::PerCpu(limit)) = model.max_memory(partition) else { return true };
     // The limit applies to the request even where memory is not counted.

@@ -51,7 +51,12 @@ pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
     let Breach { limit, tres, set_by, asked, used, allowed } = breach;
     let amount = |number| amount(breach, number);
     let bound = if *limit == Limit::MinTresPerJob { "requires at least" } else { "allows" };
-    let needs = asked.map_or("has no time limit".to_owned(), |asked| format!("needs {}", amount(asked)));
+    let needs = match *asked {
+        None => "has no time limit".to_owned(),
+        Some(0) => "asks for none".to_owned(),
+        Some(asked) if *limit == Limit::MinTresPerJob => format!("asks for {}", amount(asked)),
+        Some(asked) => format!("needs {}", amount(asked)),
+    };
     let beside = if *used > 0 { format!(" beside {} in use", amount(*used)) } else { String::new() };
     let message =
         format!("{set_by} {bound} {}{}, and the job {needs}{beside}", amount(*allowed), scope(*limit));

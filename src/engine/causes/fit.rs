@@ -34,12 +34,11 @@ fn none_fits(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> D
         fits.iter()
             .all(|fit| fit.shortfalls.iter().any(|other| column(&other.resource) == column(&short.resource)))
     };
-    // Memory that no node has also makes Slurm ask for CPUs that none has, so it comes before them.
-    let common = nearest.iter().filter(in_every_class);
-    if let Some(short) = common.min_by_key(|short| matches!(short.resource, Resource::CpusForMemory { .. })) {
+    let scope = case.scope(&partition.name, fits);
+    if let Some(short) = nearest.iter().find(in_every_class) {
         let alike =
             fits.iter().flat_map(|fit| &fit.shortfalls).filter(|other| other.resource == short.resource);
-        return shortfall(case, partition, alike.max_by_key(|other| other.capacity).unwrap_or(short));
+        return shortfall(case, partition, &scope, alike.max_by_key(|other| other.capacity).unwrap_or(short));
     }
     let mut wants: Vec<String> = Vec::new();
     for want in fits.iter().filter_map(|fit| fit.shortfalls.first()).map(|short| want(case, short)) {
@@ -47,8 +46,8 @@ fn none_fits(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> D
             wants.push(want);
         }
     }
-    let message = format!("no node in `{}` has {} together", partition.name, wants.join(" and "));
-    let first = nearest.first().map(|short| shortfall(case, partition, short));
+    let message = format!("no node {scope} has {} together", wants.join(" and "));
+    let first = nearest.first().map(|short| shortfall(case, partition, &scope, short));
     Diagnostic::new(Code::NoNodeFits, message).at(first.and_then(|found| found.place))
 }
 
@@ -71,9 +70,9 @@ fn want(case: &Case<'_, '_>, short: &Shortfall) -> String {
 }
 
 /// No node has enough of one thing; `short` is the one that has most.
-fn shortfall(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall) -> Diagnostic {
+fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Shortfall) -> Diagnostic {
     let (name, most) = (&partition.name, short.capacity);
-    let lacks = format!("no node in `{name}` has {}", want(case, short));
+    let lacks = format!("no node {scope} has {}", want(case, short));
     let found = |code, message: String, options: &[Opt]| {
         Diagnostic::new(code, message).at(case.place(options)).against(short.asked, most)
     };
@@ -83,24 +82,29 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall) -> D
     match &short.resource {
         Resource::Memory => memory(case, partition, short, found(Code::TooMuchMemory, lacks, MEMORY)),
         Resource::Cpus => {
-            let crowded = case.shape.width() > 1 && u64::from(case.shape.width()) <= most;
-            let each = case.shape.width();
-            let sum = format!(
-                "{} of {each} CPUs, and the largest offers {most}",
-                count(short.asked / u64::from(each), "task")
-            );
-            let found = plain(Code::TooManyCpus, CPUS);
-            if crowded && case.shape.cpus_per_gpu.is_none() { found.label(sum) } else { found }
+            let (shape, each) = (&case.shape, u64::from(case.shape.width()));
+            let tasks = count(short.asked / each, "task");
+            let sum = match shape.cpus_per_gpu {
+                Some(each) if short.asked > each.into() => {
+                    format!("times {}; ", count(short.asked / u64::from(each.max(1)), "GPU"))
+                }
+                None if each > 1 && short.asked > each => format!("times {tasks} on a node; "),
+                None if each == 1 && shape.tasks_per_node.is_none() && shape.least_nodes() > 1 => {
+                    format!("that is {tasks} on a node; ")
+                }
+                _ => String::new(),
+            };
+            found(Code::TooManyCpus, lacks, CPUS).label(format!("{sum}the largest offers {most}"))
         }
         Resource::CpusForMemory { max_mem_per_cpu, .. } => {
             let sizing = case.sizing(partition);
             let need = sizing.need();
             let message = match sizing.memory {
                 Memory::PerNode(_) if u64::from(sizing.floor()) >= short.asked => {
-                    format!("{need}, and no node in `{name}` has that many")
+                    format!("{need}, and no node {scope} has that many")
                 }
                 _ => format!(
-                    "{need}, so Slurm asks for {} on one node, and none in `{name}` has that many",
+                    "{need}, so Slurm asks for {} on one node, and none {scope} has that many",
                     short.asked
                 ),
             };
@@ -137,7 +141,7 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall) -> D
             kinds.dedup();
             let found = found(
                 Code::NotEnoughGres,
-                format!("no node in `{name}` has any `{}`", column(&short.resource)),
+                format!("no node {scope} has any `{}`", column(&short.resource)),
                 GRES,
             );
             if kind.is_some() && !kinds.is_empty() {
@@ -271,11 +275,10 @@ fn busy(case: &Case<'_, '_>, name: &str, fits: &[ClassFit]) -> Diagnostic {
         Resource::Gres { .. } => (GRES, free.to_string()),
         _ => (CPUS, free.to_string()),
     };
-    let which =
-        if case.has(Opt::Nodelist) { "that the job may use".to_owned() } else { format!("in `{name}`") };
+    let which = case.scope(name, fits);
     Diagnostic::new(Code::Busy, format!("no node {which} has {} free now", want(case, short)))
         .at(case.place(options))
-        .label(format!("the nearest has {shown} free"))
+        .label(format!("at most {shown} is free"))
         .against(short.asked, short.capacity)
         .number("used", short.used)
 }

@@ -78,8 +78,8 @@ pub(super) struct Found {
 struct Search<'e, 's> {
     engine: &'e Engine<'s>,
     user: &'e User,
-    /// `Runs`, for a job that already starts after a wait.
-    good_enough: Verdict,
+    /// The job already starts after a wait, so a fix must do better.
+    must_run_now: bool,
     attempts: Vec<Attempt>,
     remedies: Vec<(usize, Remedy)>,
     queue: BinaryHeap<Reverse<(Cost, usize)>>,
@@ -101,11 +101,7 @@ pub(super) fn search(
     let mut search = Search {
         engine,
         user,
-        good_enough: if prediction.verdict() == Verdict::Waits && offers.is_empty() {
-            Verdict::Runs
-        } else {
-            Verdict::Waits
-        },
+        must_run_now: prediction.verdict() == Verdict::Waits && offers.is_empty(),
         attempts: vec![Attempt {
             job: job.clone(),
             prediction: prediction.clone(),
@@ -119,6 +115,10 @@ pub(super) fn search(
         fixed: Vec::new(),
     };
     search.enqueue(0, offers);
+    if fails && !engine.adjust {
+        let adjusted = engine.rules.apply(&engine.predictor, user, job, prediction)?;
+        search.enqueue(0, vec![Remedy { edits: adjusted.edits, ..Remedy::default() }]);
+    }
     if fails {
         search.expand(0);
     }
@@ -134,7 +134,8 @@ impl Search<'_, '_> {
             let (parent, remedy) = (self.remedies[index].0, std::mem::take(&mut self.remedies[index].1));
             let Some(attempt) = self.attempt(parent, cost, remedy)? else { continue };
             left -= 1;
-            let is_fix = attempt.prediction.verdict() <= self.good_enough;
+            let is_fix = attempt.prediction.verdict() == Verdict::Runs
+                || (attempt.prediction.starts() && !self.must_run_now);
             let is_near = attempt.changes.len() <= FEW_CHANGES;
             self.attempts.push(attempt);
             let index = self.attempts.len() - 1;
@@ -142,7 +143,12 @@ impl Search<'_, '_> {
                 self.expand(index);
             } else if let Some(fix) = self.fix(index) {
                 self.fixed.push((index, fix));
-                left = left.min(if is_near { FURTHER_TRIES } else { 4 * FURTHER_TRIES });
+                left = left.min(match is_near {
+                    // A slip of the finger needs no alternatives.
+                    _ if cost <= STEP => 0,
+                    true => FURTHER_TRIES,
+                    false => 4 * FURTHER_TRIES,
+                });
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::counts::{self, narrow};
 use super::remedies::{DROP, without};
-use super::{Cost, Remedy, gres, loss};
+use super::{Cost, Remedy, STEP, gres, loss};
 use crate::engine::case::{Case, SPREAD};
 use crate::job::{Edit, Memory};
 use crate::model::{ClassFit, Resource, Shortfall};
@@ -41,11 +41,8 @@ pub(super) fn for_partition(case: &Case<'_, '_>, partition: &Partition) -> Vec<R
         remedies = for_too_few(case, partition, &fits);
     }
     for fit in fits.iter().filter(|fit| !fit.shortfalls.is_empty()).take(CLASSES) {
-        // The others come up in turn. The CPUs for memory wait until the memory itself fits.
-        let first = fit
-            .shortfalls
-            .iter()
-            .min_by_key(|short| matches!(short.resource, Resource::CpusForMemory { .. }));
+        // The others come up in turn.
+        let first = fit.shortfalls.first();
         remedies.extend(first.map(|short| for_shortfall(case, partition, fit, short)).unwrap_or_default());
     }
     remedies.extend(without(case, &[Opt::Nodelist]));
@@ -65,8 +62,9 @@ fn for_shortfall(
         Resource::CpusForMemory { .. } => {
             let floor = case.sizing(partition).floor();
             let whole = (1..=narrow(free)).contains(&floor) && short.used == 0;
-            let whole = whole
-                .then(|| Remedy::new(WHOLE_NODE, [Edit::Exclusive(true), Edit::MinCpusPerNode(Some(floor))]));
+            // The floor only keeps Slurm from resizing the job, so it costs nothing more.
+            let edits = vec![Edit::Exclusive(true), Edit::MinCpusPerNode(Some(floor))];
+            let whole = whole.then_some(Remedy { cost: STEP + WHOLE_NODE, corrections: Vec::new(), edits });
             narrower().into_iter().chain(whole).collect()
         }
         Resource::CpusNearGres => [narrower(), without(case, &[Opt::GresFlags])].concat(),

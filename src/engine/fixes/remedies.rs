@@ -10,6 +10,7 @@ use crate::request::{Opt, RequestError};
 use crate::rules::Per;
 use crate::site::accounting::{Limit, Tres};
 use crate::site::{NodeClass, Partition, PartitionState};
+use crate::slurm::memory;
 use crate::slurm::spelling::nearest;
 
 const RESPELL: Cost = 0;
@@ -29,7 +30,22 @@ pub(super) fn drop(extra: Extra) -> Remedy {
 pub(super) fn for_error(case: &Case<'_, '_>, error: &RequestError) -> Vec<Remedy> {
     let all = case.job.request().map(|request| request.errors()).unwrap_or_default();
     let corrected = Remedy::correcting(all.into_iter().filter_map(|error| error.correction).collect());
-    let removals = error.what.options().into_iter().flatten().filter_map(removal);
+    // Either memory option alone displaces the other.
+    let alone = |option| {
+        let mib = memory::parse(&case.job.value(option)?)?;
+        match option {
+            Opt::Mem => Some(Edit::Memory(Some(Memory::PerNode(mib)))),
+            Opt::MemPerCpu => Some(Edit::Memory(Some(Memory::PerCpu(mib)))),
+            Opt::MemPerGpu => Some(Edit::MemoryPerGpu(mib)),
+            _ => None,
+        }
+    };
+    let removals = error
+        .what
+        .options()
+        .into_iter()
+        .flatten()
+        .filter_map(|option| removal(option).or_else(|| alone(option)));
     corrected.into_iter().chain(removals.map(|edit| Remedy::new(DROP, [edit]))).collect()
 }
 

@@ -84,7 +84,8 @@ impl Text<'_> {
         let mut block = snippet::render(&title, style(verdict), cause, *self);
         let outcome = &report.outcome;
         let said = outcome.detail.as_deref().into_iter().chain(outcome.error.as_deref());
-        let mut after: Vec<String> = said.map(|text| format!("Slurm will say: {text}")).collect();
+        let mut after: Vec<String> =
+            said.zip(["Slurm will say:", ""]).map(|(text, lead)| format!("{lead:15} {text}")).collect();
         after.extend(outcome.reason.as_ref().map(|reason| format!("squeue will show: {reason}")));
         after.extend(outcome.allocation.as_ref().map(|held| format!("then it gets {held}")));
         if !after.is_empty() && block.lines().nth(1).is_some() {

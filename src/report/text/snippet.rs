@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use annotate_snippets::renderer::DEFAULT_LINE_NUM_STYLE as MARGIN;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::Style;
 
@@ -42,12 +43,16 @@ fn excerpt(place: &Place, label: Option<&str>, style: Style, script: Option<&str
     if text.is_empty() {
         return format!(" --> {}:{}\n", visible(name), line.unwrap_or(1));
     }
-    let snippet = Snippet::source(text)
-        .path(visible(name))
-        .line_start(line.unwrap_or(1))
-        .line_numbering(line.is_some())
-        .annotation(AnnotationKind::Primary.span(span).label(label.map(visible)));
-    Renderer::styled().error(style).render(&[Group::with_level(Level::ERROR).element(snippet)]) + "\n"
+    let snippet =
+        Snippet::source(text).annotation(AnnotationKind::Primary.span(span).label(label.map(visible)));
+    let (heading, snippet) = match line {
+        Some(line) => (String::new(), snippet.path(visible(name)).line_start(line)),
+        None => (format!("{MARGIN}-->{MARGIN:#} {name}\n"), snippet.line_numbering(false)),
+    };
+    let text = heading
+        + &Renderer::styled().error(style).render(&[Group::with_level(Level::ERROR).element(snippet)]);
+    // Without a line number the margin is a column narrower.
+    text.lines().map(|row| format!("{}{row}\n", if line.is_none() { " " } else { "" })).collect()
 }
 
 /// The place's text made safe to print, and where its span has moved to.

@@ -36,8 +36,13 @@ impl<'a> Model<'a> {
         loaded: bool,
         unchecked: &mut Unchecked,
     ) -> Result<Job<'j>, Rejection> {
-        let constraint = self.find_features(desc.features.as_deref(), false)?;
-        let prefer = self.find_features(desc.prefer.as_deref(), true)?;
+        let constraint = self.find_features(desc.features.as_deref(), false);
+        let prefer = self.find_features(desc.prefer.as_deref(), true);
+        if let (true, Err(rejection), _) | (true, _, Err(rejection)) =
+            (self.release.features_checked_first, &constraint, &prefer)
+        {
+            return Err(rejection.clone());
+        }
         let array_tasks = self.array_tasks(desc)?;
         let required = self.find_nodes(desc.req_nodes.as_deref(), false)?;
         let mut counts = self.counts_on_arrival(desc, &required);
@@ -72,14 +77,16 @@ impl<'a> Model<'a> {
         if !waived.partition_time_limit {
             self.check_times(desc, time.limit, &partitions)?;
         }
-        self.try_memory_limit(desc, &counts, &partitions)?;
+        let per_task_lost = self.try_memory_limit(desc, &counts, &partitions)?;
 
         let licenses = self.find_licenses(desc, counts.tasks.unwrap_or(1), unchecked)?;
         if desc.flags.gres_one_task_per_sharing && !self.site.config.select.multiple_sharing_gres {
             let option = "--gres-flags=one-task-per-sharing";
             return Err(GresFault::Needs { option, needs: "MULTIPLE_SHARING_GRES_PJ on the cluster" }.into());
         }
-        let gres = self.gres_asks(desc, &mut counts, Checker::Controller).map_err(Rejection::from)?;
+        let gres = self
+            .gres_asks(desc, &mut counts, Checker::Controller { per_task_lost })
+            .map_err(Rejection::from)?;
         let excluded = self.find_nodes(desc.exc_nodes.as_deref(), true);
         let shape = self.shape(desc, counts, gres, required, excluded.clone().unwrap_or_default(), first);
         if self.site.config.enforce.limits {
@@ -92,6 +99,7 @@ impl<'a> Model<'a> {
         }
         excluded?;
         self.check_node_counts(&shape)?;
+        let (constraint, prefer) = (constraint?, prefer?);
         self.find_reservation(desc, unchecked)?;
         sort_by_tier(&mut partitions);
         Ok(Job { shape, user, partitions, standing, constraint, prefer, licenses, time })
@@ -114,15 +122,16 @@ impl<'a> Model<'a> {
     /// Applies EnforcePartLimits to the listed partitions' answers: ALL reports the first failure, ANY the last.
     fn enforce(&self, answers: impl Iterator<Item = Result<(), Rejection>>) -> Result<(), Rejection> {
         let mode = self.site.config.enforce_part_limits;
-        let (mut failure, mut passed) = (None, false);
+        let mut failure = None;
         for answer in answers {
             match answer {
-                Ok(()) => passed = true,
+                Ok(()) if mode == EnforcePartLimits::Any => return Ok(()),
+                Ok(()) => {}
                 Err(rejection) if mode == EnforcePartLimits::All => return Err(rejection),
                 Err(rejection) => failure = Some(rejection),
             }
         }
-        failure.filter(|_| mode == EnforcePartLimits::Any && !passed).map_or(Ok(()), Err)
+        failure.filter(|_| mode == EnforcePartLimits::Any).map_or(Ok(()), Err)
     }
 
     fn check_partitions(
@@ -205,25 +214,25 @@ impl<'a> Model<'a> {
     }
 
     /// A trial of the job's own memory request, whose changes are thrown away.
+    /// Returns whether it has spoilt the job's per-task resources on the way.
     fn try_memory_limit(
         &self,
         desc: &JobDesc,
         counts: &Counts,
         partitions: &[&Partition],
-    ) -> Result<(), Rejection> {
-        if desc.pn_min_memory.is_none() {
-            return Ok(());
+    ) -> Result<bool, Rejection> {
+        if desc.pn_min_memory.is_none() || self.site.config.enforce_part_limits == EnforcePartLimits::No {
+            return Ok(false);
         }
         let exclusive = desc.shared == Some(Sharing::Exclusive);
+        let mut split = false;
         self.enforce(partitions.iter().map(|partition| {
-            let trial = self.size_under_limit(
-                partition,
-                self.size_as_sent(desc, counts, partition),
-                counts,
-                exclusive,
-            );
+            let size = self.size_as_sent(desc, counts, partition);
+            let trial = self.size_under_limit(partition, size, counts, exclusive);
+            split |= trial.as_ref().is_ok_and(|trial| trial.memory != size.memory);
             trial.map(drop).map_err(|cause| Rejection::new(SlurmError::InvalidMemory, cause))
-        }))
+        }))?;
+        Ok(split && desc.cpus_per_task.given().is_some() && self.release.memory_trial_loses_per_task_tres)
     }
 
     fn check_node_counts(&self, shape: &Shape) -> Result<(), Rejection> {

@@ -83,7 +83,7 @@ impl Counts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Checker {
     Sbatch,
-    Controller,
+    Controller { per_task_lost: bool },
 }
 
 pub(super) fn narrow(count: u64) -> u32 {
@@ -114,11 +114,13 @@ impl Model<'_> {
         counts: &mut Counts,
         checker: Checker,
     ) -> Result<GresAsks<'j>, GresFault> {
-        let mut asks = self.read_gres(job)?;
+        let per_task_lost = checker == Checker::Controller { per_task_lost: true };
+        let mut asks = self.read_gres(job, if per_task_lost { &None } else { &job.tres_per_task })?;
         let beyond_nodes = |ask: &GresAsk| {
             ask.per_job | ask.per_socket | ask.per_task | ask.cpus_each | ask.memory_each != 0
         };
-        if checker == Checker::Controller && self.is_linear() && asks.iter().any(beyond_nodes) {
+        if checker != Checker::Sbatch && self.is_linear() && (per_task_lost || asks.iter().any(beyond_nodes))
+        {
             return Err(GresFault::UnsupportedByLinear);
         }
         let tasks_per_gpu = job.ntasks_per_tres.filter(|&count| count > 0);
@@ -162,14 +164,18 @@ impl Model<'_> {
         Ok(asks)
     }
 
-    fn read_gres<'j>(&self, job: &'j JobDesc) -> Result<GresAsks<'j>, GresFault> {
+    fn read_gres<'j>(
+        &self,
+        job: &'j JobDesc,
+        per_task: &'j Option<String>,
+    ) -> Result<GresAsks<'j>, GresFault> {
         type Field<'j> = for<'a> fn(&'a mut GresAsk<'j>) -> &'a mut u64;
         let lists: [(&'j Option<String>, Field<'j>); 6] = [
             (&job.cpus_per_tres, |ask| &mut ask.cpus_each),
             (&job.tres_per_job, |ask| &mut ask.per_job),
             (&job.tres_per_node, |ask| &mut ask.per_node),
             (&job.tres_per_socket, |ask| &mut ask.per_socket),
-            (&job.tres_per_task, |ask| &mut ask.per_task),
+            (per_task, |ask| &mut ask.per_task),
             (&job.mem_per_tres, |ask| &mut ask.memory_each),
         ];
         let mut asks = GresAsks::new();

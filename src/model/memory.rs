@@ -54,7 +54,8 @@ impl Model<'_> {
     /// Gives each node the `needed` CPUs that its memory calls for.
     fn add_cpus(&self, size: Size, needed: u32, counts: &Counts) -> Size {
         if !self.release.memory_resizes_tasks {
-            let cpus_per_task = counts.tasks_per_node.map_or(1, |tasks| needed.div_ceil(tasks));
+            let cpus_per_task =
+                counts.tasks_per_node.map_or(size.cpus_per_task, |tasks| needed.div_ceil(tasks));
             return Size { cpus_per_task, pn_min_cpus: needed, ..size };
         }
         let min_cpus = size.min_cpus.max(needed);

@@ -102,7 +102,9 @@ impl<'a> Model<'a> {
             .find_features(desc.prefer.as_deref().or(desc.features.as_deref()), false)
             .unwrap_or_default();
         let mut counts = self.counts_on_arrival(desc, &required);
-        let gres = self.gres_asks(desc, &mut counts, gres::Checker::Controller).unwrap_or_default();
+        let gres = self
+            .gres_asks(desc, &mut counts, gres::Checker::Controller { per_task_lost: false })
+            .unwrap_or_default();
         let shape = self.shape(desc, counts, gres, required, excluded, partition);
         let size = self
             .size_under_limit(partition, shape.size, &shape.counts, shape.is_exclusive())

@@ -20,6 +20,8 @@ pub(super) struct Pending {
 impl Reason {
     pub const BAD_CONSTRAINTS: Self = Self("BadConstraints");
     pub const MEMORY_LIMIT: Self = Self("MaxMemPerLimit");
+    pub const ALL_NODES_CLAIMED: Self =
+        Self("Nodes_required_for_job_are_DOWN,_DRAINED_or_reserved_for_jobs_in_higher_priority_partitions");
     pub const NODE_LIMIT: Self = Self("PartitionNodeLimit");
     pub const PARTITION_CONFIG: Self = Self("PartitionConfig");
     pub const PARTITION_DOWN: Self = Self("PartitionDown");
@@ -71,7 +73,7 @@ impl Model<'_> {
         // A partition whose limits the job breaks is tried with the size from the one before.
         let mut size = job.shape.size;
         for route in job.routes() {
-            let limits = self.recheck(route, false);
+            let limits = self.recheck(route);
             last_is_down = limits.as_ref().is_err_and(|pending| pending.reason == Reason::PARTITION_DOWN);
             match limits {
                 Ok(adjusted) => size = adjusted,
@@ -127,14 +129,23 @@ impl Model<'_> {
         let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
         demand.check_definitions().map_err(Obstacle::Nodes)?;
         let range = self.node_range(route)?;
+        self.leave_exclusive(route, &demand);
         demand.fits(range).map_err(Obstacle::Nodes)
+    }
+
+    fn leave_exclusive(&self, route: Route, demand: &Demand) {
+        if demand.whole_nodes && self.release.exclusive_trial_sticks {
+            route.job.shape.exclusive.set(true);
+        }
     }
 
     /// The allocation from the first partition that can start the job, else the reason that squeue settles on.
     pub(super) fn start(&self, job: &Job, conditions: Conditions) -> Result<Allocation, Pending> {
-        let (mut over_limits, mut attempted) = (None, None);
+        let (mut over_limits, mut attempted) = (None, None::<Pending>);
+        // A partition in which the job waits for resources keeps its nodes from the partitions after it.
+        let mut claimed = NodeSet::default();
         for route in job.routes() {
-            let size = match self.recheck(route, true) {
+            let size = match self.recheck(route) {
                 Ok(size) => size,
                 Err(pending) => {
                     over_limits = Some(pending);
@@ -147,6 +158,13 @@ impl Model<'_> {
                 match self.take_turn(job, route.partition, conditions, attempt) {
                     Ok(allocation) => return Ok(allocation),
                     Err(pending) => attempted = Some(pending),
+                }
+            }
+            if let Some(pending) = attempted.as_mut().filter(|_| job.partitions.len() > 1) {
+                if !claimed.is_empty() && route.partition.nodes.is_subset(&claimed) {
+                    pending.reason = Reason::ALL_NODES_CLAIMED;
+                } else if matches!(pending.cause, Cause::NoLayout { .. }) {
+                    claimed = claimed.union(&route.partition.nodes);
                 }
             }
         }
@@ -172,6 +190,9 @@ impl Model<'_> {
                     Miss::Layout => {
                         Pending { reason: Reason::RESOURCES, cause: Cause::NoLayout { partition } }
                     }
+                    Miss::Cores => {
+                        Pending { reason: Reason("JobHeldAdmin"), cause: Cause::NoLayout { partition } }
+                    }
                     Miss::AtStart => Pending { reason: Reason::RESOURCES, cause: Cause::NoFit { partition } },
                     // With other partitions to try, the scheduler does not give up on the job.
                     Miss::Never if job.partitions.len() > 1 => {
@@ -186,6 +207,7 @@ impl Model<'_> {
         self.check_standing(route, usage).map_err(pending)?;
         demand.check_definitions().map_err(|miss| pending(Obstacle::Nodes(miss)))?;
         let range = self.node_range(route).map_err(pending)?;
+        self.leave_exclusive(route, &demand);
         let stage =
             Stage::Start { vacancy: self.vacancy(conditions.loaded), unavailable: conditions.unavailable };
         let placement = demand.place(range, stage).map_err(|miss| {
@@ -260,7 +282,7 @@ impl Model<'_> {
     }
 
     /// The partition's limits once more, now on the job as recorded, and the size that it has there.
-    fn recheck(&self, route: Route, queued: bool) -> Result<Size, Pending> {
+    fn recheck(&self, route: Route) -> Result<Size, Pending> {
         let Route { job, partition, terms } = route;
         let shape = &job.shape;
         let applicant = Applicant {
@@ -283,10 +305,9 @@ impl Model<'_> {
             let cause = Cause::PartitionState { partition: partition.name.clone(), state: partition.state };
             return Err(Pending { reason: Reason::PARTITION_DOWN, cause });
         }
-        let exclusive =
-            shape.is_exclusive() || queued && self.is_linear() && self.release.linear_jobs_count_as_exclusive;
+
         let size = Size { memory: self.memory_request(shape.desc, partition), ..shape.size };
-        self.size_under_limit(partition, size, &shape.counts, exclusive)
+        self.size_under_limit(partition, size, &shape.counts, shape.is_exclusive())
             .map_err(|cause| Pending { reason: Reason::MEMORY_LIMIT, cause })
     }
 

@@ -1,5 +1,7 @@
 //! The resources that a job asks for, with the gaps filled as the controller fills them.
 
+use std::cell::Cell;
+
 use super::Model;
 use super::gres::{Counts, GresAsks};
 use super::memory::Size;
@@ -20,6 +22,8 @@ pub(super) struct Shape<'j> {
     pub core_spec: Option<CoreSpec>,
     /// The node maximum is the task count, and not the user's.
     pub max_nodes_implied: bool,
+    /// As asked, or left so by a trial in an exclusive partition.
+    pub exclusive: Cell<bool>,
 }
 
 impl Shape<'_> {
@@ -28,7 +32,7 @@ impl Shape<'_> {
     }
 
     pub fn is_exclusive(&self) -> bool {
-        self.desc.shared == Some(Sharing::Exclusive)
+        self.exclusive.get()
     }
 }
 
@@ -103,6 +107,7 @@ impl Model<'_> {
             required
         };
         let core_spec = desc.core_spec.filter(|_| self.site.config.allow_spec_resources_usage);
-        Shape { desc, counts, size, gres, required, excluded, core_spec, max_nodes_implied }
+        let exclusive = Cell::new(desc.shared == Some(Sharing::Exclusive));
+        Shape { desc, counts, size, gres, required, excluded, core_spec, max_nodes_implied, exclusive }
     }
 }

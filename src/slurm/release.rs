@@ -147,11 +147,13 @@ releases! {
         down_partition_accepts_anything [N Y Y] "A partition that is DOWN accepts even a job that its nodes could not hold.";
         memory_resizes_tasks [N Y Y] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
         exclusive_estimate_is_first_node [Y N N] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
-        linear_jobs_count_as_exclusive [Y N N] "With select/linear, memory limits size every queued job as an exclusive one.";
         cpus_per_gpu_raise_min_cpus [N Y Y] "`--cpus-per-gpu` raises the job's CPU count at submission.";
         gres_tasks_raise_min_cpus [N N Y] "Tasks that GRES options imply get their `--cpus-per-task` too.";
         gpu_memory_default_counts_at_submission [N N Y] "Accounting limits count DefMemPerGPU at submission.";
         empty_partition_is_default [N N Y] "An empty `--partition=` means the default partition, and is not an error.";
+        exclusive_trial_sticks [Y N N] "A job that is tried in an exclusive partition, or with select/linear, stays exclusive in every other partition and for memory limits.";
+        features_checked_first [N Y Y] "Features are checked before the partition and the limits, and not after them.";
+        memory_trial_loses_per_task_tres [N Y N] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
     }
     "Accounting" {
         several_qos [N Y Y] "A job may list several QOS, and runs under the first that lets it start.";
@@ -176,6 +178,8 @@ releases! {
         gpu_cpus_count_usable_threads [N Y Y] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
         tasks_per_gpu_span_nodes [N Y Y] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
         counted_gres_shape_offers [Y Y N] "A GRES that is only a count, such as scratch space, changes which cores a job is given.";
+        small_bound_jobs_keep_to_one_socket [Y Y N] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
+        gpu_tasks_need_a_thread_each [N Y N] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
     }
     "Job steps" {
         srun_inherits_cpus_per_task [N Y Y] "srun inherits the job's `--cpus-per-task`.";

@@ -1,9 +1,10 @@
 //! The CPUs, memory and GRES that a laid-out job holds.
 
 use super::capacity::free_memory;
+use super::cores::Seating;
 use super::layout::Seats;
 use super::supply::free_devices;
-use super::{Demand, PerGres, PerSocket};
+use super::{Demand, Miss, PerGres, PerSocket};
 use crate::job::Memory;
 use crate::model::Share;
 use crate::model::gres::{GresAsk, narrow};
@@ -26,23 +27,38 @@ struct Holding<'c> {
     seats: Seats<'c>,
     cores: PerSocket<u32>,
     cpus: u32,
+    /// The CPUs that per-CPU memory goes by, before idle threads come off.
+    cpus_with_memory: u32,
+    /// The tasks that Slurm finds a place for when it hands out per-task GRES.
+    located: u32,
     units: PerGres<u64>,
 }
 
 impl Demand<'_> {
-    /// `None` if something that the search did not count turns out not to be there.
-    pub(super) fn charge(&self, layout: &[Seats]) -> Option<Placement> {
-        let mut holdings = layout.iter().map(|seats| self.hold(seats)).collect::<Option<Vec<_>>>()?;
+    /// Fails if something that the search did not count turns out not to be there.
+    pub(super) fn charge(&self, layout: &[Seats]) -> Result<Placement, Miss> {
+        let mut holdings =
+            layout.iter().map(|seats| self.hold(seats)).collect::<Option<Vec<_>>>().ok_or(Miss::Cores)?;
+        if self.release.layout_can_fail
+            && !self.overcommit()
+            && self.shape.gres.iter().any(|ask| ask.per_task > 0)
+        {
+            let located =
+                holdings.iter().map(|holding| u64::from(holding.located) * u64::from(holding.seats.len()));
+            if located.fold(0, u64::saturating_add) < self.tasks.unwrap_or(0).into() {
+                return Err(Miss::Layout);
+            }
+        }
         for (index, ask) in
             self.shape.gres.iter().enumerate().filter(|(_, ask)| is_job_wide(ask) && !self.linear)
         {
-            self.divide(ask, index, &mut holdings)?;
+            self.divide(ask, index, &mut holdings).ok_or(Miss::Layout)?;
         }
         let mut placement = Placement::default();
         for holding in &holdings {
             let (seats, count) = (&holding.seats, holding.seats.len());
             let gres = self.devices(holding);
-            let memory_mib = self.memory(holding, &gres)?;
+            let memory_mib = self.memory(holding, &gres).ok_or(Miss::Layout)?;
             placement.nodes += count;
             placement.cpus = placement.cpus.saturating_add(holding.cpus.saturating_mul(count));
             placement.tasks = placement.tasks.saturating_add(seats.tasks.saturating_mul(count));
@@ -72,17 +88,17 @@ impl Demand<'_> {
             (Some(_), _) if !self.overcommit() => placement.tasks,
             (_, tasks) => tasks.unwrap_or(placement.nodes),
         };
-        Some(placement)
+        Ok(placement)
     }
 
     fn hold<'c>(&self, seats: &Seats<'c>) -> Option<Holding<'c>> {
         let (class, offer) = (seats.kind.class, &seats.pick.offer);
-        let (cores, cpus) = if self.whole_nodes {
-            (self.schedulable_cores(class), if self.linear { class.cpus } else { class.usable_cpus() })
+        let (cores, cpus, unrecorded) = if self.whole_nodes {
+            (self.schedulable_cores(class), if self.linear { class.cpus } else { class.usable_cpus() }, 0)
         } else {
             let wanted =
                 seats.tasks.saturating_mul(self.cpus_per_task()).max(offer.gres_cpus).min(seats.room);
-            let cores = self.seat(class, wanted, &offer.cores)?;
+            let Seating { cores, unrecorded } = self.seat(class, wanted, &offer.cores)?;
             let touched = cores.iter().map(|&cores| {
                 if self.unit == Unit::Socket && cores > 0 { class.cores_per_socket } else { cores }
             });
@@ -91,31 +107,53 @@ impl Demand<'_> {
             } else {
                 touched.sum::<u32>().saturating_mul(class.cpus_per_core())
             };
-            (cores, cpus)
+            (cores, cpus, unrecorded)
         };
         let sockets = cores.iter().filter(|&&cores| cores > 0).count() as u64;
         let sockets = self.shape.counts.sockets_per_node.map_or(sockets, u64::from);
+        let cpus_with_memory = cpus.saturating_sub(unrecorded.saturating_mul(class.cpus_per_core()));
+        let located = self.located_tasks(seats, &cores, cpus_with_memory);
         let units = |ask: &GresAsk| match ask {
             GresAsk { per_node: count @ 1.., .. } => *count,
             GresAsk { per_socket: count @ 1.., .. } => count.saturating_mul(sockets),
-            _ => ask.per_task.saturating_mul(seats.tasks.into()),
+            _ => ask.per_task.saturating_mul(located.into()),
         };
         Some(Holding {
             seats: seats.clone(),
             cores,
             cpus,
+            cpus_with_memory,
+            located,
             units: self.shape.gres.iter().map(units).collect(),
         })
+    }
+
+    /// Per-task GRES go by the tasks that the node's cores seem to hold, which can be fewer than were laid out.
+    fn located_tasks(&self, seats: &Seats, cores: &[u32], cpus: u32) -> u32 {
+        let class = seats.kind.class;
+        let threads =
+            if self.release.layout_can_fail { self.counted_threads(class) } else { class.cpus_per_core() };
+        let stride = if self.release.gpu_tasks_need_a_thread_each { threads } else { class.cpus_per_core() };
+        let width = (cpus / seats.tasks.max(1)).max(1);
+        let on_socket = |&cores: &u32| {
+            let cores = if self.unit == Unit::Socket && cores > 0 { class.cores_per_socket } else { cores };
+            let tasks = match self.tasks_per_core.unwrap_or(threads / width) {
+                0 => cores.div_ceil((width / stride).max(1)),
+                each => cores.saturating_mul(each),
+            };
+            tasks.min(self.shape.counts.tasks_per_socket.unwrap_or(u32::MAX))
+        };
+        let limit = self.shape.counts.tasks_per_node.unwrap_or(seats.tasks);
+        if self.overcommit() {
+            seats.tasks
+        } else {
+            cores.iter().map(on_socket).fold(0, u32::saturating_add).min(limit)
+        }
     }
 
     /// Divides a job-wide count: first what each node's cores are near to, then the rest wherever it is.
     fn divide(&self, ask: &GresAsk, index: usize, holdings: &mut Vec<Holding>) -> Option<()> {
         let nodes: u64 = holdings.iter().map(|holding| u64::from(holding.seats.len())).sum();
-        let least = u64::from(self.release.gpus_cap_tasks || ask.per_job >= nodes);
-        let mut left = ask.per_job.saturating_sub(nodes * least);
-        for holding in holdings.iter_mut() {
-            *holding.units.get_mut(index)? = least;
-        }
         let near = |holding: &Holding| {
             let Seats { kind, pick, .. } = &holding.seats;
             let supply = kind.capacity.gres.get(index)?;
@@ -142,6 +180,23 @@ impl Demand<'_> {
                 .filter(|(devices, _)| devices.is(ask.kind));
             Some(devices.fold(0, |sum: u64, (_, free)| sum.saturating_add(free)))
         };
+        let mut left = ask.per_job;
+        for holding in holdings.iter_mut() {
+            let supply = holding.seats.kind.capacity.gres.get(index)?;
+            let least = if self.release.gpus_cap_tasks {
+                // With far more nodes than units Slurm loses count, and each node keeps all that it offered.
+                if ask.per_job.saturating_add(1) < nodes { near(holding)?.max(1) } else { 1 }
+            } else {
+                let unused_socket = holding
+                    .cores
+                    .iter()
+                    .enumerate()
+                    .any(|(socket, &cores)| cores == 0 && supply.near(socket) > 0);
+                u64::from(ask.per_job >= nodes || unused_socket)
+            };
+            *holding.units.get_mut(index)? = least;
+            left = left.saturating_sub(least.saturating_mul(holding.seats.len().into()));
+        }
         fill(holdings, index, &mut left, near)?;
         fill(holdings, index, &mut left, all)?;
         (left == 0).then_some(())
@@ -223,7 +278,7 @@ impl Demand<'_> {
         } else if self.unit == Unit::Cpu {
             holding.cpus
         } else {
-            holding.cpus / class.cpus_per_core() * self.counted_threads(class)
+            holding.cpus_with_memory / class.cpus_per_core() * self.counted_threads(class)
         }
     }
 }

@@ -86,8 +86,13 @@ impl<'d> Demand<'d> {
             let first = retries.is_first();
             let mut attempt = Attempt::new(self, &pool, if first { one_task_each } else { later });
             let found = attempt.run(self.order(range), first);
-            let Attempt { picks, spoilt, .. } = attempt;
+            let Attempt { mut picks, spoilt, .. } = attempt;
             if found {
+                for Pick { kind, offer, take, .. } in picks.iter_mut().filter(|_| !self.shape.gres.is_empty())
+                {
+                    let per_core = pool.kinds.get(*kind)?.class.cpus_per_core();
+                    take.cpus = take.cpus.min(offer.cores.iter().sum::<u32>().saturating_mul(per_core));
+                }
                 return Some(Choice::new(pool, picks));
             }
             retries.prepare(self, &mut pool, &picks, &spoilt, later)?;
@@ -96,26 +101,35 @@ impl<'d> Demand<'d> {
 
     /// A job for one node takes the first that fits, however tightly another would.
     fn first_fit(&self, pool: Pool<'d>) -> Option<Choice<'d>> {
-        let one = NodeRange { min: 1, wanted: 1, max: 1 };
         let any_required = pool.spans.iter().any(|span| span.required);
         let mut spans: SmallVec<[&Span; 8]> =
             pool.spans.iter().filter(|span| span.required == any_required).collect();
         spans.sort_by_key(|span| pool.kinds.get(span.kind).map(|kind| kind.class.weight));
-        let tries = [true, false].into_iter().flat_map(|first| spans.iter().map(move |span| (first, span)));
-        let pick = tries.into_iter().find_map(|(first, span)| {
-            let (kind, mut tally) = (pool.kinds.get(span.kind)?, Tally::new(self, one));
-            let offer = self.offer(kind, tally.pass(first))?;
-            let take = tally.take(self, kind, &offer)?;
-            tally.add(&take, 1);
-            tally.is_complete(self).then(|| Pick {
-                nodes: span.nodes.start..span.nodes.start + 1,
-                kind: span.kind,
-                offer,
-                take,
-            })
-        })?;
+        let pick = [true, false].into_iter().find_map(|first| self.first_to_fit(&pool, &spans, first))?;
         drop(spans);
         Some(Choice::new(pool, vec![pick]))
+    }
+
+    fn first_to_fit(&self, pool: &Pool, spans: &[&Span], first: bool) -> Option<Pick> {
+        let mut tally = Tally::new(self, NodeRange { min: 1, wanted: 1, max: 1 });
+        for span in spans {
+            let kind = pool.kinds.get(span.kind)?;
+            for node in span.nodes.clone() {
+                let Some(offer) = self.offer(kind, tally.pass(first)) else { break };
+                let Some(take) = tally.take(self, kind, &offer) else { break };
+                let mut with_node = tally.clone();
+                with_node.add(&take, 1);
+                if with_node.is_complete(self) {
+                    return Some(Pick { nodes: node..node + 1, kind: span.kind, offer, take });
+                }
+                if tally.has_gres_with(self, &[]) {
+                    break;
+                }
+                // The GRES of a node that is passed over still count, so one that has too few can seem to fit.
+                tally.add_gres(&take, 1);
+            }
+        }
+        None
     }
 
     fn order(&self, range: NodeRange) -> Order {

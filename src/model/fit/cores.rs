@@ -71,6 +71,13 @@ fn fewest_sockets(count: u32, room: &[u32]) -> PerSocket<u32> {
     taken.into_iter().map(|(_, cores)| cores).collect()
 }
 
+#[derive(Debug)]
+pub(super) struct Seating {
+    pub cores: PerSocket<u32>,
+    /// Cores of whole sockets that are charged, but that Slurm passes over when it counts memory.
+    pub unrecorded: u32,
+}
+
 impl Demand<'_> {
     pub(super) fn packing(&self, class: &NodeClass) -> Packing {
         let (threads, cpus_per_task) = (self.threads(class), self.cpus_per_task());
@@ -82,7 +89,7 @@ impl Demand<'_> {
     }
 
     /// The cores that `cpus` take from those on offer; `None` if they do not go in.
-    pub(super) fn seat(&self, class: &NodeClass, cpus: u32, room: &[u32]) -> Option<PerSocket<u32>> {
+    pub(super) fn seat(&self, class: &NodeClass, cpus: u32, room: &[u32]) -> Option<Seating> {
         let (packing, distribution) = (self.packing(class), self.shape.desc.distribution);
         let block = match distribution.sockets {
             _ if self.unit == Unit::Cpu || matches!(distribution.nodes, Some(NodeSpread::Plane(_))) => true,
@@ -90,7 +97,7 @@ impl Demand<'_> {
             None => self.select.default_dist_block,
         };
         if block {
-            return Some(fewest_sockets(packing.cores_for(cpus), room));
+            return Some(Seating { cores: fewest_sockets(packing.cores_for(cpus), room), unrecorded: 0 });
         }
         let mut room = PerSocket::from(room);
         let mut packed: PerSocket<u32> = room.iter().map(|_| 0).collect();
@@ -114,7 +121,18 @@ impl Demand<'_> {
         let needed = left.div_ceil(packing.threads);
         let dealt = spread(needed, &room);
         let seated = dealt.iter().sum::<u32>() == needed || self.overcommit();
-        seated.then(|| packed.iter().zip(dealt).map(|(packed, dealt)| packed + dealt).collect())
+        let cores: PerSocket<u32> = packed.iter().zip(&dealt).map(|(packed, dealt)| packed + dealt).collect();
+        // The deal comes round to a socket again after its offered cores have run out.
+        let revisited = |socket: usize, own: u32| {
+            dealt.iter().enumerate().any(|(other, &count)| count > own + u32::from(other < socket))
+        };
+        let exhausted = cores.iter().zip(dealt.iter().zip(&room)).enumerate().filter(
+            |&(socket, (&cores, (dealt, room)))| {
+                self.unit == Unit::Socket && cores > 0 && dealt == room && revisited(socket, *dealt)
+            },
+        );
+        let unrecorded = exhausted.map(|(_, (cores, _))| class.cores_per_socket.saturating_sub(*cores)).sum();
+        seated.then_some(Seating { cores, unrecorded })
     }
 }
 

@@ -86,8 +86,7 @@ impl Demand<'_> {
             let cores: u32 = self.schedulable_cores(class).iter().sum();
             return cores.saturating_mul(self.counted_threads(class));
         }
-        let on_cores = pick.offer.cores.iter().sum::<u32>().saturating_mul(class.cpus_per_core());
-        if self.shape.gres.is_empty() { pick.take.cpus } else { pick.take.cpus.min(on_cores) }
+        pick.take.cpus
     }
 
     /// The job's own count, or else as many as its CPUs make.

@@ -69,6 +69,8 @@ pub(super) enum Miss {
     AtStart,
     /// Nodes are found, but the job cannot be laid out on them.
     Layout,
+    /// Its tasks do not go onto the cores set aside for them, and Slurm holds the job.
+    Cores,
 }
 
 impl Miss {
@@ -91,9 +93,9 @@ impl<'d> Demand<'d> {
     pub fn place(&self, range: NodeRange, stage: Stage<'d>) -> Result<Placement, Miss> {
         let mut miss = Miss::AtStart;
         for choice in self.feature_choices().filter_map(|features| self.select(range, stage, features)) {
-            match self.lay_out(&choice).and_then(|layout| self.charge(&layout)) {
-                Some(placement) => return Ok(placement),
-                None => miss = Miss::Layout,
+            match self.lay_out(&choice).ok_or(Miss::Layout).and_then(|layout| self.charge(&layout)) {
+                Ok(placement) => return Ok(placement),
+                Err(why) => miss = why,
             }
         }
         self.fits(range)?;

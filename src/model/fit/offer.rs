@@ -149,7 +149,7 @@ impl Draft<'_> {
     fn apply(&mut self, ask: &GresAsk, supply: &Supply, class: &NodeClass, found: u64) -> Option<u64> {
         let demand = self.demand;
         let most = self.most_units(ask, supply, found)?;
-        let each = self.cpus_each(ask);
+        let each = self.cpus_each(ask, self.pass.first);
         let (reachable, sockets) = self.mark_sockets(ask, supply, most, each);
         let served = u64::from(self.offer.cpus).checked_div(each);
         let per_node = Some(ask.per_node).filter(|&count| count > 0);
@@ -212,10 +212,9 @@ impl Draft<'_> {
     }
 
     /// The CPUs that go with each unit. The first pass guesses an even share where the job does not say.
-    fn cpus_each(&self, ask: &GresAsk) -> u64 {
+    fn cpus_each(&self, ask: &GresAsk, first: bool) -> u64 {
         let (stated, per_task) = (self.demand.cpus_with_unit(ask), u64::from(self.demand.cpus_per_task()));
-        let guesses =
-            stated == 0 && self.pass.first && self.demand.release.gpus_cap_tasks && !ask.is_shared();
+        let guesses = stated == 0 && first && self.demand.release.gpus_cap_tasks && !ask.is_shared();
         match (self.demand.tasks.map(u64::from), ask.per_job) {
             (Some(tasks @ 1..), units @ 1..) if guesses && tasks % units == 0 => {
                 (tasks / units).saturating_mul(per_task)
@@ -241,7 +240,11 @@ impl Draft<'_> {
             let served = (u64::from(cores) * u64::from(self.threads))
                 .checked_div(each)
                 .filter(|_| self.keeps_to_gres_sockets());
-            let here = supply.near(socket).min(served.unwrap_or(u64::MAX));
+            // With binding, a socket that the first pass found too small for one unit stays written off.
+            let written_off = self.demand.binding
+                && supply.anywhere == 0
+                && u64::from(cores) * u64::from(self.threads) < self.cpus_each(ask, true);
+            let here = if written_off { 0 } else { supply.near(socket).min(served.unwrap_or(u64::MAX)) };
             if self.pass.first && supply.anywhere.saturating_add(here) < ask.per_socket.max(1) {
                 cores -= cores.min(self.total_cores().saturating_sub(least_cores));
                 self.offer.cores.get_mut(socket).into_iter().for_each(|kept| *kept = cores);

@@ -14,8 +14,8 @@ pub(super) struct Supply {
     pub total: u64,
     /// The most that the job can use here, where something other than `total` limits that.
     pub most: Option<u64>,
-    /// Set for `--gpus-per-socket`, which rules out sockets that have too few.
-    per_socket: bool,
+    /// Sockets whose cores a job bound to its GRES may not use.
+    shunned: PerSocket<usize>,
 }
 
 impl Supply {
@@ -24,7 +24,7 @@ impl Supply {
     }
 
     pub fn shuns(&self, socket: usize) -> bool {
-        self.per_socket && self.near(socket) == 0
+        self.shunned.contains(&socket)
     }
 
     fn limit(&mut self, most: u64) {
@@ -87,17 +87,49 @@ impl Demand<'_> {
             *count = count.saturating_add(free);
         }
         if ask.per_socket > 0 && !supply.near.is_empty() {
-            supply.per_socket = true;
             supply
                 .near
                 .iter_mut()
                 .for_each(|count| *count = if *count < ask.per_socket { 0 } else { ask.per_socket });
+        }
+        if ask.per_socket > 0 {
+            supply.shunned = (0..supply.near.len()).filter(|&socket| supply.near(socket) == 0).collect();
+        } else if let Some(most) = self.most_sockets(ask) {
+            let mut with_units: PerSocket<usize> =
+                (0..supply.near.len()).filter(|&socket| supply.near(socket) > 0).collect();
+            with_units.sort_by_key(|&socket| supply.near(socket));
+            with_units.truncate(with_units.len().saturating_sub(most as usize));
+            supply
+                .near
+                .iter_mut()
+                .enumerate()
+                .filter(|(socket, _)| with_units.contains(socket))
+                .for_each(|(_, count)| *count = 0);
+            supply.shunned = with_units;
         }
         supply.total = supply.near.iter().fold(supply.anywhere, |sum, count| sum.saturating_add(*count));
         if starting && ask.is_shared() && !self.select.multiple_sharing_gres {
             supply.most = Some(largest);
         }
         (supply.total >= ask.per_node.max(ask.per_task).max(1)).then_some(supply)
+    }
+
+    /// The sockets that a job bound to its job-wide GRES is thought to have CPUs for.
+    fn most_sockets(&self, ask: &GresAsk) -> Option<u32> {
+        if !self.binding || ask.per_job == 0 || !self.release.small_bound_jobs_keep_to_one_socket {
+            return None;
+        }
+        let (nodes, tasks) = (self.shape.min_nodes().max(1), self.tasks.unwrap_or(0));
+        let cpus = self.size.min_cpus.max(tasks.saturating_mul(self.cpus_per_task())) / nodes;
+        let for_gres = if self.release.gpus_cap_tasks {
+            ask.cpus_each.saturating_mul(ask.per_job / u64::from(nodes))
+        } else {
+            0
+        };
+        if cpus <= 1 && for_gres <= 1 {
+            return Some(1);
+        }
+        self.shape.counts.tasks_per_socket.map(|each| (tasks / nodes).div_ceil(each))
     }
 
     /// Cuts the supply to what the node's CPUs and memory can serve. Returns how much of it is near usable cores.

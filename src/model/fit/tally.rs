@@ -96,6 +96,10 @@ impl Tally {
         (self.nodes, self.least_nodes, self.most_nodes) =
             (self.nodes - count, self.least_nodes - count, self.most_nodes - count);
         self.tasks = self.tasks.saturating_sub(take.spent_tasks.saturating_mul(count));
+        self.add_gres(take, nodes);
+    }
+
+    pub fn add_gres(&mut self, take: &Take, nodes: u32) {
         for (found, each) in self.found.iter_mut().zip(&take.gres) {
             *found = found.saturating_add(each.saturating_mul(nodes.into()));
         }

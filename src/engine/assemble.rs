@@ -59,9 +59,10 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
         offers.extend(Remedy::correcting(corrections));
     }
     report.diagnostics.extend(surprises::find(now));
-    if let Some((warning, remedy)) = surprises::just_over(&before) {
+    let (just_over, less_memory) = surprises::just_over(&before).unzip();
+    if let Some(warning) = just_over {
+        report.diagnostics.retain(|found| found.code != Code::MoreCpus || found.place != warning.place);
         report.diagnostics.push(warning);
-        offers.extend(after.is_none().then_some(remedy));
     }
 
     if let Some(refusal) = adjusted.refusal {
@@ -70,6 +71,10 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
     } else if engine.suggest {
         let found = fixes::search(engine, user, now.job, now.prediction, offers)?;
         report.fixes = found.fixes;
+        // This one takes the place of the adjustments, so it starts from the request as written.
+        if let Some(remedy) = less_memory.filter(|_| as_written.verdict() == Verdict::Runs) {
+            report.fixes.extend(fixes::search(engine, user, &written, &as_written, vec![remedy])?.fixes);
+        }
         add_further_faults(
             &mut report,
             found.further.iter().map(|(job, prediction)| Case::new(model, user, job, prediction)),
@@ -103,7 +108,7 @@ fn adjust(
 }
 
 /// Why the job does not start now.
-fn why_not(case: &Case<'_, '_>) -> Vec<Diagnostic> {
+pub(super) fn why_not(case: &Case<'_, '_>) -> Vec<Diagnostic> {
     match (&case.prediction.fate, case.job.request()) {
         (Fate::Unsent(_), Some(request)) => typed::errors(request),
         (Fate::Unknown(cause) | Fate::Filtered(_, cause), _) => vec![(**cause).clone()],

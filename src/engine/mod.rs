@@ -11,7 +11,7 @@ pub use typed::findings;
 
 use crate::job::User;
 use crate::predict::{Cluster, Job, Prediction, Predictor};
-use crate::report::{Allocation, Outcome, Report};
+use crate::report::{Allocation, Diagnostic, Outcome, Report};
 use crate::request::{Command, RequestError};
 use crate::rules::{RuleError, Rules};
 
@@ -48,6 +48,11 @@ impl<'a> Engine<'a> {
     /// The report, and the job with its adjustments.
     pub fn answer(&self, job: impl Into<Job>, user: &User) -> Result<(Report, Job), EngineError> {
         assemble::report(self, job.into(), user)
+    }
+
+    /// Why a job does not start now, given what is predicted for it.
+    pub fn explain(&self, job: &Job, prediction: &Prediction, user: &User) -> Vec<Diagnostic> {
+        assemble::why_not(&case::Case::new(self.predictor.model(), user, job, prediction))
     }
 
     /// The prediction that decides a job's fate, with the component that it is of: the first that does worst.

@@ -152,9 +152,9 @@ pub(super) fn just_over(case: &Case<'_, '_>) -> Option<(Diagnostic, Remedy)> {
     {
         return None;
     }
-    let (less, option) = match memory {
-        Memory::PerNode(_) => (Memory::PerNode(within), "--mem"),
-        Memory::PerCpu(_) => (Memory::PerCpu(within), "--mem-per-cpu"),
+    let less = match memory {
+        Memory::PerNode(_) => Memory::PerNode(within),
+        Memory::PerCpu(_) => Memory::PerCpu(within),
     };
     // It costs nothing if the tasks would have had that many CPUs anyway.
     let tasks = held.tasks.div_ceil(held.nodes.max(1)).max(1);
@@ -163,14 +163,11 @@ pub(super) fn just_over(case: &Case<'_, '_>) -> Option<(Diagnostic, Remedy)> {
         return None;
     }
     let message = format!(
-        "{} is {} more than {} may have at MaxMemPerCPU={limit}, and that costs more CPUs",
+        "{} is {} more than {} may have at MaxMemPerCPU={limit}, so the job needs more CPUs",
         Mib(mib),
         Mib(mib - within),
         count(would_need, "CPU")
     );
     let found = Diagnostic::new(Code::MemoryJustOver, message).at(case.place(MEMORY)).against(mib, within);
-    Some((
-        found.help(format!("`{option}={}` would not", Mib(within))),
-        Remedy::new(0, [Edit::Memory(Some(less))]),
-    ))
+    Some((found.number("billing", held.billing), Remedy::new(0, [Edit::Memory(Some(less))])))
 }

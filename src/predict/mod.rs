@@ -107,6 +107,12 @@ impl<'a> Predictor<'a> {
     fn judge(&self, model: &Model<'_>, desc: JobDesc, user: &User) -> Prediction {
         let outcome = model.judge(&desc, user, self.cluster.occupancy);
         let mut prediction = Prediction::judged(desc, outcome);
+        if prediction.cause() == Some(&Cause::Held) {
+            let mut released = prediction.desc.clone();
+            released.flags.hold = false;
+            let outcome = model.judge(&released, user, self.cluster.occupancy);
+            prediction.released = outcome.verdict.allocation().cloned().map(Box::new);
+        }
         if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts()) {
             let message = format!("the job seems not to fit, but sfit cannot see {gap}");
             prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));

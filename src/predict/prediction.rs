@@ -14,6 +14,8 @@ pub struct Prediction {
     /// The job as the model judged it, after the site's filter. Empty if it was never sent.
     pub desc: JobDesc,
     pub fate: Fate,
+    /// What a job that is blocked only by its own hold gets once it is released.
+    pub(super) released: Option<Box<Allocation>>,
     /// What the site's job_submit.lua did, if it was run.
     pub script: Option<Run>,
     /// What could change this answer, besides what could change any.
@@ -38,7 +40,7 @@ pub enum Fate {
 
 impl Prediction {
     pub(super) fn new(desc: JobDesc, fate: Fate) -> Self {
-        Self { desc, fate, script: None, unchecked: Vec::new() }
+        Self { desc, fate, released: None, script: None, unchecked: Vec::new() }
     }
 
     pub(super) fn judged(desc: JobDesc, outcome: model::Outcome) -> Self {
@@ -57,13 +59,14 @@ impl Prediction {
         }
     }
 
-    /// Now or later.
+    /// Now, later, or once it is released.
     pub fn starts(&self) -> bool {
-        self.verdict().starts()
+        self.allocation().is_some()
     }
 
     pub fn allocation(&self) -> Option<&Allocation> {
-        if let Fate::Judged(verdict, _) = &self.fate { verdict.allocation() } else { None }
+        let Fate::Judged(verdict, _) = &self.fate else { return None };
+        verdict.allocation().or(self.released.as_deref())
     }
 
     pub fn cause(&self) -> Option<&Cause> {

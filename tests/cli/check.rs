@@ -42,6 +42,7 @@ fn adjustments() {
             "-c 4 --mem-per-cpu=5G",
             "-p gpuserial-48core --gpus-per-node=1 --cpus-per-gpu=4 --mem=32G",
             "-p serial,nowhere",
+            "--hold -n 64 --mem=8G",
         ]
     ));
 }

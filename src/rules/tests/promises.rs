@@ -236,16 +236,12 @@ fn no_other_width_and_floor_would_serve_with_fewer_cpus() {
                     Asked { width: Some(width), ..asked.clone() }.words(),
                     vec![format!("--mincpus={floor}")],
                 ];
-                let Some(other) = bench.as_written(&words.concat()) else { continue };
-                // Only 22.05 hands out the floor itself, and some widths make it round that down. Such
-                // tasks are widened for nothing that they would use.
-                let is_for_rounding = bench.scene.release == "22.05"
-                    && width > asked.width.unwrap_or(1)
-                    && other.cpus > other.tasks * (width + 1);
-                let serves = !is_for_rounding
-                    && asked.is_served_by(&other)
-                    && u64::from(other.cpus) >= needed * u64::from(other.nodes)
-                    && other.cpus_per_task >= width;
+                let job = request(&bench.plain, &words.concat()).into();
+                let prediction = bench.plain.predictor.predict(&job, &User::default());
+                let Some(other) = prediction.allocation() else { continue };
+                let each_node_pays = other.shares.iter().all(|share| u64::from(share.cpus) >= needed);
+                let serves =
+                    each_node_pays && asked.is_served_by(&other.into()) && other.cpus_per_task >= width;
                 prop_assert!(
                     !serves || other.cpus >= chosen.cpus || other.billing > chosen.billing,
                     "{words:?} beats {:?}",

@@ -122,7 +122,7 @@ class Accounting:
 def load(generator: Generator, partitions: list[Partition], accounting: Accounting | None) -> str:
     """Ordinary jobs, enough to fill some partitions and to leave a few waiting."""
     r, lines = generator, []
-    for _ in range(r.choice([6, 10, 14])):
+    for _ in range(r.choice([8, 14, 20])):
         partition = r.choice(partitions)
         nodes = r.choice(partition.members)
         count = r.choice([1, 1, 2, nodes.count // 2 or 1, nodes.count])

@@ -18,6 +18,7 @@ pub struct Shape {
     pub tasks_per_gpu: Option<u32>,
     pub cpus_per_task: Option<u32>,
     pub cpus_per_gpu: Option<u32>,
+    pub threads_per_core: Option<u32>,
     /// `--mincpus`, or else what one task needs.
     pub least_cpus_per_node: u32,
     pub memory: Option<Memory>,
@@ -70,6 +71,7 @@ impl Shape {
             tasks_per_gpu: some(desc.ntasks_per_tres),
             cpus_per_task: some(desc.cpus_per_task.given()),
             cpus_per_gpu: per_gpu(&desc.cpus_per_tres).and_then(|cpus| u32::try_from(cpus).ok()),
+            threads_per_core: some(desc.threads_per_core),
             least_cpus_per_node: desc.pn_min_cpus.unwrap_or(1),
             memory: desc.pn_min_memory,
             memory_per_gpu: per_gpu(&desc.mem_per_tres),

@@ -22,6 +22,8 @@ pub struct Sizing {
     pub whole_node: [u64; 2],
     /// The CPUs of the narrowest and the widest node.
     pub widths: [u32; 2],
+    /// The CPUs that it may be charged for each that it asks for, by leaving threads idle.
+    charged_per_cpu: u32,
 }
 
 impl Sizing {
@@ -53,6 +55,9 @@ impl Sizing {
                 classes().map(NodeClass::usable_memory).max().unwrap_or(0),
             ],
             widths: [widths().min().unwrap_or(0).max(1), widths().max().unwrap_or(0).max(1)],
+            charged_per_cpu: shape.threads_per_core.map_or(1, |threads| {
+                (classes().map(NodeClass::cpus_per_core).max().unwrap_or(1) / threads).max(1)
+            }),
             shape: shape.clone(),
         }
     }
@@ -127,7 +132,9 @@ impl Sizing {
             }
             (None, _) => [u64::from(floor) * u64::from(nodes); 2],
         };
-        let mut widened: Vec<Option<Edit>> = needs.iter().map(|&cpus| self.widen(cpus, nodes)).collect();
+        let with_idle_threads = needs[0].div_ceil(self.charged_per_cpu.into());
+        let mut widened =
+            Vec::from([with_idle_threads, needs[0], needs[1]].map(|cpus| self.widen(cpus, nodes)));
         widened.dedup();
         let mut ways = Vec::new();
         if floor > shape.least_cpus_per_node && floor > self.widths[1] {

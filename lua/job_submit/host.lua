@@ -107,6 +107,7 @@ setmetatable(constants, {
 -- The table itself holds only what the script puts in it, which keeps it cheap to put back.
 slurm = setmetatable({}, {
   __index = constants,
+  __metatable = false,
   __pairs = function(own)
     local all = ask("error codes", "")
     all.jobs, all.reservations = jobs(), constants.reservations

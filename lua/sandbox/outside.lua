@@ -204,12 +204,21 @@ function package.loadlib(path, ...)
   host.reach(format("package.loadlib(%s)", quoted(path)))
 end
 
+-- What the stub lacks, the real module may well have.
+local function stubbed_module(name, module)
+  local function lacking(_, key)
+    key = host.text(key)
+    host.reach(name .. "." .. key, format("modules = { [%s] = { %s = function() end } }", quoted(name), key))
+  end
+  return type(module) == "table" and not getmetatable(module) and setmetatable(module, { __index = lacking }) or module
+end
+
 local function loader(name)
   local found = stubs.modules[name]
   if found == false then
     error(format("module '%s' not found", name), 3)
   elseif found ~= nil then
-    return function() return found end
+    return function() return stubbed_module(name, found) end
   end
   found = package.preload[name] or host.modules[name]
   for template in (package.path .. ";./?.lua;./?/init.lua"):gmatch("[^;]+") do

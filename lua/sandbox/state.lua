@@ -22,10 +22,10 @@ end
 function math.randomseed() end
 
 -- Lua 5.4 hashes strings with a seed that differs in each state. Here they come last, and sorted.
-local pairs, sort = pairs, table.sort
+local pairs, sort, metatable_of, plain = pairs, table.sort, host.debug.getmetatable, {}
 
 function _G.pairs(object)
-  if type(object) ~= "table" or (getmetatable(object) or {}).__pairs then
+  if type(object) ~= "table" or (metatable_of(object) or plain).__pairs then
     return pairs(object)
   end
   local keys, names, index = {}, {}, 0

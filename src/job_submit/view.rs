@@ -65,7 +65,10 @@ impl View<'_> {
     fn stubbed(&self, name: &str) -> Option<Value> {
         let stubs: Table = self.sandbox.stubs().ok()?.raw_get("job_desc").ok()?;
         let value = match stubs.raw_get(name).ok()? {
-            mlua::Value::Function(stub) => stub.call(self.sender.user.name.as_deref()).ok()?,
+            mlua::Value::Function(stub) => {
+                let called = self.sandbox.call(&stub, self.sender.user.name.as_deref());
+                called.map_err(|failure| self.sandbox.halt(failure.of_stubs().fault)).ok()?
+            }
             other => self.sandbox.lua().unpack(other).ok()?,
         };
         match value {

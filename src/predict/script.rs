@@ -29,8 +29,11 @@ pub(super) fn cause(host: &Host, run: &Run) -> Option<Diagnostic> {
             Some(failed(host, Code::ScriptNotLoaded, message, failure).help(help))
         }
         End::Stopped(failure) => {
-            let outside = matches!(failure.fault, Fault::Outside { .. });
-            let code = if outside { Code::ScriptNeedsStub } else { Code::ScriptStopped };
+            let code = match failure.fault {
+                Fault::Outside { .. } => Code::ScriptNeedsStub,
+                Fault::Stubs(_) => Code::ScriptNotLoaded,
+                _ => Code::ScriptStopped,
+            };
             Some(failed(host, code, failure.fault.to_string(), failure))
         }
         End::Admitted | End::NoCode | End::Crashed { .. } => None,

@@ -33,6 +33,8 @@ pub enum Fault {
     /// The script reached outside the sandbox. `stub` is the entry of a stubs file that would answer it.
     #[error("the script needs `{call}`, which is outside the sandbox")]
     Outside { call: String, stub: Option<String> },
+    #[error("the stubs are at fault: {0}")]
+    Stubs(String),
     #[error("the script was stopped after {seconds} s of CPU time")]
     Time { seconds: u64 },
     #[error("the script was stopped at {mib} MiB of memory")]
@@ -49,7 +51,7 @@ impl Fault {
             Self::Outside { stub: None, .. } => Some("no stub can stand in for it; see `--trust-lua`".into()),
             Self::Time { .. } => Some("look for a loop that never ends".into()),
             Self::Memory { .. } => Some("look for a table or string that never stops growing".into()),
-            Self::Error(_) | Self::Exit => None,
+            Self::Error(_) | Self::Stubs(_) | Self::Exit => None,
         }
     }
 }
@@ -67,6 +69,11 @@ impl Failure {
     /// An error that concerns a whole file.
     pub fn in_file(file: &Path, message: impl fmt::Display) -> Self {
         Self { fault: Fault::Error(format!("{}: {message}", file.display())), place: None }
+    }
+
+    /// The same, laid to the stubs and not to the script.
+    pub fn of_stubs(self) -> Self {
+        Self { fault: Fault::Stubs(self.fault.to_string()), ..self }
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(path: impl AsRef<Path>, text: impl AsRef<[u8]>) -> Self {
-        let path = path.as_ref();
+        let path = path.as_ref().strip_prefix(".").unwrap_or(path.as_ref());
         Self { name: path.display().to_string(), path: path.into(), text: text.as_ref().into() }
     }
 

@@ -113,12 +113,14 @@ impl Sandbox {
 
         let (protect, restore) = (compiler.host.raw_get("protect")?, compiler.host.raw_get("restore_state")?);
         let sandbox = Self { compiler, protect, restore, depth: Cell::new(0), lua };
-        for source in &settings.stubs {
-            let chunk = sandbox.located(sandbox.compiler.file(&sandbox.lua, source, None))?;
-            let merged = stubs::merge(&sandbox.stubs()?, &sandbox.call(&chunk, ())?);
-            merged.map_err(|error| Failure::in_file(&source.path, Failure::from(error)))?;
-        }
+        settings.stubs.iter().try_for_each(|source| sandbox.add_stubs(source)).map_err(Failure::of_stubs)?;
         Ok(sandbox)
+    }
+
+    fn add_stubs(&self, source: &Source) -> Result<(), Failure> {
+        let chunk = self.located(self.compiler.file(&self.lua, source, None))?;
+        let merged = stubs::merge(&self.stubs()?, &self.call(&chunk, ())?);
+        merged.map_err(|error| Failure::in_file(&source.path, Failure::from(error)))
     }
 
     /// For making values. Run functions with [`Self::call`], or they get no time of their own.

@@ -39,6 +39,12 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
                         "`{key}` maps names to a {types}, and its entry `{name}` does not"
                     ));
                 }
+                if key == "commands" && !value.as_table().is_none_or(is_result) {
+                    let name = name.to_string()?;
+                    return wrong(format!(
+                        "the command `{name}` can have text as `output` and a number as `status`"
+                    ));
+                }
                 stubs.raw_get::<Table>(key.as_str())?.raw_set(name, value)
             }),
             ("lua", ..) => {
@@ -56,6 +62,14 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
                 wrong(format!("`{key}` is not a kind of stub; there are {}", known.join(", ")))
             }
         }
+    })
+}
+
+fn is_result(result: &Table) -> bool {
+    result.pairs::<String, Value>().all(|entry| {
+        entry.is_ok_and(|(key, value)| {
+            matches!((key.as_str(), type_name(&value)), ("output", "string") | ("status", "number"))
+        })
     })
 }
 

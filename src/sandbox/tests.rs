@@ -101,16 +101,25 @@ fn stubs_supply_commands_files_modules_variables_and_the_clock() {
 }
 
 #[test]
+fn a_stubbed_module_names_what_it_lacks() {
+    let fault =
+        run(&stubs("modules = { posix = {} }"), "return require('posix').getpasswd(0)").unwrap_err().fault;
+    let stub = r#"modules = { ["posix"] = { getpasswd = function() end } }"#;
+    assert_eq!(fault, Fault::Outside { call: "posix.getpasswd".into(), stub: Some(stub.into()) });
+}
+
+#[test]
 fn a_faulty_stubs_file_is_named() {
     for (entries, expected) in [
         ("command = {}", "stubs.lua: `command` is not a kind of stub"),
         ("files = { '/x' }", "stubs.lua: `files` maps names to a string"),
+        ("commands = { id = { out = '' } }", "stubs.lua: the command `id` can have"),
         ("clock = 'noon'", "stubs.lua: `clock` must be"),
         ("lua = 5.2", "stubs.lua: `5.2` is not one of"),
         ("\n= 1", "stubs.lua:2: unexpected symbol"),
     ] {
         let message = Sandbox::new(&stubs(entries)).unwrap_err().to_string();
-        assert!(message.starts_with(expected), "{message}");
+        assert!(message.replacen("the stubs are at fault: ", "", 1).starts_with(expected), "{message}");
     }
 }
 

@@ -10,8 +10,10 @@
 mod check;
 mod cluster;
 mod filter;
+mod job_submit;
 mod lint;
 mod manual;
+mod testing;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

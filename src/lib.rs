@@ -13,6 +13,8 @@ pub mod site;
 
 pub mod model;
 
+pub mod steps;
+
 pub mod report;
 
 pub mod sandbox;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::case::Case;
 use super::fixes::{self, Remedy};
-use super::{Engine, EngineError, causes, surprises, typed};
+use super::{Engine, EngineError, causes, steps, surprises, typed};
 use crate::job::User;
 use crate::predict::{Fate, Job, Prediction};
 use crate::report::{Code, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
@@ -59,6 +59,7 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
         offers.extend(Remedy::correcting(corrections));
     }
     report.diagnostics.extend(surprises::find(now));
+    steps::add(&mut report, now);
     let (just_over, less_memory) = surprises::just_over(&before).unzip();
     if let Some(warning) = just_over {
         report.diagnostics.retain(|found| found.code != Code::MoreCpus || found.place != warning.place);

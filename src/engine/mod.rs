@@ -4,6 +4,7 @@ mod assemble;
 mod case;
 mod causes;
 mod fixes;
+mod steps;
 mod surprises;
 mod typed;
 

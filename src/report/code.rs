@@ -113,6 +113,12 @@ codes! {
         MemoryJustOver "memory-just-over" Warning "The memory is a little over what some CPUs are worth, which costs more of them.";
         GresNotAllocated "gres-not-allocated" Warning "select/linear does not allocate the GRES that the job asks for.";
     }
+    "Job steps" {
+        StepRefused "step-refused" Warning "An srun in the script will fail.";
+        StepWaits "step-waits" Warning "An srun waits for what a step in the background holds.";
+        StepHangs "step-hangs" Warning "An srun waits for more than the job has, so never starts.";
+        StepMoreTasks "step-more-tasks" Warning "An srun runs its program more times than was asked for.";
+    }
     "The site's job_submit.lua" {
         ScriptRefused "job-submit-refused" Error "The script refuses the job.";
         ScriptFailed "job-submit-failed" Error "The script raises an error, and the controller refuses the job.";

@@ -58,6 +58,9 @@ pub struct Report {
     /// What the site's job_submit.lua changes and logs.
     #[serde(default, skip_serializing_if = "ScriptActivity::is_empty")]
     pub job_submit: ScriptActivity,
+    /// Each `srun` in the script, in order, if the job starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
     /// What could change the answer and was not available.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<Cow<'static, str>>,
@@ -119,6 +122,34 @@ pub struct PartitionOutcome {
     pub partition: String,
     #[serde(flatten)]
     pub outcome: Outcome,
+}
+
+/// One `srun` inside the allocation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Step {
+    /// In the script, from 1.
+    pub line: usize,
+    pub verdict: StepVerdict,
+    /// How many times the program runs; null unless the step starts.
+    pub tasks: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<u32>,
+    /// What srun prints when it is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StepVerdict {
+    /// It starts at once.
+    Runs,
+    /// It waits for other steps to end, or for ever.
+    Waits,
+    /// srun fails.
+    Refused,
+    /// sfit cannot tell, as when the line depends on the shell.
+    Unchecked,
 }
 
 /// What to submit.

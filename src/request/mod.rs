@@ -37,6 +37,7 @@ pub use error::{Fault, Limit, RequestError};
 pub use findings::{Finding, Slip};
 pub use json::{JsonError, JsonRequest};
 pub use options::Opt;
+pub use per_task::PerTask;
 pub use place::{Located, Place};
 pub use script::MAX_SCRIPT_BYTES;
 pub use splice::Correction;
@@ -142,6 +143,15 @@ impl Request {
     /// What was read, without any edits.
     pub fn submission(&self) -> &Submission {
         &self.typed.submission
+    }
+
+    pub fn dialect(&self) -> &Dialect {
+        &self.typed.dialect
+    }
+
+    /// Every option that was typed, the overridden ones too.
+    pub fn options(&self) -> impl Iterator<Item = &Given> {
+        self.typed.options.given.iter()
     }
 
     pub fn release(&self) -> &'static Release {

@@ -10,7 +10,7 @@ const NOT_PER_TASK: [&str; 8] = ["mem", "energy", "node", "billing", "fs", "vmem
 
 /// The entries of a list, such as `cpu=2` and `gres/gpu:a100=1`.
 #[derive(Debug, Default)]
-pub(super) struct PerTask(Vec<String>);
+pub struct PerTask(Vec<String>);
 
 impl PerTask {
     pub fn parse(list: &str) -> Self {

@@ -182,6 +182,9 @@ releases! {
         gpu_tasks_need_a_thread_each [N Y N] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
     }
     "Job steps" {
+        cpu_variables_kept_in_step [Y Y N] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
+        impossible_step_memory_is_refused [Y Y N] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
+        step_counts_usable_threads [N N Y] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
         srun_inherits_cpus_per_task [N Y Y] "srun inherits the job's `--cpus-per-task`.";
         inherited_cpus_allow_tasks_per_gpu [N N Y] "srun runs in a job that has both `--cpus-per-task` and `--ntasks-per-gpu`.";
     }

@@ -1,0 +1,150 @@
+//! Puts the script's `srun` lines into a report.
+
+use super::case::Case;
+use crate::predict::locate;
+use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
+use crate::request::{Fault, Place, RequestError};
+use crate::slurm::memory::Mib;
+use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
+
+/// A long list of like steps would otherwise bury the rest of the report.
+const MOST_WARNINGS: usize = 10;
+
+pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
+    let Some((request, allocation)) = case.job.request().zip(case.prediction.allocation()) else { return };
+    let steps = steps::judge(&steps::Job {
+        site: case.site(),
+        release: case.model.release,
+        request,
+        desc: &case.prediction.desc,
+        allocation,
+    });
+    let mut warnings: Vec<Diagnostic> = Vec::new();
+    let mut doubts = Vec::new();
+    for step in &steps {
+        report.steps.push(summary(step));
+        if let Verdict::Unchecked(doubt) = step.verdict {
+            if !doubts.contains(&doubt) {
+                report.unchecked.push(format!("the srun on line {}, which {doubt}", step.line).into());
+                doubts.push(doubt);
+            }
+        } else if let Some(warning) = warning(&step.verdict)
+            && warnings.len() < MOST_WARNINGS
+            && !warnings.iter().any(|known| known.message == warning.message)
+        {
+            warnings.push(warning.at(locate(request, &step.place)));
+        }
+    }
+    report.diagnostics.extend(warnings);
+}
+
+fn summary(step: &Step) -> report::Step {
+    let (verdict, launch, error) = match &step.verdict {
+        Verdict::Runs(launch) => (StepVerdict::Runs, Some(launch), None),
+        Verdict::Waits { .. } | Verdict::Hangs(_) => (StepVerdict::Waits, None, None),
+        Verdict::Refused(refusal) => (StepVerdict::Refused, None, refusal.slurm_says()),
+        Verdict::Unchecked(_) => (StepVerdict::Unchecked, None, None),
+    };
+    let (tasks, nodes) = launch.map(|launch| (launch.tasks, launch.nodes)).unzip();
+    report::Step { line: step.line, verdict, tasks, nodes, error }
+}
+
+fn warning(verdict: &Verdict) -> Option<Diagnostic> {
+    Some(match verdict {
+        Verdict::Refused(refusal) => refused(refusal),
+        Verdict::Waits { resource, behind } => {
+            let message = format!("this step waits for {resource} that the step on line {behind} holds");
+            Diagnostic::new(Code::StepWaits, message)
+                .help(to_share(resource))
+                .number("behind_line", *behind as u64)
+        }
+        Verdict::Hangs(resource) => Diagnostic::new(
+            Code::StepHangs,
+            format!("this step waits for ever, for more {resource} than the job has"),
+        )
+        .help("ask for less in the step, or for more in the job"),
+        Verdict::Runs(Launch { tasks, meant: Some(meant), .. }) => Diagnostic::new(
+            Code::StepMoreTasks,
+            format!("this step runs its program {tasks} times, not {meant}"),
+        )
+        .help(format!("`srun --ntasks={meant}` says how many"))
+        .number("tasks", *tasks)
+        .number("asked", *meant),
+        Verdict::Runs(Launch { one_at_a_time: Some(resource), .. }) => {
+            let message = format!("the copies of this step run one at a time, each waiting for {resource}");
+            Diagnostic::new(Code::StepWaits, message).help(to_share(resource))
+        }
+        Verdict::Runs(_) | Verdict::Unchecked(_) => return None,
+    })
+}
+
+fn to_share(resource: &Resource) -> &'static str {
+    match resource {
+        Resource::WholeNodes => "a step takes all the job's CPUs on its nodes unless it has `--exact`",
+        Resource::Cpus => "to run them side by side, give the job more CPUs, or the step `--overlap`",
+        Resource::Memory => "a step takes all of the job's `--mem` unless it has a `--mem` of its own",
+        Resource::Gres(_) => {
+            "a step takes all the job's GRES unless it names its share, or has `--gres=none`"
+        }
+    }
+}
+
+fn refused(refusal: &Refusal) -> Diagnostic {
+    let found = |why: String| Diagnostic::new(Code::StepRefused, format!("this step is refused: {why}"));
+    match *refusal {
+        Refusal::Options(ref error) => {
+            let found = found(options(error));
+            let inherited = [&error.place, &error.related].into_iter().find_map(variable);
+            match inherited.map(|name| format!("`unset {name}` before srun stops it from inheriting that")) {
+                Some(help) => found.help(help),
+                None => error.what.advice().into_iter().fold(found, Diagnostic::help),
+            }
+        }
+        Refusal::Nodes { asked, held } => {
+            found(format!("it needs {asked} nodes, and can use {held}")).against(asked, held)
+        }
+        Refusal::NodesNotHeld => found("it names a node that the job does not get".into()),
+        Refusal::MoreNamedThanAsked { named, asked } => {
+            found(format!("it names {named} nodes, and has tasks for {asked}")).against(named, asked)
+        }
+        Refusal::Cpus { asked, held } => {
+            found(format!("it needs {asked} CPUs, and the job has {held} for it")).against(asked, held)
+        }
+        Refusal::Threads { asked, held } => {
+            found(format!("it asks for {asked} threads per core, and the job has {held}"))
+                .against(asked, held)
+        }
+        Refusal::Memory { asked, held } => {
+            found(format!("it asks for {} on each node, and the job has {}", Mib(asked), Mib(held)))
+                .against(asked, held)
+        }
+        Refusal::TooLittle(ref resource) => found(format!("the job has too little {resource} for it")),
+        Refusal::OverlapWithoutMemory => {
+            found("another step holds the memory of its CPUs, which `--overlap` does not share".into())
+                .help("give this step `--mem=0` too")
+        }
+        Refusal::TasksPerGpu { tasks, each } => {
+            found(format!("{tasks} tasks do not divide into {each} per GPU"))
+        }
+        Refusal::TasksPerNode { tasks, each } => {
+            found(format!("{tasks} tasks are more than its nodes take at MaxTasksPerNode={each}"))
+        }
+    }
+}
+
+fn variable(place: &Option<Place>) -> Option<&str> {
+    if let Some(Place::Variable(name)) = place { Some(name) } else { None }
+}
+
+/// The user did not type what srun inherits, so that goes by its variable's name.
+fn options(error: &RequestError) -> String {
+    match (&error.what, variable(&error.place), variable(&error.related)) {
+        (Fault::Conflict(..), Some(first), Some(second)) => {
+            format!("srun inherits `{first}` and `{second}`, which conflict")
+        }
+        (Fault::Conflict(_, typed), Some(name), None) | (Fault::Conflict(typed, _), None, Some(name)) => {
+            format!("`{typed}` conflicts with `{name}`, which srun inherits")
+        }
+        (fault, ..) => fault.to_string(),
+    }
+}

@@ -1,0 +1,207 @@
+//! What one srun asks of the allocation, once its options and what it inherits are put together.
+
+use super::{Job, Obstacle, Refusal};
+use crate::job::{JobDesc, Memory};
+use crate::request::{Opt, Place, Request};
+use crate::slurm::{NodeSet, tres};
+
+#[derive(Debug, Clone)]
+pub(super) struct Ask {
+    pub least_nodes: u32,
+    pub most_nodes: u32,
+    /// Nodes that it must have.
+    pub named: Option<NodeSet>,
+    /// How many of the job's first nodes it passes over.
+    pub skipped: Option<u32>,
+    /// `None` is as many as fit, which is what CPUs per task without a task count mean.
+    pub tasks: Option<u32>,
+    pub tasks_per_node: Option<u32>,
+    pub tasks_per_core: Option<u32>,
+    pub cpus_per_task: Option<u32>,
+    pub cpus_per_gpu: Option<u32>,
+    /// Its own or the job's.
+    pub threads_per_core: Option<u32>,
+    /// `None` where it reserves none.
+    pub memory: Option<Memory>,
+    pub memory_per_gpu: Option<u64>,
+    pub gres: Vec<GresAsk>,
+    /// It takes every CPU that the job has on its nodes.
+    pub whole: bool,
+    pub overlap: bool,
+    pub overcommit: bool,
+    pub pack: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct GresAsk {
+    pub name: String,
+    pub kind: Option<String>,
+    pub per_step: u64,
+    pub per_node: u64,
+    pub per_task: u64,
+}
+
+impl GresAsk {
+    pub fn total(&self, nodes: u32, tasks: Option<u32>) -> u64 {
+        let by_task = self.per_task.saturating_mul(tasks.unwrap_or(1).into());
+        self.per_step.max(self.per_node.saturating_mul(nodes.into())).max(by_task)
+    }
+}
+
+/// On the srun line itself, and not inherited.
+pub(super) fn is_typed(srun: &Request, option: Opt) -> bool {
+    matches!(srun.place(0, option), Some(Place::Arguments(_)))
+}
+
+impl Ask {
+    pub fn of(srun: &Request, job: &Job<'_>, nodes: &NodeSet) -> Result<Self, Obstacle> {
+        let mut srun = srun.clone();
+        if is_typed(&srun, Opt::Gpus) && !is_typed(&srun, Opt::GpusPerNode) {
+            srun.remove(0, Opt::GpusPerNode);
+        }
+        let desc = srun.job(0).map_err(Refusal::Options)?;
+        let has = |option| srun.value(0, option).is_some();
+        let per_gpu = |list: &Option<String>| Some(tres::parse(list.as_ref()?).next()?.ok()?.count);
+        let cpus_per_task = desc.cpus_per_task.get();
+        let cpus_per_gpu = per_gpu(&desc.cpus_per_tres).and_then(|cpus| u32::try_from(cpus).ok());
+        let sized = (cpus_per_gpu.is_some() || (cpus_per_task.is_some() && !desc.flags.overcommit))
+            && !has(Opt::Whole);
+        let exclusive = matches!(srun.value(0, Opt::Exclusive), Some("" | "exclusive"));
+        let reserves = job.allocation.memory_mib > 0;
+        let mut ask = Self {
+            least_nodes: desc.min_nodes.unwrap_or(nodes.len()).max(1),
+            most_nodes: desc.max_nodes.or(desc.min_nodes).unwrap_or(nodes.len()).max(1),
+            named: None,
+            skipped: srun.value(0, Opt::Relative).and_then(|count| count.parse().ok()),
+            tasks: desc.num_tasks.get(),
+            tasks_per_node: desc.ntasks_per_node,
+            tasks_per_core: desc.ntasks_per_core,
+            cpus_per_task,
+            cpus_per_gpu,
+            threads_per_core: desc.threads_per_core.or(job.desc.threads_per_core),
+            memory: desc.pn_min_memory.filter(|memory| reserves && memory.mib() > 0),
+            memory_per_gpu: per_gpu(&desc.mem_per_tres).filter(|_| reserves),
+            gres: Vec::new(),
+            whole: !(sized || exclusive || has(Opt::Exact)),
+            overlap: has(Opt::Overlap),
+            overcommit: desc.flags.overcommit,
+            pack: desc.distribution.pack.unwrap_or(job.site.config.select.pack_nodes),
+        };
+        ask.count_tasks(&srun, nodes.len());
+        ask.choose_nodes(&desc, job, nodes)?;
+        if let (Some(asked), Some(held)) = (desc.threads_per_core, job.desc.threads_per_core)
+            && asked > held
+        {
+            return Err(Refusal::Threads { asked, held }.into());
+        }
+        if !srun.value(0, Opt::Gres).is_some_and(|gres| gres.eq_ignore_ascii_case("none")) {
+            ask.gres = gres_of(&desc).or_else(|| gres_of(job.desc)).unwrap_or_default();
+        }
+        ask.gres.retain(|gres| gres.total(1, None) > 0);
+        desc.ntasks_per_tres.into_iter().try_for_each(|tasks| ask.count_tasks_per_gpu(tasks))?;
+        Ok(ask)
+    }
+
+    fn count_tasks(&mut self, srun: &Request, job_nodes: u32) {
+        let shrunk = self.least_nodes < job_nodes;
+        let nodes_are_own = is_typed(srun, Opt::Nodes) || shrunk;
+        match (self.tasks, self.tasks_per_node) {
+            // An inherited task count gives way to tasks per node only beside a node count of srun's own.
+            (Some(_), Some(each)) if nodes_are_own && !is_typed(srun, Opt::Ntasks) => {
+                self.tasks = Some(each.saturating_mul(self.most_nodes.min(job_nodes)));
+            }
+            (Some(tasks), Some(each)) if tasks > each.saturating_mul(self.most_nodes) => {
+                self.tasks_per_node = None
+            }
+            (None, _) if self.cpus_per_task.is_none() => self.tasks = Some(self.most_nodes.min(job_nodes)),
+            _ => {}
+        }
+        if self.pack && !is_typed(srun, Opt::Nodes) {
+            self.least_nodes = 1;
+        }
+    }
+
+    fn choose_nodes(&mut self, desc: &JobDesc, job: &Job<'_>, held: &NodeSet) -> Result<(), Refusal> {
+        let find = |list: &Option<String>| {
+            list.as_ref().map(|list| job.site.nodes.find(list).map_err(|_| Refusal::NodesNotHeld))
+        };
+        let excluded = find(&desc.exc_nodes).and_then(Result::ok);
+        let usable = excluded.as_ref().map_or_else(|| held.clone(), |excluded| held.difference(excluded));
+        let asked = self.least_nodes.saturating_add(self.skipped.unwrap_or(0));
+        if asked > usable.len() {
+            return Err(Refusal::Nodes { asked, held: usable.len() });
+        }
+        self.most_nodes = self.most_nodes.min(usable.len());
+        self.named = find(&desc.req_nodes).transpose()?;
+        match &self.named {
+            Some(named) if !named.is_subset(&usable) => Err(Refusal::NodesNotHeld),
+            Some(named) if named.len() > self.most_nodes => {
+                Err(Refusal::MoreNamedThanAsked { named: named.len(), asked: self.most_nodes })
+            }
+            // srun turns an exclusion into a list of the first nodes that are left.
+            named if excluded.is_some() => {
+                let named = named.clone().unwrap_or_default();
+                let more =
+                    usable.difference(&named).iter().take((self.most_nodes - named.len()) as usize).collect();
+                self.named = Some(named.union(&more));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// GPUs raise the tasks to that many each; without any, the tasks ask for them.
+    fn count_tasks_per_gpu(&mut self, each: u32) -> Result<(), Refusal> {
+        match (self.gpus(), self.tasks) {
+            (0, Some(tasks)) if tasks % each.max(1) != 0 => return Err(Refusal::TasksPerGpu { tasks, each }),
+            (0, Some(tasks)) => {
+                let per_step = (tasks / each.max(1)).into();
+                self.gres.push(GresAsk { name: "gpu".into(), per_step, ..GresAsk::default() });
+            }
+            (gpus, Some(tasks)) => {
+                self.tasks =
+                    Some(tasks.max(u32::try_from(gpus.saturating_mul(each.into())).unwrap_or(u32::MAX)));
+            }
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    pub fn gpus(&self) -> u64 {
+        let gpus = self.gres.iter().filter(|gres| gres.name == "gpu");
+        gpus.map(|gres| gres.total(self.least_nodes, self.tasks)).max().unwrap_or(0)
+    }
+
+    /// The CPUs that its nodes must have free between them.
+    pub fn cpus(&self, tasks: u32) -> u64 {
+        match self.cpus_per_gpu {
+            _ if self.overcommit => 0,
+            Some(each) => self.gpus().saturating_mul(each.into()),
+            None => u64::from(tasks) * u64::from(self.cpus_per_task.unwrap_or(1)),
+        }
+    }
+}
+
+/// `None` if no GRES is named. A step that names none asks for what its job did.
+fn gres_of(desc: &JobDesc) -> Option<Vec<GresAsk>> {
+    let lists = [&desc.tres_per_job, &desc.tres_per_node, &desc.tres_per_socket, &desc.tres_per_task];
+    let mut asks: Vec<GresAsk> = Vec::new();
+    for (scope, list) in lists.into_iter().enumerate() {
+        let entries = tres::parse(list.as_deref().unwrap_or_default()).flatten();
+        for entry in entries.filter(|entry| entry.class == "gres").take(64) {
+            let same = |ask: &GresAsk| {
+                ask.name == entry.name
+                    && (ask.kind.is_none() || entry.kind.is_none() || ask.kind.as_deref() == entry.kind)
+            };
+            let mut ask = asks.iter().position(same).map(|at| asks.remove(at)).unwrap_or_default();
+            (ask.name, ask.kind) = (entry.name.to_owned(), entry.kind.map(str::to_owned).or(ask.kind));
+            match scope {
+                0 => ask.per_step = entry.count,
+                1 | 2 => ask.per_node = entry.count,
+                _ => ask.per_task = entry.count,
+            }
+            asks.push(ask);
+        }
+    }
+    Some(asks).filter(|asks| !asks.is_empty())
+}

@@ -1,0 +1,184 @@
+//! Judges each `srun` of a batch script against the job's allocation and the steps still running.
+
+mod ask;
+mod hold;
+mod inherit;
+mod node;
+mod pick;
+mod shell;
+mod walk;
+mod words;
+
+use std::fmt;
+
+use crate::job::JobDesc;
+use crate::model::Allocation;
+use crate::request::{Command, Place, Request, RequestError};
+use crate::site::Site;
+use crate::slurm::{Release, SlurmError};
+
+/// A job that starts.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub site: &'a Site,
+    pub release: &'static Release,
+    pub request: &'a Request,
+    /// As the controller has it, after the site's filter.
+    pub desc: &'a JobDesc,
+    pub allocation: &'a Allocation,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Step {
+    pub line: usize,
+    pub place: Place,
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Verdict {
+    Runs(Launch),
+    /// Until steps in the background end; the first of them is on this line.
+    Waits {
+        resource: Resource,
+        behind: usize,
+    },
+    /// srun waits for what the job does not have.
+    Hangs(Resource),
+    Refused(Refusal),
+    Unchecked(Doubt),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Launch {
+    pub tasks: u32,
+    pub nodes: u32,
+    /// The tasks that the user asked for, if those are fewer.
+    pub meant: Option<u32>,
+    /// A loop starts it in the background, and the first copy keeps the next from starting for this.
+    pub one_at_a_time: Option<Resource>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Resource {
+    Cpus,
+    /// Nodes where no CPU is taken, which a step without `--exact` needs.
+    WholeNodes,
+    Memory,
+    Gres(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Refusal {
+    /// srun does not take its options, or the variables that it inherits.
+    Options(RequestError),
+    Nodes {
+        asked: u32,
+        held: u32,
+    },
+    NodesNotHeld,
+    MoreNamedThanAsked {
+        named: u32,
+        asked: u32,
+    },
+    Cpus {
+        asked: u64,
+        held: u64,
+    },
+    Threads {
+        asked: u32,
+        held: u32,
+    },
+    /// MiB on each node.
+    Memory {
+        asked: u64,
+        held: u64,
+    },
+    /// The job has too little of it on the nodes that the step needs.
+    TooLittle(Resource),
+    /// `--overlap` with memory per CPU, beside a step that holds all the memory.
+    OverlapWithoutMemory,
+    TasksPerGpu {
+        tasks: u32,
+        each: u32,
+    },
+    /// More than MaxTasksPerNode allows.
+    TasksPerNode {
+        tasks: u32,
+        each: u32,
+    },
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpus | Self::WholeNodes => f.write_str("CPUs"),
+            Self::Memory => f.write_str("memory"),
+            Self::Gres(name) => write!(f, "`{name}`"),
+        }
+    }
+}
+
+impl Refusal {
+    /// What srun prints, mostly after "Unable to create step for job N: ".
+    pub fn slurm_says(&self) -> Option<String> {
+        let error = match self {
+            Self::Options(error) if matches!(error.place, Some(Place::Variable(_))) => return None,
+            Self::Options(error) => return error.what.slurm_says(Command::Srun),
+            Self::Nodes { asked, held } => {
+                return Some(format!("Only allocated {held} nodes asked for {asked}"));
+            }
+            Self::Threads { .. } => {
+                return Some("Cannot request more threads per core than the job allocation".into());
+            }
+            Self::NodesNotHeld | Self::MoreNamedThanAsked { .. } => SlurmError::NodeConfigUnavailable,
+            Self::Cpus { .. } | Self::TooLittle(Resource::Cpus | Resource::WholeNodes) => {
+                SlurmError::TooManyCpus
+            }
+            Self::Memory { .. } | Self::TooLittle(Resource::Memory) | Self::OverlapWithoutMemory => {
+                SlurmError::InvalidMemory
+            }
+            Self::TooLittle(Resource::Gres(_)) | Self::TasksPerGpu { .. } => SlurmError::InvalidGres,
+            Self::TasksPerNode { .. } => SlurmError::BadTaskCount,
+        };
+        Some(error.to_string())
+    }
+}
+
+/// Why a step is not judged. Each completes "the srun on line 3, which ...".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Doubt {
+    #[error("depends on the shell")]
+    Shell,
+    #[error("depends on which other steps are still running")]
+    Neighbours,
+    #[error("has options that sfit does not model")]
+    Options,
+    #[error("is in a heterogeneous job")]
+    Heterogeneous,
+    #[error("is not in a shell script")]
+    Language,
+    #[error("like those after it is beyond the number that sfit follows")]
+    TooMany,
+}
+
+/// Why a step does not start now.
+#[derive(Debug, Clone, PartialEq)]
+enum Obstacle {
+    Waits(Resource),
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Obstacle {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// In the order of the script.
+pub fn judge(job: &Job<'_>) -> Vec<Step> {
+    match job.request.script() {
+        Some(script) if memchr::memmem::find(&script, b"srun").is_some() => walk::steps(job, &script),
+        _ => Vec::new(),
+    }
+}

@@ -35,6 +35,8 @@ pub enum Problem {
     TooLarge(u64),
     #[error("it has NUL bytes, as binary files and UTF-16 text do")]
     NotText,
+    #[error("its lines end in carriage returns alone, and need line feeds")]
+    CarriageReturns,
     #[error("the line is longer than {MAX_LINE} bytes")]
     LongLine,
     #[error("expected `Key=Value`, found `{0}`")]

@@ -84,6 +84,10 @@ impl Nodes {
 
     /// Some nodes by class, in class order.
     pub fn by_class(&self, nodes: &NodeSet) -> Vec<Member> {
+        if nodes.len() == self.names.len() {
+            let whole = |(class, own): (ClassId, &NodeClass)| Member { class, nodes: own.nodes.clone() };
+            return self.classes.iter().enumerate().map(whole).collect();
+        }
         let mut parts = Vec::new();
         for range in nodes.ranges() {
             let from = self.spans.partition_point(|(span, _)| span.end <= range.start);

@@ -1,9 +1,10 @@
 //! A node's GRES. `Gres=` gives names, types and counts; gres.conf adds order, affinity and flags.
 
 use super::node::units_touched;
-use super::pair::{Pair, gres_count};
+use super::pair::Pair;
 use crate::site::{GresDevices, NodeClass, NodeGres, Problem};
 use crate::slurm::NodeSet;
+use crate::slurm::tres;
 
 /// Slurm allows no more device files of one name on a node.
 const MAX_DEVICES: u32 = 1024;
@@ -34,7 +35,7 @@ pub fn items(list: &str) -> impl Iterator<Item = (&str, &str)> {
 pub fn declared(pair: Pair) -> Result<Vec<Declared>, Problem> {
     let item = |(item, detail): (&str, &str)| {
         let mut words: Vec<_> = item.split(':').collect();
-        let count = words[1..].last().and_then(|word| gres_count(word)).inspect(|_| _ = words.pop());
+        let count = words[1..].last().and_then(|word| tres::count(word)).inspect(|_| _ = words.pop());
         let no_consume = words.contains(&"no_consume");
         words.retain(|&word| word != "no_consume");
         let sockets = detail.strip_prefix("S:").map(|value| value.split(')').next().unwrap_or(value));
@@ -46,6 +47,9 @@ pub fn declared(pair: Pair) -> Result<Vec<Declared>, Problem> {
         };
         Some(Declared { name: name.to_owned(), kind, count: count.unwrap_or(1), no_consume, sockets })
     };
+    if items(pair.value).nth(MAX_DEVICES as usize).is_some() {
+        return Err(pair.not("a list of at most 1024 GRES"));
+    }
     let all = items(pair.text().unwrap_or_default()).map(item).collect::<Option<_>>();
     all.ok_or_else(|| pair.not("a list of GRES such as `gpu:a100:4,tmpfs:100G`"))
 }
@@ -73,7 +77,7 @@ impl GresLine {
             "type" => self.kind = pair.owned(),
             "count" => {
                 self.count =
-                    Some(gres_count(pair.value).ok_or_else(|| pair.not("a count such as `4` or `100G`"))?)
+                    Some(tres::count(pair.value).ok_or_else(|| pair.not("a count such as `4` or `100G`"))?)
             }
             "file" | "files" => {
                 let files = pair.hosts()?;

@@ -97,10 +97,3 @@ impl<'a> Pair<'a> {
             .ok_or_else(|| self.not("a list of ranges such as `0-3,8`"))
     }
 }
-
-/// A count of a GRES, whose units are powers of 1024: `4`, `100G`.
-pub fn gres_count(text: &str) -> Option<u64> {
-    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| known.eq_ignore_ascii_case(unit))?;
-    digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
-}

@@ -127,6 +127,7 @@ fn errors_name_the_file_the_line_and_the_cause() {
         "NodeName=m Gres=gpu:a100:two",
         "NodeName=m Features=\"a,b",
         "NodeName=m \\\n  Sockets 2",
+        "NodeName= CPUs=4",
         "NodeName=n[0-2]",
         "PartitionName=p Nodes=n[1-2]",
         "PartitionName=p MaxTime=1day",
@@ -137,6 +138,31 @@ fn errors_name_the_file_the_line_and_the_cause() {
     ];
     let message = |fault: &str| open(&[("slurm.conf", &format!("NodeName=n1\n{fault}\n"))]).unwrap_err();
     insta::assert_snapshot!(faults.map(message).join("\n"));
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_site() {
+    let clean = fs::read_to_string(recorded("conf-spellings/slurm.conf")).unwrap().replace("include ", "# ");
+    let clean = clean.replace("Nodes=mix[1-2]", "Nodes=cores1");
+    let read = |bytes: &[u8]| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, bytes).unwrap();
+        let site = Site::open(file.path()).map_err(|error| error.problem.to_string())?;
+        Ok::<_, String>((site.config, site.nodes.classes, site.partitions))
+    };
+    let saved =
+        [clean.replace('\n', "\r\n"), format!("\u{feff}{}", clean.trim_end()), clean.replace(' ', "\t")];
+    for bytes in
+        saved.map(String::into_bytes).into_iter().chain([[b"# caf\xe9\n", clean.as_bytes()].concat()])
+    {
+        assert_eq!(read(&bytes).unwrap(), read(clean.as_bytes()).unwrap());
+    }
+    assert!(read(clean.replace('\n', "\r").as_bytes()).unwrap_err().contains("carriage returns"));
+    assert!(
+        read(&clean.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+            .unwrap_err()
+            .contains("UTF-16")
+    );
 }
 
 #[test]

@@ -25,6 +25,9 @@ pub fn read(path: &Path, most_mib: u64) -> Result<String, Problem> {
     if memchr::memchr(0, &bytes).is_some() {
         return Err(Problem::NotText);
     }
+    if memchr::memchr(b'\n', &bytes).is_none() && bytes.trim_ascii_end().contains(&b'\r') {
+        return Err(Problem::CarriageReturns);
+    }
     Ok(String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }

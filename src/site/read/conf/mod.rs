@@ -122,6 +122,10 @@ impl SlurmConf {
     }
 
     fn node(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+        // With its name left out, the next pair would be taken for one.
+        if name.value.is_empty() || name.value.contains('=') {
+            return Err(name.not("a list of node names"));
+        }
         let mut draft = self.default_node.clone();
         pairs.iter().try_for_each(|&pair| draft.set(pair))?;
         let state = pairs.iter().rfind(|pair| pair.is("State"));

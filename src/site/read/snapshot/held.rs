@@ -2,17 +2,18 @@
 
 use crate::site::HeldGres;
 use crate::site::read::gres;
-use crate::site::read::pair::{Pair, gres_count};
+use crate::site::read::pair::Pair;
+use crate::slurm::tres;
 
 /// Reads `gpu:a100:2(IDX:0-1)`, `shard:3(0/4,3/4)`, and the older `gpu(IDX:0-1)` and `tmpfs(CNT:100)`.
 pub fn gres(pair: Pair) -> Vec<HeldGres> {
     let item = |(item, detail): (&str, &str)| {
-        let (item, written) = match item.rsplit_once(':').map(|(item, count)| (item, gres_count(count))) {
+        let (item, written) = match item.rsplit_once(':').map(|(item, count)| (item, tres::count(count))) {
             Some((item, Some(count))) if !detail.starts_with("CNT:") => (item, Some(count)),
             _ => (item, None),
         };
         let count = written.or_else(|| match detail.split_once(':')? {
-            ("CNT", count) => gres_count(count),
+            ("CNT", count) => tres::count(count),
             ("IDX", value) => {
                 Some(Pair { value, ..pair }.ranges().ok()?.iter().map(|ids| ids.len() as u64).sum())
             }
@@ -43,7 +44,7 @@ impl Tres {
                 (_, Some(name)) => {
                     let (name, kind) =
                         name.split_once(':').map_or((name, None), |(name, kind)| (name, Some(kind)));
-                    let count = gres_count(value).unwrap_or(0);
+                    let count = tres::count(value).unwrap_or(0);
                     tres.gres.push(HeldGres { name: name.to_owned(), kind: kind.map(str::to_owned), count });
                 }
                 _ => {}

@@ -1,5 +1,6 @@
 //! `scontrol show job`, with or without `-d`.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -7,10 +8,10 @@ use memchr::memmem::Finder;
 use super::held::{self, Tres};
 use super::record::{Output, pairs};
 use super::request;
-use crate::job::Carried;
+use crate::job::{Carried, JobDesc};
 use crate::site::read::pair::Pair;
-use crate::site::{Held, HeldGres, JobState, Nodes, Problem, QueuedJob, SiteError};
-use crate::slurm::{NodeSet, time};
+use crate::site::{Held, HeldGres, JobState, NodeTotals, Nodes, Problem, QueuedJob, SiteError};
+use crate::slurm::{NodeId, NodeSet, time, tres};
 
 /// The keys among a job's commands, paths and comments that say what it asks for.
 const LATE_KEYS: [&str; 7] = [
@@ -143,7 +144,7 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<Queue
 }
 
 fn finish(mut job: QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<QueuedJob, Problem> {
-    let tres = seen.tres.map(Tres::read).unwrap_or_default();
+    let mut tres = seen.tres.map(Tres::read).unwrap_or_default();
     let minutes = job.desc.time_limit.and_then(time::TimeLimit::minutes);
     (job.billing, job.minutes_left) =
         (tres.billing, minutes.map(|limit| limit.saturating_sub(seen.run_time / 60)));
@@ -153,7 +154,11 @@ fn finish(mut job: QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<QueuedJob, P
         (JobState::Pending | JobState::Ended(_), _) => job.held.clear(),
         (_, Some(list)) if job.held.is_empty() => {
             job.estimated = true;
-            job.held = spread(&nodes.among(&list.hosts()?), job.desc.min_cpus.unwrap_or(0), tres);
+            let members = nodes.among(&list.hosts()?);
+            let untracked = asked_gres(&job.desc, members.len())
+                .filter(|asked| tres.gres.iter().all(|gres| gres.name != asked.name));
+            tres.gres.extend(untracked.collect::<Vec<_>>());
+            job.held = spread(&members, job.desc.min_cpus.unwrap_or(0), tres);
         }
         _ => {}
     }
@@ -197,6 +202,37 @@ fn set_cpus(held: &mut Held, pair: Pair, nodes: &Nodes) -> Result<(), Problem> {
     held.cpu_ids.iter_mut().for_each(|ids| *ids = ids.start / threads..ids.end.div_ceil(threads));
     held.cpus = held.cpu_ids.iter().fold(0, |sum: u32, ids| sum.saturating_add(ids.end - ids.start));
     Ok(())
+}
+
+/// All the GRES that a job asks for. Its TRES show only those that accounting tracks.
+fn asked_gres(desc: &JobDesc, nodes: u32) -> impl Iterator<Item = HeldGres> {
+    let lists = [
+        (&desc.tres_per_job, 1),
+        (&desc.tres_per_node, nodes),
+        (&desc.tres_per_task, desc.num_tasks.get().unwrap_or(1)),
+    ];
+    let (list, times) = lists
+        .into_iter()
+        .find_map(|(list, times)| Some((list.as_deref().filter(|list| list.contains("gres"))?, times)))
+        .unwrap_or_default();
+    tres::parse(list).flatten().filter(|entry| entry.class == "gres").map(move |entry| HeldGres {
+        name: entry.name.to_owned(),
+        kind: entry.kind.map(str::to_owned),
+        count: entry.count.saturating_mul(times.into()),
+    })
+}
+
+/// Adds to each node's total the GRES that only its jobs show.
+pub fn complete(totals: &mut [NodeTotals], jobs: &[QueuedJob]) {
+    let mut shown: HashMap<NodeId, Vec<&HeldGres>> = HashMap::new();
+    for held in jobs.iter().flat_map(|job| &job.held).filter(|held| !held.gres.is_empty()) {
+        held.nodes.iter().for_each(|node| shown.entry(node).or_default().extend(&held.gres));
+    }
+    for total in totals {
+        let mut more = total.nodes.first().and_then(|node| shown.remove(&node)).unwrap_or_default();
+        more.retain(|gres| total.gres.iter().all(|known| known.name != gres.name));
+        total.gres.extend(more.into_iter().cloned());
+    }
 }
 
 /// A job's totals over its nodes, evenly, with what is left over on the first.

@@ -172,12 +172,15 @@ impl Snapshot {
         let reserved = those(nodes, &records, |record| record.reserved);
         let gres_totals = records.iter().any(|record| record.gres_shown);
         let busy = records.into_iter().filter(|record| record.totals != NodeTotals::default());
+        let mut totals: Vec<_> =
+            busy.map(|record| NodeTotals { nodes: nodes.among(&record.hosts), ..record.totals }).collect();
+        if !gres_totals {
+            jobs::complete(&mut totals, jobs.as_deref().unwrap_or_default());
+        }
         Ok(Some(Load {
             all_jobs: jobs.is_some() && !site.hides("jobs"),
             jobs: jobs.unwrap_or_default(),
-            totals: busy
-                .map(|record| NodeTotals { nodes: nodes.among(&record.hosts), ..record.totals })
-                .collect(),
+            totals,
             gres_totals,
             reserved,
             unsettled: unsettled.transpose()?.unwrap_or_default(),

@@ -135,6 +135,37 @@ fn without_details_a_job_holds_its_totals() {
 }
 
 #[test]
+fn gpus_in_use_are_known_without_details_or_accounting() {
+    let mut snapshot = busy();
+    for text in snapshot.files.values_mut() {
+        *text = text
+            .lines()
+            .filter(|line| !line.contains("CPU_IDs") && !line.contains("GresUsed"))
+            .collect::<Vec<_>>()
+            .join("\n");
+    }
+    let totals = site(&snapshot).load.unwrap().totals;
+    assert_eq!(
+        totals.iter().flat_map(|total| &total.gres).map(|gres| gres.count).collect::<Vec<_>>(),
+        [3, 1]
+    );
+}
+
+#[test]
+fn reads_the_keys_of_17_11() {
+    let nodes = "NodeName=g1 Arch=x86_64 CoresPerSocket=4\n   CPUAlloc=2 CPUErr=0 CPUTot=8 CPULoad=0.43\n   Gres=gpu:4\n   \
+                 Version=17.11\n   RealMemory=9000 AllocMem=1536 Sockets=2 Boards=1\n   State=MIXED+DRAIN ThreadsPerCore=1 \
+                 Weight=1\n   Partitions=p \n   Reason=set RealMemory=1 later [root@2018-11-23T10:00:00]\n";
+    let jobs = "JobId=8 PackJobId=7 PackJobOffset=1 JobName=a b\n   UserId=al(7) GroupId=al(7)\n   JobState=RUNNING\n   \
+                NodeList=g1\n   NumNodes=1 NumCPUs=2 NumTasks=0\n   TRES=cpu=2,mem=1.50G,node=1\n     Nodes=g1 CPU_IDs=0,5 \
+                Mem=1536 GRES_IDX=gpu(IDX:0,2-3)\n   MinCPUsNode=2 MinMemoryNode=1.50G\n   Gres=gpu:3 Reservation=(null)\n";
+    let site = open(&[("nodes.txt", nodes), ("jobs.txt", jobs)]).unwrap();
+    assert_eq!((holdings(&site), site.nodes.classes[0].real_memory), (vec!["g1 2 1536 3".into()], 9000));
+    let job = &site.load.unwrap().jobs[0];
+    assert_eq!((job.id.as_str(), job.desc.tres_per_node.as_deref()), ("7+1", Some("gres/gpu:3")));
+}
+
+#[test]
 fn the_words_of_users_are_not_keys_and_are_not_saved() {
     let worded = |text: &str| {
         text.replace("JobName=wrap", "JobName=my Partition=secret").replace(

@@ -4,6 +4,7 @@
 
 mod check;
 mod cluster;
+mod doctor;
 mod filter;
 mod lint;
 mod output;
@@ -49,6 +50,8 @@ enum Command {
     Test(test::Args),
     /// Save the cluster at hand, for use anywhere
     Snapshot(snapshot::Args),
+    /// Find faults in a site's configuration, state and job_submit.lua
+    Doctor(doctor::Args),
 }
 
 fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
@@ -56,6 +59,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Check(args) => check::run(args, &shared),
         Command::Lint(args) => lint::run(&args, &shared),
         Command::Filter(args) => filter::run(args, shared),
+        Command::Doctor(args) => doctor::run(&args, &shared),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),

@@ -8,6 +8,7 @@ mod script;
 pub use cluster::Cluster;
 pub use job::{Job, locate};
 pub use prediction::{Fate, Prediction};
+pub use script::locate as script_line;
 
 use crate::job::{Edit, JobDesc, User};
 use crate::model::{Cause, Model, Refusal, Verdict};

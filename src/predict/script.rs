@@ -75,7 +75,7 @@ fn failed(host: &Host, code: Code, message: String, failure: &Failure) -> Diagno
 }
 
 /// A line of the script is quoted. One of its neighbours is only named.
-fn locate(host: &Host, place: Option<&Place>) -> Option<report::Place> {
+pub fn locate(host: &Host, place: Option<&Place>) -> Option<report::Place> {
     let (place, script) = (place?, host.script());
     let line = script.text.split(|byte| *byte == b'\n').nth(place.line.wrapping_sub(1));
     let line = line.filter(|_| place.file == script.path).unwrap_or_default();

@@ -133,6 +133,28 @@ codes! {
         PolicyRefused "policy-refused" Error "A rule of a policy stops the job.";
         PolicyWarning "policy-warning" Warning "A rule of a policy has something to say.";
     }
+    "What doctor finds" {
+        MemoryLedger "memory-ledger" Error "A node's allocated memory is not the sum of what its jobs hold.";
+        CpuLedger "cpu-ledger" Error "A node's allocated CPUs are not those that its jobs hold.";
+        GresLedger "gres-ledger" Error "A node's GRES in use are not those that its jobs hold.";
+        RealMemoryUnset "real-memory-unset" Error "Nodes have no RealMemory. It is a warning where memory is not consumable.";
+        DefaultUnmet "default-unmet" Error "No job that relies on a default of the partition can start.";
+        DefaultMemoryTooHigh "default-memory-too-high" Warning "DefMemPerCPU for every CPU of a node is more than its memory.";
+        NoDefaultMemory "no-default-memory" Warning "A job that asks for no memory takes all of a node's.";
+        MemoryNotConsumable "memory-not-consumable" Warning "Jobs share nodes, and reserve no memory on them.";
+        MemoryStranded "memory-stranded" Warning "MaxMemPerCPU for every CPU of a node is well below its memory.";
+        MaxMemoryMixed "max-memory-mixed" Warning "The nodes of a partition differ so much that no MaxMemPerCPU suits them all.";
+        NoBackfill "no-backfill" Warning "No job can pass one that waits.";
+        NoTimeLimit "no-time-limit" Warning "A partition has neither DefaultTime nor MaxTime.";
+        LimitsNotEnforced "limits-not-enforced" Warning "EnforcePartLimits=NO accepts jobs that never start.";
+        GresTypeMissing "gres-type-missing" Error "Nodes have a GRES that GresTypes does not list.";
+        GresMissing "gres-missing" Error "gres.conf has fewer of a GRES than slurm.conf.";
+        GresUnused "gres-unused" Warning "gres.conf has GRES that slurm.conf does not.";
+        GresConfInvalid "gres-conf-invalid" Error "A line of gres.conf has cores, files or a count that cannot be right.";
+        ScriptUnused "job-submit-unused" Warning "There is a job_submit.lua that the controller does not load.";
+        GpuSpellingMissed "job-submit-misses-gpus" Warning "The script acts on some ways of asking for a GPU, and not on others.";
+        ScriptDependsOnRelease "job-submit-depends-on-release" Warning "The script treats a request differently on another release.";
+    }
     "What sfit cannot tell" {
         OtherCluster "other-cluster" Warning "The job is sent to a cluster other than the site.";
         ReleasesDiffer "releases-differ" Warning "The release lies between two modelled ones, whose verdicts differ.";

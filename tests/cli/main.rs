@@ -9,10 +9,12 @@
 
 mod check;
 mod cluster;
+mod doctor;
 mod filter;
 mod job_submit;
 mod lint;
 mod manual;
+mod site;
 mod testing;
 
 use std::io::Write;

@@ -61,13 +61,14 @@ impl Text<'_> {
 
     /// One finding, under its severity.
     pub fn diagnostic(&self, diagnostic: &Diagnostic) -> String {
-        let (title, style) = match diagnostic.severity {
-            _ if diagnostic.as_written => ("as written", DOUBT),
-            Severity::Error => ("error", BAD),
-            Severity::Warning => ("warning", DOUBT),
-            Severity::Note => ("note", ASIDE),
-        };
+        let (title, style) = heading(diagnostic);
         snippet::render(title, style, diagnostic, *self)
+    }
+
+    /// The same, with its code after its severity.
+    pub fn coded(&self, diagnostic: &Diagnostic) -> String {
+        let (title, style) = heading(diagnostic);
+        snippet::render(&format!("{title}[{}]", diagnostic.code.name()), style, diagnostic, *self)
     }
 
     fn verdict(&self, page: &mut Page, report: &Report) {
@@ -174,4 +175,13 @@ fn asides(report: &Report) -> String {
     let edits =
         report.job_submit.edits.iter().map(|edit| line("job_submit.lua sets", ASIDE, &edit.to_string()));
     edits.chain(messages).chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, what))).collect()
+}
+
+fn heading(diagnostic: &Diagnostic) -> (&'static str, Style) {
+    match diagnostic.severity {
+        _ if diagnostic.as_written => ("as written", DOUBT),
+        Severity::Error => ("error", BAD),
+        Severity::Warning => ("warning", DOUBT),
+        Severity::Note => ("note", ASIDE),
+    }
 }

@@ -1,0 +1,127 @@
+//! The controller's running total for each node, against the sum of the jobs that are there.
+
+use std::collections::BTreeMap;
+
+use super::Doctor;
+use crate::report::words::count;
+use crate::report::{Code, Diagnostic};
+use crate::site::{Gap, Held, Load, QueuedJob};
+use crate::slurm::{NodeId, NodeSet};
+
+#[derive(Default)]
+struct Account<'a> {
+    total: Option<&'a Held>,
+    jobs: Vec<(&'a QueuedJob, &'a Held)>,
+}
+
+impl Doctor<'_> {
+    pub(super) fn ledger(&mut self) {
+        let load = match &self.site.load {
+            Some(load) if load.all_jobs && !self.site.origin.missing.contains(&Gap::Nodes) => load,
+            Some(_) => {
+                return self
+                    .found
+                    .unchecked
+                    .push("what nodes have allocated (not every job is shown)".into());
+            }
+            None => {
+                return self
+                    .found
+                    .unchecked
+                    .push("what nodes have allocated (that needs a snapshot or a cluster)".into());
+            }
+        };
+        let mut passed_over = Vec::new();
+        for (node, account) in accounts(load) {
+            // A job that is ending may be off the totals already, and one shown without `-d` has no share per node.
+            let unclear = |job: &QueuedJob| job.completing || (job.estimated && job.held.len() > 1);
+            if load.unsettled.contains(node) || account.jobs.iter().any(|(job, _)| unclear(job)) {
+                passed_over.push(node);
+            } else {
+                self.balance(node, &account, load.gres_totals);
+            }
+        }
+        if !passed_over.is_empty() {
+            let hosts = self.hosts(&passed_over.into_iter().collect());
+            self.found.unchecked.push(format!(
+                "what is allocated on {hosts} (jobs were changing, or are shown without `-d`)"
+            ));
+        }
+    }
+
+    fn balance(&mut self, node: NodeId, account: &Account, with_gres: bool) {
+        let none = Held::default();
+        let (total, shares) = (account.total.unwrap_or(&none), || account.jobs.iter().map(|&(_, held)| held));
+        let sum = |of: &dyn Fn(&Held) -> u64| shares().map(of).fold(0, u64::saturating_add);
+        self.compare(
+            Code::MemoryLedger,
+            node,
+            "MiB of memory",
+            total.memory,
+            sum(&|held| held.memory),
+            account,
+        );
+        if account.jobs.iter().any(|(job, _)| job.estimated) {
+            return;
+        }
+        // Jobs that oversubscribe share their CPUs.
+        let cpus: NodeSet = shares().flat_map(|held| held.cpu_ids.iter().cloned()).collect();
+        self.compare(Code::CpuLedger, node, "CPUs", total.cpus.into(), cpus.len().into(), account);
+        for gres in self.site.nodes.class_of(node).iter().flat_map(|class| &class.gres) {
+            let amount = |held: &Held| {
+                held.gres
+                    .iter()
+                    .filter(|other| other.name == gres.name)
+                    .fold(0, |sum: u64, other| sum.saturating_add(other.count))
+            };
+            if with_gres && !gres.no_consume {
+                self.compare(
+                    Code::GresLedger,
+                    node,
+                    &format!("`{}`", gres.name),
+                    amount(total),
+                    sum(&amount),
+                    account,
+                );
+            }
+        }
+    }
+
+    fn compare(&mut self, code: Code, node: NodeId, unit: &str, total: u64, held: u64, account: &Account) {
+        if total == held {
+            return;
+        }
+        let node = NodeSet::from(node..node + 1);
+        let jobs = match &account.jobs[..] {
+            [] => "no job is there".to_owned(),
+            [(job, _)] => format!("job {} holds {held}", job.id),
+            jobs => format!("its {} hold {held}", count(jobs.len() as u64, "job")),
+        };
+        let effect = match (total < held, code) {
+            (true, Code::MemoryLedger) => {
+                "the node can be overcommitted, and the log will say `memory is under-allocated`"
+            }
+            (true, _) => "the node can be overcommitted",
+            (false, _) => "jobs wait for what is really free",
+        };
+        let message =
+            format!("the controller counts {total} {unit} as allocated on {}, but {jobs}", self.hosts(&node));
+        let finding = Diagnostic::new(code, message).number("allocated", total).number("held", held);
+        self.report(
+            finding.help(format!("restart slurmctld, which sums its totals afresh; until then {effect}")),
+            &node,
+            &[],
+        );
+    }
+}
+
+fn accounts(load: &Load) -> BTreeMap<NodeId, Account<'_>> {
+    let mut accounts: BTreeMap<_, Account> = BTreeMap::new();
+    for total in &load.totals {
+        total.nodes.iter().for_each(|node| accounts.entry(node).or_default().total = Some(total));
+    }
+    for (job, held) in load.jobs.iter().flat_map(|job| job.held.iter().map(move |held| (job, held))) {
+        held.nodes.iter().for_each(|node| accounts.entry(node).or_default().jobs.push((job, held)));
+    }
+    accounts
+}

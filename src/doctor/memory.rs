@@ -1,0 +1,227 @@
+//! Memory settings, and the other defaults of a partition, against the nodes that they are for.
+
+use std::collections::BTreeMap;
+
+use super::{Doctor, as_severe, listed, union};
+use crate::job::Memory;
+use crate::report::{Code, Diagnostic, Severity};
+use crate::site::{NodeClass, OverSubscribe, Partition, Unit};
+use crate::slurm::NodeSet;
+use crate::slurm::memory::Mib;
+
+/// A limit within this many percent of a node's memory for each CPU is rounding, and not a fault.
+const SLACK: u64 = 10;
+
+/// The nodes of one class in a partition.
+type Part<'a> = (&'a NodeClass, &'a NodeSet);
+
+impl<'a> Doctor<'a> {
+    pub(super) fn memory(&mut self) {
+        let site = self.site;
+        let used: Vec<_> = site.partitions.iter().filter(|partition| !partition.nodes.is_empty()).collect();
+        let (counted, uncounted): (Vec<_>, Vec<_>) =
+            used.iter().partition(|partition| self.model.consumes_memory(partition));
+        self.real_memory(!counted.is_empty());
+        self.not_consumable(uncounted);
+        self.no_default(counted);
+        let mut by_limit: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for partition in used {
+            self.defaults(partition);
+            if let Some(Memory::PerCpu(limit)) = self.model.max_memory(partition) {
+                let classes: Vec<_> = partition.members.iter().map(|member| member.class).collect();
+                by_limit.entry((limit, classes)).or_default().push(partition);
+            }
+        }
+        by_limit.into_iter().for_each(|((limit, _), partitions)| self.max_per_cpu(limit, &partitions));
+    }
+
+    /// Nodes without a RealMemory are reported once, and not again by every check that they fail.
+    fn parts(&self, partition: &'a Partition) -> Vec<Part<'a>> {
+        let parts =
+            partition.members.iter().map(|member| (&self.site.nodes.classes[member.class], &member.nodes));
+        parts.filter(|(class, _)| class.real_memory > 1 && class.usable_cpus() > 0).collect()
+    }
+
+    fn real_memory(&mut self, consumable: bool) {
+        let nodes = union(
+            self.site.nodes.classes.iter().filter(|class| class.real_memory <= 1).map(|class| &class.nodes),
+        );
+        if !nodes.is_empty() {
+            let message = format!(
+                "RealMemory is not set for {}, so a job there can ask for only 1 MiB",
+                self.hosts(&nodes)
+            );
+            let finding = Diagnostic::new(Code::RealMemoryUnset, message)
+                .number("real_memory", 1u64)
+                .help("set RealMemory to a little less than `slurmd -C` prints on each node");
+            self.report(
+                as_severe(if consumable { Severity::Error } else { Severity::Warning }, finding),
+                &nodes,
+                &[],
+            );
+        }
+    }
+
+    fn not_consumable(&mut self, mut partitions: Vec<&Partition>) {
+        partitions.retain(|partition| {
+            !self.model.is_linear() && partition.over_subscribe != OverSubscribe::Exclusive
+        });
+        let Some(first) = partitions.first() else { return };
+        let setting = match self.model.unit(first) {
+            Unit::Cpu => "CR_CPU_Memory",
+            Unit::Socket => "CR_Socket_Memory",
+            Unit::Core => "CR_Core_Memory",
+        };
+        let message = format!(
+            "memory is not consumable in {}, so jobs that share a node can exhaust it",
+            listed(&partitions)
+        );
+        let finding = Diagnostic::new(Code::MemoryNotConsumable, message)
+            .help(format!("set SelectTypeParameters={setting}, with a DefMemPerCPU"));
+        self.report(finding, &NodeSet::default(), &partitions);
+    }
+
+    fn no_default(&mut self, mut partitions: Vec<&'a Partition>) {
+        partitions.retain(|partition| {
+            let default = self.model.default_memory(partition);
+            default.is_none()
+                && !self.model.is_linear()
+                && partition.over_subscribe != OverSubscribe::Exclusive
+        });
+        let parts = partitions.iter().flat_map(|partition| self.parts(partition));
+        let Some(fits) = parts.map(|(class, _)| per_cpu(class)).min() else { return };
+        let message = format!(
+            "there is no default memory in {}, so a job that asks for none takes all of a node's",
+            listed(&partitions)
+        );
+        let finding = Diagnostic::new(Code::NoDefaultMemory, message)
+            .number("memory_per_cpu", fits)
+            .help(format!("set DefMemPerCPU; {fits} fits every node there"));
+        self.report(finding, &NodeSet::default(), &partitions);
+    }
+
+    fn defaults(&mut self, partition: &'a Partition) {
+        let (unit, parts) = (self.model.unit(partition), self.parts(partition));
+        let whole = self.model.is_linear() || partition.over_subscribe == OverSubscribe::Exclusive;
+        let counted = self.model.consumes_memory(partition);
+        let room = |class: &NodeClass| if counted { class.usable_memory() } else { class.real_memory };
+        // The CPUs that the smallest job is given, and has default memory for.
+        let fewest_cpus = |class: &NodeClass| match unit {
+            _ if !counted => 1,
+            _ if whole => class.usable_cpus(),
+            Unit::Cpu => 1,
+            _ => class.cpus_per_core(),
+        };
+        let most = |of: &dyn Fn(&NodeClass) -> u64| parts.iter().map(|(class, _)| of(class)).max();
+        let with_gpus = |of: fn(&NodeClass) -> u64| {
+            parts.iter().filter(|(class, _)| class.gres("gpu").is_some()).map(|(class, _)| of(class)).max()
+        };
+        let limit = self.model.max_memory(partition);
+        let node_limit = if let Some(Memory::PerNode(mib)) = limit { mib } else { u64::MAX };
+        let default = self.model.default_memory(partition);
+        let memory = default.map(|default| match default {
+            Memory::PerCpu(mib) => (
+                "DefMemPerCPU",
+                mib,
+                most(&|class| room(class).min(node_limit) / u64::from(fewest_cpus(class))),
+            ),
+            Memory::PerNode(mib) => ("DefMemPerNode", mib, most(&|class| room(class).min(node_limit))),
+        });
+        let gpu_memory = self.model.default_memory_per_gpu(partition).filter(|_| counted);
+        let gpu_cpus = self.model.default_cpus_per_gpu(partition);
+        let gpu_memory = gpu_memory.map(|mib| ("DefMemPerGPU", mib, with_gpus(NodeClass::usable_memory)));
+        let gpu_cpus =
+            gpu_cpus.map(|cpus| ("DefCpuPerGPU", cpus.into(), with_gpus(|class| class.usable_cpus().into())));
+
+        let mut met = true;
+        for (key, value, most) in [memory, gpu_memory, gpu_cpus].into_iter().flatten() {
+            if let Some(most) = most.filter(|&most| most < value) {
+                let message = format!(
+                    "no node in `{}` can meet {key}={value}, so no job that relies on it starts",
+                    partition.name
+                );
+                let finding = Diagnostic::new(Code::DefaultUnmet, message).against(value, most);
+                self.report(
+                    finding.help(format!("set {key} to at most {most}")),
+                    &partition.nodes,
+                    &[partition],
+                );
+                met = false;
+            }
+        }
+        match default {
+            Some(Memory::PerCpu(mib)) if met && counted => self.default_per_cpu(mib, partition, &parts),
+            None if parts.iter().all(|(class, _)| room(class) > node_limit)
+                && counted
+                && !parts.is_empty() =>
+            {
+                let message = format!(
+                    "`{}` has no default memory, so a job that asks for none asks for a whole node's, above MaxMemPerNode={node_limit}",
+                    partition.name
+                );
+                let finding = Diagnostic::new(Code::DefaultUnmet, message).number("limit", node_limit);
+                self.report(finding.help("set DefMemPerCPU"), &partition.nodes, &[partition]);
+            }
+            _ => {}
+        }
+    }
+
+    fn default_per_cpu(&mut self, default: u64, partition: &Partition, parts: &[Part]) {
+        let short: Vec<_> = parts.iter().filter(|(class, _)| per_cpu(class) < default).collect();
+        let Some(fits) = short.iter().map(|(class, _)| per_cpu(class)).min() else { return };
+        let nodes = union(short.iter().map(|(_, nodes)| *nodes));
+        let message = format!(
+            "at DefMemPerCPU={default}, a job in `{}` that takes every CPU of {} does not fit in its memory",
+            partition.name,
+            self.hosts(&nodes)
+        );
+        let finding = Diagnostic::new(Code::DefaultMemoryTooHigh, message).against(default, fits);
+        self.report(finding.help(format!("set DefMemPerCPU={fits}")), &nodes, &[partition]);
+    }
+
+    fn max_per_cpu(&mut self, limit: u64, partitions: &[&'a Partition]) {
+        let parts: Vec<_> = partitions.iter().flat_map(|partition| self.parts(partition)).collect();
+        let by_ratio = || parts.iter().map(|&(class, _)| class);
+        let (Some(poorest), Some(richest)) =
+            (by_ratio().min_by_key(|class| per_cpu(class)), by_ratio().max_by_key(|class| per_cpu(class)))
+        else {
+            return;
+        };
+        let well_above =
+            |more: u64, less: u64| u128::from(more) * 100 > u128::from(less) * u128::from(100 + SLACK);
+        let those = |test: &dyn Fn(u64) -> bool| {
+            union(parts.iter().filter(|(class, _)| test(per_cpu(class))).map(|(_, nodes)| *nodes))
+        };
+        let (least, most, names) = (per_cpu(poorest), per_cpu(richest), listed(partitions));
+        if well_above(most, least) {
+            let nodes = those(&|ratio| well_above(ratio, limit) || well_above(limit, ratio));
+            let message = format!(
+                "nodes in {names} have from {least} to {most} MiB for each CPU, so MaxMemPerCPU={limit} is wrong for {}",
+                self.hosts(&nodes)
+            );
+            let finding = Diagnostic::new(Code::MaxMemoryMixed, message)
+                .number("limit", limit)
+                .number("least", least)
+                .number("most", most);
+            let help = "give each kind of node a partition: memory above the limit is stranded, and below it one job can take all of a node's for part of its CPUs";
+            self.report(finding.help(help), &nodes, partitions);
+        } else if well_above(least, limit) {
+            let nodes = those(&|_| true);
+            let stranded = poorest.usable_memory() - limit * u64::from(poorest.usable_cpus());
+            let message = format!(
+                "at MaxMemPerCPU={limit}, jobs in {names} can never have {} of each of {}",
+                Mib(stranded),
+                self.hosts(&nodes)
+            );
+            let finding = Diagnostic::new(Code::MemoryStranded, message)
+                .number("limit", limit)
+                .number("stranded", stranded)
+                .number("memory_per_cpu", least);
+            self.report(finding.help(format!("set MaxMemPerCPU={least}")), &nodes, partitions);
+        }
+    }
+}
+
+fn per_cpu(class: &NodeClass) -> u64 {
+    class.usable_memory() / u64::from(class.usable_cpus().max(1))
+}

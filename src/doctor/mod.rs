@@ -1,0 +1,109 @@
+//! Faults in a site's configuration, state and `job_submit.lua`. Only a real fault is an error.
+
+mod gres;
+mod ledger;
+mod memory;
+mod probe;
+mod scheduling;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+
+use crate::job::User;
+use crate::job_submit::Script;
+use crate::model::Model;
+use crate::report::words::names;
+use crate::report::{Diagnostic, Severity};
+use crate::site::{Gap, Partition, Site};
+use crate::slurm::{NodeSet, Release};
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Examination {
+    /// Errors first.
+    pub findings: Vec<Finding>,
+    /// What could not be examined, each as a phrase.
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    /// Its `help` is the remedy.
+    #[serde(flatten)]
+    pub diagnostic: Diagnostic,
+    /// The nodes that it is about, as a host list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_list: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<String>,
+}
+
+/// `script` is the site's job_submit.lua, if the controller runs one and it is here.
+pub fn examine(site: &Site, release: &'static Release, script: Option<&Script>, user: &User) -> Examination {
+    let mut doctor = Doctor { site, model: Model::new(site, release), found: Examination::default() };
+    doctor.found.unchecked = site.gaps().iter().map(ToString::to_string).collect();
+    doctor.ledger();
+    // What sfit filled in for a missing file is nobody's fault.
+    if !site.gaps().iter().any(|gap| gap.hides_capacity() && *gap != Gap::SomeNodes) {
+        doctor.memory();
+        doctor.scheduling();
+        doctor.gres();
+    }
+    doctor.script(script, user);
+    doctor.found.findings.sort_by_key(|finding| finding.diagnostic.severity);
+    doctor.found
+}
+
+impl Examination {
+    pub fn count(&self, severity: Severity) -> u64 {
+        self.findings.iter().filter(|finding| finding.diagnostic.severity == severity).count() as u64
+    }
+}
+
+struct Doctor<'a> {
+    site: &'a Site,
+    model: Model<'a>,
+    found: Examination,
+}
+
+impl Doctor<'_> {
+    fn report(&mut self, diagnostic: Diagnostic, nodes: &NodeSet, partitions: &[&Partition]) {
+        let node_list = (!nodes.is_empty()).then(|| self.site.nodes.host_list(nodes).to_string());
+        let partitions = partitions.iter().map(|partition| partition.name.clone()).collect();
+        self.found.findings.push(Finding { diagnostic, node_list, partitions });
+    }
+
+    fn report_of_site(&mut self, diagnostic: Diagnostic) {
+        self.report(diagnostic, &NodeSet::default(), &[]);
+    }
+
+    /// A host list short enough for a sentence.
+    fn hosts(&self, nodes: &NodeSet) -> String {
+        let first: NodeSet = nodes.ranges().iter().take(4).cloned().collect();
+        let list = self.site.nodes.host_list(&first).to_string();
+        match nodes.first() {
+            Some(node) if list.len() > 80 => {
+                format!(
+                    "{} and {} more",
+                    self.site.nodes.host_list(&(node..node + 1).into()),
+                    nodes.len() - 1
+                )
+            }
+            _ if first != *nodes => format!("{list} and {} more", nodes.len() - first.len()),
+            _ => list,
+        }
+    }
+}
+
+fn listed(partitions: &[&Partition]) -> String {
+    names(partitions.iter().map(|partition| partition.name.as_str()))
+}
+
+fn union<'a>(sets: impl IntoIterator<Item = &'a NodeSet>) -> NodeSet {
+    sets.into_iter().flat_map(NodeSet::ranges).cloned().collect()
+}
+
+/// The same finding with another weight.
+fn as_severe(severity: Severity, diagnostic: Diagnostic) -> Diagnostic {
+    Diagnostic { severity, ..diagnostic }
+}

@@ -1,0 +1,122 @@
+use std::path::Path;
+
+use super::*;
+use crate::job_submit::Options;
+use crate::report::Code;
+use crate::sandbox::Source;
+use crate::site::{Snapshot, Source as Origin};
+
+const SOUND: &str = "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\nEnforcePartLimits=ALL\nGresTypes=gpu\n\
+                     DefMemPerCPU=1000\nNodeName=DEFAULT Sockets=2 CoresPerSocket=4 RealMemory=32000\n\
+                     NodeName=n[1-2]\nNodeName=g1 Gres=gpu:t4:2\nPartitionName=DEFAULT MaxTime=60\n\
+                     PartitionName=cpu Nodes=n[1-2] Default=YES\nPartitionName=gpu Nodes=g1\n";
+const GRES: &str = "NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia[0-1]";
+
+fn examined(site: &Site, script: Option<&str>) -> Examination {
+    let script = script.map(|body| {
+        let text =
+            format!("function slurm_job_submit(job)\n{body}\nend\nfunction slurm_job_modify() return 0 end");
+        Script { source: Source::new("job_submit.lua", text), options: Options::default() }
+    });
+    let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
+    examine(site, Release::newest(), script.as_ref(), &user)
+}
+
+fn shown(examination: &Examination) -> String {
+    let line = |Finding { diagnostic, .. }: &Finding| {
+        let (severity, help) = (diagnostic.severity.name(), diagnostic.help.as_ref().unwrap());
+        format!("  {severity}[{}] {}\n    {help}\n", diagnostic.code.name(), diagnostic.message)
+    };
+    examination.findings.iter().map(line).collect()
+}
+
+#[test]
+fn a_sound_site_has_no_findings() {
+    for gres in [GRES, "AutoDetect=nvml", "Name=gpu Type=T4 File=/dev/nvidia[0-1] Cores=0-7"] {
+        assert_eq!(
+            shown(&examined(&Site::from_conf(SOUND, gres).unwrap(), Some("return slurm.SUCCESS"))),
+            ""
+        );
+    }
+}
+
+#[test]
+fn faults_in_slurm_conf() {
+    let changes = [
+        "NodeName=x RealMemory=1",
+        "SelectTypeParameters=CR_Core",
+        "DefMemPerCPU=0",
+        "DefMemPerCPU=5000",
+        "PartitionName=p Nodes=n1 DefMemPerNode=40000",
+        "PartitionName=p Nodes=n1 DefMemPerCPU=5000 OverSubscribe=EXCLUSIVE",
+        "PartitionName=p Nodes=g1 DefCpuPerGPU=9 DefaultTime=90",
+        "PartitionName=p Nodes=n1 MaxMemPerCPU=2000",
+        "NodeName=fat RealMemory=64000\nPartitionName=p Nodes=n1,fat MaxMemPerCPU=4000",
+        "SchedulerType=sched/builtin",
+        "PartitionName=p Nodes=n1 MaxTime=INFINITE",
+        "EnforcePartLimits=NO",
+        "GresTypes=tmpfs",
+    ];
+    let found = |change| {
+        format!(
+            "{change}\n{}",
+            shown(&examined(&Site::from_conf(&format!("{SOUND}{change}"), GRES).unwrap(), None))
+        )
+    };
+    insta::assert_snapshot!(changes.map(found).join("\n"));
+}
+
+#[test]
+fn faults_in_gres_conf() {
+    let files = [
+        "NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia0",
+        "NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia[0-3]",
+        "NodeName=g1 Name=gpu Type=tesla File=/dev/nvidia[0-1]",
+        "NodeName=g1,n1 Name=gpu Type=t4 File=/dev/nvidia[0-1]",
+        "NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia[0-1] Cores=0-15",
+        "NodeName=g1 Name=gpu Type=t4 Count=2",
+        "AutoDetect=nvml\nNodeName=g1 AutoDetect=off",
+    ];
+    let found = |gres| format!("{gres}\n{}", shown(&examined(&Site::from_conf(SOUND, gres).unwrap(), None)));
+    insta::assert_snapshot!(files.map(found).join("\n"));
+}
+
+#[test]
+fn faults_in_job_submit_lua() {
+    let bodies = [
+        "slurm.log_info('for ' .. job.account)\nreturn slurm.SUCCESS",
+        "if job.partiton then return slurm.ERROR end",
+        "if job.tres_per_node then job.partition = 'gpu' end\nreturn slurm.SUCCESS",
+        "if job.tres_per_job and job.tres_per_job:find('^gres:gpu') then return slurm.ERROR end\nreturn slurm.SUCCESS",
+        "return return",
+    ];
+    let site = Site::from_conf(SOUND, GRES).unwrap();
+    insta::assert_snapshot!(
+        bodies.map(|body| format!("{body}\n{}", shown(&examined(&site, Some(body))))).join("\n")
+    );
+}
+
+#[test]
+fn totals_are_compared_with_the_jobs_unless_those_were_changing() {
+    let ledger = |from: &str, to: &str, unsettled: &str| {
+        let folder =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/sites/busy/snapshot-26.05");
+        let read = |name| Some((name, std::fs::read_to_string(folder.join(name)).ok()?.replace(from, to)));
+        let mut snapshot = Snapshot { files: Snapshot::names().filter_map(read).collect() };
+        snapshot.files.insert(Snapshot::UNSETTLED, unsettled.into());
+        let findings = examined(&snapshot.site(&folder, Origin::Snapshot).unwrap(), None).findings;
+        let errors = findings.into_iter().filter(|finding| finding.diagnostic.severity == Severity::Error);
+        let figures = |Finding { diagnostic, node_list, .. }| {
+            (diagnostic.code, node_list.unwrap(), diagnostic.numbers["allocated"], diagnostic.numbers["held"])
+        };
+        errors.map(figures).collect::<Vec<_>>()
+    };
+    assert_eq!(ledger("", "", ""), []);
+    assert_eq!(ledger("AllocMem=30720", "AllocMem=7", ""), [(Code::MemoryLedger, "g01".into(), 7, 30720)]);
+    assert_eq!(ledger("CPUAlloc=0", "CPUAlloc=2", ""), [(Code::CpuLedger, "n04".into(), 2, 0)]);
+    assert_eq!(
+        ledger("GresUsed=gpu:a100:3", "GresUsed=gpu:a100:4", ""),
+        [(Code::GresLedger, "g01".into(), 4, 3)]
+    );
+    assert_eq!(ledger("AllocMem=30720", "AllocMem=7", "g01"), []);
+}

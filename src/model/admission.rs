@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::access::{Applicant, Partitions};
+use super::fields::check_batch_features;
 use super::gres::{Checker, Counts};
 use super::limits::{Amounts, Standing, WallTime};
 use super::shape::Shape;
@@ -46,6 +47,7 @@ impl<'a> Model<'a> {
         let array_tasks = self.array_tasks(desc)?;
         let required = self.find_nodes(desc.req_nodes.as_deref(), false)?;
         let mut counts = self.counts_on_arrival(desc, &required);
+        let (required, unlisted) = self.required_nodes(required, &counts);
 
         let mut partitions = self.listed_partitions(desc)?;
         let first = *partitions
@@ -77,6 +79,7 @@ impl<'a> Model<'a> {
         if !waived.partition_time_limit {
             self.check_times(desc, time.limit, &partitions)?;
         }
+        self.check_fields(desc)?;
         let per_task_lost = self.try_memory_limit(desc, &counts, &partitions)?;
 
         let licenses = self.find_licenses(desc, counts.tasks.unwrap_or(1), unchecked)?;
@@ -88,7 +91,14 @@ impl<'a> Model<'a> {
             .gres_asks(desc, &mut counts, Checker::Controller { per_task_lost })
             .map_err(Rejection::from)?;
         let excluded = self.find_nodes(desc.exc_nodes.as_deref(), true);
-        let shape = self.shape(desc, counts, gres, required, excluded.clone().unwrap_or_default(), first);
+        let shape = self.shape(
+            desc,
+            counts,
+            gres,
+            required,
+            excluded.as_ref().map_or(NodeSet::default(), |excluded| excluded.union(&unlisted)),
+            first,
+        );
         if self.site.config.enforce.limits {
             let gres = shape.gres_totals(shape.min_nodes());
             let amounts = self.requested(&shape, first, &gres, &licenses);
@@ -100,6 +110,7 @@ impl<'a> Model<'a> {
         excluded?;
         self.check_node_counts(&shape)?;
         let (constraint, prefer) = (constraint?, prefer?);
+        check_batch_features(desc, prefer.as_ref().or(constraint.as_ref()), self.release)?;
         self.find_reservation(desc, unchecked)?;
         sort_by_tier(&mut partitions);
         Ok(Job { shape, user, partitions, standing, constraint, prefer, licenses, time })

@@ -62,6 +62,7 @@ pub enum Cause {
         max_array_size: u32,
     },
     Gres(GresFault),
+    Field(FieldFault),
 
     /// The user has no such account, or not for this partition. `None`: nor a default one.
     NoAssociation {
@@ -186,6 +187,23 @@ pub enum Cause {
     BeginTime {
         text: String,
     },
+}
+
+/// A field that is refused whatever the job's size.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum FieldFault {
+    #[error("only an operator may give a negative `--nice`")]
+    NegativeNice,
+    #[error("only an admin may ask for `--reboot`")]
+    Reboot,
+    #[error("the job has no script")]
+    NoScript,
+    #[error("the job has no working directory")]
+    NoWorkDir,
+    #[error("the controller gets the resource `{entry}`, and this release wants it to start with `{prefix}`")]
+    TresPrefix { entry: String, prefix: &'static str },
+    #[error("`--batch` names `{name}`, which is not among the features that the job's nodes are chosen by")]
+    BatchFeature { name: String },
 }
 
 /// A GRES request that contradicts itself or the site.

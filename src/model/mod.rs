@@ -2,7 +2,7 @@
 //!
 //! | Stage | Where |
 //! |---|---|
-//! | the request is checked | `admission`, with `access`, `names`, `gres` and `limits` |
+//! | the request is checked | `admission`, with `access`, `fields`, `names`, `gres` and `limits` |
 //! | each partition's limits are applied, and memory may resize the job | `schedule`, with `memory` |
 //! | jobs that are ahead in the queue have their turn | `queue` |
 //! | nodes are found and tasks laid out | `fit` |
@@ -12,6 +12,7 @@ mod access;
 mod admission;
 mod billing;
 mod cause;
+mod fields;
 mod fit;
 mod gres;
 pub mod limits;
@@ -28,7 +29,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use admission::Job;
-pub use cause::{Cause, ClassFit, GresFault, Resource, Shortfall};
+pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall};
 use limits::Limits;
 use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
@@ -105,7 +106,8 @@ impl<'a> Model<'a> {
         let gres = self
             .gres_asks(desc, &mut counts, gres::Checker::Controller { per_task_lost: false })
             .unwrap_or_default();
-        let shape = self.shape(desc, counts, gres, required, excluded, partition);
+        let (required, unlisted) = self.required_nodes(required, &counts);
+        let shape = self.shape(desc, counts, gres, required, excluded.union(&unlisted), partition);
         let size = self
             .size_under_limit(partition, shape.size, &shape.counts, shape.is_exclusive())
             .unwrap_or(shape.size);
@@ -186,6 +188,10 @@ impl<'a> Model<'a> {
                 "AllocNodes: the submitting host is not known",
             ),
             (desc.dependency.is_some(), "the jobs that `--dependency` names"),
+            (
+                desc.flags.spread_job && self.release.spread_job_has_own_search,
+                "the nodes that `--spread-job` picks",
+            ),
             (desc.deadline.is_some(), "`--deadline`"),
             (desc.begin.is_some() && !now.loaded, "`--begin`"),
         ];

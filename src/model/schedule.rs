@@ -72,12 +72,13 @@ impl Model<'_> {
         let (mut rejection, mut accepted, mut last_is_down) = (None, false, false);
         // A partition whose limits the job breaks is tried with the size from the one before.
         let mut size = job.shape.size;
+        let down_excuses = job.partitions.len() > 1 || self.release.down_partition_accepts_anything;
         for route in job.routes() {
             let limits = self.recheck(route);
             last_is_down = limits.as_ref().is_err_and(|pending| pending.reason == Reason::PARTITION_DOWN);
             match limits {
                 Ok(adjusted) => size = adjusted,
-                Err(_) if last_is_down && mode == EnforcePartLimits::All => accepted = true,
+                Err(_) if last_is_down && mode == EnforcePartLimits::All => accepted |= down_excuses,
                 Err(pending) if mode == EnforcePartLimits::All => return Err(barred(pending)),
                 Err(pending) if !self.tries_nodes_despite(job, pending.reason) => {
                     rejection =
@@ -104,9 +105,7 @@ impl Model<'_> {
                 }
             }
         }
-        let down_excuses =
-            last_is_down && (job.partitions.len() > 1 || self.release.down_partition_accepts_anything);
-        rejection.filter(|_| !accepted && !down_excuses).map_or(Ok(()), Err)
+        rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(()), Err)
     }
 
     /// Whether submission goes on to test the nodes of a partition whose limits the job breaks.
@@ -157,6 +156,14 @@ impl Model<'_> {
                 let attempt = |conditions: Conditions| self.start_in(route, size, constraint, conditions);
                 match self.take_turn(job, route.partition, conditions, attempt) {
                     Ok(allocation) => return Ok(allocation),
+                    // Slurm holds such a job, and tries nothing more.
+                    Err(pending)
+                        if pending.reason == Reason::BAD_CONSTRAINTS
+                            && job.partitions.len() == 1
+                            && job.prefer.is_none() =>
+                    {
+                        return Err(pending);
+                    }
                     Err(pending) => attempted = Some(pending),
                 }
             }

@@ -50,11 +50,23 @@ impl Model<'_> {
         }
         counts.tasks =
             counts.tasks.or(counts.min_nodes.zip(per_node).map(|(nodes, each)| nodes.saturating_mul(each)));
-        if !desc.flags.overcommit && (counts.min_cpus.is_none() || counts.tasks > counts.min_cpus) {
+        let too_few = counts
+            .min_cpus
+            .map_or(self.release.node_minimum_defaults_first, |cpus| counts.tasks > Some(cpus));
+        if too_few && !desc.flags.overcommit {
             let tasks = counts.tasks.or(counts.min_nodes).unwrap_or(1);
             counts.min_cpus = Some(tasks.saturating_mul(counts.cpus_per_task.unwrap_or(1)));
         }
         counts
+    }
+
+    /// The nodes that the job must have, and those that it may not. A list longer than the job is a choice.
+    pub(super) fn required_nodes(&self, listed: NodeSet, counts: &Counts) -> (NodeSet, NodeSet) {
+        if Some(listed.len()) > counts.min_nodes && !listed.is_empty() {
+            (NodeSet::default(), self.site.nodes.all().difference(&listed))
+        } else {
+            (listed, NodeSet::default())
+        }
     }
 
     /// The job's own memory request, or the default, where none at all means the whole node.
@@ -81,7 +93,7 @@ impl Model<'_> {
         mut counts: Counts,
         gres: GresAsks<'j>,
         required: NodeSet,
-        mut excluded: NodeSet,
+        excluded: NodeSet,
         first: &Partition,
     ) -> Shape<'j> {
         let mut size = self.size_as_sent(desc, &counts, first);
@@ -98,14 +110,6 @@ impl Model<'_> {
             max_nodes_implied = true;
         }
 
-        // A list longer than the job is a choice of nodes, not a demand for them all.
-        let required = if Some(required.len()) > counts.min_nodes && self.release.node_minimum_defaults_first
-        {
-            excluded = excluded.union(&self.site.nodes.all().difference(&required));
-            NodeSet::default()
-        } else {
-            required
-        };
         let core_spec = desc.core_spec.filter(|_| self.site.config.allow_spec_resources_usage);
         let exclusive = Cell::new(desc.shared == Some(Sharing::Exclusive));
         Shape { desc, counts, size, gres, required, excluded, core_spec, max_nodes_implied, exclusive }

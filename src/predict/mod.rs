@@ -81,6 +81,11 @@ impl<'a> Predictor<'a> {
                 }
             }
         }
+        if let (Job::Typed { .. }, Some(outcome)) = (job, model.check_before_filter(&desc, user)) {
+            let mut prediction = Prediction::new(desc, Fate::Judged(outcome.verdict, outcome.cause));
+            prediction.unchecked.extend(outcome.unchecked);
+            return prediction;
+        }
         // A job that a controller already has is past its script.
         let host = self.cluster.hosts.iter().find(|host| host.release().version == model.release.version);
         let (Some(host), Job::Typed { request, component }) = (host, job) else {

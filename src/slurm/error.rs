@@ -10,6 +10,10 @@ pub enum SlurmError {
     AccountingPolicy,
     #[error("Task count specification invalid")]
     BadTaskCount,
+    #[error("Job --batch option is invalid or not a subset of --constraint")]
+    BatchConstraint,
+    #[error("Job --batch option is invalid or not a subset of --constraints")]
+    BatchConstraints,
     #[error("User's group not permitted to use this partition")]
     GroupDenied,
     #[error("Invalid account or account/partition combination specified")]
@@ -28,6 +32,8 @@ pub enum SlurmError {
     InvalidLicenses,
     #[error("Memory required by task is not available")]
     InvalidMemory,
+    #[error("Invalid --nice value")]
+    InvalidNice,
     #[error("Node count specification invalid")]
     InvalidNodeCount,
     #[error("Invalid node name specified")]
@@ -44,6 +50,12 @@ pub enum SlurmError {
     InvalidTimeLimit,
     #[error("Invalid time-min specification (exceeds job's time or other limits)")]
     InvalidTimeMin,
+    #[error("Invalid Trackable RESource (TRES) specification")]
+    InvalidTres,
+    #[error("Job script not specified")]
+    NoScript,
+    #[error("Job cannot be submitted without the current working directory specified.")]
+    NoWorkDir,
     #[error("No partition specified or system default partition")]
     NoDefaultPartition,
     #[error("Requested node configuration is not available")]

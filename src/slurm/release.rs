@@ -154,6 +154,9 @@ releases! {
         exclusive_trial_sticks [Y N N] "A job that is tried in an exclusive partition, or with select/linear, stays exclusive in every other partition and for memory limits.";
         features_checked_first [N Y Y] "Features are checked before the partition and the limits, and not after them.";
         memory_trial_loses_per_task_tres [N Y N] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
+        work_dir_required [N Y Y] "A job without a working directory is refused.";
+        only_admins_reboot [N Y Y] "Only an admin may ask for `--reboot`.";
+        batch_error_is_plural [Y N N] "The refusal of `--batch` speaks of `--constraints`.";
     }
     "Accounting" {
         several_qos [N Y Y] "A job may list several QOS, and runs under the first that lets it start.";
@@ -180,6 +183,9 @@ releases! {
         counted_gres_shape_offers [Y Y N] "A GRES that is only a count, such as scratch space, changes which cores a job is given.";
         small_bound_jobs_keep_to_one_socket [Y Y N] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
         gpu_tasks_need_a_thread_each [N Y N] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
+        cpus_cut_by_whole_cores [Y N N] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
+        plain_gpus_ignore_node_count [Y N N] "A `--gpus` job on more nodes than it has GPUs takes every GPU of those nodes, if they have no Type or Cores.";
+        spread_job_has_own_search [N N Y] "`--spread-job` divides tasks evenly, and may take one node more than was asked for. sfit lists this as unchecked.";
     }
     "Job steps" {
         cpu_variables_kept_in_step [Y Y N] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";

@@ -51,7 +51,7 @@ class Wide(Generator):
         if self.chance(0.3):
             conf, gres = conf.replace("gpu:v100:", "gpu:"), gres.replace(" Type=v100", "")
             volta.gpu_type = ""
-        elif self.chance(0.3):
+        elif self.chance(0.3) and selector != "linear":
             conf = conf.replace("GresTypes=gpu,", "GresTypes=gpu,shard,")
             conf = conf.replace(f"gpu:v100:{volta.gpus}", f"gpu:v100:{volta.gpus},shard:{volta.gpus * 4}")
             gres += f"NodeName={volta.hosts} Name=shard Count={volta.gpus * 4}\n"

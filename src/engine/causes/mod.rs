@@ -6,7 +6,7 @@ mod table;
 
 use super::case::{Case, GRES, MEMORY, NODES, TASKS};
 use crate::job::{Memory, TimeLimit};
-use crate::model::{Cause, GresFault};
+use crate::model::{Cause, FieldFault, GresFault};
 use crate::report::words::{count, names};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
@@ -90,6 +90,15 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 .number("limit", *max_array_size)
         }
         Cause::Gres(fault) => gres(case, fault),
+        Cause::Field(fault) => {
+            let options: &[Opt] = match fault {
+                FieldFault::NegativeNice => &[Opt::Nice],
+                FieldFault::Reboot => &[Opt::Reboot],
+                FieldFault::BatchFeature { .. } => &[Opt::Batch],
+                _ => &[],
+            };
+            at(Code::InvalidValue, fault.to_string(), options)
+        }
 
         Cause::PartitionCpus { partition, asked, total } => {
             let message =

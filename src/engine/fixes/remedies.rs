@@ -112,6 +112,7 @@ pub(super) fn for_case(case: &Case<'_, '_>) -> Vec<Remedy> {
         Cause::BadArray { text, max_array_size } => {
             return shorter_array(text, max_array_size.saturating_sub(1));
         }
+        Cause::Field(_) => return Vec::new(),
         Cause::TimeMin { .. } => return one(0, Edit::TimeMin(None)),
         Cause::Gres(fault) => return gres::for_fault(case, fault),
         Cause::FewerTasksThanNodes { tasks, nodes } => {

@@ -5,7 +5,7 @@ use super::cores::Seating;
 use super::layout::Seats;
 use super::supply::free_devices;
 use super::{Demand, Miss, PerGres, PerSocket};
-use crate::job::Memory;
+use crate::job::{CoreSpec, Memory};
 use crate::model::Share;
 use crate::model::gres::{GresAsk, narrow};
 use crate::model::vacancy::add_gres;
@@ -110,13 +110,13 @@ impl Demand<'_> {
             (cores, cpus, unrecorded)
         };
         let sockets = cores.iter().filter(|&&cores| cores > 0).count() as u64;
-        let sockets = self.shape.counts.sockets_per_node.map_or(sockets, u64::from);
         let cpus_with_memory = cpus.saturating_sub(unrecorded.saturating_mul(class.cpus_per_core()));
         let located = self.located_tasks(seats, &cores, cpus_with_memory);
+        let present = |ask: &GresAsk| class.gres(ask.name).map_or(0, |gres| gres.count(ask.kind));
         let units = |ask: &GresAsk| match ask {
             GresAsk { per_node: count @ 1.., .. } => *count,
-            GresAsk { per_socket: count @ 1.., .. } => count.saturating_mul(sockets),
-            _ => ask.per_task.saturating_mul(located.into()),
+            GresAsk { per_socket: count @ 1.., .. } => count.saturating_mul(sockets).min(present(ask)),
+            _ => ask.per_task.saturating_mul(located.into()).min(present(ask)),
         };
         Some(Holding {
             seats: seats.clone(),
@@ -186,6 +186,11 @@ impl Demand<'_> {
             let least = if self.release.gpus_cap_tasks {
                 // With far more nodes than units Slurm loses count, and each node keeps all that it offered.
                 if ask.per_job.saturating_add(1) < nodes { near(holding)?.max(1) } else { 1 }
+            } else if self.release.plain_gpus_ignore_node_count
+                && ask.per_job.saturating_add(1) < nodes
+                && is_plain(ask, holding.seats.kind.class)
+            {
+                all(holding)?
             } else {
                 let unused_socket = holding
                     .cores
@@ -206,7 +211,7 @@ impl Demand<'_> {
     fn devices(&self, holding: &Holding) -> Vec<HeldGres> {
         let (class, used) = (holding.seats.kind.class, holding.seats.kind.used);
         let mut held = Vec::new();
-        for gres in class.gres.iter().filter(|gres| !gres.no_consume && !self.linear) {
+        for gres in class.gres.iter().filter(|gres| !gres.no_consume && !self.linear && holding.cpus > 0) {
             let mut add = |kind: &Option<String>, count| {
                 if count > 0 {
                     add_gres(&mut held, &HeldGres { name: gres.name.clone(), kind: kind.clone(), count }, 1);
@@ -274,13 +279,25 @@ impl Demand<'_> {
     /// Per-CPU memory goes by the CPUs charged, less the threads that `--threads-per-core` leaves idle.
     fn cpus_with_own_memory(&self, class: &NodeClass, holding: &Holding) -> u32 {
         if self.whole_nodes && !self.linear {
-            holding.seats.room
+            holding.seats.room.saturating_sub(if let Some(CoreSpec::Threads(count)) = self.shape.core_spec {
+                count
+            } else {
+                0
+            })
         } else if self.unit == Unit::Cpu {
             holding.cpus
         } else {
             holding.cpus_with_memory / class.cpus_per_core() * self.counted_threads(class)
         }
     }
+}
+
+fn is_plain(ask: &GresAsk, class: &NodeClass) -> bool {
+    class
+        .gres(ask.name)
+        .into_iter()
+        .flat_map(|gres| &gres.devices)
+        .all(|devices| devices.kind.is_none() && devices.sockets.is_empty())
 }
 
 fn is_job_wide(ask: &GresAsk) -> bool {

@@ -61,15 +61,23 @@ impl Demand<'_> {
         };
         let soft_cap = |seats: &Seats| hard_cap(seats).min(planned(seats).unwrap_or(u32::MAX));
         let per_core = |seats: &Seats| seats.kind.class.cpus_per_core();
-        let step = |seats: &Seats| match self.shape.desc.distribution.nodes {
-            Some(NodeSpread::Plane(size)) => size.max(1),
-            _ => (per_core(seats) / per_task).max(1),
-        };
+        let step = |seats: &Seats| (per_core(seats) / per_task).max(1);
+        let one_each = self.overcommit() && self.shape.desc.tres_per_task.is_none();
+
+        if let (Some(NodeSpread::Plane(size)), false) = (self.shape.desc.distribution.nodes, one_each) {
+            // A plane's last task may have fewer CPUs than it asked for, and `--ntasks-per-node` plays no part.
+            let started = |seats: &Seats| seats.room.div_ceil(per_task);
+            let served =
+                |seats: &Seats| started(seats).min(by_gres(seats).or(planned(seats)).unwrap_or(u32::MAX));
+            deal(&mut layout, &mut left, served, |_| size.max(1));
+            deal(&mut layout, &mut left, started, |_| size.max(1));
+            return (left == 0 || !self.release.layout_can_fail).then_some(layout);
+        }
 
         deal(&mut layout, &mut left, |seats| seats.room.min(1), |_| 1);
         let second_thread = |seats: &Seats| soft_cap(seats).min(1 + per_task % per_core(seats) / per_task);
         deal(&mut layout, &mut left, second_thread, |_| 1);
-        if self.overcommit() && self.shape.desc.tres_per_task.is_none() {
+        if one_each {
             return Some(layout);
         }
         deal(&mut layout, &mut left, soft_cap, step);

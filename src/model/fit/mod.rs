@@ -120,6 +120,10 @@ impl<'d> Demand<'d> {
             let choice = self
                 .for_quota(*count)
                 .search(pool, NodeRange { min: *count, wanted: *count, max: range.max })?;
+            // Slurm lays all the job's tasks out on these nodes alone, which are offered a CPU each.
+            if matches!(stage, Stage::Start { .. }) {
+                self.for_quota(*count).lay_out(&choice)?;
+            }
             for_quotas = for_quotas.union(&choice.picks.iter().map(|pick| pick.nodes.clone()).collect());
             required = required.union(&for_quotas);
         }

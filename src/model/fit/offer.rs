@@ -142,7 +142,9 @@ impl Draft<'_> {
     }
 
     fn cap_cpus_to_cores(&mut self) {
-        self.offer.cpus = self.offer.cpus.min(self.total_cores().saturating_mul(self.threads));
+        let excess = self.offer.cpus.saturating_sub(self.total_cores().saturating_mul(self.threads));
+        let step = if self.demand.release.cpus_cut_by_whole_cores { self.threads } else { 1 };
+        self.offer.cpus = self.offer.cpus.saturating_sub(excess.div_ceil(step).saturating_mul(step));
     }
 
     /// Cuts the offer to one GRES, and returns how many units of it the node would give.

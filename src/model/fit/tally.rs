@@ -40,12 +40,14 @@ impl Tally {
         let by_gres = demand.counts_gres_per_job();
         let nodes = if by_gres { range.min.min(range.wanted) } else { range.min.max(range.wanted) };
         let (counts, least) = (&demand.shape.counts, demand.shape.min_nodes());
-        let budget =
-            (demand.shape.desc.max_cpus.map_or(demand.size.min_cpus, |most| most.max(demand.size.min_cpus)))
-                .max(demand.gres_cpus_per_node.saturating_mul(nodes))
-                .max(
-                    demand.gres_cpus_in_job(least, counts.tasks_per_node.unwrap_or(1).saturating_mul(least)),
-                );
+        let budget = (demand
+            .shape
+            .desc
+            .max_cpus
+            .filter(|_| !demand.resized_for_memory)
+            .unwrap_or(demand.size.min_cpus))
+        .max(demand.gres_cpus_per_node.saturating_mul(nodes))
+        .max(demand.gres_cpus_in_job(least, counts.tasks_per_node.unwrap_or(1).saturating_mul(least)));
         let tasks = match counts.tasks_per_node {
             _ if demand.overcommit() || demand.cpus_per_task() == 1 => budget,
             Some(each) => each.saturating_mul(range.max),

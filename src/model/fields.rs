@@ -1,0 +1,92 @@
+//! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
+
+use super::{Cause, FieldFault, Model, Outcome, Rejection, Verdict};
+use crate::job::{Carried, JobDesc, User};
+use crate::slurm::feature::Constraint;
+use crate::slurm::{Release, SlurmError};
+
+/// A nice value of 0, as it is sent.
+const NICE_ZERO: u64 = 1 << 31;
+
+fn carried<'j>(desc: &'j JobDesc, name: &str) -> Option<&'j Carried> {
+    desc.carried.iter().find(|(field, _)| *field == name).map(|(_, value)| value)
+}
+
+impl Model<'_> {
+    /// The refusal of what only an admin may ask for. It comes before any `job_submit` plugin, which may set these.
+    pub fn check_before_filter(&self, desc: &JobDesc, user: &User) -> Option<Outcome> {
+        let fault = match (carried(desc, "nice"), carried(desc, "reboot")) {
+            _ if user.uid == Some(0) => return None,
+            (Some(Carried::Number(..NICE_ZERO)), _) => FieldFault::NegativeNice,
+            (_, Some(Carried::Number(1..))) if self.release.only_admins_reboot => FieldFault::Reboot,
+            _ => return None,
+        };
+        let Rejection { refusal, cause } = fault.into();
+        let unchecked = vec!["whether the user is an operator or an admin".into()];
+        Some(Outcome { verdict: Verdict::Refused(refusal), cause: Some(*cause), unchecked })
+    }
+
+    pub(super) fn check_fields(&self, desc: &JobDesc) -> Result<(), FieldFault> {
+        let emptied = |name| matches!(carried(desc, name), Some(Carried::Text(text)) if text.is_empty());
+        if emptied("script") {
+            return Err(FieldFault::NoScript);
+        }
+        if emptied("work_dir") && self.release.work_dir_required {
+            return Err(FieldFault::NoWorkDir);
+        }
+        let (prefix, others): (_, &[&str]) = if self.release.gres_after_slash {
+            ("gres/", &["cpu=", "cpu:", "license/"])
+        } else {
+            ("gres:", &[])
+        };
+        let lists = [
+            &desc.tres_per_job,
+            &desc.tres_per_node,
+            &desc.tres_per_socket,
+            &desc.tres_per_task,
+            &desc.cpus_per_tres,
+            &desc.mem_per_tres,
+        ];
+        let mut entries = lists.into_iter().flatten().flat_map(|list| list.split(','));
+        let known = |entry: &str| {
+            entry.is_empty()
+                || entry.starts_with(prefix)
+                || others.iter().any(|other| entry.starts_with(other))
+        };
+        entries
+            .find(|entry| !known(entry))
+            .map_or(Ok(()), |entry| Err(FieldFault::TresPrefix { entry: entry.to_owned(), prefix }))
+    }
+}
+
+/// `--batch` may name only features that the job's nodes are chosen by.
+pub(super) fn check_batch_features(
+    desc: &JobDesc,
+    constraint: Option<&Constraint>,
+    release: &Release,
+) -> Result<(), Rejection> {
+    let Some(Carried::Text(text)) = carried(desc, "batch_features") else { return Ok(()) };
+    let chosen_by =
+        |name: &&str| constraint.is_some_and(|constraint| constraint.names().any(|own| own == *name));
+    let stray = text.split(['&', '|']).find(|name| !name.is_empty() && !chosen_by(name));
+    let Some(name) = stray else { return Ok(()) };
+    let mut rejection = Rejection::from(FieldFault::BatchFeature { name: name.to_owned() });
+    if release.batch_error_is_plural {
+        rejection.refusal.error = SlurmError::BatchConstraints;
+    }
+    Err(rejection)
+}
+
+impl From<FieldFault> for Rejection {
+    fn from(fault: FieldFault) -> Self {
+        let error = match fault {
+            FieldFault::NegativeNice => SlurmError::InvalidNice,
+            FieldFault::Reboot => SlurmError::AccessDenied,
+            FieldFault::NoScript => SlurmError::NoScript,
+            FieldFault::NoWorkDir => SlurmError::NoWorkDir,
+            FieldFault::TresPrefix { .. } => SlurmError::InvalidTres,
+            FieldFault::BatchFeature { .. } => SlurmError::BatchConstraint,
+        };
+        Self::new(error, Cause::Field(fault))
+    }
+}

@@ -66,8 +66,11 @@ impl Doctor<'_> {
         }
         // Jobs that oversubscribe share their CPUs.
         let cpus: NodeSet = shares().flat_map(|held| held.cpu_ids.iter().cloned()).collect();
-        self.compare(Code::CpuLedger, node, "CPUs", total.cpus.into(), cpus.len().into(), account);
-        for gres in self.site.nodes.class_of(node).iter().flat_map(|class| &class.gres) {
+        let Some(class) = self.site.nodes.class_of(node) else { return };
+        // Some releases list a node's reserved cores among a job's, and leave them out of the total.
+        let usable = |cpus: u32| u64::from(cpus.min(class.usable_cpus()));
+        self.compare(Code::CpuLedger, node, "CPUs", usable(total.cpus), usable(cpus.len()), account);
+        for gres in &class.gres {
             let amount = |held: &Held| {
                 held.gres
                     .iter()

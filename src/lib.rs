@@ -27,6 +27,8 @@ pub mod doctor;
 
 pub mod rules;
 
+pub mod policy;
+
 pub mod engine;
 
 pub mod testing;

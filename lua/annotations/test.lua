@@ -9,7 +9,9 @@
 ---@field job_submit? string A script to run in place of the site's
 ---@field lua? string The controller's Lua: "5.1", "5.3" or "5.4"
 ---@field stubs? string|table A stubs file, or what one would return
----@field adjust? boolean Whether sfit's rules are applied
+---@field policy? string|string[] Policies: files, or the names of shipped ones
+---@field policy_code? string The text of one more policy
+---@field adjust? boolean Whether sfit's rules are applied; by default, only with a policy
 ---@field allow_errors? boolean Whether a failing script, or the verdict `unknown`, is left for the test to judge
 ---@field user? string
 ---@field uid? integer

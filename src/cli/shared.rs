@@ -1,6 +1,7 @@
 //! The options that every command takes, and what they set up.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
@@ -11,6 +12,7 @@ use crate::engine::Engine;
 use crate::job::User;
 use crate::job_submit::{self, Script};
 use crate::model::Occupancy;
+use crate::policy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
 use crate::sandbox::{LuaVersion, Settings, Source};
@@ -26,6 +28,12 @@ pub struct Shared {
     /// The Slurm release, such as 24.11 [default: the site's, else the newest modelled]
     #[arg(long, global = true, env = "SFIT_SLURM", value_name = "RELEASE")]
     pub slurm: Option<Version>,
+    /// A Lua policy: a file, or the name of one that sfit ships. Repeat it for several
+    #[arg(long, global = true, env = "SFIT_POLICY", value_name = "FILE", value_delimiter = ':')]
+    pub policy: Vec<String>,
+    /// Read once, since one may be a pipe.
+    #[arg(skip)]
+    pub policies: OnceLock<Result<Vec<Source>, Failure>>,
     /// Who submits
     #[arg(long, global = true, env = "SFIT_USER", value_name = "NAME")]
     pub user: Option<String>,
@@ -97,7 +105,13 @@ impl Shared {
 
     /// The rules in force. Each thread needs its own.
     pub fn rules(&self) -> Result<Rules, Failure> {
-        Ok(Rules::default())
+        Ok(policy::rules(self.policies()?, &Settings::default())?)
+    }
+
+    pub fn policies(&self) -> Result<&[Source], Failure> {
+        let named = self.policy.iter().filter(|name| !name.is_empty());
+        let read = || named.map(|name| Ok(policy::find(name)?)).collect();
+        self.policies.get_or_init(read).as_deref().map_err(Failure::clone)
     }
 
     pub fn engine(&self, cluster: &'static Cluster<'static>) -> Result<Engine<'static>, Failure> {

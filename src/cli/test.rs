@@ -44,6 +44,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         slurm: shared.slurm,
         user: shared.user.clone(),
         idle: shared.idle,
+        policies: shared.policies()?.to_vec(),
         script,
     };
 

@@ -13,11 +13,12 @@ use super::setup::{Setup, Stubs, user_named};
 use crate::engine::Engine;
 use crate::job::{JobDesc, User};
 use crate::job_submit::{self, End, Run, Script, fields};
+use crate::policy;
 use crate::predict::{Cluster, Prediction};
 use crate::report::escape::command_line;
 use crate::report::{Report, ScriptActivity, Verdict};
 use crate::request::{self, Command, Request, Submission};
-use crate::sandbox::Source;
+use crate::sandbox::{Settings, Source};
 use crate::site::{JobState, QueuedJob, Site};
 use crate::slurm::Release;
 
@@ -53,7 +54,7 @@ impl Bench {
     ) -> Fallible<Answer> {
         let site = self.site(setup)?;
         let cluster = self.cluster(&site, setup)?;
-        let engine = Engine { adjust: setup.adjust.unwrap_or(false), ..Engine::new(&cluster) };
+        let engine = self.engine(&cluster, setup)?;
         let user = setup.user(self.defaults.user.as_deref(), &site)?;
         let owner = setup.owner.as_deref().map_or_else(|| user.clone(), |name| user_named(Some(name), &site));
 
@@ -137,6 +138,21 @@ impl Bench {
             cluster.occupancy = crate::model::Occupancy::Idle;
         }
         Ok(cluster)
+    }
+
+    fn engine<'a>(&self, cluster: &'a Cluster<'a>, setup: &Setup) -> Fallible<Engine<'a>> {
+        let find = |name: &String| match Path::new(name) {
+            name if policy::is_shipped(name) => policy::find(name),
+            file => policy::find(self.path(file)),
+        };
+        let mut policies = match &setup.policy {
+            Some(names) => names.split()?.iter().map(find).collect::<Result<_, _>>()?,
+            None => self.defaults.policies.clone(),
+        };
+        let coverage = self.defaults.script.sandbox.coverage.clone();
+        policies.extend(setup.policy_code.iter().map(|code| Source::new("policy_code", code)));
+        let rules = policy::rules(&policies, &Settings { coverage, ..Settings::default() })?;
+        Ok(Engine { rules, adjust: setup.adjust.unwrap_or(!policies.is_empty()), ..Engine::new(cluster) })
     }
 
     fn request(

@@ -28,6 +28,7 @@ pub struct Defaults {
     pub slurm: Option<Version>,
     pub user: Option<String>,
     pub idle: bool,
+    pub policies: Vec<Source>,
     /// Coverage is tallied if its sandbox has a tally.
     pub script: job_submit::Options,
 }

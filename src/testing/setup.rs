@@ -22,6 +22,8 @@ pub(super) struct Setup {
     pub job_submit: Option<PathBuf>,
     pub lua: Option<Scalar>,
     pub stubs: Vec<Stubs>,
+    pub policy: Option<Words>,
+    pub policy_code: Option<String>,
     pub adjust: Option<bool>,
     pub allow_errors: bool,
 

@@ -1,0 +1,201 @@
+//! The fields of `job`. Each has the name of sbatch's option.
+
+use mlua::Value;
+
+use super::plain::Plain;
+use super::site::{per_cpu, per_node};
+use super::{Field, describe};
+use crate::job::{Carried, Edit, JobDesc, Memory, Sharing, TimeLimit, User};
+use crate::predict::Job;
+use crate::request::Opt;
+use crate::rules::{Per, Shape};
+use crate::slurm::tres;
+
+/// sbatch reads counts as signed 32-bit numbers.
+const LARGEST_COUNT: u64 = i32::MAX as u64;
+
+pub(in crate::policy) struct JobView<'a> {
+    /// After the site's filter, and with the rule's assignments so far.
+    pub desc: &'a JobDesc,
+    pub user: &'a User,
+    /// Says which of two options for the same thing the user chose.
+    pub job: &'a Job,
+}
+
+type Read = fn(&JobView) -> Plain;
+
+/// What can be assigned, and the edits that it makes. `None` unsets.
+#[derive(Clone, Copy)]
+pub(in crate::policy) enum Write {
+    No,
+    Flag(fn(bool) -> Edit),
+    Text(fn(&JobView, Option<String>) -> Vec<Edit>),
+    Count(fn(&JobView, Option<u32>) -> Vec<Edit>),
+    Mib(fn(Option<u64>) -> Edit),
+    Minutes(fn(Option<TimeLimit>) -> Edit),
+}
+
+pub(in crate::policy) struct Access {
+    pub read: Read,
+    pub write: Write,
+}
+
+pub(in crate::policy) type JobField = Field<Access>;
+
+const fn field(name: &'static str, read: Read, write: Write, about: &'static str) -> JobField {
+    let kind = match write {
+        Write::Flag(_) => "boolean",
+        Write::No | Write::Text(_) => "string?",
+        Write::Count(_) | Write::Mib(_) => "integer?",
+        Write::Minutes(_) => "number?",
+    };
+    Field { name, kind, about, access: Access { read, write } }
+}
+
+const fn read_only(name: &'static str, kind: &'static str, read: Read, about: &'static str) -> JobField {
+    Field { kind, ..field(name, read, Write::No, about) }
+}
+
+use Write::{Count, Flag, Mib, Minutes, Text};
+
+#[rustfmt::skip]
+pub(in crate::policy) static JOB: &[JobField] = &[
+    field("partition", |it| it.desc.partition.clone().into(), Text(|_, to| vec![Edit::Partition(to)]),
+        "One name, or several with commas"),
+    field("account", |it| it.desc.account.clone().into(), Text(|_, to| vec![Edit::Account(to)]), "The account"),
+    field("qos", |it| it.desc.qos.clone().into(), Text(|_, to| vec![Edit::Qos(to)]), "The QOS"),
+    field("time", |it| it.desc.time_limit.into(), Minutes(Edit::Time), "Minutes; `math.huge` is unlimited"),
+    field("time_min", |it| it.desc.time_min.into(), Minutes(Edit::TimeMin), "Minutes"),
+    field("nodes", |it| it.shape().min_nodes.into(), Count(|_, to| vec![Edit::Nodes(to.zip(to))]),
+        "The least of `--nodes`. Assigning it asks for exactly so many"),
+    field("max_nodes", |it| it.shape().max_nodes.into(), Count(max_nodes),
+        "The most of `--nodes`. Unsetting it unsets `nodes` too"),
+    field("ntasks", |it| it.shape().tasks.into(), Count(|_, to| vec![Edit::Tasks(to)]), "Tasks in all"),
+    field("ntasks_per_node", |it| it.shape().tasks_per_node.into(), Count(|_, to| vec![Edit::TasksPerNode(to)]),
+        "Tasks on each node"),
+    field("ntasks_per_gpu", |it| it.shape().tasks_per_gpu.into(), Count(|_, to| vec![Edit::TasksPerGpu(to)]),
+        "Tasks for each GPU"),
+    field("cpus_per_task", |it| it.shape().cpus_per_task.into(), Count(|_, to| vec![Edit::CpusPerTask(to)]),
+        "CPUs for each task"),
+    field("cpus_per_gpu", |it| it.shape().cpus_per_gpu.into(), Count(|_, to| vec![Edit::CpusPerGpu(to)]),
+        "CPUs for each GPU"),
+    field("mincpus", |it| it.desc.min_cpus_per_node().into(), Count(|_, to| vec![Edit::MinCpusPerNode(to)]),
+        "The least CPUs on each node, if that is more than one task has"),
+    field("mem", |it| per_node(it.desc.pn_min_memory).into(), Mib(|to| Edit::Memory(to.map(Memory::PerNode))),
+        "MiB on each node; 0 is all of it. Assigning one of the three `mem` fields unsets the others"),
+    field("mem_per_cpu", |it| per_cpu(it.desc.pn_min_memory).into(), Mib(|to| Edit::Memory(to.map(Memory::PerCpu))),
+        "MiB for each CPU"),
+    field("mem_per_gpu", |it| it.shape().memory_per_gpu.into(), Mib(|to| to.map_or(Edit::Memory(None), Edit::MemoryPerGpu)),
+        "MiB for each GPU"),
+    field("gpus", |it| it.shape().gpus_per(Per::Job).into(), Count(|it, to| vec![Edit::Gpus(it.typed(to))]),
+        "GPUs in all"),
+    field("gpus_per_node", |it| it.shape().gpus_per(Per::Node).into(),
+        Count(|it, to| it.on_each_node(it.gres(false), it.typed(to).map(|gpus| format!("gpu:{gpus}")))),
+        "GPUs on each node, also when given as `--gres=gpu`"),
+    field("gpus_per_task", |it| it.shape().gpus_per(Per::Task).into(),
+        Count(|it, to| vec![Edit::GpusPerTask(it.typed(to))]), "GPUs for each task"),
+    read_only("gpu_type", "string?", |it| it.gpu_type().into(), "The type of GPU asked for. Assigning a count keeps it"),
+    field("gres", |it| it.gres(false).into(), Text(|it, to| it.on_each_node(to, it.gres(true))),
+        "What `--gres` asks for besides GPUs, such as `scratch:100`"),
+    field("constraint", |it| it.desc.features.clone().into(), Text(|_, to| vec![Edit::Constraint(to)]),
+        "The features that its nodes must have"),
+    field("licenses", |it| it.desc.licenses.clone().into(), Text(|_, to| vec![Edit::Licenses(to)]), "Such as `ansys:2`"),
+    field("array", |it| it.desc.array_inx.clone().into(), Text(|_, to| vec![Edit::Array(to)]), "Such as `1-100%10`"),
+    field("exclusive", |it| (it.desc.shared == Some(Sharing::Exclusive)).into(), Flag(Edit::Exclusive),
+        "Whether it asks for whole nodes"),
+    read_only("nodelist", "string?", |it| it.desc.req_nodes.clone().into(), "The nodes that it must have"),
+    read_only("reservation", "string?", |it| it.desc.reservation.clone().into(), "The reservation"),
+    read_only("job_name", "string?", |it| it.carried("name"), "Its name"),
+    read_only("comment", "string?", |it| it.carried("comment"), "Its comment"),
+    read_only("user", "string?", |it| it.user.name.clone().into(), "Who submits, if that is known"),
+    read_only("uid", "integer?", |it| it.user.uid.into(), "That user's number, if it is known"),
+    read_only("groups", "string[]?", |it| it.user.groups.as_deref().map(Plain::texts).into(),
+        "That user's groups, if they are known"),
+];
+
+fn max_nodes(job: &JobView, most: Option<u32>) -> Vec<Edit> {
+    vec![Edit::Nodes(most.map(|most| (job.shape().least_nodes().min(most), most)))]
+}
+
+impl JobView<'_> {
+    fn shape(&self) -> Shape {
+        Shape::of(self.desc)
+    }
+
+    fn carried(&self, name: &str) -> Plain {
+        match self.desc.carried.iter().find(|(known, _)| *known == name) {
+            Some((_, Carried::Text(text))) => text.as_str().into(),
+            _ => Plain::Nil,
+        }
+    }
+
+    fn gpu_type(&self) -> Option<String> {
+        self.shape().gres.into_iter().filter(|ask| ask.name == "gpu").find_map(|ask| ask.kind)
+    }
+
+    /// A number of GPUs of the type that the job has.
+    fn typed(&self, count: Option<u32>) -> Option<String> {
+        count.map(|count| self.gpu_type().map_or_else(|| count.to_string(), |kind| format!("{kind}:{count}")))
+    }
+
+    /// The GPUs on each node, or everything else, as `--gres` would have it.
+    fn gres(&self, gpus: bool) -> Option<String> {
+        let is_gpu = |entry: &str| tres::parse(entry).flatten().any(|each| each.name == "gpu");
+        let entries = self.desc.tres_per_node.as_ref()?.split(',').filter(|entry| is_gpu(entry) == gpus);
+        let bare =
+            entries.map(|entry| entry.strip_prefix("gres/").or(entry.strip_prefix("gres:")).unwrap_or(entry));
+        Some(bare.collect::<Vec<_>>().join(",")).filter(|list| !list.is_empty())
+    }
+
+    /// sbatch refuses GPUs in both `--gres` and `--gpus-per-node`, so they stay where the user put them.
+    fn on_each_node(&self, others: Option<String>, gpus: Option<String>) -> Vec<Edit> {
+        if self.job.value(Opt::GpusPerNode).is_some() {
+            return vec![Edit::Gres(others), Edit::GpusPerNode(gpus.map(|gpus| gpus.replace("gpu:", "")))];
+        }
+        vec![Edit::Gres(gpus.into_iter().chain(others).reduce(|gpus, others| format!("{gpus},{others}")))]
+    }
+}
+
+impl JobField {
+    /// What assigning a value comes to.
+    pub fn edits(&self, job: &JobView, value: &Value) -> mlua::Result<Vec<Edit>> {
+        let write = self.access.write;
+        let count = |number: u64| (1..=LARGEST_COUNT).contains(&number).then_some(number as u32);
+        let plain = Plain::from_lua(value);
+        let unchanged = plain == Some((self.access.read)(job));
+        let edits = plain.and_then(|plain| match (write, plain) {
+            (Write::No, _) => None,
+            _ if unchanged => Some(Vec::new()),
+            (Flag(edit), Plain::Nil) => Some(vec![edit(false)]),
+            (Flag(edit), Plain::Flag(flag)) => Some(vec![edit(flag)]),
+            (Text(edit), Plain::Nil) => Some(edit(job, None)),
+            (Text(edit), Plain::Text(text)) => is_word(&text).then(|| edit(job, Some(text))),
+            (Count(edit), Plain::Nil) => Some(edit(job, None)),
+            (Count(edit), Plain::Number(number)) => Some(edit(job, Some(count(number)?))),
+            (Mib(edit), Plain::Nil) => Some(vec![edit(None)]),
+            (Mib(edit), Plain::Number(mib)) => Some(vec![edit(Some(mib))]),
+            (Minutes(edit), Plain::Nil) => Some(vec![edit(None)]),
+            (Minutes(edit), Plain::Unlimited) => Some(vec![edit(Some(TimeLimit::Unlimited))]),
+            (Minutes(edit), Plain::Number(number)) => {
+                Some(vec![edit(Some(TimeLimit::Minutes(count(number)?)))])
+            }
+            _ => None,
+        });
+        edits.ok_or_else(|| {
+            let wanted = match write {
+                Write::No => return mlua::Error::runtime(format!("`job.{}` can only be read", self.name)),
+                Flag(_) => "true or false",
+                Text(_) => "nil or one line of text",
+                Count(_) => "nil or a whole number from 1",
+                Mib(_) => "nil or a whole number of MiB",
+                Minutes(_) => "nil, `math.huge` or a whole number of minutes from 1",
+            };
+            mlua::Error::runtime(format!("`job.{}` takes {wanted}, and not {}", self.name, describe(value)))
+        })
+    }
+}
+
+/// Whether it can be an option's value.
+fn is_word(text: &str) -> bool {
+    (1..=4096).contains(&text.len()) && !text.contains(char::is_control)
+}

@@ -1,0 +1,30 @@
+//! Policies: Lua that disables, replaces, wraps or adds rules.
+//!
+//! ```
+//! use sfit::policy;
+//! use sfit::sandbox::{Settings, Source};
+//!
+//! let own = Source::new("own.lua", r#"sfit.disable("cpus-per-gpu")"#);
+//! let rules = policy::rules(&[policy::find("require-time")?, own], &Settings::default())?;
+//! assert!(rules.get("require-time").is_ok());
+//! # Ok::<(), sfit::sandbox::Failure>(())
+//! ```
+
+mod api;
+mod loading;
+mod shipped;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+pub use shipped::{find, is_shipped, shipped_names};
+
+use crate::rules::Rules;
+use crate::sandbox::{Failure, Settings, Source};
+
+/// The rules in force under these policies, each of which works on what those before it left.
+///
+/// Each policy gets a sandbox of its own, which can read the folder that it is in. With no policy, no Lua starts.
+pub fn rules(policies: &[Source], settings: &Settings) -> Result<Rules, Failure> {
+    policies.iter().try_fold(Rules::default(), |rules, policy| loading::load(rules, policy, settings))
+}

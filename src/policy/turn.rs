@@ -1,0 +1,226 @@
+//! A policy's rule at work on one job in one partition.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use mlua::{FromLuaMulti, Function, Lua, MultiValue, Table, Value};
+
+use super::api::{self, Call, JOB, JobView, PARTITION, PREDICTION, Question};
+use super::loading::Policy;
+use crate::job::{Edit, JobDesc};
+use crate::rules::{Draft, Rule, RuleError};
+use crate::sandbox::{Failure, Fault, Place};
+use crate::site::{Partition, Site};
+
+const NO_REASON: &str = "the policy asks for it";
+
+pub(super) struct LuaRule {
+    pub body: Function,
+    /// What `builtin()` runs.
+    pub replaced: Option<Box<dyn Rule>>,
+    pub summary: String,
+    /// Where it was defined.
+    pub place: Option<Place>,
+    pub policy: Rc<Policy>,
+}
+
+impl Rule for LuaRule {
+    fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
+        let turn = RefCell::new(Turn::new(self, draft, partition));
+        let reason = self.call(&turn);
+        let turn = turn.into_inner();
+        let sandbox = &self.policy.sandbox;
+        let printed = sandbox.take_notes().log;
+        // Each call starts afresh, so that no answer depends on which requests a thread had before.
+        let reason = sandbox.restore_state().and(reason);
+        if let Some(error) = turn.inner_error {
+            return Err(error);
+        }
+        let reason = reason.map_err(|failure| {
+            RuleError(Failure { place: failure.place.or(self.place.clone()), ..failure }.to_string())
+        })?;
+        printed.iter().for_each(|line| turn.draft.warn(format!("printed: {line}")));
+        turn.finish(reason);
+        Ok(())
+    }
+}
+
+impl LuaRule {
+    fn call(&self, turn: &RefCell<Turn>) -> Result<Option<String>, Failure> {
+        let Policy { sandbox, apply, .. } = &*self.policy;
+        let number = turn.borrow().partition_number();
+        let returned: Value = sandbox.lua().scope(|scope| {
+            let ask = scope.create_function(|lua, (question, arguments)| {
+                turn.try_borrow_mut().map_err(mlua::Error::runtime)?.answer(lua, question, arguments)
+            })?;
+            Ok(sandbox.call(apply, (ask, &self.body, number, self.replaced.is_some())))
+        })??;
+        match returned {
+            Value::String(reason) => Ok(Some(reason.to_string_lossy())),
+            Value::Nil | Value::Boolean(_) => Ok(None),
+            other => {
+                let message = format!(
+                    "a rule returns the reason for its changes, as text, and not {}; to stop a job, call `sfit.refuse`",
+                    api::describe(&other)
+                );
+                Err(Failure { fault: Fault::Error(message), place: None })
+            }
+        }
+    }
+}
+
+/// Assignments that the draft does not have yet.
+#[derive(Clone, Default)]
+struct Pending {
+    edits: Vec<Edit>,
+    /// The job with them.
+    desc: Option<JobDesc>,
+}
+
+pub(super) struct Turn<'t, 'a, 's> {
+    rule: &'t LuaRule,
+    pub draft: &'t mut Draft<'a, 's>,
+    partition: &'t Partition,
+    pending: Pending,
+    /// The adjustments that came of assignments, and not of `builtin()`.
+    own: Vec<Range<usize>>,
+    /// The replaced rule's error, which has its own place.
+    inner_error: Option<RuleError>,
+}
+
+impl<'t, 'a, 's> Turn<'t, 'a, 's> {
+    fn new(rule: &'t LuaRule, draft: &'t mut Draft<'a, 's>, partition: &'t Partition) -> Self {
+        Self { rule, draft, partition, pending: Pending::default(), own: Vec::new(), inner_error: None }
+    }
+
+    pub fn site(&self) -> &'s Site {
+        self.draft.model().site
+    }
+
+    /// The Lua value for the partition at this position in the site.
+    pub fn partition(&self, number: usize) -> mlua::Result<Value> {
+        self.rule.policy.partition.call(number)
+    }
+
+    pub fn is_job(&self, value: &Table) -> bool {
+        *value == self.rule.policy.job
+    }
+
+    /// What would become of the job as the rule has it now, with these changes as well.
+    pub fn predict(&self, lua: &Lua, changes: Option<Table>) -> mlua::Result<Value> {
+        let mut pending = self.pending.clone();
+        if let Some(changes) = changes {
+            api::check_keys("job", &changes, JOB.iter().map(|field| field.name))?;
+            // In the table's order, since Lua's own would vary.
+            for field in JOB {
+                match changes.raw_get(field.name)? {
+                    Value::Nil => {}
+                    Value::Boolean(false) => self.assign(&mut pending, field, &Value::Nil)?,
+                    value => self.assign(&mut pending, field, &value)?,
+                }
+            }
+        }
+        let prediction = match pending.edits.as_slice() {
+            [] => Cow::Borrowed(self.draft.prediction()),
+            edits => Cow::Owned(self.draft.what_if(edits)),
+        };
+        self.rule.policy.records.to_lua(lua, PREDICTION.record(&prediction.outcome()))
+    }
+
+    fn partition_number(&self) -> Option<usize> {
+        self.site().partitions.iter().position(|each| each.name == self.partition.name)
+    }
+
+    fn answer(&mut self, lua: &Lua, question: Question, arguments: MultiValue) -> mlua::Result<Value> {
+        let records = &self.rule.policy.records;
+        match question {
+            Question::Get => {
+                let field = api::field("job", JOB, &Value::from_lua_multi(arguments, lua)?)?;
+                records.to_lua(lua, (field.access.read)(&self.view(&self.pending)))
+            }
+            Question::Set => {
+                let (name, value): (Value, Value) = FromLuaMulti::from_lua_multi(arguments, lua)?;
+                let mut pending = std::mem::take(&mut self.pending);
+                let assigned =
+                    api::field("job", JOB, &name).and_then(|field| self.assign(&mut pending, field, &value));
+                self.pending = pending;
+                assigned.map(|()| Value::Nil)
+            }
+            Question::Partition => {
+                let (number, name): (usize, Value) = FromLuaMulti::from_lua_multi(arguments, lua)?;
+                let read = api::field("partition", PARTITION, &name)?.access;
+                let value = self.site().partitions.get(number).map(|each| read(self.draft.model(), each));
+                records.to_lua(lua, value.into())
+            }
+            Question::Builtin => self.run_replaced().map(Value::Boolean),
+            Question::Function(function) => {
+                let mut arguments = api::Arguments::new(function, arguments);
+                match function.call {
+                    Call::InRule(call) => call(self, lua, &mut arguments),
+                    Call::Anywhere(call) => call(lua, &mut arguments),
+                    Call::Loading(_) => Err(mlua::Error::runtime(format!(
+                        "`sfit.{}` works only outside a rule",
+                        function.name
+                    ))),
+                }
+            }
+        }
+    }
+
+    fn view<'v>(&'v self, pending: &'v Pending) -> JobView<'v> {
+        let desc = pending.desc.as_ref().unwrap_or(&self.draft.prediction().desc);
+        JobView { desc, user: self.draft.user(), job: self.draft.job() }
+    }
+
+    fn assign(&self, pending: &mut Pending, field: &api::JobField, value: &Value) -> mlua::Result<()> {
+        for edit in field.edits(&self.view(pending), value)? {
+            let desc = pending.desc.get_or_insert_with(|| self.draft.prediction().desc.clone());
+            desc.apply(&edit, self.draft.model().release);
+            // A loop of assignments must not outgrow Lua's own limit on memory.
+            if pending.edits.len() >= api::MOST_EDITS {
+                return Err(mlua::Error::runtime(format!(
+                    "the rule changes the job over {} times",
+                    api::MOST_EDITS
+                )));
+            }
+            pending.edits.push(edit);
+        }
+        Ok(())
+    }
+
+    /// Returns whether it changed the job.
+    fn run_replaced(&mut self) -> mlua::Result<bool> {
+        self.commit();
+        let before = self.draft.adjustments_mut().len();
+        // Once the job has left this partition, its limits no longer bear on it.
+        let listed = self.draft.partitions().iter().any(|each| each.name == self.partition.name);
+        let partitions = if listed { vec![self.partition] } else { self.draft.partitions() };
+        for (rule, partition) in self.rule.replaced.iter().cycle().zip(partitions) {
+            if let Err(error) = rule.apply(self.draft, partition) {
+                return Err(mlua::Error::runtime(self.inner_error.insert(error)));
+            }
+        }
+        Ok(self.draft.adjustments_mut().len() > before)
+    }
+
+    fn commit(&mut self) {
+        let before = self.draft.adjustments_mut().len();
+        self.draft.impose(std::mem::take(&mut self.pending).edits, NO_REASON.to_owned());
+        let made = before..self.draft.adjustments_mut().len();
+        self.own.extend(Some(made).filter(|made| !made.is_empty()));
+    }
+
+    fn finish(mut self, reason: Option<String>) {
+        self.commit();
+        if let Some(reason) = reason {
+            let adjustments = self.draft.adjustments_mut();
+            self.own.into_iter().flatten().for_each(|index| adjustments[index].why.clone_from(&reason));
+        }
+    }
+}

@@ -12,6 +12,7 @@ mod rules;
 mod shared;
 mod snapshot;
 mod test;
+mod why;
 mod words;
 
 use std::process::ExitCode;
@@ -52,6 +53,8 @@ enum Command {
     Snapshot(snapshot::Args),
     /// Find faults in a site's configuration, state and job_submit.lua
     Doctor(doctor::Args),
+    /// Say why a job is pending, and what would free it
+    Why(why::Args),
 }
 
 fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
@@ -61,6 +64,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Filter(args) => filter::run(args, shared),
         Command::Doctor(args) => doctor::run(&args, &shared),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
+        Command::Why(args) => why::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),
     }

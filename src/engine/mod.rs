@@ -7,6 +7,7 @@ mod fixes;
 mod steps;
 mod surprises;
 mod typed;
+pub mod why;
 
 pub use typed::findings;
 

@@ -4,13 +4,14 @@
 //! closes its partition's nodes to all behind it. Only backfill lets a later job pass.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::admission::Job;
 use super::names::held_licenses;
 use super::schedule::{Conditions, Pending};
 use super::{Allocation, Cause, Model, Reason, Unchecked};
-use crate::site::{JobState, Load, Partition, QueuedJob, Scheduler, Site};
+use crate::job::TimeLimit;
+use crate::site::{JobState, Load, Partition, Plan, QueuedJob, Scheduler, Site};
 use crate::slurm::NodeSet;
 
 impl Reason {
@@ -41,6 +42,8 @@ pub(super) struct Queue<'a> {
     claims: Vec<Claim<'a>>,
     /// By partition: how many jobs wait there for nothing but their turn.
     waiting: HashMap<&'a str, u32>,
+    /// The jobs that backfill has made a plan for, soonest first.
+    plans: Vec<(&'a QueuedJob, &'a Partition, &'a Plan)>,
     licenses: HashMap<String, u64>,
     /// Down, drained, or in a reservation.
     pub closed: NodeSet,
@@ -81,7 +84,12 @@ impl<'a> Queue<'a> {
         }
         entries
             .sort_by_key(|(partition, job)| (Reverse((partition.priority_tier, job.priority)), job.number));
-        let mut closed = std::collections::HashSet::new();
+        queue.plans = entries
+            .iter()
+            .filter_map(|&(partition, job)| Some((job, partition, job.plan.as_ref()?)))
+            .collect();
+        queue.plans.sort_by_key(|(.., plan)| plan.minutes);
+        let mut closed = HashSet::new();
         for (partition, job) in entries {
             let by_limit = || job.reason.as_deref().is_some_and(Reason::is_limit_at_start);
             let blocks = wants_nodes(job) || site.config.assoc_limit_stop && by_limit();
@@ -117,12 +125,37 @@ impl<'a> Queue<'a> {
             [..self.claims.partition_point(|claim| claim.partition.priority_tier >= partition.priority_tier)]
     }
 
-    fn behind(&self, claim: &Claim, partition: &Partition, gap: Option<u32>) -> Cause {
+    /// Backfill starts a job on nodes that no job ahead is to have before this one's time is up.
+    fn backfill(
+        &self,
+        partition: &Partition,
+        allocation: Allocation,
+        now: Conditions,
+        attempt: impl Fn(Conditions) -> Result<Allocation, Pending>,
+    ) -> Result<Allocation, Cause> {
+        let due = self
+            .plans
+            .iter()
+            .take_while(|(.., plan)| TimeLimit::Minutes(plan.minutes) < allocation.time_limit);
+        let mut due = due.filter(|(_, its, _)| its.priority_tier >= partition.priority_tier);
+        let planned: NodeSet =
+            due.clone().flat_map(|(.., plan)| plan.nodes.ranges().iter().cloned()).collect();
+        let is_wanted = |plan: &Plan| {
+            allocation.shares.iter().any(|share| !share.nodes.intersection(&plan.nodes).is_empty())
+        };
+        let Some((first, its, plan)) = due.find(|(.., plan)| is_wanted(plan)) else { return Ok(allocation) };
+        // The moment of the snapshot is known only to the minute.
+        let gap = plan.minutes.saturating_sub(1);
+        attempt(Conditions { unavailable: &planned.union(now.unavailable), ..now })
+            .map_err(|_| self.behind(first, its, partition, Some(gap)))
+    }
+
+    fn behind(&self, first: &QueuedJob, its: &Partition, partition: &Partition, gap: Option<u32>) -> Cause {
         Cause::Queued {
             partition: partition.name.clone(),
-            first: claim.job.id.clone(),
-            first_partition: claim.partition.name.clone(),
-            waiting: self.waiting.get(claim.partition.name.as_str()).copied().unwrap_or(0).max(1),
+            first: first.id.clone(),
+            first_partition: its.name.clone(),
+            waiting: self.waiting.get(its.name.as_str()).copied().unwrap_or(0).max(1),
             gap,
         }
     }
@@ -184,8 +217,12 @@ impl<'a> Model<'a> {
             }
         };
         match unhindered {
-            Ok(allocation) if self.backfills() => Ok(allocation),
-            Ok(_) => Err(Pending { reason, cause: queue.behind(first, partition, None) }),
+            Ok(allocation) if self.backfills() => {
+                queue.backfill(partition, allocation, now, attempt).map_err(|cause| Pending { reason, cause })
+            }
+            Ok(_) => {
+                Err(Pending { reason, cause: queue.behind(first.job, first.partition, partition, None) })
+            }
             Err(Pending { cause: Cause::Limit(breach), .. }) if breach.tres.is_none() => {
                 Err(Pending { reason: breach.reason(), cause: breach.into() })
             }
@@ -244,6 +281,9 @@ impl<'a> Model<'a> {
             job.partitions.iter().any(|partition| queue.waiting.get(partition.name.as_str()) > Some(&0));
         if has_rivals && self.site.config.priority_multifactor {
             unchecked.push("the job's priority: it is taken to be behind all that wait".into());
+        }
+        if has_rivals && self.backfills() {
+            unchecked.push("how backfill will revise its plan".into());
         }
         if !load.all_jobs {
             unchecked

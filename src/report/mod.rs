@@ -6,6 +6,7 @@ pub mod escape;
 pub mod json;
 mod script;
 pub mod text;
+pub mod why;
 pub mod words;
 
 use std::borrow::Cow;
@@ -20,6 +21,7 @@ pub use code::Code;
 pub use diagnostic::{Diagnostic, Measure, NodeRow, Numbers, Place, Severity, Source};
 pub use script::{ScriptActivity, ScriptEdit};
 
+use crate::job::JobDesc;
 use crate::model;
 
 /// What Slurm will do with one request, and what to do about it.
@@ -248,6 +250,9 @@ pub struct Fix {
     /// `runs` or `waits`.
     pub verdict: Verdict,
     pub allocation: Allocation,
+    /// The job as changed, for one that a controller already has.
+    #[serde(skip)]
+    pub sent: Option<Box<JobDesc>>,
 }
 
 /// The answer to a line of input that is not a request.

@@ -48,6 +48,15 @@ pub struct QueuedJob {
     pub minutes_left: Option<u32>,
     /// Neither a hold, a dependency nor `--begin` keeps it out of the queue.
     pub eligible: bool,
+    /// Where and when backfill means to start it.
+    pub plan: Option<Plan>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Plan {
+    pub nodes: NodeSet,
+    /// From the moment of the snapshot.
+    pub minutes: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

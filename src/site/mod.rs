@@ -14,7 +14,7 @@ pub use config::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,
 };
 pub use error::{Excerpt, Problem, SiteError};
-pub use load::{Held, HeldGres, JobState, Load, NodeTotals, QueuedJob};
+pub use load::{Held, HeldGres, JobState, Load, NodeTotals, Plan, QueuedJob};
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};

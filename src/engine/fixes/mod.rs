@@ -246,6 +246,7 @@ impl Search<'_, '_> {
             changes: changes.clone(),
             verdict: outcome.verdict,
             allocation: outcome.allocation?,
+            sent: if let Job::Sent { desc, .. } = job { Some(desc.clone()) } else { None },
         })
     }
 

@@ -4,6 +4,7 @@
 
 mod snippet;
 mod table;
+mod why;
 
 use std::fmt::Write;
 

@@ -10,7 +10,7 @@ use super::record::{Output, pairs};
 use super::request;
 use crate::job::{Carried, JobDesc};
 use crate::site::read::pair::Pair;
-use crate::site::{Held, HeldGres, JobState, NodeTotals, Nodes, Problem, QueuedJob, SiteError};
+use crate::site::{Held, HeldGres, JobState, NodeTotals, Nodes, Plan, Problem, QueuedJob, SiteError};
 use crate::slurm::{NodeId, NodeSet, time, tres};
 
 /// The keys among a job's commands, paths and comments that say what it asks for.
@@ -62,10 +62,13 @@ fn records(output: Output<'_>) -> impl Iterator<Item = &str> {
 }
 
 pub fn read(output: Output, nodes: &Nodes) -> Result<Vec<QueuedJob>, SiteError> {
-    let mut jobs = Vec::new();
+    let (mut jobs, mut now) = (Vec::new(), 0);
     for record in records(output) {
         let parts = Parts::of(record).ok_or_else(|| output.error(record, Problem::CutShort("UserId")))?;
-        jobs.push(job(output, &parts, nodes)?);
+        jobs.push(job(output, &parts, nodes, &mut now)?);
+    }
+    for plan in jobs.iter_mut().filter_map(|job| job.plan.as_mut()) {
+        plan.minutes = plan.minutes.saturating_sub(now);
     }
     if jobs.is_empty() && !output.text.contains("No jobs in the system") {
         return Err(output.foreign("scontrol show job"));
@@ -98,12 +101,19 @@ struct Seen<'a> {
     array_job: Option<&'a str>,
     het_job: Option<&'a str>,
     run_time: u32,
+    start: Option<u32>,
     node_list: Option<Pair<'a>>,
     tres: Option<Pair<'a>>,
     complete: bool,
 }
 
-fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<QueuedJob, SiteError> {
+/// `now` rises to the latest moment that a job is known to have reached. A plan is left on the same clock.
+fn job<'a>(
+    output: Output<'a>,
+    parts: &Parts<'a>,
+    nodes: &Nodes,
+    now: &mut u32,
+) -> Result<QueuedJob, SiteError> {
     let (mut job, mut seen) = (QueuedJob::default(), Seen::default());
     output.each(pairs(parts.ids).chain(pairs(parts.fields)).chain(parts.late_pairs()), |pair| {
         match (pair.key, job.held.last_mut()) {
@@ -123,6 +133,12 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<Queue
             ("Reason", _) => job.reason = pair.text().filter(|&reason| reason != "None").map(str::to_owned),
             ("RunTime", _) => seen.run_time = time::seconds(pair.value).unwrap_or(0),
             ("EligibleTime", _) => job.eligible = pair.value != "Unknown",
+            ("StartTime", _) => seen.start = minute(pair.value),
+            ("LastSchedEval", _) => *now = minute(pair.value).unwrap_or(0).max(*now),
+            ("SchedNodeList", _) if pair.text().is_some() && job.state == JobState::Pending => {
+                let nodes = nodes.among(&pair.hosts()?);
+                job.plan = seen.start.map(|minutes| Plan { nodes, minutes });
+            }
             ("NodeList", _) => seen.node_list = Some(pair),
             ("TRES" | "ReqTRES" | "AllocTRES", _) if pair.text().is_some() => seen.tres = Some(pair),
             ("Nodes", _) => job.held.push(Held { nodes: nodes.among(&pair.hosts()?), ..Held::default() }),
@@ -136,6 +152,9 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<Queue
     })?;
     if !seen.complete {
         return Err(output.error(parts.ids, Problem::CutShort("MinCPUsNode")));
+    }
+    if let Some(start) = seen.start.filter(|_| job.state == JobState::Running) {
+        *now = start.saturating_add(seen.run_time / 60).max(*now);
     }
     if !parts.name.is_empty() {
         job.desc.carried.push(("name", Carried::Text(parts.name.to_owned())));
@@ -166,6 +185,17 @@ fn finish(mut job: QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<QueuedJob, P
         job.held.iter_mut().for_each(|held| (held.cpus, held.cpu_ids) = (0, Vec::new()));
     }
     Ok(job)
+}
+
+/// `2027-01-02T07:38:07` as a count of minutes, good only for differences.
+fn minute(text: &str) -> Option<u32> {
+    let mut numbers = text.split(['-', 'T', ':']).map(|number| number.parse::<u16>().ok().map(u64::from));
+    let [year, month, day, hour, minute] = std::array::from_fn(|_| numbers.next().flatten());
+    // In a year that starts in March, the leap day comes last.
+    let months = (year? * 12 + month?).checked_sub(3)?;
+    let (year, month) = (months / 12, months % 12);
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day?;
+    u32::try_from((days * 24 + hour?) * 60 + minute?).ok()
 }
 
 /// `alice(2001)`.

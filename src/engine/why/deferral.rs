@@ -1,0 +1,55 @@
+//! What keeps a job out of the scheduler's sight, whatever it asks for.
+
+use crate::report::Verdict;
+use crate::site::QueuedJob;
+
+pub(super) struct Deferral {
+    pub verdict: Verdict,
+    pub message: String,
+    pub cure: Cure,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cure {
+    /// A setting for `scontrol update`.
+    Set(&'static str),
+    Release,
+    /// None that the job's owner can apply.
+    None,
+}
+
+impl Deferral {
+    pub fn of(job: &QueuedJob) -> Option<Self> {
+        let dependency = job.desc.dependency.as_deref().unwrap_or_default();
+        let (verdict, message, cure) = match job.reason.as_deref().unwrap_or_default() {
+            "DependencyNeverSatisfied" => (
+                Verdict::Blocked,
+                format!("it depends on `{dependency}`, which can no longer happen"),
+                Cure::Set("Dependency="),
+            ),
+            "JobHeldAdmin" => (
+                Verdict::Blocked,
+                "an administrator holds it, and only one can release it".into(),
+                Cure::None,
+            ),
+            // The scheduler holds a job that it finds no nodes for. That is an effect, not a cause.
+            "BadConstraints" => return None,
+            _ if job.desc.flags.hold => {
+                (Verdict::Blocked, "it is held until someone releases it".into(), Cure::Release)
+            }
+            _ if !dependency.is_empty() => {
+                (Verdict::Waits, format!("it depends on `{dependency}`"), Cure::Set("Dependency="))
+            }
+            "BeginTime" => {
+                (Verdict::Waits, "its `--begin` time has not come".into(), Cure::Set("StartTime=now"))
+            }
+            "JobArrayTaskLimit" => (
+                Verdict::Waits,
+                "as many tasks of its array are running as the `%` in `--array` allows".into(),
+                Cure::Set("ArrayTaskThrottle=0"),
+            ),
+            _ => return None,
+        };
+        Some(Self { verdict, message, cure })
+    }
+}

@@ -1,0 +1,151 @@
+//! Why a job that is already in the queue has not started.
+//!
+//! The job is taken out of the load, with all that wait behind it, and predicted like a new one.
+
+mod deferral;
+mod update;
+
+use std::cmp::Reverse;
+
+use deferral::Deferral;
+
+use super::{Engine, EngineError};
+use crate::job::{JobDesc, Memory, Setting};
+use crate::model::Model;
+use crate::predict::Job;
+use crate::report::why::{Needs, Update, Why};
+use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
+use crate::site::{JobState, QueuedJob, Site};
+
+/// Finds a job by the id that squeue shows or by its own number. Of an array, it is the part that waits.
+pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
+    let jobs = &site.load.as_ref()?.jobs;
+    let base = |id: &'_ str| id.split(['_', '+']).next().and_then(|base| base.parse::<u32>().ok());
+    let is_part = |job: &&QueuedJob| match id.parse::<u32>() {
+        Ok(number) => job.number == number || base(&job.id) == Some(number),
+        Err(_) => job.desc.array_inx.is_some() && id.contains('_') && base(&job.id) == base(id),
+    };
+    let part = || jobs.iter().filter(is_part).min_by_key(|job| job.state != JobState::Pending);
+    jobs.iter().find(|job| job.id == id).or_else(part)
+}
+
+/// Leaves in the site's load only the jobs that run, and those that wait ahead of this one.
+pub fn rewind(site: &mut Site, job: &QueuedJob) {
+    let Some(mut load) = site.load.take() else { return };
+    let rank = |job: &QueuedJob| {
+        let names = job.desc.partition.iter().flat_map(|list| list.split(','));
+        let tier = names.filter_map(|name| Some(site.partition(name)?.priority_tier)).max();
+        (tier, job.priority, Reverse(job.number))
+    };
+    let own = rank(job);
+    load.jobs.retain(|other| other.state != JobState::Pending || rank(other) > own);
+    site.load = Some(load);
+    // Its priority is known, so there is nothing to guess about its place.
+    site.config.priority_multifactor = false;
+}
+
+/// `engine` is for a site that [`rewind`] has been applied to.
+pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineError> {
+    let (state, verdict) = match &job.state {
+        JobState::Pending => ("pending".to_owned(), None),
+        JobState::Running => ("running".to_owned(), Some(Verdict::Runs)),
+        JobState::Suspended => ("suspended".to_owned(), Some(Verdict::Waits)),
+        JobState::Ended(how) => (how.to_lowercase(), None),
+    };
+    let slurm = engine.predictor.cluster().version.to_string();
+    let mut why =
+        Why { job: job.id.clone(), state, verdict, reason: job.reason.clone(), slurm, ..Why::default() };
+    if job.state != JobState::Pending {
+        return Ok(why);
+    }
+    let model = engine.predictor.model();
+    let desc = request_of(model, job);
+    let (cpus, min_nodes) = (desc.min_cpus.unwrap_or(1), desc.min_nodes.unwrap_or(1));
+    why.needs = Some(Needs { cpus, min_nodes, max_nodes: desc.max_nodes });
+    engine.adjust = false;
+    let report = engine.report(Job::sent(desc.clone(), model.release), &job.user)?;
+    // A job that Slurm would now refuse is in the queue all the same.
+    let verdict = report.verdict().min(Verdict::Blocked);
+    let deferral = Deferral::of(job);
+    let mut fixes = report.fixes.clone();
+    if verdict == Verdict::Blocked {
+        fixes.splice(..0, adjusted(engine, &desc, job)?);
+    }
+    if deferral.is_some() {
+        fixes.splice(..0, as_fix(&report, &desc));
+    }
+    let update = |fix: Fix| Update {
+        commands: update::commands(job, &desc, &fix, deferral.as_ref()),
+        changes: fix.changes,
+        verdict: fix.verdict,
+        allocation: fix.allocation,
+    };
+    why.fixes = fixes
+        .into_iter()
+        .map(update)
+        .filter(|fix| !fix.commands.is_empty() || !fix.changes.is_empty())
+        .collect();
+    why.fixes.sort_by_key(|fix| fix.commands.is_empty());
+    why.starts_in_minutes = job.plan.as_ref().map(|plan| plan.minutes);
+    why.diagnostics = report.diagnostics.into_iter().filter(|_| verdict != Verdict::Runs).collect();
+    (why.verdict, why.allocation, why.unchecked) =
+        (Some(verdict), report.outcome.allocation, report.unchecked);
+    if let Some(deferral) = deferral {
+        why.verdict = Some(verdict.max(deferral.verdict));
+        why.diagnostics.insert(0, Diagnostic::new(Code::Deferred, deferral.message));
+    } else if let Some(doubt) = unexplained(job).filter(|_| verdict == Verdict::Runs) {
+        why.verdict = Some(Verdict::Unknown);
+        why.diagnostics.push(doubt);
+    }
+    Ok(why)
+}
+
+/// The request behind what scontrol shows, which has the controller's defaults filled in.
+fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
+    let mut desc = JobDesc { array_inx: None, dependency: None, ..job.desc.clone() };
+    desc.flags.hold = false;
+    let given =
+        |count: Setting<u32>| count.get().filter(|&count| count > 1).map_or(Setting::Unset, Setting::Given);
+    (desc.num_tasks, desc.cpus_per_task) = (given(desc.num_tasks), given(desc.cpus_per_task));
+    let partitions = desc.partition.iter().flat_map(|list| list.split(','));
+    let mut defaults = partitions
+        .filter_map(|name| model.site.partition(name))
+        .map(|partition| model.default_memory(partition));
+    let is_default = defaults.any(|default| desc.pn_min_memory == default.or(Some(Memory::PerNode(0))));
+    if is_default || desc.mem_per_tres.is_some() {
+        desc.pn_min_memory = None;
+    }
+    desc.flags.memory_set = desc.pn_min_memory.is_some();
+    desc
+}
+
+/// The rules' own adjustments, where they are all that the job needs.
+fn adjusted(engine: &mut Engine<'_>, desc: &JobDesc, job: &QueuedJob) -> Result<Option<Fix>, EngineError> {
+    (engine.adjust, engine.suggest) = (true, false);
+    let (report, changed) =
+        engine.answer(Job::sent(desc.clone(), engine.predictor.model().release), &job.user)?;
+    Ok(if let Job::Sent { desc, .. } = changed { as_fix(&report, &desc) } else { None })
+}
+
+/// `None` unless the job of the report starts.
+fn as_fix(report: &Report, desc: &JobDesc) -> Option<Fix> {
+    Some(Fix {
+        changes: report.adjustments.iter().map(|adjustment| adjustment.change.clone()).collect(),
+        verdict: report.verdict(),
+        allocation: report.outcome.allocation.clone()?,
+        sent: Some(Box::new(desc.clone())),
+        ..Fix::default()
+    })
+}
+
+/// For a job in which sfit finds no fault, though the controller has given a reason.
+fn unexplained(job: &QueuedJob) -> Option<Diagnostic> {
+    let message = format!(
+        "Slurm holds it for `{}`, and nothing that sfit can see accounts for that",
+        job.reason.as_ref()?
+    );
+    Some(
+        Diagnostic::new(Code::SiteIncomplete, message)
+            .help("the reason may be out of date: ask again in a minute"),
+    )
+}

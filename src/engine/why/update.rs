@@ -1,0 +1,85 @@
+//! A fix as `scontrol` commands that the job's owner may run.
+
+use super::deferral::{Cure, Deferral};
+use crate::job::{JobDesc, Memory};
+use crate::report::Fix;
+use crate::site::QueuedJob;
+
+/// Empty where the fix changes something that only a new submission can.
+pub(super) fn commands(
+    job: &QueuedJob,
+    before: &JobDesc,
+    fix: &Fix,
+    deferral: Option<&Deferral>,
+) -> Vec<Vec<String>> {
+    let cure = deferral.map(|deferral| deferral.cure);
+    let settings = fix.sent.as_ref().and_then(|after| settings(before, after));
+    let Some(mut settings) = settings.filter(|_| cure != Some(Cure::None)) else { return Vec::new() };
+    if let Some(Cure::Set(setting)) = cure {
+        settings.push(setting.to_owned());
+    }
+    // The tasks of an array that still wait go by the array's own number.
+    let id = job.id.split("_[").next().unwrap_or(&job.id);
+    let scontrol =
+        |verb: &str, words: Vec<String>| [vec!["scontrol".to_owned(), verb.to_owned()], words].concat();
+    let update =
+        (!settings.is_empty()).then(|| scontrol("update", [vec![format!("JobId={id}")], settings].concat()));
+    update
+        .into_iter()
+        .chain((cure == Some(Cure::Release)).then(|| scontrol("release", vec![id.to_owned()])))
+        .collect()
+}
+
+/// `None` if something differs that the owner of a job may not update.
+fn settings(before: &JobDesc, after: &JobDesc) -> Option<Vec<String>> {
+    let fixed = |desc: &JobDesc| {
+        let spread =
+            [desc.ntasks_per_node, desc.ntasks_per_socket, desc.ntasks_per_core, desc.ntasks_per_tres];
+        let hardware = [desc.sockets_per_node, desc.cores_per_socket, desc.threads_per_core];
+        let per_gpu = [&desc.tres_per_task, &desc.tres_per_socket, &desc.cpus_per_tres, &desc.mem_per_tres];
+        let per_gpu = per_gpu.map(|tres| tres.clone().filter(|tres| tres.contains("gres")));
+        (spread, hardware, per_gpu, desc.shared, desc.core_spec, desc.flags.contiguous)
+    };
+    if fixed(before) != fixed(after) {
+        return None;
+    }
+    let changed = fields(before).into_iter().zip(fields(after)).filter(|(before, after)| before != after);
+    changed.map(|(_, (key, value))| Some(format!("{key}={}", value?))).collect()
+}
+
+/// Each field as `scontrol update` takes it. `None` is a value that it has no way to write.
+fn fields(desc: &JobDesc) -> Vec<(&'static str, Option<String>)> {
+    let list = |list: &Option<String>| Some(list.clone().unwrap_or_default());
+    let count = |count: Option<u32>| Some(count.unwrap_or(1).to_string());
+    let least = desc.min_nodes.unwrap_or(1);
+    vec![
+        ("Partition", desc.partition.clone()),
+        ("Account", desc.account.clone()),
+        ("QOS", list(&desc.qos)),
+        ("ReservationName", list(&desc.reservation)),
+        ("TimeLimit", desc.time_limit.map(|time| time.to_string())),
+        ("TimeMin", Some(desc.time_min.map_or("0".to_owned(), |time| time.to_string()))),
+        (
+            "NumNodes",
+            desc.max_nodes
+                .map(|most| format!("{least}-{most}"))
+                .or(desc.min_nodes.map(|least| least.to_string())),
+        ),
+        ("NumTasks", count(desc.num_tasks.get().or(desc.min_nodes))),
+        ("CPUsPerTask", count(desc.cpus_per_task.get())),
+        ("NumCPUs", count(desc.min_cpus)),
+        ("MinCPUsNode", count(desc.pn_min_cpus)),
+        match desc.pn_min_memory {
+            Some(Memory::PerCpu(mib)) => ("MinMemoryCPU", Some(mib.to_string())),
+            memory => ("MinMemoryNode", memory.map(|memory| memory.mib().to_string())),
+        },
+        ("MinTmpDiskNode", Some(desc.pn_min_tmp_disk.unwrap_or(0).to_string())),
+        ("TresPerNode", desc.tres_per_node.clone()),
+        ("TresPerJob", desc.tres_per_job.clone()),
+        ("Features", list(&desc.features)),
+        ("Prefer", list(&desc.prefer)),
+        ("ReqNodeList", list(&desc.req_nodes)),
+        ("ExcNodeList", list(&desc.exc_nodes)),
+        ("Licenses", list(&desc.licenses)),
+    ]
+}

@@ -1,0 +1,65 @@
+//! The answer about a queued job, for a person.
+
+use super::{ASIDE, GOOD, Page, Text, line, snippet, style};
+use crate::job::TimeLimit;
+use crate::report::Verdict;
+use crate::report::escape::{command_line, visible};
+use crate::report::why::{Needs, Update, Why};
+use crate::report::words::count;
+
+impl Text<'_> {
+    pub fn why(&self, why: &Why) -> String {
+        let mut page = Page::default();
+        let (Some(verdict), "pending") = (why.verdict, why.state.as_str()) else {
+            return format!("job {} is not pending: it is {}\n", visible(&why.job), visible(&why.state));
+        };
+        let fate = match verdict {
+            Verdict::Runs => "has nothing holding it, and should start at the scheduler's next pass",
+            Verdict::Waits => "will start, but not yet",
+            Verdict::Unknown => "is pending, and sfit cannot tell whether it will start",
+            Verdict::Blocked | Verdict::Refused => "will never start as it is",
+        };
+        let facts = [
+            why.reason.as_ref().map(|reason| format!("squeue shows: {reason}")),
+            why.needs.map(needs),
+            why.allocation.as_ref().map(|held| format!("it will get {held}")),
+            why.starts_in_minutes
+                .map(|minutes| format!("backfill plans to start it in {}", TimeLimit::Minutes(minutes))),
+        ];
+        let mut head = line(verdict.name(), style(verdict), &format!("job {} {fate}", why.job));
+        head.extend(facts.iter().flatten().map(|fact| format!("  {}\n", visible(fact))));
+        page.block(head);
+        for (index, diagnostic) in why.diagnostics.iter().enumerate() {
+            page.block(snippet::render(
+                if index == 0 { "because" } else { "also" },
+                style(verdict),
+                diagnostic,
+                *self,
+            ));
+        }
+        page.block(why.fixes.iter().map(update).collect());
+        page.block(why.unchecked.iter().map(|what| line("unchecked", ASIDE, what)).collect());
+        page.text
+    }
+}
+
+fn needs(Needs { cpus, min_nodes, max_nodes }: Needs) -> String {
+    let nodes = match (min_nodes, max_nodes) {
+        (1, Some(1)) => "one node".to_owned(),
+        (least, Some(most)) if least == most => count(most, "node"),
+        (least, Some(most)) => format!("{least} to {most} nodes"),
+        (least, None) => format!("{} or more", count(least, "node")),
+    };
+    format!("it needs {} on {nodes}", count(cpus, "CPU"))
+}
+
+fn update(update: &Update) -> String {
+    let action = if update.commands.is_empty() {
+        let changes: Vec<String> = update.changes.iter().map(ToString::to_string).collect();
+        format!("cancel it, and submit it again: {}", changes.join(", "))
+    } else {
+        update.commands.iter().map(|words| command_line(words)).collect::<Vec<_>>().join(" && ")
+    };
+    let when = if update.verdict == Verdict::Waits { "after a wait" } else { "now" };
+    line("fix", GOOD, &action) + &format!("  starts {when} with {}\n", visible(&update.allocation.size()))
+}

@@ -16,6 +16,7 @@ mod lint;
 mod manual;
 mod site;
 mod testing;
+mod why;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

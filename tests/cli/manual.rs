@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use schemars::generate::SchemaSettings;
+use sfit::report::why::Why;
 use sfit::report::{Code, Invalid, Report};
 use sfit::request::JsonRequest;
 use sfit::rules::Rules;
@@ -48,6 +49,7 @@ fn the_schemas_are_current() {
         ("request", schemars::schema_for!(JsonRequest)),
         ("report", written().into_root_schema_for::<Report>()),
         ("invalid", written().into_root_schema_for::<Invalid>()),
+        ("why", written().into_root_schema_for::<Why>()),
     ];
     for (name, schema) in schemas {
         assert_generated(

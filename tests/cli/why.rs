@@ -1,0 +1,26 @@
+//! `sfit why`, on recorded snapshots.
+
+use insta::assert_snapshot;
+
+use crate::{json_lines, seen, sfit};
+
+const QUEUE: &str = "--site tests/conformance/sites/story-queue-order/snapshot-24.11";
+
+#[test]
+fn says_what_a_job_needs_and_what_each_node_has_free() {
+    assert_snapshot!(seen(&mut sfit(&format!("why 3 {QUEUE}"))));
+}
+
+#[test]
+fn gives_the_commands_as_words() {
+    let answer = json_lines(&sfit(&format!("why 3 --format json {QUEUE}")).output().unwrap()).remove(0);
+    assert_eq!(answer["verdict"], "waits");
+    assert_eq!(answer["needs"], serde_json::json!({"cpus": 36, "min_nodes": 1, "max_nodes": 1}));
+    assert_eq!(answer["fixes"][0]["commands"][0].as_array().unwrap()[..3], ["scontrol", "update", "JobId=3"]);
+}
+
+#[test]
+fn a_job_that_is_not_pending_or_not_there() {
+    let lines = [format!("why 1 {QUEUE}"), format!("why 99 {QUEUE}"), "why 1 --site demo".to_owned()];
+    assert_snapshot!(lines.map(|line| seen(&mut sfit(&line))).concat());
+}

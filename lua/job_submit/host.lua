@@ -3,6 +3,7 @@
 local constants, library, partition_names = ...
 local setmetatable, select, type, error, next, rawget = setmetatable, select, type, error, next, rawget
 local format, tostring, unpack = string.format, tostring, table.unpack or unpack
+local ipairs, pairs, print = ipairs, pairs, print
 local ask
 
 local function key_of(name)

@@ -6,7 +6,7 @@ local host = ...
 local type, select, error, tostring, getmetatable = type, select, error, tostring, getmetatable
 local number_type, tointeger = math.type, math.tointeger
 local format, gmatch, gsub, concat, unpack = string.format, string.gmatch, string.gsub, table.concat, table.unpack
-local raw_debug = host.debug
+local raw_debug, math, setmetatable = host.debug, math, setmetatable
 
 local function old()
   host.differed = true

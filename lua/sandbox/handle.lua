@@ -1,6 +1,7 @@
 -- A file handle over a string. What is written to it goes to the log.
 local host = ...
 local select, type, tonumber, setmetatable = select, type, tonumber, setmetatable
+local error, getmetatable, math = error, getmetatable, math
 local unpack, concat = table.unpack or unpack, table.concat
 
 local Handle = {}

@@ -4,6 +4,7 @@
 local host = ...
 local stubs, trusted = host.stubs, host.trusted
 local type, pairs, select, pcall, error, format = type, pairs, select, pcall, error, string.format
+local getmetatable, setmetatable, table, tonumber = getmetatable, setmetatable, table, tonumber
 local real = { io = io, os = os, require = require, package = package }
 local io, os = {}, { difftime = os.difftime, clock = os.clock }
 

@@ -3,10 +3,11 @@
 local host = ...
 local next, type, rawget, rawset, getmetatable = next, type, rawget, rawset, getmetatable
 local getinfo, getupvalue, setupvalue = host.debug.getinfo, host.debug.getupvalue, host.debug.setupvalue
-local random, randomseed = math.random, math.randomseed
+local random, randomseed, ipairs, loaded = math.random, math.randomseed, ipairs, package.loaded
 
 -- Putting back costs time for every value watched. A table that goes past this is taken to be constant data.
 local MOST_VALUES = 2000
+local LIBRARIES = { string, table, math, io, os, coroutine, debug, package, utf8 }
 
 local tables, upvalues, seeded = {}, {}, false
 
@@ -51,9 +52,11 @@ function _G.pairs(object)
 end
 
 function host.keep_state(...)
-  local queue, room = { _G, package.loaded, ... }, MOST_VALUES
-  local seen = { [string] = true, [table] = true, [math] = true, [io] = true, [os] = true }
-  seen[coroutine], seen[debug], seen[package], seen[utf8 or os] = true, true, true, true
+  local queue, room = { _G, loaded, ... }, MOST_VALUES
+  local seen = {}
+  for _, library in ipairs(LIBRARIES) do
+    seen[library] = true
+  end
   tables, upvalues = {}, {}
 
   local function watch_table(object)

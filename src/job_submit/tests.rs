@@ -147,6 +147,13 @@ fn a_script_that_a_controller_would_not_load_says_why() {
 }
 
 #[test]
+fn a_script_may_take_the_names_of_the_library_for_its_own() {
+    let body = "print, table, math, type = slurm.log_info, 1, 2, 3 print('%s', job.min_cpus / 2) return 0";
+    let run = run(MIDDLE, body, "-n 4");
+    assert_eq!((run.end, run.log), (End::Admitted, vec!["2".to_owned()]));
+}
+
+#[test]
 fn a_layer_below_can_supply_a_module() {
     let mut options = Options::default();
     options.sandbox.modules.push(("sfit", Module(Arc::new(|lua| lua.pack("from Rust")))));

@@ -117,7 +117,7 @@ impl Job {
             args: written.args,
             script: written.script.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
             env: written.env.map(|variables| variables.into_iter().collect()),
-            body: None,
+            body: self.request().and_then(Request::body),
         }
     }
 }

@@ -70,6 +70,7 @@ impl<'a> Predictor<'a> {
                 }
                 // sbatch leaves GRES to the controller, since another cluster may have other kinds.
                 Some(_) => {}
+                None if request.is_body() => {}
                 None => {
                     if let Err(fault) = model.check_gres_in_sbatch(&mut desc) {
                         let refusal = Refusal { error: SlurmError::InvalidGres, detail: None };

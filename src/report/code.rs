@@ -67,6 +67,8 @@ codes! {
         FewerTasksThanNodes "fewer-tasks-than-nodes" Warning "The job gets only as many nodes as it has tasks.";
         MemoryWithoutUnit "memory-without-unit" Warning "A small figure with no unit is taken for MiB.";
         OptionAfterScript "option-after-script" Warning "An option after the script's name goes to the script.";
+        UnknownField "unknown-field" Warning "slurmrestd ignores a key of the job.";
+        MissingField "missing-field" Warning "slurmrestd's job lacks its environment or its working directory, and will be refused for that.";
     }
     "Partitions" {
         UnknownPartition "unknown-partition" Error "No partition has that name.";

@@ -283,7 +283,14 @@ impl<'a> Draft<'a> {
             }
             Opt::Signal => return check(values::is_signal(text)),
             Opt::OpenMode => return check(text.starts_with(['a', 'A', 't', 'T'])),
-            Opt::KillOnInvalidDep => return values::one_of(text, &[("yes", ()), ("no", ())]),
+            Opt::KillOnInvalidDep => ("bitflags", number(values::one_of(text, &[("yes", 1), ("no", 2)])?)),
+            Opt::CpuFreq => {
+                let fields = ["cpu_freq_min", "cpu_freq_max", "cpu_freq_gov"];
+                for (field, code) in fields.into_iter().zip(values::cpu_frequency(text, self.release)?) {
+                    code.into_iter().for_each(|code| self.carry(field, number(code)));
+                }
+                return Some(());
+            }
             Opt::NoKill => return values::one_of(text, &[("", ()), ("set", ()), ("off", ()), ("no", ())]),
             Opt::WaitAllNodes | Opt::OomKillStep => return check(values::whole(text)? <= 1),
             _ => return Some(()),

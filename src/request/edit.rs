@@ -39,6 +39,9 @@ impl Request {
         fn text(value: &Option<impl ToString>) -> Option<String> {
             value.as_ref().map(ToString::to_string)
         }
+        if self.is_body() {
+            self.edits.push((component, edit.clone()));
+        }
         let (option, value) = match edit {
             Edit::Partition(name) => (Opt::Partition, name.clone()),
             Edit::Account(name) => (Opt::Account, name.clone()),
@@ -96,7 +99,7 @@ impl Request {
         self.change(component, option, if value.is_some() { To::Value(value) } else { To::Removed });
     }
 
-    /// Sets any option, as if it were typed last on the command line.
+    /// Sets any option, as if it were typed last on the command line. A body takes only an [`Edit`].
     pub fn set(&mut self, component: usize, option: Opt, value: Option<String>) {
         self.change(component, option, To::Value(value));
     }

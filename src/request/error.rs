@@ -23,6 +23,8 @@ pub enum Fault {
     UnwantedValue(Opt),
     #[error("`{value}` is not a value that `{option}` takes")]
     BadValue { option: Opt, value: String },
+    #[error("`{key}` must be {expected}")]
+    BadField { key: &'static str, expected: &'static str },
     #[error("the range of nodes runs backwards, from {least} to {most}")]
     NodeRange { least: u32, most: u32 },
     #[error("`{0}` is neither an option nor the value of one")]
@@ -96,7 +98,10 @@ impl Fault {
             Self::UnknownOption { .. } | Self::UnknownLetter(_) => "unknown-option",
             Self::AmbiguousOption { .. } => "ambiguous-option",
             Self::MissingValue(_) => "missing-value",
-            Self::UnwantedValue(_) | Self::BadValue { .. } | Self::NodeRange { .. } => "invalid-value",
+            Self::UnwantedValue(_)
+            | Self::BadValue { .. }
+            | Self::BadField { .. }
+            | Self::NodeRange { .. } => "invalid-value",
             Self::FalseDash(_) => "typographic-character",
             Self::StrayWord(_)
             | Self::ForeignWord { .. }

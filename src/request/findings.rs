@@ -42,6 +42,12 @@ pub enum Slip {
     MemoryWithoutUnit { option: Opt, mib: u32 },
     #[error("`{0}` comes after the script's name, so it goes to the script and not to sbatch")]
     OptionAfterScript(String),
+    #[error("slurmrestd ignores the key `{key}`")]
+    UnknownField { key: String, suggestion: Option<&'static str> },
+    #[error("slurmrestd does not read the script's directives")]
+    DirectivesInBody,
+    #[error("the job has no `{0}`, without which it will be refused")]
+    BodyLacks(&'static str),
 }
 
 fn directives(count: usize) -> String {
@@ -64,6 +70,9 @@ impl Slip {
             Self::FewerTasksThanNodes { .. } => "fewer-tasks-than-nodes",
             Self::MemoryWithoutUnit { .. } => "memory-without-unit",
             Self::OptionAfterScript(_) => "option-after-script",
+            Self::UnknownField { .. } => "unknown-field",
+            Self::DirectivesInBody => "idle-directive",
+            Self::BodyLacks(_) => "missing-field",
         }
     }
 
@@ -81,6 +90,10 @@ impl Slip {
                 "to have both, give one list with commas"
             }
             Self::OptionAfterScript(_) => "sbatch's options go before the script's name",
+            Self::UnknownField { suggestion, .. } => {
+                return suggestion.map(|key| format!("did you mean `{key}`?"));
+            }
+            Self::DirectivesInBody => "say it in the keys of `job`",
             _ => return None,
         };
         Some(advice.to_owned())
@@ -91,6 +104,9 @@ impl Request {
     /// Of the request as it was typed, in the order of the script and then of the command line.
     pub fn findings(&self) -> Vec<Finding> {
         let typed = &*self.typed;
+        if let Some(posted) = &typed.posted {
+            return posted.findings.clone();
+        }
         let options = &typed.options;
         let mut found = Vec::new();
         if let Some(script) = typed.script_read() {

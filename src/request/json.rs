@@ -8,12 +8,12 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use thiserror::Error;
 
-use super::{Command, Dialect, Request, Submission};
+use super::{Body, Command, Dialect, Request, Submission};
 use crate::job::User;
 use crate::slurm::spelling;
 
 /// Each key, and what it holds.
-const KEYS: [(&str, &str); 9] = [
+const KEYS: [(&str, &str); 11] = [
     ("id", "any value"),
     ("args", "a list of strings"),
     ("script", "a string"),
@@ -23,6 +23,8 @@ const KEYS: [(&str, &str); 9] = [
     ("groups", "a list of strings"),
     ("command", "`sbatch`, `salloc` or `srun`"),
     ("work_dir", "a string"),
+    ("job", "an object"),
+    ("jobs", "a list of objects"),
 ];
 
 /// A job request. Every key is optional.
@@ -49,6 +51,10 @@ pub struct JsonRequest {
     pub command: Option<Command>,
     /// The folder that the command is run in.
     pub work_dir: Option<String>,
+    /// The job of slurmrestd's submit body, in place of `args`.
+    pub job: Option<Map<String, Value>>,
+    /// The components of a heterogeneous job in slurmrestd's submit body.
+    pub jobs: Option<Vec<Map<String, Value>>>,
 }
 
 #[derive(Debug, Error)]
@@ -63,6 +69,8 @@ pub enum JsonError {
     WrongType { key: &'static str, expected: &'static str },
     #[error("{} takes no `script`", .0.name())]
     ScriptWithout(Command),
+    #[error("`{0}` does not go with slurmrestd's `{1}`")]
+    Mixed(&'static str, &'static str),
 }
 
 fn did_you_mean(name: Option<&str>) -> String {
@@ -76,6 +84,11 @@ impl JsonRequest {
             return Err(JsonError::NotAnObject);
         }
         let request: Self = serde_json::from_slice(text).map_err(|error| diagnose(text, error))?;
+        if let Some((key, body)) = request.key_beside_body() {
+            return Err(JsonError::Mixed(key, body));
+        } else if request.jobs.as_ref().is_some_and(Vec::is_empty) {
+            return Err(JsonError::WrongType { key: "jobs", expected: "a list of at least one job" });
+        }
         match request.command {
             Some(command) if command != Command::Sbatch && request.script.is_some() => {
                 Err(JsonError::ScriptWithout(command))
@@ -84,11 +97,27 @@ impl JsonRequest {
         }
     }
 
+    fn key_beside_body(&self) -> Option<(&'static str, &'static str)> {
+        let body = self.job.as_ref().map(|_| "job").or(self.jobs.as_ref().map(|_| "jobs"))?;
+        let others = [
+            ("args", self.args.is_some()),
+            ("env", self.env.is_some()),
+            ("command", self.command.is_some()),
+            ("work_dir", self.work_dir.is_some()),
+            ("jobs", self.job.is_some() && self.jobs.is_some()),
+        ];
+        others.into_iter().find(|(_, present)| *present).map(|(key, _)| (key, body))
+    }
+
     pub fn user(&self) -> User {
         User { name: self.user.clone(), uid: self.uid, groups: self.groups.clone() }
     }
 
     pub fn into_request(self, dialect: impl Into<Dialect>) -> Request {
+        let listed = self.jobs.is_some();
+        if let Some(jobs) = self.jobs.or(self.job.map(|job| vec![job])) {
+            return Request::from_body(Body { jobs, listed, script: self.script }, dialect);
+        }
         let submission = Submission {
             command: self.command.unwrap_or_default(),
             args: self.args.unwrap_or_default(),

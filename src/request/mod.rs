@@ -3,6 +3,7 @@
 //! Reading never fails. What sbatch would refuse is kept in the [`Request`], so that every fault can be
 //! shown and corrected, and comes out as an error when the job is asked for.
 
+mod body;
 mod command_line;
 mod derive;
 mod draft;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use body::Body;
 pub use command_line::{operand, option_width};
 pub use error::{Fault, Limit, RequestError};
 pub use findings::{Finding, Slip};
@@ -43,6 +45,7 @@ pub use script::MAX_SCRIPT_BYTES;
 pub use splice::Correction;
 pub use write::Written;
 
+use crate::job::Edit;
 use crate::slurm::Release;
 use edit::Change;
 use read::{Source, Typed};
@@ -133,11 +136,17 @@ pub enum Unseen {
 pub struct Request {
     typed: Arc<Typed>,
     changes: Vec<Change>,
+    /// Kept only for a body, where an edit changes fields and not options.
+    edits: Vec<(usize, Edit)>,
 }
 
 impl Request {
     pub fn read(submission: Submission, dialect: impl Into<Dialect>) -> Self {
-        Self { typed: Arc::new(Typed::read(submission, dialect.into())), changes: Vec::new() }
+        Self::of(Typed::read(submission, dialect.into()))
+    }
+
+    fn of(typed: Typed) -> Self {
+        Self { typed: Arc::new(typed), changes: Vec::new(), edits: Vec::new() }
     }
 
     /// What was read, without any edits.
@@ -161,9 +170,13 @@ impl Request {
     /// The same words as another release reads them, with the same edits.
     pub fn for_release(&self, release: &'static Release) -> Self {
         let dialect = Dialect { release, ..self.typed.dialect.clone() };
-        let typed =
-            Typed { corrected: self.typed.corrected, ..Typed::read(self.submission().clone(), dialect) };
-        Self { typed: Arc::new(typed), changes: self.changes.clone() }
+        let typed = match &self.typed.posted {
+            Some(posted) => Typed::from_body(posted.body.clone(), dialect),
+            None => {
+                Typed { corrected: self.typed.corrected, ..Typed::read(self.submission().clone(), dialect) }
+            }
+        };
+        Self { typed: Arc::new(typed), ..self.clone() }
     }
 
     /// One, unless the job is heterogeneous.

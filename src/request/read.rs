@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::body::Posted;
 use super::command_line::{self, Shape};
 use super::getopt::{Getopt, Item, Words};
 use super::script::{self, MAX_SCRIPT_BYTES, MAX_WORDS, Word};
@@ -35,6 +36,7 @@ pub(super) struct Typed {
     pub dialect: Dialect,
     pub corrected: Corrected,
     pub options: Options,
+    pub posted: Option<Box<Posted>>,
 }
 
 /// Some words of the command line or of the directives.
@@ -68,7 +70,7 @@ impl Typed {
             options.components = 1;
             options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
         }
-        Self { submission, dialect, corrected: Corrected::default(), options }
+        Self { submission, dialect, corrected: Corrected::default(), options, posted: None }
     }
 
     /// The options that sbatch goes through for a component, each overriding those before it.

@@ -15,6 +15,9 @@ impl Request {
         {
             return Err(first);
         }
+        if let Some(posted) = &self.typed.posted {
+            return Ok(posted.job(component, &self.edits, self.dialect()));
+        }
         let mut draft = Draft::new(self.submission(), self.release());
         for choice in self.choices(component) {
             draft.set(&choice).map_err(|fault| self.bad_value(fault, choice.given))?;
@@ -31,6 +34,9 @@ impl Request {
                 error.correction = self.typed.respell_words(*source, range.clone());
             }
             errors.push(error);
+        }
+        if self.is_body() {
+            return errors;
         }
         let mut between_options = Vec::new();
         for component in 0..self.components() {

@@ -167,7 +167,10 @@ impl Request {
     pub fn corrected<'a>(&self, corrections: impl IntoIterator<Item = &'a Correction>) -> Self {
         let mut splices: Vec<_> = corrections.into_iter().flat_map(|cure| &cure.splices).cloned().collect();
         splices.dedup();
-        Self { typed: self.typed.spliced(&splices).into(), changes: self.changes.clone() }
+        if self.is_body() {
+            return self.clone();
+        }
+        Self { typed: self.typed.spliced(&splices).into(), ..self.clone() }
     }
 }
 

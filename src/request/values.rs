@@ -208,6 +208,43 @@ pub(super) fn is_signal(text: &str) -> bool {
     known && whole(seconds).is_some_and(|seconds| seconds <= 0xffff)
 }
 
+/// `[least-]most[:governor]`, or a governor alone, in the codes that the controller receives.
+pub(super) fn cpu_frequency(text: &str, release: &Release) -> Option<[Option<u64>; 3]> {
+    const USER_SPACE: u64 = 0x8080_0000;
+    let levels = [
+        ("lo", 0x8000_0001),
+        ("me", 0x8000_0002),
+        ("him1", 0x8000_0004),
+        ("highm1", 0x8000_0004),
+        ("hi", 0x8000_0003),
+    ];
+    let governors = [
+        ("co", 0x8800_0000),
+        ("onde", 0x8400_0000),
+        ("perf", 0x8200_0000),
+        ("pow", 0x8100_0000),
+        ("user", USER_SPACE),
+        ("sche", 0x8040_0000),
+    ];
+    let begun = |text, codes: &[(&str, u64)]| {
+        codes.iter().find(|(start, _)| after_prefix(text, start).is_some()).map(|code| code.1)
+    };
+    let level = |text| begun(text, &levels).or(count(text).map(u64::from));
+    let (range, governor) = match text.split_once(':') {
+        Some((range, governor)) => (range, Some(begun(governor, &governors)?)),
+        None => (text, None),
+    };
+    Some(match (range.split_once('-'), begun(range, &governors)) {
+        (Some((least, most)), _) => [Some(level(least)?), Some(level(most)?), governor],
+        (None, Some(alone)) => [None, None, Some(alone)],
+        (None, None) => [
+            None,
+            Some(level(range)?),
+            governor.or(release.lone_frequency_is_user_space.then_some(USER_SPACE)),
+        ],
+    })
+}
+
 /// What follows `--gpu-bind=`.
 pub(super) fn is_gpu_binding(text: &str) -> bool {
     let kinds = ["closest", "map_gpu:", "map:", "mask_gpu:", "mask:", "none", "per_task:", "single:"];

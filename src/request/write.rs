@@ -16,6 +16,9 @@ pub struct Written {
 
 impl Request {
     pub fn written(&self) -> Written {
+        if self.is_body() {
+            return Written::default();
+        }
         let (mut script, mut env) = (self.typed.script_with(&[]), self.typed.env_with(&[]));
         // One at a time, because two options may share a word or a line.
         if self.obstacles().any(|given| given.source != Source::Foreign) {

@@ -125,6 +125,7 @@ releases! {
         hint_excludes_sockets_and_cores [N N Y] "`--hint` is ignored beside `--sockets-per-node` or `--cores-per-socket`.";
         segment_divides_nodes [N N Y] "sbatch refuses a node count that `--segment` does not divide.";
         backslash_keeps_blank [N Y Y] "In a directive, a backslash keeps a blank within the word.";
+        lone_frequency_is_user_space [N Y Y] "`--cpu-freq` with one frequency also asks for the UserSpace governor.";
         pbs_directory_options [N Y Y] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
     "job_submit.lua" {

@@ -33,8 +33,8 @@ pub(super) fn environment(job: &Job<'_>) -> Environment {
     let number = |number: Option<u32>| number.map(|number| number.to_string());
 
     // From sbatch, which knows nothing of what the site's filter did afterwards.
-    let sent = request.job(0).unwrap_or_default();
-    for (option, name) in PASSED_ON {
+    let sent = request.job(0).ok().filter(|_| !request.is_body()).unwrap_or_default();
+    for (option, name) in PASSED_ON.into_iter().filter(|_| !request.is_body()) {
         set(name, request.value(0, option).map(str::to_owned));
     }
     let count = |tres: &Option<String>| Some(tres.as_ref()?.rsplit(':').next()?.to_owned());

@@ -99,7 +99,8 @@ fn compare(class: &NodeClass, lines: &[&GresLine]) -> Vec<Diagnostic> {
 fn of_line(class: &NodeClass, line: &GresLine, detected: bool) -> Option<Diagnostic> {
     let (name, cores) = (&line.name, line.cores.iter().map(|range| range.end).max().unwrap_or(0));
     let gres = class.gres(name);
-    let typed = |gres: &NodeGres| gres.devices.iter().all(|devices| devices.kind.is_some());
+    let typed =
+        |gres: &NodeGres| !gres.is_shared() && gres.devices.iter().all(|devices| devices.kind.is_some());
     Some(
         if gres.is_none_or(|gres| {
             typed(gres)

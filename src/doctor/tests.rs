@@ -41,6 +41,15 @@ fn a_sound_site_has_no_findings() {
 }
 
 #[test]
+fn shards_need_no_type_in_gres_conf() {
+    let conf = SOUND.replace("gpu:t4:2", "gpu:t4:2,shard:8").replace("GresTypes=gpu", "GresTypes=gpu,shard");
+    assert_eq!(
+        shown(&examined(&Site::from_conf(&conf, &format!("{GRES}\nName=shard Count=8")).unwrap(), None)),
+        ""
+    );
+}
+
+#[test]
 fn faults_in_slurm_conf() {
     let changes = [
         "NodeName=x RealMemory=1",

@@ -187,21 +187,19 @@ fn merged(groups: Vec<Group>) -> Vec<GresDevices> {
 }
 
 /// Shards or MPS shares, dealt evenly over the GPUs that their line names, or else over all of their type.
+/// Each takes the type of its GPU.
 fn shares(items: &[&Declared], lines: &[&GresLine], gpus: &[Group]) -> Vec<GresDevices> {
     let each = gpus
         .iter()
         .flat_map(|(devices, files)| (0..devices.count as usize).map(move |at| (devices, files.get(at))));
     let gpus: Vec<_> = each.take(MAX_DEVICES as usize).collect();
-    let mut shares: Vec<_> = gpus
-        .iter()
-        .map(|(gpu, _)| GresDevices { kind: None, count: 0, sockets: gpu.sockets.clone() })
-        .collect();
+    let mut shares: Vec<_> = gpus.iter().map(|(gpu, _)| GresDevices { count: 0, ..(*gpu).clone() }).collect();
     for item in items {
         let mut deal = |mut count: u64, chosen: Vec<usize>| {
             for (done, &at) in chosen.iter().enumerate() {
                 let share = count / (chosen.len() - done) as u64;
                 shares[at].count = shares[at].count.saturating_add(share);
-                shares[at].kind.clone_from(&item.kind);
+                shares[at].kind = item.kind.clone().or(shares[at].kind.take());
                 count -= share;
             }
         };

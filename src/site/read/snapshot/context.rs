@@ -7,7 +7,8 @@ use crate::job::User;
 use crate::site::read::pair::Pair;
 use crate::site::read::settings::Settings;
 use crate::site::read::text;
-use crate::site::{Config, PluginOption, PluginOptions, Problem, SiteError};
+use crate::site::{Config, Nodes, PluginOption, PluginOptions, Problem, SiteError};
+use crate::slurm::NodeSet;
 use crate::slurm::release::Version;
 
 /// What `scontrol show config` says.
@@ -42,6 +43,18 @@ pub fn controller(output: Output) -> Result<Controller, SiteError> {
 
 pub fn reservations(output: Output) -> Vec<String> {
     output.records("ReservationName=").filter_map(|text| Some(pairs(text).next()?.value.to_owned())).collect()
+}
+
+/// The nodes that active reservations hold whole.
+pub fn reserved_nodes(output: Output, nodes: &Nodes) -> Result<NodeSet, SiteError> {
+    let holds = |text: &&str| text.contains(" State=ACTIVE") && !text.contains(" CoreIDs=");
+    let lists =
+        output.records("ReservationName=").filter(holds).flat_map(pairs).filter(|pair| pair.key == "Nodes");
+    let mut ranges = Vec::new();
+    output.each(lists, |pair| {
+        pair.hosts().map(|hosts| ranges.extend_from_slice(nodes.among(&hosts).ranges()))
+    })?;
+    Ok(ranges.into_iter().collect())
 }
 
 /// Reads `uid=2001(alice) gid=100(users) groups=100(users),27(hpc)`.

@@ -169,7 +169,11 @@ impl Snapshot {
             let hosts = Pair { key: output.name, value: output.text.trim_start_matches('\u{feff}') }.hosts();
             hosts.map(|hosts| nodes.among(&hosts)).map_err(|problem| output.error(output.text, problem))
         });
-        let reserved = those(nodes, &records, |record| record.reserved);
+        // A node's state may lag behind its reservation, but PrivateData does not hide it.
+        let reserved = match self.output(folder, Self::RESERVATIONS).filter(|_| !site.hides("reservations")) {
+            Some(output) => context::reserved_nodes(output, nodes)?,
+            None => those(nodes, &records, |record| record.reserved),
+        };
         let gres_totals = records.iter().any(|record| record.gres_shown);
         let busy = records.into_iter().filter(|record| record.totals != NodeTotals::default());
         let mut totals: Vec<_> =

@@ -101,6 +101,17 @@ fn knows_the_states_in_which_a_node_takes_no_jobs() {
 }
 
 #[test]
+fn only_active_reservations_of_whole_nodes_close_them() {
+    let mut snapshot = busy();
+    let text = "ReservationName=a\n   Nodes=n[01-02] State=ACTIVE\n\nReservationName=b\n   Nodes=n03 State=INACTIVE\n\n\
+                ReservationName=c\n   Nodes=n04\n     NodeName=n04 CoreIDs=0-1\n   State=ACTIVE\n";
+    snapshot.files.insert(Snapshot::RESERVATIONS, text.into());
+    let site = site(&snapshot);
+    assert_eq!(site.reservations.unwrap(), ["a", "b", "c"]);
+    assert_eq!(site.nodes.host_list(&site.load.unwrap().reserved).to_string(), "n[01-02]");
+}
+
+#[test]
 fn reads_a_pending_job() {
     let load = Site::open(&recorded("story-queue-order/snapshot-24.11")).unwrap().load.unwrap();
     let job = &load.jobs[2];

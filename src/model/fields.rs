@@ -18,7 +18,7 @@ impl Model<'_> {
         let fault = match (carried(desc, "nice"), carried(desc, "reboot")) {
             _ if user.uid == Some(0) => return None,
             (Some(Carried::Number(..NICE_ZERO)), _) => FieldFault::NegativeNice,
-            (_, Some(Carried::Number(1..))) if self.release.only_admins_reboot => FieldFault::Reboot,
+            (_, Some(Carried::Number(1..))) => FieldFault::Reboot,
             _ => return None,
         };
         let Rejection { refusal, cause } = fault.into();

@@ -5,7 +5,8 @@ use super::admission::{Job, max_time};
 use super::fit::{Demand, Miss, NodeRange, Placement, Stage};
 use super::limits::{Amounts, Terms, Usage};
 use super::memory::Size;
-use super::{Allocation, Cause, Model, Reason, Refusal, Rejection};
+use super::vacancy::add_gres;
+use super::{Allocation, Cause, Model, Reason, Refusal, Rejection, Share};
 use crate::site::{EnforcePartLimits, HeldGres, Partition, PartitionState};
 use crate::slurm::feature::Constraint;
 use crate::slurm::{NodeSet, SlurmError};
@@ -140,7 +141,7 @@ impl Model<'_> {
 
     /// The allocation from the first partition that can start the job, else the reason that squeue settles on.
     pub(super) fn start(&self, job: &Job, conditions: Conditions) -> Result<Allocation, Pending> {
-        let (mut over_limits, mut attempted) = (None, None::<Pending>);
+        let (mut barred, mut over_limits, mut attempted) = (None, None, None::<Pending>);
         // A partition in which the job waits for resources keeps its nodes from the partitions after it.
         let mut claimed = NodeSet::default();
         for route in job.routes() {
@@ -164,6 +165,8 @@ impl Model<'_> {
                     {
                         return Err(pending);
                     }
+                    // Being barred by an Allow or Deny list leaves the reason as another partition set it.
+                    Err(pending) if pending.reason == Reason::PARTITION_CONFIG => barred = Some(pending),
                     Err(pending) => attempted = Some(pending),
                 }
             }
@@ -176,7 +179,7 @@ impl Model<'_> {
             }
         }
         let nowhere = || Pending { reason: Reason::PARTITION_CONFIG, cause: Cause::NoDefaultPartition };
-        Err(attempted.or(over_limits).unwrap_or_else(nowhere))
+        Err(attempted.or(over_limits).or(barred).unwrap_or_else(nowhere))
     }
 
     fn start_in(
@@ -251,7 +254,7 @@ impl Model<'_> {
         };
         if self.site.config.enforce.limits {
             let asked: Vec<HeldGres> =
-                if demand.whole_nodes { gres.clone() } else { job.shape.gres_totals(nodes) };
+                if demand.whole_nodes { self.all_gres(&shares) } else { job.shape.gres_totals(nodes) };
             let asked = Amounts { gres: &asked, ..held };
             let picked = shares.iter().flat_map(|share| share.nodes.ranges().iter().cloned()).collect();
             (terms.check_start(
@@ -286,6 +289,25 @@ impl Model<'_> {
             whole_nodes: demand.whole_nodes,
             shares,
         })
+    }
+
+    /// Every consumable GRES of a job's nodes: limits count them even where select/linear allocates none.
+    fn all_gres(&self, shares: &[Share]) -> Vec<HeldGres> {
+        let mut all = Vec::new();
+        for (share, class) in shares.iter().filter_map(|share| Some((share, self.class(share.class)?))) {
+            let unallocated = class.gres.iter().filter(|gres| self.is_linear() && !gres.no_consume);
+            let devices = unallocated.flat_map(|gres| {
+                gres.devices.iter().map(|devices| HeldGres {
+                    name: gres.name.clone(),
+                    kind: devices.kind.clone(),
+                    count: devices.count,
+                })
+            });
+            devices
+                .chain(share.gres.iter().cloned())
+                .for_each(|held| add_gres(&mut all, &held, share.nodes.len().into()));
+        }
+        all
     }
 
     /// The partition's limits once more, now on the job as recorded, and the size that it has there.

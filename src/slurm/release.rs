@@ -156,7 +156,6 @@ releases! {
         features_checked_first [N Y Y] "Features are checked before the partition and the limits, and not after them.";
         memory_trial_loses_per_task_tres [N Y N] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
         work_dir_required [N Y Y] "A job without a working directory is refused.";
-        only_admins_reboot [N Y Y] "Only an admin may ask for `--reboot`.";
         batch_error_is_plural [Y N N] "The refusal of `--batch` speaks of `--constraints`.";
     }
     "Accounting" {

@@ -49,6 +49,11 @@ impl Demand<'_> {
                 return Err(Miss::Layout);
             }
         }
+        // A node that MinNodes added and that got no task has no core to give its GRES to.
+        let coreless = holdings.iter().any(|holding| holding.cpus == 0) && !self.seats_in_blocks();
+        if coreless && self.release.layout_can_fail && !self.shape.gres.is_empty() {
+            return Err(Miss::Layout);
+        }
         for (index, ask) in
             self.shape.gres.iter().enumerate().filter(|(_, ask)| is_job_wide(ask) && !self.linear)
         {

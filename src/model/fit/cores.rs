@@ -88,15 +88,20 @@ impl Demand<'_> {
         }
     }
 
-    /// The cores that `cpus` take from those on offer; `None` if they do not go in.
-    pub(super) fn seat(&self, class: &NodeClass, cpus: u32, room: &[u32]) -> Option<Seating> {
-        let (packing, distribution) = (self.packing(class), self.shape.desc.distribution);
-        let block = match distribution.sockets {
+    /// Whether sockets are filled one by one, and not dealt cores in turn.
+    pub(super) fn seats_in_blocks(&self) -> bool {
+        let distribution = self.shape.desc.distribution;
+        match distribution.sockets {
             _ if self.unit == Unit::Cpu || matches!(distribution.nodes, Some(NodeSpread::Plane(_))) => true,
             Some(spread) => spread == SocketSpread::Block,
             None => self.select.default_dist_block,
-        };
-        if block {
+        }
+    }
+
+    /// The cores that `cpus` take from those on offer; `None` if they do not go in.
+    pub(super) fn seat(&self, class: &NodeClass, cpus: u32, room: &[u32]) -> Option<Seating> {
+        let packing = self.packing(class);
+        if self.seats_in_blocks() {
             return Some(Seating { cores: fewest_sockets(packing.cores_for(cpus), room), unrecorded: 0 });
         }
         let mut room = PerSocket::from(room);

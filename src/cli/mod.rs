@@ -9,6 +9,7 @@ mod filter;
 mod lint;
 mod output;
 mod rules;
+mod sbatch;
 mod shared;
 mod snapshot;
 mod test;
@@ -45,6 +46,8 @@ enum Command {
     Lint(lint::Args),
     /// Read JSON requests and write one report a line, in order
     Filter(filter::Args),
+    /// Check and adjust a request, then run the real sbatch; also as a link named `sbatch`
+    Sbatch(sbatch::Args),
     /// List the rules in force, or explain one
     Rules(rules::Args),
     /// Run the tests of a policy or of a job_submit.lua
@@ -63,6 +66,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Lint(args) => lint::run(&args, &shared),
         Command::Filter(args) => filter::run(args, shared),
         Command::Doctor(args) => doctor::run(&args, &shared),
+        Command::Sbatch(args) => sbatch::run(args, &shared),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
         Command::Why(args) => why::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),
@@ -72,8 +76,12 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
 
 pub fn main() -> ExitCode {
     let command = Cli::command();
-    let words = words::set_apart(&command, std::env::args_os().collect());
-    let cli =
-        Cli::from_arg_matches_mut(&mut command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
-    dispatch(cli).unwrap_or_else(|failure| failure.report()).into()
+    let words = sbatch::unlinked(std::env::args_os().collect(), |words| words::set_apart(&command, words));
+    let parsed =
+        command.try_get_matches_from(&words).and_then(|mut found| Cli::from_arg_matches_mut(&mut found));
+    let result = match parsed {
+        Ok(cli) => dispatch(cli),
+        Err(error) => sbatch::despite(&error, &words).unwrap_or_else(|| error.exit()),
+    };
+    result.unwrap_or_else(|failure| failure.report()).into()
 }

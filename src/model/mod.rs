@@ -23,6 +23,7 @@ mod queue;
 mod schedule;
 mod settings;
 mod shape;
+mod unseen;
 mod vacancy;
 
 use std::borrow::Cow;
@@ -35,6 +36,7 @@ use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
 use queue::Queue;
 use schedule::{Conditions, Pending};
+pub use unseen::may_unblock;
 use vacancy::Vacancy;
 
 use crate::job::{JobDesc, User};
@@ -174,19 +176,13 @@ impl<'a> Model<'a> {
         });
         let reserved = self.site.reservations.as_ref().is_some_and(|names| !names.is_empty());
         let notes = [
-            (config.topology.is_some(), "the topology plugin's choice of nodes"),
-            (config.preemption.is_some(), "preemption"),
+            (config.topology.is_some(), unseen::TOPOLOGY),
+            (config.preemption.is_some(), unseen::PREEMPTION),
             (config.federation, "the other clusters of the federation"),
-            (now.loaded && reserved && desc.reservation.is_none(), "reservations that have yet to begin"),
-            (now.loaded && shared, "sharing of busy CPUs under OverSubscribe"),
-            (
-                job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()),
-                "AllowGroups: the user's groups are not known",
-            ),
-            (
-                any(|partition| partition.alloc_nodes.is_some()),
-                "AllocNodes: the submitting host is not known",
-            ),
+            (now.loaded && reserved && desc.reservation.is_none(), unseen::RESERVATIONS),
+            (now.loaded && shared, unseen::SHARING),
+            (job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()), unseen::GROUPS),
+            (any(|partition| partition.alloc_nodes.is_some()), unseen::HOST),
             (desc.dependency.is_some(), "the jobs that `--dependency` names"),
             (
                 desc.flags.spread_job && self.release.spread_job_has_own_search,

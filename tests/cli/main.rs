@@ -14,6 +14,7 @@ mod filter;
 mod job_submit;
 mod lint;
 mod manual;
+mod sbatch;
 mod site;
 mod testing;
 mod why;

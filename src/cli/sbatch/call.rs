@@ -1,0 +1,112 @@
+//! One run of the real sbatch: which program, with what words, input and environment.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::rc::Rc;
+
+use super::signals;
+use crate::cli::cluster::command::is_real;
+use crate::cli::output::Failure;
+use crate::request::{Request, Written};
+
+/// The wrappers that sfit has handed this submission to. One that calls sfit back is not run again.
+const PASSED: &str = "SFIT_PASSED";
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    program: PathBuf,
+    pub words: Vec<OsString>,
+    /// A copy of standard input, once sfit has read that.
+    pub input: Option<Rc<File>>,
+    /// `None` unsets a variable.
+    variables: Vec<(OsString, Option<OsString>)>,
+}
+
+impl Call {
+    pub fn new(words: Vec<OsString>) -> Result<Self, Failure> {
+        // A job inherits the variable, and may submit others, but is in a session of its own.
+        let session = rustix::process::getsid(None).map_or(0, |id| id.as_raw_nonzero().get());
+        let session = PathBuf::from(session.to_string());
+        let mut passed: Vec<PathBuf> = env::split_paths(&env::var_os(PASSED).unwrap_or_default()).collect();
+        if passed.first() != Some(&session) {
+            passed = vec![session];
+        }
+        let path = env::var_os("PATH").unwrap_or_default();
+        let mut candidates = env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
+        let program = candidates
+            .find_map(|folder| {
+                Some(folder.join("sbatch")).filter(|found| !passed.contains(found) && is_real(found))
+            })
+            .ok_or_else(|| {
+                Failure::new("the real `sbatch` is not on PATH")
+                    .help("`sfit check` takes the same words, and submits nothing")
+            })?;
+        let may_be_wrapper = !program.with_file_name("scontrol").exists();
+        passed.push(program.clone());
+        let passed = env::join_paths(passed).ok().filter(|_| may_be_wrapper);
+        // Any change to the environment has it copied, which takes time.
+        let changed = (passed != env::var_os(PASSED)).then(|| (PASSED.into(), passed));
+        Ok(Self { program, words, input: None, variables: changed.into_iter().collect() })
+    }
+
+    /// This call with a request's edits. `None` if they need another script, or words that sfit cannot spell.
+    pub fn edited(&self, request: &Request) -> Option<Self> {
+        let Written { args, script: None, env } = request.written() else { return None };
+        let mut edited = Self { words: self.with_original_bytes(args)?, ..self.clone() };
+        if let Some(after) = env {
+            let before = &request.submission().env;
+            let unset = before.iter().filter(|old| !after.contains(old)).map(|(name, _)| (name.into(), None));
+            let set = after.iter().filter(|new| !before.contains(new));
+            edited.variables.extend(unset.chain(set.map(|(name, value)| (name.into(), Some(value.into())))));
+        }
+        Some(edited)
+    }
+
+    /// A request holds text, so a word that is not UTF-8 comes back damaged, though still in its order.
+    fn with_original_bytes(&self, args: Vec<String>) -> Option<Vec<OsString>> {
+        let is_damaged = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+        let originals: Vec<_> =
+            self.words.iter().filter(|word| is_damaged(&word.to_string_lossy())).collect();
+        let mut in_turn = originals.iter().cycle();
+        let restore = |text: String| match is_damaged(&text) {
+            false => Some(text.into()),
+            true => (in_turn.by_ref().take(originals.len()))
+                .find(|word| word.to_string_lossy() == text)
+                .map(|&word| word.clone()),
+        };
+        args.into_iter().map(restore).collect()
+    }
+
+    /// With its output piped, and with this process's signals passed on to it.
+    pub fn spawn(&self) -> io::Result<Child> {
+        signals::spawn(self.command()?.stdout(Stdio::piped()).stderr(Stdio::piped()))
+    }
+
+    /// Returns only if that fails.
+    pub fn replace_this_process(&self) -> Failure {
+        let error = self.command().map_or_else(|error| error, |mut command| command.exec());
+        Failure::new(format!("cannot run `{}`: {error}", self.program.display()))
+    }
+
+    fn command(&self) -> io::Result<Command> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.words);
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(input) = &self.input {
+            let mut input = input.try_clone()?;
+            input.rewind()?;
+            command.stdin(input);
+        }
+        Ok(command)
+    }
+}

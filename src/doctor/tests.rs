@@ -1,5 +1,9 @@
 use std::path::Path;
 
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
 use super::*;
 use crate::job_submit::Options;
 use crate::report::Code;
@@ -20,6 +24,12 @@ fn examined(site: &Site, script: Option<&str>) -> Examination {
     });
     let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
     examine(site, Release::newest(), script.as_ref(), &user)
+}
+
+fn busy() -> Snapshot {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/sites/busy/snapshot-26.05");
+    let read = |name| Some((name, std::fs::read_to_string(folder.join(name)).ok()?));
+    Snapshot { files: Snapshot::names().filter_map(read).collect() }
 }
 
 fn shown(examination: &Examination) -> String {
@@ -108,12 +118,10 @@ fn faults_in_job_submit_lua() {
 #[test]
 fn totals_are_compared_with_the_jobs_unless_those_were_changing() {
     let ledger = |from: &str, to: &str, unsettled: &str| {
-        let folder =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/sites/busy/snapshot-26.05");
-        let read = |name| Some((name, std::fs::read_to_string(folder.join(name)).ok()?.replace(from, to)));
-        let mut snapshot = Snapshot { files: Snapshot::names().filter_map(read).collect() };
+        let mut snapshot = busy();
+        snapshot.files.values_mut().for_each(|text| *text = text.replace(from, to));
         snapshot.files.insert(Snapshot::UNSETTLED, unsettled.into());
-        let findings = examined(&snapshot.site(&folder, Origin::Snapshot).unwrap(), None).findings;
+        let findings = examined(&snapshot.site(Path::new(""), Origin::Snapshot).unwrap(), None).findings;
         let errors = findings.into_iter().filter(|finding| finding.diagnostic.severity == Severity::Error);
         let figures = |Finding { diagnostic, node_list, .. }| {
             (diagnostic.code, node_list.unwrap(), diagnostic.numbers["allocated"], diagnostic.numbers["held"])
@@ -128,4 +136,57 @@ fn totals_are_compared_with_the_jobs_unless_those_were_changing() {
         [(Code::GresLedger, "g01".into(), 4, 3)]
     );
     assert_eq!(ledger("AllocMem=30720", "AllocMem=7", "g01"), []);
+}
+
+const ODD_VALUES: [&str; 14] = [
+    "",
+    "0",
+    "1",
+    "65535",
+    "4294967295",
+    "9223372036854775807",
+    "UNLIMITED",
+    "é",
+    "0-65535",
+    "n[1-3]",
+    "(null)",
+    ":",
+    "gpu:18446744073709551615,shard:18446744073709551615",
+    "gpu:2(S:0-9),gpu:a:1(",
+];
+
+/// Gives some keys of a text other values.
+fn damaged(text: &str, changes: &[(Index, &str)]) -> String {
+    let mut words: Vec<_> = text.split_inclusive([' ', '\n']).map(String::from).collect();
+    let pairs: Vec<_> = (0..words.len()).filter(|&at| words[at].contains('=')).collect();
+    for (index, value) in changes {
+        let word = &mut words[*index.get(&pairs)];
+        word.replace_range(word.find('=').unwrap() + 1..word.trim_end().len(), value);
+    }
+    words.concat()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_site_is_examined_or_its_fault_is_placed(
+        changes in prop::collection::vec((any::<Index>(), select(&ODD_VALUES[..])), 1..5),
+        file in select(&[Snapshot::NODES, Snapshot::JOBS, Snapshot::PARTITIONS][..]),
+    ) {
+        let conf = format!("{SOUND}NodeName=x CPUs=8 ThreadsPerCore=2 CpuSpecList=0 MemSpecLimit=1\nMaxMemPerCPU=2000\n");
+        let mut snapshot = busy();
+        snapshot.files.insert(file, damaged(&snapshot.files[file], &changes));
+        let sites = [
+            Site::from_conf(&damaged(&conf, &changes), GRES),
+            Site::from_conf(&conf, &damaged(&format!("{GRES} Count=2 Cores=0-3"), &changes)),
+            snapshot.site(Path::new(""), Origin::Snapshot),
+        ];
+        for site in sites {
+            match site {
+                Ok(site) => prop_assert!(examined(&site, None).findings.iter().all(|found| found.diagnostic.help.is_some())),
+                Err(error) => prop_assert!(error.line.is_some(), "{error}"),
+            }
+        }
+    }
 }

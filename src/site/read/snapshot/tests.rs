@@ -229,6 +229,31 @@ fn the_cached_form_keeps_the_configuration() {
 }
 
 #[test]
+fn gres_conf_is_saved_with_its_includes_and_alike_nodes_joined() {
+    let folder = tempfile::tempdir().unwrap();
+    let line =
+        |(node, gpu)| format!("NodeName=g0{node} Name=gpu Type=a100 File=/dev/nvidia{gpu} Cores=0-11\n");
+    std::fs::write(folder.path().join("gpus.conf"), [(1, 0), (1, 1), (2, 0), (2, 1)].map(line).concat())
+        .unwrap();
+    std::fs::write(folder.path().join("gres.conf"), "Include gpus.conf # the new ones").unwrap();
+    let mut snapshot = busy();
+    snapshot.add_gres_conf(folder.path(), None);
+    assert_eq!(snapshot.files[Snapshot::GRES_CONF].matches("NodeName=g[01-02] ").count(), 2);
+    let bound = &site(&snapshot).nodes.classes[0].gres[0].devices[0];
+    assert_eq!((bound.count, &bound.sockets[..]), (2, &[0][..]));
+}
+
+#[test]
+fn notes_the_nodes_that_changed_while_jobs_were_listed() {
+    let mut snapshot = busy();
+    let later = snapshot.files[Snapshot::NODES]
+        .replace("AllocMem=8000", "AllocMem=0")
+        .replace("FreeMem=2", "FreeMem=1");
+    snapshot.note_unsettled(Path::new(""), &later).unwrap();
+    assert_eq!(snapshot.files[Snapshot::UNSETTLED], "n02\n");
+}
+
+#[test]
 fn reads_the_caller_and_the_options_of_plugins() {
     let mut snapshot = busy();
     snapshot

@@ -122,7 +122,7 @@ fn of_line(class: &NodeClass, line: &GresLine, detected: bool) -> Option<Diagnos
             Diagnostic::new(Code::GresConfInvalid, message)
                 .against(cores, class.cores())
                 .help("Cores= numbers cores from 0, and not threads")
-        } else if name == "gpu" && line.files.is_empty() && !detected {
+        } else if name == "gpu" && line.files.is_empty() && !detected && !line.count_only {
             Diagnostic::new(
                 Code::GresConfInvalid,
                 "gres.conf has a `gpu` without File=, which slurmd ignores",

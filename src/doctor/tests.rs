@@ -42,7 +42,12 @@ fn shown(examination: &Examination) -> String {
 
 #[test]
 fn a_sound_site_has_no_findings() {
-    for gres in [GRES, "AutoDetect=nvml", "Name=gpu Type=T4 File=/dev/nvidia[0-1] Cores=0-7"] {
+    for gres in [
+        GRES,
+        "AutoDetect=nvml",
+        "Name=gpu Type=t4 Count=2 Flags=CountOnly",
+        "Name=gpu Type=T4 File=/dev/nvidia[0-1] Cores=0-7",
+    ] {
         assert_eq!(
             shown(&examined(&Site::from_conf(SOUND, gres).unwrap(), Some("return slurm.SUCCESS"))),
             ""

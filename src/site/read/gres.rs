@@ -63,6 +63,7 @@ pub struct GresLine {
     pub files: Vec<String>,
     pub cores: Vec<std::ops::Range<u32>>,
     explicit: bool,
+    pub count_only: bool,
     /// It has a `NodeName`.
     pub for_named_nodes: bool,
     /// Whether its AutoDetect, if it has one, is other than `off`.
@@ -88,7 +89,10 @@ impl GresLine {
             }
             "multiplefiles" => self.files = vec![pair.value.to_owned()],
             "cores" | "cpus" => self.cores = pair.ranges()?,
-            "flags" => self.explicit = pair.inner().any(|flag| flag.is("explicit")),
+            "flags" => {
+                [self.explicit, self.count_only] =
+                    ["explicit", "countonly"].map(|word| pair.inner().any(|flag| flag.is(word)));
+            }
             "autodetect" => self.detects = Some(!pair.says(&["off"])),
             _ => {}
         }

@@ -79,8 +79,7 @@ fn identical_nodes_form_one_class_until_gres_conf_tells_them_apart() {
 
 #[test]
 fn knows_which_nodes_are_out_of_service() {
-    let conf =
-        "NodeName=n[1-4]\nNodeName=n5 State=FUTURE\nNodeName=n6 State=drain\nDownNodes=n2 Reason=\"bad fan\"";
+    let conf = "NodeName=n[1-4]\nNodeName=n5 State=FUTURE\nNodeName=n6 State=drain\nDownNodes=n2 Reason=\"bad fan\"\nDebugFlags=\"a\",\"b\"";
     let site = Site::from_conf(conf, "").unwrap();
     assert_eq!(site.nodes.host_list(&site.nodes.unavailable).to_string(), "n[2,5-6]");
 }

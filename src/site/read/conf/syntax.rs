@@ -147,10 +147,13 @@ fn pairs(line: &str) -> Result<Vec<Pair<'_>>, Problem> {
         let (key, after) = rest.split_at(rest.bytes().take_while(in_key).count());
         let after = after.trim_start().strip_prefix('=').filter(|_| !key.is_empty());
         let after = after.ok_or_else(|| Problem::NotAPair(rest.into()))?.trim_start();
-        let (value, after) = match after.strip_prefix('"') {
-            Some(quoted) => quoted.split_once('"').ok_or_else(|| Problem::OpenQuote(key.into()))?,
-            None => after.split_once(char::is_whitespace).unwrap_or((after, "")),
-        };
+        let quoted = after
+            .strip_prefix('"')
+            .map(|quoted| quoted.split_once('"').ok_or_else(|| Problem::OpenQuote(key.into())));
+        // Quotes count only round a whole value: `"a","b"` is one word.
+        let quoted =
+            quoted.transpose()?.filter(|(_, after)| after.chars().next().is_none_or(char::is_whitespace));
+        let (value, after) = quoted.or_else(|| after.split_once(char::is_whitespace)).unwrap_or((after, ""));
         pairs.push(Pair { key, value });
         rest = after.trim_start();
     }

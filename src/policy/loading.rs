@@ -39,8 +39,8 @@ pub(super) struct Definition {
 }
 
 pub(super) fn load(rules: Rules, source: &Source, settings: &Settings) -> Result<Rules, Failure> {
-    let folder = source.path.parent().filter(|_| !shipped::is_shipped(&source.path));
-    let folder = folder.map(|folder| Path::new(".").join(folder).components().collect());
+    let own = source.path.parent().filter(|_| !shipped::is_name(&source.path));
+    let folder = settings.folder.clone().or(own.map(|own| Path::new(".").join(own).components().collect()));
     let sandbox = Sandbox::new(&Settings { folder, ..settings.clone() })?;
     let binding = bind(&sandbox)?;
     let policy = Rc::new(Policy {
@@ -114,8 +114,7 @@ impl Loading<'_> {
 
     /// Runs a shipped policy as a part of this one.
     pub fn include(&self, name: &str, settings: Option<Table>) -> mlua::Result<()> {
-        let source = shipped::shipped(Path::new(name));
-        let source = source.ok_or_else(|| mlua::Error::runtime(shipped::not_shipped(name)))?;
+        let source = shipped::named(name).map_err(mlua::Error::runtime)?;
         let (sandbox, lua) = (&self.policy.sandbox, self.policy.sandbox.lua());
         let chunk = sandbox.load_own(&String::from_utf8_lossy(&source.text)).map_err(mlua::Error::runtime)?;
 

@@ -9,41 +9,29 @@ macro_rules! shipped {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../policies/", $name, ".lua")))),*] };
 }
 
-const SHIPPED: [(&str, &str); 5] =
+pub(super) const SHIPPED: [(&str, &str); 5] =
     shipped!("charge-for-memory", "cheapest-partition", "clamp-to-node", "cpu-gpu-ratio", "require-time");
 
-pub fn shipped_names() -> impl Iterator<Item = &'static str> {
-    SHIPPED.iter().map(|(name, _)| *name)
+/// Whether it names a shipped policy and not a file, which has a `.` or a `/`.
+pub fn is_name(policy: &Path) -> bool {
+    !policy.to_string_lossy().contains(['.', '/'])
 }
 
-pub fn is_shipped(name: &Path) -> bool {
-    shipped(name).is_some()
+/// A shipped policy or a file.
+pub fn find(policy: impl AsRef<Path>) -> Result<Source, Failure> {
+    let policy = policy.as_ref();
+    if is_name(policy) { named(&policy.to_string_lossy()) } else { Source::open(policy) }
 }
 
-pub(super) fn shipped(name: &Path) -> Option<Source> {
-    let (name, text) = SHIPPED.iter().find(|(known, _)| name.as_os_str() == *known)?;
-    Some(Source::new(name, text))
-}
-
-/// The shipped policy of this name, or else the file.
-pub fn find(name: impl AsRef<Path>) -> Result<Source, Failure> {
-    let name = name.as_ref();
-    let is_bare = name.extension().is_none() && name.components().count() == 1;
-    match shipped(name) {
-        Some(source) => Ok(source),
-        None if is_bare && !name.exists() => {
-            Err(Failure { fault: Fault::Error(not_shipped(&name.to_string_lossy())), place: None })
-        }
-        None => Source::open(name),
+/// A shipped policy.
+pub fn named(name: &str) -> Result<Source, Failure> {
+    if let Some((name, text)) = SHIPPED.iter().find(|(known, _)| name == *known) {
+        return Ok(Source::new(name, text));
     }
-}
-
-pub(super) fn not_shipped(name: &str) -> String {
-    match spelling::nearest(name, shipped_names()) {
-        Some(near) => format!("there is no policy `{name}`; did you mean `{near}`?"),
-        None => {
-            let names: Vec<_> = shipped_names().map(|name| format!("`{name}`")).collect();
-            format!("there is no policy `{name}`; sfit ships {}", names.join(", "))
-        }
-    }
+    let names = SHIPPED.map(|(name, _)| name);
+    let advice = match spelling::nearest(name, names) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("there are `{}`, and a file would be `./{name}`", names.join("`, `")),
+    };
+    Err(Failure { fault: Fault::Error(format!("sfit ships no policy `{name}`; {advice}")), place: None })
 }

@@ -142,7 +142,7 @@ impl Bench {
 
     fn engine<'a>(&self, cluster: &'a Cluster<'a>, setup: &Setup) -> Fallible<Engine<'a>> {
         let find = |name: &String| match Path::new(name) {
-            name if policy::is_shipped(name) => policy::find(name),
+            name if policy::is_name(name) => policy::find(name),
             file => policy::find(self.path(file)),
         };
         let mut policies = match &setup.policy {

@@ -6,6 +6,7 @@ local host = ...
 local type, select, error, tostring, getmetatable = type, select, error, tostring, getmetatable
 local number_type, tointeger = math.type, math.tointeger
 local format, gmatch, gsub, concat, unpack = string.format, string.gmatch, string.gsub, table.concat, table.unpack
+local find, remove, date = string.find, table.remove, os.date
 local raw_debug, math, setmetatable = host.debug, math, setmetatable
 
 local function old()
@@ -20,6 +21,18 @@ local function text(value)
   return tostring(value)
 end
 host.text, _G.tostring = text, text
+
+local function as_text(value)
+  return type(value) == "number" and text(value) or value
+end
+
+-- Lua 5.1 drops the fraction of a number that should be whole.
+local function as_whole(value)
+  if type(value) == "number" and not tointeger(value) and old() then
+    return tointeger((math.modf(value))) or math.mininteger
+  end
+  return value
+end
 
 -- `a .. b` is compiled as `a .. joints[names] .. b`. Lua works from the right, so a joint first
 -- takes the right operand and then meets the left one. `names` describes both, for error messages.
@@ -61,9 +74,7 @@ host.joints = setmetatable({}, {
 
 function string.format(layout, ...)
   local count, values, index = select("#", ...), { ... }, 0
-  if type(layout) == "number" then
-    layout = text(layout)
-  end
+  layout = as_text(layout)
   for letter in gmatch(type(layout) == "string" and layout or "", "%%[-+ #%d.]*(.)") do
     index = index + (letter == "%" and 0 or 1)
     local value = values[index]
@@ -72,19 +83,20 @@ function string.format(layout, ...)
       values[index] = text(value)
     elseif letter == "s" and kind ~= "string" and index <= count and old() then
       error(format("bad argument #%d to 'format' (string expected, got %s)", index + 1, kind), 2)
-    elseif kind == "number" and not tointeger(value) and letter:find("[cdiouxX]") and old() then
-      values[index] = tointeger((math.modf(value))) or math.mininteger
+    elseif kind == "number" and find("cdiouxX", letter, 1, true) then
+      values[index] = as_whole(value)
     end
   end
   return format(layout, unpack(values, 1, count))
 end
 
 function table.concat(list, separator, first, last)
+  separator = as_text(separator)
   local words = {}
   first, last = first or 1, last or #list
   for index = first, last do
     local value = list[index]
-    words[index] = type(value) == "number" and text(value) or value
+    words[index] = as_text(value)
     if value == nil then
       break
     end
@@ -101,8 +113,48 @@ function string.gsub(subject, pattern, replacement, most)
       return letter:find("[^%d%%]") and old() and letter or nil
     end)
   end
-  return gsub(type(subject) == "number" and text(subject) or subject, pattern, replacement, most)
+  return gsub(as_text(subject), pattern, replacement, most)
 end
+
+for _, name in ipairs({ "find", "match", "len", "lower", "upper" }) do
+  local plain = string[name]
+  string[name] = function(subject, ...)
+    if type(subject) == "number" then
+      subject = text(subject)
+    end
+    return plain(subject, ...)
+  end
+end
+
+for _, name in ipairs({ "sub", "rep" }) do
+  local plain = string[name]
+  string[name] = function(subject, first, last) return plain(as_text(subject), as_whole(first), as_whole(last)) end
+end
+
+-- Lua 5.1 also finds an empty match right after another, so `[^,]*` splits "a,b" in four.
+function string.gmatch(subject, pattern, from)
+  subject = as_text(subject)
+  if type(pattern) ~= "string" or not find("", pattern) or not old() then
+    return gmatch(subject, pattern, from)
+  end
+  local position = 1
+  return function()
+    local found = { find(subject, pattern, position) }
+    if found[1] then
+      position = math.max(found[2], found[1]) + 1
+      return unpack(#found > 2 and found or { [3] = subject:sub(found[1], found[2]) }, 3, math.max(#found, 3))
+    end
+  end
+end
+
+function table.remove(list, position)
+  if position and (position < 1 or position > #list + 1) and old() then
+    return nil
+  end
+  return remove(list, position)
+end
+
+function os.date(layout, time) return date(layout, as_whole(time)) end
 
 local exit_result = host.exit_result
 
@@ -144,7 +196,7 @@ end
 
 local function add_old_library()
   _G.unpack, _G.loadstring, _G.setfenv = unpack, load, setfenv
-  string.gfind, math.mod = gmatch, math.fmod
+  string.gfind, math.mod = string.gmatch, math.fmod
   function _G.getfenv(level) return select(3, environment_of(level)) or _G end
   function table.getn(list) return #list end
   function package.seeall(module) setmetatable(module, { __index = _G }) end

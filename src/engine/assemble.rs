@@ -17,8 +17,11 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
     {
         return Err(EngineError::TooLarge(error.clone()));
     }
-    let mut adjusted =
-        if engine.adjust { adjust(engine, &written, &as_written, user)? } else { Adjusted::default() };
+    let mut adjusted = if engine.adjust && !as_written.hangs() {
+        adjust(engine, &written, &as_written, user)?
+    } else {
+        Adjusted::default()
+    };
     let mut offers: Vec<Remedy> =
         adjusted.dearer.take().map(|edits| Remedy::new(0, edits)).into_iter().collect();
 
@@ -69,7 +72,7 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
     if let Some(refusal) = adjusted.refusal {
         report.outcome = Outcome { verdict: Verdict::Refused, ..Outcome::default() };
         report.diagnostics.insert(0, refusal);
-    } else if engine.suggest {
+    } else if engine.suggest && !now.prediction.hangs() {
         let found = fixes::search(engine, user, now.job, now.prediction, offers)?;
         report.fixes = found.fixes;
         // This one takes the place of the adjustments, so it starts from the request as written.
@@ -145,7 +148,7 @@ fn add_further_faults<'c, 'a: 'c>(report: &mut Report, further: impl Iterator<It
 }
 
 fn partitions(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<PartitionOutcome> {
-    if !case.prediction.lists_several() || case.job.index().is_some() {
+    if !case.prediction.lists_several() || case.prediction.hangs() || case.job.index().is_some() {
         return Vec::new();
     }
     let listed = case.prediction.partitions(case.site());

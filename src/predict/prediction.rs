@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use crate::job::JobDesc;
-use crate::job_submit::Run;
+use crate::job_submit::{End, Run};
 use crate::model::{self, Allocation, Cause};
 use crate::report::{self, Diagnostic, Verdict};
 use crate::request::{Command, RequestError};
+use crate::sandbox::{Failure, Fault};
 use crate::site::{Partition, Site};
 
 #[derive(Debug, Clone)]
@@ -62,6 +63,12 @@ impl Prediction {
     /// Now, later, or once it is released.
     pub fn starts(&self) -> bool {
         self.allocation().is_some()
+    }
+
+    /// Whether the site's script ran out of time, as it would again for each variant of the job.
+    pub fn hangs(&self) -> bool {
+        let end = self.script.as_ref().map(|run| &run.end);
+        matches!(end, Some(End::Stopped(Failure { fault: Fault::Time { .. }, .. })))
     }
 
     pub fn allocation(&self) -> Option<&Allocation> {

@@ -209,6 +209,8 @@ fn each_version_turns_numbers_into_text_in_its_own_way() {
             "script.lua:1: bad argument #2 to 'format' (string expected, got nil)",
             "nil",
         ),
+        ("string.match(2001.0, '^%d+$') or 'none'", "2001", "none"),
+        ("'' for word in ('a,b'):gmatch('[^,]*') do text = text .. word .. ';' end", "a;;b;;", "a;b;"),
         ("tostring((os.execute('no')))", "256", "nil"),
         (
             "'a' .. os.nothing .. 'b'",

@@ -400,3 +400,23 @@ fn help_and_bad_options_do_not_wait_for_a_script() {
     }
     assert!(seen(&mut login.sbatch("--help")).contains("--stop"));
 }
+
+#[test]
+fn a_policy_can_stop_a_job_and_one_that_does_not_load_is_an_error() {
+    let login = Login::new("");
+    insta::assert_snapshot!(seen(&mut login.wrap("--policy require-time")));
+    login.write("broken.lua", "sfit.rule(");
+    for site in ["slurm.conf", "nowhere"] {
+        let output = login.wrap("--policy broken.lua").env("SFIT_SITE", site).output().unwrap();
+        assert!(output.status.code() == Some(2) && stderr(&output).contains("broken.lua:1"), "{output:?}");
+    }
+    assert!(login.runs().is_empty());
+
+    login.write("faulty.lua", "sfit.rule('faulty', function(job) return job.time + 1 end)");
+    assert!(stderr(&login.wrap("--policy faulty.lua").output().unwrap()).contains("not checked"));
+    assert!(
+        stderr(&login.wrap("--policy require-time --stop never").output().unwrap())
+            .contains("breaks a policy")
+    );
+    assert_eq!(login.queued(), 2);
+}

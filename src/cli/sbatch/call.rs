@@ -30,8 +30,7 @@ pub struct Call {
 impl Call {
     pub fn new(words: Vec<OsString>) -> Result<Self, Failure> {
         // A job inherits the variable, and may submit others, but is in a session of its own.
-        let session = rustix::process::getsid(None).map_or(0, |id| id.as_raw_nonzero().get());
-        let session = PathBuf::from(session.to_string());
+        let session = PathBuf::from(signals::session().to_string());
         let mut passed: Vec<PathBuf> = env::split_paths(&env::var_os(PASSED).unwrap_or_default()).collect();
         if passed.first() != Some(&session) {
             passed = vec![session];

@@ -63,6 +63,12 @@ pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
     status
 }
 
+/// 0 in a container, if the session began outside it. rustix panics on that.
+pub fn session() -> c_int {
+    // SAFETY: it only returns a number.
+    unsafe { libc::getsid(0) }
+}
+
 pub fn any_came() -> bool {
     SIGNALLED.load(SeqCst)
 }

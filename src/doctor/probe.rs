@@ -311,7 +311,7 @@ fn effect(run: &Run) -> String {
         End::Crashed { .. } => "crashes".into(),
         End::Stopped(_) => "does not finish".into(),
         End::NotLoaded(_) => "does not load".into(),
-        End::Admitted | End::NoCode if run.edits.is_empty() => "changes nothing".into(),
+        End::Admitted | End::NoCode if run.edits.is_empty() => "admits the job unchanged".into(),
         End::Admitted | End::NoCode => format!("sets {}", edits.collect::<Vec<_>>().join(", ")),
     }
 }

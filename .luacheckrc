@@ -4,6 +4,7 @@ exclude_files = { "target", "fuzz/target" }
 
 -- The sandbox replaces parts of the standard library.
 files["lua/sandbox"] = { ignore = { "122", "142", "143" } }
+files["lua/sfit.lua"] = { read_globals = { "slurm" } }
 files["lua/job_submit"] = { globals = { "slurm" } }
 files["lua/annotations"] = { global = false, max_line_length = false }
 files["lua/testing"] = { allow_defined = true, ignore = { "131" } }

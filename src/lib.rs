@@ -31,6 +31,8 @@ pub mod policy;
 
 pub mod engine;
 
+pub mod module;
+
 pub mod testing;
 
 #[cfg(feature = "cli")]

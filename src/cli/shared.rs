@@ -12,12 +12,12 @@ use crate::engine::Engine;
 use crate::job::User;
 use crate::job_submit::{self, Script};
 use crate::model::Occupancy;
-use crate::policy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
 use crate::sandbox::{LuaVersion, Settings, Source};
 use crate::site::Site;
 use crate::slurm::release::Version;
+use crate::{module, policy};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Shared options")]
@@ -90,7 +90,9 @@ impl Shared {
 
     pub fn cluster(&self) -> Result<&'static Cluster<'static>, Failure> {
         let site = self.site()?;
-        let mut cluster = Cluster::with_script(site, self.slurm, Script::find(site, self.script_options()?)?);
+        let script = Script::find(site, self.script_options()?)?;
+        let script = script.map(|script| module::supply(script, site, self.slurm));
+        let mut cluster = Cluster::with_script(site, self.slurm, script);
         if self.idle {
             cluster.occupancy = Occupancy::Idle;
         }

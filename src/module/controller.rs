@@ -63,7 +63,8 @@ impl Controller {
             }
         }
         let as_written = report.as_written.as_ref().unwrap_or(&report.outcome);
-        let (submitted, outcome) = if self.adjust { (&adjusted, &report.outcome) } else { (&written, as_written) };
+        let (submitted, outcome) =
+            if self.adjust { (&adjusted, &report.outcome) } else { (&written, as_written) };
         advice.assignments = assignments(&written, submitted, release)?;
         if outcome.verdict > Verdict::Unknown {
             self.advise_on_failure(&mut advice, submitted, &user, &report)?;
@@ -86,7 +87,13 @@ impl Controller {
         }
     }
 
-    fn advise_on_failure(&self, advice: &mut Advice, desc: &JobDesc, user: &User, report: &Report) -> Fallible<()> {
+    fn advise_on_failure(
+        &self,
+        advice: &mut Advice,
+        desc: &JobDesc,
+        user: &User,
+        report: &Report,
+    ) -> Fallible<()> {
         let Some(at_best) = self.at_best(desc, user)? else { return Ok(()) };
         match (at_best.verdict(), at_best.cause()) {
             (Verdict::Blocked, _) => self.refuse(advice, &at_best, "this job would never start: "),
@@ -120,8 +127,10 @@ impl Controller {
     fn at_best(&self, desc: &JobDesc, user: &User) -> Fallible<Option<Report>> {
         let site = &self.live.site;
         let default = site.default_partition().map(|partition| partition.name.as_str());
-        let listed: Vec<&str> = desc.partition.as_deref().or(default).unwrap_or_default().split(',').collect();
-        let partitions: Vec<_> = site.partitions.iter().filter(|it| listed.contains(&it.name.as_str())).collect();
+        let listed: Vec<&str> =
+            desc.partition.as_deref().or(default).unwrap_or_default().split(',').collect();
+        let partitions: Vec<_> =
+            site.partitions.iter().filter(|it| listed.contains(&it.name.as_str())).collect();
         // A plugin or an Alternate may still move it, and a reservation may give it other nodes.
         if !site.config.job_submit_plugins.is_empty()
             || partitions.iter().any(|it| it.state != PartitionState::Up)
@@ -132,7 +141,12 @@ impl Controller {
             return Ok(None);
         }
         let (config, nodes) = (site.config.clone(), site.nodes.clone());
-        let site = Site { config, nodes, partitions: partitions.into_iter().map(waived).collect(), ..Site::default() };
+        let site = Site {
+            config,
+            nodes,
+            partitions: partitions.into_iter().map(waived).collect(),
+            ..Site::default()
+        };
         // Features can be changed, and licences added, while the controller runs.
         let desc = JobDesc { features: None, prefer: None, licenses: None, ..desc.clone() };
         let cluster = Cluster::with_script(&site, Some(self.version), None);
@@ -184,7 +198,9 @@ fn assignments(before: &JobDesc, after: &JobDesc, release: &Release) -> Fallible
     }
     let lost = fields::assignments(&result, after, release).first().map(|(name, _)| *name);
     match lost.or((result.pn_min_memory != after.pn_min_memory).then_some("pn_min_memory")) {
-        Some(name) => Err(format!("a script cannot give `job_desc.{name}` the value that the rules want").into()),
+        Some(name) => {
+            Err(format!("a script cannot give `job_desc.{name}` the value that the rules want").into())
+        }
         None => Ok(assignments),
     }
 }

@@ -31,7 +31,8 @@ impl<S: Deref<Target = Site>> Surroundings for Hosted<S> {
     }
 
     fn policy(&self, path: &str) -> Fallible<Source> {
-        let file: Option<PathBuf> = self.sandbox.folder.as_ref().and_then(|folder| sandbox::within(folder, path));
+        let file: Option<PathBuf> =
+            self.sandbox.folder.as_ref().and_then(|folder| sandbox::within(folder, path));
         Ok(Source::open(file.ok_or_else(|| format!("the policy `{path}` is not in the site's folder"))?)?)
     }
 

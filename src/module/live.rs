@@ -32,14 +32,16 @@ impl LiveSite {
         let mut enough = listed.is_some() || default.is_some();
         for name in listed.or(default.as_deref()).unwrap_or_default().split(',') {
             // One that is not up may hand the job to its Alternate.
-            let is_plain = |it: &Partition| it.state == PartitionState::Up && (listed.is_some() || it.default);
+            let is_plain =
+                |it: &Partition| it.state == PartitionState::Up && (listed.is_some() || it.default);
             enough &= self.refresh(name, part_list)?.is_some_and(is_plain);
         }
         if enough { Ok(()) } else { self.refresh_all(part_list) }
     }
 
     pub fn refresh_all(&mut self, part_list: &Table) -> mlua::Result<()> {
-        let mut names: Vec<String> = self.site.partitions.iter().map(|partition| partition.name.clone()).collect();
+        let mut names: Vec<String> =
+            self.site.partitions.iter().map(|partition| partition.name.clone()).collect();
         part_list.for_each(|name: String, _: mlua::Value| {
             names.push(name);
             Ok(())
@@ -71,7 +73,9 @@ impl LiveSite {
         fields::read_limits(partition, |field| live.get(field))?;
         match live.get::<Value>("max_share")? == Value::Number(0.0) {
             true => partition.over_subscribe = OverSubscribe::Exclusive,
-            false if partition.over_subscribe == OverSubscribe::Exclusive => partition.over_subscribe = OverSubscribe::No,
+            false if partition.over_subscribe == OverSubscribe::Exclusive => {
+                partition.over_subscribe = OverSubscribe::No
+            }
             false => {}
         }
 

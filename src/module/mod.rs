@@ -65,7 +65,8 @@ fn start(surroundings: &impl Surroundings, settings: &Value) -> Fallible<Control
     let settings: Settings = serde_json::from_value(json::from_lua(settings)?)
         .map_err(|error| format!("in `sfit.setup`: {error}"))?;
     let version = settings.slurm.as_deref().map(str::parse).transpose()?.or_else(|| surroundings.version());
-    let version = version.ok_or("cannot tell Slurm's release: give `sfit.setup` one, such as `slurm = \"24.11\"`")?;
+    let version =
+        version.ok_or("cannot tell Slurm's release: give `sfit.setup` one, such as `slurm = \"24.11\"`")?;
     let find = |name: &String| match policy::is_name(Path::new(name)) {
         true => Ok(policy::named(name)?),
         false => surroundings.policy(name),
@@ -77,6 +78,7 @@ fn start(surroundings: &impl Surroundings, settings: &Value) -> Fallible<Control
 
 /// Turns an error or a panic into a Lua error, which the loader logs.
 fn guarded<T>(work: impl FnOnce() -> Fallible<T>) -> mlua::Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a fault in sfit itself".into()));
+    let result =
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a fault in sfit itself".into()));
     result.map_err(mlua::Error::runtime)
 }

@@ -60,6 +60,11 @@ pub(super) enum Mapped {
     Outside,
 }
 
+/// The file of a site's folder that a script's path stands for, if there is one.
+pub fn within(folder: &Path, path: &str) -> Option<PathBuf> {
+    if let Mapped::File(file) = map(folder, &[], Path::new(path)) { Some(file) } else { None }
+}
+
 /// `aliases` are further folders of the controller that `folder` stands for.
 pub(super) fn map(folder: &Path, aliases: &[String], path: &Path) -> Mapped {
     let Ok(root) = folder.canonicalize() else { return Mapped::Outside };

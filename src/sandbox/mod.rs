@@ -28,7 +28,7 @@ use compiler::Compiler;
 pub use coverage::{Coverage, Lines};
 pub use dialect::{BadLuaVersion, Dialect, LuaVersion};
 pub use failure::{Failure, Fault, Place};
-pub use files::Source;
+pub use files::{Source, within};
 pub use watch::Notes;
 use watch::Watch;
 

@@ -47,6 +47,16 @@ pub enum Coverage {
 }
 
 impl Version {
+    /// The release whose library has this major version. Since 24.05 there have been two a year.
+    pub fn of_api(major: u8) -> Option<Self> {
+        let (year, month) = match major {
+            36..=40 => [(20, 11), (21, 8), (22, 5), (23, 2), (23, 11)][usize::from(major - 36)],
+            41.. => (24 + (major - 41) / 2, if major % 2 == 1 { 5 } else { 11 }),
+            _ => return None,
+        };
+        Some(Self { year, month })
+    }
+
     /// The modelled release that is fewest months away.
     pub fn nearest(self) -> &'static Release {
         let months = |version: Self| u32::from(version.year) * 12 + u32::from(version.month);

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::{Map, Value as Json, json};
 
@@ -13,7 +13,6 @@ use super::setup::{Setup, Stubs, user_named};
 use crate::engine::Engine;
 use crate::job::{JobDesc, User};
 use crate::job_submit::{self, End, Run, Script, fields};
-use crate::policy;
 use crate::predict::{Cluster, Prediction};
 use crate::report::escape::command_line;
 use crate::report::{Report, ScriptActivity, Verdict};
@@ -21,6 +20,7 @@ use crate::request::{self, Command, Request, Submission};
 use crate::sandbox::{Settings, Source};
 use crate::site::{JobState, QueuedJob, Site};
 use crate::slurm::Release;
+use crate::{module, policy};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -36,7 +36,7 @@ pub(super) struct Answer {
 pub(super) struct Bench {
     file: PathBuf,
     defaults: Defaults,
-    sites: RefCell<HashMap<PathBuf, Rc<Site>>>,
+    sites: RefCell<HashMap<PathBuf, Arc<Site>>>,
 }
 
 impl Bench {
@@ -94,9 +94,9 @@ impl Bench {
         super::tidy(&self.file.parent().unwrap_or(Path::new("")).join(relative))
     }
 
-    fn site(&self, setup: &Setup) -> Fallible<Rc<Site>> {
+    fn site(&self, setup: &Setup) -> Fallible<Arc<Site>> {
         if let Some(text) = &setup.slurm_conf {
-            return Ok(Rc::new(Site::from_conf(text, &setup.gres_conf)?));
+            return Ok(Arc::new(Site::from_conf(text, &setup.gres_conf)?));
         }
         let holds_site =
             |folder: &PathBuf| ["slurm.conf", "nodes.txt"].iter().any(|name| folder.join(name).exists());
@@ -109,12 +109,12 @@ impl Bench {
         };
         let mut sites = self.sites.borrow_mut();
         if !sites.contains_key(&path) {
-            sites.insert(path.clone(), Rc::new(Site::open(&path)?));
+            sites.insert(path.clone(), Arc::new(Site::open(&path)?));
         }
         Ok(sites[&path].clone())
     }
 
-    fn cluster<'a>(&self, site: &'a Site, setup: &Setup) -> Fallible<Cluster<'a>> {
+    fn cluster<'a>(&self, site: &'a Arc<Site>, setup: &Setup) -> Fallible<Cluster<'a>> {
         let mut options = self.defaults.script.clone();
         options.file = setup.job_submit.as_ref().map(|file| self.path(file)).or(options.file);
         options.lua =
@@ -132,8 +132,9 @@ impl Bench {
             return Err("the site has a job_submit.lua, but without `JobSubmitPlugins=lua` its controller does not run it".into());
         }
         let version = setup.slurm.as_ref().map(|version| version.to_string().parse()).transpose()?;
-        let mut cluster =
-            Cluster::with_script(site, version.or(self.defaults.slurm), Script::find(site, options)?);
+        let version = version.or(self.defaults.slurm);
+        let script = Script::find(site, options)?.map(|script| module::supply(script, site.clone(), version));
+        let mut cluster = Cluster::with_script(site, version, script);
         if self.defaults.idle {
             cluster.occupancy = crate::model::Occupancy::Idle;
         }

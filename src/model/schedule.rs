@@ -21,8 +21,7 @@ pub(super) struct Pending {
 impl Reason {
     pub const BAD_CONSTRAINTS: Self = Self("BadConstraints");
     pub const MEMORY_LIMIT: Self = Self("MaxMemPerLimit");
-    pub const ALL_NODES_CLAIMED: Self =
-        Self("Nodes_required_for_job_are_DOWN,_DRAINED_or_reserved_for_jobs_in_higher_priority_partitions");
+
     pub const NODE_LIMIT: Self = Self("PartitionNodeLimit");
     pub const PARTITION_CONFIG: Self = Self("PartitionConfig");
     pub const PARTITION_DOWN: Self = Self("PartitionDown");
@@ -172,13 +171,19 @@ impl Model<'_> {
             }
             if let Some(pending) = attempted.as_mut().filter(|_| job.partitions.len() > 1) {
                 if !claimed.is_empty() && route.partition.nodes.is_subset(&claimed) {
-                    pending.reason = Reason::ALL_NODES_CLAIMED;
+                    pending.reason = Reason::TOO_FEW_NODES;
                 } else if matches!(pending.cause, Cause::NoLayout { .. }) {
                     claimed = claimed.union(&route.partition.nodes);
                 }
             }
         }
         let nowhere = || Pending { reason: Reason::PARTITION_CONFIG, cause: Cause::NoDefaultPartition };
+        // `Priority` replaces no other reason.
+        if let (Some(pending), Some(other)) = (&mut attempted, over_limits.as_ref().or(barred.as_ref()))
+            && pending.reason == Reason::PRIORITY
+        {
+            pending.reason = other.reason;
+        }
         Err(attempted.or(over_limits).or(barred).unwrap_or_else(nowhere))
     }
 

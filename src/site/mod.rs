@@ -20,6 +20,7 @@ pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
 pub use read::{Controller, GresLine, PlacedLine, Snapshot};
 
+use crate::job::JobDesc;
 use crate::slurm::release::Version;
 
 #[derive(Debug, Clone, Default)]
@@ -41,6 +42,11 @@ pub struct Site {
 impl Site {
     pub fn partition(&self, name: &str) -> Option<&Partition> {
         self.partitions.iter().find(|partition| partition.name == name)
+    }
+
+    /// Those of a job's listed partitions that exist.
+    pub fn partitions_of<'s>(&'s self, desc: &JobDesc) -> impl Iterator<Item = &'s Partition> {
+        desc.partition.iter().flat_map(|list| list.split(',')).filter_map(|name| self.partition(name))
     }
 
     pub fn default_partition(&self) -> Option<&Partition> {

@@ -16,6 +16,7 @@ use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
 use crate::site::{JobState, QueuedJob, Site};
+use crate::slurm::array;
 
 /// Finds a job by the id that squeue shows or by its own number. Of an array, it is the part that waits.
 pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
@@ -33,8 +34,7 @@ pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
 pub fn rewind(site: &mut Site, job: &QueuedJob) {
     let Some(mut load) = site.load.take() else { return };
     let rank = |job: &QueuedJob| {
-        let names = job.desc.partition.iter().flat_map(|list| list.split(','));
-        let tier = names.filter_map(|name| Some(site.partition(name)?.priority_tier)).max();
+        let tier = site.partitions_of(&job.desc).map(|partition| partition.priority_tier).max();
         (tier, job.priority, Reverse(job.number))
     };
     let own = rank(job);
@@ -75,7 +75,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         fixes.splice(..0, as_fix(&report, &desc));
     }
     let update = |fix: Fix| Update {
-        commands: update::commands(job, &desc, &fix, deferral.as_ref()),
+        commands: update::commands(model.site, job, &desc, &fix, deferral.as_ref()),
         changes: fix.changes,
         verdict: fix.verdict,
         allocation: fix.allocation,
@@ -102,15 +102,17 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
 
 /// The request behind what scontrol shows, which has the controller's defaults filled in.
 fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
-    let mut desc = JobDesc { array_inx: None, dependency: None, ..job.desc.clone() };
+    let mut desc = JobDesc { dependency: None, ..job.desc.clone() };
+    // scontrol cuts a long list of tasks short.
+    desc.array_inx.take_if(|tasks| array::parse(tasks).is_none());
     desc.flags.hold = false;
-    let given =
-        |count: Setting<u32>| count.get().filter(|&count| count > 1).map_or(Setting::Unset, Setting::Given);
-    (desc.num_tasks, desc.cpus_per_task) = (given(desc.num_tasks), given(desc.cpus_per_task));
-    let partitions = desc.partition.iter().flat_map(|list| list.split(','));
-    let mut defaults = partitions
-        .filter_map(|name| model.site.partition(name))
-        .map(|partition| model.default_memory(partition));
+    // A count of 1 is shown for one that was never given. A GRES for each task means that it was.
+    let least = if desc.tres_per_task.as_ref().is_some_and(|tres| tres.contains("gres")) { 1 } else { 2 };
+    let given = |count: Setting<u32>, least| {
+        count.get().filter(|&count| count >= least).map_or(Setting::Unset, Setting::Given)
+    };
+    (desc.num_tasks, desc.cpus_per_task) = (given(desc.num_tasks, least), given(desc.cpus_per_task, 2));
+    let mut defaults = model.site.partitions_of(&job.desc).map(|partition| model.default_memory(partition));
     let is_default = defaults.any(|default| desc.pn_min_memory == default.or(Some(Memory::PerNode(0))));
     if is_default || desc.mem_per_tres.is_some() {
         desc.pn_min_memory = None;

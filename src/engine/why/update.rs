@@ -3,18 +3,20 @@
 use super::deferral::{Cure, Deferral};
 use crate::job::{JobDesc, Memory};
 use crate::report::Fix;
-use crate::site::QueuedJob;
+use crate::site::{QueuedJob, Site};
 
 /// Empty where the fix changes something that only a new submission can.
 pub(super) fn commands(
+    site: &Site,
     job: &QueuedJob,
     before: &JobDesc,
     fix: &Fix,
     deferral: Option<&Deferral>,
 ) -> Vec<Vec<String>> {
     let cure = deferral.map(|deferral| deferral.cure);
-    let settings = fix.sent.as_ref().and_then(|after| settings(before, after));
-    let Some(mut settings) = settings.filter(|_| cure != Some(Cure::None)) else { return Vec::new() };
+    let Some(mut settings) = settings(site, before.clone(), fix).filter(|_| cure != Some(Cure::None)) else {
+        return Vec::new();
+    };
     if let Some(Cure::Set(setting)) = cure {
         settings.push(setting.to_owned());
     }
@@ -31,19 +33,34 @@ pub(super) fn commands(
 }
 
 /// `None` if something differs that the owner of a job may not update.
-fn settings(before: &JobDesc, after: &JobDesc) -> Option<Vec<String>> {
+fn settings(site: &Site, mut before: JobDesc, fix: &Fix) -> Option<Vec<String>> {
+    let mut after = fix.sent.as_deref()?.clone();
+    // Submission raises a job to its partition's MinNodes, and an update does not.
+    let least = site.partition(&fix.allocation.partition)?.min_nodes.min(fix.allocation.nodes);
+    after.min_nodes = after.min_nodes.max(Some(least));
+    // The time shown may be a default, which other terms would replace with their own.
+    before.time_limit.take_if(|_| (&before.qos, &before.account) != (&after.qos, &after.account));
+
     let fixed = |desc: &JobDesc| {
         let spread =
             [desc.ntasks_per_node, desc.ntasks_per_socket, desc.ntasks_per_core, desc.ntasks_per_tres];
         let hardware = [desc.sockets_per_node, desc.cores_per_socket, desc.threads_per_core];
         let per_gpu = [&desc.tres_per_task, &desc.tres_per_socket, &desc.cpus_per_tres, &desc.mem_per_tres];
         let per_gpu = per_gpu.map(|tres| tres.clone().filter(|tres| tres.contains("gres")));
-        (spread, hardware, per_gpu, desc.shared, desc.core_spec, desc.flags.contiguous)
+        (
+            spread,
+            hardware,
+            per_gpu,
+            desc.shared,
+            desc.core_spec,
+            desc.flags.contiguous,
+            desc.array_inx.clone(),
+        )
     };
-    if fixed(before) != fixed(after) {
+    if fixed(&before) != fixed(&after) {
         return None;
     }
-    let changed = fields(before).into_iter().zip(fields(after)).filter(|(before, after)| before != after);
+    let changed = fields(&before).into_iter().zip(fields(&after)).filter(|(before, after)| before != after);
     changed.map(|(_, (key, value))| Some(format!("{key}={}", value?))).collect()
 }
 

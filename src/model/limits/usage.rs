@@ -92,10 +92,10 @@ impl<'a> Usage<'a> {
 fn keys<'a>(limits: &Limits<'a>, job: &'a QueuedJob) -> Vec<(Key<'a>, Terms<'a>)> {
     let (site, release) = (limits.site, limits.release);
     let (user, account) = (job.user.name.as_deref(), job.desc.account.as_deref());
-    let names = |list: &'a Option<String>| list.as_deref().unwrap_or_default().split(',');
-    let qos = names(&job.desc.qos).find_map(|name| limits.qos(name)).map_or(Lookup::Absent, Lookup::Found);
+    let mut names = job.desc.qos.iter().flat_map(|list| list.split(','));
+    let qos = names.find_map(|name| limits.qos(name)).map_or(Lookup::Absent, Lookup::Found);
     let mut keys: Vec<(Key<'a>, Terms<'a>)> = Vec::new();
-    for partition in names(&job.desc.partition).filter_map(|name| site.partition(name)) {
+    for partition in site.partitions_of(&job.desc) {
         // Other users' associations are often not saved, but their accounts are.
         let association = limits.associations().zip(account).and_then(|(all, account)| {
             user.and_then(|user| all.find(user, account, &partition.name)).or_else(|| all.account(account))

@@ -28,7 +28,8 @@ pub(super) fn less(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic>
     let asked = shape.cpus_on(held.nodes);
     let floor = u64::from(shape.least_cpus_per_node) * u64::from(held.nodes);
     let mut found = if shape.is_met_by(held) {
-        let is_short = case.has(Opt::Mincpus) && u64::from(held.cpus) < floor && held.tasks == held.nodes;
+        let is_short =
+            case.place(&[Opt::Mincpus]).is_some() && u64::from(held.cpus) < floor && held.tasks == held.nodes;
         let message = || {
             format!(
                 "Slurm gives {}, for `--mincpus` only picks nodes that have {}",
@@ -90,11 +91,13 @@ fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &Allocation) -> O
         if partition.over_subscribe == OverSubscribe::Exclusive || held.whole_nodes {
             (Code::MoreCpus, format!("`{}` gives out only whole nodes", partition.name), &[])
         } else if is_raised(case.model, partition, shape, held) {
-            (Code::MoreCpus, sizing.need(), MEMORY)
+            (Code::MoreCpus, sizing.need_as_slurm_sees_it(), MEMORY)
         } else if by_default >= Some(held.cpus.into()) {
             return None;
         } else if case.model.unit(partition) == Unit::Socket {
             (Code::MoreCpus, format!("`{}` gives out only whole sockets", partition.name), &[])
+        } else if case.prediction.desc.flags.gres_enforce_binding {
+            (Code::MoreCpus, "Slurm adds cores beside its GPUs".to_owned(), &[Opt::GresFlags])
         } else if case.classes(partition).any(|class| class.cpus_per_core() > 1) {
             // Asking for one thread a core is asking for whole cores.
             if case.prediction.desc.threads_per_core.or(case.prediction.desc.ntasks_per_core).is_some() {

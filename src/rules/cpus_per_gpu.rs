@@ -34,7 +34,7 @@ This rule raises CPUs per GPU until they cover the job's memory and its tasks. I
         if sizing.is_memory_bound() {
             let mut candidates: Vec<_> = counts.iter().flat_map(|&nodes| sizing.covers(nodes)).collect();
             candidates.extend(for_every_gpu(draft, partition, &sizing));
-            if draft.propose(partition, candidates, |_| sizing.need()) {
+            if draft.propose(partition, candidates, |edits| why(&sizing, edits)) {
                 return Ok(());
             }
         }
@@ -48,6 +48,15 @@ This rule raises CPUs per GPU until they cover the job's memory and its tasks. I
             draft.propose(partition, raised.map(|cpus| vec![Edit::CpusPerGpu(Some(cpus))]), why);
         }
         Ok(())
+    }
+}
+
+fn why(sizing: &Sizing, edits: &[Edit]) -> String {
+    let raises_floor = edits.iter().any(|edit| matches!(edit, Edit::MinCpusPerNode(_)));
+    match (sizing.memory_per_gpu.is_some() && raises_floor, edits.len()) {
+        (false, _) => sizing.need(),
+        (true, 1) => sizing.need_as_slurm_sees_it(),
+        (true, _) => format!("{}; {}", sizing.need(), sizing.need_as_slurm_sees_it()),
     }
 }
 

@@ -4,6 +4,7 @@ use super::{Draft, Shape, Trouble};
 use crate::job::{Edit, Memory};
 use crate::model::{Cause, Model};
 use crate::report::words::count;
+use crate::site::accounting::Tres;
 use crate::site::{NodeClass, Partition};
 use crate::slurm::memory::Mib;
 
@@ -216,14 +217,29 @@ impl Sizing {
 
     /// `32G needs 5 CPUs at MaxMemPerCPU=7744`.
     pub fn need(&self) -> String {
-        let (what, mib) = match (self.memory_per_gpu, self.memory) {
-            (Some(mib), _) => (format!("{} a GPU", Mib(mib)), mib),
-            (None, Memory::PerCpu(mib)) => (format!("{} a CPU", Mib(mib)), mib),
-            (None, Memory::PerNode(0)) => {
-                (format!("all of a node's {}", Mib(self.whole_node[0])), self.whole_node[0])
-            }
-            (None, Memory::PerNode(mib)) => (Mib(mib).to_string(), mib),
+        match self.memory_per_gpu {
+            Some(mib) => self.needs(format!("{} a GPU", Mib(mib)), mib),
+            None => self.need_as_slurm_sees_it(),
+        }
+    }
+
+    /// The same for the memory that Slurm resizes the job for, which is never per-GPU memory.
+    pub fn need_as_slurm_sees_it(&self) -> String {
+        let mib = self.tested_memory().unwrap_or(self.memory.mib());
+        let what = match self.memory {
+            Memory::PerCpu(_) => format!("{} a CPU", Mib(mib)),
+            Memory::PerNode(0) => format!("all of a node's {}", Mib(mib)),
+            Memory::PerNode(_) => Mib(mib).to_string(),
         };
+        let instead = if self.memory_per_gpu.is_some() {
+            ", which Slurm tests in place of per-GPU memory,"
+        } else {
+            ""
+        };
+        self.needs(what + instead, mib)
+    }
+
+    fn needs(&self, what: String, mib: u64) -> String {
         format!(
             "{what} needs {} at MaxMemPerCPU={}",
             count(self.cpus_for(mib), "CPU"),
@@ -232,18 +248,17 @@ impl Sizing {
     }
 }
 
-fn narrow(number: u64) -> u32 {
+/// A count too large for 32 bits is too large for any cluster.
+pub(crate) fn narrow(number: u64) -> u32 {
     u32::try_from(number).unwrap_or(u32::MAX)
 }
 
 /// Whether the same job with other CPUs or another layout might escape it.
 fn is_about_size(cause: &Cause) -> bool {
-    matches!(
-        cause,
-        Cause::NoFit { .. }
-            | Cause::NoLayout { .. }
-            | Cause::MaxNodes { .. }
-            | Cause::MinNodes { .. }
-            | Cause::MaxMemPerNode { .. }
-    )
+    match cause {
+        Cause::NoFit { .. } | Cause::NoLayout { .. } => true,
+        Cause::MaxNodes { .. } | Cause::MinNodes { .. } | Cause::MaxMemPerNode { .. } => true,
+        Cause::Limit(breach) => matches!(breach.tres, Some(Tres::Cpu | Tres::Billing | Tres::Node)),
+        _ => false,
+    }
 }

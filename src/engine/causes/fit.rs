@@ -29,26 +29,33 @@ pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnos
 
 /// Every class is short of something.
 fn none_fits(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Diagnostic {
-    let nearest = &fits[0].shortfalls;
-    let in_every_class = |short: &&Shortfall| {
-        fits.iter()
-            .all(|fit| fit.shortfalls.iter().any(|other| column(&other.resource) == column(&short.resource)))
-    };
-    let scope = case.scope(&partition.name, fits);
-    if let Some(short) = nearest.iter().find(in_every_class) {
-        let alike =
-            fits.iter().flat_map(|fit| &fit.shortfalls).filter(|other| other.resource == short.resource);
+    let is_excluded =
+        |fit: &&ClassFit| fit.shortfalls.iter().any(|short| short.resource == Resource::Excluded);
+    let mut scope = case.scope(&partition.name, fits);
+    let mut open: Vec<&ClassFit> = fits.iter().filter(|fit| !is_excluded(fit)).collect();
+    if open.is_empty() {
+        open.extend(fits);
+    } else if open.len() < fits.len() {
+        scope += " that is not excluded";
+    }
+    let all = || open.iter().flat_map(|fit| &fit.shortfalls);
+    let is_like = |one: &Shortfall, other: &Shortfall| column(&one.resource) == column(&other.resource);
+    let in_every_class =
+        |short: &&Shortfall| open.iter().all(|fit| fit.shortfalls.iter().any(|other| is_like(short, other)));
+    if let Some(short) = open[0].shortfalls.iter().find(in_every_class) {
+        let alike = all().filter(|other| other.resource == short.resource);
         return shortfall(case, partition, &scope, alike.max_by_key(|other| other.capacity).unwrap_or(short));
     }
-    let mut wants: Vec<String> = Vec::new();
-    for want in fits.iter().filter_map(|fit| fit.shortfalls.first()).map(|short| want(case, short)) {
-        if !wants.contains(&want) && wants.len() < 3 {
-            wants.push(want);
+    // Each class has some of what the job wants. These are the things that rule them all out.
+    let mut wants: Vec<&Shortfall> = Vec::new();
+    for fit in &open {
+        if !fit.shortfalls.iter().any(|short| wants.iter().any(|known| is_like(known, short))) {
+            wants.extend(fit.shortfalls.first());
         }
     }
-    let message = format!("no node {scope} has {} together", wants.join(" and "));
-    let first = nearest.first().map(|short| shortfall(case, partition, &scope, short));
-    Diagnostic::new(Code::NoNodeFits, message).at(first.and_then(|found| found.place))
+    let place = wants.first().and_then(|short| shortfall(case, partition, &scope, short).place);
+    let wants: Vec<String> = wants.iter().map(|short| want(case, short)).collect();
+    Diagnostic::new(Code::NoNodeFits, format!("no node {scope} has both {}", wants.join(" and "))).at(place)
 }
 
 /// What a shortfall is of, to follow "has".
@@ -65,6 +72,9 @@ fn want(case: &Case<'_, '_>, short: &Shortfall) -> String {
         }
         Resource::Excluded => "a name that is not excluded".to_owned(),
         Resource::Unavailable => "a working state".to_owned(),
+        Resource::CpusForMemory { .. } => {
+            format!("the {} that the job's memory calls for", count(short.asked, "CPU"))
+        }
         _ => count(short.asked, "CPU"),
     }
 }
@@ -82,23 +92,13 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
     match &short.resource {
         Resource::Memory => memory(case, partition, short, found(Code::TooMuchMemory, lacks, MEMORY)),
         Resource::Cpus => {
-            let (shape, each) = (&case.shape, u64::from(case.shape.width()));
-            let tasks = count(short.asked / each, "task");
-            let sum = match shape.cpus_per_gpu {
-                Some(each) if short.asked > each.into() => {
-                    format!("times {}; ", count(short.asked / u64::from(each.max(1)), "GPU"))
-                }
-                None if each > 1 && short.asked > each => format!("times {tasks} on a node; "),
-                None if each == 1 && shape.tasks_per_node.is_none() && shape.least_nodes() > 1 => {
-                    format!("that is {tasks} on a node; ")
-                }
-                _ => String::new(),
-            };
-            found(Code::TooManyCpus, lacks, CPUS).label(format!("{sum}the largest offers {most}"))
+            let (option, sum) = source_of_cpus(case, short.asked);
+            found(Code::TooManyCpus, lacks, &[&[option], CPUS].concat())
+                .label(format!("{sum}the largest offers {most}"))
         }
         Resource::CpusForMemory { max_mem_per_cpu, .. } => {
             let sizing = case.sizing(partition);
-            let need = sizing.need();
+            let need = sizing.need_as_slurm_sees_it();
             let message = match sizing.memory {
                 Memory::PerNode(_) if u64::from(sizing.floor()) >= short.asked => {
                     format!("{need}, and no node {scope} has that many")
@@ -168,6 +168,26 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
     }
 }
 
+/// The option that makes a job need this many CPUs on a node, and the sum that leads from it to them.
+fn source_of_cpus(case: &Case<'_, '_>, cpus: u64) -> (Opt, String) {
+    let shape = &case.shape;
+    let (width, nodes) = (u64::from(shape.width()), shape.least_nodes());
+    let gpus = shape.gpus_on(nodes).div_ceil(nodes.into());
+    let tasks = count(cpus / width, "task");
+    match shape.cpus_per_gpu.map(u64::from) {
+        Some(each) if each == cpus => (Opt::CpusPerGpu, String::new()),
+        Some(each) if each.saturating_mul(gpus) >= cpus && cpus.is_multiple_of(each) => {
+            (Opt::CpusPerGpu, format!("times {}; ", count(cpus / each, "GPU")))
+        }
+        _ if cpus == width => (Opt::CpusPerTask, String::new()),
+        _ if cpus == u64::from(shape.least_cpus_per_node) => (Opt::Mincpus, String::new()),
+        _ if width > 1 => (Opt::CpusPerTask, format!("times {tasks} on a node; ")),
+        _ if shape.tasks_per_node.map(u64::from) == Some(cpus) => (Opt::NtasksPerNode, String::new()),
+        _ if shape.max_nodes == Some(1) => (Opt::Ntasks, String::new()),
+        _ => (Opt::Ntasks, format!("on the nodes that it may have, that is {tasks} each; ")),
+    }
+}
+
 fn memory(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall, found: Diagnostic) -> Diagnostic {
     let sizing = case.sizing(partition);
     let times = match (sizing.memory_per_gpu, sizing.memory) {
@@ -182,7 +202,7 @@ fn memory(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall, found: 
     with_default(case, partition, found.label(format!("{times}the largest offers {}", Mib(short.capacity))))
 }
 
-fn with_default(case: &Case<'_, '_>, partition: &Partition, found: Diagnostic) -> Diagnostic {
+pub(super) fn with_default(case: &Case<'_, '_>, partition: &Partition, found: Diagnostic) -> Diagnostic {
     let sizing = case.sizing(partition);
     match sizing.memory {
         _ if !case.memory_is_default() => found,

@@ -151,13 +151,18 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 Mib(*asked)
             );
             let found = at(Code::MemoryLimit, message, MEMORY).against(*asked, *limit);
-            match request {
-                Memory::PerNode(0) if case.shape.memory.is_none() => {
-                    found.help("with no `--mem` or `--mem-per-cpu`, Slurm tests the job as if it asked for all of a node")
+            let found = match request {
+                Memory::PerNode(0) if case.shape.memory_per_gpu.is_some() => {
+                    found.label("Slurm tests all of a node's memory in place of this")
                 }
                 Memory::PerNode(_) => found.label(format!("over MaxMemPerNode={limit}")),
-                Memory::PerCpu(each) => found.label(format!("times {} on a node", count(asked / each.max(&1), "CPU"))),
-            }
+                Memory::PerCpu(each) => {
+                    found.label(format!("times {} on a node", count(asked / each.max(&1), "CPU")))
+                }
+            };
+            site.partition(partition)
+                .into_iter()
+                .fold(found, |found, partition| fit::with_default(case, partition, found))
         }
         Cause::FewerTasksThanNodes { tasks, nodes } => {
             let message = format!("{} cannot fill {}", count(*tasks, "task"), count(*nodes, "node"));
@@ -258,6 +263,13 @@ fn gres(case: &Case<'_, '_>, fault: &GresFault) -> Diagnostic {
             one_of(found.at(case.place(GRES)), name, "it has", known)
         }
         GresFault::Needs { option, .. } => found.at(named(option)),
+        GresFault::Disagrees { option: "--gpus", count: gpus, other: "--nodes", other_count: nodes }
+            if gpus < nodes =>
+        {
+            let message =
+                format!("{} cannot cover {nodes} nodes, and each must have one", count(*gpus, "GPU"));
+            Diagnostic { message, ..found }.at(named("--gpus")).against(*gpus, *nodes)
+        }
         GresFault::Disagrees { option, count, other, other_count } => {
             found.at(named(option).or_else(|| named(other))).against(*count, *other_count)
         }

@@ -5,14 +5,10 @@ use super::{Remedy, loss};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory};
 use crate::request::Opt;
-use crate::rules::{Per, Shape};
+use crate::rules::{Per, Shape, narrow};
 
 /// The same tasks on other nodes take nothing away, but may not be what the program can use.
 const RESPREAD: u32 = 15;
-
-pub(super) fn narrow(number: u64) -> u32 {
-    u32::try_from(number).unwrap_or(u32::MAX)
-}
 
 /// A remedy that lowers a count, if that is lower and still something.
 fn lower(from: u32, to: u32, edit: fn(Option<u32>) -> Edit) -> Option<Remedy> {

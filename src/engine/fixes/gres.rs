@@ -1,13 +1,13 @@
 //! Remedies that change a job's GRES.
 
-use super::counts::{self, narrow};
+use super::counts;
 use super::remedies::{DROP, removal, without};
 use super::{Cost, Remedy, loss};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory};
 use crate::model::GresFault;
 use crate::request::Opt;
-use crate::rules::{GresAsk, Per};
+use crate::rules::{GresAsk, Per, narrow};
 use crate::site::NodeGres;
 use crate::slurm::spelling::nearest;
 
@@ -121,7 +121,7 @@ pub(super) fn per_node(case: &Case<'_, '_>) -> Option<Remedy> {
     let ask = GresAsk { per: Per::Node, count: each, ..asks[index].clone() };
     asks.retain(|ask| ask.name != "gpu");
     asks.push(ask);
-    Some(Remedy::new(0, write(case, &asks)))
+    Some(Remedy::new(loss(case.shape.gpus_on(nodes), each.saturating_mul(nodes.into())), write(case, &asks)))
 }
 
 /// Says by the task and by the node what the job says by the GPU.

@@ -66,6 +66,14 @@ struct Attempt {
     /// What was corrected in the text, in words, and the options changed since.
     corrected: Vec<String>,
     changes: Vec<Change>,
+    /// Those of every remedy so far, without the rules'.
+    edits: Vec<Edit>,
+}
+
+impl Attempt {
+    fn is_fix(&self, must_run_now: bool) -> bool {
+        if must_run_now { self.prediction.verdict() == Verdict::Runs } else { self.prediction.starts() }
+    }
 }
 
 #[derive(Default)]
@@ -78,8 +86,8 @@ pub(super) struct Found {
 struct Search<'e, 's> {
     engine: &'e Engine<'s>,
     user: &'e User,
-    /// The job already starts after a wait, so a fix must do better.
-    must_run_now: bool,
+    /// How many of the first remedies are offers.
+    offers: usize,
     attempts: Vec<Attempt>,
     remedies: Vec<(usize, Remedy)>,
     queue: BinaryHeap<Reverse<(Cost, usize)>>,
@@ -101,7 +109,7 @@ pub(super) fn search(
     let mut search = Search {
         engine,
         user,
-        must_run_now: prediction.verdict() == Verdict::Waits && offers.is_empty(),
+        offers: offers.len(),
         attempts: vec![Attempt {
             job: job.clone(),
             prediction: prediction.clone(),
@@ -109,6 +117,7 @@ pub(super) fn search(
             cost: 0,
             corrected: Vec::new(),
             changes: Vec::new(),
+            edits: Vec::new(),
         }],
         remedies: Vec::new(),
         queue: BinaryHeap::new(),
@@ -134,14 +143,18 @@ impl Search<'_, '_> {
             let (parent, remedy) = (self.remedies[index].0, std::mem::take(&mut self.remedies[index].1));
             let Some(attempt) = self.attempt(parent, cost, remedy)? else { continue };
             left -= 1;
-            let is_fix = attempt.prediction.verdict() == Verdict::Runs
-                || (attempt.prediction.starts() && !self.must_run_now);
+            // Where the job already starts after a wait, giving something up must buy more than that.
+            let must_run_now = self.attempts[0].prediction.starts() && index >= self.offers;
+            if !attempt.is_fix(must_run_now) {
+                self.attempts.push(attempt);
+                self.expand(self.attempts.len() - 1);
+                continue;
+            }
+            let attempt = self.trimmed(attempt, must_run_now)?;
             let is_near = attempt.changes.len() <= FEW_CHANGES;
             self.attempts.push(attempt);
             let index = self.attempts.len() - 1;
-            if !is_fix {
-                self.expand(index);
-            } else if let Some(fix) = self.fix(index) {
+            if let Some(fix) = self.fix(index) {
                 self.fixed.push((index, fix));
                 left = left.min(match is_near {
                     // A slip of the finger needs no alternatives.
@@ -152,6 +165,23 @@ impl Search<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Without the early edits that a later remedy made needless.
+    fn trimmed(&self, mut best: Attempt, must_run_now: bool) -> Result<Attempt, RuleError> {
+        let is_plain = best.corrected.is_empty() && best.job.index().is_none();
+        let early = best.parent.filter(|_| is_plain).map_or(0, |parent| self.attempts[parent].edits.len());
+        for index in (0..early).rev() {
+            let mut edits = best.edits.clone();
+            edits.remove(index);
+            let shorter = self.attempt(0, best.cost, Remedy { edits, ..Remedy::default() })?;
+            if let Some(shorter) =
+                shorter.filter(|it| it.is_fix(must_run_now) && it.changes.len() < best.changes.len())
+            {
+                best = Attempt { parent: best.parent, ..shorter };
+            }
+        }
+        Ok(best)
     }
 
     fn enqueue(&mut self, parent: usize, remedies: Vec<Remedy>) {
@@ -172,12 +202,12 @@ impl Search<'_, '_> {
         let has_changed = |option: &str| changes.iter().any(|change| change.option == option);
         let mut remedies = match &prediction.fate {
             Fate::Unsent(error) => remedies::for_error(&case, error),
-            _ => remedies::for_case(&case),
+            Fate::Unknown(_) => Vec::new(),
+            _ => remedies::for_case(&case, !has_changed("--partition")),
         };
         // Where the job goes, and under whose name, is decided once.
         remedies.retain(|remedy| {
             !remedy.edits.iter().any(|edit| match edit {
-                Edit::Partition(_) => has_changed("--partition"),
                 Edit::Qos(_) => has_changed("--qos"),
                 Edit::Account(_) => has_changed("--account"),
                 _ => false,
@@ -186,7 +216,8 @@ impl Search<'_, '_> {
         self.enqueue(index, remedies);
     }
 
-    /// The parent's job with the remedy, and with the rules' adjustments if it needs them; unless that is nothing new.
+    /// The parent's job with the remedy, and with the rules' adjustments if it needs them. `None` if that
+    /// is nothing new.
     fn attempt(&self, parent: usize, cost: Cost, remedy: Remedy) -> Result<Option<Attempt>, RuleError> {
         let before = &self.attempts[parent];
         let (mut corrected, mut changes) = (before.corrected.clone(), before.changes.clone());
@@ -215,7 +246,8 @@ impl Search<'_, '_> {
                 (job, prediction) = self.engine.predict_whole(after, self.user);
             }
         }
-        Ok(Some(Attempt { job, prediction, parent: Some(parent), cost, corrected, changes }))
+        let edits = [&before.edits[..], &remedy.edits].concat();
+        Ok(Some(Attempt { job, prediction, parent: Some(parent), cost, corrected, changes, edits }))
     }
 
     /// Whether it has been tried, or only adds to a fix that there is, or differs from one in degree.
@@ -268,17 +300,8 @@ impl Search<'_, '_> {
 
 /// Whether changing this option leaves the job's size and place as they were.
 fn is_apart(option: &str) -> bool {
-    matches!(
-        option,
-        "--time"
-            | "--time-min"
-            | "--licenses"
-            | "--array"
-            | "--constraint"
-            | "--prefer"
-            | "--tmp"
-            | "--exclude"
-    )
+    ["--time", "--time-min", "--licenses", "--array", "--constraint", "--prefer", "--tmp", "--exclude"]
+        .contains(&option)
 }
 
 /// Adds later changes to earlier ones, so that each option appears once.

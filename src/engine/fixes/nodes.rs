@@ -1,13 +1,13 @@
 //! Remedies for a job that does not fit a partition's nodes, from what each class is short of.
 
-use super::counts::{self, narrow};
+use super::counts;
 use super::remedies::{DROP, without};
 use super::{Cost, Remedy, STEP, gres, loss};
 use crate::engine::case::{Case, SPREAD};
 use crate::job::{Edit, Memory};
 use crate::model::{ClassFit, Resource, Shortfall};
 use crate::request::Opt;
-use crate::rules::Per;
+use crate::rules::{Per, narrow};
 use crate::site::Partition;
 
 /// The nearest classes are the ones that a mild remedy can reach.

@@ -7,7 +7,7 @@ use crate::job::{Edit, Extra, Memory, TimeLimit};
 use crate::model::Cause;
 use crate::model::limits::{Breach, SetBy};
 use crate::request::{Opt, RequestError};
-use crate::rules::Per;
+use crate::rules::{GresAsk, Per, narrow};
 use crate::site::accounting::{Limit, Tres};
 use crate::site::{NodeClass, Partition, PartitionState};
 use crate::slurm::memory;
@@ -85,8 +85,11 @@ pub(super) fn without(case: &Case<'_, '_>, options: &[Opt]) -> Vec<Remedy> {
     edits.map(|edit| Remedy::new(DROP, [edit])).collect()
 }
 
-pub(super) fn for_case(case: &Case<'_, '_>) -> Vec<Remedy> {
-    let Some(cause) = case.prediction.cause() else { return elsewhere(case) };
+/// `may_move`: whether other partitions are among them.
+pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
+    let Some(cause) = case.prediction.cause() else {
+        return if may_move { elsewhere(case) } else { Vec::new() };
+    };
     let (site, desc) = (case.site(), &case.prediction.desc);
     let one = |cost, edit| vec![Remedy::new(cost, [edit])];
     let mut remedies = match cause {
@@ -142,12 +145,8 @@ pub(super) fn for_case(case: &Case<'_, '_>) -> Vec<Remedy> {
         }
         Cause::MinNodes { limit, .. } => counts::more_nodes(case, *limit),
         Cause::MaxMemPerNode { asked, limit, request, .. } => {
-            let whole = (!matches!(request, Memory::PerCpu(_)) || !case.has(Opt::Exclusive)).then(Vec::new);
-            [
-                counts::less_memory(case, *asked, *limit),
-                whole.unwrap_or_else(|| without(case, &[Opt::Exclusive])),
-            ]
-            .concat()
+            let shared: &[Opt] = if matches!(request, Memory::PerCpu(_)) { &[Opt::Exclusive] } else { &[] };
+            [counts::less_memory(case, *asked, *limit), without(case, shared)].concat()
         }
         Cause::NoFit { partition } | Cause::NoLayout { partition } | Cause::Busy { partition } => site
             .partition(partition)
@@ -162,7 +161,7 @@ pub(super) fn for_case(case: &Case<'_, '_>) -> Vec<Remedy> {
         | Cause::PartitionAssociation { .. } => Vec::new(),
     };
     let binds_everywhere = matches!(cause, Cause::Limit(breach) if !matches!(breach.set_by, SetBy::PartitionQos { .. }) && breach.tres.is_none());
-    if !binds_everywhere {
+    if may_move && !binds_everywhere {
         remedies.extend(elsewhere(case));
     }
     remedies
@@ -223,7 +222,6 @@ fn shorter_array(text: &str, last: u32) -> Vec<Remedy> {
 /// The job cut down, or made up, to an accounting limit.
 fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
     let (free, asked) = (breach.allowed.saturating_sub(breach.used), breach.asked.unwrap_or(u64::MAX).max(1));
-    let narrow = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
     let nodes = case.shape.least_nodes();
     let per_node = breach.limit == Limit::MaxTresPerNode;
     if breach.limit.counts_minutes() {
@@ -297,7 +295,7 @@ fn other_terms(case: &Case<'_, '_>) -> Vec<Remedy> {
             remedies.push(Remedy::new(cost(account, name), [set_account(name)]));
         }
     }
-    remedies.extend(qos.map(|_| Remedy::new(OTHER_TERMS, [Edit::Qos(None)])));
+    remedies.extend(qos.map(|_| Remedy::new(OTHER_TERMS - 1, [Edit::Qos(None)])));
     remedies
 }
 
@@ -328,7 +326,7 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
     let has_gres = |class: &&NodeClass| shape.gres.iter().all(|ask| class.gres(&ask.name).is_some());
     let per_node = u64::from(shape.width()) * u64::from(shape.tasks_per_node.unwrap_or(1));
     let costs = case.classes(partition).filter(has_gres).map(|class| {
-        let lacks_gpus = |ask: &crate::rules::GresAsk| {
+        let lacks_gpus = |ask: &GresAsk| {
             let count = class.gres(&ask.name).map_or(0, |gres| gres.count(ask.kind.as_deref()));
             count < if ask.per == Per::Node { ask.count } else { 1 }
         };

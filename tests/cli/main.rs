@@ -14,6 +14,7 @@ mod filter;
 mod job_submit;
 mod lint;
 mod manual;
+mod recorded;
 mod sbatch;
 mod site;
 mod testing;

@@ -120,7 +120,10 @@ impl Demand<'_> {
         let present = |ask: &GresAsk| class.gres(ask.name).map_or(0, |gres| gres.count(ask.kind));
         let units = |ask: &GresAsk| match ask {
             GresAsk { per_node: count @ 1.., .. } => *count,
-            GresAsk { per_socket: count @ 1.., .. } => count.saturating_mul(sockets).min(present(ask)),
+            GresAsk { per_socket: count @ 1.., .. } => {
+                let asked = self.shape.counts.sockets_per_node.filter(|_| !is_plain(ask, class)).unwrap_or(0);
+                count.saturating_mul(sockets.max(asked.into())).min(present(ask))
+            }
             _ => ask.per_task.saturating_mul(located.into()).min(present(ask)),
         };
         Some(Holding {

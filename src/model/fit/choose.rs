@@ -268,11 +268,13 @@ impl<'a, 'd> Attempt<'a, 'd> {
                     anchor: None,
                 });
             }
+            // Required nodes at the very start of a new rank do not draw the job to their neighbours.
+            let adrift = !continues && end == Some(span.nodes.start);
             end = Some(span.nodes.end);
             let Some(run) = runs.last_mut() else { continue };
             run.spans.end = index + 1;
             match offer.filter(|_| !span.required) {
-                None => run.anchor = run.anchor.or(Some(index)),
+                None => run.anchor = run.anchor.or(Some(index)).filter(|_| !adrift),
                 Some(offer) => {
                     run.nodes += i64::from(span.len());
                     run.cpus =

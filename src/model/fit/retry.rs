@@ -10,12 +10,19 @@ use super::tally::Tally;
 use super::{Demand, NodeRange};
 use crate::slurm::NodeId;
 
-/// After this many passes nodes go in halves, not singly, so that a large partition costs little more.
-const SINGLE_DROPS: u32 = 48;
+/// Slurm makes a pass for each node that it drops. Above this many nodes the model takes short cuts,
+/// which can only matter to a job that succeeds by the accident of which like node was cut down.
+const EXACT_UP_TO: u32 = 96;
+
+/// With short cuts, the passes after which whole kinds of nodes are dropped at once.
+const SINGLE_DROPS: u32 = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct Retries {
     passes: u32,
+    short_cuts: bool,
+    /// The kinds that there were at first; later ones are nodes that a pass cut down.
+    whole_kinds: usize,
     /// Nodes of this worth, the highest there was, are never dropped.
     richest: u64,
 }
@@ -34,6 +41,11 @@ impl Retries {
         spoilt: &[Span],
         range: NodeRange,
     ) -> Option<()> {
+        self.passes += 1;
+        if self.passes == 1 {
+            (self.short_cuts, self.whole_kinds) = (pool.len() > EXACT_UP_TO, pool.kinds.len());
+            could_suffice(demand, pool, range).then_some(())?;
+        }
         // Slurm does not restore a node that a failed pass cut down: it stays that small.
         for pick in picks {
             resize(demand, pool, &pick.nodes, pick.take.cpus);
@@ -41,38 +53,43 @@ impl Retries {
         for span in spoilt {
             resize(demand, pool, &span.nodes, 0);
         }
-        self.passes += 1;
         if self.passes == 1 {
             let worths = pool.spans.iter().map(|span| worth(pool, span));
             self.richest = if demand.release.drops_nodes_by_product { u64::MAX } else { worths.max()? };
-        } else {
-            self.drop_poorest(demand, pool, range)?;
+            return Some(());
         }
-        could_suffice(demand, pool, range).then_some(())
-    }
-
-    fn drop_poorest(&self, demand: &Demand, pool: &mut Pool, range: NodeRange) -> Option<()> {
-        let mut spare = pool.len().checked_sub(range.min).filter(|&spare| spare > 0)?;
-        let optional = pool.spans.iter().filter(|span| !span.required);
-        let least = optional.map(|span| worth(pool, span)).min().filter(|&least| least < self.richest)?;
+        let spare = pool.len().checked_sub(range.min).filter(|&spare| spare > 0)?;
+        if self.short_cuts && self.passes > SINGLE_DROPS {
+            return self.drop_kind(pool);
+        }
+        let least = self.least_worth(pool, usize::MAX)?;
+        let mut count = if demand.release.drops_like_nodes_together { spare } else { 1 };
         let Pool { kinds, spans } = pool;
-        let poorest = |span: &&mut Span| {
+        for span in spans.iter_mut().filter(|span| {
             !span.required && kinds.get(span.kind).is_some_and(|kind| kind.capacity.worth == least)
-        };
-        for span in spans.iter_mut().filter(poorest) {
-            // Dropping like nodes beyond those that the job could use changes nothing, so they go together.
-            let count = match span.len() {
-                all if demand.release.drops_like_nodes_together => all,
-                all if self.passes > SINGLE_DROPS => all.div_ceil(2),
-                all => all.saturating_sub(range.max).max(1),
-            };
-            span.nodes.start += count.min(spare);
-            spare -= count.min(spare);
-            if !demand.release.drops_like_nodes_together && self.passes <= SINGLE_DROPS {
-                break;
-            }
+        }) {
+            let dropped = span.len().min(count);
+            span.nodes.start += dropped;
+            count -= dropped;
         }
         spans.retain(|span| !span.nodes.is_empty());
+        Some(())
+    }
+
+    /// The worth of the poorest node that may be dropped, among the first so many kinds.
+    fn least_worth(&self, pool: &Pool, kinds: usize) -> Option<u64> {
+        let optional = pool.spans.iter().filter(|span| !span.required && span.kind < kinds);
+        optional.map(|span| worth(pool, span)).min().filter(|&least| least < self.richest)
+    }
+
+    /// Drops every node that has been cut down, and the poorest of the rest.
+    fn drop_kind(&self, pool: &mut Pool) -> Option<()> {
+        let least = self.least_worth(pool, self.whole_kinds)?;
+        let Pool { kinds, spans } = pool;
+        let richer = |kind: usize| {
+            kind < self.whole_kinds && kinds.get(kind).is_some_and(|kind| kind.capacity.worth > least)
+        };
+        spans.retain(|span| span.required || richer(span.kind));
         Some(())
     }
 }

@@ -1,0 +1,98 @@
+//! Replays every answer recorded from real Slurm, and compares as `score.py` does.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::{feed, json_lines, root, sfit};
+
+const KNOWN_MISSES: &str = "tests/conformance/known-misses.txt";
+
+fn read_lines(path: &Path) -> Vec<Value> {
+    std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// The lines that a site's script addressed to the user.
+fn told(list: &Value) -> Vec<&str> {
+    texts(list).flat_map(str::lines).filter_map(|line| Some(line.split_once("site: ")?.1)).collect()
+}
+
+/// The measures on which a report differs from what Slurm did.
+fn misses(answer: &Value, report: &Value) -> Vec<&'static str> {
+    let agrees =
+        |recorded: &Value, ours: &Value, keys: &[&str]| keys.iter().all(|key| recorded[key] == ours[key]);
+    let allocation = ["partition", "nodes", "cpus", "memory_mib", "gres", "billing", "time_limit_minutes"];
+    let error =
+        texts(&answer["stderr"]).last().and_then(|line| line.split_once("Batch job submission failed: "));
+    let (step, last_step) = (&answer["last_step"], report["steps"].as_array().and_then(|steps| steps.last()));
+    let step_keys: &[&str] = if step["verdict"] == "runs" { &["verdict", "tasks"] } else { &["verdict"] };
+    let cause = match answer["verdict"].as_str().unwrap() {
+        "runs" => true,
+        "refused" => error.is_none_or(|(_, text)| report["error"] == text),
+        _ => answer["reason"] == "None" || answer["reason"] == report["reason"],
+    };
+    let checks = [
+        ("verdict", answer["verdict"] == report["verdict"]),
+        (
+            "allocation",
+            answer["verdict"] != "runs" || agrees(&answer["allocation"], &report["allocation"], &allocation),
+        ),
+        ("cause", cause),
+        ("lua", told(&answer["stderr"]).is_empty() || told(&answer["stderr"]) == told(&report["messages"])),
+        ("step", step.is_null() || last_step.is_some_and(|last| agrees(step, last, step_keys))),
+    ];
+    checks.into_iter().filter(|(_, right)| !right).map(|(measure, _)| measure).collect()
+}
+
+/// One line for each miss, and the number of answers compared.
+fn replay(site: &Path, release: &str) -> (Vec<String>, usize) {
+    let mut requests = String::new();
+    for mut case in read_lines(&site.join("cases.jsonl")) {
+        let user = case["user"].as_str().unwrap_or("alice").to_owned();
+        (case["uid"], case["groups"]) = (json!(if user == "alice" { 2001 } else { 2002 }), json!([user]));
+        case["user"] = json!(user);
+        requests += &format!("{case}\n");
+    }
+    let snapshot = site.join(format!("snapshot-{release}"));
+    let mut command = sfit(&format!("filter --no-adjust --slurm {release} --site"));
+    let reports = json_lines(&feed(command.arg(if snapshot.exists() { &snapshot } else { site }), requests));
+    let answers = read_lines(&site.join(format!("answers-{release}.jsonl")));
+    assert_eq!(reports.len(), answers.len(), "{} {release}", site.display());
+
+    let name = site.file_name().unwrap().to_str().unwrap();
+    let lines = answers.iter().zip(&reports).flat_map(|(answer, report)| {
+        let id = answer["id"].as_str().unwrap();
+        misses(answer, report).into_iter().map(move |measure| format!("{name} {release} {id} {measure}"))
+    });
+    (lines.collect(), answers.len())
+}
+
+#[test]
+fn agrees_with_real_slurm_but_for_the_known_misses() {
+    let (mut found, mut compared) = (BTreeSet::new(), 0);
+    for site in std::fs::read_dir(root().join("tests/conformance/sites")).unwrap() {
+        let site = site.unwrap().path();
+        for release in ["22.05", "24.11", "26.05"] {
+            if site.join(format!("answers-{release}.jsonl")).exists() {
+                let (lines, count) = replay(&site, release);
+                found.extend(lines);
+                compared += count;
+            }
+        }
+    }
+    assert!(compared > 10_000, "only {compared} answers were found");
+
+    let list = std::fs::read_to_string(root().join(KNOWN_MISSES)).unwrap();
+    let entries =
+        list.lines().map(|line| line.split('#').next().unwrap().trim()).filter(|line| !line.is_empty());
+    let known: BTreeSet<String> = entries.map(str::to_owned).collect();
+    let (new, mended): (Vec<_>, Vec<_>) =
+        (found.difference(&known).collect(), known.difference(&found).collect());
+    assert!(new.is_empty(), "these disagree with Slurm; `score.py` shows how: {new:#?}");
+    assert!(mended.is_empty(), "these now agree with Slurm; take them out of {KNOWN_MISSES}: {mended:#?}");
+}

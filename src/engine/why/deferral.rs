@@ -32,9 +32,8 @@ impl Deferral {
                 "an administrator holds it, and only one can release it".into(),
                 Cure::None,
             ),
-            // The scheduler holds a job that it finds no nodes for. That is an effect, not a cause.
-            "BadConstraints" => return None,
-            _ if job.desc.flags.hold => {
+            // The scheduler too holds a job, when it finds no nodes for it. That is an effect, not a cause.
+            reason if job.desc.flags.hold && reason.to_lowercase().contains("held") => {
                 (Verdict::Blocked, "it is held until someone releases it".into(), Cure::Release)
             }
             _ if !dependency.is_empty() => {

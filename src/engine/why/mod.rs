@@ -16,7 +16,7 @@ use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
 use crate::site::{JobState, QueuedJob, Site};
-use crate::slurm::array;
+use crate::slurm::{array, tres};
 
 /// Finds a job by the id that squeue shows or by its own number. Of an array, it is the part that waits.
 pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
@@ -112,11 +112,19 @@ fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
         count.get().filter(|&count| count >= least).map_or(Setting::Unset, Setting::Given)
     };
     (desc.num_tasks, desc.cpus_per_task) = (given(desc.num_tasks, least), given(desc.cpus_per_task, 2));
-    let mut defaults = model.site.partitions_of(&job.desc).map(|partition| model.default_memory(partition));
-    let is_default = defaults.any(|default| desc.pn_min_memory == default.or(Some(Memory::PerNode(0))));
-    if is_default || desc.mem_per_tres.is_some() {
-        desc.pn_min_memory = None;
+    let per_gpu =
+        |tres: &Option<String>| tres::parse(tres.as_deref()?).flatten().next().map(|entry| entry.count);
+    for partition in model.site.partitions_of(&job.desc) {
+        if per_gpu(&desc.cpus_per_tres) == model.default_cpus_per_gpu(partition).map(u64::from) {
+            desc.cpus_per_tres = None;
+        }
+        if per_gpu(&desc.mem_per_tres) == model.default_memory_per_gpu(partition) {
+            desc.mem_per_tres = None;
+        }
+        let default = model.default_memory(partition).unwrap_or(Memory::PerNode(0));
+        desc.pn_min_memory.take_if(|memory| *memory == default);
     }
+    desc.pn_min_memory.take_if(|_| desc.mem_per_tres.is_some());
     desc.flags.memory_set = desc.pn_min_memory.is_some();
     desc
 }

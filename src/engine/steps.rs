@@ -3,7 +3,7 @@
 use super::case::Case;
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
-use crate::request::{Fault, Place, RequestError};
+use crate::request::{Fault, Place, Request, RequestError};
 use crate::slurm::memory::Mib;
 use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
 
@@ -15,6 +15,7 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
     let steps = steps::judge(&steps::Job {
         site: case.site(),
         release: case.model.release,
+        is_linear: case.model.is_linear(),
         request,
         desc: &case.prediction.desc,
         allocation,
@@ -28,7 +29,7 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
                 report.unchecked.push(format!("the srun on line {}, which {doubt}", step.line).into());
                 doubts.push(doubt);
             }
-        } else if let Some(warning) = warning(&step.verdict)
+        } else if let Some(warning) = warning(&step.verdict, request)
             && warnings.len() < MOST_WARNINGS
             && !warnings.iter().any(|known| known.message == warning.message)
         {
@@ -49,9 +50,9 @@ fn summary(step: &Step) -> report::Step {
     report::Step { line: step.line, verdict, tasks, nodes, error }
 }
 
-fn warning(verdict: &Verdict) -> Option<Diagnostic> {
+fn warning(verdict: &Verdict, request: &Request) -> Option<Diagnostic> {
     Some(match verdict {
-        Verdict::Refused(refusal) => refused(refusal),
+        Verdict::Refused(refusal) => refused(refusal, request),
         Verdict::Waits { resource, behind } => {
             let message = format!("this step waits for {resource} that the step on line {behind} holds");
             Diagnostic::new(Code::StepWaits, message)
@@ -70,8 +71,10 @@ fn warning(verdict: &Verdict) -> Option<Diagnostic> {
         .help(format!("`srun --ntasks={meant}` says how many"))
         .number("tasks", *tasks)
         .number("asked", *meant),
-        Verdict::Runs(Launch { one_at_a_time: Some(resource), .. }) => {
-            let message = format!("the copies of this step run one at a time, each waiting for {resource}");
+        Verdict::Runs(Launch { copies_at_a_time: Some((copies, resource)), .. }) => {
+            let message = format!(
+                "the copies of this step run only {copies} at a time, and the rest wait for {resource}"
+            );
             Diagnostic::new(Code::StepWaits, message).help(to_share(resource))
         }
         Verdict::Runs(_) | Verdict::Unchecked(_) => return None,
@@ -89,12 +92,15 @@ fn to_share(resource: &Resource) -> &'static str {
     }
 }
 
-fn refused(refusal: &Refusal) -> Diagnostic {
+fn refused(refusal: &Refusal, request: &Request) -> Diagnostic {
     let found = |why: String| Diagnostic::new(Code::StepRefused, format!("this step is refused: {why}"));
     match *refusal {
         Refusal::Options(ref error) => {
             let found = found(options(error));
-            let inherited = [&error.place, &error.related].into_iter().find_map(variable);
+            // What came from the submitting shell is the stranger; failing that, the copy that Slurm added.
+            let submitted = |name: &str| request.submission().env.iter().any(|(known, _)| known == name);
+            let names = [&error.place, &error.related].into_iter().filter_map(variable);
+            let inherited = names.min_by_key(|&name| (!submitted(name), name != "SLURM_TRES_PER_TASK"));
             match inherited.map(|name| format!("`unset {name}` before srun stops it from inheriting that")) {
                 Some(help) => found.help(help),
                 None => error.what.advice().into_iter().fold(found, Diagnostic::help),

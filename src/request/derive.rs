@@ -84,7 +84,7 @@ impl Draft<'_> {
         let per_node =
             self.job.ntasks_per_node.filter(|_| self.tasks.is_none() && (srun || nodes.is_one_count()));
         let from_per_node = per_node.map(|tasks| nodes.least.wrapping_mul(tasks));
-        if self.release.tasks_per_node_sets_tasks || srun {
+        if self.release.tasks_per_node_sets_tasks && !srun {
             self.tasks = self.tasks.or(from_per_node);
         }
         if let Some(NodeSpread::Plane(size)) = self.job.distribution.nodes
@@ -102,13 +102,16 @@ impl Draft<'_> {
             {
                 let layout =
                     [self.job.sockets_per_node, self.job.cores_per_socket, self.job.threads_per_core];
-                estimate = nodes.least.max(1);
+                estimate = nodes.least.max((self.submission.command == Command::Sbatch).into());
                 // srun wants all three counts where the others make do with any.
                 if layout.iter().flatten().count() >= if srun { 3 } else { 1 } {
                     self.tasks = Some(layout.into_iter().flatten().fold(estimate, u32::wrapping_mul));
                 }
             }
             None => {}
+        }
+        if srun {
+            self.tasks = self.tasks.or(from_per_node);
         }
         if self.is_arbitrary() {
             self.tasks = self.tasks.or(self.hosts.as_ref().map(HostList::len));
@@ -118,10 +121,13 @@ impl Draft<'_> {
 
     /// No more nodes than tasks.
     fn fit_nodes_to(&mut self, tasks: u32) {
+        let by_list = self.submission.command == Command::Srun && !self.has(Opt::Nodes);
         let Some(nodes) = &mut self.nodes else { return };
         if tasks < nodes.least {
             (nodes.least, nodes.most) = (tasks, Some(tasks));
-            if let Some(hosts) = self.hosts.as_mut().filter(|_| self.release.every_listed_node_is_needed) {
+            if let Some(hosts) =
+                self.hosts.as_mut().filter(|_| by_list || self.release.every_listed_node_is_needed)
+            {
                 *hosts = first_hosts(hosts, tasks);
             }
         }

@@ -54,9 +54,9 @@ fn near_miss(line: &Line<'_>) -> Option<Finding> {
 
 /// Directives after the first command, but not those of another script that this one writes.
 fn late<'a>(command: Line<'a>, after: impl Iterator<Item = Line<'a>>) -> Option<Finding> {
-    let mut document_end = here_document(command.text);
+    let mut document_end = None;
     let mut late = Vec::new();
-    for line in after.take_while(|line| !line.text.starts_with(b"#!")) {
+    for line in [command].into_iter().chain(after) {
         match document_end {
             Some(end) if line.text.trim_ascii() == end => document_end = None,
             Some(_) => {}

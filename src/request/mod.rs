@@ -24,6 +24,8 @@ mod respell;
 mod script;
 mod send;
 mod splice;
+#[cfg(test)]
+mod tests;
 mod values;
 mod write;
 

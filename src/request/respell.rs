@@ -14,6 +14,7 @@ pub(super) const FALSE_DASHES: [char; 6] =
     ['\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2014}', '\u{2212}'];
 const FALSE_BLANKS: [char; 5] = ['\u{a0}', '\u{2002}', '\u{2003}', '\u{2009}', '\u{202f}'];
 const FALSE_QUOTES: [char; 4] = ['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}'];
+const OPENING_QUOTES: [char; 2] = ['\u{2018}', '\u{201c}'];
 const INVISIBLE: [char; 3] = ['\u{ad}', '\u{200b}', '\u{feff}'];
 
 /// More words than any real directive has. Respelling is tried for each fault, so it has to be short.
@@ -76,9 +77,13 @@ impl Typed {
 
     fn with_better_names(&self, typed: &[&str]) -> Vec<String> {
         let mut words: Vec<String> = Vec::new();
+        let mut quoted = false;
         for word in typed.iter().flat_map(|word| word.split(FALSE_BLANKS)).filter(|word| !word.is_empty()) {
+            let within_quotes = quoted;
+            quoted = (quoted || word.contains(OPENING_QUOTES)) && !word.ends_with(FALSE_QUOTES);
             let word = word.replace(FALSE_DASHES, "-").replace(FALSE_QUOTES, "").replace(INVISIBLE, "");
             match words.last_mut() {
+                Some(last) if within_quotes => last.extend([" ", &word]),
                 Some(last) if continues(last, &word) => last.push_str(&word),
                 Some(_) if !word.starts_with('-') => words.push(word),
                 _ => words.push(self.better_name(word)),

@@ -62,6 +62,11 @@ pub(super) fn environment(job: &Job<'_>) -> Environment {
     match allocation.memory {
         Some(Memory::PerCpu(mib @ 1..)) => set("SLURM_MEM_PER_CPU", Some(mib.to_string())),
         Some(Memory::PerNode(mib @ 1..)) => set("SLURM_MEM_PER_NODE", Some(mib.to_string())),
+        // select/linear turns all of a node's memory into a figure, which each step then claims.
+        Some(Memory::PerNode(0)) if job.is_linear => {
+            let least = allocation.shares.iter().map(|share| share.memory_mib).min().filter(|&mib| mib > 0);
+            set("SLURM_MEM_PER_NODE", least.map(|mib| mib.to_string()));
+        }
         _ => {}
     }
     env

@@ -22,6 +22,8 @@ use crate::slurm::{Release, SlurmError};
 pub struct Job<'a> {
     pub site: &'a Site,
     pub release: &'static Release,
+    /// Whether the selector is select/linear.
+    pub is_linear: bool,
     pub request: &'a Request,
     /// As the controller has it, after the site's filter.
     pub desc: &'a JobDesc,
@@ -55,8 +57,9 @@ pub struct Launch {
     pub nodes: u32,
     /// The tasks that the user asked for, if those are fewer.
     pub meant: Option<u32>,
-    /// A loop starts it in the background, and the first copy keeps the next from starting for this.
-    pub one_at_a_time: Option<Resource>,
+    /// A loop starts it in the background, and only so many copies fit for want of this, though the job
+    /// has tasks for more.
+    pub copies_at_a_time: Option<(u32, Resource)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -217,3 +217,69 @@ fn assignment(word: &str) -> Option<(&str, &str)> {
     };
     word.split_once('=').filter(|(name, _)| is_name(name))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// One mark for each event: `run` and its words, `?` where they are not known, `&` for the background.
+    fn outline(script: &str) -> String {
+        let mark = |event| match event {
+            Event::Run(run) => {
+                let args = run.args.map_or("?".to_owned(), |args| args.join(",").replace(EXPANSION, "$"));
+                format!("run({args}){}", if run.background { "&" } else { "" })
+            }
+            Event::Set(name, value) => {
+                format!("{name}={}", value.unwrap_or_default().replace(EXPANSION, "$"))
+            }
+            Event::Wait { all } => if all { "wait" } else { "wait?" }.to_owned(),
+            Event::Enter(block) => format!("<{block:?}"),
+            Event::Leave => ">".to_owned(),
+        };
+        events(script.as_bytes(), 100).into_iter().map(mark).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn follows_the_usual_ways_of_writing_steps() {
+        let cases = [
+            ("srun -n 2 \\\n  'a b' > out 2>&1 # srun", "run(-n,2,a b)"),
+            ("time /usr/bin/srun a | tee log &\nwait", "run(a)& wait"),
+            ("cd x && srun a &>log & wait $!", "run(a)& wait?"),
+            ("(srun a; srun b) &", "run(?)& run(?)&"),
+            ("{ cd x; srun a; } &", "run(a)&"),
+            ("srun -n \"$N\" ${X:-a b} $(id -u)", "run(-n,$,$,$)"),
+            ("for i in 1 2; do srun a & done; wait", "<Loop run(a)& > wait"),
+            ("for ((i=0; i<2; i++)); do\nsrun a\ndone", "<Loop run(a) >"),
+            ("if x; then srun a; else srun b; fi", "<Branch run(a) > <Branch run(b) >"),
+            ("case $x in\na|b) srun a;;\nesac", "<Branch > <Branch run(a) >"),
+            ("f() {\nsrun a\n}\nfunction g { srun b; }", "<Function run(a) > <Function run(b) >"),
+            ("cat <<'END'\nsrun a\nEND\nsrun b", "run(b)"),
+            ("echo srun a; command -v srun; list=(a b)", ""),
+            ("parallel srun a ::: 1; x=$(srun b)", "run(?) run(?)"),
+            ("export SLURM_A=1 B=2; unset SLURM_C; x && unset SLURM_D", "SLURM_A=1 SLURM_C= SLURM_D=$"),
+        ];
+        for (script, expected) in cases {
+            assert_eq!(outline(script), expected, "{script}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_gives_steps_in_order(script in "(srun |if |fi|done|for |case |function |<<|[ \n;&|(){}<>'\"`$\\\\=#2aé]){0,30}") {
+            let starts = events(script.as_bytes(), 100).into_iter().filter_map(|event| match event {
+                Event::Run(run) => Some(run.span.start),
+                _ => None,
+            });
+            prop_assert!(starts.chain([script.len()]).is_sorted());
+        }
+    }
+}

@@ -7,13 +7,14 @@ use super::inherit::{self, Environment};
 use super::pick::Pool;
 use super::shell::{self, Block, Event, Run};
 use super::words::EXPANSION;
-use super::{Doubt, Job, Launch, Obstacle, Step, Verdict};
+use super::{Doubt, Job, Launch, Obstacle, Resource, Step, Verdict};
 use crate::request::{Command, Located, Opt, Place, Request, Submission, Unseen};
 use crate::slurm::NodeSet;
 
 const MOST_EVENTS: usize = 20_000;
 /// Each step looks at each node of the job.
 const MOST_VISITS: usize = 2_000_000;
+const MOST_COPIES: u32 = 16;
 
 /// These make srun do something else than start a step by the usual rules.
 const NOT_MODELLED: [Opt; 9] = [
@@ -70,10 +71,13 @@ pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
         unsure: false,
         blocks: Vec::new(),
     };
-    for event in shell::events(script, MOST_EVENTS) {
+    let events = shell::events(script, MOST_EVENTS);
+    // Where the steps that are not followed begin.
+    let mut rest = (events.len() >= MOST_EVENTS).then_some(script.len() - 1..script.len());
+    for event in events {
         match event {
             Event::Run(run) if walk.steps.len() == most_steps => {
-                walk.steps.push(lines.step(run.span, Verdict::Unchecked(Doubt::TooMany)));
+                rest = Some(run.span);
                 break;
             }
             Event::Run(run) => {
@@ -90,6 +94,7 @@ pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
             Event::Leave => walk.leave(),
         }
     }
+    walk.steps.extend(rest.map(|span| lines.step(span, Verdict::Unchecked(Doubt::TooMany))));
     walk.steps
 }
 
@@ -121,15 +126,12 @@ impl Walk<'_> {
 
     fn leave(&mut self) {
         let Some(before) = self.blocks.pop() else { return };
-        for (at, ask) in
-            self.running.iter().filter(|(at, _)| *at >= before.steps && before.block == Block::Loop)
+        if let [(at, ask)] = self.running.as_slice()
+            && (before.block == Block::Loop && *at >= before.steps && !self.unsure)
+            && let Verdict::Runs(launch) = &mut self.steps[*at].verdict
         {
-            let alone = self.running.len() == 1 && !self.unsure;
-            if let (true, Verdict::Runs(launch)) = (alone, &mut self.steps[*at].verdict)
-                && let Err(Obstacle::Waits(resource)) = self.pool.try_start(ask)
-            {
-                launch.one_at_a_time = Some(resource);
-            }
+            launch.copies_at_a_time =
+                copies(self.pool.clone(), ask, self.job.allocation.tasks / launch.tasks.max(1));
         }
         let started = self.running.last().is_some_and(|(at, _)| *at >= before.steps);
         let stays_unsure =
@@ -194,7 +196,7 @@ impl Walk<'_> {
                 if run.background {
                     self.running.push((self.steps.len(), ask));
                 }
-                Ok(Verdict::Runs(Launch { tasks, nodes, meant, one_at_a_time: None }))
+                Ok(Verdict::Runs(Launch { tasks, nodes, meant, copies_at_a_time: None }))
             }
             (Err(Obstacle::Waits(resource)), Some(&(first, _))) => {
                 let verdict = match alone(&self.pool) {
@@ -222,6 +224,18 @@ impl Walk<'_> {
         let by_job = desc.num_tasks.get().or(desc.ntasks_per_node.map(per_node)).unwrap_or(nodes);
         typed(Opt::Ntasks).or(typed(Opt::NtasksPerNode).map(per_node)).or((!by_gpus).then_some(by_job))
     }
+}
+
+/// How many copies of a running step fit, if that is fewer than `wanted` and not for want of CPUs.
+fn copies(mut pool: Pool<'_>, ask: &Ask, wanted: u32) -> Option<(u32, Resource)> {
+    for running in 1..wanted.min(MOST_COPIES) {
+        match pool.try_start(ask) {
+            Ok(started) => pool.record(started, true),
+            Err(Obstacle::Waits(resource)) if resource != Resource::Cpus => return Some((running, resource)),
+            Err(_) => break,
+        }
+    }
+    None
 }
 
 impl From<Obstacle> for Verdict {

@@ -7,6 +7,7 @@
     reason = "helpers of tests fail as tests do"
 )]
 
+mod body;
 mod check;
 mod cluster;
 mod doctor;
@@ -17,6 +18,7 @@ mod manual;
 mod recorded;
 mod sbatch;
 mod site;
+mod steps;
 mod testing;
 mod why;
 

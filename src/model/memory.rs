@@ -39,10 +39,12 @@ impl Model<'_> {
             (Memory::PerNode(mib), Memory::PerNode(limit)) => (mib, limit),
             (Memory::PerNode(mib), Memory::PerCpu(limit)) => {
                 let needed = narrow(mib.div_ceil(limit.max(1)));
-                if needed > size.pn_min_cpus {
-                    return Ok(self.add_cpus(size, needed, counts));
+                match needed {
+                    // More CPUs than Slurm can count on a node, as when bytes are given for megabytes.
+                    0x1_0000.. => (mib, limit.saturating_mul(0xffff)),
+                    _ if needed > size.pn_min_cpus => return Ok(self.add_cpus(size, needed, counts)),
+                    _ => (mib, limit.saturating_mul(cpus())),
                 }
-                (mib, limit.saturating_mul(cpus()))
             }
         };
         if asked <= limit {

@@ -26,7 +26,9 @@ fn each_kind_of_trouble_is_shown_at_its_line() {
 
 #[test]
 fn a_variable_from_the_submitting_shell_is_named() {
-    insta::assert_snapshot!(seen(sfit("check --site demo --mem=1G --wrap 'srun a'").env("SLURM_MEM_PER_CPU", "100")));
+    insta::assert_snapshot!(seen(
+        sfit("check --site demo --mem=1G --wrap 'srun a'").env("SLURM_MEM_PER_CPU", "100")
+    ));
 }
 
 #[test]

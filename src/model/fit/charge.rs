@@ -121,7 +121,12 @@ impl Demand<'_> {
         let units = |ask: &GresAsk| match ask {
             GresAsk { per_node: count @ 1.., .. } => *count,
             GresAsk { per_socket: count @ 1.., .. } => {
-                let asked = self.shape.counts.sockets_per_node.filter(|_| !is_plain(ask, class)).unwrap_or(0);
+                let asked = self
+                    .shape
+                    .counts
+                    .sockets_per_node
+                    .filter(|_| !is_plain(ask, class) && is_unbound(ask, class))
+                    .unwrap_or(0);
                 count.saturating_mul(sockets.max(asked.into())).min(present(ask))
             }
             _ => ask.per_task.saturating_mul(located.into()).min(present(ask)),
@@ -300,12 +305,18 @@ impl Demand<'_> {
     }
 }
 
+fn is_unbound(ask: &GresAsk, class: &NodeClass) -> bool {
+    class.gres(ask.name).into_iter().flat_map(|gres| &gres.devices).all(|devices| devices.sockets.is_empty())
+}
+
+/// Neither typed nor bound: Slurm keeps only a count of such devices.
 fn is_plain(ask: &GresAsk, class: &NodeClass) -> bool {
-    class
-        .gres(ask.name)
-        .into_iter()
-        .flat_map(|gres| &gres.devices)
-        .all(|devices| devices.kind.is_none() && devices.sockets.is_empty())
+    is_unbound(ask, class)
+        && class
+            .gres(ask.name)
+            .into_iter()
+            .flat_map(|gres| &gres.devices)
+            .all(|devices| devices.kind.is_none())
 }
 
 fn is_job_wide(ask: &GresAsk) -> bool {

@@ -34,6 +34,13 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
 
     let model = engine.predictor.model();
     let before = Case::new(model, user, &written, &as_written);
+    // A script may count on the CPUs that Slurm would have added. What a policy does is the site's affair.
+    let breaks_a_step = |(job, prediction): &mut (Job, Prediction)| {
+        steps::lost(&before, &Case::new(model, user, job, prediction)).is_some()
+    };
+    if !engine.rules.has_policy() && adjusted.changed.take_if(breaks_a_step).is_some() {
+        adjusted.adjustments.clear();
+    }
     let after = adjusted.changed.as_ref().map(|(job, prediction)| Case::new(model, user, job, prediction));
     let now = after.as_ref().unwrap_or(&before);
     let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, user);
@@ -52,7 +59,7 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
         ..Report::default()
     };
     if after.is_some() && now.prediction.starts() {
-        report.diagnostics.extend(cured(&before));
+        report.diagnostics.extend(cured(&before, now));
     }
     report.diagnostics.extend(adjusted.warnings);
     report.diagnostics.extend(engine.predictor.script_findings(now.prediction));
@@ -128,9 +135,10 @@ pub(super) fn why_not(case: &Case<'_, '_>) -> Vec<Diagnostic> {
 }
 
 /// What the adjustments put right, if that was more than Slurm's silence.
-fn cured(before: &Case<'_, '_>) -> Option<Diagnostic> {
+fn cured(before: &Case<'_, '_>, now: &Case<'_, '_>) -> Option<Diagnostic> {
     let found = match before.prediction.allocation() {
-        Some(held) => surprises::less(before, held)?,
+        Some(held) => surprises::less(before, held)
+            .or_else(|| Some(Diagnostic { help: None, ..steps::lost(now, before)? }))?,
         None => why_not(before).into_iter().next()?,
     };
     Some(Diagnostic { as_written: true, severity: Severity::Warning, nodes: Vec::new(), ..found })

@@ -10,16 +10,31 @@ use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
 /// A long list of like steps would otherwise bury the rest of the report.
 const MOST_WARNINGS: usize = 10;
 
-pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
-    let Some((request, allocation)) = case.job.request().zip(case.prediction.allocation()) else { return };
-    let steps = steps::judge(&steps::Job {
+fn judge(case: &Case<'_, '_>) -> Vec<Step> {
+    let Some((request, allocation)) = case.job.request().zip(case.prediction.allocation()) else {
+        return Vec::new();
+    };
+    steps::judge(&steps::Job {
         site: case.site(),
         release: case.model.release,
         is_linear: case.model.is_linear(),
         request,
         desc: &case.prediction.desc,
         allocation,
-    });
+    })
+}
+
+/// The first step that fails in the one job and runs in the other.
+pub(super) fn lost(working: &Case<'_, '_>, failing: &Case<'_, '_>) -> Option<Diagnostic> {
+    let fails = |step: &Step| matches!(step.verdict, Verdict::Refused(_) | Verdict::Hangs(_));
+    let mut pairs = judge(working).into_iter().zip(judge(failing));
+    let (_, step) = pairs.find(|(one, other)| matches!(one.verdict, Verdict::Runs(_)) && fails(other))?;
+    Some(warning(&step.verdict)?.at(locate(failing.job.request()?, &step.place)))
+}
+
+pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
+    let Some(request) = case.job.request() else { return };
+    let steps = judge(case);
     let mut warnings: Vec<Diagnostic> = Vec::new();
     let mut doubts = Vec::new();
     for step in &steps {

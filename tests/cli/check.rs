@@ -14,7 +14,8 @@ fn transcript(site: &str, lines: &[&str]) -> String {
 }
 
 fn script(text: &str, options: &str) -> String {
-    let mut command = sfit(&format!("check --slurm 24.11 {options} train.sh"));
+    let mut command = sfit(&format!("check {options} train.sh"));
+    command.env("SFIT_SLURM", "24.11");
     seen(
         command
             .env("SFIT_SITE", crate::site("story-memory-per-cpu"))
@@ -108,6 +109,13 @@ fn silent_surprises() {
 #[test]
 fn ignored_directives_come_with_the_script_that_was_meant() {
     insta::assert_snapshot!(script("#!/bin/bash\nset -eu\n#SBATCH --nodes=2\nhostname\n", ""));
+}
+
+#[test]
+fn an_adjustment_rescues_a_step_and_never_breaks_one() {
+    let rescued = script("#!/bin/sh\n#SBATCH -n 1 -c 2 --mem=16G\nsrun hostname\n", "--slurm 26.05");
+    let spared = script("#!/bin/sh\n#SBATCH -c 4 --mem-per-cpu=5G\nsrun -n 1 -c 8 hostname\n", "");
+    insta::assert_snapshot!(rescued + &spared);
 }
 
 #[test]

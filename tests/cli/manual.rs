@@ -8,7 +8,7 @@ use sfit::report::{Code, Invalid, Report};
 use sfit::request::JsonRequest;
 use sfit::rules::Rules;
 
-use crate::{assert_generated, root};
+use crate::{assert_generated, root, sfit};
 
 const MARK: &str = "<!-- The rest is generated from the code by `UPDATE_DOCS=1 cargo test`. -->\n";
 
@@ -57,4 +57,31 @@ fn the_schemas_are_current() {
             &(serde_json::to_string_pretty(&schema).unwrap() + "\n"),
         );
     }
+}
+
+/// In a `console` block, each line that starts with `$ sfit` is followed by what it prints.
+#[test]
+fn the_examples_show_what_sfit_prints() {
+    const FENCE: &str = "```console\n";
+    let pages = std::fs::read_dir(root().join("docs")).unwrap();
+    let pages = pages.map(|page| format!("docs/{}", page.unwrap().file_name().to_string_lossy()));
+    let mut examples = 0;
+    for path in pages.filter(|path| path.ends_with(".md")).chain(["README.md".to_owned()]) {
+        let page = std::fs::read_to_string(root().join(&path)).unwrap();
+        let mut parts = page.split(FENCE);
+        let mut current = parts.next().unwrap().to_owned();
+        for (block, rest) in parts.map(|part| part.split_once("```").unwrap()) {
+            current += FENCE;
+            for line in block.lines().filter(|line| line.starts_with("$ ")) {
+                let words = line.strip_prefix("$ sfit ").expect("a console block may run only sfit");
+                let output = sfit(words).output().unwrap();
+                let printed = [output.stdout, output.stderr].concat();
+                write!(current, "{line}\n{}", String::from_utf8(printed).unwrap()).unwrap();
+                examples += 1;
+            }
+            write!(current, "```{rest}").unwrap();
+        }
+        assert_generated(&path, &current);
+    }
+    assert!(examples >= 2);
 }

@@ -8,12 +8,15 @@ use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::engine::Engine;
 use crate::job::User;
 use crate::report::{Invalid, Report, json};
-use crate::request::JsonRequest;
+use crate::request::{JsonError, JsonRequest};
 use split::Batch;
 
 #[derive(Debug, clap::Args)]
@@ -72,12 +75,28 @@ fn answer_all(engine: &Engine<'_>, user: &User, batch: &Batch) -> Result<(Vec<u8
 }
 
 fn answer(engine: &Engine<'_>, anyone: &User, line: u64, json: &[u8]) -> Result<Report, Invalid> {
-    let mut request = JsonRequest::parse(String::from_utf8_lossy(json).as_bytes())
-        .map_err(|error| Invalid { id: None, line, invalid: error.to_string() })?;
+    let json = String::from_utf8_lossy(json);
+    let mut request = JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
     let (id, named) = (request.id.take(), request.user());
     let user = if named == User::default() { anyone } else { &named };
     match engine.report(request.into_request(engine.predictor.cluster().dialect.clone()), user) {
         Ok(report) => Ok(Report { id, ..report }),
         Err(error) => Err(Invalid { id, line, invalid: error.to_string() }),
     }
+}
+
+/// The answer to what begins on this line and is no request.
+fn unreadable(json: &str, line: u64, error: &JsonError) -> Invalid {
+    #[derive(Deserialize)]
+    struct Named {
+        id: Option<Box<RawValue>>,
+    }
+    let named = serde_json::from_str::<Named>(json).ok().filter(|_| json.starts_with('{'));
+    let mut invalid = error.to_string();
+    // The parser counts lines from the start of the request.
+    if let JsonError::Syntax(error) = error {
+        let at = |line| format!(" at line {line} column");
+        invalid = invalid.replace(&at(error.line() as u64), &at(line + error.line() as u64 - 1));
+    }
+    Invalid { id: named.and_then(|named| named.id), line, invalid }
 }

@@ -137,7 +137,8 @@ pub(super) fn search(
 
 impl Search<'_, '_> {
     fn run(&mut self) -> Result<(), RuleError> {
-        let mut left = TRIES;
+        // Each try predicts every component.
+        let mut left = (TRIES / self.attempts[0].job.components()).max(FURTHER_TRIES);
         while left > 0 && self.fixed.len() < MOST_FIXES {
             let Some(Reverse((cost, index))) = self.queue.pop() else { break };
             let (parent, remedy) = (self.remedies[index].0, std::mem::take(&mut self.remedies[index].1));

@@ -34,6 +34,12 @@ impl Given {
     }
 }
 
+impl Choice<'_> {
+    fn is_on_command_line(&self) -> bool {
+        self.given.is_none_or(|given| given.source == Source::Argument)
+    }
+}
+
 impl Request {
     pub fn apply(&mut self, component: usize, edit: &Edit) {
         fn text(value: &Option<impl ToString>) -> Option<String> {
@@ -158,11 +164,19 @@ impl Request {
         let others = if self.components() > 1 { self.components() } else { 0 };
         let anywhere = (0..others)
             .flat_map(|other| self.own_choices(other))
-            .filter(|choice| choice.given.is_none_or(|given| given.source == Source::Argument))
+            .filter(Choice::is_on_command_line)
             .map(|choice| Choice { weight: Weight::Inherited, ..choice });
         let before = (0..component.min(others)).flat_map(|earlier| self.own_choices(earlier));
         let shared = anywhere.chain(before).filter(|choice| choice.option.is_shared_by_components());
-        shared.chain(self.own_choices(component))
+        shared.chain(self.own_choices(component)).chain(self.hint_from_before(component.min(others)))
+    }
+
+    /// sbatch sets `SLURM_HINT` for the job, and then finds it there when it reads the next component.
+    fn hint_from_before(&self, component: usize) -> Option<Choice<'_>> {
+        let hints = |component| self.own_choices(component).filter(|choice| choice.option == Opt::Hint);
+        let earlier = (0..component).flat_map(hints).last()?;
+        let overridden = hints(component).any(|own| own.is_on_command_line());
+        (!overridden).then_some(Choice { weight: Weight::Inherited, ..earlier })
     }
 
     fn own_choices(&self, component: usize) -> impl Iterator<Item = Choice<'_>> {

@@ -60,6 +60,7 @@ fn components_share_some_options_and_not_others() {
         (second.time_limit, second.pn_min_memory),
         (Some(TimeLimit::Minutes(5)), Some(Memory::PerNode(1024)))
     );
+    assert_eq!(super::request("--hint=nomultithread : -n1", "").job(1).unwrap().threads_per_core, Some(1));
     assert_eq!(second.account.as_deref(), Some("lab"));
 }
 

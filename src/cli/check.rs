@@ -5,12 +5,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use clap::CommandFactory;
+
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::report::Report;
 use crate::report::escape::command_line;
 use crate::report::text::Text;
-use crate::request::{Command, MAX_SCRIPT_BYTES, Request, Submission, operand};
+use crate::request::{Command, Fault, MAX_SCRIPT_BYTES, Opt, Request, RequestError, Submission, operand};
+use crate::slurm::spelling;
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "sfit check [OPTIONS] [SBATCH OPTIONS] [SCRIPT]")]
@@ -35,14 +38,30 @@ enum Format {
 }
 
 pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
-    let cluster = shared.cluster()?;
     let mut submission = submission(&args.words);
+    // With no site, `--sit demo` is a likelier cause than a missing cluster.
+    let cluster = shared.cluster().map_err(|failure| {
+        shared.site.is_none().then(|| misspelt(&submission.args)).flatten().unwrap_or(failure)
+    })?;
     let path = operand(Command::Sbatch, &submission.args, &cluster.dialect)
         .map(|index| Path::new(&args.words[index]));
     let unread = path.map(read_script).transpose().map(|script| submission.script = script).err();
     let request = Request::read(submission, cluster.dialect.clone());
+    let errors = request.errors();
+    let is_unknown =
+        |error: &RequestError| matches!(error.what, Fault::UnknownOption { suggestion: None, .. });
+    if let Some(failure) =
+        errors.iter().any(is_unknown).then(|| misspelt(&request.submission().args)).flatten()
+    {
+        return Err(failure);
+    }
+    if request.only_prints() && errors.is_empty() {
+        return Err(Failure::new(
+            "with these options sbatch only prints a text, so there is no job to check",
+        ));
+    }
     // After a bad option, the word that looks like a script may be its value; sbatch never gets that far.
-    if let Some(failure) = unread.filter(|_| request.errors().is_empty()) {
+    if let Some(failure) = unread.filter(|_| errors.is_empty()) {
         return Err(failure);
     }
 
@@ -59,6 +78,22 @@ pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
         }
     };
     Ok(report.verdict().into())
+}
+
+/// A word that was meant for sfit and not for sbatch, which says nothing about the job.
+fn misspelt(words: &[String]) -> Option<Failure> {
+    let cli = super::Cli::command();
+    let options = || {
+        cli.get_arguments()
+            .chain(cli.find_subcommand("check").into_iter().flat_map(|check| check.get_arguments()))
+    };
+    let names = words.iter().filter_map(|word| word.strip_prefix("--")?.split('=').next());
+    names.filter(|name| Opt::named(name).is_none()).find_map(|name| {
+        let meant = spelling::nearest(name, options().filter_map(clap::Arg::get_long))?;
+        Some(
+            Failure::new(format!("there is no option `--{name}`")).help(format!("did you mean `--{meant}`?")),
+        )
+    })
 }
 
 /// These words, as sbatch would get them here and now, but for the script.

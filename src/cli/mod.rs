@@ -75,7 +75,12 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::command();
+    // As in a shell, a variable that is empty is one that is not set.
+    let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    let unless_empty =
+        |option: clap::Arg| if option.get_env().is_some_and(is_empty) { option.env(None) } else { option };
+    let command =
+        Cli::command().mut_args(unless_empty).mut_subcommands(|command| command.mut_args(unless_empty));
     let words = sbatch::unlinked(std::env::args_os().collect(), |words| words::set_apart(&command, words));
     let parsed =
         command.try_get_matches_from(&words).and_then(|mut found| Cli::from_arg_matches_mut(&mut found));

@@ -29,7 +29,8 @@ pub(super) fn lost(working: &Case<'_, '_>, failing: &Case<'_, '_>) -> Option<Dia
     let fails = |step: &Step| matches!(step.verdict, Verdict::Refused(_) | Verdict::Hangs(_));
     let mut pairs = judge(working).into_iter().zip(judge(failing));
     let (_, step) = pairs.find(|(one, other)| matches!(one.verdict, Verdict::Runs(_)) && fails(other))?;
-    Some(warning(&step.verdict)?.at(locate(failing.job.request()?, &step.place)))
+    let request = failing.job.request()?;
+    Some(warning(&step.verdict, request)?.at(locate(request, &step.place)))
 }
 
 pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {

@@ -107,12 +107,18 @@ fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &Allocation) -> O
         } else {
             (Code::MoreCpus, "Slurm rounds up to lay the job out".to_owned(), &[])
         };
-    let message = format!(
-        "the job gets {} for the {asked} asked for, and is billed {}: {why}",
-        count(held.cpus, "CPU"),
-        held.billing
-    );
-    let found = Diagnostic::new(code, message).at(case.place(options));
+    let (mut given, mut wanted) = (count(held.cpus, "CPU"), asked.to_string());
+    let mut found = Diagnostic::new(code, "").at(case.place(options));
+    if let Some(Memory::PerCpu(each)) = shape.memory
+        && held.memory_mib > each.saturating_mul(asked).saturating_add(held.cpus.into())
+    {
+        let memory = each.saturating_mul(asked);
+        given += &format!(" and {}", Mib(held.memory_mib));
+        wanted += &format!(" and {}", Mib(memory));
+        found = found.number("asked_memory", memory).number("given_memory", held.memory_mib);
+    }
+    found.message =
+        format!("the job gets {given} for the {wanted} asked for, and is billed {}: {why}", held.billing);
     Some(found.number("asked", asked).number("given", held.cpus).number("billing", held.billing))
 }
 

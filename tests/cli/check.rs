@@ -97,7 +97,7 @@ fn silent_surprises() {
     insta::assert_snapshot!(
         transcript("report-memory-request-gives-cpu-error", &["--mem=7168", "--no-adjust --mem=7168"])
             + &transcript("report-no-default-memory-takes-node", &["-n 1"])
-            + &transcript("report-hidden-nomultithread-hint", &["-n 1"])
+            + &transcript("report-hidden-nomultithread-hint", &["-n 1", "-n 3 --mem-per-cpu=2G"])
             + &transcript("generated-13", &["-p gpu -N 1 --gres=gpu:1 --mem=1G"])
             + &transcript(
                 "story-memory-per-cpu",
@@ -163,7 +163,14 @@ fn a_fix_to_the_environment_shows_only_slurms_variables() {
 
 #[test]
 fn what_it_cannot_read_is_named() {
-    let lines = ["check --site demo absent.sh", "check --site absent", "check --site demo --slurm new"];
+    let lines = [
+        "check --site demo absent.sh",
+        "check --site absent",
+        "check --site demo --slurm new",
+        "check --site demo --fromat json",
+        "check --sit demo",
+        "check --site demo --version",
+    ];
     insta::assert_snapshot!(lines.map(|line| seen(&mut sfit(line))).concat());
 }
 
@@ -172,4 +179,11 @@ fn the_rules_are_listed_and_explained() {
     insta::assert_snapshot!(
         ["rules", "rules partition-list", "rules mem-per-cpus"].map(|line| seen(&mut sfit(line))).concat()
     );
+}
+
+#[test]
+fn an_empty_variable_is_one_that_is_not_set() {
+    let mut command = sfit("check --site demo");
+    command.envs(["SFIT_SLURM", "SFIT_NO_ADJUST", "SFIT_FORMAT", "SFIT_POLICY"].map(|name| (name, "")));
+    assert_eq!(seen(&mut command), seen(&mut sfit("check --site demo")));
 }

@@ -7,6 +7,7 @@ use sfit::report::why::Why;
 use sfit::report::{Code, Invalid, Report};
 use sfit::request::JsonRequest;
 use sfit::rules::Rules;
+use sfit::slurm::release::{DIFFERENCES, RELEASES};
 
 use crate::{assert_generated, root, sfit};
 
@@ -40,6 +41,20 @@ fn the_codes_are_documented() {
         }
     }
     assert_page_ends_with("docs/diagnostics.md", &text);
+}
+
+#[test]
+fn the_differences_between_releases_are_documented() {
+    let mut text = String::new();
+    for rows in DIFFERENCES.chunk_by(|a, b| a.area == b.area) {
+        let [a, b, c] = RELEASES.each_ref().map(|release| release.version);
+        write!(text, "\n## {}\n\n| Behaviour | {a} | {b} | {c} |\n|---|---|---|---|\n", rows[0].area).unwrap();
+        for row in rows {
+            let [a, b, c] = row.holds.map(|holds| if holds { "yes" } else { "no" });
+            writeln!(text, "| {} | {a} | {b} | {c} |", row.behaviour.replace('|', "\\|")).unwrap();
+        }
+    }
+    assert_page_ends_with("docs/releases.md", &text);
 }
 
 #[test]

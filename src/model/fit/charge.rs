@@ -125,7 +125,7 @@ impl Demand<'_> {
                     .shape
                     .counts
                     .sockets_per_node
-                    .filter(|_| !is_plain(ask, class) && is_unbound(ask, class))
+                    .filter(|_| !is_unbound(ask, class))
                     .unwrap_or(0);
                 count.saturating_mul(sockets.max(asked.into())).min(present(ask))
             }

@@ -4,6 +4,7 @@ use super::case::Case;
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
 use crate::request::{Fault, Place, Request, RequestError};
+use crate::site::Unit;
 use crate::slurm::memory::Mib;
 use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
 
@@ -18,6 +19,7 @@ fn judge(case: &Case<'_, '_>) -> Vec<Step> {
         site: case.site(),
         release: case.model.release,
         is_linear: case.model.is_linear(),
+        unit: case.partition().map_or(Unit::Core, |partition| case.model.unit(partition)),
         request,
         desc: &case.prediction.desc,
         allocation,

@@ -14,7 +14,7 @@ use std::fmt;
 use crate::job::JobDesc;
 use crate::model::Allocation;
 use crate::request::{Command, Place, Request, RequestError};
-use crate::site::Site;
+use crate::site::{Site, Unit};
 use crate::slurm::{Release, SlurmError};
 
 /// A job that starts.
@@ -24,6 +24,8 @@ pub struct Job<'a> {
     pub release: &'static Release,
     /// Whether the selector is select/linear.
     pub is_linear: bool,
+    /// What the job is given whole ones of.
+    pub unit: Unit,
     pub request: &'a Request,
     /// As the controller has it, after the site's filter.
     pub desc: &'a JobDesc,

@@ -5,6 +5,7 @@ use super::node::{Node, Others};
 use super::{Job, Obstacle, Refusal, Resource};
 use crate::job::Memory;
 use crate::model::Share;
+use crate::site::Unit;
 
 /// The job's nodes in order, with what the steps in the background hold.
 #[derive(Clone)]
@@ -182,7 +183,10 @@ impl<'a> Pool<'a> {
             {
                 return Err(Refusal::Threads { asked, held: first.threads() }.into());
             }
-            let each = if first.threads_for(ask) < first.threads() {
+            // A job that is given single CPUs has no idle threads among them.
+            let as_given =
+                self.job.unit == Unit::Cpu && ask.threads_per_core == self.job.desc.threads_per_core;
+            let each = if !as_given && first.threads_for(ask) < first.threads() {
                 first.usable(first.share.cpus, ask)
             } else {
                 first.share.cpus

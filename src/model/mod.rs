@@ -40,7 +40,7 @@ pub use unseen::may_unblock;
 use vacancy::Vacancy;
 
 use crate::job::{JobDesc, User};
-use crate::site::{OverSubscribe, Partition, Site};
+use crate::site::{Partition, Site};
 use crate::slurm::{NodeSet, Release};
 
 type Unchecked = Vec<Cow<'static, str>>;
@@ -127,7 +127,7 @@ impl<'a> Model<'a> {
             _ if states_count => &self.site.nodes.unavailable,
             _ => &self.no_nodes,
         };
-        Conditions { loaded, unavailable }
+        Conditions { loaded, unavailable, vacancy: None }
     }
 
     fn vacancy(&self, loaded: bool) -> Option<&Vacancy> {
@@ -137,7 +137,7 @@ impl<'a> Model<'a> {
 
     /// What becomes of an accepted job.
     fn run(&self, job: &Job, now: Conditions) -> (Verdict, Option<Cause>) {
-        let idle = Conditions { loaded: false, unavailable: &self.no_nodes };
+        let idle = Conditions { loaded: false, unavailable: &self.no_nodes, vacancy: None };
         let (held_up, allocation) = match self.start(job, now) {
             Ok(allocation) => (self.own_delay(job, now), allocation),
             Err(Pending { reason, cause }) if !now.loaded && now.unavailable.is_empty() => {
@@ -171,9 +171,7 @@ impl<'a> Model<'a> {
     fn note_unmodelled(&self, job: &Job, now: Conditions, unchecked: &mut Unchecked) {
         let (config, desc) = (&self.site.config, job.shape.desc);
         let any = |test: fn(&Partition) -> bool| job.partitions.iter().any(|partition| test(partition));
-        let shared = any(|partition| {
-            matches!(partition.over_subscribe, OverSubscribe::Force(2..) | OverSubscribe::Yes(2..))
-        });
+        let shared = job.partitions.iter().any(|partition| queue::sharers(desc, partition) > Some(1));
         let reserved = self.site.reservations.as_ref().is_some_and(|names| !names.is_empty());
         let notes = [
             (config.topology.is_some(), unseen::TOPOLOGY),

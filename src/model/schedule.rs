@@ -5,6 +5,7 @@ use super::admission::{Job, max_time};
 use super::fit::{Demand, Miss, NodeRange, Placement, Stage};
 use super::limits::{Amounts, Terms, Usage};
 use super::memory::Size;
+use super::vacancy::Vacancy;
 use super::vacancy::add_gres;
 use super::{Allocation, Cause, Model, Reason, Refusal, Rejection, Share};
 use crate::site::{EnforcePartLimits, HeldGres, Partition, PartitionState};
@@ -54,6 +55,8 @@ pub(super) struct Conditions<'c> {
     /// Whether other jobs hold what the site's load says.
     pub loaded: bool,
     pub unavailable: &'c NodeSet,
+    /// What is in use, for a job that does not see it as others do.
+    pub vacancy: Option<&'c Vacancy>,
 }
 
 impl<'j> Job<'j> {
@@ -223,8 +226,10 @@ impl Model<'_> {
         demand.check_definitions().map_err(|miss| pending(Obstacle::Nodes(miss)))?;
         let range = self.node_range(route).map_err(pending)?;
         self.leave_exclusive(route, &demand);
-        let stage =
-            Stage::Start { vacancy: self.vacancy(conditions.loaded), unavailable: conditions.unavailable };
+        let stage = Stage::Start {
+            vacancy: conditions.vacancy.or_else(|| self.vacancy(conditions.loaded)),
+            unavailable: conditions.unavailable,
+        };
         let placement = demand.place(range, stage).map_err(|miss| {
             // Limits are tested even when no nodes were found, and their reason is the one shown.
             let gres = job.shape.gres_totals(range.wanted);

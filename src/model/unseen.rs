@@ -2,7 +2,7 @@
 
 pub(super) const PREEMPTION: &str = "preemption";
 pub(super) const RESERVATIONS: &str = "reservations that have yet to begin";
-pub(super) const SHARING: &str = "sharing of busy CPUs under OverSubscribe";
+pub(super) const SHARING: &str = "exactly which jobs share CPUs under OverSubscribe";
 pub(super) const GROUPS: &str = "AllowGroups: the user's groups are not known";
 pub(super) const HOST: &str = "AllocNodes: the submitting host is not known";
 /// It can, where the trouble is the layout on the nodes that Slurm picks.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::fit::{PerSocket, spread};
-use crate::site::{Held, HeldGres, JobState, Load, NodeClass, Site};
+use crate::site::{Held, HeldGres, JobState, Load, NodeClass, Partition, QueuedJob, Site};
 use crate::slurm::{NodeId, NodeSet};
 
 /// What is in use on one node.
@@ -75,11 +75,33 @@ fn cores_by_socket(class: &NodeClass, ids: &[Range<u32>], cpus: u32) -> PerSocke
 
 impl Vacancy {
     pub fn of(site: &Site, load: &Load) -> Self {
+        Self::counting(site, load, |_, _| true)
+    }
+
+    /// For a partition that gives so many jobs the same CPUs. Those of its own jobs count as free on each
+    /// node where they leave one layer empty.
+    pub fn sharing(site: &Site, load: &Load, partition: &Partition, layers: u32) -> Self {
+        let is_own = |job: &QueuedJob| job.desc.partition.as_ref() == Some(&partition.name);
+        let mut cpus = HashMap::<NodeId, u64>::new();
+        for held in load.jobs.iter().filter(|job| is_own(job)).flat_map(|job| &job.held) {
+            held.nodes.iter().for_each(|node| *cpus.entry(node).or_default() += u64::from(held.cpus));
+        }
+        let room = |node| {
+            site.nodes
+                .class_of(node)
+                .map(|class| u64::from(class.usable_cpus()) * u64::from(layers.saturating_sub(1)))
+        };
+        Self::counting(site, load, |job, node| !is_own(job) || cpus.get(&node).copied() > room(node))
+    }
+
+    fn counting(site: &Site, load: &Load, cpus_count: impl Fn(&QueuedJob, NodeId) -> bool) -> Self {
         let mut nodes: Vec<Option<InUse>> = vec![None; site.nodes.all().len() as usize];
-        let mut hold = |held: &Held, has_cpus: bool, capped_by: Option<&str>| {
+        let mut hold = |held: &Held, job: Option<&QueuedJob>, capped_by: Option<&str>| {
             for node in held.nodes.iter() {
                 if let (Some(class), Some(slot)) = (site.nodes.class_of(node), nodes.get_mut(node as usize)) {
                     let used = slot.get_or_insert_default();
+                    let has_cpus =
+                        job.is_none_or(|job| job.state == JobState::Running && cpus_count(job, node));
                     used.add(class, held, has_cpus);
                     used.capped.extend(capped_by.map(|partition| (partition.to_owned(), held.cpus)));
                 }
@@ -93,13 +115,13 @@ impl Vacancy {
                     site.partition(name).is_some_and(|partition| partition.max_cpus_per_node.is_some())
                 };
                 let capped_by = job.desc.partition.as_deref().filter(is_capped);
-                job.held.iter().for_each(|held| hold(held, job.state == JobState::Running, capped_by));
+                job.held.iter().for_each(|held| hold(held, Some(job), capped_by));
             }
         } else {
             let in_use = |held: &&Held| {
                 held.cpus > 0 || held.memory > 0 || held.gres.iter().any(|gres| gres.count > 0)
             };
-            load.totals.iter().filter(in_use).for_each(|held| hold(held, true, None));
+            load.totals.iter().filter(in_use).for_each(|held| hold(held, None, None));
         }
 
         let mut states: Vec<HashMap<InUse, Vec<NodeId>>> = vec![HashMap::new(); site.nodes.classes.len()];

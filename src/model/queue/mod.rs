@@ -3,14 +3,19 @@
 mod claims;
 mod holdings;
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
 use claims::{Ahead, Claims};
 use holdings::Holdings;
+pub(super) use holdings::sharers;
 
 use super::admission::Job;
 use super::schedule::{Conditions, Pending};
+use super::vacancy::Vacancy;
 use super::{Allocation, Cause, Model, Reason, Unchecked};
 use crate::job::TimeLimit;
-use crate::site::{Partition, Scheduler};
+use crate::site::{Partition, Scheduler, Site};
 use crate::slurm::NodeSet;
 
 /// What backfill gives a job that has no time limit.
@@ -30,6 +35,8 @@ impl Reason {
 pub(super) struct Queue<'a> {
     claims: Claims<'a>,
     holdings: Holdings<'a>,
+    /// By partition: what is in use, as a job sees it that may have the same CPUs as others there.
+    shared: HashMap<&'a str, OnceLock<Vacancy>>,
     /// Down, drained, or in a reservation.
     pub closed: NodeSet,
 }
@@ -38,12 +45,13 @@ type Attempt<'t> = &'t dyn Fn(Conditions) -> Result<Allocation, Pending>;
 
 /// A job's turn in one partition.
 struct Turn<'t> {
+    site: &'t Site,
     job: &'t Job<'t>,
     partition: &'t Partition,
     queue: &'t Queue<'t>,
     now: Conditions<'t>,
     attempt: Attempt<'t>,
-    /// Nodes that other users have to themselves.
+    /// Nodes whose jobs it may not run beside.
     foreign: NodeSet,
     licenses: Result<(), Cause>,
 }
@@ -52,11 +60,23 @@ impl Turn<'_> {
     /// The attempt with these nodes withheld. A limit is shown before licences, and they before nodes.
     fn without(&self, withheld: &NodeSet) -> Result<Allocation, Pending> {
         let unavailable = &withheld.union(self.now.unavailable).union(&self.foreign);
-        match ((self.attempt)(Conditions { unavailable, ..self.now }), &self.licenses) {
+        let conditions = Conditions { unavailable, ..self.now };
+        let result = (self.attempt)(conditions).or_else(|pending| match self.shared_vacancy() {
+            None => Err(pending),
+            vacancy => (self.attempt)(Conditions { vacancy, ..conditions }),
+        });
+        match (result, &self.licenses) {
             (Err(pending), _) if !pending.is_for_nodes() => Err(pending),
             (_, Err(cause)) => Err(Pending { reason: Reason::LICENSES, cause: cause.clone() }),
             (result, Ok(())) => result,
         }
+    }
+
+    fn shared_vacancy(&self) -> Option<&Vacancy> {
+        let jobs = sharers(self.job.shape.desc, self.partition).filter(|&jobs| jobs > 1)?;
+        let (load, cell) =
+            self.site.load.as_ref().zip(self.queue.shared.get(self.partition.name.as_str()))?;
+        Some(cell.get_or_init(|| Vacancy::sharing(self.site, load, self.partition, jobs)))
     }
 
     /// The main scheduler's attempt, on the nodes that the jobs ahead leave it.
@@ -72,7 +92,7 @@ impl Turn<'_> {
         let needs_claimed = || {
             !self.job.shape.required.is_subset(&offered)
                 || offered.intersection(&self.queue.holdings.occupied).is_empty()
-                    && (self.attempt)(Conditions { loaded: false, unavailable }).is_err()
+                    && (self.attempt)(Conditions { loaded: false, unavailable, vacancy: None }).is_err()
         };
         let blame = |pending: Pending| {
             if pending.is_for_nodes() && needs_claimed() { Reason::NODES_CLAIMED } else { pending.reason }
@@ -117,6 +137,8 @@ impl<'a> Model<'a> {
         Some(self.queue.get_or_init(|| Queue {
             claims: Claims::of(site, load),
             holdings: Holdings::of(site, load),
+            shared:
+                site.partitions.iter().map(|partition| (partition.name.as_str(), OnceLock::new())).collect(),
             closed: site.nodes.unavailable.union(&load.reserved),
         }))
     }
@@ -136,7 +158,7 @@ impl<'a> Model<'a> {
         let Some(queue) = self.queue(now.loaded) else { return attempt(now) };
         let foreign = queue.holdings.foreign_nodes(job.shape.desc, job.user, partition);
         let licenses = queue.holdings.check_licenses(&job.licenses, &self.site.config.licenses);
-        let turn = Turn { job, partition, queue, now, attempt: &attempt, foreign, licenses };
+        let turn = Turn { site: self.site, job, partition, queue, now, attempt: &attempt, foreign, licenses };
         let unhindered = || turn.without(&NodeSet::default());
         let Some(ahead) = queue.claims.ahead(partition).filter(|_| job.shape.desc.reservation.is_none())
         else {

@@ -14,7 +14,9 @@ use crate::slurm::{NodeId, NodeSet};
 pub(super) struct Holdings<'a> {
     licenses: HashMap<String, u64>,
     /// Nodes with any job on them.
-    pub occupied: NodeSet,
+    occupied: NodeSet,
+    /// Nodes that one job has to itself.
+    whole: NodeSet,
     /// Nodes that one user has to themselves.
     owned: NodeSet,
     by_user: HashMap<Option<&'a str>, NodeSet>,
@@ -45,6 +47,7 @@ fn shuns_other_users(desc: &JobDesc, partition: &Partition) -> bool {
 impl<'a> Holdings<'a> {
     pub fn of(site: &'a Site, load: &'a Load) -> Self {
         let (mut shared, mut unshared) = (HashMap::<_, Vec<Range<NodeId>>>::new(), Vec::new());
+        let mut whole = Vec::new();
         let mut licenses = HashMap::<_, u64>::new();
         let (mut by_user, mut owned) = (HashMap::<_, Vec<Range<NodeId>>>::new(), Vec::new());
         for job in load.jobs.iter().filter(|job| matches!(job.state, JobState::Running | JobState::Suspended))
@@ -59,6 +62,9 @@ impl<'a> Holdings<'a> {
             if shuns_other_users(&job.desc, partition) {
                 owned.extend(nodes());
             }
+            if job.desc.shared == Some(Sharing::Exclusive) {
+                whole.extend(nodes());
+            }
             match sharers(&job.desc, partition) {
                 None => unshared.extend(nodes()),
                 Some(2..) => shared.entry(partition.name.as_str()).or_default().extend(nodes()),
@@ -68,6 +74,7 @@ impl<'a> Holdings<'a> {
         Self {
             licenses,
             occupied: by_user.values().flatten().cloned().collect(),
+            whole: whole.into_iter().collect(),
             owned: owned.into_iter().collect(),
             by_user: sets(by_user),
             unshared: unshared.into_iter().collect(),
@@ -88,6 +95,11 @@ impl<'a> Holdings<'a> {
         }
         let elsewhere = self.shared.iter().filter(|(name, _)| **name != partition.name);
         elsewhere.fold(taken, |taken, (_, nodes)| taken.union(nodes))
+    }
+
+    /// The nodes that the scheduler rules out as busy without counting what is free on them.
+    pub fn busy(&self, wants_whole_nodes: bool) -> &NodeSet {
+        if wants_whole_nodes { &self.occupied } else { &self.whole }
     }
 
     pub fn check_licenses(&self, asked: &[License], known: &[License]) -> Result<(), Cause> {

@@ -15,7 +15,7 @@ use super::schedule::{Conditions, Pending};
 use super::vacancy::Vacancy;
 use super::{Allocation, Cause, Model, Reason, Unchecked};
 use crate::job::TimeLimit;
-use crate::site::{Partition, Scheduler, Site};
+use crate::site::{OverSubscribe, Partition, Scheduler, Site};
 use crate::slurm::NodeSet;
 
 /// What backfill gives a job that has no time limit.
@@ -89,9 +89,11 @@ impl Turn<'_> {
             return Err(Reason::TOO_FEW_NODES);
         }
         // Slurm blames the claims only if it cannot blame a busy node.
+        let exclusive =
+            self.job.shape.is_exclusive() || self.partition.over_subscribe == OverSubscribe::Exclusive;
         let needs_claimed = || {
             !self.job.shape.required.is_subset(&offered)
-                || offered.intersection(&self.queue.holdings.occupied).is_empty()
+                || offered.intersection(self.queue.holdings.busy(exclusive)).is_empty()
                     && (self.attempt)(Conditions { loaded: false, unavailable, vacancy: None }).is_err()
         };
         let blame = |pending: Pending| {

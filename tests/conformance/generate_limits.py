@@ -17,11 +17,12 @@ PER_JOB = {"MaxTRESPerJob": 5, "MaxTRESPerNode": 2, "MaxTRESMinsPerJob": 1.5, "M
 ASSOCIATION = GROUP | PER_JOB | {"MaxJobs": 2, "MaxSubmitJobs": 2}
 QOS = GROUP | PER_JOB | {
     "MaxTRESPerUser": 6, "MaxTRESPerAccount": 2, "MinTRESPerJob": 1, "MaxJobsPerUser": 2, "MaxJobsPerAccount": 1,
-    "MaxSubmitJobsPerUser": 2, "MaxSubmitJobsPerAccount": 1,
+    "MaxSubmitJobsPerUser": 2, "MaxSubmitJobsPerAccount": 1, "MaxTRESRunMinsPerUser": 1,
+    "MaxTRESRunMinsPerAccount": 0.5,
 }  # fmt: skip
 FLAGS = {
     "DenyOnLimit": 0.3, "OverPartQOS": 0.25, "PartitionTimeLimit": 0.2, "PartitionMaxNodes": 0.2,
-    "PartitionMinNodes": 0.1, "NoDecay": 0.1,
+    "PartitionMinNodes": 0.1, "NoDecay": 0.1, "UsageFactorSafe": 0.15, "RequiresReservation": 0.02,
 }  # fmt: skip
 
 
@@ -35,6 +36,8 @@ class Accounting:
         self.tracked = ["gres/gpu"]
         if generator.chance(0.5):
             self.tracked += [f"gres/gpu:{kind}" for kind in self.gpu_types]
+            if self.gpu_types and generator.chance(0.2):
+                self.tracked.remove("gres/gpu")
         if generator.chance(0.3):
             self.tracked.append("license/matlab")
         self.accounts = generator.sample(sorted(PARENTS), 3)
@@ -48,7 +51,7 @@ class Accounting:
                 (0.4, "QOS", r.choice(PARTITION_QOS * 4 + JOB_QOS)),
                 (0.15, r.choice(["AllowAccounts", "DenyAccounts"]), ",".join(r.sample(sorted(PARENTS), 2))),
                 (0.15, r.choice(["AllowQos", "DenyQos"]), ",".join(r.sample(JOB_QOS, 2))),
-                (0.3, "TRESBillingWeights", '"CPU=1.0,Mem=0.25G,GRES/gpu=10"'),
+                (0.3 * ("gres/gpu" in self.tracked), "TRESBillingWeights", '"CPU=1.0,Mem=0.25G,GRES/gpu=10"'),
             ):
                 if r.chance(probability):
                     partition.settings[key] = value
@@ -64,6 +67,8 @@ class Accounting:
                 settings.append(f"Flags={','.join(flags)}")
             if r.chance(0.08):
                 settings.append(f"LimitFactor={r.choice([0.5, 2])}")
+            if r.chance(0.3):
+                settings.append(f"UsageFactor={r.choice([0, 0.5, 2])}")
             lines.append(f"modify qos {name} set {' '.join(settings)}")
         for account, parent in PARENTS.items():
             settings = [f"Parent={parent}", f"QOS={','.join(self.granted[account])}"]
@@ -92,7 +97,7 @@ class Accounting:
         if "Jobs" in limit:
             return r.choice([1, 2, 3, 4] if self.busy else [0, 1, 2, 10, 10, 100])
         if limit.startswith("Min"):
-            return r.choice(["cpu=2", "cpu=4", "node=2", "mem=2G", "gres/gpu=1"])
+            return r.choice(["cpu=2", "cpu=4", "node=2", "mem=2G", f"{self.tracked[0]}=1"])
         cpus, memory = self.nodes.cpus, self.nodes.memory
         amounts = {
             "cpu": r.choice([8, cpus // 2, cpus, cpus * 2, cpus * 4]),
@@ -101,7 +106,7 @@ class Accounting:
         } | {name: r.choice([0, 1, 2, 2, 4, 4, 8]) for name in self.tracked}
         if limit != "MaxTRESPerNode":
             amounts["node"] = r.choice([1, 2, 2, 3, 4])
-        names = {r.choice(["cpu", "cpu", "mem", "gres/gpu", *amounts]) for _ in range(r.choice([1, 2, 3]))}
+        names = {r.choice(["cpu", "cpu", "mem", self.tracked[0], *amounts]) for _ in range(r.choice([1, 2, 3]))}
         minutes = r.choice([240, 1440, 10080]) if "Mins" in limit else 1
         return ",".join(f"{name}={amounts[name] * minutes}" for name in sorted(names))
 

@@ -78,8 +78,8 @@ impl Vacancy {
         Self::counting(site, load, |_, _| true)
     }
 
-    /// For a partition that gives so many jobs the same CPUs. Those of its own jobs count as free on each
-    /// node where they leave one layer empty.
+    /// For a partition that gives so many jobs the same CPUs. Only its own jobs count, and only on a
+    /// node where they leave no layer empty.
     pub fn sharing(site: &Site, load: &Load, partition: &Partition, layers: u32) -> Self {
         let is_own = |job: &QueuedJob| job.desc.partition.as_ref() == Some(&partition.name);
         let mut cpus = HashMap::<NodeId, u64>::new();
@@ -91,7 +91,7 @@ impl Vacancy {
                 .class_of(node)
                 .map(|class| u64::from(class.usable_cpus()) * u64::from(layers.saturating_sub(1)))
         };
-        Self::counting(site, load, |job, node| !is_own(job) || cpus.get(&node).copied() > room(node))
+        Self::counting(site, load, |job, node| is_own(job) && cpus.get(&node).copied() > room(node))
     }
 
     fn counting(site: &Site, load: &Load, cpus_count: impl Fn(&QueuedJob, NodeId) -> bool) -> Self {

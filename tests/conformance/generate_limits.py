@@ -17,8 +17,7 @@ PER_JOB = {"MaxTRESPerJob": 5, "MaxTRESPerNode": 2, "MaxTRESMinsPerJob": 1.5, "M
 ASSOCIATION = GROUP | PER_JOB | {"MaxJobs": 2, "MaxSubmitJobs": 2}
 QOS = GROUP | PER_JOB | {
     "MaxTRESPerUser": 6, "MaxTRESPerAccount": 2, "MinTRESPerJob": 1, "MaxJobsPerUser": 2, "MaxJobsPerAccount": 1,
-    "MaxSubmitJobsPerUser": 2, "MaxSubmitJobsPerAccount": 1, "MaxTRESRunMinsPerUser": 1,
-    "MaxTRESRunMinsPerAccount": 0.5,
+    "MaxSubmitJobsPerUser": 2, "MaxSubmitJobsPerAccount": 1,
 }  # fmt: skip
 FLAGS = {
     "DenyOnLimit": 0.3, "OverPartQOS": 0.25, "PartitionTimeLimit": 0.2, "PartitionMaxNodes": 0.2,

@@ -1,7 +1,7 @@
 //! A fix as `scontrol` commands that the job's owner may run.
 
 use super::deferral::{Cure, Deferral};
-use crate::job::{JobDesc, Memory};
+use crate::job::{JobDesc, Memory, TimeLimit};
 use crate::report::Fix;
 use crate::site::{QueuedJob, Site};
 
@@ -38,6 +38,13 @@ fn settings(site: &Site, mut before: JobDesc, fix: &Fix) -> Option<Vec<String>> 
     // Submission raises a job to its partition's MinNodes, and an update does not.
     let least = site.partition(&fix.allocation.partition)?.min_nodes.min(fix.allocation.nodes);
     after.min_nodes = after.min_nodes.max(Some(least));
+    // There is no way to ask for a default again, so it is named.
+    after.qos = after.qos.or_else(|| fix.allocation.qos.clone());
+    after.time_limit = after.time_limit.or(fix
+        .allocation
+        .time_limit_minutes
+        .filter(|_| before.time_limit.is_some())
+        .map(TimeLimit::Minutes));
     // The time shown may be a default, which other terms would replace with their own.
     before.time_limit.take_if(|_| (&before.qos, &before.account) != (&after.qos, &after.account));
 
@@ -72,7 +79,7 @@ fn fields(desc: &JobDesc) -> Vec<(&'static str, Option<String>)> {
     vec![
         ("Partition", desc.partition.clone()),
         ("Account", desc.account.clone()),
-        ("QOS", list(&desc.qos)),
+        ("QOS", desc.qos.clone()),
         ("ReservationName", list(&desc.reservation)),
         ("TimeLimit", desc.time_limit.map(|time| time.to_string())),
         ("TimeMin", Some(desc.time_min.map_or("0".to_owned(), |time| time.to_string()))),

@@ -86,8 +86,14 @@ impl<'a> Limits<'a> {
         let (site, release) = (self.site, self.release);
         let (qos, others) = match job.qos.as_deref().or_else(|| self.default_qos(association)) {
             Some(list) if list.contains(',') && release.several_qos => {
-                let mut listed = self.listed_qos(list, job, own)?.into_iter();
-                (listed.next().map_or(Lookup::Unknown, Lookup::Found), listed.collect())
+                match self.listed_qos(list, job, own).map(Vec::into_iter) {
+                    Ok(mut listed) => {
+                        (listed.next().map_or(Lookup::Unknown, Lookup::Found), listed.collect())
+                    }
+                    Err(denial) if site.config.enforce.qos => return Err(denial),
+                    // A bad list is taken for one name that no QOS has.
+                    Err(_) => (Lookup::Absent, Vec::new()),
+                }
             }
             Some(name) => (self.job_qos(name, job, own)?, Vec::new()),
             None => (Lookup::Unknown, Vec::new()),
@@ -211,7 +217,7 @@ impl<'a> Limits<'a> {
         Ok(qos)
     }
 
-    /// A list must name two or more, and each must exist even where QOS are not enforced.
+    /// A list must name two or more, and each must exist.
     /// Empty where the QOS were not saved.
     fn listed_qos(
         &self,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::standing::Lookup;
 use crate::model::{Cause, Reason};
 use crate::site::accounting::{Association, Associations, Qos, QosFlags};
-use crate::site::{Access, Partition, Site};
+use crate::site::{Access, EnforcePartLimits, Partition, Site};
 use crate::slurm::Release;
 
 #[derive(Debug, Clone, Copy)]
@@ -39,7 +39,8 @@ impl<'a> Terms<'a> {
             list.iter().any(|name| self.qos().is_some_and(|qos| qos.eq_ignore_ascii_case(name)))
         };
         let admitted = match &self.partition.qos_access {
-            _ if matches!(self.qos, Lookup::Unknown) => true,
+            // With no QOS to name, a list of them is ignored.
+            _ if matches!(self.qos, Lookup::Unknown) || self.site.accounting.qos.is_none() => true,
             Access::All => true,
             Access::Allow(list) => names(list),
             Access::Deny(list) => !names(list),
@@ -54,12 +55,21 @@ impl<'a> Terms<'a> {
 
     /// AllowAccounts and DenyAccounts.
     pub fn admit_account(&self) -> Result<(), Cause> {
+        let is_unproven =
+            matches!(self.association, Lookup::Absent) && !self.release.account_lists_follow_tree;
         let admitted = match &self.partition.accounts {
             Access::All => None,
+            // An account that no association stands behind is not taken on trust.
+            Access::Allow(_) if is_unproven => Some(false),
+            Access::Deny(_)
+                if is_unproven && self.site.config.enforce_part_limits == EnforcePartLimits::No =>
+            {
+                None
+            }
             Access::Allow(list) => self.is_listed(list),
             Access::Deny(list) => self.is_listed(list).map(|listed| !listed),
         };
-        let account = || self.account.map(str::to_owned);
+        let account = || self.account.filter(|_| !is_unproven).map(str::to_owned);
         let denied = || Cause::AccountDenied {
             partition: self.partition.name.clone(),
             account: account(),

@@ -73,7 +73,7 @@ impl Turn<'_> {
     }
 
     fn shared_vacancy(&self) -> Option<&Vacancy> {
-        let jobs = sharers(self.job.shape.desc, self.partition).filter(|&jobs| jobs > 1)?;
+        let jobs = sharers(self.job.shape.desc, self.partition)?;
         let (load, cell) =
             self.site.load.as_ref().zip(self.queue.shared.get(self.partition.name.as_str()))?;
         Some(cell.get_or_init(|| Vacancy::sharing(self.site, load, self.partition, jobs)))

@@ -18,7 +18,7 @@ ROOT = HERE.parents[1]
 RELEASE = "24.11"
 LAB_ROOT = Path(os.environ.get("SLURMLAB_CACHE", Path.home() / ".cache/slurmlab")) / RELEASE
 USERS = {"root": 0, "alice": 2001, "bob": 2002}
-PATIENCE = 300  # seconds for anything; only a failing test waits that long
+PATIENCE = 240  # seconds for anything; only a failing test waits that long
 
 
 class Lab:

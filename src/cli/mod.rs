@@ -7,6 +7,7 @@ mod cluster;
 mod doctor;
 mod filter;
 mod lint;
+mod manual;
 mod output;
 mod rules;
 mod sbatch;
@@ -58,6 +59,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Say why a job is pending, and what would free it
     Why(why::Args),
+    /// Write the man pages
+    Man(manual::Man),
+    /// Print the script that completes sfit's words in a shell
+    Completions(manual::Completions),
 }
 
 fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
@@ -67,6 +72,8 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Filter(args) => filter::run(args, shared),
         Command::Doctor(args) => doctor::run(&args, &shared),
         Command::Sbatch(args) => sbatch::run(args, &shared),
+        Command::Man(args) => manual::man(&args),
+        Command::Completions(args) => manual::completions(&args),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
         Command::Why(args) => why::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),

@@ -15,6 +15,7 @@ mod filter;
 mod job_submit;
 mod lint;
 mod manual;
+mod packaging;
 mod recorded;
 mod sbatch;
 mod site;

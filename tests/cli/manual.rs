@@ -48,7 +48,8 @@ fn the_differences_between_releases_are_documented() {
     let mut text = String::new();
     for rows in DIFFERENCES.chunk_by(|a, b| a.area == b.area) {
         let [a, b, c] = RELEASES.each_ref().map(|release| release.version);
-        write!(text, "\n## {}\n\n| Behaviour | {a} | {b} | {c} |\n|---|---|---|---|\n", rows[0].area).unwrap();
+        write!(text, "\n## {}\n\n| Behaviour | {a} | {b} | {c} |\n|---|---|---|---|\n", rows[0].area)
+            .unwrap();
         for row in rows {
             let [a, b, c] = row.holds.map(|holds| if holds { "yes" } else { "no" });
             writeln!(text, "| {} | {a} | {b} | {c} |", row.behaviour.replace('|', "\\|")).unwrap();

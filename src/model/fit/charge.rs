@@ -121,12 +121,8 @@ impl Demand<'_> {
         let units = |ask: &GresAsk| match ask {
             GresAsk { per_node: count @ 1.., .. } => *count,
             GresAsk { per_socket: count @ 1.., .. } => {
-                let asked = self
-                    .shape
-                    .counts
-                    .sockets_per_node
-                    .filter(|_| !is_unbound(ask, class))
-                    .unwrap_or(0);
+                let asked =
+                    self.shape.counts.sockets_per_node.filter(|_| !is_unbound(ask, class)).unwrap_or(0);
                 count.saturating_mul(sockets.max(asked.into())).min(present(ask))
             }
             _ => ask.per_task.saturating_mul(located.into()).min(present(ask)),

@@ -1,0 +1,199 @@
+"""Times sfit beside `sbatch --test-only` in the lab, and on inputs of growing size. Prints Markdown tables."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import inputs
+import stopwatch
+from lab import ROOT, Lab
+
+SFIT = os.environ["SFIT"]
+LARGE = ["--site", str(inputs.SITES / "large"), "--slurm", "24.11"]
+RUNS = 300
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{2 if seconds < 0.1 else 0}f} ms"
+
+
+def save(path: Path, lines: Iterable[str]) -> str:
+    with path.open("w") as file:
+        file.writelines(lines)
+    return str(path)
+
+
+def median(*words: str, runs: int = 3) -> float:
+    return statistics.median(stopwatch.seconds([SFIT, *words]) for _ in range(runs))
+
+
+@contextlib.contextmanager
+def running(site: str, conf: str = "", files: dict[str, str] | None = None) -> Iterator[Lab]:
+    lab = Lab(site, conf=conf, files=files)
+    try:
+        shutil.copy(stopwatch.__file__, lab.home)
+        yield lab
+    finally:
+        lab.stop()
+
+
+def side_by_side(lab: Lab, site: str, commands: dict[str, str]) -> dict[str, float]:
+    """Each command's median time for the same requests."""
+    requests = list(inputs.requests(site, RUNS))
+    lines = {name: [[*line.split(), *args, "--wrap=true"] for args in requests] for name, line in commands.items()}
+    lab.run("sfit check")  # fills the cache
+    times: dict[str, float] = json.loads(lab.must("python3 stopwatch.py", input=json.dumps(lines)))
+    return times
+
+
+def check(lab: Lab, site: str, label: str, target: int) -> float:
+    """Prints the rows of `sfit check`, and returns the time of `sbatch --test-only`."""
+    sources = {"from slurm.conf": "sfit check --site site --slurm 24.11", "from the warm cache": "sfit check"}
+    times = side_by_side(lab, site, {"sbatch": "sbatch --test-only", **sources})
+    for source in sources:
+        measured = f"{times['sbatch'] / times[source]:.1f} times: {ms(times[source])} against {ms(times['sbatch'])}"
+        row(f"`sfit check`, {label}, {source}", f"{target} times faster", measured)
+    return times["sbatch"]
+
+
+def in_the_path(lab: Lab, site: str, label: str) -> None:
+    """Real submissions. sfit stops none, so that both do the same work."""
+    times = side_by_side(lab, site, {"alone": "sbatch", "through": "sfit sbatch --stop=never"})
+    added = times["through"] - times["alone"]
+    row(f"`sfit sbatch`, {label}", "adds under 2 ms", f"adds {ms(added)} to {ms(times['alone'])}")
+    lab.cancel_all()
+
+
+def module(work: Path) -> None:
+    """The controller's own CPU time in the module, which its job_submit.lua logs."""
+    for file in (ROOT / "lua/sfit.lua", Path(os.environ["SFIT_MODULE"])):
+        shutil.copy(file, work)
+    script = (Path(__file__).parent / "job_submit.lua").read_text().replace("FOLDER", str(work))
+    with running("large", "JobSubmitPlugins=lua\n", {"job_submit.lua": script}) as lab:
+        lines = (shlex.join(["sbatch", "--test-only", *args, "--wrap=true"]) for args in inputs.requests("large", RUNS))
+        lab.run("bash", input="\n".join(lines))
+        log = (lab.etc / "slurmctld.log").read_text()
+    assert "goes through unchanged" not in log, log[-2000:]
+    spent = [float(time) for time in re.findall(r"spent (\S+)", log)]
+    row("the controller module, adjusting, `large`", "under 0.1 ms a job", f"{ms(statistics.median(spent))} a job")
+
+
+def streams(work: Path, sbatch: float, scale: int) -> None:
+    count = 200_000 // scale
+    large = save(work / "large.jsonl", inputs.json_lines("large", count))
+    for label, options, target in (
+        ("`sfit filter --no-adjust`, `large`", ["--no-adjust"], 4000),
+        ("`sfit filter` with rules, causes and fixes, `large`", [], 1000),
+    ):
+        rate = count / median("filter", *LARGE, *options, large)
+        row(label, f"{target:,} times its rate", f"{rate * sbatch:,.0f} times: {rate:,.0f} a second")
+    scripted = save(work / "lua.jsonl", inputs.json_lines("lua-policy", count))
+    rate = count / median("filter", "--no-adjust", "--site", str(inputs.SITES / "lua-policy"), scripted)
+    row(
+        "`sfit filter --no-adjust`, with the job_submit.lua of `lua-policy`", "50,000 a second", f"{rate:,.0f} a second"
+    )
+
+
+def replay(work: Path, scale: int) -> list[str]:
+    """Prints its row, and returns its words."""
+    changed = work / "changed"
+    shutil.copytree(inputs.SITES / "large", changed)
+    save(changed / "slurm.conf", (changed / "slurm.conf").read_text().replace("MaxMemPerCPU=4000", "MaxMemPerCPU=3500"))
+    words, count = ["replay", *LARGE, "--new-site", str(changed)], 1_000_000 // scale
+    taken = median(*words, save(work / "history.txt", inputs.history(count)), runs=1)
+    row(f"`sfit replay` of {count:,} jobs", "20 s for a million", f"{taken:.1f} s")
+    return words
+
+
+def snapshot(folder: Path) -> None:
+    save(folder / "jobs.txt", inputs.jobs((folder / "nodes.txt").read_text(), 50_000))
+    taken = median("check", "--site", str(folder), "-n", "64", "--mem=8G")
+    row("`sfit check` on a snapshot of 10,000 nodes and 50,000 jobs", "0.5 s", f"{taken:.2f} s")
+
+
+def peak_megabytes(words: list[str], lines: Iterable[str]) -> float:
+    """Read just before the input ends: what the system reports afterwards counts this process's memory too."""
+    with subprocess.Popen([SFIT, *words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as sfit:
+        assert sfit.stdin
+        sfit.stdin.writelines(lines)
+        sfit.stdin.flush()
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{sfit.pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def memory(replay_words: list[str], scale: int) -> None:
+    counts = (100_000, 10_000_000 // scale)
+    peaks = {
+        "filter": [peak_megabytes(["filter", *LARGE], inputs.json_lines("large", count)) for count in counts],
+        "replay": [peak_megabytes([*replay_words, "-"], inputs.history(count)) for count in counts],
+    }
+    for command, (few, many) in peaks.items():
+        measured = f"{few:.0f} MB for {counts[0]:,}; {many:.0f} MB for {counts[1]:,}"
+        row(f"memory of `sfit {command}`", "under 50 MB, and flat", measured)
+
+
+def targets(work: Path, scale: int) -> None:
+    table("Through", "Target", "Measured")
+    with running("story-memory-per-cpu") as lab:
+        check(lab, "story-memory-per-cpu", "small site", 4)
+        in_the_path(lab, "story-memory-per-cpu", "small site")
+    with running("large") as lab:
+        sbatch = check(lab, "large", "`large`", 10)
+        lab.must("sfit snapshot saved")
+        shutil.copytree(lab.home / "saved", work / "snapshot")
+        in_the_path(lab, "large", "`large`")
+    module(work)
+    streams(work, sbatch, scale)
+    snapshot(work / "snapshot")
+    memory(replay(work, scale), scale)
+
+
+def scaling(work: Path) -> None:
+    requests = save(work / "plain.jsonl", inputs.plain_requests(1000))
+    commands = {
+        "`check`, adjusted": ["check", "--user", "user7", "-n", "200", "--mem=20G"],
+        "`check`, refused": ["check", "--user", "user7", "-n", "4", "--mem=9T"],
+        "`filter`, 1,000": ["filter", requests],
+        "`doctor`": ["doctor"],
+    }
+    table("Site", *commands)
+    for what, most in {"nodes": 100_000, "classes": 2000, "partitions": 500, "associations": 50_000}.items():
+        for count in (most // 10, most):
+            site = str(inputs.site(work / f"{what}-{count}", **{what: count}))
+            row(f"{count:,} {what}", *(ms(median("--site", site, *words)) for words in commands.values()))
+    site = str(inputs.site(work / "all", 100_000, 2000, 500, 50_000))
+    row("the most of all four", *(ms(median("--site", site, *words)) for words in commands.values()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["targets", "scaling"], help="one table")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the requests in the long streams")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="sfit-bench-") as work:
+        if args.only != "scaling":
+            targets(Path(work), 10 if args.quick else 1)
+        if args.only != "targets":
+            scaling(Path(work))
+
+
+if __name__ == "__main__":
+    main()

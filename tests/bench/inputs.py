@@ -1,0 +1,102 @@
+"""What the benchmark feeds sfit. Everything follows from its arguments, so two runs get the same."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lab import ROOT
+
+SITES = ROOT / "tests/conformance/sites"
+MEMORY = re.compile(r"(--mem(?:-per-cpu|-per-gpu)?)=([1-9]\d*)(G?)[MB]?")
+TIMES = 10007  # minutes, a little under a week
+
+
+def requests(site: str, count: int) -> Iterator[list[str]]:
+    """The site's recorded requests over and over, with times and memory that make no two alike."""
+    cases = [json.loads(line) for line in (SITES / site / "cases.jsonl").read_text().splitlines()]
+    shapes = list(dict.fromkeys(without_time(case["args"]) for case in cases if case.keys() == {"id", "args"}))
+    memories = [[MEMORY.fullmatch(word) for word in shape] for shape in shapes]
+    for number in range(count):
+        turn, index = divmod(number, len(shapes))
+        words = [
+            f"{found[1]}={max(1, int(found[2]) * (1024 if found[3] else 1) - turn % 97)}M" if found else word
+            for word, found in zip(shapes[index], memories[index], strict=True)
+        ]
+        # With the niceness, the time differs even where two shapes have come to the same memory.
+        yield [f"--time={1 + number % TIMES}", f"--nice={number // TIMES}", *words]
+
+
+def without_time(args: list[str]) -> tuple[str, ...]:
+    pairs = zip(["", *args], args, strict=False)
+    return tuple(word for before, word in pairs if "-t" not in (before, word) and not word.startswith("--time="))
+
+
+def json_lines(site: str, count: int) -> Iterator[str]:
+    return (json.dumps({"id": number, "args": args}) + "\n" for number, args in enumerate(requests(site, count)))
+
+
+def history(count: int) -> Iterator[str]:
+    """`sacct -P` for jobs that ran on `large`."""
+    yield "JobID|User|Account|Partition|QOS|State|ReqTRES|AllocTRES|Timelimit|Elapsed\n"
+    for job in range(count):
+        nodes, cpus = 1 + job % 3, 1 + job % 47
+        tres = f"billing={nodes * cpus},cpu={nodes * cpus},mem={nodes * cpus * (500 + job % 3499)}M,node={nodes}"
+        partition = ("batch", "wide", "bigmem", "scavenge")[job % 4]
+        hours, minutes = divmod(60 + job % 1373, 60)
+        owner = f"user{job % 1000}|account{job % 200}"
+        yield f"{job + 1}|{owner}|{partition}|normal|COMPLETED|{tres}|{tres}|{hours:02}:{minutes:02}:00|00:41:07\n"
+
+
+def jobs(nodes_text: str, count: int) -> Iterator[str]:
+    """`scontrol show jobs`, after a recorded one: up to four run on each node, and the rest wait."""
+    recorded = (SITES / "busy/snapshot-24.11/jobs.txt").read_text().split("\n\n")
+    running, pending = (next(job for job in recorded if f"JobState={state}" in job) for state in ("RUNNING", "PENDING"))
+    running = re.sub(r"\b(NumCPUs|NumTasks|MinCPUsNode|cpu|billing)=20\b", r"\1=4", running)
+    running = running.replace("Partition=batch", "Partition=scavenge").replace("ReqNodeList=n01", "ReqNodeList=(null)")
+    names = re.findall(r"^NodeName=(\S+)", nodes_text, re.MULTILINE)
+    for job in range(count):
+        slot, node = divmod(job, len(names))
+        cpus = f"CPU_IDs={4 * slot}-{4 * slot + 3}"
+        text = re.sub(r"CPU_IDs=\S+", cpus, running.replace("=n01", f"={names[node]}")) if slot < 4 else pending
+        yield re.sub(r"^JobId=\d+", f"JobId={job + 1}", text.strip()) + "\n\n"
+
+
+def site(folder: Path, nodes: int = 2000, classes: int = 10, partitions: int = 5, associations: int = 0) -> Path:
+    """A site with so many of each. Each partition has a run of classes, and one more has them all."""
+    conf = ["SelectType=select/cons_tres", "SelectTypeParameters=CR_Core_Memory", "EnforcePartLimits=ALL"]
+    hosts = [f"c{kind}n[1-{nodes // classes}]" for kind in range(classes)]
+    for kind, names in enumerate(hosts):
+        size = f"Sockets=2 CoresPerSocket={8 + kind % 57} ThreadsPerCore=1 RealMemory={128000 + 250 * kind}"
+        conf.append(f"NodeName={names} {size} Features={('intel', 'amd')[kind % 2]},ib,rack{kind % 40}")
+    limits = "MaxTime=7-0 DefMemPerCPU=2000 MaxMemPerCPU=8000"
+    conf.append(f"PartitionName=all Nodes={','.join(hosts)} {limits} Default=YES")
+    for partition in range(partitions - 1):
+        members = (hosts[(partition + step) % classes] for step in range(4))
+        conf.append(f"PartitionName=p{partition} Nodes={','.join(members)} {limits}")
+    files = {"slurm.conf": conf}
+    if associations:
+        conf += [
+            "AccountingStorageType=accounting_storage/slurmdbd",
+            "AccountingStorageEnforce=associations,limits,qos",
+        ]
+        accounts, users = associations // 10, range(associations - associations // 10)
+        files["qos.txt"] = (SITES / "limits-17/qos.txt").read_text().splitlines()[:2]
+        files["users.txt"] = ["User|Def Acct", *(f"user{user}|account{user % accounts}" for user in users)]
+        files["assoc.txt"] = [
+            "Account|User|Partition|ParentName|GrpTRES|MaxJobs|QOS|Def QOS",
+            "root||||||normal|",
+            *(f"account{account}|||root|cpu={1000 + account}||normal|" for account in range(accounts)),
+            *(f"account{user % accounts}|user{user}||||{100 + user % 50}|normal|normal" for user in users),
+        ]
+    folder.mkdir()
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines) + "\n")
+    return folder
+
+
+def plain_requests(count: int) -> Iterator[str]:
+    """For the sites above: a mix that runs, is adjusted and is refused."""
+    for number in range(count):
+        args = [f"-n{1 + number % 61}", f"-c{1 + number % 3}", f"--mem={1000 + number * 7919 % 900000}M"]
+        yield json.dumps({"user": f"user{number % 100}", "args": args}) + "\n"

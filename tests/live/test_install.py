@@ -1,0 +1,74 @@
+"""Each way to install sfit gives a binary that works far from the checkout. They build what is committed."""
+
+import os
+import subprocess
+import sys
+import tarfile
+
+import pytest
+from lab import ROOT
+
+# Debug builds in one folder, to compile the dependencies once.
+ENV = os.environ | {"CARGO_TARGET_DIR": str(ROOT / "target/install-tests")}
+
+
+def must(*argv, cwd, env=ENV):
+    done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clone")
+    must("git", "clone", "-q", ROOT, folder, cwd=ROOT)
+    return folder
+
+
+def assert_works(sfit, folder):
+    """With the demo site and a shipped policy, which must both be inside it."""
+    words = ["check", "--site", "demo", "--policy", "require-time", "-t", "10", "-n", "64", "--mem=8G"]
+    assert "refused as written, runs adjusted" in must(sfit, *words, cwd=folder, env={})
+
+
+def test_cargo_installs_from_a_git_url(clone, tmp_path):
+    must("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--git", clone.as_uri(), "sfit", cwd=tmp_path)
+    assert_works(tmp_path / "bin/sfit", tmp_path)
+
+
+def test_cargo_installs_from_the_package(clone, tmp_path):
+    must("cargo", "package", "--locked", "--no-verify", "--target-dir", tmp_path, cwd=clone)
+    with tarfile.open(*tmp_path.glob("package/*.crate")) as crate:
+        crate.extractall(tmp_path / "source", filter="data")
+    [source] = (tmp_path / "source").iterdir()
+    must("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--path", source, cwd=tmp_path)
+    assert_works(tmp_path / "bin/sfit", tmp_path)
+
+
+def test_pip_installs_the_wheel(clone, tmp_path):
+    must("maturin", "build", "--profile", "dev", "--out", tmp_path, cwd=clone)
+    [wheel] = tmp_path.glob("*.whl")
+    assert "py3-none-manylinux_2_5_" in wheel.name or "py3-none-manylinux_2_17_" in wheel.name
+    must(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    must("venv/bin/pip", "install", "--no-index", wheel, cwd=tmp_path)
+    assert_works(tmp_path / "venv/bin/sfit", tmp_path)
+
+
+def test_pre_commit_runs_the_hook(clone, tmp_path):
+    env = ENV | {"PATH": f"{ROOT}/target/debug:{ENV['PATH']}", "PRE_COMMIT_HOME": str(tmp_path / ".git/pre-commit")}
+    hook = ["pre-commit", "try-repo", clone, "sfit-lint-system", "--all-files"]
+    (tmp_path / "good.sbatch").write_text("#!/bin/sh\n#SBATCH -n 2\ntrue\n")
+    (tmp_path / "notes.txt").write_text("not a script\n")
+    must("sh", "-c", "git init -q && git add .", cwd=tmp_path)
+    assert "Passed" in must(*hook, cwd=tmp_path, env=env)
+
+    (tmp_path / "good.sbatch").write_text("#!/bin/sh\n#SBATCH --tim-limit=2\ntrue\n")
+    done = subprocess.run(hook, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "good.sbatch:2" in done.stdout
+
+
+def test_the_example_of_the_library_runs():
+    said = must("cargo", "run", "-q", "--example", "check", "--", "-n", "64", "--mem=8G", cwd=ROOT, env=None)
+    assert said.startswith("verdict: runs\nsubmit ")
+    assert "--mincpus=" in said

@@ -5,7 +5,7 @@ use thiserror::Error;
 use super::draft::Draft;
 use super::edit::means_the_same;
 use super::getopt::{Getopt, Item};
-use super::read::{Source, Typed};
+use super::read::{MOST_REPORTED, Source, Typed};
 use super::splice::Splice;
 use super::{Correction, Given, Located, Opt, Place, Request, missed, respell, values};
 
@@ -20,6 +20,8 @@ pub enum Slip {
     DirectivesAfterCommand { count: usize, command_line: usize },
     #[error("sbatch ignores this line, because `{0}` is not exactly `#SBATCH`")]
     NearMiss(String),
+    #[error("the lines end in carriage returns alone, so sbatch sees one line and no directives")]
+    CarriageReturns,
     #[error("`{0}` does nothing in a directive")]
     IdleDirective(Opt),
     #[error("sbatch does not expand shell variables in directives, so `{option}` is literally `{value}`")]
@@ -58,7 +60,7 @@ impl Slip {
     pub fn code(&self) -> &'static str {
         match self {
             Self::DirectivesAfterCommand { .. } => "directive-after-command",
-            Self::NearMiss(_) => "misspelled-directive",
+            Self::NearMiss(_) | Self::CarriageReturns => "misspelled-directive",
             Self::IdleDirective(_) => "idle-directive",
             Self::ShellVariable { .. } => "shell-variable-in-directive",
             Self::OddCharacter { .. } => "typographic-character",
@@ -115,7 +117,7 @@ impl Request {
         found.extend(
             options.idle.iter().map(|idle| Located::at(Slip::IdleDirective(idle.option), idle.place.clone())),
         );
-        found.extend(options.given.iter().filter_map(|given| typed.misread_value(given)));
+        found.extend(options.given.iter().filter_map(|given| typed.misread_value(given)).take(MOST_REPORTED));
         found.extend(typed.option_after_script());
         for component in 0..self.components() {
             typed.overridden(component, &mut found);
@@ -124,6 +126,7 @@ impl Request {
         }
         found.sort_by_key(|finding| finding.place.as_ref().map(Place::order));
         found.dedup();
+        found.truncate(MOST_REPORTED);
         found
     }
 
@@ -194,6 +197,9 @@ impl Typed {
             last[given.option as usize] = u16::try_from(index).ok();
         }
         for loser in &given {
+            if found.len() >= MOST_REPORTED {
+                break;
+            }
             let Some(winner) = last[loser.option as usize].map(|index| given[usize::from(index)]) else {
                 continue;
             };

@@ -4,13 +4,15 @@ use memchr::memmem;
 
 use super::getopt::Words;
 use super::read::{Options, Source};
-use super::script::{self, Word};
-use super::{Fault, Given, Located, Opt, Place};
+use super::script::{self, MAX_WORDS, Word};
+use super::{Fault, Given, Limit, Located, Opt, Place};
 use crate::slurm::Release;
 use crate::slurm::number::leading_or_zero;
 
 /// Unlike `#SBATCH` lines, these are looked for past the first command, up to this many other lines.
 const LINES_SEARCHED: usize = 100;
+/// Each entry of a list that is added to copies those before it.
+const LONGEST_LIST: usize = 8192;
 
 struct Scheduler {
     mark: &'static str,
@@ -84,6 +86,10 @@ impl Translation<'_> {
     fn set(&mut self, option: Opt, value: impl ToString) {
         let value = Some(value.to_string()).filter(|_| !matches!(option, Opt::Hold | Opt::Exclusive));
         let (place, source) = (self.place.clone(), Source::Foreign);
+        if self.options.given.len() >= MAX_WORDS {
+            self.too_large();
+            return;
+        }
         self.options.given.push(Given {
             option,
             value,
@@ -111,9 +117,12 @@ impl Translation<'_> {
     fn append(&mut self, option: Opt, value: &str) {
         let list =
             self.value(option).map_or_else(|| value.to_owned(), |earlier| format!("{earlier},{value}"));
-        // Each entry copies the list, so a script of nothing else must not be let grow it for ever.
-        if list.len() <= 4096 {
-            self.set(option, list);
+        if list.len() <= LONGEST_LIST { self.set(option, list) } else { self.too_large() }
+    }
+
+    fn too_large(&mut self) {
+        if self.options.faults.is_empty() {
+            self.options.refuse(Located::at(Fault::TooLarge(Limit::Words), self.place.clone()));
         }
     }
 }

@@ -2,14 +2,13 @@
 
 use memchr::memmem;
 
+use super::read::MOST_REPORTED;
 use super::script::{self, Line};
 use super::splice::Splice;
 use super::{Correction, Finding, Located, Slip, respell};
 
-/// After this many the point is made.
-const MOST_REPORTED: usize = 100;
-
 pub(super) fn directives(script: &[u8], found: &mut Vec<Finding>) {
+    found.extend(carriage_returns(script));
     let mut lines = script::lines(script);
     let mut first_command = None;
     for line in lines.by_ref() {
@@ -25,6 +24,15 @@ pub(super) fn directives(script: &[u8], found: &mut Vec<Finding>) {
     if memmem::find(&script[command.end()..], b"\n#SBATCH").is_some() {
         found.extend(late(command, lines));
     }
+}
+
+fn carriage_returns(script: &[u8]) -> Option<Finding> {
+    let line = script::lines(script).next()?;
+    let at = memchr::memchr(b'\r', line.text.trim_ascii_end())?;
+    let converted = line.text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+    let correction =
+        Correction::new("use Unix line breaks", Splice::Script(line.start..line.end(), converted));
+    Some(Located::at(Slip::CarriageReturns, line.place(at..at + 1)).cured_by(correction))
 }
 
 /// `# SBATCH`, ` #SBATCH`, `#sbatch`, `#SBTACH` or `SBATCH`, before something like an option.

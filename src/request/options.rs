@@ -249,6 +249,11 @@ impl Opt {
         Self::names().find(|&(long, _)| long == name).map(|(_, option)| option)
     }
 
+    /// Whether the command takes this variable for one of its options.
+    pub fn is_variable(name: &str, command: Command, release: &Release) -> bool {
+        Self::all().any(|option| option.rank_of(name, command, release).is_some())
+    }
+
     /// Whether it can change what the job gets, or whether it runs.
     pub fn bears_on_resources(self) -> bool {
         self <= Self::Clusters

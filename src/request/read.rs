@@ -13,6 +13,9 @@ use super::{
 /// Slurm's own limit.
 pub(super) const MAX_COMPONENTS: usize = 128;
 
+/// Of faults, and of findings: after this many the point is made.
+pub(super) const MOST_REPORTED: usize = 100;
+
 /// Each overrides those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Source {
@@ -57,6 +60,12 @@ pub(super) struct Options {
     pub faults: Vec<(Located<Fault>, Option<Stretch>)>,
 }
 
+impl Given {
+    fn order(&self) -> (Source, usize) {
+        (self.source, self.component)
+    }
+}
+
 impl Typed {
     pub fn read(submission: Submission, dialect: Dialect) -> Self {
         let mut options = Options::default();
@@ -65,7 +74,7 @@ impl Typed {
         if let Some(script) = options.script_of(&submission) {
             options.read_script(script, &dialect);
         }
-        options.given.sort_by_key(|given| given.source);
+        options.given.sort_by_key(Given::order);
         if options.components > MAX_COMPONENTS {
             options.components = 1;
             options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
@@ -75,12 +84,15 @@ impl Typed {
 
     /// The options that sbatch goes through for a component, each overriding those before it.
     pub fn of(&self, component: usize) -> impl Iterator<Item = &Given> {
-        let segment = self.segment(component);
-        self.options.given.iter().filter(move |given| match given.source {
-            Source::Directive => given.component == component,
-            Source::Foreign | Source::Variable => true,
-            Source::Argument => given.component == segment,
-        })
+        let given = &self.options.given;
+        let part = move |source, component| {
+            let start = given.partition_point(|given| given.order() < (source, component));
+            given[start..].iter().take_while(move |given| given.order() == (source, component))
+        };
+        let everywhere = part(Source::Foreign, 0).chain(part(Source::Variable, 0));
+        part(Source::Directive, component)
+            .chain(everywhere)
+            .chain(part(Source::Argument, self.segment(component)))
     }
 
     /// Where the script has more components than the command line, the last stretch serves the rest.
@@ -191,7 +203,7 @@ impl Options {
             component += usize::from(line.separator(at).is_some());
             if let Err(fault) = line.split(at, component, dialect.release, &mut words) {
                 self.refuse(*fault);
-                if self.faults.len() > MAX_WORDS || words.len() == MAX_WORDS {
+                if self.faults.len() >= MOST_REPORTED || words.len() == MAX_WORDS {
                     break;
                 }
             }
@@ -211,6 +223,9 @@ impl Options {
     /// The directives of one component are one list of words: a value may be on the next line.
     fn read_directives(&mut self, words: &[Word], offset: usize, dialect: &Dialect) {
         for (item, at) in Getopt::directives(words, dialect) {
+            if self.faults.len() >= MOST_REPORTED {
+                break;
+            }
             let first = &words[at.range.start];
             let place = first.place_through(&words[at.range.end - 1]);
             let item = match item {

@@ -1,11 +1,9 @@
 //! From a request to the job that the command sends, or to the reasons why it sends none.
 
 use super::draft::Draft;
+use super::read::MOST_REPORTED;
 use super::{Fault, Given, Located, Place, Request, RequestError};
 use crate::job::JobDesc;
-
-/// After this many the point is made.
-const MOST_REPORTED: usize = 100;
 
 impl Request {
     /// The component as the command sends it, before its check of GRES.

@@ -86,21 +86,19 @@ pub(super) fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault
 
 fn listed_nodes(text: &str) -> Option<Vec<u32>> {
     let number = |text: &str| text.parse::<u32>().ok().filter(|&number| number < LISTED_NODES_LIMIT);
-    let mut counts = Vec::new();
-    for part in text.split(',').filter(|part| !part.is_empty()) {
-        let (range, step) = part.split_once(':').unwrap_or((part, ""));
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        match step {
-            "" => counts.extend(number(first)?..=number(last)?),
-            // A range with a step stops short of its end.
-            _ => counts.extend(
-                (number(first)?..number(last)?).step_by(number(step).filter(|&step| step > 0)? as usize),
-            ),
-        }
-        counts.sort();
-        counts.dedup();
+    if let Some((range, step)) = text.split_once(':') {
+        // A range with a step stops short of its end.
+        let (first, end) = range.split_once('-')?;
+        return Some(
+            (number(first)?..number(end)?).step_by(number(step).filter(|&step| step > 0)? as usize).collect(),
+        );
     }
-    Some(counts)
+    let mut listed = vec![false; LISTED_NODES_LIMIT as usize];
+    for part in text.split(',').filter(|part| !part.is_empty()) {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        listed.get_mut(number(first)? as usize..=number(last)? as usize)?.fill(true);
+    }
+    Some((0..).zip(listed).filter_map(|(count, listed)| listed.then_some(count)).collect())
 }
 
 /// `-B`: sockets, cores and threads. A part that is empty or `*` asks for nothing.

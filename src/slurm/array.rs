@@ -4,6 +4,8 @@ use super::number::leading_or_zero;
 
 /// One more than the largest MaxArraySize, so no site takes an index this high.
 const INDEX_LIMIT: u32 = 4_000_001;
+/// In bytes: the controller takes no longer specification.
+const LONGEST: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Array {
@@ -24,8 +26,11 @@ struct Run {
     step: u32,
 }
 
-/// `None` for what every controller refuses as "Invalid job array specification".
+/// `None` for what every controller refuses.
 pub fn parse(text: &str) -> Option<Array> {
+    if text.len() > LONGEST {
+        return None;
+    }
     let mut runs: Vec<Run> =
         text.split(',').filter(|part| !part.is_empty()).map(run).collect::<Option<_>>()?;
     runs.sort_unstable_by_key(|run| (run.first, run.last, run.step));

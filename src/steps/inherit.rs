@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Job;
 use crate::job::Memory;
-use crate::request::{Opt, PerTask};
+use crate::request::{Command, Opt, PerTask};
 
 pub(super) type Environment = BTreeMap<String, String>;
 
@@ -23,10 +23,8 @@ const PASSED_ON: [(Opt, &str); 7] = [
 pub(super) fn environment(job: &Job<'_>) -> Environment {
     let Job { request, desc, allocation, release, .. } = *job;
     let submitted = request.submission().env.iter();
-    let mut env: Environment = submitted
-        .filter(|(name, _)| name.starts_with("SLURM_") || name.starts_with("SRUN_"))
-        .cloned()
-        .collect();
+    let mut env: Environment =
+        submitted.filter(|(name, _)| Opt::is_variable(name, Command::Srun, release)).cloned().collect();
     let has_cpus = env.contains_key("SLURM_CPUS_PER_TASK");
     let inherited_per_node = env.get("SLURM_NTASKS_PER_NODE").and_then(|count| count.parse().ok());
     let mut set = |name: &str, value: Option<String>| env.extend(value.map(|value| (name.to_owned(), value)));

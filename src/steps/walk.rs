@@ -14,6 +14,8 @@ use crate::slurm::NodeSet;
 const MOST_EVENTS: usize = 20_000;
 /// Each step looks at each node of the job.
 const MOST_VISITS: usize = 2_000_000;
+/// Copies of a step in a loop are tried for the first steps only, and only so many.
+const MOST_LOOPED_STEPS: usize = 64;
 const MOST_COPIES: u32 = 16;
 
 /// These make srun do something else than start a step by the usual rules.
@@ -101,6 +103,9 @@ pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
 impl Walk<'_> {
     fn set(&mut self, name: String, value: Option<String>) {
         self.env_unknown |= name.contains(EXPANSION);
+        if !Opt::is_variable(&name, Command::Srun, self.job.release) {
+            return;
+        }
         match value {
             _ if !self.blocks.is_empty() => self.env.insert(name, EXPANSION.into()),
             Some(value) => self.env.insert(name, value),
@@ -128,6 +133,7 @@ impl Walk<'_> {
         let Some(before) = self.blocks.pop() else { return };
         if let [(at, ask)] = self.running.as_slice()
             && (before.block == Block::Loop && *at >= before.steps && !self.unsure)
+            && *at < MOST_LOOPED_STEPS
             && let Verdict::Runs(launch) = &mut self.steps[*at].verdict
         {
             launch.copies_at_a_time =

@@ -6,12 +6,9 @@ use super::Object;
 use super::fields::{self, FIELDS, Field, Slot};
 use crate::job::{Carried, CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
 use crate::request::getopt::Words;
-use crate::request::read::{Options, Source};
+use crate::request::read::{MOST_REPORTED, Options, Source};
 use crate::request::{Fault, Finding, Given, Located, Opt, Place, Slip, values};
 use crate::slurm::{Release, memory, spelling};
-
-/// After this many the point is made.
-const MOST_REPORTED: usize = 20;
 
 /// What the key should have held.
 type Expected = &'static str;

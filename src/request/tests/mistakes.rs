@@ -60,6 +60,13 @@ fn a_script_saved_on_windows_is_refused_and_converted() {
 }
 
 #[test]
+fn a_script_with_carriage_returns_alone_is_warned_of() {
+    let script = Some("#!/bin/sh\r#SBATCH -n 2\rrun\r".into());
+    let request = Request::read(Submission { script, ..Submission::default() }, NEW);
+    assert_eq!(header(&request.corrected(&request.findings()[0].correction)), "#SBATCH -n 2");
+}
+
+#[test]
 fn a_conflict_points_at_both_options() {
     let error = request("--mem-per-cpu=1G", "#SBATCH --mem=4G").job(0).unwrap_err();
     assert_eq!(error.what, Fault::Conflict(Opt::Mem, Opt::MemPerCpu));

@@ -24,3 +24,15 @@ fn a_job_that_is_not_pending_or_not_there() {
     let lines = [format!("why 1 {QUEUE}"), format!("why 99 {QUEUE}"), "why 1 --site demo".to_owned()];
     assert_snapshot!(lines.map(|line| seen(&mut sfit(&line))).concat());
 }
+
+#[test]
+fn a_held_array_and_a_job_that_backfill_has_planned() {
+    let site = "--site tests/conformance/sites/busy-backfill/snapshot-24.11";
+    assert_snapshot!(["2", "12"].map(|job| seen(&mut sfit(&format!("why {job} {site}")))).concat());
+}
+
+#[test]
+fn a_shorter_time_lets_a_job_pass_those_that_wait() {
+    let line = "check --site tests/conformance/sites/busy-backfill/snapshot-24.11 -p gpu --mem=1G --time=3-0";
+    assert_snapshot!(seen(&mut sfit(line)));
+}

@@ -22,7 +22,7 @@ impl Text<'_> {
         let facts = [
             why.reason.as_ref().map(|reason| format!("squeue shows: {reason}")),
             why.needs.map(needs),
-            why.allocation.as_ref().map(|held| format!("it will get {held}")),
+            why.allocation.as_ref().map(|held| format!("once it starts it gets {held}")),
             why.starts_in_minutes
                 .map(|minutes| format!("backfill plans to start it in {}", TimeLimit::Minutes(minutes))),
         ];

@@ -32,7 +32,7 @@ fn a_held_array_and_a_job_that_backfill_has_planned() {
 }
 
 #[test]
-fn a_shorter_time_lets_a_job_pass_those_that_wait() {
+fn says_how_short_a_job_must_be_to_pass_those_that_wait() {
     let line = "check --site tests/conformance/sites/busy-backfill/snapshot-24.11 -p gpu --mem=1G --time=3-0";
     assert_snapshot!(seen(&mut sfit(line)));
 }

@@ -58,7 +58,7 @@ fn update(update: &Update) -> String {
         let changes: Vec<String> = update.changes.iter().map(ToString::to_string).collect();
         format!("cancel it, and submit it again: {}", changes.join(", "))
     } else {
-        update.commands.iter().map(|words| command_line(words)).collect::<Vec<_>>().join(" && ")
+        update.commands.iter().map(command_line).collect::<Vec<_>>().join(" && ")
     };
     let when = if update.verdict == Verdict::Waits { "after a wait" } else { "now" };
     line("fix", GOOD, &action) + &format!("  starts {when} with {}\n", visible(&update.allocation.size()))

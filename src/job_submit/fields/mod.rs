@@ -7,7 +7,7 @@ mod job_desc;
 mod job_rec;
 mod partition;
 #[cfg(test)]
-mod reference;
+pub(crate) mod reference;
 
 pub use constants::{CONSTANTS, ErrorCode, FUNCTIONS, error_codes, error_text};
 pub(super) use convert::{UNIX_TIME, note_defaults};

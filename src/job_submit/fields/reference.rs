@@ -95,17 +95,19 @@ fn page() -> Result<String, std::fmt::Error> {
     Ok(page)
 }
 
+/// Annotates a class, given the name, the type and the meaning of each field.
+pub(crate) fn class(
+    text: &mut String,
+    name: &str,
+    fields: impl Iterator<Item = (&'static str, String, String)>,
+) -> std::fmt::Result {
+    writeln!(text, "\n---@class {name}")?;
+    fields
+        .map(|(name, kind, about)| format!("---@field {name} {kind} {about}"))
+        .try_for_each(|line| writeln!(text, "{}", line.trim_end()))
+}
+
 fn annotations() -> Result<String, std::fmt::Error> {
-    fn class(
-        text: &mut String,
-        name: &str,
-        fields: impl Iterator<Item = (&'static str, String, String)>,
-    ) -> std::fmt::Result {
-        writeln!(text, "\n---@class {name}")?;
-        fields
-            .map(|(name, kind, about)| format!("---@field {name} {kind} {about}"))
-            .try_for_each(|line| writeln!(text, "{}", line.trim_end()))
-    }
     let kind = |shape, optional: bool| {
         format!("{}{}", lua_type(shape), if optional || shape == TEXT { "?" } else { "" })
     };
@@ -146,17 +148,21 @@ fn annotations() -> Result<String, std::fmt::Error> {
     Ok(text)
 }
 
+pub(crate) fn assert_current(path: &str, text: &str) {
+    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&file, text).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(&file).unwrap() == text,
+        "{path} is stale; run `UPDATE_DOCS=1 cargo test`"
+    );
+}
+
 #[test]
 fn the_page_and_the_annotations_are_current() {
-    for (path, text) in
-        [("docs/job-submit-fields.md", page()), ("lua/annotations/job_submit.lua", annotations())]
-    {
-        let (path, text) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path), text.unwrap());
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(&path, &text).unwrap();
-        }
-        assert!(std::fs::read_to_string(&path).unwrap() == text, "{} is stale. {NOTICE}", path.display());
-    }
+    assert_current("docs/job-submit-fields.md", &page().unwrap());
+    assert_current("lua/annotations/job_submit.lua", &annotations().unwrap());
 }
 
 #[test]

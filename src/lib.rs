@@ -31,6 +31,8 @@ pub mod policy;
 
 pub mod engine;
 
+pub mod replay;
+
 pub mod module;
 
 pub mod testing;

@@ -9,6 +9,7 @@ mod filter;
 mod lint;
 mod manual;
 mod output;
+mod replay;
 mod rules;
 mod sbatch;
 mod shared;
@@ -53,6 +54,8 @@ enum Command {
     Rules(rules::Args),
     /// Run the tests of a policy or of a job_submit.lua
     Test(test::Args),
+    /// Show what a new policy, configuration or release would change for past jobs
+    Replay(replay::Args),
     /// Save the cluster at hand, for use anywhere
     Snapshot(snapshot::Args),
     /// Find faults in a site's configuration, state and job_submit.lua
@@ -77,6 +80,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Snapshot(args) => snapshot::run(&args, &shared),
         Command::Why(args) => why::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),
+        Command::Replay(args) => replay::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),
     }
 }

@@ -66,7 +66,7 @@ fn fields_are_in_plain_units() {
 #[test]
 fn assignments_become_options() {
     for (body, line, expected) in [
-        ("job.time = job.time * 2", "-t 30", "--time=01:00:00"),
+        ("job.time = job.time * 2", "-t 30", "-t 01:00:00"),
         ("job.time = nil", "-t 30 -n 2", "-n 2"),
         ("job.mem = 1024", "--mem-per-cpu=2G", "--mem=1G"),
         ("job.mem = nil", "--mem-per-cpu=2G", "--mem-per-cpu=2G"),
@@ -113,15 +113,16 @@ fn overrides_wrap_each_other() {
         let report = report(&policies.iter().map(String::as_str).collect::<Vec<_>>(), "-n 64 --mem=8000");
         assert_eq!(report.submit.args.join(" "), "-n 64 --mem=8003M --mincpus=2");
         let reasons: Vec<_> = report.adjustments.iter().map(|it| &it.why[..6]).collect();
-        assert_eq!(reasons, ["plus 2", "plus 1", "8003M "]);
+        assert_eq!(reasons, ["plus 1", "8003M "]);
     }
 }
 
 #[test]
 fn a_rule_that_is_disabled_or_replaced_does_not_run() {
+    assert_eq!(report(&[], "-N 1 --ntasks-per-node=4 --mem=32G").adjustments[0].rule, "cpus-for-memory");
     for policy in ["sfit.disable('cpus-for-memory')", "sfit.override('cpus-for-memory', function() end)"] {
-        let report = report(&[policy], "-N 1 -n 4 -c 2 --mem=20G");
-        assert_eq!((report.adjustments.len(), report.outcome.allocation.unwrap().cpus), (0, 4));
+        let report = report(&[policy], "-N 1 --ntasks-per-node=4 --mem=32G");
+        assert_eq!((report.adjustments.len(), report.outcome.allocation.unwrap().cpus), (0, 8));
     }
 }
 

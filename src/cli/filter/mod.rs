@@ -1,7 +1,7 @@
 //! `sfit filter`: JSON requests in, one report a line out, in order.
 
-mod pool;
-mod split;
+pub(super) mod pool;
+pub(super) mod split;
 
 use std::fs::File;
 use std::io::{self, Read, Write};

@@ -15,7 +15,7 @@ const TURN: usize = 64;
 /// As much as the main thread has, for Lua's parser.
 const STACK_BYTES: usize = 8 << 20;
 
-type Task<T> = (Batch, SyncSender<T>);
+type Task<B, T> = (B, SyncSender<T>);
 
 /// The answers to each batch of the input, as soon as they are ready.
 ///
@@ -29,19 +29,34 @@ where
     T: Send + 'static,
     W: FnMut(&Batch) -> T,
 {
+    spread(batches(input), Batch::len, start)
+}
+
+/// The same for batches of any kind, each of which holds `size` requests.
+pub fn spread<B, T, W>(
+    mut batches: impl Iterator<Item = io::Result<B>> + Send + 'static,
+    size: fn(&B) -> usize,
+    start: impl Fn() -> W + Copy + Send + 'static,
+) -> io::Result<impl Iterator<Item = io::Result<T>>>
+where
+    B: Send + 'static,
+    T: Send + 'static,
+    W: FnMut(&B) -> T,
+{
     let count = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS);
     let (order, promised) = sync_channel::<io::Result<Receiver<T>>>(2 * count + 2);
     thread::Builder::new().spawn(move || {
-        let mut workers: Vec<SyncSender<Task<T>>> = Vec::new();
+        let mut workers: Vec<SyncSender<Task<B, T>>> = Vec::new();
         let (mut turn, mut taken) = (0, 0);
-        let read = each_batch(input, |batch| {
+        let read = batches.try_for_each(|batch| {
+            let batch = batch?;
             if taken >= TURN {
                 (turn, taken) = ((turn + 1) % count, 0);
             }
             if turn == workers.len() {
                 workers.push(spawn_worker(start)?);
             }
-            taken += batch.len();
+            taken += size(&batch);
             let (reply, answer) = sync_channel(1);
             order.send(Ok(answer)).map_err(|_| stopped())?;
             workers[turn].send((batch, reply)).map_err(|_| stopped())
@@ -58,23 +73,26 @@ fn stopped() -> io::Error {
     io::Error::other("a thread stopped early")
 }
 
-fn each_batch(mut input: impl Read, mut take: impl FnMut(Batch) -> io::Result<()>) -> io::Result<()> {
-    let mut splitter = Splitter::default();
+fn batches(mut input: impl Read) -> impl Iterator<Item = io::Result<Batch>> {
+    let mut splitter = Some(Splitter::default());
     let mut buffer = vec![0; READ_BYTES];
-    loop {
-        match input.read(&mut buffer) {
-            Ok(0) => return take(splitter.finish()),
-            Ok(length) => take(splitter.feed(&buffer[..length]))?,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+    std::iter::from_fn(move || {
+        loop {
+            let unfinished = splitter.as_mut()?;
+            match input.read(&mut buffer) {
+                Ok(0) => return Some(Ok(splitter.take()?.finish())),
+                Ok(length) => return Some(Ok(unfinished.feed(&buffer[..length]))),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Some(Err(error)),
+            }
         }
-    }
+    })
 }
 
-fn spawn_worker<T: Send + 'static, W: FnMut(&Batch) -> T>(
+fn spawn_worker<B: Send + 'static, T: Send + 'static, W: FnMut(&B) -> T>(
     start: impl Fn() -> W + Send + 'static,
-) -> io::Result<SyncSender<Task<T>>> {
-    let (sender, tasks) = sync_channel::<Task<T>>(2);
+) -> io::Result<SyncSender<Task<B, T>>> {
+    let (sender, tasks) = sync_channel::<Task<B, T>>(2);
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let mut answer = start();
         tasks.into_iter().try_for_each(|(batch, reply)| reply.send(answer(&batch)).ok())

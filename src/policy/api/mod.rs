@@ -90,12 +90,17 @@ pub(super) fn unknown<'a>(
     known: impl Iterator<Item = &'a str> + Clone,
 ) -> mlua::Error {
     let name = name.as_string().map_or_else(|| describe(name), mlua::String::to_string_lossy);
-    // Such as `time_limit` or `tasks`, from those who know the controller's names.
-    let overlaps = || {
-        let overlapping = known.clone().filter(|known| name.contains(known) || known.contains(&name));
-        overlapping.min_by_key(|known| known.len().abs_diff(name.len()))
+    // The controller's names for things are not slips of the finger.
+    let usual = match name.as_str() {
+        "time_limit" => "time",
+        "num_tasks" => "ntasks",
+        "min_mem_per_node" | "pn_min_memory" => "mem",
+        "pn_min_cpus" => "mincpus",
+        "features" => "constraint",
+        "name" => "job_name",
+        other => other,
     };
-    let near = spelling::nearest(&name, known.clone()).or_else(overlaps);
+    let near = spelling::nearest(usual, known.clone()).or_else(|| spelling::nearest(&name, known));
     let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
     mlua::Error::runtime(format!("`{owner}` has no `{name}`{advice}"))
 }

@@ -1,0 +1,200 @@
+//! `sfit replay`: what a new policy or configuration would change for past jobs.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::filter::{pool, split};
+use super::output::{self, Failure, Format, Status};
+use super::shared::Shared;
+use crate::engine::Engine;
+use crate::predict::{Cluster, Predictor};
+use crate::replay::sacct::{self, Heading, Rows};
+use crate::replay::{Replay, Scripts, Summary};
+use crate::report::words::count;
+use crate::rules::Standing;
+use crate::slurm::release::Version;
+
+const LONGEST_HEADING: u64 = 64 << 10;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "`--site` and `--slurm` say what there is today. `--policy` and `--job-submit` are changes."
+)]
+pub struct Args {
+    /// The output of `sacct -P`, or requests as for `filter`; `-` is standard input
+    history: PathBuf,
+    /// The jobs' scripts: the output of `sacct -B`, or a folder with a file for each job id
+    #[arg(long, value_name = "PATH")]
+    scripts: Option<PathBuf>,
+    /// The changed site
+    #[arg(long, value_name = "PATH")]
+    new_site: Option<PathBuf>,
+    /// The release to change to
+    #[arg(long, value_name = "RELEASE")]
+    new_slurm: Option<Version>,
+    /// Apply the built-in rules, as a part of the change
+    #[arg(long)]
+    adjust: bool,
+    /// How to print the summary
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// What every thread starts from.
+struct Plan {
+    today: &'static Cluster<'static>,
+    changed: &'static Cluster<'static>,
+    shared: Shared,
+    scripts: Option<Scripts>,
+    adjust: bool,
+}
+
+pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+    let (input, progress) =
+        open(&args.history).map_err(|error| Failure::unreadable(&args.history, &error))?;
+    let summary = summarise(Box::leak(Box::new(Plan::new(args, shared)?)), input, &args.history);
+    progress.finish_and_clear();
+    let summary = summary?;
+    match args.format {
+        _ if summary.jobs == 0 => true,
+        Format::Text => output::print(&summary.to_string())?,
+        Format::Json => output::print_json(&summary)?,
+    };
+    let (name, bad) = (args.history.display(), &summary.unreadable);
+    if bad.count > 0 {
+        let lines: String =
+            bad.examples.iter().map(|it| format!("\n{name}:{}: {}", it.line, it.invalid)).collect();
+        return Err(Failure::new(format!("{} could not be replayed{lines}", count(bad.count, "job"))));
+    } else if summary.jobs == 0 {
+        let help = "without `-a` and `-S DATE`, sacct shows only your own jobs since midnight";
+        return Err(Failure::new(format!("there are no jobs in `{name}`")).help(help));
+    }
+    Ok(match (summary.has_harm(), summary.has_doubt()) {
+        (true, _) => Status::Bad,
+        (false, true) => Status::Unknown,
+        (false, false) => Status::Good,
+    })
+}
+
+impl Plan {
+    fn new(args: &Args, shared: &Shared) -> Result<Self, Failure> {
+        // A policy that does not load is one error, and not one for each job.
+        shared.rules()?;
+        let shared = Shared { idle: true, ..shared.clone() };
+        let today = Shared { job_submit: None, ..shared.clone() }.cluster()?;
+        let site = args.new_site.clone().or(shared.site.clone());
+        let changed =
+            Shared { site, slurm: args.new_slurm.or(Some(today.version)), now: false, ..shared.clone() };
+        let open = |path: &PathBuf| Scripts::open(path).map_err(|error| Failure::unreadable(path, &error));
+        let scripts = args.scripts.as_ref().map(open).transpose()?;
+        Ok(Self { today, changed: changed.cluster()?, shared, scripts, adjust: args.adjust })
+    }
+
+    fn replay(&'static self) -> Result<Replay<'static>, Failure> {
+        let mut rules = self.shared.rules()?;
+        // A policy alone shows its own effects, unless its effect is to run the built-in rules.
+        if !self.adjust && !rules.charge_for_memory {
+            let built_in = rules.entries().iter().filter(|entry| entry.standing == Standing::BuiltIn);
+            let names: Vec<_> = built_in.map(|entry| entry.name.clone()).collect();
+            names.iter().try_for_each(|name| rules.disable(name))?;
+        }
+        Ok(Replay {
+            today: Predictor::new(self.today),
+            changed: Engine {
+                rules,
+                adjust: !self.shared.no_adjust,
+                suggest: false,
+                ..Engine::new(self.changed)
+            },
+            scripts: self.scripts.as_ref(),
+            anyone: self.shared.named_user(self.today.model.site).unwrap_or_default(),
+        })
+    }
+}
+
+/// The bar shows only if standard error is a terminal.
+fn open(path: &Path) -> io::Result<(impl BufRead + Send + use<>, ProgressBar)> {
+    let (input, length): (Box<dyn Read + Send>, _) = if path.as_os_str() == "-" {
+        (Box::new(io::stdin()), 0)
+    } else {
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        (Box::new(file), length)
+    };
+    let layout = if length > 0 { "{wide_bar} {percent}%, {eta} left" } else { "{spinner} {bytes} read" };
+    let progress =
+        ProgressBar::new(length).with_style(ProgressStyle::with_template(layout).map_err(io::Error::other)?);
+    Ok((BufReader::with_capacity(64 << 10, progress.wrap_read(input)), progress))
+}
+
+fn summarise(
+    plan: &'static Plan,
+    mut input: impl BufRead + Send + 'static,
+    path: &Path,
+) -> Result<Summary, Failure> {
+    let unreadable = |error| Failure::unreadable(path, &error);
+    let (mut start, mut lines) = (Vec::new(), 0);
+    let first = loop {
+        let read = (&mut input)
+            .take(LONGEST_HEADING - start.len() as u64)
+            .read_until(b'\n', &mut start)
+            .map_err(unreadable)?;
+        let text = String::from_utf8_lossy(&start).trim_start_matches('\u{feff}').trim().to_owned();
+        lines += 1;
+        if read == 0 || !text.is_empty() {
+            break text;
+        }
+    };
+
+    let parts: Box<dyn Iterator<Item = _>> = if first.is_empty() || first.starts_with(['{', '[']) {
+        let worker = move || {
+            let replay = plan.replay();
+            move |batch: &split::Batch| {
+                tally(&replay, batch.requests(), |replay, summary, line, json| {
+                    replay.add_request(
+                        summary,
+                        line,
+                        &String::from_utf8_lossy(json.map_err(|fault| fault.to_string())?),
+                    )
+                })
+            }
+        };
+        Box::new(pool::answers(io::Cursor::new(start).chain(input), worker)?)
+    } else {
+        let heading = Heading::new(&first).map_err(|error| {
+            let help = format!("make it with: sacct -aXP -S DATE -o {}", sacct::FORMAT);
+            Failure::new(format!("{}:{lines}: {error}", path.display())).help(help)
+        })?;
+        let heading: &Heading = Box::leak(Box::new(heading));
+        let worker = move || {
+            let replay = plan.replay();
+            move |batch: &sacct::Batch| {
+                let rows = batch.iter().map(|(line, row)| (*line, row));
+                tally(&replay, rows, |replay, summary, _, row| replay.add_row(summary, heading, row))
+            }
+        };
+        Box::new(pool::spread(Rows::new(input, heading.clone(), lines), Vec::len, worker)?)
+    };
+    let mut all = Summary::default();
+    for part in parts {
+        all.append(part.map_err(unreadable)??);
+    }
+    Ok(all)
+}
+
+fn tally<T>(
+    replay: &Result<Replay, Failure>,
+    jobs: impl Iterator<Item = (u64, T)>,
+    add: impl Fn(&Replay, &mut Summary, u64, T) -> Result<(), String>,
+) -> Result<Summary, Failure> {
+    let (replay, mut summary) = (replay.as_ref().map_err(Failure::clone)?, Summary::default());
+    for (line, job) in jobs {
+        if let Err(invalid) = add(replay, &mut summary, line, job) {
+            summary.add_unreadable(line, invalid);
+        }
+    }
+    Ok(summary)
+}

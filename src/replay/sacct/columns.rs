@@ -1,0 +1,146 @@
+//! Cuts a row into cells, telling a `|` inside a field from one between fields by what each column may hold.
+
+use smallvec::SmallVec;
+
+use super::{SacctError, Tres};
+use crate::slurm::time;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Column {
+    JobId,
+    JobIdRaw,
+    User,
+    Uid,
+    Account,
+    Partition,
+    Qos,
+    State,
+    Timelimit,
+    TimelimitRaw,
+    Elapsed,
+    ElapsedRaw,
+    ReqTres,
+    AllocTres,
+    Constraints,
+    SubmitLine,
+    /// After the last `|` of `sacct -p`.
+    Nameless,
+    Other,
+}
+
+const NAMES: [(Column, &str); 17] = [
+    (Column::JobId, "JobID"),
+    (Column::JobIdRaw, "JobIDRaw"),
+    (Column::User, "User"),
+    (Column::Uid, "UID"),
+    (Column::Account, "Account"),
+    (Column::Partition, "Partition"),
+    (Column::Qos, "QOS"),
+    (Column::State, "State"),
+    (Column::Timelimit, "Timelimit"),
+    (Column::TimelimitRaw, "TimelimitRaw"),
+    (Column::Elapsed, "Elapsed"),
+    (Column::ElapsedRaw, "ElapsedRaw"),
+    (Column::ReqTres, "ReqTRES"),
+    (Column::AllocTres, "AllocTRES"),
+    (Column::Constraints, "Constraints"),
+    (Column::SubmitLine, "SubmitLine"),
+    (Column::Nameless, ""),
+];
+
+/// The most columns times stray bars that are weighed up.
+const MOST_WORK: usize = 1 << 20;
+
+impl Column {
+    pub fn named(name: &str) -> Self {
+        NAMES
+            .iter()
+            .find(|(_, known)| known.eq_ignore_ascii_case(name.trim()))
+            .map_or(Self::Other, |(column, _)| *column)
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMES.iter().find(|(column, _)| *column == self).map_or("", |(_, name)| name)
+    }
+
+    /// Whether a job's row can have this in the column.
+    pub fn allows(self, cell: &str) -> bool {
+        match self {
+            Self::JobId | Self::JobIdRaw => is_job_id(cell),
+            _ if cell.is_empty() => true,
+            Self::Uid | Self::ElapsedRaw => cell.parse::<u64>().is_ok(),
+            Self::Elapsed => time::seconds(cell).is_some() || cell == "INVALID",
+            Self::Timelimit | Self::TimelimitRaw => {
+                time::parse(cell).is_some() || matches!(cell, "Partition_Limit" | "INVALID")
+            }
+            Self::ReqTres | Self::AllocTres => Tres::parse(cell).is_some(),
+            _ => true,
+        }
+    }
+
+    fn is_free_text(self) -> bool {
+        matches!(self, Self::Constraints | Self::SubmitLine | Self::Other)
+    }
+
+    /// How much it looks as if the column's cell began with this piece.
+    fn likelihood(self, piece: &str) -> u32 {
+        let piece = piece.trim();
+        let is_command = |word: &str| ["sbatch", "salloc", "srun"].iter().any(|name| word.ends_with(name));
+        match self {
+            Self::Other | Self::Constraints => 0,
+            Self::Nameless => 2 * u32::from(piece.is_empty()),
+            _ if piece.is_empty() => 1,
+            Self::SubmitLine => 2 * u32::from(piece.split(' ').next().is_some_and(is_command)),
+            Self::State => 2 * u32::from(piece.bytes().take(4).all(|byte| byte.is_ascii_uppercase())),
+            Self::User | Self::Account | Self::Partition | Self::Qos => {
+                2 * u32::from(!piece.contains([' ', '=']))
+            }
+            _ => 2 * u32::from(self.allows(piece)),
+        }
+    }
+}
+
+/// Such as `7`, `7_3`, `7_[1-9%2]`, `7+1` or `7.batch`.
+pub(super) fn is_job_id(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_+.[]%,-:".contains(&byte))
+}
+
+pub(super) fn cells<'a>(columns: &[Column], row: &'a str) -> Result<SmallVec<[&'a str; 16]>, SacctError> {
+    let pieces: SmallVec<[&str; 16]> = row.split('|').collect();
+    let wrong_width = SacctError::Width { found: pieces.len(), expected: columns.len() };
+    let strays = match pieces.len().checked_sub(columns.len()) {
+        Some(0) => return Ok(pieces),
+        Some(strays) if strays.saturating_mul(columns.len()) <= MOST_WORK => strays,
+        _ => return Err(wrong_width),
+    };
+
+    // For each column, and each count of strays before it: the best score from there on, and the count after it.
+    let mut best = vec![vec![None; strays + 1]; columns.len() + 1];
+    best[columns.len()][strays] = Some((0, strays));
+    for (index, column) in columns.iter().enumerate().rev() {
+        let mut onward: Option<(u32, usize)> = None;
+        for before in (0..=strays).rev() {
+            let here = best[index + 1][before].map(|(score, _)| (score, before));
+            // In a tie the bars go to Constraints, where they mean "or", and otherwise to a later column.
+            let keeps = |(longer, _): &(u32, usize)| {
+                here.is_none_or(|(score, _)| {
+                    *longer > score || (*longer == score && *column == Column::Constraints)
+                })
+            };
+            onward = onward.filter(|longer| column.is_free_text() && keeps(longer)).or(here);
+            let own = column.likelihood(pieces[index + before]);
+            best[index][before] = onward.map(|(score, after)| (score + own, after));
+        }
+    }
+
+    let (mut cells, mut rest, mut before) = (SmallVec::new(), row, 0);
+    for (index, choices) in best.iter().take(columns.len()).enumerate() {
+        let (_, after) = choices[before].ok_or(wrong_width.clone())?;
+        let length =
+            pieces[index + before..=index + after].iter().map(|piece| piece.len() + 1).sum::<usize>();
+        cells.push(&rest[..length - 1]);
+        (rest, before) = (rest.get(length..).unwrap_or_default(), after);
+    }
+    Ok(cells)
+}

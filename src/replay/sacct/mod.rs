@@ -1,0 +1,114 @@
+//! The output of `sacct -P`, which escapes nothing: a field may hold `|`, and SubmitLine new lines too.
+
+mod columns;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod tres;
+
+use thiserror::Error;
+
+use columns::Column;
+pub use rows::{Batch, Rows};
+pub(super) use tres::Tres;
+
+use crate::job::TimeLimit;
+use crate::slurm::time;
+
+/// The columns that replay uses, for `sacct -o`.
+pub const FORMAT: &str =
+    "JobID,User,Account,Partition,QOS,Timelimit,Elapsed,ReqTRES,AllocTRES,Constraints,SubmitLine";
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum SacctError {
+    #[error("the first line is neither JSON nor the heading that `sacct -P` prints")]
+    NoHeading,
+    #[error("sacct's heading has no `{0}`")]
+    Missing(&'static str),
+    #[error("the row has {found} columns, where the heading has {expected}")]
+    Width { found: usize, expected: usize },
+    #[error("`{text}` is not a value for {column}")]
+    Value { column: &'static str, text: String },
+}
+
+#[derive(Debug, Clone)]
+pub struct Heading {
+    columns: Vec<Column>,
+    /// As printed, to know it again where outputs were appended to each other.
+    text: String,
+}
+
+/// One job. What has no column, or an empty cell, is `None`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Record<'a> {
+    pub id: &'a str,
+    pub user: Option<&'a str>,
+    pub uid: Option<u32>,
+    pub account: Option<&'a str>,
+    pub partition: Option<&'a str>,
+    pub qos: Option<&'a str>,
+    pub constraints: Option<&'a str>,
+    pub submit_line: Option<&'a str>,
+    pub time_limit: Option<TimeLimit>,
+    /// Seconds.
+    pub elapsed: Option<u64>,
+    /// ReqTRES. ReqCPUS would not do: Slurm has already raised that for the job's memory.
+    pub asked: Tres<'a>,
+    /// AllocTRES, if the job started.
+    pub held: Option<Tres<'a>>,
+}
+
+impl Heading {
+    pub fn new(line: &str) -> Result<Self, SacctError> {
+        let text = line.trim_start_matches('\u{feff}').trim();
+        let columns: Vec<Column> = text.split('|').map(Column::named).collect();
+        let has = |wanted: &[Column]| columns.iter().any(|column| wanted.contains(column));
+        if columns.len() < 2
+            || !has(&[Column::JobId, Column::JobIdRaw, Column::ReqTres, Column::User, Column::Partition])
+        {
+            Err(SacctError::NoHeading)
+        } else if !has(&[Column::JobId, Column::JobIdRaw]) {
+            Err(SacctError::Missing("JobID"))
+        } else if !has(&[Column::ReqTres]) {
+            Err(SacctError::Missing("ReqTRES"))
+        } else {
+            Ok(Self { columns, text: text.to_owned() })
+        }
+    }
+
+    /// `None` for a step.
+    pub(super) fn record<'a>(&self, row: &'a str) -> Result<Option<Record<'a>>, SacctError> {
+        let cells = columns::cells(&self.columns, row)?;
+        let get = |wanted| {
+            let cell = cells.get(self.columns.iter().position(|column| *column == wanted)?)?;
+            Some(cell.trim()).filter(|cell| !cell.is_empty())
+        };
+        let id = get(Column::JobId).or(get(Column::JobIdRaw)).unwrap_or_default();
+        if id.contains('.') {
+            return Ok(None);
+        }
+        let bad =
+            |column: Column, text: &str| SacctError::Value { column: column.name(), text: text.to_owned() };
+        if let Some((column, text)) =
+            self.columns.iter().zip(&cells).find(|(column, cell)| !column.allows(cell.trim()))
+        {
+            return Err(bad(*column, text));
+        }
+        let number = |column| get(column).and_then(|text| text.parse::<u64>().ok());
+        Ok(Some(Record {
+            id,
+            user: get(Column::User),
+            uid: number(Column::Uid).and_then(|uid| uid.try_into().ok()),
+            account: get(Column::Account),
+            partition: get(Column::Partition),
+            qos: get(Column::Qos),
+            constraints: get(Column::Constraints),
+            submit_line: get(Column::SubmitLine),
+            time_limit: get(Column::Timelimit).or(get(Column::TimelimitRaw)).and_then(time::parse),
+            elapsed: number(Column::ElapsedRaw)
+                .or(get(Column::Elapsed).and_then(time::seconds).map(u64::from)),
+            asked: get(Column::ReqTres).and_then(Tres::parse).ok_or_else(|| bad(Column::ReqTres, ""))?,
+            held: get(Column::AllocTres).and_then(Tres::parse),
+        }))
+    }
+}

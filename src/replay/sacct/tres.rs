@@ -1,0 +1,56 @@
+//! A list such as `billing=4,cpu=4,gres/gpu=1,mem=1.50G,node=1`.
+
+use smallvec::SmallVec;
+
+type Counts<'a> = SmallVec<[(&'a str, u64); 2]>;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(in crate::replay) struct Tres<'a> {
+    /// At least 1, like `nodes`.
+    pub cpus: u64,
+    pub nodes: u64,
+    pub memory_mib: u64,
+    /// A typed GRES is there twice: as `gpu:a100`, and in `gpu`.
+    gres: Counts<'a>,
+    pub licenses: Counts<'a>,
+}
+
+impl<'a> Tres<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let mut tres = Self { cpus: 1, nodes: 1, ..Self::default() };
+        for entry in text.split(',') {
+            let (name, value) = entry.split_once('=')?;
+            match name.split_once('/').unwrap_or((name, "")) {
+                ("cpu", _) => tres.cpus = amount(value, 1)?.max(1),
+                ("node", _) => tres.nodes = amount(value, 1)?.max(1),
+                ("mem", _) => tres.memory_mib = amount(value, 1 << 20)?,
+                ("gres", name) => tres.gres.push((name, amount(value, 1)?)),
+                ("license", name) => tres.licenses.push((name, amount(value, 1)?)),
+                _ => {}
+            }
+        }
+        Some(tres)
+    }
+
+    /// Each GRES once: by type, if it has one.
+    pub fn specific_gres(&self) -> impl Iterator<Item = &(&'a str, u64)> {
+        let has_type = |name: &str| {
+            self.gres.iter().any(|(other, _)| other.split_once(':').is_some_and(|(of, _)| of == name))
+        };
+        self.gres.iter().filter(move |(name, count)| *count > 0 && !has_type(name))
+    }
+
+    pub fn gpus(&self) -> u64 {
+        let gpus = self.specific_gres().filter(|(name, _)| name.split(':').next() == Some("gpu"));
+        gpus.fold(0, |sum, (_, count)| sum.saturating_add(*count))
+    }
+}
+
+/// In multiples of `unit`, which a bare number already is. sacct writes fractions, which Slurm itself never reads.
+fn amount(text: &str, unit: u64) -> Option<u64> {
+    let power = "KMGTP".chars().position(|suffix| text.ends_with(suffix));
+    let Some(power) = power else { return text.parse().ok() };
+    let number: f64 =
+        text[..text.len() - 1].parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)?;
+    Some((number * 1024_f64.powi(power as i32 + 1) / unit as f64).round() as u64)
+}

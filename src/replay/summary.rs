@@ -1,0 +1,244 @@
+//! What a replay found. It grows with the causes, users and accounts, and not with the jobs.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+use crate::job::User;
+use crate::report::Allocation;
+use crate::report::escape::command_line;
+use crate::request::Submission;
+
+const EXAMPLES: usize = 3;
+const LONGEST_EXAMPLE: usize = 200;
+const UNNAMED: &str = "(none)";
+
+#[derive(Debug, Default, Serialize)]
+pub struct Summary {
+    pub jobs: u64,
+    /// Rebuilt from ReqTRES, for want of a script.
+    pub(super) from_totals: u64,
+    /// Those that could be checked against their record, and those that today's site does not reproduce.
+    pub(super) checked: u64,
+    pub(super) not_reproduced: Group,
+    /// Not compared: today's site would not start them though they ran, or they are heterogeneous requests.
+    pub(super) left_out: u64,
+    /// Billed for their time limit, for want of the time that they ran.
+    pub(super) billed_by_limit: u64,
+    #[serde(serialize_with = "listed")]
+    pub(super) changes: BTreeMap<(Effect, String), Group>,
+    pub(super) accounts: BTreeMap<String, Bill>,
+    pub unreadable: Unreadable,
+}
+
+/// Worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Effect {
+    Refused,
+    Blocked,
+    /// It ran for longer than its new time limit.
+    CutShort,
+    Unknown,
+    Moved,
+    Resized,
+    Starts,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(super) struct Group {
+    pub jobs: u64,
+    /// The jobs of each.
+    pub users: BTreeMap<String, u64>,
+    /// The first few in the history.
+    pub examples: Vec<Example>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Example {
+    pub id: String,
+    pub request: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub outcome: String,
+}
+
+/// In billing units times seconds, so that sums are exact in any order. They are written as hours.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub(super) struct Bill {
+    #[serde(rename = "hours_today", serialize_with = "in_hours")]
+    pub today: u64,
+    #[serde(rename = "hours_changed", serialize_with = "in_hours")]
+    pub changed: u64,
+    /// The part of today's that is for jobs which would no longer start.
+    #[serde(rename = "hours_stopped", serialize_with = "in_hours")]
+    pub stopped: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Unreadable {
+    pub count: u64,
+    /// The first few.
+    pub examples: Vec<BadLine>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BadLine {
+    pub line: u64,
+    pub invalid: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    Json,
+    Typed,
+    Totals,
+}
+
+/// What is known of a job besides its request.
+pub(super) struct Past<'a> {
+    pub id: &'a str,
+    pub user: &'a User,
+    pub account: Option<&'a str>,
+    pub seconds: Option<u64>,
+    pub source: Source,
+    pub reproduced: Option<bool>,
+}
+
+impl Summary {
+    /// Whether any job would newly be refused, blocked or cut short.
+    pub fn has_harm(&self) -> bool {
+        self.changes.keys().any(|(effect, _)| *effect < Effect::Unknown)
+    }
+
+    /// Whether the fate of any job can no longer be told.
+    pub fn has_doubt(&self) -> bool {
+        self.changes.keys().any(|(effect, _)| *effect == Effect::Unknown)
+    }
+
+    pub fn add_unreadable(&mut self, line: u64, invalid: String) {
+        self.unreadable.count += 1;
+        if self.unreadable.examples.len() < EXAMPLES {
+            self.unreadable.examples.push(BadLine { line, invalid: shortened(invalid) });
+        }
+    }
+
+    /// Adds the summary of the jobs that follow.
+    pub fn append(&mut self, later: Self) {
+        self.jobs += later.jobs;
+        self.from_totals += later.from_totals;
+        self.checked += later.checked;
+        self.left_out += later.left_out;
+        self.billed_by_limit += later.billed_by_limit;
+        self.not_reproduced.append(later.not_reproduced);
+        later.changes.into_iter().for_each(|(key, group)| self.changes.entry(key).or_default().append(group));
+        later.accounts.into_iter().for_each(|(name, bill)| self.accounts.entry(name).or_default().add(bill));
+        self.unreadable.count += later.unreadable.count;
+        self.unreadable.examples.extend(later.unreadable.examples);
+        self.unreadable.examples.truncate(EXAMPLES);
+    }
+
+    pub(super) fn count(&mut self, job: &Past, request: &Submission) {
+        self.jobs += 1;
+        self.from_totals += u64::from(job.source == Source::Totals);
+        self.checked += u64::from(job.reproduced.is_some());
+        if job.reproduced == Some(false) {
+            self.not_reproduced.add(job, request, String::new);
+        }
+    }
+
+    pub(super) fn note(
+        &mut self,
+        effect: Effect,
+        cause: String,
+        job: &Past,
+        request: &Submission,
+        what: impl FnOnce() -> String,
+    ) {
+        self.changes.entry((effect, cause)).or_default().add(job, request, what);
+    }
+
+    pub(super) fn bill(&mut self, job: &Past, today: Option<&Allocation>, changed: Option<&Allocation>) {
+        let limit = |held: &Allocation| held.time_limit_minutes.map(|minutes| u64::from(minutes) * 60);
+        let Some(seconds) = job.seconds.or_else(|| limit(today.or(changed)?)) else { return };
+        self.billed_by_limit += u64::from(job.seconds.is_none());
+        let cost = |held: Option<&Allocation>| {
+            held.map_or(0, |held| {
+                held.billing.saturating_mul(limit(held).map_or(seconds, |most| most.min(seconds)))
+            })
+        };
+        let bill = Bill {
+            today: cost(today),
+            changed: cost(changed),
+            stopped: cost(today.filter(|_| changed.is_none())),
+        };
+        self.accounts.entry(job.account.unwrap_or(UNNAMED).to_owned()).or_default().add(bill);
+    }
+}
+
+impl Group {
+    fn add(&mut self, job: &Past, request: &Submission, outcome: impl FnOnce() -> String) {
+        self.jobs += 1;
+        *self.users.entry(job.user.name.as_deref().unwrap_or(UNNAMED).to_owned()).or_default() += 1;
+        if self.examples.len() < EXAMPLES {
+            let words = [request.command.name()].into_iter().chain(request.args.iter().map(String::as_str));
+            self.examples.push(Example {
+                id: job.id.to_owned(),
+                request: shortened(command_line(words)),
+                outcome: outcome(),
+            });
+        }
+    }
+
+    fn append(&mut self, later: Self) {
+        self.jobs += later.jobs;
+        later.users.into_iter().for_each(|(name, jobs)| *self.users.entry(name).or_default() += jobs);
+        self.examples.extend(later.examples);
+        self.examples.truncate(EXAMPLES);
+    }
+}
+
+impl Bill {
+    pub fn add(&mut self, other: Self) {
+        self.today = self.today.saturating_add(other.today);
+        self.changed = self.changed.saturating_add(other.changed);
+        self.stopped = self.stopped.saturating_add(other.stopped);
+    }
+}
+
+pub(super) fn hours(seconds: u64) -> f64 {
+    seconds as f64 / 3600.0
+}
+
+fn in_hours<S: Serializer>(seconds: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(hours(*seconds))
+}
+
+fn shortened(text: String) -> String {
+    text.char_indices().nth(LONGEST_EXAMPLE).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// The worst effect first, and of each effect the commonest cause.
+pub(super) fn in_order(changes: &BTreeMap<(Effect, String), Group>) -> Vec<(Effect, &str, &Group)> {
+    let mut all: Vec<_> =
+        changes.iter().map(|((effect, cause), group)| (*effect, cause.as_str(), group)).collect();
+    all.sort_by_key(|(effect, _, group)| (*effect, std::cmp::Reverse(group.jobs)));
+    all
+}
+
+fn listed<S: Serializer>(
+    changes: &BTreeMap<(Effect, String), Group>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Change<'a> {
+        effect: Effect,
+        cause: &'a str,
+        #[serde(flatten)]
+        group: &'a Group,
+    }
+    serializer.collect_seq(in_order(changes).into_iter().map(|(effect, cause, group)| Change {
+        effect,
+        cause,
+        group,
+    }))
+}

@@ -1,0 +1,140 @@
+"""The controller module in a real controller, with plain sbatch."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from lab import RELEASE, ROOT
+
+SITES = ROOT / "tests/conformance/sites"
+STUCK = "sbatch -N 2 -n 7 --mem=20G --wrap 'sleep 60'"
+
+
+@pytest.fixture(scope="module")
+def library():
+    """Debian links Slurm to Lua 5.1."""
+    target = ROOT / "target/module"
+    build = "cargo rustc --locked --lib --crate-type cdylib --no-default-features --features lua51 --target-dir"
+    subprocess.run([*build.split(), target], cwd=ROOT, check=True)
+    return target / "debug/libsfit.so"
+
+
+def script(settings):
+    return f"""
+package.path = debug.getinfo(1, "S").source:match("^@(.*/)") .. "?.lua;" .. package.path
+local sfit = require "sfit"
+sfit.setup {settings}
+function slurm_job_submit(job_desc, part_list) return sfit.submit(job_desc, part_list) end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
+
+
+def site_with_module(name, folder, library, settings):
+    for file in (*(SITES / name).glob("*.conf"), ROOT / "lua/sfit.lua", library):
+        (folder / file.name).write_bytes(file.read_bytes())
+    (folder / "slurm.conf").write_text((folder / "slurm.conf").read_text() + "JobSubmitPlugins=lua\n")
+    (folder / "job_submit.lua").write_text(script(settings))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def story(start_lab, library, tmp_path_factory):
+    site = site_with_module("story-memory-per-cpu", tmp_path_factory.mktemp("site"), library, "{}")
+    return start_lab(site, slurmd=True)
+
+
+@pytest.fixture
+def lab(story):
+    yield story
+    story.cancel_all()
+
+
+def set_up(lab, settings):
+    """The controller loads its script again once that is newer."""
+    file = lab.etc / "job_submit.lua"
+    newer = int(file.stat().st_mtime) + 2
+    file.write_text(script(settings))
+    lab.must(f"touch -d @{newer} {file}", user="root")
+
+
+def log(lab):
+    return (lab.etc / "slurmctld.log").read_text()
+
+
+def test_at_first_it_only_logs(lab):
+    set_up(lab, "{}")
+    done = lab.run("sbatch -n 64 --mem=8G --wrap true")
+    assert "Requested node configuration is not available" in done.stderr
+    assert "sfit" not in done.stderr
+    assert "sfit: uid 2001: would adjust --mincpus=2" in log(lab)
+
+
+@pytest.mark.parametrize(("line", "tasks"), [("sbatch -n 64 --mem=8G --wrap 'sleep 60'", "64"), (STUCK, "7")])
+def test_what_slurm_mishandles_starts(lab, line, tasks):
+    set_up(lab, "{ adjust = true }")
+    done = lab.run(line)
+    assert "sfit: adjusted " in done.stderr
+    assert lab.started(done.stdout.split()[-1])["NumTasks"] == tasks
+
+
+@pytest.mark.parametrize("command", ["sbatch --wait -o out {} --wrap 'srun echo task' && cat out", "srun {} echo task"])
+@pytest.mark.parametrize(
+    ("options", "tasks"),
+    [("-N 2 -n 7 --mem=20G", 7), ("-n 1 -c 2 --mem=16G", 1), ("-n 2 -c 4 --mem-per-cpu=5G", 2), ("--mem=16G", 1)],
+)
+def test_steps_run_in_an_adjusted_job(lab, command, options, tasks):
+    set_up(lab, "{ adjust = true }")
+    assert lab.must(command.format(options)).split().count("task") == tasks
+
+
+def test_it_refuses_what_would_never_start_with_the_cause(lab):
+    set_up(lab, "{ refuse = true }")
+    done = lab.run(STUCK)
+    assert "sfit: this job would never start: " in done.stderr
+    assert "sfit: try --cpus-per-task=2 --mincpus=5" in done.stderr
+    assert lab.queue() == []
+
+
+def test_it_goes_by_the_limits_of_the_moment(lab):
+    set_up(lab, "{ adjust = true }")
+    lab.must("scontrol create PartitionName=new Nodes=o[0001-0002] MaxMemPerCPU=1024", user="root")
+    assert "5G needs 5 CPUs at MaxMemPerCPU=1024" in lab.run("sbatch -p new -N 2 -n 7 --mem=5G --wrap true").stderr
+    lab.must("scontrol update PartitionName=new MaxMemPerCPU=8192", user="root")
+    assert lab.run("sbatch -p new -N 2 -n 7 --mem=5G --wrap true").stderr == ""
+
+
+def test_a_policy_runs_in_its_sandbox(lab):
+    (lab.etc / "own.lua").write_text("""
+        sfit.use("require-time")
+        sfit.rule("own", function(job)
+          if job.job_name == "command" then os.execute("true") end
+          while job.job_name == "loop" do end
+          job.time = math.min(job.time, 5)
+        end)
+    """)
+    set_up(lab, '{ adjust = true, refuse = true, policies = { "own.lua" } }')
+    assert "needs a time limit" in lab.run("sbatch --wrap true").stderr
+    for name, logged in [("command", "outside the sandbox"), ("loop", "was stopped after")]:
+        assert lab.job(lab.submit(f"sbatch -H -t 9 -J {name} --wrap true"))["TimeLimit"] == "00:09:00"
+        assert logged in log(lab)
+    assert lab.job(lab.submit("sbatch -H -t 9 --wrap true"))["TimeLimit"] == "00:05:00"
+
+
+def test_a_mistake_in_its_settings_costs_no_job(lab):
+    set_up(lab, "{ ajust = true }")
+    lab.submit("sbatch --wrap true")
+    assert "unknown field `ajust`" in log(lab)
+
+
+@pytest.mark.parametrize("name", ["story-memory-per-cpu", "generated-00"])
+def test_no_job_that_started_without_it_fails_with_it(name, library, tmp_path):
+    site = site_with_module(name, tmp_path, library, "{ adjust = true, refuse = true }")
+    cases, answers = ((SITES / name / file).read_text().splitlines() for file in ("cases.jsonl", f"answers-{RELEASE}.jsonl"))
+    started = [case for case, answer in zip(cases, answers, strict=True) if json.loads(answer)["verdict"] == "runs"]
+    record = [sys.executable, ROOT / "tests/conformance/slurmlab.py", "record", RELEASE, site]
+    lines = subprocess.run(record, input="\n".join(started), text=True, stdout=subprocess.PIPE, check=True).stdout
+    now = [json.loads(line) for line in lines.splitlines()]
+    assert [answer for answer in now if answer["verdict"] != "runs"] == []
+    assert len(now) == len(started)
+    assert any("sfit: adjusted" in line for answer in now for line in answer.get("stderr", []))

@@ -39,7 +39,8 @@ def test_cargo_installs_from_a_git_url(clone, tmp_path):
 def test_cargo_installs_from_the_package(clone, tmp_path):
     must("cargo", "package", "--locked", "--no-verify", "--target-dir", tmp_path, cwd=clone)
     with tarfile.open(*tmp_path.glob("package/*.crate")) as crate:
-        crate.extractall(tmp_path / "source", filter="data")
+        # With the package's own fixed dates, cargo would take an earlier build for current.
+        crate.extractall(tmp_path / "source", filter=lambda file, _: file.replace(mtime=None))
     [source] = (tmp_path / "source").iterdir()
     must("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--path", source, cwd=tmp_path)
     assert_works(tmp_path / "bin/sfit", tmp_path)
@@ -48,7 +49,8 @@ def test_cargo_installs_from_the_package(clone, tmp_path):
 def test_pip_installs_the_wheel(clone, tmp_path):
     must("maturin", "build", "--profile", "dev", "--out", tmp_path, cwd=clone)
     [wheel] = tmp_path.glob("*.whl")
-    assert "py3-none-manylinux_2_5_" in wheel.name or "py3-none-manylinux_2_17_" in wheel.name
+    # The oldest C library that a wheel can name, for x86-64 and for other processors.
+    assert "manylinux_2_5_" in wheel.name or "manylinux_2_17_" in wheel.name
     must(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     must("venv/bin/pip", "install", "--no-index", wheel, cwd=tmp_path)
     assert_works(tmp_path / "venv/bin/sfit", tmp_path)

@@ -200,7 +200,8 @@ fn as_option(desc: &JobDesc, option: Opt) -> Option<String> {
         (Opt::TimeMin, _) => desc.time_min.map(|time| time.to_string()),
         (Opt::Nodes, _) => match (desc.min_nodes, desc.max_nodes) {
             (Some(least), Some(most)) if least != most => Some(format!("{least}-{most}")),
-            (least, most) => number(most.or(least)),
+            // A minimum alone follows from other options.
+            (_, most) => number(most),
         },
         (Opt::Ntasks, _) => number(desc.num_tasks.given()),
         (Opt::NtasksPerNode, _) => number(desc.ntasks_per_node),

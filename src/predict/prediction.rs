@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::job::JobDesc;
 use crate::job_submit::{End, Run};
-use crate::model::{self, Allocation, Cause};
+use crate::model::{self, Allocation, Cause, Reason};
 use crate::report::{self, Diagnostic, Verdict};
 use crate::request::{Command, RequestError};
 use crate::sandbox::{Failure, Fault};
@@ -69,6 +69,14 @@ impl Prediction {
     pub fn hangs(&self) -> bool {
         let end = self.script.as_ref().map(|run| &run.end);
         matches!(end, Some(End::Stopped(Failure { fault: Fault::Time { .. }, .. })))
+    }
+
+    /// Whether it waits for nodes that are down, drained or reserved, which may be for very long.
+    pub fn needs_closed_nodes(&self) -> bool {
+        matches!(
+            self.fate,
+            Fate::Judged(model::Verdict::Waits(Reason::NODES_DOWN | Reason::TOO_FEW_NODES, _), _)
+        )
     }
 
     pub fn allocation(&self) -> Option<&Allocation> {

@@ -194,6 +194,14 @@ impl<'a, 's> Draft<'a, 's> {
         self.rule = rule;
     }
 
+    pub(super) fn edit_count(&self) -> usize {
+        self.done.edits.len()
+    }
+
+    pub(super) fn has_trouble(&self) -> bool {
+        self.state.listed.iter().any(|partition| self.trouble(partition).is_some())
+    }
+
     pub(super) fn is_refused(&self) -> bool {
         self.done.refusal.is_some()
     }

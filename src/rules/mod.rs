@@ -28,6 +28,9 @@ use crate::predict::{Job, Prediction, Predictor};
 use crate::site::Partition;
 use crate::slurm::spelling;
 
+const BUILT_IN: usize = 5;
+const FURTHER_PASSES: usize = 2;
+
 pub trait Rule {
     /// One lower-case line on what it does.
     fn summary(&self) -> &str;
@@ -88,7 +91,7 @@ pub struct Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        let built_in: [(&'static str, Box<dyn Rule>); 5] = [
+        let built_in: [(&'static str, Box<dyn Rule>); BUILT_IN] = [
             ("cpus-for-memory", Box::new(cpus_for_memory::CpusForMemory)),
             ("mem-per-cpu", Box::new(mem_per_cpu::MemPerCpu)),
             ("cpus-per-gpu", Box::new(cpus_per_gpu::CpusPerGpu)),
@@ -153,14 +156,19 @@ impl Rules {
         prediction: &Prediction,
     ) -> Result<Adjusted, RuleError> {
         let mut draft = Draft::new(predictor, user, job, prediction, self.charge_for_memory);
-        for entry in self.entries.iter().filter(|entry| entry.standing != Standing::Disabled) {
-            draft.begin(entry.name.clone());
-            for partition in draft.partitions() {
-                if !draft.is_refused() && draft.lists(partition) {
-                    entry.rule.apply(&mut draft, partition)?;
-                }
+        let (main, last) = self.entries.split_at(self.added_first + BUILT_IN);
+        run(main, &mut draft)?;
+        // One rule's edit may leave a milder trouble that another can cure. A policy's rules run only once.
+        let mut settled = 0;
+        for _ in 0..FURTHER_PASSES {
+            if draft.edit_count() == std::mem::replace(&mut settled, draft.edit_count())
+                || !draft.has_trouble()
+            {
+                break;
             }
+            run(main.iter().filter(|entry| entry.standing == Standing::BuiltIn), &mut draft)?;
         }
+        run(last, &mut draft)?;
         Ok(draft.finish())
     }
 
@@ -170,4 +178,16 @@ impl Rules {
             nearest: spelling::nearest(name, self.entries.iter().map(|entry| &*entry.name)).map(String::from),
         })
     }
+}
+
+fn run<'e>(entries: impl IntoIterator<Item = &'e Entry>, draft: &mut Draft<'_, '_>) -> Result<(), RuleError> {
+    for entry in entries.into_iter().filter(|entry| entry.standing != Standing::Disabled) {
+        draft.begin(entry.name.clone());
+        for partition in draft.partitions() {
+            if !draft.is_refused() && draft.lists(partition) {
+                entry.rule.apply(draft, partition)?;
+            }
+        }
+    }
+    Ok(())
 }

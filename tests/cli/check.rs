@@ -187,3 +187,17 @@ fn an_empty_variable_is_one_that_is_not_set() {
     command.envs(["SFIT_SLURM", "SFIT_NO_ADJUST", "SFIT_FORMAT", "SFIT_POLICY"].map(|name| (name, "")));
     assert_eq!(seen(&mut command), seen(&mut sfit("check --site demo")));
 }
+
+#[test]
+fn a_fix_does_not_count_on_nodes_that_are_down_unless_all_are() {
+    let first_fix = |down: &str| {
+        let conf =
+            format!("NodeName=n[1-4]\nDownNodes={down} State=DOWN\nPartitionName=p Nodes=ALL Default=YES\n");
+        let site = folder(&[("slurm.conf", &conf)]);
+        let report =
+            json_lines(&sfit("check --site . --format json -N 5").current_dir(&site).output().unwrap());
+        format!("{} {}", report[0]["fixes"][0]["summary"], report[0]["fixes"][0]["verdict"])
+    };
+    assert_eq!(first_fix("n1"), r#""--nodes=3" "runs""#);
+    assert_eq!(first_fix("n[1-4]"), r#""--nodes=4" "waits""#);
+}

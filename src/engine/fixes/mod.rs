@@ -139,6 +139,7 @@ impl Search<'_, '_> {
     fn run(&mut self) -> Result<(), RuleError> {
         // Each try predicts every component.
         let mut left = (TRIES / self.attempts[0].job.components()).max(FURTHER_TRIES);
+        let mut last_resort = None;
         while left > 0 && self.fixed.len() < MOST_FIXES {
             let Some(Reverse((cost, index))) = self.queue.pop() else { break };
             let (parent, remedy) = (self.remedies[index].0, std::mem::take(&mut self.remedies[index].1));
@@ -146,7 +147,11 @@ impl Search<'_, '_> {
             left -= 1;
             // Where the job already starts after a wait, giving something up must buy more than that.
             let must_run_now = self.attempts[0].prediction.starts() && index >= self.offers;
-            if !attempt.is_fix(must_run_now) {
+            // Slurm's own figures count the nodes that are down, so a job cut down to them may still wait.
+            let is_last_resort =
+                attempt.prediction.needs_closed_nodes() && !must_run_now && index >= self.offers;
+            if is_last_resort || !attempt.is_fix(must_run_now) {
+                last_resort = last_resort.or(is_last_resort.then_some(self.attempts.len()));
                 self.attempts.push(attempt);
                 self.expand(self.attempts.len() - 1);
                 continue;
@@ -165,6 +170,9 @@ impl Search<'_, '_> {
                 });
             }
         }
+        if self.fixed.is_empty() {
+            self.fixed.extend(last_resort.and_then(|index| Some((index, self.fix(index)?))));
+        }
         Ok(())
     }
 
@@ -176,9 +184,11 @@ impl Search<'_, '_> {
             let mut edits = best.edits.clone();
             edits.remove(index);
             let shorter = self.attempt(0, best.cost, Remedy { edits, ..Remedy::default() })?;
-            if let Some(shorter) =
-                shorter.filter(|it| it.is_fix(must_run_now) && it.changes.len() < best.changes.len())
-            {
+            if let Some(shorter) = shorter.filter(|it| {
+                it.is_fix(must_run_now)
+                    && !it.prediction.needs_closed_nodes()
+                    && it.changes.len() < best.changes.len()
+            }) {
                 best = Attempt { parent: best.parent, ..shorter };
             }
         }

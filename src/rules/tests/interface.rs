@@ -1,8 +1,9 @@
 //! What a policy can do with the rules.
 
-use super::{cluster, report};
+use super::{cluster, report, request};
 use crate::engine::Engine;
-use crate::job::{Edit, TimeLimit};
+use crate::job::{Edit, TimeLimit, User};
+use crate::predict::Job;
 use crate::report::{Code, Report, Verdict};
 use crate::rules::{Draft, NameError, Rule, RuleError, Rules, Stage};
 use crate::site::{Gap, Partition, Site};
@@ -133,5 +134,31 @@ fn names_are_checked() {
     assert_eq!(
         rules.add("mem-per-cpu", Stage::First, rule(|_, _| Ok(()))),
         Err(NameError::Taken("mem-per-cpu".into()))
+    );
+}
+
+#[test]
+fn a_trouble_that_one_edit_leaves_is_cured_in_the_same_pass() {
+    let conf = "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\nGresTypes=gpu\n\
+        NodeName=n[1-8] Sockets=2 CoresPerSocket=9 RealMemory=128000 Gres=gpu:2\n\
+        PartitionName=a Nodes=ALL MaxMemPerCPU=6982 Default=YES";
+    let site = Site::from_conf(conf, "Name=gpu File=/dev/nvidia[0-1]").unwrap();
+    let cluster = cluster(&site, "22.05");
+    let engine = Engine::new(&cluster);
+    let first = report(&engine, &["-n18", "--mem-per-cpu=6983", "--gpus=2", "--cpus-per-gpu=2"]);
+    assert_ne!(first.adjustments, []);
+    assert_eq!(report(&engine, &first.submit.args).adjustments, []);
+}
+
+#[test]
+fn a_node_maximum_counts_as_an_edit_to_the_controllers_fields() {
+    let site = Site::from_conf(&CONF.replace("MaxTime=60", "MaxNodes=2"), "").unwrap();
+    let cluster = cluster(&site, "26.05");
+    let engine = Engine::new(&cluster);
+    let desc = request(&engine, &["-n7", "--ntasks-per-node=7"]).job(0).unwrap();
+    let report = engine.report(Job::sent(desc, cluster.model.release), &User::default()).unwrap();
+    assert_eq!(
+        (report.verdict(), report.adjustments[0].change.to_string()),
+        (Verdict::Runs, "--nodes=1".into())
     );
 }

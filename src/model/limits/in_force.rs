@@ -118,11 +118,10 @@ impl<'a> Terms<'a> {
         }
         match (rule.setter, self.qos, &self.site.accounting.qos) {
             (Setter::Qos(qos), ..) if qos.flags.relative && rule.tres.is_some() => false,
-            (_, Lookup::Unknown, None) => false,
-            (setter, Lookup::Unknown, Some(table)) => !table.all.iter().any(|qos| {
-                (qos.flags.over_part_qos || matches!(setter, Setter::Association(_)))
-                    && Self::overrides(qos, rule)
-            }),
+            (_, Lookup::Unknown, None) | (Setter::Association(_), Lookup::Unknown, _) => false,
+            (_, Lookup::Unknown, Some(table)) => {
+                !table.all.iter().any(|qos| qos.flags.over_part_qos && Self::overrides(qos, rule))
+            }
             _ => true,
         }
     }

@@ -197,15 +197,20 @@ impl<'a> Limits<'a> {
     ) -> Result<Lookup<&'a Qos>, Denial> {
         let deny = |cause| Err(Denial { error: SlurmError::InvalidQos, cause });
         let enforced = self.site.config.enforce.qos;
+        let granted = own.and_then(|own| own.qos.as_ref());
+        let is_granted =
+            granted.is_some_and(|granted| granted.iter().any(|granted| granted.eq_ignore_ascii_case(name)));
         let qos = match (&self.site.accounting.qos, self.qos(name)) {
             (_, Some(qos)) => Lookup::Found(qos),
             (None, _) if self.has_database() => Lookup::Unknown,
+            // It must exist, so qos.txt is only a part of the list.
+            _ if is_granted => Lookup::Unknown,
             _ if enforced => return deny(Cause::UnknownQos { name: name.to_owned() }),
             _ => Lookup::Absent,
         };
         if let Some(Association { account, qos: Some(granted), .. }) = own
             && enforced
-            && !granted.iter().any(|granted| granted.eq_ignore_ascii_case(name))
+            && !is_granted
         {
             let (qos, account, granted) = (name.to_owned(), account.clone(), granted.clone());
             return deny(Cause::QosNotGranted { qos, account, granted });

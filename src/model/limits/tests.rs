@@ -180,6 +180,10 @@ fn what_was_not_saved_is_unchecked_and_raises_no_alarm() {
     };
     assert!(phrases(&site("", ASSOC), "alice").starts_with("QOS and their limits: no qos.txt"));
     assert_eq!(start(&site("", ASSOC), "batch", "normal", sized(500, 0)), None);
+    assert!(phrases(&site("Name|Flags\n", ASSOC), "alice").starts_with("QOS and their limits: no qos.txt"));
+    assert!(
+        phrases(&site("Name|Flags\nother|\n", ASSOC), "alice").starts_with("the job's QOS: qos.txt lacks it")
+    );
     assert!(phrases(&site(QOS, ""), "alice").starts_with("accounts and their limits: no assoc.txt"));
     assert!(phrases(&site(QOS, "Account|User\nphysics|alice\n"), "bob").contains("does not cover `bob`"));
     assert!(phrases(&site(QOS, ASSOC), "alice").contains("assoc.txt has no column for: GrpTRESMins"));

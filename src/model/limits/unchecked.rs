@@ -73,7 +73,7 @@ impl Terms<'_> {
                     );
                 }
                 if table.is_some() && (own.qos.is_none() || matches!(self.qos, Lookup::Unknown)) {
-                    note("which QOS applies: assoc.txt lacks the QOS or the Def QOS column".into());
+                    note("the job's QOS: qos.txt lacks it, or assoc.txt its QOS or Def QOS column".into());
                 }
             }
             _ => {}

@@ -36,7 +36,7 @@ impl Accounting {
     pub fn read(saved: Saved<'_>, cluster: Option<&str>) -> Result<Self, AccountingError> {
         let mut accounting = Self::default();
         if let Some(table) = Table::new("qos.txt", saved.qos, &["Name"])? {
-            accounting.qos = Some(QosTable::read(&table)?);
+            accounting.qos = Some(QosTable::read(&table)?).filter(|qos| !qos.all.is_empty());
         }
         if let Some(table) = Table::new("assoc.txt", saved.assoc, &["Account", "User"])? {
             accounting.associations = Associations::read(&table, cluster)?;

@@ -56,7 +56,10 @@ impl<'a> Table<'a> {
             let cells: SmallVec<[&str; 32]> = text.split('|').collect();
             let found = cells.len();
             let repeats_heading = cells.iter().map(|cell| cell.trim()).eq(self.headings.iter().copied());
-            if text.trim().is_empty() || repeats_heading || (found == 1 && expected > 1) {
+            if cells.iter().all(|cell| cell.trim().is_empty())
+                || repeats_heading
+                || (found == 1 && expected > 1)
+            {
                 None
             } else if found == expected {
                 Some(Ok(Row { table: self, line, cells }))

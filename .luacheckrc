@@ -6,7 +6,7 @@ exclude_files = { "target", "fuzz/target" }
 files["lua/sandbox"] = { ignore = { "122", "142", "143" } }
 files["lua/sfit.lua"] = { read_globals = { "slurm" } }
 files["lua/job_submit"] = { globals = { "slurm" } }
-files["lua/annotations"] = { global = false, max_line_length = false }
+files["lua/annotations"] = { global = false, unused_args = false, max_line_length = false }
 files["lua/testing"] = { allow_defined = true, ignore = { "131" } }
 
 -- Slurm fixes the names and the arguments of a site's two functions.
@@ -19,3 +19,4 @@ files["policies"] = { read_globals = { "sfit" }, unused_args = false }
 files["policies/*_test.lua"] = {
   read_globals = { "setup", "test", "sbatch", "expect", "absent", "contains", "lacks", "at_least", "at_most" },
 }
+files["docs/examples/policy.lua"] = files["policies"]

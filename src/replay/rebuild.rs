@@ -186,11 +186,11 @@ fn options(record: &Record, layout: Layout, exclusive: bool) -> Vec<String> {
     args
 }
 
-/// Whether today's site gives the job what it had. One that never started need only be accepted.
+/// Whether today's site gives the job what it had. One that never started need only ask for the same:
+/// the accounts also keep jobs that were refused for want of a node that fits.
 fn reproduces(today: &Predictor, record: &Record, job: &Job, prediction: &Prediction, user: &User) -> bool {
     let Some(had) = &record.held else {
-        return !matches!(prediction.verdict(), Verdict::Refused | Verdict::Unknown)
-            && asks_as_recorded(today, record, prediction);
+        return prediction.verdict() != Verdict::Unknown && asks_as_recorded(today, record, prediction);
     };
     let Some(held) = prediction.allocation() else { return false };
     if let Some(partition) = record.partition.filter(|name| *name != held.partition) {

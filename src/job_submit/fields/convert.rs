@@ -78,13 +78,16 @@ fn distinct(release: &Release) -> impl Iterator<Item = &'static Field<Access>> {
 
 /// The job in a controller's own `job_desc`, whose fields `read` fetches by name.
 ///
-/// What a script cannot see, such as `--overcommit` and `--distribution`, is left unset.
+/// What a script cannot see, such as `--overcommit` and `--distribution`, is left unset, as are the batch
+/// script and its folder.
 pub fn read_job<E>(
     release: &Release,
     mut read: impl FnMut(&'static str) -> Result<Value, E>,
 ) -> Result<JobDesc, E> {
     let mut job = JobDesc::default();
-    for field in distinct(release).filter(|field| field.is_writable() && field.name != "script") {
+    for field in
+        distinct(release).filter(|field| field.is_writable() && !matches!(field.access, Access::Preset(_)))
+    {
         match read(field.name)? {
             value if value == Value::Nil || value == field.get(&job) || field.name == "bitflags" => {}
             value => field.set(&mut job, &value, release),

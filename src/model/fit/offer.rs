@@ -155,7 +155,12 @@ impl Draft<'_> {
         let (reachable, sockets) = self.mark_sockets(ask, supply, most, each);
         let served = u64::from(self.offer.cpus).checked_div(each);
         let per_node = Some(ask.per_node).filter(|&count| count > 0);
-        let mut units = [most, served, per_node].into_iter().flatten().fold(reachable, u64::min);
+        let caps = match served {
+            _ if demand.release.gpus_cap_tasks => [most, served, per_node],
+            Some(_) => [most, served, None],
+            None => [None; 3],
+        };
+        let mut units = caps.into_iter().flatten().fold(reachable, u64::min);
         if units < ask.per_node.max(ask.per_task).max(1) {
             return None;
         }

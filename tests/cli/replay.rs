@@ -1,0 +1,103 @@
+//! tests/cli/history is what `sacct -P` and `sacct -B` printed on a real 24.11 controller with that slurm.conf.
+
+use serde_json::{Value, json};
+
+use crate::{feed, folder, json_lines, root, seen, sfit};
+
+const TODAY: &str = "--site tests/cli/history --slurm 24.11";
+const JOBS: &str = "tests/cli/history/jobs.txt";
+const SCRIPTS: &str = "--scripts tests/cli/history/scripts.txt";
+
+fn read(name: &str) -> String {
+    std::fs::read_to_string(root().join("tests/cli/history").join(name)).unwrap()
+}
+
+fn summary(options: &str, history: impl AsRef<[u8]>) -> Value {
+    json_lines(&feed(&mut sfit(&format!("replay - {TODAY} --format json {options}")), history)).remove(0)
+}
+
+#[test]
+fn todays_site_reproduces_its_own_history_and_nothing_is_adjusted_unasked() {
+    for (options, from_totals) in [(SCRIPTS, 2), ("", 15)] {
+        let found = summary(options, read("jobs.txt"));
+        let counts = [&found["jobs"], &found["from_totals"], &found["not_reproduced"]["jobs"]];
+        assert_eq!((counts, &found["changes"]), ([&json!(19), &json!(from_totals), &json!(0)], &json!([])));
+    }
+    let effects = |options| summary(options, read("jobs.txt"))["changes"].as_array().unwrap().len();
+    assert_eq!([effects("--policy clamp-to-node"), effects("--policy clamp-to-node --adjust")], [0, 2]);
+}
+
+#[test]
+fn a_changed_site_is_summarised_by_cause() {
+    let conf = read("slurm.conf")
+        .replace(
+            "MaxMemPerCPU=4315 DefaultTime=60 MaxTime=7-0",
+            "MaxMemPerCPU=4315 DefaultTime=60 MaxTime=1-0",
+        )
+        .replace("MaxMemPerCPU=7744", "MaxMemPerCPU=4096")
+        .replace("PartitionName=charged", "PartitionName=charged State=DOWN");
+    let script = "function slurm_job_submit(job) if job.array_inx then job.partition = 'gpuserial-40core' end return 0 end
+                  function slurm_job_modify() end";
+    let new = folder(&[("slurm.conf", &conf), ("gres.conf", &read("gres.conf")), ("new.lua", script)]);
+    let new = new.path().display();
+    let line = format!("replay {JOBS} {TODAY} {SCRIPTS} --new-site {new} --job-submit {new}/new.lua");
+    insta::assert_snapshot!(seen(&mut sfit(&line)));
+}
+
+#[test]
+fn a_site_that_is_not_the_one_that_ran_them_does_not_reproduce_them() {
+    let other =
+        folder(&[("slurm.conf", &read("slurm.conf").replace("MaxMemPerCPU=7744", "MaxMemPerCPU=500"))]);
+    let said =
+        seen(&mut sfit(&format!("replay {JOBS} {SCRIPTS} --slurm 24.11 --site {}", other.path().display())));
+    assert!(said.contains("today's site does not reproduce 15.8% of the jobs"), "{said}");
+    assert!(said.contains("left out of the comparison"), "{said}");
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_summary() {
+    let saved = |text: String| format!("\u{feff}\r\n{}", text.trim_end().replace('\n', "\r\n"));
+    let scripts = folder(&[("all.txt", &saved(read("scripts.txt")))]);
+    let options = format!("--policy require-time --scripts {}/all.txt", scripts.path().display());
+    let clean = summary(&format!("--policy require-time {SCRIPTS}"), read("jobs.txt"));
+    assert_eq!(clean["changes"][0]["jobs"], 8);
+    assert_eq!(summary(&options, saved(read("jobs.txt").replace("\n4|", "\n\n4|"))), clean);
+}
+
+#[test]
+fn scripts_can_be_a_folder() {
+    let scripts = folder(&[("5", "#!/bin/sh\n#SBATCH -n 2 --mem-per-cpu=8G -t 30\n")]);
+    assert_eq!(
+        summary(&format!("--scripts {}", scripts.path().display()), read("jobs.txt"))["from_totals"],
+        12
+    );
+}
+
+#[test]
+fn requests_are_billed_for_the_time_that_they_ran() {
+    let request =
+        r#"{"user": "carol", "args": ["-A", "x", "-n", "64", "--mem=8G"], "elapsed_seconds": 1800}"#;
+    let found = summary("--adjust", format!("{request}\n").repeat(1000));
+    assert_eq!(
+        found["accounts"],
+        json!({"x": {"hours_today": 0.0, "hours_changed": 32000.0, "hours_stopped": 0.0}})
+    );
+    let change = &found["changes"][0];
+    assert_eq!((&change["effect"], &change["users"]), (&json!("starts"), &json!({"carol": 1000})));
+    assert_eq!(change["examples"][2]["id"], "line 3");
+}
+
+#[test]
+fn what_cannot_be_read_is_named() {
+    let files = folder(&[
+        ("empty", ""),
+        ("table", "JobID   JobName\n------- -------\n"),
+        ("default", "JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n"),
+        ("cut", "JobID|Elapsed|ReqTRES\n1|00:10:00|cpu=2\n2|00:1"),
+        ("json", "{\"args\": []}\n{\"elapsed_seconds\": -1}\n"),
+    ]);
+    let said = ["none", "empty", "table", "default", "cut", "json", "cut --scripts cut"].map(|words| {
+        format!("$ {words}\n{}", seen(sfit(&format!("replay --site demo {words}")).current_dir(&files)))
+    });
+    insta::assert_snapshot!(said.join("\n"));
+}

@@ -19,6 +19,8 @@ pub(super) struct Ask {
     pub tasks_per_core: Option<u32>,
     pub cpus_per_task: Option<u32>,
     pub cpus_per_gpu: Option<u32>,
+    /// srun itself knows how many GPUs it wants: they are neither the job's nor counted by the task.
+    gpus_are_counted: bool,
     /// Its own or the job's.
     pub threads_per_core: Option<u32>,
     /// `None` where it reserves none.
@@ -78,6 +80,7 @@ impl Ask {
             tasks_per_core: desc.ntasks_per_core,
             cpus_per_task,
             cpus_per_gpu,
+            gpus_are_counted: desc.tres_per_job.is_some() || desc.tres_per_node.is_some(),
             threads_per_core: desc.threads_per_core.or(job.desc.threads_per_core),
             memory: desc.pn_min_memory.filter(|memory| reserves && memory.mib() > 0),
             memory_per_gpu: per_gpu(&desc.mem_per_tres).filter(|_| reserves),
@@ -176,6 +179,7 @@ impl Ask {
     pub fn cpus(&self, tasks: u32) -> u64 {
         match self.cpus_per_gpu {
             _ if self.overcommit => 0,
+            Some(_) if !self.gpus_are_counted => 0,
             Some(each) => self.gpus().saturating_mul(each.into()),
             None => u64::from(tasks) * u64::from(self.cpus_per_task.unwrap_or(1)),
         }

@@ -47,6 +47,8 @@ pub enum Problem {
     Value { key: Excerpt, value: Excerpt, expected: &'static str },
     #[error("`{0}` is not a host list: {1}")]
     HostList(Excerpt, BadHostList),
+    #[error("Slurm has no key `{key}`, and does not start with it; did you mean `{meant}`?")]
+    MisspeltKey { key: Excerpt, meant: &'static str },
     #[error("`{0}` is missing")]
     MissingKey(&'static str),
     #[error("cannot include `{0}`: {1}")]

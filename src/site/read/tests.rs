@@ -181,3 +181,22 @@ fn includes_nest_only_so_deep_and_so_wide() {
     assert_eq!(chain(17, 1).unwrap_err(), "16.conf:1: includes are nested more than 16 deep");
     assert!(chain(16, 10).unwrap_err().ends_with("it is larger than 64 MiB"));
 }
+
+#[test]
+fn a_slip_in_a_key_is_an_error_and_not_a_limit_dropped() {
+    for (line, key, meant) in [
+        ("NodeName=m RealMemroy=4000", "RealMemroy", "RealMemory"),
+        ("PartitionName=p Nodes=n maxtme=60", "maxtme", "MaxTime"),
+        ("GresType=gpu", "GresType", "GresTypes"),
+    ] {
+        assert_eq!(
+            open(&[("slurm.conf", &format!("NodeName=n\n{line}"))]).unwrap_err(),
+            format!(
+                "slurm.conf:2: Slurm has no key `{key}`, and does not start with it; did you mean `{meant}`?"
+            )
+        );
+    }
+    let sound =
+        "LaterKey=1\nNodeName=n FEATURES=a GresConf=x\nPartitionName=p Nodes=n DefMemPerGPU=1 MinNodes=1";
+    assert!(Site::from_conf(sound, "").is_ok());
+}

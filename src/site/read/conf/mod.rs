@@ -1,5 +1,6 @@
 //! A site from slurm.conf and gres.conf.
 
+mod keys;
 pub mod syntax;
 
 use std::collections::HashSet;
@@ -112,6 +113,7 @@ impl SlurmConf {
                 }
                 "downnodes" | "frontendname" => {}
                 _ => {
+                    keys::check(pair, keys::CLUSTER)?;
                     self.settings.set(pair)?;
                     continue;
                 }
@@ -127,7 +129,7 @@ impl SlurmConf {
             return Err(name.not("a list of node names"));
         }
         let mut draft = self.default_node.clone();
-        pairs.iter().try_for_each(|&pair| draft.set(pair))?;
+        pairs.iter().try_for_each(|&pair| keys::check(pair, keys::NODE).and_then(|()| draft.set(pair)))?;
         let state = pairs.iter().rfind(|pair| pair.is("State"));
         let unavailable = state.map_or(self.default_unavailable, |state| is_unavailable(state.value));
         if name.says(&["default"]) {
@@ -143,6 +145,7 @@ impl SlurmConf {
 
     fn partition(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
         let mut draft = self.default_partition.inherited();
+        pairs.iter().try_for_each(|&pair| keys::check(pair, keys::PARTITION))?;
         [name].iter().chain(pairs).try_for_each(|&pair| draft.set_in_conf(pair))?;
         if name.says(&["default"]) {
             self.default_partition = draft;

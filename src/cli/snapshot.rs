@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::cluster::{Answers, ClusterError, Depth, LIVE};
+use super::cluster::{Answers, ClusterError, Depth, LIVE, Live};
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::report::escape::visible;
@@ -22,6 +22,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+    // SFIT_SITE may well name the very snapshot that is being renewed.
+    if shared.site.is_some() && shared.site != std::env::var_os("SFIT_SITE").map(PathBuf::from) {
+        let message = "`sfit snapshot` saves the cluster at hand, and takes no `--site`";
+        return Err(Failure::new(message).help("a slurm.conf needs no snapshot: copy its folder"));
+    }
     let folder = args.folder.as_path();
     let cannot_save =
         |error: io::Error| Failure::new(format!("cannot save to `{}`: {error}", folder.display()));
@@ -33,8 +38,12 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
             (false, _) => return Err(occupied.help("name a new folder")),
         }
     }
-    let Answers { mut snapshot, controller, left_out } =
-        shared.live()?.ask(Depth::SettledLoad).map_err(ClusterError::failure)?;
+    let answers =
+        Live::new(shared.user.as_deref(), shared.patience()).and_then(|live| live.ask(Depth::SettledLoad));
+    let Answers { mut snapshot, controller, left_out } = answers.map_err(|error| match error {
+        ClusterError::TimedOut { .. } => error.failure(),
+        _ => Failure::new(error).help("run it where `scontrol` answers, such as on a login node"),
+    })?;
     snapshot.redact_jobs(rustix::process::getuid().as_raw());
     let site = snapshot.site(Path::new(LIVE), Source::Live)?;
     save(folder, &snapshot, &site, !controller.config.private_data.is_empty()).map_err(cannot_save)?;

@@ -175,3 +175,13 @@ fn a_snapshot_is_whole_or_not_there_and_overwrites_nothing_unasked() {
     let later = ["snapshot saved", "snapshot saved", "snapshot saved --replace", "snapshot bin --replace"];
     insta::assert_snapshot!(failed + &later.map(|line| seen(&mut mock.sfit(line))).concat());
 }
+
+#[test]
+fn a_snapshot_is_only_of_the_cluster_at_hand() {
+    let mock = Mock::busy("");
+    let named = seen(&mut mock.sfit("snapshot --site demo saved"));
+    assert!(named.contains("takes no `--site`") && !mock.path("saved").exists(), "{named}");
+    assert!(seen(mock.sfit("snapshot saved").env("SFIT_SITE", "saved")).starts_with("saved 6 nodes"));
+    let nowhere = seen(&mut sfit("snapshot saved"));
+    assert!(nowhere.contains("login node") && !nowhere.contains("--site"), "{nowhere}");
+}

@@ -59,7 +59,7 @@ codes! {
         MisspelledDirective "misspelled-directive" Warning "A line such as `# SBATCH` is a comment, and not a directive.";
         IdleDirective "idle-directive" Warning "The option works only on the command line.";
         ShellVariableInDirective "shell-variable-in-directive" Warning "Shell variables are not expanded in directives.";
-        MisreadOption "misread-option" Warning "A word such as `-partition=gpu` is read as a short option and its value.";
+        MisreadOption "misread-option" Warning "A word such as `-partition=gpu` is read as a short option and its value, or `24:00` as minutes and seconds.";
         EnvironmentOverridesScript "environment-overrides-script" Warning "An `SBATCH_*` variable overrides a directive.";
         HintFromEnvironment "hint-from-environment" Warning "A variable in the environment acts as `--hint`.";
         OptionGivenTwice "option-given-twice" Warning "Only the last of an option's values counts.";

@@ -5,6 +5,7 @@ use thiserror::Error;
 use super::read::MAX_COMPONENTS;
 use super::script::{MAX_DIRECTIVE_BYTES, MAX_SCRIPT_BYTES, MAX_WORDS};
 use super::{Command, Located, Opt, respell, values};
+use crate::slurm::hostlist::HostList;
 use crate::slurm::spelling;
 
 pub type RequestError = Box<Located<Fault>>;
@@ -48,6 +49,8 @@ pub enum Fault {
     ByteOrderMark,
     #[error("the script holds a NUL byte")]
     NulByte,
+    #[error("the script is saved as UTF-16")]
+    Utf16,
     #[error("the script has DOS line breaks")]
     DosLineBreaks,
     #[error("`--wrap` makes its own script, so no other may be named")]
@@ -110,7 +113,7 @@ impl Fault {
             Self::EmptyScript | Self::BlankScript => "empty-script",
             Self::NoInterpreter => "no-interpreter",
             Self::ByteOrderMark => "byte-order-mark",
-            Self::NulByte => "nul-byte",
+            Self::NulByte | Self::Utf16 => "nul-byte",
             Self::DosLineBreaks => "dos-line-breaks",
             Self::ScriptWithWrap | Self::Conflict(..) => "conflicting-options",
             Self::Needs { .. } => "missing-option",
@@ -167,6 +170,14 @@ impl Fault {
             Self::BadValue { value, .. } if value.contains('$') => {
                 "sbatch does not expand shell variables in directives; give the option on the command line"
             }
+            Self::BadValue { option: Opt::Nodelist, value } => {
+                return HostList::parse(value).err().map(|why| why.to_string());
+            }
+            Self::BadValue { value, .. }
+                if value.len() > 9 && value.bytes().all(|byte| byte.is_ascii_digit()) =>
+            {
+                "the number is too large"
+            }
             Self::BadValue { option, .. } => return forms(*option),
             Self::StrayWord(_) => "put no blanks in a value or round `=`, and start a comment with `#`",
             Self::ForeignWord { .. } => "`--ignore-pbs` makes sbatch pass over such lines",
@@ -174,6 +185,7 @@ impl Fault {
             Self::NoInterpreter => "the very first line must name an interpreter, such as `#!/bin/bash`",
             Self::ByteOrderMark => "save it as UTF-8 without a BOM",
             Self::NulByte => "save it as UTF-8, not UTF-16",
+            Self::Utf16 => "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`",
             Self::DosLineBreaks => "`dos2unix` converts it",
             Self::ScriptWithWrap => "put the whole command in one pair of quotes",
             Self::Conflict(..) => {
@@ -220,7 +232,9 @@ impl Fault {
             Self::ColonInDirective => "Unexpected `:`".to_owned(),
             Self::EmptyScript => "Batch script is empty!".to_owned(),
             Self::BlankScript => "Batch script contains only whitespace!".to_owned(),
-            Self::NoInterpreter | Self::ByteOrderMark => "This does not look like a batch script.".to_owned(),
+            Self::NoInterpreter | Self::ByteOrderMark | Self::Utf16 => {
+                "This does not look like a batch script.".to_owned()
+            }
             Self::DosLineBreaks => r"Batch script contains DOS line breaks (\r\n)".to_owned(),
             Self::ScriptWithWrap => "Script arguments not permitted with --wrap option".to_owned(),
             Self::Conflict(Opt::Mem | Opt::MemPerCpu, _) => {
@@ -242,7 +256,6 @@ fn forms(option: Opt) -> Option<String> {
         }
         Opt::Time | Opt::TimeMin => "minutes, `hours:minutes:seconds` or `days-hours:minutes:seconds`",
         Opt::Nodes => "a count, or a range such as `2-4`",
-        Opt::Nodelist => "names or ranges such as `n[01-04],n07`",
         Opt::Begin | Opt::Deadline => "a time such as `16:00`, `now+2hours` or `2030-01-31T08:00`",
         Opt::Signal => "a signal and seconds, such as `B:USR1@60`",
         _ if takes_a_count(option) => "a whole number from 1 up",

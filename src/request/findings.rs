@@ -14,9 +14,11 @@ pub type Finding = Located<Slip>;
 /// No job is meant to live in this many MiB, so whoever leaves out the unit means GiB.
 const TINY_MEMORY: u32 = 64;
 
+const PATHS: [Opt; 4] = [Opt::Output, Opt::Error, Opt::Input, Opt::Chdir];
+
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum Slip {
-    #[error("sbatch ignores {} after the first command, on line {command_line}", directives(*count))]
+    #[error("sbatch ignores {} below line {command_line}, where the commands begin", directives(*count))]
     DirectivesAfterCommand { count: usize, command_line: usize },
     #[error("sbatch ignores this line, because `{0}` is not exactly `#SBATCH`")]
     NearMiss(String),
@@ -44,6 +46,12 @@ pub enum Slip {
     MemoryWithoutUnit { option: Opt, mib: u32 },
     #[error("`{0}` comes after the script's name, so it goes to the script and not to sbatch")]
     OptionAfterScript(String),
+    #[error("`{0}` is taken for the name of the script, so the options after it are not read")]
+    CommandInArgs(&'static str),
+    #[error("`{0}` is minutes and seconds, not hours and minutes")]
+    MinutesAndSeconds(String),
+    #[error("sbatch does not expand `~` in directives, so `{0}` looks for a folder of that name")]
+    Tilde(Opt),
     #[error("slurmrestd ignores the key `{key}`")]
     UnknownField { key: String, suggestion: Option<&'static str> },
     #[error("slurmrestd does not read the script's directives")]
@@ -62,16 +70,16 @@ impl Slip {
             Self::DirectivesAfterCommand { .. } => "directive-after-command",
             Self::NearMiss(_) | Self::CarriageReturns => "misspelled-directive",
             Self::IdleDirective(_) => "idle-directive",
-            Self::ShellVariable { .. } => "shell-variable-in-directive",
+            Self::ShellVariable { .. } | Self::Tilde(_) => "shell-variable-in-directive",
             Self::OddCharacter { .. } => "typographic-character",
-            Self::Misread { .. } => "misread-option",
+            Self::Misread { .. } | Self::MinutesAndSeconds(_) => "misread-option",
             Self::OverriddenByVariable { .. } => "environment-overrides-script",
             Self::InheritedHint { .. } => "hint-from-environment",
             Self::GivenTwice { .. } => "option-given-twice",
             Self::HintIgnored(_) => "hint-ignored",
             Self::FewerTasksThanNodes { .. } => "fewer-tasks-than-nodes",
             Self::MemoryWithoutUnit { .. } => "memory-without-unit",
-            Self::OptionAfterScript(_) => "option-after-script",
+            Self::OptionAfterScript(_) | Self::CommandInArgs(_) => "option-after-script",
             Self::UnknownField { .. } => "unknown-field",
             Self::DirectivesInBody => "idle-directive",
             Self::BodyLacks(_) => "missing-field",
@@ -95,6 +103,9 @@ impl Slip {
             Self::UnknownField { suggestion, .. } => {
                 return suggestion.map(|key| format!("did you mean `{key}`?"));
             }
+            Self::CommandInArgs(_) => "give only the words after the command's name",
+            Self::Tilde(_) => "write the whole path",
+            Self::MinutesAndSeconds(time) => return Some(format!("for hours, write `{time}:00`")),
             Self::DirectivesInBody => "say it in the keys of `job`",
             _ => return None,
         };
@@ -163,6 +174,10 @@ impl Typed {
         let mut correction = None;
         let slip = if given.source <= Source::Foreign && has_variable(value) && option != Opt::Comment {
             Slip::ShellVariable { option, value: value.to_owned() }
+        } else if given.source <= Source::Foreign && value.starts_with('~') && PATHS.contains(&option) {
+            Slip::Tilde(option)
+        } else if option == Opt::Time && looks_like_hours(value) {
+            Slip::MinutesAndSeconds(value.to_owned())
         } else if let Some(character) = respell::odd_character(value).filter(|_| !prose) {
             Slip::OddCharacter { option, character }
         } else if let Some(word) = self.misread_word(given) {
@@ -232,6 +247,17 @@ impl Typed {
     fn option_after_script(&self) -> Option<Finding> {
         let args = &self.submission.args;
         let operand = self.options.shape.operand.filter(|operand| operand + 1 < args.len())?;
+        let command = self.submission.command.name();
+        if args[operand] == command {
+            let correction = Correction::new(
+                format!("leave out `{command}`"),
+                Splice::Arguments(operand..operand + 1, Vec::new()),
+            );
+            return Some(
+                Located::at(Slip::CommandInArgs(command), Place::Arguments(operand..operand + 1))
+                    .cured_by(correction),
+            );
+        }
         self.script_read().filter(|script| missed::takes_no_arguments(script))?;
         let rest = &args[operand + 1..];
         let all_options =
@@ -241,6 +267,15 @@ impl Typed {
             Correction::new("put the options first", Splice::Arguments(operand..args.len(), moved));
         let place = Place::Arguments(operand + 1..args.len());
         all_options.then(|| Located::at(Slip::OptionAfterScript(rest[0].clone()), place).cured_by(correction))
+    }
+}
+
+/// `24:00` and `1:30`, but not `10:00`, which people do write for ten minutes.
+fn looks_like_hours(time: &str) -> bool {
+    match time.split_once(':').map(|(first, second)| (first.parse::<u32>(), second)) {
+        Some((Ok(hours @ 1..), "00")) => hours % 12 == 0 && hours % 60 != 0,
+        Some((Ok(1..=9), "30")) => true,
+        _ => false,
     }
 }
 

@@ -177,6 +177,9 @@ pub(super) fn faults(script: &[u8]) -> Vec<Located<Fault>> {
     if script.iter().all(|&byte| is_blank(byte)) {
         return vec![Located::new(if script.is_empty() { Fault::EmptyScript } else { Fault::BlankScript })];
     }
+    if script.starts_with(b"\xff\xfe") || script.starts_with(b"\xfe\xff") {
+        return vec![Located::new(Fault::Utf16)];
+    }
     let place = |at: usize, length: usize| {
         let start = memchr::memrchr(b'\n', &script[..at]).map_or(0, |feed| feed + 1);
         let line = memchr::memchr_iter(b'\n', &script[..at]).count() + 1;

@@ -67,6 +67,13 @@ fn a_script_with_carriage_returns_alone_is_warned_of() {
 }
 
 #[test]
+fn a_script_in_utf_16_is_refused_for_that_alone() {
+    let script = Some("\u{feff}#!/bin/sh\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
+    let errors = Request::read(Submission { script, ..Submission::default() }, NEW).errors();
+    assert_eq!(errors.iter().map(|error| &error.what).collect::<Vec<_>>(), [&Fault::Utf16]);
+}
+
+#[test]
 fn a_conflict_points_at_both_options() {
     let error = request("--mem-per-cpu=1G", "#SBATCH --mem=4G").job(0).unwrap_err();
     assert_eq!(error.what, Fault::Conflict(Opt::Mem, Opt::MemPerCpu));
@@ -111,6 +118,9 @@ fn options_that_undo_each_other_are_found() {
         ("--hint=nomultithread --ntasks-per-core=2", "", "hint-ignored"),
         ("-N4 -n2", "", "fewer-tasks-than-nodes"),
         ("job.sh --mem=8G", "", "option-after-script"),
+        ("sbatch -n 4", "", "option-after-script"),
+        ("-t 24:00", "", "misread-option"),
+        ("", "#SBATCH -o ~/log", "shell-variable-in-directive"),
         ("", "#SBATCH --wrap=date", "idle-directive"),
     ];
     for (line, header, code) in cases {
@@ -132,6 +142,7 @@ fn what_people_do_on_purpose_is_left_in_peace() {
         ("", "cat > next.sh <<'END'\n#SBATCH -n 2\nEND"),
         ("", "echo '#!/bin/sh\n#SBATCH -n 2' | sbatch"),
         ("-n 4", "#SBATCH -n 2"),
+        ("-t 10:00", ""),
         ("SBATCH_TIMELIMIT=1:00:00", "#SBATCH -t 60"),
         ("SBATCH_ACCOUNT=lab --wrap 'echo $HOME'", ""),
         ("job.sh --time=5", "train \"$@\""),

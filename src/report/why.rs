@@ -49,6 +49,9 @@ pub struct Needs {
     pub min_nodes: u32,
     /// Null if it may spread over any number.
     pub max_nodes: Option<u32>,
+    /// Whether it shares its nodes with no other job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole_nodes: bool,
 }
 
 /// A change that would let a pending job start.

@@ -36,3 +36,9 @@ fn says_how_short_a_job_must_be_to_pass_those_that_wait() {
     let line = "check --site tests/conformance/sites/busy-backfill/snapshot-24.11 -p gpu --mem=1G --time=3-0";
     assert_snapshot!(seen(&mut sfit(line)));
 }
+
+#[test]
+fn gives_each_command_once() {
+    let text = seen(&mut sfit("why 7 --site tests/conformance/sites/busy-limits/snapshot-24.11"));
+    assert_eq!(["QOS=long", "QOS=wide"].map(|setting| text.matches(setting).count()), [1, 1], "{text}");
+}

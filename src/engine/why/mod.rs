@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 use deferral::Deferral;
 
 use super::{Engine, EngineError};
-use crate::job::{JobDesc, Memory, Setting};
+use crate::job::{JobDesc, Memory, Setting, Sharing};
 use crate::model::Model;
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
@@ -61,7 +61,8 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
     let model = engine.predictor.model();
     let desc = request_of(model, job);
     let (cpus, min_nodes) = (desc.min_cpus.unwrap_or(1), desc.min_nodes.unwrap_or(1));
-    why.needs = Some(Needs { cpus, min_nodes, max_nodes: desc.max_nodes });
+    let whole_nodes = desc.shared == Some(Sharing::Exclusive);
+    why.needs = Some(Needs { cpus, min_nodes, max_nodes: desc.max_nodes, whole_nodes });
     engine.adjust = false;
     let report = engine.report(Job::sent(desc.clone(), model.release), &job.user)?;
     // A job that Slurm would now refuse is in the queue all the same.
@@ -80,11 +81,14 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         verdict: fix.verdict,
         allocation: fix.allocation,
     };
-    why.fixes = fixes
-        .into_iter()
-        .map(update)
-        .filter(|fix| !fix.commands.is_empty() || !fix.changes.is_empty())
-        .collect();
+    for fix in fixes.into_iter().map(update) {
+        // To leave an option out and to name its default come to the same command.
+        let is_new = match fix.commands.is_empty() {
+            true => !fix.changes.is_empty(),
+            false => why.fixes.iter().all(|known| known.commands != fix.commands),
+        };
+        why.fixes.extend(is_new.then_some(fix));
+    }
     why.fixes.sort_by_key(|fix| fix.commands.is_empty());
     why.starts_in_minutes = job.plan.as_ref().map(|plan| plan.minutes);
     why.diagnostics = report.diagnostics.into_iter().filter(|_| verdict != Verdict::Runs).collect();

@@ -43,14 +43,19 @@ impl Text<'_> {
     }
 }
 
-fn needs(Needs { cpus, min_nodes, max_nodes }: Needs) -> String {
+fn needs(Needs { cpus, min_nodes, max_nodes, whole_nodes }: Needs) -> String {
     let nodes = match (min_nodes, max_nodes) {
         (1, Some(1)) => "one node".to_owned(),
         (least, Some(most)) if least == most => count(most, "node"),
         (least, Some(most)) => format!("{least} to {most} nodes"),
         (least, None) => format!("{} or more", count(least, "node")),
     };
-    format!("it needs {} on {nodes}", count(cpus, "CPU"))
+    let cpus = count(cpus, "CPU");
+    match (whole_nodes, max_nodes) {
+        (true, _) => format!("it needs {nodes} to itself, with at least {cpus} in all"),
+        (false, Some(1)) => format!("it needs {cpus} on {nodes}"),
+        (false, _) => format!("it needs {cpus} in all, on {nodes}"),
+    }
 }
 
 fn update(update: &Update) -> String {

@@ -126,18 +126,27 @@ enum Layout {
     EvenTasks,
     /// One task on each node, with `--mem-per-gpu`.
     PerGpu,
+    /// One task on each node, with no memory. ReqTRES leaves DefMemPerGPU out.
+    DefaultMemory,
 }
 
-const LAYOUTS: [Layout; 5] =
-    [Layout::TaskPerNode, Layout::FreeTasks, Layout::Tasks, Layout::EvenTasks, Layout::PerGpu];
+const LAYOUTS: [Layout; 6] = [
+    Layout::TaskPerNode,
+    Layout::FreeTasks,
+    Layout::Tasks,
+    Layout::EvenTasks,
+    Layout::PerGpu,
+    Layout::DefaultMemory,
+];
 
 impl Layout {
     fn suits(self, asked: &Tres) -> bool {
         match self {
             Self::TaskPerNode | Self::Tasks => true,
-            Self::FreeTasks => asked.memory_mib % asked.cpus == 0,
-            Self::EvenTasks => asked.cpus % asked.nodes == 0,
-            Self::PerGpu => asked.gpus() > 0 && asked.memory_mib % asked.gpus() == 0,
+            Self::FreeTasks => asked.memory_mib.is_multiple_of(asked.cpus),
+            Self::EvenTasks => asked.cpus.is_multiple_of(asked.nodes),
+            Self::DefaultMemory => asked.gpus() > 0,
+            Self::PerGpu => asked.gpus() > 0 && asked.memory_mib.is_multiple_of(asked.gpus()),
         }
     }
 }
@@ -152,13 +161,13 @@ fn options(record: &Record, layout: Layout, exclusive: bool) -> Vec<String> {
     args.extend(record.time_limit.map(|time| format!("--time={time}")));
     args.extend((layout != Layout::FreeTasks || nodes > 1).then(|| format!("--nodes={nodes}")));
     args.push(match layout {
-        Layout::TaskPerNode | Layout::PerGpu if cpus % nodes == 0 => {
+        Layout::TaskPerNode | Layout::PerGpu | Layout::DefaultMemory if cpus % nodes == 0 => {
             format!("--cpus-per-task={}", cpus / nodes)
         }
         Layout::EvenTasks => format!("--ntasks-per-node={}", cpus / nodes),
         _ => format!("--ntasks={cpus}"),
     });
-    args.extend((mib > 0).then(|| match layout {
+    args.extend((mib > 0 && layout != Layout::DefaultMemory).then(|| match layout {
         Layout::FreeTasks => format!("--mem-per-cpu={}", mib / cpus),
         Layout::PerGpu => format!("--mem-per-gpu={}", mib / asked.gpus().max(1)),
         _ => format!("--mem={}", mib.div_ceil(nodes)),

@@ -75,8 +75,10 @@ impl<T: Into<Plain>> From<Option<T>> for Plain {
 /// A kind of table that is filled in when it is made.
 pub(in crate::policy) struct Class<T: 'static> {
     pub name: &'static str,
-    pub fields: &'static [Field<fn(&T) -> Plain>],
+    pub fields: &'static [Field<Read<T>>],
 }
+
+pub(in crate::policy) type Read<T> = fn(&T) -> Plain;
 
 impl<T> Class<T> {
     pub fn record(&self, of: &T) -> Plain {

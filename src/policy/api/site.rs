@@ -1,7 +1,7 @@
 //! What a policy can read of partitions, nodes and predictions.
 
 use super::Field;
-use super::plain::{Class, Plain};
+use super::plain::{Class, Plain, Read};
 use crate::job::Memory;
 use crate::model::Model;
 use crate::report::{Allocation, Outcome};
@@ -21,9 +21,9 @@ const fn partition(
 const fn field<T>(
     name: &'static str,
     kind: &'static str,
-    access: fn(&T) -> Plain,
+    access: Read<T>,
     about: &'static str,
-) -> Field<fn(&T) -> Plain> {
+) -> Field<Read<T>> {
     Field { name, kind, about, access }
 }
 

@@ -144,7 +144,7 @@ fn cured(before: &Case<'_, '_>, now: &Case<'_, '_>) -> Option<Diagnostic> {
     Some(Diagnostic { as_written: true, severity: Severity::Warning, nodes: Vec::new(), ..found })
 }
 
-/// Slurm names one fault at a time. The best fix has met the rest, so they can follow the first.
+/// Slurm names one fault at a time. The search for fixes has met the rest, so they can follow the first.
 fn add_further_faults<'c, 'a: 'c>(report: &mut Report, further: impl Iterator<Item = Case<'c, 'a>>) {
     for fault in further.flat_map(|case| why_not(&case)) {
         if !report.has(fault.code) && fault.code != Code::Busy {

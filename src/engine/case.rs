@@ -136,7 +136,8 @@ impl<'c, 'a> Case<'c, 'a> {
         room
     }
 
-    fn required(&self) -> Option<NodeSet> {
+    /// The nodes that `--nodelist` names.
+    pub fn required(&self) -> Option<NodeSet> {
         self.site().nodes.find(self.prediction.desc.req_nodes.as_deref()?).ok()
     }
 

@@ -43,6 +43,7 @@ fn diagnostic<T: Display>(
         Source::Script { line, .. } => format!("see also line {line}"),
         _ => format!("see also `{}`", other.text),
     });
+    let label = label.or_else(|| found.correction.as_ref().map(|correction| correction.summary.clone()));
     let code = Code::named(code).unwrap_or(Code::InvalidValue);
     Diagnostic {
         label,

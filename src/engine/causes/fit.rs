@@ -19,7 +19,10 @@ pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnos
     let usable = fits.iter().any(|fit| fit.shortfalls.is_empty());
     let found = match cause {
         Cause::Busy { .. } => busy(case, name, &fits),
-        Cause::NoLayout { .. } => return no_layout(case, partition),
+        // Slurm finds out only at the start that there are too few GPUs for a job-wide count.
+        Cause::NoLayout { .. } if case.shape.gpus_per(Per::Job) <= Some(case.room(partition, &fits).gpus) => {
+            return no_layout(case, partition);
+        }
         _ if fits.is_empty() => Diagnostic::new(Code::TooFewNodes, format!("`{name}` has no nodes")),
         _ if usable => too_few(case, partition, &fits),
         _ => none_fits(case, partition, &fits),

@@ -25,7 +25,12 @@ pub(super) fn for_fault(case: &Case<'_, '_>, fault: &GresFault) -> Vec<Remedy> {
         GresFault::UnknownName { name } => {
             let right = nearest(name, case.site().config.gres_types.iter().map(String::as_str));
             let spelt = right.map(|right| change(case, 0, name, |ask| ask.name = right.to_owned()));
-            spelt.into_iter().chain([none(case, name)]).collect()
+            // `--gres=a100:1` names a type of GPU.
+            let mut gpus = case.site().nodes.classes.iter().filter_map(|class| class.gres("gpu"));
+            let typed = gpus.any(|gpus| gpus.count(Some(name)) > 0).then(|| {
+                change(case, 0, name, |ask| (ask.name, ask.kind) = ("gpu".to_owned(), Some(name.clone())))
+            });
+            typed.or(spelt).into_iter().chain([none(case, name)]).collect()
         }
         GresFault::Malformed { .. } => Vec::new(),
         GresFault::TypedAndUntyped { name } => {
@@ -70,6 +75,9 @@ pub(super) fn for_shortfall(
     free: u64,
 ) -> Vec<Remedy> {
     let mut remedies = scaled(case, name, asked, free);
+    if let Some(gpus) = case.shape.gpus_per(Per::Job).filter(|_| name == "gpu" && free > 0) {
+        remedies.extend(counts::more_nodes(case, narrow(gpus.div_ceil(free))));
+    }
     if let (Some(typed), Some(has)) = (kind, has.filter(|has| has.count(None) > free)) {
         let other =
             has.devices.iter().filter_map(|devices| devices.kind.as_deref()).find(|&other| other != typed);

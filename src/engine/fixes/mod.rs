@@ -31,6 +31,8 @@ type Cost = u32;
 
 /// What changing any option costs.
 const STEP: Cost = 20;
+/// A fix that costs this much more than a simple one is not worth showing beside it.
+const FAR: Cost = 80;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Remedy {
@@ -79,7 +81,7 @@ impl Attempt {
 #[derive(Default)]
 pub(super) struct Found {
     pub fixes: Vec<Fix>,
-    /// The job at each further fault that the best fix had to cure.
+    /// The job at each further fault that the search met.
     pub further: Vec<(Job, Prediction)>,
 }
 
@@ -142,6 +144,12 @@ impl Search<'_, '_> {
         let mut last_resort = None;
         while left > 0 && self.fixed.len() < MOST_FIXES {
             let Some(Reverse((cost, index))) = self.queue.pop() else { break };
+            let is_beaten = |(best, fix): &(usize, Fix)| {
+                fix.changes.len() <= FEW_CHANGES && cost >= self.attempts[*best].cost + FAR
+            };
+            if self.fixed.iter().any(is_beaten) {
+                break;
+            }
             let (parent, remedy) = (self.remedies[index].0, std::mem::take(&mut self.remedies[index].1));
             let Some(attempt) = self.attempt(parent, cost, remedy)? else { continue };
             left -= 1;
@@ -189,7 +197,7 @@ impl Search<'_, '_> {
                     && !it.prediction.needs_closed_nodes()
                     && it.changes.len() < best.changes.len()
             }) {
-                best = Attempt { parent: best.parent, ..shorter };
+                best = shorter;
             }
         }
         Ok(best)
@@ -295,16 +303,12 @@ impl Search<'_, '_> {
 
     fn finish(mut self) -> Found {
         self.fixed.sort_by_key(|(_, fix)| fix.changes.len() > FEW_CHANGES);
-        let mut further = Vec::new();
-        let mut next = self.fixed.first().and_then(|(index, _)| self.attempts[*index].parent);
-        while let Some(index @ 1..) = next {
-            let Attempt { job, prediction, parent, changes, .. } = self.attempts.swap_remove(index);
-            // After other changes, a fault may be the remedy's and not the request's.
-            if changes.iter().all(|change| is_apart(&change.option)) {
-                further.insert(0, (job, prediction));
-            }
-            next = parent;
-        }
+        // After other changes, a fault may be the remedy's and not the request's.
+        let shows_a_fault = |attempt: &Attempt| {
+            !attempt.prediction.starts() && attempt.changes.iter().all(|change| is_apart(&change.option))
+        };
+        let further = self.attempts.into_iter().skip(1).filter(shows_a_fault);
+        let further = further.map(|attempt| (attempt.job, attempt.prediction)).collect();
         Found { fixes: self.fixed.into_iter().map(|(_, fix)| fix).collect(), further }
     }
 }

@@ -1,6 +1,6 @@
 //! What might cure each cause.
 
-use super::{Cost, Remedy, counts, gres, loss, nodes};
+use super::{Cost, FAR, Remedy, counts, gres, loss, nodes};
 use crate::engine::case::Case;
 use crate::engine::causes::{feature_names, license_names, partition_names};
 use crate::job::{Edit, Extra, Memory, TimeLimit};
@@ -303,13 +303,16 @@ fn other_terms(case: &Case<'_, '_>) -> Vec<Remedy> {
 fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
     let listed = case.prediction.partitions(case.site());
     let is_listed = |partition: &Partition| listed.iter().any(|each| std::ptr::eq(*each, partition));
-    let several = case.prediction.lists_several();
+    let (several, required) = (case.prediction.lists_several(), case.required());
     let open = case.site().partitions.iter().filter(|partition| match is_listed(partition) {
         true => several,
         false => !partition.hidden && !partition.root_only && partition.state == PartitionState::Up,
     });
     let costed = open.filter_map(|partition| match is_listed(partition) {
         true => Some((0, partition)),
+        false if required.as_ref().is_some_and(|nodes| nodes.is_subset(&partition.nodes)) => {
+            Some((OTHER_TERMS, partition))
+        }
         false => Some((OTHER_PARTITION + unfitness(case, partition)?, partition)),
     });
     let mut costed: Vec<(Cost, &Partition)> = costed.collect();
@@ -337,8 +340,7 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
         ];
         // GPU nodes are the last place for a job that uses none.
         let wastes_gpus = class.gres("gpu").is_some() && shape.gpus_on(1) == 0;
-        faults.into_iter().map(|fault| Cost::from(fault) * DROP).sum::<Cost>()
-            + Cost::from(wastes_gpus) * OTHER_TERMS
+        faults.into_iter().map(|fault| Cost::from(fault) * DROP).sum::<Cost>() + Cost::from(wastes_gpus) * FAR
     });
     let too_long = case
         .prediction

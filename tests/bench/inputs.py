@@ -50,8 +50,10 @@ def history(count: int) -> Iterator[str]:
 
 def jobs(nodes_text: str, count: int) -> Iterator[str]:
     """`scontrol show jobs`, after a recorded one: up to four run on each node, and the rest wait."""
-    recorded = (SITES / "busy/snapshot-24.11/jobs.txt").read_text().split("\n\n")
-    running, pending = (next(job for job in recorded if f"JobState={state}" in job) for state in ("RUNNING", "PENDING"))
+    running = (SITES / "busy/snapshot-24.11/jobs.txt").read_text().split("\n\n")[0]
+    queue = (SITES / "busy-backfill/snapshot-24.11/jobs.txt").read_text().split("\n\n")
+    pending = next(job for job in queue if re.search("Reason=(Priority|Resources)", job) and "ArrayJobId" not in job)
+    pending = re.sub(r"Partition=\S+", "Partition=wide", pending)
     running = re.sub(r"\b(NumCPUs|NumTasks|MinCPUsNode|cpu|billing)=20\b", r"\1=4", running)
     running = running.replace("Partition=batch", "Partition=scavenge").replace("ReqNodeList=n01", "ReqNodeList=(null)")
     names = re.findall(r"^NodeName=(\S+)", nodes_text, re.MULTILINE)

@@ -3,7 +3,8 @@
 //! | Stage | Where |
 //! |---|---|
 //! | the request is checked | `admission`, with `access`, `fields`, `names`, `gres` and `limits` |
-//! | each partition's limits are applied, and memory may resize the job | `schedule`, with `memory` |
+//! | each partition's limits are applied, and memory may resize the job | `route`, with `memory` |
+//! | some partition must be able to hold it; later, one must start it | `trial`; `schedule`, with `queue` |
 //! | jobs that are ahead in the queue have their turn | `queue` |
 //! | nodes are found and tasks laid out | `fit` |
 //! | the allocation is billed and put to the accounting limits | `billing`, `limits` |
@@ -20,9 +21,11 @@ mod memory;
 mod names;
 mod outcome;
 mod queue;
+mod route;
 mod schedule;
 mod settings;
 mod shape;
+mod trial;
 mod unseen;
 mod vacancy;
 
@@ -35,7 +38,9 @@ use limits::Limits;
 use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
 use queue::Queue;
-use schedule::{Conditions, Pending};
+use route::Pending;
+use schedule::Conditions;
+use trial::Trial;
 pub use unseen::may_unblock;
 use vacancy::Vacancy;
 
@@ -79,15 +84,14 @@ impl<'a> Model<'a> {
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
         let conditions = self.conditions(desc, occupancy);
         let mut unchecked = Unchecked::new();
-        let admitted = self.admit(desc, user, conditions.loaded, &mut unchecked);
-        let (verdict, cause) = match admitted.and_then(|job| self.try_at_submission(&job).map(|()| job)) {
-            Err(rejection) => (Verdict::Refused(rejection.refusal), Some(*rejection.cause)),
-            Ok(job) => {
-                self.note_unmodelled(&job, conditions, &mut unchecked);
-                self.note_queue(&job, conditions, &mut unchecked);
-                self.run(&job, conditions)
-            }
-        };
+        let judged = self.admit(desc, user, conditions.loaded, &mut unchecked).and_then(|job| {
+            let trial = self.try_at_submission(&job)?;
+            self.note_unmodelled(&job, conditions, &mut unchecked);
+            self.note_queue(&job, conditions, &mut unchecked);
+            Ok(self.run(&job, trial, conditions))
+        });
+        let (verdict, cause) =
+            judged.unwrap_or_else(|rejection| (Verdict::Refused(rejection.refusal), Some(*rejection.cause)));
         Outcome { verdict, cause, unchecked }
     }
 
@@ -136,9 +140,10 @@ impl<'a> Model<'a> {
     }
 
     /// What becomes of an accepted job.
-    fn run(&self, job: &Job, now: Conditions) -> (Verdict, Option<Cause>) {
+    fn run(&self, job: &Job, trial: Option<Trial>, now: Conditions) -> (Verdict, Option<Cause>) {
         let idle = Conditions { loaded: false, unavailable: &self.no_nodes, vacancy: None };
-        let (held_up, allocation) = match self.start(job, now) {
+        let tried = trial.and_then(|trial| self.start_as_tried(&trial, now));
+        let (held_up, allocation) = match tried.map_or_else(|| self.start(job, now), Ok) {
             Ok(allocation) => (self.own_delay(job, now), allocation),
             Err(Pending { reason, cause }) if !now.loaded && now.unavailable.is_empty() => {
                 return (Verdict::Blocked(reason), Some(cause));

@@ -21,10 +21,10 @@ pub(super) struct Pick {
 }
 
 #[derive(Debug)]
-pub(super) struct Choice<'d> {
-    pub kinds: Vec<Kind<'d>>,
+pub(in crate::model) struct Choice<'d> {
+    pub(super) kinds: Vec<Kind<'d>>,
     /// In node order.
-    pub picks: Vec<Pick>,
+    pub(super) picks: Vec<Pick>,
 }
 
 /// How one pass goes through the nodes.
@@ -146,7 +146,7 @@ impl<'d> Demand<'d> {
 }
 
 impl<'d> Choice<'d> {
-    pub fn new(pool: Pool<'d>, mut picks: Vec<Pick>) -> Self {
+    pub(super) fn new(pool: Pool<'d>, mut picks: Vec<Pick>) -> Self {
         picks.sort_unstable_by_key(|pick| pick.nodes.start);
         Self { kinds: pool.kinds, picks }
     }

@@ -29,11 +29,12 @@ mod tally;
 use smallvec::SmallVec;
 
 pub(super) use charge::Placement;
-use choose::Choice;
+pub(super) use choose::Choice;
 pub(super) use cores::spread;
 pub(super) use demand::Demand;
 use pool::Pool;
 
+use super::gres::GresAsk;
 use super::vacancy::Vacancy;
 use crate::site::NodeClass;
 use crate::slurm::NodeSet;
@@ -84,10 +85,21 @@ impl Miss {
 
 impl<'d> Demand<'d> {
     /// The test made at submission.
-    pub fn fits(&self, range: NodeRange) -> Result<(), Miss> {
+    pub fn fits(&self, range: NodeRange) -> Result<Choice<'d>, Miss> {
         let mut choices =
             self.feature_choices().filter_map(|features| self.select(range, Stage::Submission, features));
-        choices.next().map(drop).ok_or(Miss::Never)
+        choices.next().ok_or(Miss::Never)
+    }
+
+    /// The placement on an idle cluster, if the start would make the same choice as submission did.
+    pub fn place_as_tried(&self, choice: &Choice) -> Option<Placement> {
+        let stricter_start = self.linear
+            || self.memory_follows_gpus()
+            || self.shape.gres.iter().any(GresAsk::is_shared)
+            || self.constraint.is_some_and(|constraint| !constraint.quotas.is_empty())
+            || self.consumes_memory
+                && choice.kinds.iter().any(|kind| kind.class.usable_memory() < self.least_memory());
+        if stricter_start { None } else { self.charge(&self.lay_out(choice)?).ok() }
     }
 
     pub fn place(&self, range: NodeRange, stage: Stage<'d>) -> Result<Placement, Miss> {

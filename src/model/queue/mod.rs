@@ -11,7 +11,8 @@ use holdings::Holdings;
 pub(super) use holdings::sharers;
 
 use super::admission::Job;
-use super::schedule::{Conditions, Pending};
+use super::route::Pending;
+use super::schedule::Conditions;
 use super::vacancy::Vacancy;
 use super::{Allocation, Cause, Model, Reason, Unchecked};
 use crate::job::TimeLimit;

@@ -73,6 +73,11 @@ pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
         Format::Text => output::print(&text.report(&report))?,
         Format::Json => output::print_json(&report)?,
         Format::Args => {
+            if let Some(what) = report.submit.beyond_args() {
+                let failure =
+                    Failure::new(format!("the adjustments change {what}, so no words alone give the job"));
+                return Err(failure.help("`--format json` has all that must change"));
+            }
             output::eprint(&text.faults(&report));
             output::print(&(command_line(&report.submit.args) + "\n"))?
         }

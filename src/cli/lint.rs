@@ -44,7 +44,8 @@ struct Linted<'a> {
 }
 
 enum Linter {
-    Site(Box<Engine<'static>>, User),
+    /// The second engine runs the policies, for what they refuse or warn of.
+    Site(Box<Engine<'static>>, Option<Box<Engine<'static>>>, User),
     Directives(Dialect),
 }
 
@@ -52,10 +53,12 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     // CI must give the same answer everywhere, so the cluster at hand counts only if it is asked for.
     let linter = if shared.site.is_some() || shared.now {
         let cluster = shared.cluster()?;
-        Linter::Site(
-            Box::new(Engine { adjust: false, ..shared.engine(cluster)? }),
-            shared.user(cluster.model.site),
-        )
+        let policed = Engine { adjust: true, suggest: false, ..shared.engine(cluster)? };
+        let policed = policed.rules.has_policy().then(|| Box::new(policed));
+        let as_written = Box::new(Engine { adjust: false, ..shared.engine(cluster)? });
+        Linter::Site(as_written, policed, shared.user(cluster.model.site))
+    } else if shared.rules()?.has_policy() {
+        return Err(Failure::new("a policy needs a site to run against").help("give `--site`, or `--now`"));
     } else {
         Linter::Directives(shared.slurm.map_or(Release::newest(), |version| version.nearest()).into())
     };
@@ -100,12 +103,16 @@ impl Linter {
             Self::Directives(dialect) => {
                 Findings::Read { diagnostics: engine::findings(&Request::read(submission, dialect.clone())) }
             }
-            Self::Site(engine, user) => {
+            Self::Site(engine, policed, user) => {
                 let request = Request::read(submission, engine.predictor.cluster().dialect.clone());
-                let report = engine.report(request, user);
-                Findings::Predicted(Box::new(
-                    report.map_err(|error| Failure::new(format!("{}: {error}", path.display())))?,
-                ))
+                let ask = |engine: &Engine<'_>| {
+                    let report = engine.report(request.clone(), user);
+                    report.map_err(|error| Failure::new(format!("{}: {error}", path.display())))
+                };
+                let mut report = ask(engine)?;
+                let said = policed.as_deref().map(ask).transpose()?.into_iter().flat_map(|it| it.diagnostics);
+                report.diagnostics.extend(said.filter(|found| found.rule.is_some()));
+                Findings::Predicted(Box::new(report))
             }
         })
     }

@@ -170,6 +170,13 @@ pub struct Submit {
     pub body: Option<Value>,
 }
 
+impl Submit {
+    /// What must change besides the words, if anything.
+    pub fn beyond_args(&self) -> Option<&'static str> {
+        self.script.as_ref().map(|_| "the script").or(self.env.as_ref().map(|_| "the environment"))
+    }
+}
+
 /// Totals for the job, or for one task of an array.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Allocation {

@@ -204,3 +204,16 @@ fn a_fix_does_not_count_on_nodes_that_are_down_unless_all_are() {
     assert_eq!(first_fix("n1"), r#""--nodes=3" "runs""#);
     assert_eq!(first_fix("n[1-4]"), r#""--nodes=4" "waits""#);
 }
+
+#[test]
+fn it_says_when_words_alone_do_not_give_the_adjusted_job() {
+    let policy = "sfit.rule('share', function(job) job.exclusive = false return 'nodes are shared' end)";
+    let files = folder(&[("share.lua", policy), ("job.sh", "#!/bin/sh\n#SBATCH --exclusive\nhostname\n")]);
+    let check = |format| {
+        seen(
+            sfit(&format!("check --site demo --policy share.lua --format {format} job.sh"))
+                .current_dir(&files),
+        )
+    };
+    insta::assert_snapshot!(check("text") + &check("args"));
+}

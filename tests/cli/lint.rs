@@ -47,3 +47,9 @@ fn json_is_a_line_for_each_file() {
     assert_eq!(lines[0], serde_json::json!({"file": "clean.sh", "diagnostics": []}));
     assert_eq!(lines[1]["diagnostics"][0]["place"]["line"], 2);
 }
+
+#[test]
+fn what_a_policy_refuses_fails_it() {
+    assert!(lint("--site demo --policy require-time clean.sh").ends_with("1 error, 0 warnings\n[exit 1]\n"));
+    assert!(lint("--policy require-time clean.sh").contains("a policy needs a site"));
+}

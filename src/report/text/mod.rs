@@ -140,11 +140,16 @@ fn adjustments(report: &Report) -> String {
     let mut text = String::new();
     for group in report.adjustments.chunk_by(|a, b| a.rule == b.rule && a.why == b.why) {
         let changes: Vec<String> = group.iter().map(|adjustment| adjustment.change.to_string()).collect();
-        text += &line("adjusted", GOOD, &changes.join(" "));
+        let removes = group.iter().any(|adjustment| adjustment.change.to.is_none());
+        text += &line("adjusted", GOOD, &changes.join(if removes { ", " } else { " " }));
         let _ = writeln!(text, "  {} ({})", visible(&group[0].why), visible(&group[0].rule));
     }
-    if !text.is_empty() {
+    if !text.is_empty() && report.outcome.allocation.is_some() {
         text += &line("submit with", BOLD, &command_line(&report.submit.args));
+        if let Some(what) = report.submit.beyond_args() {
+            let _ =
+                writeln!(text, "  and with what is removed taken out of {what}, which options cannot undo");
+        }
     }
     text
 }

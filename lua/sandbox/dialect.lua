@@ -91,6 +91,9 @@ function string.format(layout, ...)
 end
 
 function table.concat(list, separator, first, last)
+  if type(list) ~= "table" then
+    return concat(list)
+  end
   separator = as_text(separator)
   local words = {}
   first, last = first or 1, last or #list
@@ -116,20 +119,15 @@ function string.gsub(subject, pattern, replacement, most)
   return gsub(as_text(subject), pattern, replacement, most)
 end
 
-for _, name in ipairs({ "find", "match", "len", "lower", "upper" }) do
-  local plain = string[name]
-  string[name] = function(subject, ...)
-    if type(subject) == "number" then
-      subject = text(subject)
-    end
-    return plain(subject, ...)
-  end
-end
-
-for _, name in ipairs({ "sub", "rep" }) do
-  local plain = string[name]
-  string[name] = function(subject, first, last) return plain(as_text(subject), as_whole(first), as_whole(last)) end
-end
+-- Lua's messages call a function by the name of its variable, so each has its own.
+local match, len, lower, upper, sub, rep = string.match, string.len, string.lower, string.upper, string.sub, string.rep
+function string.find(subject, ...) return find(as_text(subject), ...) end
+function string.match(subject, ...) return match(as_text(subject), ...) end
+function string.len(subject) return len(as_text(subject)) end
+function string.lower(subject) return lower(as_text(subject)) end
+function string.upper(subject) return upper(as_text(subject)) end
+function string.sub(subject, first, last) return sub(as_text(subject), as_whole(first), as_whole(last)) end
+function string.rep(subject, count, separator) return rep(as_text(subject), as_whole(count), separator) end
 
 -- Lua 5.1 also finds an empty match right after another, so `[^,]*` splits "a,b" in four.
 function string.gmatch(subject, pattern, from)

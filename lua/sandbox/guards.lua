@@ -81,6 +81,32 @@ function string.rep(text, count, separator)
   return rep(text, count, separator)
 end
 
+-- The clock cannot interrupt a match, so each is first tried where it can.
+local rehearse, find, match, gmatch, gsub = host.rehearse, string.find, string.match, string.gmatch, string.gsub
+
+function string.find(subject, pattern, from, plain)
+  if not plain then
+    rehearse(subject, pattern, from)
+  end
+  return find(subject, pattern, from, plain)
+end
+
+function string.match(subject, pattern, from)
+  rehearse(subject, pattern, from)
+  return match(subject, pattern, from)
+end
+
+function string.gmatch(subject, pattern, from)
+  rehearse(subject, pattern, from, true)
+  return gmatch(subject, pattern, from)
+end
+
+function string.gsub(subject, pattern, replacement, most)
+  rehearse(subject, pattern, 1, most ~= 1)
+  return gsub(subject, pattern, replacement, most)
+end
+string.gfind = string.gfind and string.gmatch
+
 function _G.load(source, name, _, environment)
   if type(source) == "function" then
     local pieces = {}

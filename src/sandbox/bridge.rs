@@ -7,7 +7,7 @@ use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value};
 
 use super::compiler::Compiler;
 use super::files::{self, Mapped};
-use super::{Failure, Fault, MEMORY_MIB, Settings, Source};
+use super::{Failure, Fault, MEMORY_MIB, Settings, Source, pattern};
 
 struct Bridge {
     compiler: Rc<Compiler>,
@@ -44,6 +44,7 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
         let stopped = out_of_memory || bridge.compiler.watch.stop.borrow().is_some();
         if stopped { bridge.halt(lua, Fault::Memory { mib: MEMORY_MIB }) } else { Ok(()) }
     })?;
+    bridge.offer(lua, "rehearse", Bridge::rehearse)?;
     bridge.offer(lua, "caught", |bridge, lua, problem: Value| {
         bridge.compiler.watch.raised_at.replace(bridge.compiler.watch.here(lua));
         Ok(problem)
@@ -88,6 +89,25 @@ impl Bridge {
 
     fn halt(&self, lua: &Lua, fault: Fault) -> mlua::Result<()> {
         Err(self.compiler.watch.halt(lua, fault))
+    }
+
+    /// Stops the script if this match would outlast its time. Bad arguments are for the real function to word.
+    fn rehearse(
+        &self,
+        lua: &Lua,
+        (subject, wanted, from, every): (Value, Value, Value, bool),
+    ) -> mlua::Result<()> {
+        let (Some(subject), Some(wanted)) = (lua.coerce_string(subject)?, lua.coerce_string(wanted)?) else {
+            return Ok(());
+        };
+        let (subject, seconds) = (subject.as_bytes(), self.settings.seconds);
+        let from = lua.coerce_number(from)?.unwrap_or(1.0);
+        let start = if from < 0.0 { subject.len() as f64 + from } else { from - 1.0 };
+        let is_late = || self.compiler.watch.has_run_for(seconds);
+        if pattern::ends(&subject, &wanted.as_bytes(), start as usize, every, &is_late) {
+            return Ok(());
+        }
+        self.halt(lua, Fault::Time { seconds })
     }
 
     fn map(&self, path: &str) -> mlua::Result<Mapped> {

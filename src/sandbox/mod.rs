@@ -10,6 +10,7 @@ mod dialect;
 mod failure;
 mod files;
 pub mod json;
+mod pattern;
 mod stubs;
 #[cfg(test)]
 mod tests;

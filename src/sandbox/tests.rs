@@ -157,6 +157,8 @@ fn endless_loops_and_runaway_memory_are_stopped_and_the_state_lives_on() {
     for (code, fault) in [
         ("while true do xpcall(coroutine.wrap(spin), spin) end", &time),
         ("setmetatable({}, { __gc = spin }) collectgarbage() while true do pcall(spin) end", &time),
+        ("pcall(string.find, ('a'):rep(60), ('a*'):rep(30) .. 'b')", &time),
+        ("local _ = ('x' .. ('a '):rep(500)):gsub(('(.-) '):rep(9) .. '=', '')", &time),
         ("local s = 'x' while true do s = s .. s end", &memory),
         ("while true do pcall(string.rep, 'x', 1e9) end", &memory),
         ("pcall(os.exit)", &Fault::Exit),
@@ -221,6 +223,16 @@ fn each_version_turns_numbers_into_text_in_its_own_way() {
         let code = format!("local text = {code} return text");
         assert_eq!(run_as(Dialect::Certain(LuaVersion::V51), &code), old);
         assert_eq!(run_as(Dialect::Certain(LuaVersion::V54), &code), new);
+    }
+}
+
+#[test]
+fn a_bad_argument_names_the_function_that_the_script_called() {
+    for name in ["find", "match", "gmatch", "gsub", "len", "lower", "upper", "sub", "rep"] {
+        assert_eq!(
+            run_as(Dialect::Certain(LuaVersion::V51), &format!("string.{name}(nil, 1, 1)")),
+            format!("script.lua:1: bad argument #1 to '{name}' (string expected, got nil)")
+        );
     }
 }
 

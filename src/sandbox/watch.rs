@@ -54,15 +54,19 @@ impl Watch {
                 watch.place_of(frame).inspect(|place| coverage.hit(&place.file, place.line));
                 return Ok(VmState::Continue);
             }
-            let time = clock_gettime(ClockId::ThreadCPUTime);
-            let now = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;
-            let started = watch.started.get().unwrap_or(now);
-            watch.started.set(Some(started));
-            if now.abs_diff(started) / 1000 >= seconds {
+            if watch.has_run_for(seconds) {
                 return Err(watch.halt(lua, Fault::Time { seconds }));
             }
             Ok(VmState::Continue)
         })
+    }
+
+    pub fn has_run_for(&self, seconds: u64) -> bool {
+        let time = clock_gettime(ClockId::ThreadCPUTime);
+        let now = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;
+        let started = self.started.get().unwrap_or(now);
+        self.started.set(Some(started));
+        now.abs_diff(started) / 1000 >= seconds
     }
 
     /// Stops the script. The error is for the caller to raise.

@@ -5,6 +5,7 @@
 --           because its jobs can be preempted, which sfit does not model.
 local settings = ...
 local among = settings.among
+assert(type(among or {}) == "table", '`among` must be a list, such as { "batch", "long" }')
 
 local function candidates()
   local found = {}

@@ -46,3 +46,8 @@ test("the choice can be narrowed", function()
   local narrowed = { policy = {}, policy_code = [[sfit.use("cheapest-partition", { among = { "old" } })]] }
   expect(sbatch("--time=20", narrowed).allocation.partition, "old")
 end)
+
+test("`among` must be a list", function()
+  local _, problem = pcall(sbatch, "", { policy = {}, policy_code = 'sfit.use("cheapest-partition", { among = "debug" })' })
+  expect(tostring(problem), contains("`among` must be a list"))
+end)

@@ -3,6 +3,7 @@
 -- Settings:
 --   except   partitions whose default time will do (default: none)
 local settings = ...
+assert(type(settings.except or {}) == "table", '`except` must be a list, such as { "debug" }')
 local excepted = {}
 for _, name in ipairs(settings.except or {}) do
   excepted[name] = true

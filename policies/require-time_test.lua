@@ -24,3 +24,8 @@ test("partitions can be excepted", function()
   expect(sbatch("-p debug", excepting).verdict, "runs")
   expect(sbatch("-p debug,batch", excepting).verdict, "refused")
 end)
+
+test("`except` must be a list", function()
+  local _, problem = pcall(sbatch, "", { policy = {}, policy_code = 'sfit.use("require-time", { except = "debug" })' })
+  expect(tostring(problem), contains("`except` must be a list"))
+end)

@@ -1,5 +1,5 @@
 -- The globals of a test file. Returns the list that its tests are added to.
-local send, matchers = ...
+local send, matchers, nearest, fields = ...
 local tests, defaults, last = {}, {}, nil
 
 -- Stubs that are given in place are sent as the text of a stubs file.
@@ -34,9 +34,20 @@ local function laid_over(base, options)
   return merged
 end
 
+-- A misspelt field would be nil, and so pass for one that is not set.
+local JobDesc = {}
+
+function JobDesc.__index(_, name)
+  local meant = type(name) == "string" and (nearest(name, fields) or "")
+  if meant and meant ~= name then
+    error(("`job_desc` has no `%s`%s"):format(name, meant == "" and "" or "; did you mean `" .. meant .. "`?"), 2)
+  end
+end
+
 local function ask(command, args, change, options)
   local report, story = send(command, args or "", change, laid_over(defaults, options or {}))
   last = story
+  setmetatable(report.job_desc, JobDesc)
   return report
 end
 

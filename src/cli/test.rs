@@ -81,7 +81,9 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     }
     output::print(&summary)?;
     if let Some(path) = &args.junit {
-        let written = std::fs::write(path, junit.to_string()?);
+        let xml = junit.to_string()?;
+        let written =
+            path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, xml));
         written.map_err(|error| Failure::new(format!("cannot write `{}`: {error}", path.display())))?;
     }
     Ok(if junit.failures == 0 { Status::Good } else { Status::Bad })

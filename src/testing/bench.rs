@@ -60,6 +60,7 @@ impl Bench {
 
         let mut story = format!("{} {}", command.name(), command_line(&args));
         let request = self.request(command, args, setup, &cluster)?;
+        let is_mistyped = !request.errors().is_empty();
         let (report, job) = engine.answer(request, &owner)?;
         let prediction = engine.predictor.predict(&job, &owner);
         let run = prediction.script.as_ref();
@@ -68,6 +69,10 @@ impl Bench {
         }
         if !setup.allow_errors {
             check_script(run, &story)?;
+            // Or a test of a refusal would pass on a request that the script never saw.
+            if is_mistyped {
+                return Err(format!("the request never reaches the controller: {story}").into());
+            }
             if report.verdict() == Verdict::Unknown {
                 return Err(story.into());
             }

@@ -108,11 +108,13 @@ fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, Failure> {
         Ok(spelling::nearest(&typed, known.iter().map(String::as_str)).map(str::to_owned))
     };
     let lua = sandbox.lua();
+    let nearest = lua.create_function(nearest)?;
+    let fields = lua.create_sequence_from(job_submit::fields::JOB_DESC.iter().map(|field| field.name))?;
     let expect = sandbox.load_own(include_str!("../../lua/testing/expect.lua"))?;
-    let matchers: Table = sandbox.call(&expect, lua.create_function(nearest)?)?;
+    let matchers: Table = sandbox.call(&expect, &nearest)?;
     sandbox.call(
         &sandbox.load_own(include_str!("../../lua/testing/api.lua"))?,
-        (lua.create_function(send)?, matchers),
+        (lua.create_function(send)?, matchers, nearest, fields),
     )
 }
 

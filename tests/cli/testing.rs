@@ -107,8 +107,8 @@ fn nothing_to_run_is_never_a_pass() {
 fn coverage_has_a_threshold_and_junit_has_every_result() {
     let tests = "test('<plain>', function() sbatch() end) test('wrong', function() expect(1, 2) end)";
     let site = example(&[("job_submit_test.lua", tests)]);
-    let shown = seen(sfit("test --min-coverage 80 --junit out.xml").current_dir(site.path()));
-    let xml = std::fs::read_to_string(site.path().join("out.xml")).unwrap();
+    let shown = seen(sfit("test --min-coverage 80 --junit reports/out.xml").current_dir(site.path()));
+    let xml = std::fs::read_to_string(site.path().join("reports/out.xml")).unwrap();
     let timeless: Vec<_> = xml
         .split(' ')
         .map(|word| {
@@ -116,4 +116,16 @@ fn coverage_has_a_threshold_and_junit_has_every_result() {
         })
         .collect();
     assert_snapshot!(shown + &timeless.join(" "));
+}
+
+#[test]
+fn a_typo_in_a_test_is_never_a_pass() {
+    assert_snapshot!(run(
+        "",
+        r#"test("an option", function() expect(sbatch("--tmie=5"), { verdict = "refused" }) end)
+        test("unless it is meant", function() expect(sbatch("--tmie=5", { allow_errors = true }), { verdict = "refused" }) end)
+        test("a field", function() expect(sbatch(), { job_desc = { partiton = absent } }) end)
+        test("a field that is read", function() assert(not sbatch().job_desc.wall) end)
+        test("a field that is not set", function() assert(not sbatch().job_desc.max_nodes) end)"#
+    ));
 }

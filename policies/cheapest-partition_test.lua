@@ -48,6 +48,7 @@ test("the choice can be narrowed", function()
 end)
 
 test("`among` must be a list", function()
-  local _, problem = pcall(sbatch, "", { policy = {}, policy_code = 'sfit.use("cheapest-partition", { among = "debug" })' })
+  local code = 'sfit.use("cheapest-partition", { among = "debug" })'
+  local _, problem = pcall(sbatch, "", { policy = {}, policy_code = code })
   expect(tostring(problem), contains("`among` must be a list"))
 end)

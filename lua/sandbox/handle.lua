@@ -1,8 +1,9 @@
 -- A file handle over a string. What is written to it goes to the log.
-local host = ...
-local select, type, tonumber, setmetatable = select, type, tonumber, setmetatable
-local error, getmetatable, math = error, getmetatable, math
-local unpack, concat = table.unpack or unpack, table.concat
+-- It is loaded with outside.lua, and so reads no globals either.
+local host, real = ...
+local select, type, tonumber, error = real.select, real.type, real.tonumber, real.error
+local getmetatable, setmetatable = real.getmetatable, real.setmetatable
+local unpack, concat, max = real.unpack, real.concat, real.max
 
 local Handle = {}
 Handle.__index = Handle
@@ -41,7 +42,7 @@ end
 function Handle:read(...)
   check_open(self)
   local values = {}
-  for index = 1, math.max(select("#", ...), 1) do
+  for index = 1, max(select("#", ...), 1) do
     values[index] = read_one(self, select(index, ...) or "l")
     if values[index] == nil then
       return unpack(values, 1, index)
@@ -72,7 +73,7 @@ end
 
 function Handle:seek(whence, offset)
   local from = ({ set = 0, cur = self.position, ["end"] = #self.content })[whence or "cur"]
-  self.position = math.max(from + (offset or 0), 0)
+  self.position = max(from + (offset or 0), 0)
   return self.position
 end
 
@@ -98,9 +99,3 @@ end
 function host.is_handle(value)
   return getmetatable(value) == Handle
 end
-
--- How a command's exit status is returned. Lua 5.1 does it differently.
-function host.exit_result(status)
-  return status == 0 or nil, "exit", status
-end
-host.pipe_result = host.exit_result

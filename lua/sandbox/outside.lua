@@ -1,12 +1,13 @@
--- Everything that reaches outside the state: commands, files, modules, variables and the clock.
+-- Everything that reaches outside the state: commands, files, modules and variables.
 -- Each tries the stubs, then the site's folder, then the real thing if the script is trusted,
 -- and otherwise stops the script and says which stub it needs.
-local host = ...
+-- It is loaded on first use, when a script may have changed the globals, so it reads none.
+local host, real, package = ...
 local stubs, trusted = host.stubs, host.trusted
-local type, pairs, select, pcall, error, format = type, pairs, select, pcall, error, string.format
-local getmetatable, setmetatable, table, tonumber = getmetatable, setmetatable, table, tonumber
-local real = { io = io, os = os, require = require, package = package }
-local io, os = {}, { difftime = os.difftime, clock = os.clock }
+local type, pairs, select, pcall, error = real.type, real.pairs, real.select, real.pcall, real.error
+local getmetatable, setmetatable, format = real.getmetatable, real.setmetatable, real.format
+local io, os = {}, {}
+local reaching = { io = io, os = os }
 
 local function quoted(text)
   return (format("%q", text):gsub("\\\n", "\\n"))
@@ -156,15 +157,6 @@ for _, name in pairs({ "remove", "rename" }) do
   end
 end
 
-function _G.print(...)
-  local words = { ... }
-  for index = 1, select("#", ...) do
-    words[index] = host.text(words[index])
-  end
-  host.log(table.concat(words, "\t"))
-end
-_G.warn = warn and _G.print
-
 -- Code
 
 -- Returns nothing at all if there is no such file to be had.
@@ -186,19 +178,16 @@ local function needed_chunk(call, path, environment)
   return loaded, problem
 end
 
-function _G.loadfile(path, _, environment)
+function reaching.loadfile(path, _, environment)
   return needed_chunk("loadfile", path, environment)
 end
 
-function _G.dofile(path)
+function reaching.dofile(path)
   local loaded, problem = needed_chunk("dofile", path)
   return (loaded or error(problem, 0))()
 end
 
-local package = { loaded = package.loaded, preload = {}, config = package.config, cpath = package.cpath }
-package.path = trusted and real.package.path or "./?.lua"
-
-function package.loadlib(path, ...)
+function reaching.loadlib(path, ...)
   if trusted then
     return real.package.loadlib(path, ...)
   end
@@ -240,7 +229,7 @@ local function loader(name)
   return found or needs("require", name, "modules", "{}")
 end
 
-function _G.require(name)
+function reaching.require(name)
   name = text_argument("require", name)
   if not package.loaded[name] then
     package.loaded[name] = loader(name)(name) or package.loaded[name] or true
@@ -260,21 +249,4 @@ function os.getenv(name)
   needs("os.getenv", name, "env", '"its value"')
 end
 
-function host.now()
-  if type(stubs.clock) == "string" then
-    local year, month, day, hour, min = stubs.clock:match("^(%d+)-(%d+)-(%d+)[ T]?(%d*):?(%d*)")
-    return real.os.time({ year = year, month = month, day = day, hour = tonumber(hour) or 0, min = tonumber(min) })
-  elseif not stubs.clock then
-    host.assume("the time of submission, which a Lua script reads")
-  end
-  return stubs.clock or real.os.time()
-end
-
-function os.time(date) return date and real.os.time(date) or host.now() end
-function os.date(layout, time) return real.os.date(layout or "%c", time or host.now()) end
-function os.setlocale() return "C" end
-os.exit = host.exit
-
-for name, library in pairs({ io = io, os = os, package = package }) do
-  _G[name], package.loaded[name] = library, library
-end
+return reaching

@@ -7,7 +7,7 @@ use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value};
 
 use super::compiler::Compiler;
 use super::files::{self, Mapped};
-use super::{Failure, Fault, MEMORY_MIB, Settings, Source, pattern};
+use super::{Failure, Fault, MEMORY_MIB, Settings, Source, own_code, pattern};
 
 struct Bridge {
     compiler: Rc<Compiler>,
@@ -43,6 +43,11 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
         // An earlier stop keeps its own fault.
         let stopped = out_of_memory || bridge.compiler.watch.stop.borrow().is_some();
         if stopped { bridge.halt(lua, Fault::Memory { mib: MEMORY_MIB }) } else { Ok(()) }
+    })?;
+    bridge.offer(lua, "load_outside", |bridge, lua, (real, package): (Table, Table)| {
+        let host = &bridge.compiler.host;
+        own_code(lua, include_str!("../../lua/sandbox/handle.lua"))?.call::<()>((host, &real))?;
+        own_code(lua, include_str!("../../lua/sandbox/outside.lua"))?.call::<Table>((host, real, package))
     })?;
     bridge.offer(lua, "rehearse", Bridge::rehearse)?;
     bridge.offer(lua, "caught", |bridge, lua, problem: Value| {

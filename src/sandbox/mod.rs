@@ -36,10 +36,9 @@ use watch::Watch;
 const MEMORY_MIB: usize = 64;
 /// What Lua calls sfit's own code in a message.
 const OWN_CHUNK: &str = "sfit";
-const PRELUDE: [&str; 4] = [
+const PRELUDE: [&str; 3] = [
     include_str!("../../lua/sandbox/guards.lua"),
-    include_str!("../../lua/sandbox/handle.lua"),
-    include_str!("../../lua/sandbox/outside.lua"),
+    include_str!("../../lua/sandbox/library.lua"),
     include_str!("../../lua/sandbox/state.lua"),
 ];
 

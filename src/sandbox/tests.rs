@@ -72,6 +72,15 @@ fn nothing_outside_is_touched_however_the_call_is_wrapped() {
 }
 
 #[test]
+fn what_is_loaded_on_first_use_takes_nothing_from_the_scripts_globals() {
+    let code = "local io, require = io, require
+        for name in next, _G do _G[name] = name == '_G' and _G or name == 'next' and next or nil end
+        return io.popen('id'):read() .. require('posix').pid";
+    let settings = stubs("commands = { ['i*'] = 'a' }, modules = { posix = { pid = 7 } }");
+    assert_eq!(run(&settings, code).unwrap(), "a7");
+}
+
+#[test]
 fn the_suggested_stub_answers_the_call() {
     let code = r#"return io.popen('id -Gn "alice"'):read('*a')"#;
     let Fault::Outside { call, stub } = run(&Settings::default(), code).unwrap_err().fault else { panic!() };

@@ -57,6 +57,13 @@ impl Display for Allocation {
     }
 }
 
+/// As on a command line, or with commas where a `without` would otherwise seem to cover what follows it.
+pub fn changes(adjustments: &[super::Adjustment]) -> String {
+    let each: Vec<String> = adjustments.iter().map(|adjustment| adjustment.change.to_string()).collect();
+    let removes = adjustments.iter().any(|adjustment| adjustment.change.to.is_none());
+    each.join(if removes { ", " } else { " " })
+}
+
 /// `--mem=363G`, `--exclusive` or `without --hint`.
 impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -420,3 +420,18 @@ fn a_policy_can_stop_a_job_and_one_that_does_not_load_is_an_error() {
     );
     assert_eq!(login.queued(), 2);
 }
+
+#[test]
+fn a_bad_value_for_sfit_stop_is_answered_with_the_good_ones() {
+    let output = Login::new("").wrap("").env("SFIT_STOP", "no").output().unwrap();
+    assert!(output.status.success());
+    assert!(stderr(&output).contains("never, sure, likely"), "{}", stderr(&output));
+}
+
+#[test]
+fn a_removal_is_set_apart_from_the_other_changes() {
+    let login = Login::new("");
+    login.write("p.lua", "sfit.rule('a', function(job) job.mem_per_cpu = 100 end)");
+    let said = stderr(&login.wrap("--policy p.lua --mem=1G").output().unwrap());
+    assert!(said.contains("without --mem, --mem-per-cpu=100M"), "{said}");
+}

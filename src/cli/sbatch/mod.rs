@@ -53,7 +53,10 @@ pub fn unlinked(
 pub fn despite(error: &clap::Error, words: &[OsString]) -> Option<Result<Status, Failure>> {
     let theirs = words.get(1..)?.strip_prefix(&["sbatch".into(), "--".into()])?;
     let text = error.to_string();
-    let why = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+    // The first paragraph, which has the possible values.
+    let why: Vec<_> = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
+    let why = why.join(" ");
+    let why = why.trim_start_matches("error: ");
     let plan = Plan::unchecked(&format!("an SFIT_* variable has an {why}"));
     Some(Call::new(theirs.to_vec()).and_then(|typed| carry_out(plan, &typed)))
 }

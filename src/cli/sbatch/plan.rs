@@ -218,10 +218,9 @@ fn is_for_the_user(found: &Diagnostic) -> bool {
 }
 
 fn described(adjustments: &[report::Adjustment]) -> impl Iterator<Item = String> {
-    adjustments.chunk_by(|a, b| a.why == b.why).map(|group| {
-        let changes: Vec<String> = group.iter().map(|adjustment| adjustment.change.to_string()).collect();
-        format!("{}: {}", changes.join(" "), group[0].why)
-    })
+    adjustments
+        .chunk_by(|a, b| a.why == b.why)
+        .map(|group| format!("{}: {}", report::words::changes(group), group[0].why))
 }
 
 fn needed(left_out: &[report::Adjustment]) -> String {

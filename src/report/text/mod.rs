@@ -139,9 +139,7 @@ fn describe(outcome: &Outcome) -> String {
 fn adjustments(report: &Report) -> String {
     let mut text = String::new();
     for group in report.adjustments.chunk_by(|a, b| a.rule == b.rule && a.why == b.why) {
-        let changes: Vec<String> = group.iter().map(|adjustment| adjustment.change.to_string()).collect();
-        let removes = group.iter().any(|adjustment| adjustment.change.to.is_none());
-        text += &line("adjusted", GOOD, &changes.join(if removes { ", " } else { " " }));
+        text += &line("adjusted", GOOD, &super::words::changes(group));
         let _ = writeln!(text, "  {} ({})", visible(&group[0].why), visible(&group[0].rule));
     }
     if !text.is_empty() && report.outcome.allocation.is_some() {

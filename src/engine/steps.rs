@@ -1,6 +1,8 @@
 //! Puts the script's `srun` lines into a report.
 
 use super::case::Case;
+use crate::job::Memory;
+use crate::model::Allocation;
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
 use crate::request::{Fault, Place, Request, RequestError};
@@ -32,7 +34,7 @@ pub(super) fn lost(working: &Case<'_, '_>, failing: &Case<'_, '_>) -> Option<Dia
     let mut pairs = judge(working).into_iter().zip(judge(failing));
     let (_, step) = pairs.find(|(one, other)| matches!(one.verdict, Verdict::Runs(_)) && fails(other))?;
     let request = failing.job.request()?;
-    Some(warning(&step.verdict, request)?.at(locate(request, &step.place)))
+    Some(warning(&step.verdict, failing, request)?.at(locate(request, &step.place)))
 }
 
 pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
@@ -47,7 +49,7 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
                 report.unchecked.push(format!("the srun on line {}, which {doubt}", step.line).into());
                 doubts.push(doubt);
             }
-        } else if let Some(warning) = warning(&step.verdict, request)
+        } else if let Some(warning) = warning(&step.verdict, case, request)
             && warnings.len() < MOST_WARNINGS
             && !warnings.iter().any(|known| known.message == warning.message)
         {
@@ -68,13 +70,13 @@ fn summary(step: &Step) -> report::Step {
     report::Step { line: step.line, verdict, tasks, nodes, error }
 }
 
-fn warning(verdict: &Verdict, request: &Request) -> Option<Diagnostic> {
+fn warning(verdict: &Verdict, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
     Some(match verdict {
         Verdict::Refused(refusal) => refused(refusal, request),
         Verdict::Waits { resource, behind } => {
             let message = format!("this step waits for {resource} that the step on line {behind} holds");
             Diagnostic::new(Code::StepWaits, message)
-                .help(to_share(resource))
+                .help(to_share(case, resource))
                 .number("behind_line", *behind as u64)
         }
         Verdict::Hangs(resource) => Diagnostic::new(
@@ -93,14 +95,20 @@ fn warning(verdict: &Verdict, request: &Request) -> Option<Diagnostic> {
             let message = format!(
                 "the copies of this step run only {copies} at a time, and the rest wait for {resource}"
             );
-            Diagnostic::new(Code::StepWaits, message).help(to_share(resource))
+            Diagnostic::new(Code::StepWaits, message).help(to_share(case, resource))
         }
         Verdict::Runs(_) | Verdict::Unchecked(_) => return None,
     })
 }
 
-fn to_share(resource: &Resource) -> &'static str {
+fn to_share(case: &Case<'_, '_>, resource: &Resource) -> &'static str {
+    let holds_by_node =
+        |held: &Allocation| held.memory_mib > 0 && matches!(held.memory, Some(Memory::PerNode(_)));
     match resource {
+        // With `--exact` alone it would go on to wait for memory.
+        Resource::WholeNodes if case.prediction.allocation().is_some_and(holds_by_node) => {
+            "a step takes all the job's CPUs and memory on its nodes unless it has `--exact` and a `--mem` of its own"
+        }
         Resource::WholeNodes => "a step takes all the job's CPUs on its nodes unless it has `--exact`",
         Resource::Cpus => "to run them side by side, give the job more CPUs, or the step `--overlap`",
         Resource::Memory => "a step takes all of the job's `--mem` unless it has a `--mem` of its own",

@@ -49,3 +49,16 @@ fn steps_are_judged_only_where_the_shell_has_no_say() {
         assert_eq!(json!(steps.iter().map(|step| &step["verdict"]).collect::<Vec<_>>()), verdicts, "{lines}");
     }
 }
+
+#[test]
+fn the_advice_for_steps_side_by_side_is_enough() {
+    let check = |job: &str, step: &str| {
+        seen(&mut sfit(&format!(
+            "check --site demo -n 2 {job} --wrap 'srun -n1 {step} a & srun -n1 {step} b'"
+        )))
+    };
+    assert!(check("--mem=4G", "").contains("`--exact` and a `--mem` of its own"));
+    assert!(!check("--mem=4G", "--exact --mem=2G").contains("warning"));
+    assert!(check("--mem-per-cpu=2G", "").contains("unless it has `--exact`\n"));
+    assert!(!check("--mem-per-cpu=2G", "--exact").contains("warning"));
+}

@@ -202,7 +202,11 @@ fn memory(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall, found: 
         }
         _ => String::new(),
     };
-    with_default(case, partition, found.label(format!("{times}the largest offers {}", Mib(short.capacity))))
+    let found = found.label(format!("{times}the largest offers {}", Mib(short.capacity)));
+    if short.capacity == 1 && !case.memory_is_default() {
+        return found.help("RealMemory is not set for these nodes, so Slurm counts 1M whatever they have");
+    }
+    with_default(case, partition, found)
 }
 
 pub(super) fn with_default(case: &Case<'_, '_>, partition: &Partition, found: Diagnostic) -> Diagnostic {

@@ -70,6 +70,10 @@ fn for_shortfall(
         Resource::CpusNearGres => [narrower(), without(case, &[Opt::GresFlags])].concat(),
         Resource::CpusAllowed => [narrower(), without(case, &[Opt::Exclusive])].concat(),
         Resource::CpusAsSpread => [narrower(), without(case, SPREAD)].concat(),
+        // RealMemory is not set, and no program lives in 1M.
+        Resource::Memory if short.capacity == 1 && !case.memory_is_default() => {
+            vec![Remedy::new(0, [Edit::Memory(None)])]
+        }
         Resource::Memory => {
             let per_node = matches!(case.shape.memory, Some(Memory::PerNode(_)));
             let shared = if per_node { Vec::new() } else { without(case, &[Opt::Exclusive]) };

@@ -7,11 +7,11 @@ use super::fields::check_batch_features;
 use super::gres::{Checker, Counts};
 use super::limits::{Amounts, Standing, WallTime};
 use super::shape::Shape;
-use super::{Cause, GresFault, Model, Rejection, Unchecked};
+use super::{Cause, FieldFault, GresFault, Model, Rejection, Unchecked};
 use crate::job::{JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::site::{EnforcePartLimits, HeldGres, License, NodeClass, Partition};
 use crate::slurm::feature::Constraint;
-use crate::slurm::{NodeSet, SlurmError, array};
+use crate::slurm::{NodeSet, SlurmError, array, dependency};
 
 const DEFAULT_MAX_ARRAY_SIZE: u32 = 1001;
 
@@ -109,6 +109,7 @@ impl<'a> Model<'a> {
         }
         excluded?;
         self.check_node_counts(&shape)?;
+        dependency::check(desc.dependency.as_deref().unwrap_or_default()).map_err(FieldFault::Dependency)?;
         let (constraint, prefer) = (constraint?, prefer?);
         check_batch_features(desc, prefer.as_ref().or(constraint.as_ref()), self.release)?;
         self.find_reservation(desc, unchecked)?;

@@ -4,6 +4,7 @@ use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
 use crate::site::{Access, ClassId, PartitionState};
 use crate::slurm::NodeSet;
+use crate::slurm::dependency::BadDependency;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cause {
@@ -204,6 +205,8 @@ pub enum FieldFault {
     TresPrefix { entry: String, prefix: &'static str },
     #[error("`--batch` names `{name}`, which is not among the features that the job's nodes are chosen by")]
     BatchFeature { name: String },
+    #[error("`--dependency` {0}")]
+    Dependency(BadDependency),
 }
 
 /// A GRES request that contradicts itself or the site.

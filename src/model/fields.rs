@@ -86,6 +86,7 @@ impl From<FieldFault> for Rejection {
             FieldFault::NoWorkDir => SlurmError::NoWorkDir,
             FieldFault::TresPrefix { .. } => SlurmError::InvalidTres,
             FieldFault::BatchFeature { .. } => SlurmError::BatchConstraint,
+            FieldFault::Dependency(_) => SlurmError::Dependency,
         };
         Self::new(error, Cause::Field(fault))
     }

@@ -14,6 +14,8 @@ pub enum SlurmError {
     BatchConstraint,
     #[error("Job --batch option is invalid or not a subset of --constraints")]
     BatchConstraints,
+    #[error("Job dependency problem")]
+    Dependency,
     #[error("User's group not permitted to use this partition")]
     GroupDenied,
     #[error("Invalid account or account/partition combination specified")]

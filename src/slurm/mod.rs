@@ -1,6 +1,7 @@
 //! Slurm's vocabulary: the values that requests and sites are both written in.
 
 pub mod array;
+pub mod dependency;
 pub mod error;
 pub mod feature;
 pub mod hostlist;

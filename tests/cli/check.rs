@@ -217,3 +217,15 @@ fn it_says_when_words_alone_do_not_give_the_adjusted_job() {
     };
     insta::assert_snapshot!(check("text") + &check("args"));
 }
+
+#[test]
+fn where_real_memory_is_not_set_the_fix_is_to_ask_for_none() {
+    let text = transcript("story-queue-order", &["-p small_jobs --mem=4G"]);
+    assert!(text.contains("RealMemory is not set") && text.contains("fix: without --mem "), "{text}");
+}
+
+#[test]
+fn a_malformed_dependency_is_refused() {
+    let lines = ["-d afterok:", "-d 'afterok:Submitted batch job 7'", "-d aftrok:7", "-d afterok:7"];
+    insta::assert_snapshot!(transcript("story-memory-per-cpu", &lines));
+}

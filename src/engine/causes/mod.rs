@@ -95,6 +95,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 FieldFault::NegativeNice => &[Opt::Nice],
                 FieldFault::Reboot => &[Opt::Reboot],
                 FieldFault::BatchFeature { .. } => &[Opt::Batch],
+                FieldFault::Dependency(_) => &[Opt::Dependency],
                 _ => &[],
             };
             at(Code::InvalidValue, fault.to_string(), options)

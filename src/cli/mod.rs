@@ -18,9 +18,10 @@ mod test;
 mod why;
 mod words;
 
+use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use output::{Failure, Status};
 use shared::Shared;
@@ -85,19 +86,29 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
     }
 }
 
-pub fn main() -> ExitCode {
+/// Only the commands that run once for each job. Describing them all would be a third of a check's work.
+fn per_job_commands() -> clap::Command {
+    Shared::augment_args(clap::Command::new("sfit"))
+        .subcommand(check::Args::augment_args(clap::Command::new("check")))
+        .subcommand(sbatch::Args::augment_args(clap::Command::new("sbatch")))
+}
+
+/// Fails with the words as they were put to clap.
+fn parse(command: clap::Command) -> Result<Cli, (clap::Error, Vec<OsString>)> {
     // As in a shell, a variable that is empty is one that is not set.
-    let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
     let unless_empty =
         |option: clap::Arg| if option.get_env().is_some_and(is_empty) { option.env(None) } else { option };
-    let command =
-        Cli::command().mut_args(unless_empty).mut_subcommands(|command| command.mut_args(unless_empty));
+    let command = command.mut_args(unless_empty).mut_subcommands(|command| command.mut_args(unless_empty));
     let words = sbatch::unlinked(std::env::args_os().collect(), |words| words::set_apart(&command, words));
-    let parsed =
-        command.try_get_matches_from(&words).and_then(|mut found| Cli::from_arg_matches_mut(&mut found));
-    let result = match parsed {
+    let found = command.try_get_matches_from(&words);
+    found.and_then(|mut found| Cli::from_arg_matches_mut(&mut found)).map_err(|error| (error, words))
+}
+
+pub fn main() -> ExitCode {
+    let result = match parse(per_job_commands()).or_else(|_| parse(Cli::command())) {
         Ok(cli) => dispatch(cli),
-        Err(error) => sbatch::despite(&error, &words).unwrap_or_else(|| error.exit()),
+        Err((error, words)) => sbatch::despite(&error, &words).unwrap_or_else(|| error.exit()),
     };
     result.unwrap_or_else(|failure| failure.report()).into()
 }

@@ -161,14 +161,21 @@ impl Request {
     /// Some options are shared: a component gets those of the components before it and, more weakly,
     /// those anywhere on the command line.
     pub(super) fn choices(&self, component: usize) -> impl Iterator<Item = Choice<'_>> {
-        let others = if self.components() > 1 { self.components() } else { 0 };
-        let anywhere = (0..others)
+        let (shared, hint) = match self.components() {
+            1 => (Vec::new(), None),
+            _ => (self.shared_choices(component), self.hint_from_before(component)),
+        };
+        shared.into_iter().chain(self.own_choices(component)).chain(hint)
+    }
+
+    /// What a component of a heterogeneous job takes from the command line, and from those before it.
+    fn shared_choices(&self, component: usize) -> Vec<Choice<'_>> {
+        let anywhere = (0..self.components())
             .flat_map(|other| self.own_choices(other))
             .filter(Choice::is_on_command_line)
             .map(|choice| Choice { weight: Weight::Inherited, ..choice });
-        let before = (0..component.min(others)).flat_map(|earlier| self.own_choices(earlier));
-        let shared = anywhere.chain(before).filter(|choice| choice.option.is_shared_by_components());
-        shared.chain(self.own_choices(component)).chain(self.hint_from_before(component.min(others)))
+        let before = (0..component.min(self.components())).flat_map(|earlier| self.own_choices(earlier));
+        anywhere.chain(before).filter(|choice| choice.option.is_shared_by_components()).collect()
     }
 
     /// sbatch sets `SLURM_HINT` for the job, and then finds it there when it reads the next component.

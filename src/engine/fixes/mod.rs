@@ -21,7 +21,7 @@ use crate::rules::{RuleError, Shape};
 
 const MOST_FIXES: usize = 3;
 /// How many remedies are tried before the search gives up, and how many more once it has a fix.
-const TRIES: usize = 150;
+const TRIES: usize = 600;
 const FURTHER_TRIES: usize = 8;
 /// A fix that changes more options than this comes after all that change fewer.
 const FEW_CHANGES: usize = 3;

@@ -2,6 +2,7 @@
 
 use super::{GresFault, Model};
 use crate::job::JobDesc;
+use crate::slurm::number::narrow;
 use crate::slurm::tres;
 
 /// What a job asks of one GRES and type. Zero is unset.
@@ -84,10 +85,6 @@ impl Counts {
 pub(super) enum Checker {
     Sbatch,
     Controller { per_task_lost: bool },
-}
-
-pub(super) fn narrow(count: u64) -> u32 {
-    u32::try_from(count).unwrap_or(u32::MAX)
 }
 
 impl Model<'_> {

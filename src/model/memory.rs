@@ -1,9 +1,10 @@
 //! What Slurm itself does about MaxMemPerCPU and MaxMemPerNode, faults included.
 
-use super::gres::{Counts, narrow};
+use super::gres::Counts;
 use super::{Cause, Model};
 use crate::job::Memory;
 use crate::site::{NodeClass, OverSubscribe, Partition};
+use crate::slurm::number::narrow;
 
 /// The part of a job that a partition's memory limit can change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -21,7 +21,6 @@ pub use draft::{Adjusted, Draft};
 pub use promises::{Trouble, is_raised};
 pub use shape::{GresAsk, Per, Shape};
 pub use sizing::Sizing;
-pub(crate) use sizing::narrow;
 
 use crate::job::User;
 use crate::predict::{Job, Prediction, Predictor};

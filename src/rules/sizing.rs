@@ -7,6 +7,7 @@ use crate::report::words::count;
 use crate::site::accounting::Tres;
 use crate::site::{NodeClass, Partition};
 use crate::slurm::memory::Mib;
+use crate::slurm::number::narrow;
 
 /// One job in one partition.
 #[derive(Debug, Clone)]
@@ -246,11 +247,6 @@ impl Sizing {
             self.limit.unwrap_or(0)
         )
     }
-}
-
-/// A count too large for 32 bits is too large for any cluster.
-pub(crate) fn narrow(number: u64) -> u32 {
-    u32::try_from(number).unwrap_or(u32::MAX)
 }
 
 /// Whether the same job with other CPUs or another layout might escape it.

@@ -19,6 +19,11 @@ pub fn leading_or_zero(text: &str) -> (i64, &str) {
     leading(text).unwrap_or((0, text))
 }
 
+/// A count in 32 bits, or the most that they hold.
+pub fn narrow(count: u64) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

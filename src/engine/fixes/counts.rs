@@ -5,7 +5,8 @@ use super::{Remedy, loss};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory};
 use crate::request::Opt;
-use crate::rules::{Per, Shape, narrow};
+use crate::rules::{Per, Shape};
+use crate::slurm::number::narrow;
 
 /// The same tasks on other nodes take nothing away, but may not be what the program can use.
 const RESPREAD: u32 = 15;

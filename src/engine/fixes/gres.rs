@@ -7,8 +7,9 @@ use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory};
 use crate::model::GresFault;
 use crate::request::Opt;
-use crate::rules::{GresAsk, Per, narrow};
+use crate::rules::{GresAsk, Per};
 use crate::site::NodeGres;
+use crate::slurm::number::narrow;
 use crate::slurm::spelling::nearest;
 
 const OTHER_TYPE: Cost = 25;

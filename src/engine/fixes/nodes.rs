@@ -7,8 +7,9 @@ use crate::engine::case::{Case, SPREAD};
 use crate::job::{Edit, Memory};
 use crate::model::{ClassFit, Resource, Shortfall};
 use crate::request::Opt;
-use crate::rules::{Per, narrow};
+use crate::rules::Per;
 use crate::site::Partition;
+use crate::slurm::number::narrow;
 
 /// The nearest classes are the ones that a mild remedy can reach.
 const CLASSES: usize = 3;

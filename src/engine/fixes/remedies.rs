@@ -7,10 +7,11 @@ use crate::job::{Edit, Extra, Memory, TimeLimit};
 use crate::model::Cause;
 use crate::model::limits::{Breach, SetBy};
 use crate::request::{Opt, RequestError};
-use crate::rules::{GresAsk, Per, narrow};
+use crate::rules::{GresAsk, Per};
 use crate::site::accounting::{Limit, Tres};
 use crate::site::{NodeClass, Partition, PartitionState};
 use crate::slurm::memory;
+use crate::slurm::number::narrow;
 use crate::slurm::spelling::nearest;
 
 const RESPELL: Cost = 0;

@@ -4,9 +4,9 @@ use super::cores::{Packing, first_cores};
 use super::supply::Supply;
 use super::{Demand, PerGres, PerSocket, Stage};
 use crate::job::{CoreSpec, Memory};
-use crate::model::gres::narrow;
 use crate::model::vacancy::InUse;
 use crate::site::{NodeClass, Unit};
+use crate::slurm::number::narrow;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Capacity {

@@ -7,9 +7,10 @@ use super::supply::free_devices;
 use super::{Demand, Miss, PerGres, PerSocket};
 use crate::job::{CoreSpec, Memory};
 use crate::model::Share;
-use crate::model::gres::{GresAsk, narrow};
+use crate::model::gres::GresAsk;
 use crate::model::vacancy::add_gres;
 use crate::site::{HeldGres, NodeClass, Unit};
+use crate::slurm::number::narrow;
 
 #[derive(Debug, Default)]
 pub(in crate::model) struct Placement {

@@ -2,12 +2,13 @@
 
 use crate::job::Memory;
 use crate::model::Model;
-use crate::model::gres::{GresAsk, narrow};
+use crate::model::gres::GresAsk;
 use crate::model::memory::Size;
 use crate::model::shape::Shape;
 use crate::site::{NodeClass, OverSubscribe, Partition, Select, Site, Unit};
 use crate::slurm::Release;
 use crate::slurm::feature::Constraint;
+use crate::slurm::number::narrow;
 
 /// What `--hint=multithread` sends as tasks per core.
 const NO_TASK_LIMIT: u32 = 0xffff;

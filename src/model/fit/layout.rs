@@ -6,8 +6,8 @@ use super::Demand;
 use super::choose::{Choice, Pick};
 use super::pool::Kind;
 use crate::job::NodeSpread;
-use crate::model::gres::narrow;
 use crate::slurm::NodeId;
+use crate::slurm::number::narrow;
 
 /// Consecutive nodes with the same number of tasks.
 #[derive(Debug, Clone)]

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use super::pool::Kind;
 use super::supply::Supply;
 use super::{Demand, PerGres, PerSocket};
-use crate::model::gres::{GresAsk, narrow};
+use crate::model::gres::GresAsk;
 use crate::site::{NodeClass, Unit};
+use crate::slurm::number::narrow;
 
 /// No limit on tasks, which only `--overcommit` allows.
 const ANY: u32 = u32::MAX;

@@ -7,11 +7,12 @@ use super::supply::free_devices;
 use super::tally::Tally;
 use super::{Demand, NodeRange, Stage};
 use crate::job::Memory;
-use crate::model::gres::{GresAsk, narrow};
+use crate::model::gres::GresAsk;
 use crate::model::vacancy::{InUse, Vacancy};
 use crate::model::{ClassFit, Resource, Shortfall};
 use crate::site::{NodeClass, Unit};
 use crate::slurm::NodeSet;
+use crate::slurm::number::narrow;
 
 /// What one node must give, at the least.
 #[derive(Debug, Clone, Copy)]

@@ -3,8 +3,8 @@
 use super::offer::{Offer, Pass, units_for_tasks};
 use super::pool::Kind;
 use super::{Demand, NodeRange, PerGres};
-use crate::model::gres::narrow;
 use crate::site::Unit;
+use crate::slurm::number::narrow;
 
 /// Counts go below zero when the job has more than it needs.
 #[derive(Debug, Clone)]

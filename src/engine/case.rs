@@ -84,7 +84,7 @@ impl<'c, 'a> Case<'c, 'a> {
     pub fn survey(&self, partition: &Partition) -> Vec<ClassFit> {
         let busy = matches!(self.prediction.cause(), Some(Cause::Busy { .. }));
         let occupancy = if busy { Occupancy::Loaded } else { Occupancy::Idle };
-        let mut fits = self.model.survey(&self.prediction.desc, self.user, partition, occupancy);
+        let mut fits = self.model.survey(&self.prediction.desc, partition, occupancy);
         for ClassFit { shortfalls, .. } in &mut fits {
             // Memory that a node lacks also makes Slurm ask for CPUs that it lacks, which is no second fault.
             if shortfalls

@@ -27,7 +27,7 @@ impl GresAsk<'_> {
     }
 
     pub fn is_shared(&self) -> bool {
-        matches!(self.name, "shard" | "mps")
+        tres::is_shared(self.name)
     }
 
     fn has_count(&self) -> bool {

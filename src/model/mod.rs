@@ -96,13 +96,7 @@ impl<'a> Model<'a> {
     }
 
     /// How each class of a partition's nodes measures up to a job, whether or not the job gets that far.
-    pub fn survey(
-        &self,
-        desc: &JobDesc,
-        _user: &User,
-        partition: &Partition,
-        occupancy: Occupancy,
-    ) -> Vec<ClassFit> {
+    pub fn survey(&self, desc: &JobDesc, partition: &Partition, occupancy: Occupancy) -> Vec<ClassFit> {
         let required = self.find_nodes(desc.req_nodes.as_deref(), false).unwrap_or_default();
         let excluded = self.find_nodes(desc.exc_nodes.as_deref(), true).unwrap_or_default();
         let constraint = self

@@ -8,7 +8,7 @@ use thiserror::Error;
 use super::names::Names;
 use super::{Member, PlacedLine};
 use crate::slurm::hostlist::{self, BadHostList, HostList};
-use crate::slurm::{NodeId, NodeSet};
+use crate::slurm::{NodeId, NodeSet, tres};
 
 /// An index into [`Nodes::classes`].
 pub type ClassId = usize;
@@ -174,7 +174,7 @@ impl NodeGres {
 
     /// Whether it is a share of a GPU.
     pub fn is_shared(&self) -> bool {
-        matches!(self.name.as_str(), "shard" | "mps")
+        tres::is_shared(&self.name)
     }
 }
 

@@ -37,6 +37,11 @@ fn read(entry: &str) -> Option<Tres<'_>> {
     })
 }
 
+/// Whether a GRES of this name is a share of a GPU.
+pub fn is_shared(name: &str) -> bool {
+    matches!(name, "shard" | "mps")
+}
+
 /// A count with an optional unit: `K` and `KiB` are 1024, `KB` is 1000, and so on up to `P`.
 pub fn count(text: &str) -> Option<u64> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));

@@ -149,7 +149,7 @@ impl Demand<'_> {
             .map(|cores| cores.saturating_mul(threads).min(counts.tasks_per_socket.unwrap_or(u32::MAX)))
             .sum::<u32>();
         let sized_by_gpus = self.shape.gres.iter().any(|ask| self.cpus_per_unit(ask) > 0);
-        if !self.shape.is_exclusive() && !self.whole_nodes && !sized_by_gpus {
+        if !self.whole_nodes && !sized_by_gpus {
             tasks = tasks.min(counts.tasks_per_node.unwrap_or(u32::MAX));
         }
         let mut cpus = all;

@@ -111,6 +111,12 @@ impl<'d> Demand<'d> {
         self.shape.desc.flags.overcommit
     }
 
+    /// A node's CPUs on paper. With tasks per core, Slurm credits it with all that those tasks would take.
+    pub(super) fn nominal_cpus(&self, class: &NodeClass) -> u32 {
+        let tasks = self.tasks_per_core.unwrap_or(0).saturating_mul(class.cores());
+        class.cpus.max(tasks.saturating_mul(self.cpus_per_task()))
+    }
+
     /// How many CPUs of each core the job can use.
     pub(super) fn threads(&self, class: &NodeClass) -> u32 {
         if self.select.one_task_per_core && self.gres_cpus_per_node > 0 {

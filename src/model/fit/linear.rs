@@ -27,12 +27,9 @@ impl<'d> Demand<'d> {
             return None;
         }
         let per_task = self.cpus_per_task();
-        let packed = self
-            .tasks_per_core
-            .map_or(0, |tasks| tasks.saturating_mul(class.cores()).saturating_mul(per_task));
         let wanted =
             self.shape.counts.tasks_per_node.map_or(u32::MAX, |tasks| tasks.saturating_mul(per_task));
-        Some(Capacity { cpus: class.cpus.max(packed).min(wanted), ..Capacity::default() })
+        Some(Capacity { cpus: self.nominal_cpus(class).min(wanted), ..Capacity::default() })
     }
 
     /// Node definitions are let in one at a time, lightest first, until the job fits.

@@ -84,10 +84,7 @@ impl<'d> Demand<'d> {
     /// The line that sbatch prints if the node's definition is too small. Per-CPU memory is not multiplied here.
     fn too_small(&self, class: &NodeClass) -> Option<&'static str> {
         let desc = self.shape.desc;
-        let packed = self
-            .tasks_per_core
-            .map_or(0, |tasks| tasks.saturating_mul(class.cores()).saturating_mul(self.cpus_per_task()));
-        if self.size.pn_min_cpus > class.cpus.max(packed) {
+        if self.size.pn_min_cpus > self.nominal_cpus(class) {
             Some("CPU count per node can not be satisfied")
         } else if self.size.memory.mib() > class.real_memory {
             Some("Memory specification can not be satisfied")

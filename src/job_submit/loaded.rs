@@ -8,7 +8,7 @@ use super::run::{End, Run};
 use super::view::Sender;
 use super::{Host, SCRIPT_PATH};
 use crate::job::{JobDesc, User};
-use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Source};
+use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Source, own_lua};
 use crate::site::QueuedJob;
 
 /// ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR.
@@ -29,21 +29,17 @@ impl Loaded {
         let sandbox = Sandbox::new(&host.options.sandbox)?;
         let dialect = host.dialect(&sandbox)?;
         sandbox.emulate(dialect)?;
-        let calls: Table =
-            sandbox.call(&sandbox.load_own(include_str!("../../lua/job_submit/host.lua"))?, {
-                let (release, lua) = (host.release, sandbox.lua());
-                let constants = CONSTANTS.iter().filter(|constant| (constant.exists)(release));
-                let constants =
-                    lua.create_table_from(constants.map(|constant| (constant.name, constant.access as f64)))?;
-                constants.raw_set(
-                    "CLUSTER_NAME",
-                    host.site.config.cluster_name.as_deref().map(str::to_lowercase),
-                )?;
-                let library =
-                    FUNCTIONS.iter().filter(|entry| (entry.exists)(release)).map(|entry| entry.name);
-                let partitions = host.site.partitions.iter().map(|partition| partition.name.as_str());
-                (constants, lua.create_sequence_from(library)?, lua.create_sequence_from(partitions)?)
-            })?;
+        let calls: Table = sandbox.call(&sandbox.load_own(own_lua!("job_submit/host.lua"))?, {
+            let (release, lua) = (host.release, sandbox.lua());
+            let constants = CONSTANTS.iter().filter(|constant| (constant.exists)(release));
+            let constants =
+                lua.create_table_from(constants.map(|constant| (constant.name, constant.access as f64)))?;
+            constants
+                .raw_set("CLUSTER_NAME", host.site.config.cluster_name.as_deref().map(str::to_lowercase))?;
+            let library = FUNCTIONS.iter().filter(|entry| (entry.exists)(release)).map(|entry| entry.name);
+            let partitions = host.site.partitions.iter().map(|partition| partition.name.as_str());
+            (constants, lua.create_sequence_from(library)?, lua.create_sequence_from(partitions)?)
+        })?;
         let script = sandbox.load(&Source { name: SCRIPT_PATH.into(), ..host.script.clone() })?;
         let (submit, modify) = (calls.raw_get("submit")?, calls.raw_get("modify")?);
         let mut loaded = Self { submit, modify, dialect, loading: Run::default(), sandbox };

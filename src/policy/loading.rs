@@ -11,7 +11,7 @@ use super::api::{self, Call, FUNCTIONS, Question, Records};
 use super::shipped;
 use super::turn::LuaRule;
 use crate::rules::{Rule, Rules, Stage};
-use crate::sandbox::{Failure, Sandbox, Settings, Source};
+use crate::sandbox::{Failure, Sandbox, Settings, Source, own_lua};
 
 /// One policy's Lua, which its rules share.
 pub(super) struct Policy {
@@ -76,7 +76,7 @@ fn bind(sandbox: &Sandbox) -> Result<Table, Failure> {
         move |_: &Lua, (_, name): (Value, Value)| Err::<(), _>(api::unknown("sfit", &name, names()));
     let [get, set, partition, builtin] = Question::OWN;
     sandbox.call(
-        &sandbox.load_own(include_str!("../../lua/policy/binding.lua"))?,
+        &sandbox.load_own(own_lua!("policy/binding.lua"))?,
         (names().collect::<Vec<_>>(), sandbox.lua().create_function(unknown)?, get, set, partition, builtin),
     )
 }
@@ -116,7 +116,7 @@ impl Loading<'_> {
     pub fn include(&self, name: &str, settings: Option<Table>) -> mlua::Result<()> {
         let source = shipped::named(name).map_err(mlua::Error::runtime)?;
         let (sandbox, lua) = (&self.policy.sandbox, self.policy.sandbox.lua());
-        let chunk = sandbox.load_own(&String::from_utf8_lossy(&source.text)).map_err(mlua::Error::runtime)?;
+        let chunk = sandbox.load_own(&source.text).map_err(mlua::Error::runtime)?;
 
         // A shipped policy reads all its settings as it loads, so one that it has not read is misspelt.
         let (given, read) = (settings.map_or_else(|| lua.create_table(), Ok)?, RefCell::new(HashSet::new()));

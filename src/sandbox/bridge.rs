@@ -46,8 +46,8 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
     })?;
     bridge.offer(lua, "load_outside", |bridge, lua, (real, package): (Table, Table)| {
         let host = &bridge.compiler.host;
-        own_code(lua, include_str!("../../lua/sandbox/handle.lua"))?.call::<()>((host, &real))?;
-        own_code(lua, include_str!("../../lua/sandbox/outside.lua"))?.call::<Table>((host, real, package))
+        own_code(lua, own_lua!("sandbox/handle.lua"))?.call::<()>((host, &real))?;
+        own_code(lua, own_lua!("sandbox/outside.lua"))?.call::<Table>((host, real, package))
     })?;
     bridge.offer(lua, "rehearse", Bridge::rehearse)?;
     bridge.offer(lua, "caught", |bridge, lua, problem: Value| {

@@ -3,6 +3,14 @@
 //! A script in it runs no command, writes nothing, loads no native module and reads only one folder.
 //! Stubs stand in for the rest. Only [`Sandbox::emulate`] and [`Coverage`] need Lua 5.4.
 
+/// A file of `lua/` as build.rs has compiled it, for [`Sandbox::load_own`].
+macro_rules! own_lua {
+    ($file:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/lua/", $file))
+    };
+}
+pub(crate) use own_lua;
+
 mod bridge;
 mod compiler;
 mod coverage;
@@ -36,11 +44,8 @@ use watch::Watch;
 const MEMORY_MIB: usize = 64;
 /// What Lua calls sfit's own code in a message.
 const OWN_CHUNK: &str = "sfit";
-const PRELUDE: [&str; 3] = [
-    include_str!("../../lua/sandbox/guards.lua"),
-    include_str!("../../lua/sandbox/library.lua"),
-    include_str!("../../lua/sandbox/state.lua"),
-];
+const PRELUDE: [&[u8]; 3] =
+    [own_lua!("sandbox/guards.lua"), own_lua!("sandbox/library.lua"), own_lua!("sandbox/state.lua")];
 
 /// Makes the value that `require` returns for a module written in Rust.
 #[derive(Clone)]
@@ -134,7 +139,7 @@ impl Sandbox {
     }
 
     /// Compiles Lua that ships with sfit. An error in it is placed at the user's line that called it.
-    pub fn load_own(&self, code: &str) -> Result<Function, Failure> {
+    pub fn load_own(&self, code: &[u8]) -> Result<Function, Failure> {
         Ok(own_code(&self.lua, code)?)
     }
 
@@ -229,7 +234,7 @@ impl Sandbox {
     pub fn emulate(&self, dialect: Dialect) -> Result<(), Failure> {
         let host = &self.compiler.host;
         host.raw_set("bit32", dialect::bit32(&self.lua)?)?;
-        self.call::<()>(&self.load_own(include_str!("../../lua/sandbox/dialect.lua"))?, host)?;
+        self.call::<()>(&self.load_own(own_lua!("sandbox/dialect.lua"))?, host)?;
         self.compiler.dialect.set(Some(dialect));
         let certain = matches!(dialect, Dialect::Certain(_));
         self.call(&host.raw_get("become")?, (dialect.version().to_string(), certain))
@@ -250,7 +255,7 @@ impl Sandbox {
     }
 }
 
-fn own_code(lua: &Lua, code: &str) -> mlua::Result<Function> {
+fn own_code(lua: &Lua, code: &[u8]) -> mlua::Result<Function> {
     lua.load(code).set_name(format!("={OWN_CHUNK}")).into_function()
 }
 

@@ -14,7 +14,7 @@ use bench::Bench;
 use setup::{Setup, Words};
 
 use crate::job_submit;
-use crate::sandbox::{Failure, Sandbox, Settings, Source, json};
+use crate::sandbox::{Failure, Sandbox, Settings, Source, json, own_lua};
 use crate::slurm::release::Version;
 use crate::slurm::spelling;
 
@@ -110,10 +110,10 @@ fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, Failure> {
     let lua = sandbox.lua();
     let nearest = lua.create_function(nearest)?;
     let fields = lua.create_sequence_from(job_submit::fields::JOB_DESC.iter().map(|field| field.name))?;
-    let expect = sandbox.load_own(include_str!("../../lua/testing/expect.lua"))?;
+    let expect = sandbox.load_own(own_lua!("testing/expect.lua"))?;
     let matchers: Table = sandbox.call(&expect, &nearest)?;
     sandbox.call(
-        &sandbox.load_own(include_str!("../../lua/testing/api.lua"))?,
+        &sandbox.load_own(own_lua!("testing/api.lua"))?,
         (lua.create_function(send)?, matchers, nearest, fields),
     )
 }

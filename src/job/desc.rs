@@ -1,5 +1,6 @@
 //! The message that sbatch sends. Fields have the names that `job_submit.lua` knows them by.
 
+use super::CarriedFields;
 use crate::slurm::time::TimeLimit;
 
 /// A count that the user gave, or that sbatch worked out from other options. Slurm tells them apart.
@@ -115,13 +116,6 @@ pub struct User {
     pub groups: Option<Vec<String>>,
 }
 
-/// The value of a field that the model does not read.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Carried {
-    Number(u64),
-    Text(String),
-}
-
 /// Memory and disk are in MiB. Lists and TRES are text, as the controller gets them: a site's script
 /// may read and rewrite that text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -177,5 +171,5 @@ pub struct JobDesc {
     pub deadline: Option<String>,
     pub flags: Flags,
     /// Every other field that is set, by its `job_desc` name: `name`, `comment`, `mail_user`, `nice`.
-    pub carried: Vec<(&'static str, Carried)>,
+    pub carried: CarriedFields,
 }

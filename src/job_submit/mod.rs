@@ -101,7 +101,7 @@ impl<'a> Host<'a> {
     pub fn submit(&self, job: &mut JobDesc, user: &User, request: &Request, component: usize) -> Run {
         // The controller does both before it calls the script.
         if user.uid != Some(0) {
-            job.carried.retain(|(name, _)| *name != "priority");
+            job.carried.remove("priority");
         }
         fields::note_defaults(job);
         self.run(job, Sender { user, request: Some((request, component)) }, None)

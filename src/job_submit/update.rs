@@ -85,6 +85,6 @@ pub fn update(words: &[String], release: &Release) -> Result<JobDesc, UpdateErro
         };
         set(field.name, value);
     }
-    job.carried.push(("mail_type", crate::job::Carried::Number(Width::U16.no_val())));
+    job.carried.set("mail_type", Width::U16.no_val());
     Ok(job)
 }

@@ -1,24 +1,20 @@
 //! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
 
 use super::{Cause, FieldFault, Model, Outcome, Rejection, Verdict};
-use crate::job::{Carried, JobDesc, User};
+use crate::job::{JobDesc, User};
 use crate::slurm::feature::Constraint;
 use crate::slurm::{Release, SlurmError};
 
 /// A nice value of 0, as it is sent.
 const NICE_ZERO: u64 = 1 << 31;
 
-fn carried<'j>(desc: &'j JobDesc, name: &str) -> Option<&'j Carried> {
-    desc.carried.iter().find(|(field, _)| *field == name).map(|(_, value)| value)
-}
-
 impl Model<'_> {
     /// The refusal of what only an admin may ask for. It comes before any `job_submit` plugin, which may set these.
     pub fn check_before_filter(&self, desc: &JobDesc, user: &User) -> Option<Outcome> {
-        let fault = match (carried(desc, "nice"), carried(desc, "reboot")) {
+        let fault = match (desc.carried.number("nice"), desc.carried.number("reboot")) {
             _ if user.uid == Some(0) => return None,
-            (Some(Carried::Number(..NICE_ZERO)), _) => FieldFault::NegativeNice,
-            (_, Some(Carried::Number(1..))) => FieldFault::Reboot,
+            (Some(..NICE_ZERO), _) => FieldFault::NegativeNice,
+            (_, Some(1..)) => FieldFault::Reboot,
             _ => return None,
         };
         let Rejection { refusal, cause } = fault.into();
@@ -27,7 +23,7 @@ impl Model<'_> {
     }
 
     pub(super) fn check_fields(&self, desc: &JobDesc) -> Result<(), FieldFault> {
-        let emptied = |name| matches!(carried(desc, name), Some(Carried::Text(text)) if text.is_empty());
+        let emptied = |name| desc.carried.text(name) == Some("");
         if emptied("script") {
             return Err(FieldFault::NoScript);
         }
@@ -65,7 +61,7 @@ pub(super) fn check_batch_features(
     constraint: Option<&Constraint>,
     release: &Release,
 ) -> Result<(), Rejection> {
-    let Some(Carried::Text(text)) = carried(desc, "batch_features") else { return Ok(()) };
+    let Some(text) = desc.carried.text("batch_features") else { return Ok(()) };
     let chosen_by =
         |name: &&str| constraint.is_some_and(|constraint| constraint.names().any(|own| own == *name));
     let stray = text.split(['&', '|']).find(|name| !name.is_empty() && !chosen_by(name));

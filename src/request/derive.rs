@@ -4,8 +4,10 @@
 use super::draft::{Draft, Weight};
 use super::values::Nodes;
 use super::{Command, Fault, Opt};
-use crate::job::{Carried, JobDesc, Memory, NodeSpread, Setting};
+use crate::job::{Memory, NodeSpread, Setting};
 use crate::slurm::hostlist::HostList;
+
+const STREAMS: [&str; 3] = ["std_in", "std_out", "std_err"];
 
 /// Most counts travel in 16 bits, and one of their values means unset.
 fn narrow(count: Option<u32>) -> Option<u32> {
@@ -20,7 +22,7 @@ impl Nodes {
 
 impl Draft<'_> {
     /// `operand` is the script, or the command to run.
-    pub(super) fn finish(mut self, operand: Option<&str>) -> Result<JobDesc, Fault> {
+    pub(super) fn finish(&mut self, operand: Option<&str>) -> Result<(), Fault> {
         self.check_exclusions()?;
         self.merge_per_task()?;
         self.check_segment()?;
@@ -31,7 +33,7 @@ impl Draft<'_> {
         self.send_counts(tasks);
         self.send_resources();
         self.send_names(operand);
-        Ok(self.job)
+        Ok(())
     }
 
     fn check_segment(&self) -> Result<(), Fault> {
@@ -80,29 +82,26 @@ impl Draft<'_> {
     fn count_tasks(&mut self) -> Result<u32, Fault> {
         let srun = self.submission.command == Command::Srun;
         let counted = self.nodes.is_some();
-        let nodes = self.nodes.clone().unwrap_or(Nodes { least: 1, ..Nodes::default() });
-        let per_node =
-            self.job.ntasks_per_node.filter(|_| self.tasks.is_none() && (srun || nodes.is_one_count()));
-        let from_per_node = per_node.map(|tasks| nodes.least.wrapping_mul(tasks));
+        let (least, one_count) =
+            self.nodes.as_ref().map_or((1, true), |nodes| (nodes.least, nodes.is_one_count()));
+        let per_node = self.job.ntasks_per_node.filter(|_| self.tasks.is_none() && (srun || one_count));
+        let from_per_node = per_node.map(|tasks| least.wrapping_mul(tasks));
         if self.release.tasks_per_node_sets_tasks && !srun {
             self.tasks = self.tasks.or(from_per_node);
         }
         if let Some(NodeSpread::Plane(size)) = self.job.distribution.nodes
             && !srun
-            && nodes.least.saturating_sub(1).saturating_mul(size) >= self.tasks.unwrap_or(1)
+            && least.saturating_sub(1).saturating_mul(size) >= self.tasks.unwrap_or(1)
         {
-            return Err(Fault::PlanesLeaveNodesEmpty { size, nodes: nodes.least });
+            return Err(Fault::PlanesLeaveNodesEmpty { size, nodes: least });
         }
         let mut estimate = from_per_node.unwrap_or(1);
         match self.tasks {
             Some(tasks) => self.fit_nodes_to(tasks),
-            None if (counted || self.has(Opt::ExtraNodeInfo))
-                && nodes.is_one_count()
-                && per_node.is_none() =>
-            {
+            None if (counted || self.has(Opt::ExtraNodeInfo)) && one_count && per_node.is_none() => {
                 let layout =
                     [self.job.sockets_per_node, self.job.cores_per_socket, self.job.threads_per_core];
-                estimate = nodes.least.max((self.submission.command == Command::Sbatch).into());
+                estimate = least.max((self.submission.command == Command::Sbatch).into());
                 // srun wants all three counts where the others make do with any.
                 if layout.iter().flatten().count() >= if srun { 3 } else { 1 } {
                     self.tasks = Some(layout.into_iter().flatten().fold(estimate, u32::wrapping_mul));
@@ -173,7 +172,7 @@ impl Draft<'_> {
     fn send_resources(&mut self) {
         let prefix = self.gres_prefix();
         let [per_node, per_cpu, per_gpu] = self.memory;
-        let mut gres = self.gpu_list(self.gpus_per_node);
+        let mut gres = self.gpus_per_node.and_then(|gpus| self.gpu_list(gpus));
         for entry in self.gres.iter().flat_map(|gres| gres.split(',')) {
             let comma = if gres.is_some() { "," } else { "" };
             gres.get_or_insert_default().extend([comma, prefix, entry.strip_prefix(prefix).unwrap_or(entry)]);
@@ -200,24 +199,29 @@ impl Draft<'_> {
                 (_, Some(path)) => path.rsplit('/').next().unwrap_or(path),
                 (_, None) => command.name(),
             };
-            self.carry("name", Carried::Text(name.to_owned()));
+            self.job.carried.set("name", name);
         }
+        let has_input = self.has(Opt::Input);
+        let carried = &mut self.job.carried;
         if self.job.flags.hold {
-            self.job.carried.retain(|(field, _)| *field != "priority");
+            carried.remove("priority");
         }
         if let Some(here) = self.submission.work_dir.as_deref() {
-            let folder = self.carried_text("work_dir").map_or_else(|| here.to_owned(), |to| within(here, to));
-            self.carry("work_dir", Carried::Text(folder));
+            let folder = carried.text("work_dir").map_or_else(|| here.to_owned(), |to| within(here, to));
+            carried.set("work_dir", folder);
         }
-        for field in ["std_in", "std_out", "std_err"] {
-            if command != Command::Sbatch {
-                self.job.carried.retain(|(known, _)| *known != field);
-            } else if let Some((file, folder)) = self.carried_text(field).zip(self.carried_text("work_dir")) {
-                self.carry(field, Carried::Text(within(folder, file)));
+        if command != Command::Sbatch {
+            return STREAMS.into_iter().for_each(|stream| carried.remove(stream));
+        }
+        for stream in STREAMS {
+            if let Some(file) = carried.text(stream)
+                && let Some(folder) = carried.text("work_dir")
+            {
+                carried.set(stream, within(folder, file));
             }
         }
-        if command == Command::Sbatch && !self.has(Opt::Input) {
-            self.carry("std_in", Carried::Text("/dev/null".to_owned()));
+        if !has_input {
+            carried.set("std_in", "/dev/null");
         }
     }
 }

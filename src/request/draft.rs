@@ -40,8 +40,8 @@ pub(super) struct Draft<'a> {
     pub hint: &'a str,
     pub hosts: Option<HostList<'a>>,
     pub gres: Option<&'a str>,
-    pub gpus_per_node: &'a str,
-    pub gpus_per_task: &'a str,
+    pub gpus_per_node: Option<&'a str>,
+    pub gpus_per_task: Option<&'a str>,
     pub resources: Option<&'a str>,
     pub segment: Option<u32>,
 }
@@ -62,8 +62,8 @@ impl<'a> Draft<'a> {
             hint: "",
             hosts: None,
             gres: None,
-            gpus_per_node: "",
-            gpus_per_task: "",
+            gpus_per_node: None,
+            gpus_per_task: None,
             resources: None,
             segment: None,
         }
@@ -77,20 +77,6 @@ impl<'a> Draft<'a> {
         self.weight(option) != Weight::Unset
     }
 
-    pub fn carry(&mut self, field: &'static str, value: Carried) {
-        match self.job.carried.iter_mut().find(|(known, _)| *known == field) {
-            Some((_, earlier)) => *earlier = value,
-            None => self.job.carried.push((field, value)),
-        }
-    }
-
-    pub fn carried_text(&self, field: &str) -> Option<&str> {
-        self.job.carried.iter().find_map(|(known, value)| match value {
-            Carried::Text(text) if *known == field => Some(text.as_str()),
-            _ => None,
-        })
-    }
-
     /// How the release starts the name of a GRES in a TRES list.
     pub fn gres_prefix(&self) -> &'static str {
         if self.release.gres_after_slash { "gres/" } else { "gres:" }
@@ -98,7 +84,7 @@ impl<'a> Draft<'a> {
 
     /// `a100:2,v100:1` as a TRES list.
     pub fn gpu_list(&self, gpus: &str) -> Option<String> {
-        let mut list = String::new();
+        let mut list = String::with_capacity(gpus.len() + "gres/gpu:".len());
         for entry in gpus.split(',').filter(|entry| !entry.is_empty()) {
             list.extend([if list.is_empty() { "" } else { "," }, self.gres_prefix(), "gpu:", entry]);
         }
@@ -133,11 +119,11 @@ impl<'a> Draft<'a> {
             Opt::UseMinNodes => flags.use_min_nodes = on,
             Opt::Hold => flags.hold = on,
             Opt::Oversubscribe => self.job.shared = Some(Sharing::Oversubscribe),
-            Opt::Reboot => self.carry("reboot", Carried::Number(1)),
+            Opt::Reboot => self.job.carried.set("reboot", 1),
             Opt::Requeue | Opt::NoRequeue if on => {
-                self.carry("requeue", Carried::Number((option == Opt::Requeue).into()));
+                self.job.carried.set("requeue", u64::from(option == Opt::Requeue));
             }
-            Opt::Requeue | Opt::NoRequeue => self.job.carried.retain(|(field, _)| *field != "requeue"),
+            Opt::Requeue | Opt::NoRequeue => self.job.carried.remove("requeue"),
             _ => {}
         }
     }
@@ -161,7 +147,7 @@ impl<'a> Draft<'a> {
             Opt::Deadline => job.deadline = Some(owned().filter(|_| moment::is_valid(text))?),
             Opt::Time => job.time_limit = Some(values::time_limit(text)?),
             Opt::TimeMin => job.time_min = Some(values::time_limit(text)?),
-            Opt::Clusters => self.carry("clusters", Carried::Text(text.to_owned())),
+            Opt::Clusters => job.carried.set("clusters", text),
 
             Opt::Ntasks => self.tasks = count()?,
             Opt::CpusPerTask => self.cpus_per_task = count()?,
@@ -201,8 +187,8 @@ impl<'a> Draft<'a> {
             Opt::Gres => self.gres = Some(text).filter(|_| !text.eq_ignore_ascii_case("none")),
             Opt::Gpus => self.job.tres_per_job = self.gpu_list(text),
             Opt::GpusPerSocket => self.job.tres_per_socket = self.gpu_list(text),
-            Opt::GpusPerNode => self.gpus_per_node = text,
-            Opt::GpusPerTask => self.gpus_per_task = text,
+            Opt::GpusPerNode => self.gpus_per_node = Some(text),
+            Opt::GpusPerTask => self.gpus_per_task = Some(text),
             Opt::TresPerTask => job.tres_per_task = owned(),
             Opt::GresFlags => self.set_gres_flags(text)?,
             _ => {}
@@ -237,7 +223,7 @@ impl<'a> Draft<'a> {
 
     fn set_carried(&mut self, option: Opt, text: &str) -> Option<()> {
         let check = |valid: bool| valid.then_some(());
-        let (as_text, number) = (|text: &str| Carried::Text(text.to_owned()), Carried::Number);
+        let (as_text, number) = (|text: &str| Carried::from(text), Carried::Number);
         let file = || as_text(if text.eq_ignore_ascii_case("none") { "/dev/null" } else { text });
         let (field, value) = match option {
             Opt::JobName => ("name", as_text(text)),
@@ -277,7 +263,7 @@ impl<'a> Draft<'a> {
             Opt::Switches => {
                 let (count, wait) = text.split_once('@').unwrap_or((text, ""));
                 if let Some(seconds) = time::seconds(wait) {
-                    self.carry("wait4switch", number(seconds.into()));
+                    self.job.carried.set("wait4switch", number(seconds.into()));
                 }
                 ("req_switch", number(values::count(count)?.into()))
             }
@@ -287,7 +273,7 @@ impl<'a> Draft<'a> {
             Opt::CpuFreq => {
                 let fields = ["cpu_freq_min", "cpu_freq_max", "cpu_freq_gov"];
                 for (field, code) in fields.into_iter().zip(values::cpu_frequency(text, self.release)?) {
-                    code.into_iter().for_each(|code| self.carry(field, number(code)));
+                    code.into_iter().for_each(|code| self.job.carried.set(field, number(code)));
                 }
                 return Some(());
             }
@@ -295,7 +281,7 @@ impl<'a> Draft<'a> {
             Opt::WaitAllNodes | Opt::OomKillStep => return check(values::whole(text)? <= 1),
             _ => return Some(()),
         };
-        self.carry(field, value);
+        self.job.carried.set(field, value);
         Some(())
     }
 }

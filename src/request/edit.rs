@@ -1,5 +1,7 @@
 //! Edits to a request. They are kept beside what was typed, and act as its command line will.
 
+use compact_str::{CompactString, ToCompactString, format_compact};
+
 use super::draft::{Choice, Weight};
 use super::per_task::PerTask;
 use super::read::Source;
@@ -16,7 +18,7 @@ pub(super) struct Change {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum To {
-    Value(Option<String>),
+    Value(Option<CompactString>),
     /// It makes way for a rival on the command line, which a variable does by itself.
     Displaced,
     Removed,
@@ -28,13 +30,26 @@ impl Given {
         Choice { option: self.option, value: self.value.as_deref(), weight, given: Some(self) }
     }
 
+    /// Whether it still counts after a change to its option.
+    fn survives(&self, change: Option<&To>) -> bool {
+        match change {
+            Some(To::Displaced) => self.source == Source::Variable,
+            change => change.is_none(),
+        }
+    }
+
     /// A variable can turn an option off.
     pub(super) fn is_on(&self) -> bool {
         self.value.as_deref().is_none_or(values::is_on)
     }
 }
 
-impl Choice<'_> {
+impl<'a> Choice<'a> {
+    /// As if it were on the command line.
+    pub fn typed(option: Opt, value: Option<&'a str>) -> Self {
+        Self { option, value, weight: Weight::Typed, given: None }
+    }
+
     fn is_on_command_line(&self) -> bool {
         self.given.is_none_or(|given| given.source == Source::Argument)
     }
@@ -42,20 +57,22 @@ impl Choice<'_> {
 
 impl Request {
     pub fn apply(&mut self, component: usize, edit: &Edit) {
-        fn text(value: &Option<impl ToString>) -> Option<String> {
-            value.as_ref().map(ToString::to_string)
+        fn text(value: &Option<impl ToCompactString>) -> Option<CompactString> {
+            value.as_ref().map(ToCompactString::to_compact_string)
         }
         if self.is_body() {
             self.edits.push((component, edit.clone()));
         }
         let (option, value) = match edit {
-            Edit::Partition(name) => (Opt::Partition, name.clone()),
-            Edit::Account(name) => (Opt::Account, name.clone()),
-            Edit::Qos(name) => (Opt::Qos, name.clone()),
+            Edit::Partition(name) => (Opt::Partition, text(name)),
+            Edit::Account(name) => (Opt::Account, text(name)),
+            Edit::Qos(name) => (Opt::Qos, text(name)),
             Edit::Time(limit) => (Opt::Time, text(limit)),
             Edit::TimeMin(limit) => (Opt::TimeMin, text(limit)),
-            Edit::Nodes(Some((least, most))) if least == most => (Opt::Nodes, Some(least.to_string())),
-            Edit::Nodes(range) => (Opt::Nodes, range.map(|(least, most)| format!("{least}-{most}"))),
+            Edit::Nodes(Some((least, most))) if least == most => {
+                (Opt::Nodes, Some(least.to_compact_string()))
+            }
+            Edit::Nodes(range) => (Opt::Nodes, range.map(|(least, most)| format_compact!("{least}-{most}"))),
             Edit::Tasks(count) => (Opt::Ntasks, text(count)),
             Edit::TasksPerNode(count) => (Opt::NtasksPerNode, text(count)),
             Edit::TasksPerGpu(count) => (Opt::NtasksPerGpu, text(count)),
@@ -65,23 +82,23 @@ impl Request {
             Edit::CpusPerTask(count) => (Opt::CpusPerTask, text(count)),
             Edit::CpusPerGpu(count) => (Opt::CpusPerGpu, text(count)),
             Edit::MinCpusPerNode(count) => (Opt::Mincpus, text(count)),
-            Edit::Memory(Some(Memory::PerCpu(mib))) => (Opt::MemPerCpu, Some(Mib(*mib).to_string())),
-            Edit::Memory(memory) => (Opt::Mem, memory.map(|memory| Mib(memory.mib()).to_string())),
-            Edit::MemoryPerGpu(mib) => (Opt::MemPerGpu, Some(Mib(*mib).to_string())),
+            Edit::Memory(Some(Memory::PerCpu(mib))) => (Opt::MemPerCpu, Some(Mib(*mib).to_compact_string())),
+            Edit::Memory(memory) => (Opt::Mem, memory.map(|memory| Mib(memory.mib()).to_compact_string())),
+            Edit::MemoryPerGpu(mib) => (Opt::MemPerGpu, Some(Mib(*mib).to_compact_string())),
             // The command line can cancel this one by itself.
             Edit::Gres(None) if self.typed.of(component).any(is_gres_from_elsewhere) => {
                 (Opt::Gres, Some("none".into()))
             }
-            Edit::Gres(list) => (Opt::Gres, list.clone()),
-            Edit::Gpus(list) => (Opt::Gpus, list.clone()),
-            Edit::GpusPerNode(list) => (Opt::GpusPerNode, list.clone()),
+            Edit::Gres(list) => (Opt::Gres, text(list)),
+            Edit::Gpus(list) => (Opt::Gpus, text(list)),
+            Edit::GpusPerNode(list) => (Opt::GpusPerNode, text(list)),
             Edit::GpusPerTask(list) => {
                 self.edit_tres_per_task(component, "gres/gpu", None);
-                (Opt::GpusPerTask, list.clone())
+                (Opt::GpusPerTask, text(list))
             }
-            Edit::Constraint(features) => (Opt::Constraint, features.clone()),
-            Edit::Licenses(list) => (Opt::Licenses, list.clone()),
-            Edit::Array(indices) => (Opt::Array, indices.clone()),
+            Edit::Constraint(features) => (Opt::Constraint, text(features)),
+            Edit::Licenses(list) => (Opt::Licenses, text(list)),
+            Edit::Array(indices) => (Opt::Array, text(indices)),
             Edit::Exclusive(true) => {
                 self.change(component, Opt::Oversubscribe, To::Displaced);
                 return self.change(component, Opt::Exclusive, To::Value(None));
@@ -107,7 +124,7 @@ impl Request {
 
     /// Sets any option, as if it were typed last on the command line. A body takes only an [`Edit`].
     pub fn set(&mut self, component: usize, option: Opt, value: Option<String>) {
-        self.change(component, option, To::Value(value));
+        self.change(component, option, To::Value(value.map(Into::into)));
     }
 
     /// Takes any option out, wherever it was given.
@@ -127,7 +144,7 @@ impl Request {
         self.change(
             component,
             Opt::TresPerTask,
-            list.into_text().map_or(To::Removed, |list| To::Value(Some(list))),
+            list.into_text().map_or(To::Removed, |list| To::Value(Some(list.into()))),
         );
         true
     }
@@ -154,6 +171,21 @@ impl Request {
         let change =
             self.changes.iter().find(|change| (change.component, change.option) == (component, option));
         change.map(|change| &change.to)
+    }
+
+    /// The last of [`Self::choices`] for one option.
+    pub(super) fn prevailing(&self, component: usize, option: Opt) -> Option<Choice<'_>> {
+        if self.components() > 1 {
+            return self.choices(component).filter(|choice| choice.option == option).last();
+        }
+        match self.change_to(component, option) {
+            Some(To::Value(value)) => Some(Choice::typed(option, value.as_deref())),
+            change => self
+                .typed
+                .of(component)
+                .rfind(|it| it.option == option && it.survives(change))
+                .map(Given::choice),
+        }
     }
 
     /// Every option that counts for a component, each overriding those before it.
@@ -187,18 +219,14 @@ impl Request {
     }
 
     fn own_choices(&self, component: usize) -> impl Iterator<Item = Choice<'_>> {
-        let kept =
-            self.typed.of(component).filter(move |given| match self.change_to(component, given.option) {
-                Some(To::Displaced) => given.source == Source::Variable,
-                change => change.is_none(),
-            });
+        let kept = self
+            .typed
+            .of(component)
+            .filter(move |given| given.survives(self.change_to(component, given.option)));
         let edits = self.changes.iter().filter_map(move |change| match &change.to {
-            To::Value(value) if change.component == component => Some(Choice {
-                option: change.option,
-                value: value.as_deref(),
-                weight: Weight::Typed,
-                given: None,
-            }),
+            To::Value(value) if change.component == component => {
+                Some(Choice::typed(change.option, value.as_deref()))
+            }
             _ => None,
         });
         kept.map(Given::choice).chain(edits)

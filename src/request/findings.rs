@@ -147,7 +147,7 @@ impl Request {
         self.typed.of(component).try_for_each(|given| draft.set(&given.choice())).ok()?;
         let slip = match (draft.rival_of_hint(), &hint.place) {
             (None, Place::Variable(name)) => {
-                Slip::InheritedHint { variable: name.clone(), value: hint.value.clone()? }
+                Slip::InheritedHint { variable: name.clone(), value: hint.value.as_ref()?.to_string() }
             }
             (Some(rival), _) if hint.source != Source::Variable => Slip::HintIgnored(rival),
             _ => return None,
@@ -206,19 +206,16 @@ impl Typed {
 
     /// The command line is meant to override the rest, so only its own repeats are reported.
     fn overridden(&self, component: usize, found: &mut Vec<Finding>) {
-        let mut last = [None::<u16>; Opt::COUNT];
-        let given: Vec<_> = self.of(component).collect();
-        for (index, given) in given.iter().enumerate() {
-            last[given.option as usize] = u16::try_from(index).ok();
-        }
-        for loser in &given {
+        let mut last = [None; Opt::COUNT];
+        self.of(component).for_each(|given| last[given.option as usize] = Some(given));
+        for loser in self.of(component) {
             if found.len() >= MOST_REPORTED {
                 break;
             }
-            let Some(winner) = last[loser.option as usize].map(|index| given[usize::from(index)]) else {
+            let Some(winner) = last[loser.option as usize].filter(|&last| !std::ptr::eq(last, loser)) else {
                 continue;
             };
-            let (option, value) = (loser.option, || winner.value.clone().unwrap_or_default());
+            let (option, value) = (loser.option, || winner.value.as_deref().unwrap_or_default().to_owned());
             let same = means_the_same(option, loser.value.as_deref(), winner.value.as_deref());
             if same || (loser.value.is_none() && winner.is_on()) {
                 continue;

@@ -1,5 +1,6 @@
 //! The directives of other schedulers that sbatch also obeys: `#BSUB`, or failing any, `#PBS`.
 
+use compact_str::ToCompactString;
 use memchr::memmem;
 
 use super::getopt::Words;
@@ -63,7 +64,7 @@ impl Scheduler {
                     attached => Some((attached, word)),
                 };
                 let Some((value, last)) = argument else {
-                    let fault = Fault::ForeignWord { mark: self.mark, word: word.text.clone() };
+                    let fault = Fault::ForeignWord { mark: self.mark, word: word.text.to_string() };
                     return options.refuse(Located::at(fault, word.place_through(word)));
                 };
                 let place = word.place_through(last);
@@ -83,8 +84,8 @@ struct Translation<'a> {
 }
 
 impl Translation<'_> {
-    fn set(&mut self, option: Opt, value: impl ToString) {
-        let value = Some(value.to_string()).filter(|_| !matches!(option, Opt::Hold | Opt::Exclusive));
+    fn set(&mut self, option: Opt, value: impl ToCompactString) {
+        let value = Some(value.to_compact_string()).filter(|_| !matches!(option, Opt::Hold | Opt::Exclusive));
         let (place, source) = (self.place.clone(), Source::Foreign);
         if self.options.given.len() >= MAX_WORDS {
             self.too_large();

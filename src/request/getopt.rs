@@ -102,12 +102,13 @@ impl<'a, W: AsRef<str>> Getopt<'a, W> {
     }
 
     fn long(&mut self, typed: &'a str) -> Item<'a> {
-        let (name, attached) =
-            typed.split_once('=').map_or((typed, None), |(name, value)| (name, Some(value)));
+        let (name, rest) = typed.split_at(typed.bytes().take_while(|&byte| byte != b'=').count());
+        let attached = rest.get(1..);
         let found = by_name(name, self.command, self.dialect.release);
-        let added = match (&self.dialect.plugins, &found) {
-            (_, Ok(option)) if option.name() == name => None,
-            (Plugins::Known(added), _) => added.iter().find(|added| added.trim_end_matches('=') == name),
+        let added = match &self.dialect.plugins {
+            Plugins::Known(added) if !found.as_ref().is_ok_and(|option| option.name() == name) => {
+                added.iter().find(|added| added.trim_end_matches('=') == name)
+            }
             _ => None,
         };
         let item = match (added, found) {
@@ -175,17 +176,17 @@ pub(super) fn by_letter(letter: char, command: Command, release: &Release) -> Op
 
 /// The option of that name or the only one that begins so; failing that, all that begin so.
 pub(super) fn by_name(name: &str, command: Command, release: &Release) -> Result<Opt, Vec<&'static str>> {
-    let offered = |&(_, option): &(_, Opt)| option.is_offered(command, release);
-    if let Some((_, option)) = Opt::names().filter(|&(long, _)| long == name).find(offered) {
+    let offered = |option: &Opt| option.is_offered(command, release);
+    if let Some(option) = Opt::named(name).filter(offered) {
         return Ok(option);
     }
-    let mut begun: Vec<_> = Opt::names().filter(|(long, _)| long.starts_with(name)).filter(offered).collect();
+    let mut begun: Vec<_> =
+        Opt::names().filter(|(long, option)| long.starts_with(name) && offered(option)).collect();
+    begun.sort_unstable();
     match begun.as_slice() {
+        [(long, option), ..] if *long == name => Ok(*option),
         [(_, option), others @ ..] if others.iter().all(|(_, other)| other == option) => Ok(*option),
-        _ => {
-            begun.sort_unstable();
-            Err(begun.into_iter().map(|(long, _)| long).collect())
-        }
+        _ => Err(begun.into_iter().map(|(long, _)| long).collect()),
     }
 }
 

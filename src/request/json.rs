@@ -83,7 +83,12 @@ impl JsonRequest {
         if text.trim_ascii_start().starts_with(b"[") {
             return Err(JsonError::NotAnObject);
         }
-        let request: Self = serde_json::from_slice(text).map_err(|error| diagnose(text, error))?;
+        let request: Self = match str::from_utf8(text) {
+            // Checking the whole text once is quicker than checking each string in it.
+            Ok(text) => serde_json::from_str(text),
+            Err(_) => serde_json::from_slice(text),
+        }
+        .map_err(|error| diagnose(text, error))?;
         if let Some((key, body)) = request.key_beside_body() {
             return Err(JsonError::Mixed(key, body));
         } else if request.jobs.as_ref().is_some_and(Vec::is_empty) {

@@ -32,6 +32,7 @@ mod write;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -112,7 +113,7 @@ pub enum Plugins {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Given {
     pub option: Opt,
-    pub value: Option<String>,
+    pub value: Option<CompactString>,
     pub place: Place,
     source: Source,
     /// The heterogeneous component, as the script or the command line counts them.
@@ -188,7 +189,7 @@ impl Request {
 
     /// Where an option was typed and with what value: the one that prevails, edits aside.
     pub fn given(&self, component: usize, option: Opt) -> Option<&Given> {
-        self.typed.of(component).filter(|given| given.option == option).last()
+        self.typed.of(component).rfind(|given| given.option == option)
     }
 
     pub fn place(&self, component: usize, option: Opt) -> Option<Place> {
@@ -197,12 +198,7 @@ impl Request {
 
     /// The value that an option has, edits included; empty for an option that takes none.
     pub fn value(&self, component: usize, option: Opt) -> Option<&str> {
-        let value = self
-            .choices(component)
-            .filter(|choice| choice.option == option)
-            .last()?
-            .value
-            .unwrap_or_default();
+        let value = self.prevailing(component, option)?.value.unwrap_or_default();
         match option.takes(self.release()) {
             options::Takes::Nothing => values::is_on(value).then_some(""),
             _ => Some(value),
@@ -235,14 +231,14 @@ impl Request {
     pub fn unseen(&self) -> Vec<Located<Unseen>> {
         let mut unseen = self.typed.options.of_plugins.clone();
         for given in &self.typed.options.given {
-            let Some(value) = given.value.as_ref() else { continue };
+            let Some(value) = given.value.as_deref() else { continue };
             let what = match given.option {
                 Opt::Clusters if self.given(0, Opt::Clusters) == Some(given) => {
-                    Unseen::Clusters(value.clone())
+                    Unseen::Clusters(value.to_string())
                 }
-                Opt::Nodefile => Unseen::HostFile(value.clone()),
+                Opt::Nodefile => Unseen::HostFile(value.to_string()),
                 Opt::Nodelist | Opt::Exclude if values::names_a_file(value) => {
-                    Unseen::HostFile(value.clone())
+                    Unseen::HostFile(value.to_string())
                 }
                 _ => continue,
             };

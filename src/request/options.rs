@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use compact_str::CompactStringExt;
+
 use super::Command;
 use crate::slurm::Release;
 
@@ -33,15 +35,15 @@ struct Row {
     commands: u8,
     scope: Scope,
     /// The later prevails. `*` stands for `SBATCH`, `SALLOC` or, for srun, `SLURM`.
-    variables: &'static str,
+    variables: &'static [&'static str],
     exists: fn(&Release) -> bool,
 }
 
 macro_rules! options {
     (@short _) => { None };
     (@short $letter:literal) => { Some($letter) };
-    ($($option:ident $long:literal $short:tt $takes:ident [$commands:expr] $scope:ident $variables:literal
-        $(if $property:ident)?;)*) => {
+    ($($option:ident $long:literal $short:tt $takes:ident [$commands:expr] $scope:ident
+        [$($variable:literal)*] $(if $property:ident)?;)*) => {
         /// An option, whichever of its names it was given by.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opt { $($option,)* }
@@ -53,180 +55,191 @@ macro_rules! options {
             takes: Takes::$takes,
             commands: $commands,
             scope: Scope::$scope,
-            variables: $variables,
+            variables: &[$($variable),*],
             exists: |_release| true $(&& _release.$property)?,
         },)*];
+
+        /// The first option with this long name. srun's `--wait` is the only one to share its name.
+        #[allow(unreachable_patterns)]
+        fn with_name(name: &str) -> Option<Opt> {
+            match name { $($long => Some(Opt::$option),)* _ => None }
+        }
+
+        /// The option that lists this variable, spelt as in the table.
+        fn with_variable(name: &str) -> Option<Opt> {
+            match name { $($($variable => Some(Opt::$option),)*)* _ => None }
+        }
     };
 }
 
 options! {
     // What the job asks for. These come first because they are looked up most.
-    Partition "partition" 'p' Value [ALL] Own "*_PARTITION";
-    Time "time" 't' Value [ALL] Shared "*_TIMELIMIT";
-    Nodes "nodes" 'N' Value [ALL] Own "SLURM_JOB_NUM_NODES";
-    Ntasks "ntasks" 'n' Value [ALL] Own "SLURM_NPROCS SLURM_NTASKS";
-    CpusPerTask "cpus-per-task" 'c' Value [ALL] Own "SRUN_CPUS_PER_TASK SLURM_CPUS_PER_TASK";
-    Mem "mem" _ Value [ALL] Shared "*_MEM_PER_NODE";
-    MemPerCpu "mem-per-cpu" _ Value [ALL] Own "*_MEM_PER_CPU";
-    NtasksPerNode "ntasks-per-node" _ Value [ALL] Own "SLURM_NTASKS_PER_NODE";
-    Gres "gres" _ Value [ALL] Own "*_GRES";
-    Gpus "gpus" 'G' Value [ALL] Own "*_GPUS";
-    GpusPerNode "gpus-per-node" _ Value [ALL] Own "*_GPUS_PER_NODE";
-    GpusPerTask "gpus-per-task" _ Value [ALL] Own "*_GPUS_PER_TASK";
-    GpusPerSocket "gpus-per-socket" _ Value [ALL] Own "*_GPUS_PER_SOCKET";
-    MemPerGpu "mem-per-gpu" _ Value [ALL] Own "*_MEM_PER_GPU";
-    CpusPerGpu "cpus-per-gpu" _ Value [ALL] Own "*_CPUS_PER_GPU";
-    NtasksPerGpu "ntasks-per-gpu" _ Value [ALL] Own "SLURM_NTASKS_PER_GPU";
-    NtasksPerTres "ntasks-per-tres" _ Value [ALL] Own "SLURM_NTASKS_PER_TRES";
-    NtasksPerCore "ntasks-per-core" _ Value [ALL] Own "SLURM_NTASKS_PER_CORE";
-    NtasksPerSocket "ntasks-per-socket" _ Value [ALL] Own "";
-    TresPerTask "tres-per-task" _ Value [ALL] Own "*_TRES_PER_TASK" if has_tres_options;
-    GresFlags "gres-flags" _ Value [ALL] Own "*_GRES_FLAGS";
-    Mincpus "mincpus" _ Value [ALL] Own "";
-    Account "account" 'A' Value [ALL] Shared "*_ACCOUNT";
-    Qos "qos" 'q' Value [ALL] Shared "*_QOS";
-    Reservation "reservation" _ Value [ALL] Shared "*_RESERVATION";
-    Constraint "constraint" 'C' Value [ALL] Own "*_CONSTRAINT";
-    Prefer "prefer" _ Value [ALL] Shared "";
-    Exclusive "exclusive" _ Maybe [ALL] Own "*_EXCLUSIVE";
-    Oversubscribe "oversubscribe" 's' Nothing [ALL] Own "";
-    Overcommit "overcommit" 'O' Nothing [ALL] Own "*_OVERCOMMIT";
-    Hint "hint" _ Value [ALL] Own "SLURM_HINT SBATCH_HINT SALLOC_HINT";
-    ThreadsPerCore "threads-per-core" _ Value [ALL] Own "*_THREADS_PER_CORE";
-    CoresPerSocket "cores-per-socket" _ Value [ALL] Own "SLURM_NCORES_PER_SOCKET";
-    SocketsPerNode "sockets-per-node" _ Value [ALL] Own "SLURM_NSOCKETS_PER_NODE";
-    ExtraNodeInfo "extra-node-info" 'B' Value [ALL] Own "";
-    CoreSpec "core-spec" 'S' Value [ALL] Own "*_CORE_SPEC";
-    ThreadSpec "thread-spec" _ Value [ALL] Own "*_THREAD_SPEC";
-    Distribution "distribution" 'm' Value [ALL] Own "SBATCH_DISTRIBUTION SLURM_DISTRIBUTION";
-    Nodelist "nodelist" 'w' Value [ALL] Own "";
-    Nodefile "nodefile" 'F' Value [ALL] Own "";
-    Exclude "exclude" 'x' Value [ALL] Shared "";
-    Contiguous "contiguous" _ Nothing [ALL] Own "";
-    SpreadJob "spread-job" _ Nothing [ALL] Own "*_SPREAD_JOB";
-    UseMinNodes "use-min-nodes" _ Nothing [ALL] Own "*_USE_MIN_NODES";
-    Tmp "tmp" _ Value [ALL] Own "";
-    Licenses "licenses" 'L' Value [ALL] Own "";
-    Resources "resources" _ Value [ALL] Own "" if has_external_jobs;
-    TimeMin "time-min" _ Value [ALL] Shared "";
-    Array "array" 'a' Value [BATCH] Shared "SBATCH_ARRAY_INX";
-    Dependency "dependency" 'd' Value [ALL] Shared "SLURM_DEPENDENCY";
-    Begin "begin" 'b' Value [ALL] Shared "";
-    Deadline "deadline" _ Value [ALL] Shared "";
-    Hold "hold" 'H' Nothing [ALL] Shared "";
-    Clusters "clusters" 'M' Value [ALL] Shared "SBATCH_CLUSTERS SALLOC_CLUSTERS SLURM_CLUSTERS";
+    Partition "partition" 'p' Value [ALL] Own ["*_PARTITION"];
+    Time "time" 't' Value [ALL] Shared ["*_TIMELIMIT"];
+    Nodes "nodes" 'N' Value [ALL] Own ["SLURM_JOB_NUM_NODES"];
+    Ntasks "ntasks" 'n' Value [ALL] Own ["SLURM_NPROCS" "SLURM_NTASKS"];
+    CpusPerTask "cpus-per-task" 'c' Value [ALL] Own ["SRUN_CPUS_PER_TASK" "SLURM_CPUS_PER_TASK"];
+    Mem "mem" _ Value [ALL] Shared ["*_MEM_PER_NODE"];
+    MemPerCpu "mem-per-cpu" _ Value [ALL] Own ["*_MEM_PER_CPU"];
+    NtasksPerNode "ntasks-per-node" _ Value [ALL] Own ["SLURM_NTASKS_PER_NODE"];
+    Gres "gres" _ Value [ALL] Own ["*_GRES"];
+    Gpus "gpus" 'G' Value [ALL] Own ["*_GPUS"];
+    GpusPerNode "gpus-per-node" _ Value [ALL] Own ["*_GPUS_PER_NODE"];
+    GpusPerTask "gpus-per-task" _ Value [ALL] Own ["*_GPUS_PER_TASK"];
+    GpusPerSocket "gpus-per-socket" _ Value [ALL] Own ["*_GPUS_PER_SOCKET"];
+    MemPerGpu "mem-per-gpu" _ Value [ALL] Own ["*_MEM_PER_GPU"];
+    CpusPerGpu "cpus-per-gpu" _ Value [ALL] Own ["*_CPUS_PER_GPU"];
+    NtasksPerGpu "ntasks-per-gpu" _ Value [ALL] Own ["SLURM_NTASKS_PER_GPU"];
+    NtasksPerTres "ntasks-per-tres" _ Value [ALL] Own ["SLURM_NTASKS_PER_TRES"];
+    NtasksPerCore "ntasks-per-core" _ Value [ALL] Own ["SLURM_NTASKS_PER_CORE"];
+    NtasksPerSocket "ntasks-per-socket" _ Value [ALL] Own [];
+    TresPerTask "tres-per-task" _ Value [ALL] Own ["*_TRES_PER_TASK"] if has_tres_options;
+    GresFlags "gres-flags" _ Value [ALL] Own ["*_GRES_FLAGS"];
+    Mincpus "mincpus" _ Value [ALL] Own [];
+    Account "account" 'A' Value [ALL] Shared ["*_ACCOUNT"];
+    Qos "qos" 'q' Value [ALL] Shared ["*_QOS"];
+    Reservation "reservation" _ Value [ALL] Shared ["*_RESERVATION"];
+    Constraint "constraint" 'C' Value [ALL] Own ["*_CONSTRAINT"];
+    Prefer "prefer" _ Value [ALL] Shared [];
+    Exclusive "exclusive" _ Maybe [ALL] Own ["*_EXCLUSIVE"];
+    Oversubscribe "oversubscribe" 's' Nothing [ALL] Own [];
+    Overcommit "overcommit" 'O' Nothing [ALL] Own ["*_OVERCOMMIT"];
+    Hint "hint" _ Value [ALL] Own ["SLURM_HINT" "SBATCH_HINT" "SALLOC_HINT"];
+    ThreadsPerCore "threads-per-core" _ Value [ALL] Own ["*_THREADS_PER_CORE"];
+    CoresPerSocket "cores-per-socket" _ Value [ALL] Own ["SLURM_NCORES_PER_SOCKET"];
+    SocketsPerNode "sockets-per-node" _ Value [ALL] Own ["SLURM_NSOCKETS_PER_NODE"];
+    ExtraNodeInfo "extra-node-info" 'B' Value [ALL] Own [];
+    CoreSpec "core-spec" 'S' Value [ALL] Own ["*_CORE_SPEC"];
+    ThreadSpec "thread-spec" _ Value [ALL] Own ["*_THREAD_SPEC"];
+    Distribution "distribution" 'm' Value [ALL] Own ["SBATCH_DISTRIBUTION" "SLURM_DISTRIBUTION"];
+    Nodelist "nodelist" 'w' Value [ALL] Own [];
+    Nodefile "nodefile" 'F' Value [ALL] Own [];
+    Exclude "exclude" 'x' Value [ALL] Shared [];
+    Contiguous "contiguous" _ Nothing [ALL] Own [];
+    SpreadJob "spread-job" _ Nothing [ALL] Own ["*_SPREAD_JOB"];
+    UseMinNodes "use-min-nodes" _ Nothing [ALL] Own ["*_USE_MIN_NODES"];
+    Tmp "tmp" _ Value [ALL] Own [];
+    Licenses "licenses" 'L' Value [ALL] Own [];
+    Resources "resources" _ Value [ALL] Own [] if has_external_jobs;
+    TimeMin "time-min" _ Value [ALL] Shared [];
+    Array "array" 'a' Value [BATCH] Shared ["SBATCH_ARRAY_INX"];
+    Dependency "dependency" 'd' Value [ALL] Shared ["SLURM_DEPENDENCY"];
+    Begin "begin" 'b' Value [ALL] Shared [];
+    Deadline "deadline" _ Value [ALL] Shared [];
+    Hold "hold" 'H' Nothing [ALL] Shared [];
+    Clusters "clusters" 'M' Value [ALL] Shared ["SBATCH_CLUSTERS" "SALLOC_CLUSTERS" "SLURM_CLUSTERS"];
 
     // What does not bear on resources.
-    AcctgFreq "acctg-freq" _ Value [ALL] Shared "*_ACCTG_FREQ";
-    Autocomplete "autocomplete" _ Value [ALL] Shared "" if has_tres_options;
-    Batch "batch" _ Value [BATCH] Shared "SBATCH_BATCH";
-    Bb "bb" _ Value [ALL] Own "*_BURST_BUFFER";
-    Bbf "bbf" _ Value [ALL] Shared "";
-    Chdir "chdir" 'D' Value [ALL] Shared "SLURM_REMOTE_CWD SLURM_WORKING_DIR";
-    ClusterConstraint "cluster-constraint" _ Value [ALL] Shared "*_CLUSTER_CONSTRAINT";
-    Comment "comment" _ Value [ALL] Shared "";
-    ConsolidateSegments "consolidate-segments" _ Nothing [ALL] Own "*_CONSOLIDATE_SEGMENTS" if has_external_jobs;
-    Container "container" _ Value [ALL] Shared "SBATCH_CONTAINER SALLOC_CONTAINER SRUN_CONTAINER";
-    ContainerId "container-id" _ Value [ALL] Shared "SBATCH_CONTAINER_ID SALLOC_CONTAINER_ID SRUN_CONTAINER_ID" if has_tres_options;
-    ContainerType "container-type" _ Value [ALL] Shared "SBATCH_CONTAINER_TYPE SALLOC_CONTAINER_TYPE SRUN_CONTAINER_TYPE" if has_external_jobs;
-    Context "context" _ Value [ALL] Shared "";
-    CpuFreq "cpu-freq" _ Value [ALL] Own "*_CPU_FREQ_REQ";
-    DelayBoot "delay-boot" _ Value [ALL] Shared "*_DELAY_BOOT";
-    Error "error" 'e' Value [BATCH|RUN] Shared "SBATCH_ERROR SLURM_STDERRMODE SRUN_ERROR";
-    Export "export" _ Value [BATCH|RUN] Shared "SBATCH_EXPORT SLURM_EXPORT_ENV SRUN_EXPORT_ENV";
-    ExportFile "export-file" _ Value [BATCH] Shared "";
-    External "external" _ Nothing [BATCH] Own "" if has_external_jobs;
-    Extra "extra" _ Value [ALL] Shared "" if has_tres_options;
-    GetUserEnv "get-user-env" _ Nothing [BATCH] Shared "SBATCH_GET_USER_ENV";
-    Gid "gid" _ Value [BATCH] Shared "";
-    GpuBind "gpu-bind" _ Value [ALL] Own "*_GPU_BIND";
-    GpuFreq "gpu-freq" _ Value [ALL] Own "*_GPU_FREQ";
-    Help "help" 'h' Nothing [ALL] Shared "";
-    IgnorePbs "ignore-pbs" _ Nothing [BATCH] Shared "SBATCH_IGNORE_PBS";
-    Input "input" 'i' Value [BATCH|RUN] Shared "SBATCH_INPUT SLURM_STDINMODE SRUN_INPUT";
-    JobName "job-name" 'J' Value [ALL] Shared "SBATCH_JOB_NAME SLURM_JOB_NAME";
-    KillOnInvalidDep "kill-on-invalid-dep" _ Value [BATCH] Shared "";
-    MailType "mail-type" _ Value [ALL] Own "";
-    MailUser "mail-user" _ Value [ALL] Own "";
-    McsLabel "mcs-label" _ Value [ALL] Shared "";
-    MemBind "mem-bind" _ Value [ALL] Own "*_MEM_BIND";
-    MemUpdate "mem-update" _ Value [ALL] Shared "" if has_external_jobs;
-    Network "network" _ Value [ALL] Own "*_NETWORK";
-    Nice "nice" _ Maybe [ALL] Shared "";
-    NoKill "no-kill" 'k' Maybe [ALL] Shared "*_NO_KILL";
-    NoRequeue "no-requeue" _ Nothing [BATCH] Shared "SBATCH_NO_REQUEUE";
-    OomKillStep "oom-kill-step" _ Maybe [ALL] Shared "SLURM_OOM_KILL_STEP" if has_tres_options;
-    OpenMode "open-mode" _ Value [BATCH|RUN] Shared "SBATCH_OPEN_MODE SLURM_OPEN_MODE";
-    Output "output" 'o' Value [BATCH|RUN] Shared "SBATCH_OUTPUT SLURM_STDOUTMODE SRUN_OUTPUT";
-    Parsable "parsable" _ Nothing [BATCH|RUN] Shared "";
-    Power "power" _ Value [ALL] Own "*_POWER" if has_power_option;
-    Priority "priority" _ Value [ALL] Shared "";
-    Profile "profile" _ Value [ALL] Shared "*_PROFILE";
-    Propagate "propagate" _ Maybe [BATCH|RUN] Shared "";
-    Quiet "quiet" 'Q' Nothing [ALL] Shared "";
-    Reboot "reboot" _ Nothing [ALL] Shared "";
-    Requeue "requeue" _ Maybe [BATCH] Shared "SBATCH_REQUEUE";
-    ResvPorts "resv-ports" _ Maybe [ALL] Own "SLURM_RESV_PORTS";
-    Segment "segment" _ Value [ALL] Own "SBATCH_SEGMENT_SIZE SALLOC_SEGMENT_SIZE SRUN_SEGMENT_SIZE" if has_tres_options;
-    Signal "signal" _ Value [ALL] Shared "*_SIGNAL";
-    SpreadSegments "spread-segments" _ Nothing [ALL] Own "*_SPREAD_SEGMENTS" if has_external_jobs;
-    Stepmgr "stepmgr" _ Nothing [ALL] Shared "" if has_tres_options;
-    Switches "switches" _ Value [ALL] Own "";
-    TestOnly "test-only" _ Nothing [BATCH|RUN] Shared "";
-    TresBind "tres-bind" _ Value [ALL] Own "*_TRES_BIND" if has_tres_options;
-    Uid "uid" _ Value [BATCH] Shared "";
-    Usage "usage" _ Nothing [ALL] Shared "";
-    Verbose "verbose" 'v' Nothing [ALL] Shared "*_DEBUG";
-    Version "version" 'V' Nothing [ALL] Shared "";
-    Wait "wait" 'W' Nothing [BATCH] Shared "SBATCH_WAIT";
-    WaitAllNodes "wait-all-nodes" _ Value [BATCH|ALLOC] Shared "SBATCH_WAIT_ALL_NODES SALLOC_WAIT_ALL_NODES";
-    Wckey "wckey" _ Value [ALL] Shared "*_WCKEY";
-    Wrap "wrap" _ Value [BATCH] Shared "";
+    AcctgFreq "acctg-freq" _ Value [ALL] Shared ["*_ACCTG_FREQ"];
+    Autocomplete "autocomplete" _ Value [ALL] Shared [] if has_tres_options;
+    Batch "batch" _ Value [BATCH] Shared ["SBATCH_BATCH"];
+    Bb "bb" _ Value [ALL] Own ["*_BURST_BUFFER"];
+    Bbf "bbf" _ Value [ALL] Shared [];
+    Chdir "chdir" 'D' Value [ALL] Shared ["SLURM_REMOTE_CWD" "SLURM_WORKING_DIR"];
+    ClusterConstraint "cluster-constraint" _ Value [ALL] Shared ["*_CLUSTER_CONSTRAINT"];
+    Comment "comment" _ Value [ALL] Shared [];
+    ConsolidateSegments "consolidate-segments" _ Nothing [ALL] Own ["*_CONSOLIDATE_SEGMENTS"] if has_external_jobs;
+    Container "container" _ Value [ALL] Shared ["SBATCH_CONTAINER" "SALLOC_CONTAINER" "SRUN_CONTAINER"];
+    ContainerId "container-id" _ Value [ALL] Shared ["SBATCH_CONTAINER_ID" "SALLOC_CONTAINER_ID" "SRUN_CONTAINER_ID"] if has_tres_options;
+    ContainerType "container-type" _ Value [ALL] Shared ["SBATCH_CONTAINER_TYPE" "SALLOC_CONTAINER_TYPE" "SRUN_CONTAINER_TYPE"] if has_external_jobs;
+    Context "context" _ Value [ALL] Shared [];
+    CpuFreq "cpu-freq" _ Value [ALL] Own ["*_CPU_FREQ_REQ"];
+    DelayBoot "delay-boot" _ Value [ALL] Shared ["*_DELAY_BOOT"];
+    Error "error" 'e' Value [BATCH|RUN] Shared ["SBATCH_ERROR" "SLURM_STDERRMODE" "SRUN_ERROR"];
+    Export "export" _ Value [BATCH|RUN] Shared ["SBATCH_EXPORT" "SLURM_EXPORT_ENV" "SRUN_EXPORT_ENV"];
+    ExportFile "export-file" _ Value [BATCH] Shared [];
+    External "external" _ Nothing [BATCH] Own [] if has_external_jobs;
+    Extra "extra" _ Value [ALL] Shared [] if has_tres_options;
+    GetUserEnv "get-user-env" _ Nothing [BATCH] Shared ["SBATCH_GET_USER_ENV"];
+    Gid "gid" _ Value [BATCH] Shared [];
+    GpuBind "gpu-bind" _ Value [ALL] Own ["*_GPU_BIND"];
+    GpuFreq "gpu-freq" _ Value [ALL] Own ["*_GPU_FREQ"];
+    Help "help" 'h' Nothing [ALL] Shared [];
+    IgnorePbs "ignore-pbs" _ Nothing [BATCH] Shared ["SBATCH_IGNORE_PBS"];
+    Input "input" 'i' Value [BATCH|RUN] Shared ["SBATCH_INPUT" "SLURM_STDINMODE" "SRUN_INPUT"];
+    JobName "job-name" 'J' Value [ALL] Shared ["SBATCH_JOB_NAME" "SLURM_JOB_NAME"];
+    KillOnInvalidDep "kill-on-invalid-dep" _ Value [BATCH] Shared [];
+    MailType "mail-type" _ Value [ALL] Own [];
+    MailUser "mail-user" _ Value [ALL] Own [];
+    McsLabel "mcs-label" _ Value [ALL] Shared [];
+    MemBind "mem-bind" _ Value [ALL] Own ["*_MEM_BIND"];
+    MemUpdate "mem-update" _ Value [ALL] Shared [] if has_external_jobs;
+    Network "network" _ Value [ALL] Own ["*_NETWORK"];
+    Nice "nice" _ Maybe [ALL] Shared [];
+    NoKill "no-kill" 'k' Maybe [ALL] Shared ["*_NO_KILL"];
+    NoRequeue "no-requeue" _ Nothing [BATCH] Shared ["SBATCH_NO_REQUEUE"];
+    OomKillStep "oom-kill-step" _ Maybe [ALL] Shared ["SLURM_OOM_KILL_STEP"] if has_tres_options;
+    OpenMode "open-mode" _ Value [BATCH|RUN] Shared ["SBATCH_OPEN_MODE" "SLURM_OPEN_MODE"];
+    Output "output" 'o' Value [BATCH|RUN] Shared ["SBATCH_OUTPUT" "SLURM_STDOUTMODE" "SRUN_OUTPUT"];
+    Parsable "parsable" _ Nothing [BATCH|RUN] Shared [];
+    Power "power" _ Value [ALL] Own ["*_POWER"] if has_power_option;
+    Priority "priority" _ Value [ALL] Shared [];
+    Profile "profile" _ Value [ALL] Shared ["*_PROFILE"];
+    Propagate "propagate" _ Maybe [BATCH|RUN] Shared [];
+    Quiet "quiet" 'Q' Nothing [ALL] Shared [];
+    Reboot "reboot" _ Nothing [ALL] Shared [];
+    Requeue "requeue" _ Maybe [BATCH] Shared ["SBATCH_REQUEUE"];
+    ResvPorts "resv-ports" _ Maybe [ALL] Own ["SLURM_RESV_PORTS"];
+    Segment "segment" _ Value [ALL] Own ["SBATCH_SEGMENT_SIZE" "SALLOC_SEGMENT_SIZE" "SRUN_SEGMENT_SIZE"] if has_tres_options;
+    Signal "signal" _ Value [ALL] Shared ["*_SIGNAL"];
+    SpreadSegments "spread-segments" _ Nothing [ALL] Own ["*_SPREAD_SEGMENTS"] if has_external_jobs;
+    Stepmgr "stepmgr" _ Nothing [ALL] Shared [] if has_tres_options;
+    Switches "switches" _ Value [ALL] Own [];
+    TestOnly "test-only" _ Nothing [BATCH|RUN] Shared [];
+    TresBind "tres-bind" _ Value [ALL] Own ["*_TRES_BIND"] if has_tres_options;
+    Uid "uid" _ Value [BATCH] Shared [];
+    Usage "usage" _ Nothing [ALL] Shared [];
+    Verbose "verbose" 'v' Nothing [ALL] Shared ["*_DEBUG"];
+    Version "version" 'V' Nothing [ALL] Shared [];
+    Wait "wait" 'W' Nothing [BATCH] Shared ["SBATCH_WAIT"];
+    WaitAllNodes "wait-all-nodes" _ Value [BATCH|ALLOC] Shared ["SBATCH_WAIT_ALL_NODES" "SALLOC_WAIT_ALL_NODES"];
+    Wckey "wckey" _ Value [ALL] Shared ["*_WCKEY"];
+    Wrap "wrap" _ Value [BATCH] Shared [];
 
     // Only salloc and srun.
-    AccelBind "accel-bind" _ Value [RUN] Own "";
-    Async "async" _ Nothing [RUN] Shared "" if has_external_jobs;
-    Bcast "bcast" _ Maybe [RUN] Own "SLURM_BCAST";
-    BcastExclude "bcast-exclude" _ Value [RUN] Own "SLURM_BCAST_EXCLUDE";
-    Bell "bell" _ Nothing [ALLOC] Shared "SALLOC_BELL";
-    Compress "compress" _ Maybe [RUN] Own "SLURM_COMPRESS";
-    CpuBind "cpu-bind" _ Value [RUN] Own "SLURM_CPU_BIND";
-    DebuggerTest "debugger-test" _ Nothing [RUN] Shared "";
-    DisableStatus "disable-status" 'X' Nothing [RUN] Shared "SLURM_DISABLE_STATUS";
-    Epilog "epilog" _ Value [RUN] Shared "SLURM_EPILOG";
-    Exact "exact" _ Nothing [RUN] Shared "SLURM_EXACT";
-    ExternalLauncher "external-launcher" _ Maybe [RUN] Shared "SLURM_EXTERNAL_LAUNCHER" if has_tres_options;
-    HetGroup "het-group" _ Value [RUN] Shared "";
-    IgnoreSignals "ignore-signals" _ Value [RUN] Own "" if has_external_jobs;
-    Immediate "immediate" 'I' Maybe [ALLOC|RUN] Shared "SALLOC_IMMEDIATE";
-    Interactive "interactive" _ Nothing [RUN] Shared "";
-    Jobid "jobid" _ Value [RUN] Shared "SLURM_JOB_ID";
-    KillCommand "kill-command" 'K' Maybe [ALLOC] Shared "SALLOC_KILL_CMD";
-    KillOnBadExit "kill-on-bad-exit" 'K' Maybe [RUN] Shared "SLURM_KILL_BAD_EXIT";
-    Label "label" 'l' Nothing [RUN] Shared "SLURM_LABELIO";
-    Mpi "mpi" _ Value [RUN] Shared "SLURM_MPI_TYPE";
-    MsgTimeout "msg-timeout" _ Value [RUN] Shared "";
-    MultiProg "multi-prog" _ Nothing [RUN] Shared "SLURM_SRUN_MULTI";
-    NoAllocate "no-allocate" 'Z' Nothing [RUN] Shared "";
-    NoBell "no-bell" _ Nothing [ALLOC] Shared "SALLOC_NO_BELL";
-    NoShell "no-shell" _ Nothing [ALLOC] Shared "";
-    Overlap "overlap" _ Maybe [RUN] Shared "SLURM_OVERLAP";
-    PreserveEnv "preserve-env" 'E' Nothing [RUN] Shared "";
-    Prolog "prolog" _ Value [RUN] Shared "SLURM_PROLOG";
-    Pty "pty" _ Maybe [RUN] Shared "";
-    QuitOnInterrupt "quit-on-interrupt" _ Nothing [RUN] Shared "";
-    Relative "relative" 'r' Value [RUN] Own "";
-    SendLibs "send-libs" _ Maybe [RUN] Own "SLURM_SEND_LIBS";
-    SlurmdDebug "slurmd-debug" _ Value [RUN] Shared "SLURMD_DEBUG";
-    TaskEpilog "task-epilog" _ Value [RUN] Shared "SLURM_TASK_EPILOG";
-    TaskProlog "task-prolog" _ Value [RUN] Shared "SLURM_TASK_PROLOG";
-    Threads "threads" 'T' Value [RUN] Shared "SLURM_THREADS";
-    Treewidth "treewidth" _ Value [RUN] Shared "" if has_tres_options;
-    Unbuffered "unbuffered" 'u' Nothing [RUN] Shared "SLURM_UNBUFFEREDIO";
-    WaitAfterExit "wait" 'W' Value [RUN] Shared "SLURM_WAIT";
-    WaitForChildren "wait-for-children" _ Nothing [RUN] Shared "" if has_external_jobs;
-    Whole "whole" _ Nothing [RUN] Shared "";
-    X11 "x11" _ Maybe [ALLOC|RUN] Shared "";
+    AccelBind "accel-bind" _ Value [RUN] Own [];
+    Async "async" _ Nothing [RUN] Shared [] if has_external_jobs;
+    Bcast "bcast" _ Maybe [RUN] Own ["SLURM_BCAST"];
+    BcastExclude "bcast-exclude" _ Value [RUN] Own ["SLURM_BCAST_EXCLUDE"];
+    Bell "bell" _ Nothing [ALLOC] Shared ["SALLOC_BELL"];
+    Compress "compress" _ Maybe [RUN] Own ["SLURM_COMPRESS"];
+    CpuBind "cpu-bind" _ Value [RUN] Own ["SLURM_CPU_BIND"];
+    DebuggerTest "debugger-test" _ Nothing [RUN] Shared [];
+    DisableStatus "disable-status" 'X' Nothing [RUN] Shared ["SLURM_DISABLE_STATUS"];
+    Epilog "epilog" _ Value [RUN] Shared ["SLURM_EPILOG"];
+    Exact "exact" _ Nothing [RUN] Shared ["SLURM_EXACT"];
+    ExternalLauncher "external-launcher" _ Maybe [RUN] Shared ["SLURM_EXTERNAL_LAUNCHER"] if has_tres_options;
+    HetGroup "het-group" _ Value [RUN] Shared [];
+    IgnoreSignals "ignore-signals" _ Value [RUN] Own [] if has_external_jobs;
+    Immediate "immediate" 'I' Maybe [ALLOC|RUN] Shared ["SALLOC_IMMEDIATE"];
+    Interactive "interactive" _ Nothing [RUN] Shared [];
+    Jobid "jobid" _ Value [RUN] Shared ["SLURM_JOB_ID"];
+    KillCommand "kill-command" 'K' Maybe [ALLOC] Shared ["SALLOC_KILL_CMD"];
+    KillOnBadExit "kill-on-bad-exit" 'K' Maybe [RUN] Shared ["SLURM_KILL_BAD_EXIT"];
+    Label "label" 'l' Nothing [RUN] Shared ["SLURM_LABELIO"];
+    Mpi "mpi" _ Value [RUN] Shared ["SLURM_MPI_TYPE"];
+    MsgTimeout "msg-timeout" _ Value [RUN] Shared [];
+    MultiProg "multi-prog" _ Nothing [RUN] Shared ["SLURM_SRUN_MULTI"];
+    NoAllocate "no-allocate" 'Z' Nothing [RUN] Shared [];
+    NoBell "no-bell" _ Nothing [ALLOC] Shared ["SALLOC_NO_BELL"];
+    NoShell "no-shell" _ Nothing [ALLOC] Shared [];
+    Overlap "overlap" _ Maybe [RUN] Shared ["SLURM_OVERLAP"];
+    PreserveEnv "preserve-env" 'E' Nothing [RUN] Shared [];
+    Prolog "prolog" _ Value [RUN] Shared ["SLURM_PROLOG"];
+    Pty "pty" _ Maybe [RUN] Shared [];
+    QuitOnInterrupt "quit-on-interrupt" _ Nothing [RUN] Shared [];
+    Relative "relative" 'r' Value [RUN] Own [];
+    SendLibs "send-libs" _ Maybe [RUN] Own ["SLURM_SEND_LIBS"];
+    SlurmdDebug "slurmd-debug" _ Value [RUN] Shared ["SLURMD_DEBUG"];
+    TaskEpilog "task-epilog" _ Value [RUN] Shared ["SLURM_TASK_EPILOG"];
+    TaskProlog "task-prolog" _ Value [RUN] Shared ["SLURM_TASK_PROLOG"];
+    Threads "threads" 'T' Value [RUN] Shared ["SLURM_THREADS"];
+    Treewidth "treewidth" _ Value [RUN] Shared [] if has_tres_options;
+    Unbuffered "unbuffered" 'u' Nothing [RUN] Shared ["SLURM_UNBUFFEREDIO"];
+    WaitAfterExit "wait" 'W' Value [RUN] Shared ["SLURM_WAIT"];
+    WaitForChildren "wait-for-children" _ Nothing [RUN] Shared [] if has_external_jobs;
+    Whole "whole" _ Nothing [RUN] Shared [];
+    X11 "x11" _ Maybe [ALLOC|RUN] Shared [];
 }
 
 const OTHER_NAMES: [(&str, Opt); 4] = [
@@ -246,12 +259,13 @@ impl Opt {
 
     /// The option with exactly this long name, in any command or release.
     pub fn named(name: &str) -> Option<Self> {
-        Self::names().find(|&(long, _)| long == name).map(|(_, option)| option)
+        with_name(name)
+            .or_else(|| OTHER_NAMES.iter().find(|(other, _)| *other == name).map(|&(_, option)| option))
     }
 
     /// Whether the command takes this variable for one of its options.
     pub fn is_variable(name: &str, command: Command, release: &Release) -> bool {
-        Self::all().any(|option| option.rank_of(name, command, release).is_some())
+        Self::of_variable(name, command, release).is_some()
     }
 
     /// Whether it can change what the job gets, or whether it runs.
@@ -306,8 +320,8 @@ impl Opt {
         commands & (1 << command as u8) != 0 && (self.row().exists)(release)
     }
 
-    /// The rank of a variable among those that set this option for the command: the highest prevails.
-    pub(super) fn rank_of(self, variable: &str, command: Command, release: &Release) -> Option<usize> {
+    /// The option that a variable sets for the command, and its rank among that option's: the highest prevails.
+    pub(super) fn of_variable(variable: &str, command: Command, release: &Release) -> Option<(Self, usize)> {
         let (prefix, rest) = variable.split_once('_')?;
         let own = match command {
             Command::Sbatch => "SBATCH",
@@ -321,10 +335,14 @@ impl Opt {
             "SRUN_CPUS_PER_TASK" if release.srun_inherits_cpus_per_task => false,
             _ => prefix == own || (command == Command::Srun && prefix == "SRUN"),
         };
-        let matches =
-            |name: &str| name == variable || (prefix == own && name.strip_prefix("*_") == Some(rest));
-        let names = self.row().variables;
-        (read && names.contains(rest)).then(|| names.split(' ').position(matches))?
+        let listed = |name: &str| {
+            let option = with_variable(name)?;
+            Some((option, option.row().variables.iter().position(|known| *known == name)?))
+        };
+        if !read {
+            return None;
+        }
+        listed(variable).or_else(|| listed(&["*_", rest].concat_compact()).filter(|_| prefix == own))
     }
 
     fn row(self) -> &'static Row {

@@ -1,8 +1,10 @@
 //! `--tres-per-task`, and the two options that say the same: `--cpus-per-task` and `--gpus-per-task`.
 
+use compact_str::{CompactString, CompactStringExt, ToCompactString};
+use smallvec::SmallVec;
+
 use super::draft::{Draft, Weight};
 use super::{Fault, Opt, values};
-use crate::job::Carried;
 use crate::slurm::number::leading_or_zero;
 
 /// Slurm tracks these, but not for each task.
@@ -10,14 +12,14 @@ const NOT_PER_TASK: [&str; 8] = ["mem", "energy", "node", "billing", "fs", "vmem
 
 /// The entries of a list, such as `cpu=2` and `gres/gpu:a100=1`.
 #[derive(Debug, Default)]
-pub struct PerTask(Vec<String>);
+pub struct PerTask(SmallVec<[CompactString; 2]>);
 
 impl PerTask {
     pub fn parse(list: &str) -> Self {
         let entries =
             list.split(',').filter(|entry| !entry.is_empty()).map(|entry| match entry.split_once(':') {
-                Some((kind @ ("gres" | "license"), rest)) => format!("{kind}/{rest}"),
-                _ => entry.to_owned(),
+                Some((kind @ ("gres" | "license"), rest)) => [kind, "/", rest].concat_compact(),
+                _ => entry.into(),
             });
         Self(entries.collect())
     }
@@ -38,17 +40,22 @@ impl PerTask {
 
     /// A new entry goes first, and a count of zero removes the entry.
     pub fn set(&mut self, name: &str, count: i64) {
+        let entry = || [name, "=", &count.to_compact_string()].concat_compact();
         match (self.position(name), count) {
             (None, 0) => {}
             (Some(at), 0) => drop(self.0.remove(at)),
-            (None, _) => self.0.insert(0, format!("{name}={count}")),
+            (None, _) => self.0.insert(0, entry()),
             (Some(_), _) if self.count(name) == Some(count) => {}
-            (Some(at), _) => self.0[at] = format!("{name}={count}"),
+            (Some(at), _) => self.0[at] = entry(),
         }
     }
 
-    pub fn into_text(mut self) -> Option<String> {
-        if self.0.len() > 1 { Some(self.0.join(",")) } else { self.0.pop() }
+    pub fn into_text(self) -> Option<String> {
+        (!self.0.is_empty()).then(|| self.0.join(","))
+    }
+
+    fn is_valid(&self) -> bool {
+        !NOT_PER_TASK.iter().any(|name| self.has(name)) && self.count("cpu").is_none_or(|cpus| cpus > 0)
     }
 
     /// Each GRES with its count.
@@ -64,13 +71,13 @@ impl PerTask {
 impl Draft<'_> {
     pub(super) fn merge_per_task(&mut self) -> Result<(), Fault> {
         if !self.release.has_tres_options {
-            self.job.tres_per_task = self.gpu_list(self.gpus_per_task);
+            self.job.tres_per_task = self.gpus_per_task.and_then(|gpus| self.gpu_list(gpus));
             return Ok(());
         }
-        let typed = self.job.tres_per_task.take().unwrap_or_default();
-        let mut list = PerTask::parse(&typed);
-        let bad = || Fault::BadValue { option: Opt::TresPerTask, value: typed.clone() };
-        if NOT_PER_TASK.iter().any(|name| list.has(name)) || list.count("cpu").is_some_and(|cpus| cpus <= 0) {
+        let typed = self.job.tres_per_task.take();
+        let mut list = typed.as_deref().map(PerTask::parse).unwrap_or_default();
+        let bad = || Fault::BadValue { option: Opt::TresPerTask, value: typed.clone().unwrap_or_default() };
+        if typed.is_some() && !list.is_valid() {
             return Err(bad());
         }
         self.merge_gpus(&mut list)?;
@@ -103,8 +110,9 @@ impl Draft<'_> {
     }
 
     fn merge_gpus(&self, list: &mut PerTask) -> Result<(), Fault> {
+        let Some(gpus) = self.gpus_per_task else { return Ok(()) };
         let most = if self.release.gpus_per_task_lists { 64 } else { 1 };
-        for entry in self.gpus_per_task.split(',').filter(|entry| !entry.is_empty()).take(most) {
+        for entry in gpus.split(',').filter(|entry| !entry.is_empty()).take(most) {
             let (name, count) = match entry.split_once([':', '=']) {
                 Some((kind, count)) => (format!("gres/gpu:{kind}"), count),
                 None => ("gres/gpu".to_owned(), entry),
@@ -137,12 +145,12 @@ impl Draft<'_> {
             }
         }
         for (name, count) in counts {
-            let binding = match self.carried_text("tres_bind") {
+            let binding = match self.job.carried.text("tres_bind") {
                 Some(bound) if bound.contains(name) => continue,
                 Some(bound) => format!("{bound}+gres/{name}:per_task:{count}"),
                 None => format!("gres/{name}:per_task:{count}"),
             };
-            self.carry("tres_bind", Carried::Text(binding));
+            self.job.carried.set("tres_bind", binding);
         }
     }
 }

@@ -77,27 +77,49 @@ impl Typed {
         options.given.sort_by_key(Given::order);
         if options.components > MAX_COMPONENTS {
             options.components = 1;
+            options.given.retain(|given| given.component == 0);
             options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
         }
         Self { submission, dialect, corrected: Corrected::default(), options, posted: None }
     }
 
     /// The options that sbatch goes through for a component, each overriding those before it.
-    pub fn of(&self, component: usize) -> impl Iterator<Item = &Given> {
-        let given = &self.options.given;
-        let part = move |source, component| {
-            let start = given.partition_point(|given| given.order() < (source, component));
-            given[start..].iter().take_while(move |given| given.order() == (source, component))
+    pub fn of(&self, component: usize) -> impl DoubleEndedIterator<Item = &Given> {
+        let [first, second, third] = match self.components() {
+            1 => [&self.options.given[..], &[], &[]],
+            _ => self.parts_of(component),
         };
-        let everywhere = part(Source::Foreign, 0).chain(part(Source::Variable, 0));
-        part(Source::Directive, component)
-            .chain(everywhere)
-            .chain(part(Source::Argument, self.segment(component)))
+        first.iter().chain(second).chain(third)
+    }
+
+    /// A component's directives, what holds for all components, and its stretch of the command line.
+    fn parts_of(&self, component: usize) -> [&[Given]; 3] {
+        let given = &self.options.given;
+        let between = |first, last| {
+            &given[given.partition_point(|it| it.order() < first)
+                ..given.partition_point(|it| it.order() <= last)]
+        };
+        let (directives, arguments) =
+            ((Source::Directive, component), (Source::Argument, self.segment(component)));
+        [
+            between(directives, directives),
+            between((Source::Foreign, 0), (Source::Variable, 0)),
+            between(arguments, arguments),
+        ]
+    }
+
+    fn components(&self) -> usize {
+        self.options.components
     }
 
     /// Where the script has more components than the command line, the last stretch serves the rest.
-    pub fn segment(&self, component: usize) -> usize {
+    fn segment(&self, component: usize) -> usize {
         component.min(self.options.shape.segments.len().saturating_sub(1))
+    }
+
+    /// The words of the command line that are a component's options.
+    pub fn stretch(&self, component: usize) -> &Range<usize> {
+        &self.options.shape.segments[self.segment(component)]
     }
 
     pub fn script_read(&self) -> Option<&[u8]> {
@@ -136,7 +158,7 @@ impl Options {
             Item::Option(option, value) => {
                 let idle = source == Source::Directive && option.is_for_command_line_only();
                 let list = if idle { &mut self.idle } else { &mut self.given };
-                list.push(Given { option, value: value.map(str::to_owned), place, source, component, words });
+                list.push(Given { option, value: value.map(Into::into), place, source, component, words });
             }
             Item::Plugin { name, known } => {
                 self.of_plugins
@@ -174,17 +196,11 @@ impl Options {
 
     fn read_variables(&mut self, submission: &Submission, dialect: &Dialect) {
         let (command, release) = (submission.command, dialect.release);
-        let mut found = Vec::new();
-        let ours =
-            |name: &str| ["SBATCH_", "SALLOC_", "SLURM", "SRUN_"].iter().any(|ours| name.starts_with(ours));
-        for (name, value) in submission.env.iter().filter(|(name, _)| ours(name)) {
-            let offered = Opt::all().filter(|option| option.is_offered(command, release));
-            found.extend(
-                offered.filter_map(|option| {
-                    Some((option, option.rank_of(name, command, release)?, name, value))
-                }),
-            );
-        }
+        let set = submission.env.iter().filter_map(|(name, value)| {
+            let (option, rank) = Opt::of_variable(name, command, release)?;
+            option.is_offered(command, release).then_some((option, rank, name, value))
+        });
+        let mut found: Vec<_> = set.collect();
         found.sort_by_key(|&(option, rank, ..)| (option, rank));
         for (option, _, name, value) in found {
             let place = Place::Variable(name.clone());
@@ -229,7 +245,7 @@ impl Options {
             let first = &words[at.range.start];
             let place = first.place_through(&words[at.range.end - 1]);
             let item = match item {
-                Item::Operand => Item::Fault(Fault::StrayWord(first.text.clone())),
+                Item::Operand => Item::Fault(Fault::StrayWord(first.text.to_string())),
                 item => item,
             };
             let at = Words { range: at.range.start + offset..at.range.end + offset, ..at };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::draft::{Choice, Draft, Weight};
+use super::draft::{Choice, Draft};
 use super::getopt::{self, Getopt, Item};
 use super::read::{Source, Typed};
 use super::{Correction, Given, Opt, script, values};
@@ -22,16 +22,16 @@ const MOST_WORDS: usize = 64;
 
 /// What word processors and web pages put in place of plain characters.
 pub(super) fn odd_character(text: &str) -> Option<&'static str> {
+    if text.is_ascii() {
+        return None;
+    }
     let kinds: [(&[char], _); 4] = [
         (&FALSE_DASHES, "a typographic dash"),
         (&FALSE_BLANKS, "a no-break or typographic space"),
         (&FALSE_QUOTES, "a typographic quote"),
         (&INVISIBLE, "an invisible character"),
     ];
-    kinds
-        .into_iter()
-        .find(|(characters, _)| !text.is_ascii() && text.contains(*characters))
-        .map(|(_, name)| name)
+    kinds.into_iter().find(|(characters, _)| text.contains(*characters)).map(|(_, name)| name)
 }
 
 impl Typed {
@@ -41,8 +41,7 @@ impl Typed {
 
     fn takes(&self, option: Opt, value: Option<&str>) -> bool {
         let mut draft = Draft::new(&self.submission, self.dialect.release);
-        draft.set(&Choice { option, value, weight: Weight::Typed, given: None }).is_ok()
-            && draft.apply_hint().is_ok()
+        draft.set(&Choice::typed(option, value)).is_ok() && draft.apply_hint().is_ok()
     }
 
     pub fn respell(&self, given: &Given) -> Option<Correction> {

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use compact_str::CompactString;
 use memchr::{memchr, memmem};
+use smallvec::SmallVec;
 
 use super::splice::Splice;
 use super::{Correction, Fault, Limit, Located, Place};
@@ -27,7 +29,7 @@ pub(super) struct Line<'a> {
 /// One word of a directive, with its quotes taken off.
 #[derive(Debug, Clone)]
 pub(super) struct Word {
-    pub text: String,
+    pub text: CompactString,
     pub span: Range<usize>,
     pub line: usize,
     /// The whole line, without its line feed.
@@ -130,7 +132,7 @@ impl Line<'_> {
                 return refuse(Fault::TooLarge(Limit::Words), start..at);
             }
             words.push(Word {
-                text: String::from_utf8_lossy(&text).into_owned(),
+                text: String::from_utf8_lossy(&text).into(),
                 span: self.start + start..self.start + at,
                 line: self.number,
                 line_span: self.start..self.end(),
@@ -141,8 +143,8 @@ impl Line<'_> {
 }
 
 /// The first word, how many bytes it took, and the quote that was left open, if one was.
-fn unquote(text: &[u8], release: &Release) -> (Vec<u8>, usize, Option<u8>) {
-    let (mut word, mut quote, mut escaped) = (Vec::with_capacity(text.len().min(64)), None, false);
+fn unquote(text: &[u8], release: &Release) -> (SmallVec<[u8; 64]>, usize, Option<u8>) {
+    let (mut word, mut quote, mut escaped) = (SmallVec::new(), None, false);
     for (at, &byte) in text.iter().enumerate() {
         let kept_blank = escaped && byte == b' ' && release.backslash_keeps_blank;
         match byte {

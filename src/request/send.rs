@@ -17,10 +17,10 @@ impl Request {
             return Ok(posted.job(component, &self.edits, self.dialect()));
         }
         let mut draft = Draft::new(self.submission(), self.release());
-        for choice in self.choices(component) {
-            draft.set(&choice).map_err(|fault| self.bad_value(fault, choice.given))?;
-        }
-        self.finish(draft, component)
+        self.choices(component)
+            .try_for_each(|choice| draft.set(&choice).map_err(|fault| self.bad_value(fault, choice.given)))?;
+        self.finish(&mut draft, component)?;
+        Ok(draft.job)
     }
 
     /// Every reason for the command to refuse. It would name only the first.
@@ -43,7 +43,7 @@ impl Request {
                 self.choices(component).filter_map(|choice| Some((draft.set(&choice).err()?, choice.given)));
             let room = MOST_REPORTED.saturating_sub(errors.len());
             errors.extend(refused.take(room).map(|(fault, given)| self.bad_value(fault, given)));
-            between_options.extend(self.finish(draft, component).err());
+            between_options.extend(self.finish(&mut draft, component).err());
         }
         errors.sort_by_key(|error| order_found(error));
         // One slip on a line can upset several of its words.
@@ -58,7 +58,7 @@ impl Request {
         errors
     }
 
-    fn finish(&self, draft: Draft<'_>, component: usize) -> Result<JobDesc, RequestError> {
+    fn finish(&self, draft: &mut Draft<'_>, component: usize) -> Result<(), RequestError> {
         let operand = self.operand().map(|index| self.submission().args[index].as_str());
         draft.finish(operand).map_err(|fault| {
             match fault.options().map(|option| self.given(component, option?)) {

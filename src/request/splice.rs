@@ -29,13 +29,13 @@ impl Correction {
 }
 
 /// Of replacements that overlap, only the first is made.
-fn replaced<T: Clone>(original: &[T], mut replacements: Vec<(&Range<usize>, &Vec<T>)>) -> Vec<T> {
+fn replaced<T: Clone>(original: &[T], mut replacements: Vec<(Range<usize>, Vec<T>)>) -> Vec<T> {
     replacements.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut result, mut done) = (Vec::with_capacity(original.len() + 2), 0);
     for (range, new) in replacements {
         if let Some(kept) = original.get(done..range.start).filter(|_| range.end <= original.len()) {
             result.extend_from_slice(kept);
-            result.extend_from_slice(new);
+            result.extend(new);
             done = range.end;
         }
     }
@@ -44,8 +44,8 @@ fn replaced<T: Clone>(original: &[T], mut replacements: Vec<(&Range<usize>, &Vec
 }
 
 impl Typed {
-    pub fn args_with(&self, splices: &[Splice]) -> Vec<String> {
-        let ours = splices.iter().filter_map(|splice| match splice {
+    pub fn args_with(&self, splices: Vec<Splice>) -> Vec<String> {
+        let ours = splices.into_iter().filter_map(|splice| match splice {
             Splice::Arguments(range, words) => Some((range, words)),
             _ => None,
         });
@@ -55,7 +55,7 @@ impl Typed {
     /// `None` if it is still the user's own.
     pub fn script_with(&self, splices: &[Splice]) -> Option<Vec<u8>> {
         let ours = splices.iter().filter_map(|splice| match splice {
-            Splice::Script(range, text) => Some((range, text)),
+            Splice::Script(range, text) => Some((range.clone(), text.clone())),
             _ => None,
         });
         let (ours, unix): (Vec<_>, _) = (ours.collect(), splices.contains(&Splice::UnixLineBreaks));
@@ -120,7 +120,7 @@ impl Typed {
             _ if *source == Source::Foreign => return None,
             (_, Some(value), Some(_)) if words.letter == 0 || !value.is_empty() => {
                 let last = words.range.end - 1;
-                let word = format!("{}{value}", &self.word(*source, last)[..words.value]);
+                let word = [&self.word(*source, last)[..words.value], value].concat();
                 return Some(self.reword(*source, last..last + 1, vec![word]));
             }
             _ => given.option.with(value),
@@ -181,7 +181,7 @@ impl Typed {
         let original = &self.submission;
         let submission = super::Submission {
             command: original.command,
-            args: self.args_with(splices),
+            args: self.args_with(splices.to_vec()),
             script: script.or_else(|| original.script.clone()),
             env: env.unwrap_or_else(|| original.env.clone()),
             work_dir: original.work_dir.clone(),

@@ -66,6 +66,9 @@ pub(super) struct Nodes {
 
 /// `4`, `2-4`, `1k`, and in later releases `2,4,8` or `2-8:2`.
 pub(super) fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault>> {
+    if let Some((count @ 1.., "")) = leading(text) {
+        return small(count).map(|count| Ok(Nodes { least: count, most: Some(count), listed: Vec::new() }));
+    }
     let mut listed = Vec::new();
     let (least, most) = if release.node_count_lists && text.contains([',', ':']) {
         listed = listed_nodes(text)?;
@@ -74,7 +77,7 @@ pub(super) fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault
         match text.split_once('-') {
             Some(("", most)) => (1, scaled(most)?),
             Some((least, most)) => (scaled(least)?, scaled(most)?),
-            None => (scaled(text)?, scaled(text)?),
+            None => scaled(text).map(|count| (count, count))?,
         }
     };
     Some(match most {

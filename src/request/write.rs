@@ -19,18 +19,21 @@ impl Request {
         if self.is_body() {
             return Written::default();
         }
-        let (mut script, mut env) = (self.typed.script_with(&[]), self.typed.env_with(&[]));
-        // One at a time, because two options may share a word or a line.
-        if self.obstacles().any(|given| given.source != Source::Foreign) {
-            let mut rest = self.clone();
-            loop {
-                let next = rest.obstacles().find_map(|given| rest.typed.without(given));
-                let Some(splice) = next else { break };
-                rest.typed = rest.typed.spliced(&[splice]).into();
-            }
-            (script, env) = (rest.typed.script_with(&[]), rest.typed.env_with(&[]));
+        if !self.needs_more_than_args() {
+            return Written { args: self.edited_args(), script: None, env: None };
         }
-        Written { args: self.edited_args(), script, env }
+        // One at a time, because two options may share a word or a line.
+        let mut rest = self.clone();
+        loop {
+            let next = rest.obstacles().find_map(|given| rest.typed.without(given));
+            let Some(splice) = next else { break };
+            rest.typed = rest.typed.spliced(&[splice]).into();
+        }
+        Written {
+            args: self.edited_args(),
+            script: rest.typed.script_with(&[]),
+            env: rest.typed.env_with(&[]),
+        }
     }
 
     /// Whether the script or the environment has to change too.
@@ -57,39 +60,46 @@ impl Request {
         let Some(last) = segments.last().filter(|_| self.is_edited()) else {
             return self.submission().args.clone();
         };
-        let mut splices: Vec<_> = (segments.iter().enumerate())
-            .map(|(component, range)| Splice::Arguments(range.clone(), self.options_of(component)))
-            .collect();
+        let mut splices = Vec::new();
+        (0..segments.len()).for_each(|component| self.edit_options(component, &mut splices));
         // The last stretch serves every further component of the script, so an edit to one parts them.
-        if self.changes.iter().any(|change| change.component + 1 >= segments.len()) {
+        if self.components() > segments.len()
+            && self.changes.iter().any(|change| change.component + 1 >= segments.len())
+        {
             let further = (segments.len()..self.components())
                 .flat_map(|component| [":".to_owned()].into_iter().chain(self.options_of(component)));
             splices.push(Splice::Arguments(last.end..last.end, further.collect()));
         }
-        self.typed.args_with(&splices)
+        self.typed.args_with(splices)
     }
 
     /// The words on the command line for one component.
     fn options_of(&self, component: usize) -> Vec<String> {
+        let (range, all) = (self.typed.stretch(component), self.submission().args.len());
+        let mut splices = vec![Splice::Arguments(0..range.start, Vec::new())];
+        self.edit_options(component, &mut splices);
+        splices.push(Splice::Arguments(range.end..all, Vec::new()));
+        self.typed.args_with(splices)
+    }
+
+    /// Adds what a component's edits do to its stretch of the command line.
+    fn edit_options(&self, component: usize, splices: &mut Vec<Splice>) {
         let typed = &self.typed;
-        let changes = || self.changes.iter().filter(|change| change.component == component);
-        let (mut splices, mut added) = (Vec::new(), self.in_place_of_foreign_lines(component));
-        for Change { option, to, .. } in changes() {
-            let mut given: Vec<_> = typed
+        let mut added = self.in_place_of_foreign_lines(component);
+        for Change { option, to, .. } in self.changes.iter().filter(|change| change.component == component) {
+            let mut given = typed
                 .of(component)
-                .filter(|given| given.option == *option && given.source == Source::Argument)
-                .collect();
-            match (to, given.pop()) {
-                (To::Value(value), Some(last)) => splices.extend(typed.revalue(last, value.as_deref())),
-                (To::Value(value), None) => added.push(option.with(value.as_deref())),
-                (_, last) => given.extend(last),
+                .filter(|given| given.option == *option && given.source == Source::Argument);
+            if let To::Value(value) = to {
+                match given.next_back() {
+                    Some(last) => splices.extend(typed.revalue(last, value.as_deref())),
+                    None => added.push(option.with(value.as_deref())),
+                }
             }
-            splices.extend(given.into_iter().filter_map(|given| typed.without(given)));
+            splices.extend(given.filter_map(|given| typed.without(given)));
         }
-        let range = &typed.options.shape.segments[typed.segment(component)];
-        splices.push(Splice::Arguments(0..range.start, Vec::new()));
-        splices.push(Splice::Arguments(range.end..typed.submission.args.len(), added));
-        typed.args_with(&splices)
+        let end = typed.stretch(component).end;
+        splices.push(Splice::Arguments(end..end, added));
     }
 
     /// Part of a `#PBS` line cannot be taken out, so sbatch is told to ignore them all and given the rest.

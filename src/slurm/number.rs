@@ -1,17 +1,25 @@
 //! Numbers as Slurm's commands read them: as many digits as there are, and the caller judges the rest.
 
+/// The digits that `text` starts with, and what follows them. Too many give the largest number there is.
+#[inline]
+pub fn digits(text: &str) -> Option<(u64, &str)> {
+    let (mut number, mut length) = (0_u64, 0);
+    for digit in text.bytes().take_while(u8::is_ascii_digit) {
+        number = number.saturating_mul(10).saturating_add((digit - b'0').into());
+        length += 1;
+    }
+    (length > 0).then(|| (number, &text[length..]))
+}
+
 /// The whole number that `text` starts with, after any blanks and a sign, and what follows it.
 ///
 /// A number too large to hold comes back as the largest that can be.
 pub fn leading(text: &str) -> Option<(i64, &str)> {
     let text = text.trim_ascii_start();
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (digits, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
-    if digits.is_empty() {
-        return None;
-    }
-    let size = digits.parse().unwrap_or(i64::MAX);
-    Some((if text.starts_with('-') { -size } else { size }, rest))
+    let negative = text.starts_with('-');
+    let (size, rest) = digits(if negative || text.starts_with('+') { &text[1..] } else { text })?;
+    let size = i64::try_from(size).unwrap_or(i64::MAX);
+    Some((if negative { -size } else { size }, rest))
 }
 
 /// As [`leading`], where Slurm takes no digits to mean zero.

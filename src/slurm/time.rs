@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::number::digits;
+
 /// Ordered so that any number of minutes is less than no limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TimeLimit {
@@ -40,20 +42,35 @@ pub fn parse(text: &str) -> Option<TimeLimit> {
 
 /// Reads `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, up to the 68 years that Slurm can count.
 pub fn seconds(text: &str) -> Option<u32> {
-    let (days, clock, units): (_, _, &[u32]) = match text.split_once('-') {
-        Some((days, "")) => (days, "0", &[3600]),
-        Some((days, clock)) => (days, clock, &[3600, 60, 1]),
-        None if text.matches(':').count() == 2 => ("0", text, &[3600, 60, 1]),
-        None => ("0", text, &[60, 1]),
+    let (first, rest) = digits(text)?;
+    let [days, hours, minutes, seconds] = match rest.strip_prefix('-') {
+        Some("") => [first, 0, 0, 0],
+        Some(clock) => {
+            let (hours, rest) = digits(clock)?;
+            let [minutes, seconds] = after_colons(rest)?.map(Option::unwrap_or_default);
+            [first, hours, minutes, seconds]
+        }
+        None => match after_colons(rest)? {
+            [Some(minutes), Some(seconds)] => [0, first, minutes, seconds],
+            [seconds, _] => [0, 0, first, seconds.unwrap_or(0)],
+        },
     };
-    let part = |digits: &str, unit: u32| {
-        digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+'))?.checked_mul(unit)
-    };
-    let mut units = units.iter();
-    let total = clock
-        .split(':')
-        .try_fold(part(days, 24 * 3600)?, |total, digits| total.checked_add(part(digits, *units.next()?)?))?;
-    i32::try_from(total).is_ok().then_some(total)
+    let total = [(24, hours), (60, minutes), (60, seconds)]
+        .into_iter()
+        .try_fold(days, |total, (scale, part)| total.checked_mul(scale)?.checked_add(part))?;
+    i32::try_from(total).ok().map(i32::unsigned_abs)
+}
+
+/// Up to two numbers, each after a colon, if there is nothing else.
+fn after_colons(mut text: &str) -> Option<[Option<u64>; 2]> {
+    let mut numbers = [None; 2];
+    for slot in &mut numbers {
+        if let Some(after) = text.strip_prefix(':') {
+            let (number, rest) = digits(after)?;
+            (*slot, text) = (Some(number), rest);
+        }
+    }
+    text.is_empty().then_some(numbers)
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ impl Field<Access> {
             Shape::Number(width) => Value::number(if zero { 0 } else { width.no_val() }),
             _ => Value::Nil,
         };
-        match (self.access, carried(job, self.name)) {
+        match (self.access, job.carried.get(self.name)) {
             (Access::Text(get, _), _) => Value::text(get(job).as_ref()),
             (Access::Gres, _) => Value::text(job.tres_per_node.as_ref()),
             (Access::Number(get, _), _) => get(job).map_or_else(|| unset(false), Value::number),
@@ -30,7 +30,7 @@ impl Field<Access> {
                 Value::Number((*number as i32).into())
             }
             (_, Some(Carried::Number(number))) => Value::number(*number),
-            (_, Some(Carried::Text(text))) => Value::text(Some(text)),
+            (_, Some(Carried::Text(text))) => Value::text(Some(text.as_str())),
             (Access::Carried { zero, .. }, None) => unset(zero),
             (Access::Preset(_) | Access::Known(_) | Access::Environment, None) => Value::Nil,
         }
@@ -61,9 +61,9 @@ impl Field<Access> {
             Access::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release)),
             Access::Number(_, set) | Access::Part(_, set) => set(job, number),
             // Carrying nothing would bring back what the submission had.
-            Access::Preset(_) => carry(job, self.name, Some(Carried::Text(text().unwrap_or_default()))),
+            Access::Preset(_) => job.carried.set(self.name, text().unwrap_or_default()),
             Access::Carried { .. } => {
-                carry(job, self.name, number.map(Carried::Number).or(text().map(Carried::Text)));
+                carry(job, self.name, number.map(Carried::Number).or(text().map(Carried::from)));
             }
             Access::Known(_) | Access::Environment => {}
         }
@@ -153,20 +153,11 @@ pub fn read_limits<E>(
     Ok(())
 }
 
-pub(in crate::job_submit) fn carried<'a>(job: &'a JobDesc, name: &str) -> Option<&'a Carried> {
-    job.carried.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
-}
-
-fn carried_number(job: &JobDesc, name: &str) -> Option<u64> {
-    match carried(job, name)? {
-        Carried::Number(number) => Some(*number),
-        Carried::Text(_) => None,
-    }
-}
-
 fn carry(job: &mut JobDesc, name: &'static str, value: Option<Carried>) {
-    job.carried.retain(|(known, _)| *known != name);
-    job.carried.extend(value.map(|value| (name, value)));
+    match value {
+        Some(value) => job.carried.set(name, value),
+        None => job.carried.remove(name),
+    }
 }
 
 fn with_prefixes(gres: &str, release: &Release) -> String {
@@ -240,7 +231,7 @@ pub(super) fn set_sharing(job: &mut JobDesc, number: Option<u64>) {
 }
 
 pub(super) fn contiguous(job: &JobDesc) -> Option<u64> {
-    carried_number(job, "contiguous").or(Some(job.flags.contiguous.into()))
+    job.carried.number("contiguous").or(Some(job.flags.contiguous.into()))
 }
 
 pub(super) fn set_contiguous(job: &mut JobDesc, number: Option<u64>) {
@@ -249,7 +240,7 @@ pub(super) fn set_contiguous(job: &mut JobDesc, number: Option<u64>) {
 }
 
 pub(super) fn priority(job: &JobDesc) -> Option<u64> {
-    if job.flags.hold { Some(0) } else { carried_number(job, "priority") }
+    if job.flags.hold { Some(0) } else { job.carried.number("priority") }
 }
 
 pub(super) fn set_priority(job: &mut JobDesc, priority: Option<u64>) {
@@ -289,7 +280,7 @@ pub(super) fn bitflags(job: &JobDesc) -> Option<u64> {
     let given = given.into_iter().filter(|(_, count)| count.given().is_some()).map(|(bit, _)| bit);
     let mut flags = job.flags;
     let set = flag_bits(&mut flags).into_iter().filter(|(_, on)| **on).map(|(bit, _)| bit);
-    Some(given.chain(set).fold(carried_number(job, "bitflags").unwrap_or(0), |bits, bit| bits | bit))
+    Some(given.chain(set).fold(job.carried.number("bitflags").unwrap_or(0), |bits, bit| bits | bit))
 }
 
 pub(super) fn set_bitflags(job: &mut JobDesc, bits: Option<u64>) {
@@ -307,14 +298,18 @@ pub(super) fn set_bitflags(job: &mut JobDesc, bits: Option<u64>) {
             *count = if take(bit) { Setting::Given(number) } else { Setting::Derived(number) };
         }
     }
-    carry(job, "bitflags", Some(Carried::Number(rest)));
+    job.carried.set("bitflags", rest);
 }
 
 /// Adds the bits with which the controller notes what the request left to defaults.
 pub(in crate::job_submit) fn note_defaults(job: &mut JobDesc) {
-    let named =
-        [job.account.is_some(), job.partition.is_some(), job.qos.is_some(), carried(job, "wckey").is_some()];
+    let named = [
+        job.account.is_some(),
+        job.partition.is_some(),
+        job.qos.is_some(),
+        job.carried.get("wckey").is_some(),
+    ];
     let defaults = named.iter().rfold(0, |bits, named| bits << 1 | u64::from(!named)) << 25;
-    let bits = carried_number(job, "bitflags").unwrap_or(0) | defaults;
-    carry(job, "bitflags", Some(Carried::Number(bits)));
+    let bits = job.carried.number("bitflags").unwrap_or(0) | defaults;
+    job.carried.set("bitflags", bits);
 }

@@ -5,7 +5,7 @@ use mlua::Value;
 use super::plain::Plain;
 use super::site::{per_cpu, per_node};
 use super::{Field, describe};
-use crate::job::{Carried, Edit, JobDesc, Memory, Sharing, TimeLimit, User};
+use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::predict::Job;
 use crate::request::Opt;
 use crate::rules::{Per, Shape};
@@ -123,10 +123,7 @@ impl JobView<'_> {
     }
 
     fn carried(&self, name: &str) -> Plain {
-        match self.desc.carried.iter().find(|(known, _)| *known == name) {
-            Some((_, Carried::Text(text))) => text.as_str().into(),
-            _ => Plain::Nil,
-        }
+        self.desc.carried.text(name).map_or(Plain::Nil, Into::into)
     }
 
     fn gpu_type(&self) -> Option<String> {

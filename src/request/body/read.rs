@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Object;
 use super::fields::{self, FIELDS, Field, Slot};
-use crate::job::{Carried, CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
+use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
 use crate::request::getopt::Words;
 use crate::request::read::{MOST_REPORTED, Options, Source};
 use crate::request::{Fault, Finding, Given, Located, Opt, Place, Slip, values};
@@ -27,7 +27,14 @@ pub(super) fn job(
             options.refuse(Located::at(Fault::BadField { key: field.key, expected }, place));
         } else if let Some((option, value)) = as_option(&mut job, field, value) {
             let (source, words) = (Source::Argument, Words::default());
-            options.given.push(Given { option, value, place, source, component, words });
+            options.given.push(Given {
+                option,
+                value: value.map(Into::into),
+                place,
+                source,
+                component,
+                words,
+            });
         }
     }
     job.flags.memory_set = job.pn_min_memory.is_some();
@@ -120,7 +127,7 @@ fn set(job: &mut JobDesc, field: &Field, value: &Value, release: &Release) -> Re
         Slot::Hosts(at) => *at(job) = Some(words(value)?.join(",")).filter(|hosts| !hosts.is_empty()),
         Slot::Count(at) => *at(job) = count(value)?.or(*at(job)),
         Slot::Switch(at) => *at(job) = switch(value)?,
-        Slot::Carried(name) => job.carried.extend(text(value)?.map(|text| (name, Carried::Text(text)))),
+        Slot::Carried(name) => text(value)?.into_iter().for_each(|text| job.carried.set(name, text)),
         Slot::Minutes(at) => {
             *at(job) = match amount(value)? {
                 Amount::Unset => None,
@@ -137,7 +144,7 @@ fn set(job: &mut JobDesc, field: &Field, value: &Value, release: &Release) -> Re
 }
 
 fn set_other(job: &mut JobDesc, key: &'static str, value: &Value, release: &Release) -> Result<(), Expected> {
-    let mut carry = |number| job.carried.push((key, Carried::Number(number)));
+    let mut carry = |number: u64| job.carried.set(key, number);
     match key {
         "nice" => carry(values::nice(&number(value)?.unwrap_or(0).to_string()).ok_or("a smaller number")?),
         "requeue" => carry(switch(value)?.into()),

@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use super::held::{self, Tres};
 use super::record::{Output, pairs};
 use super::request;
-use crate::job::{Carried, JobDesc};
+use crate::job::JobDesc;
 use crate::site::read::pair::Pair;
 use crate::site::{Held, HeldGres, JobState, NodeTotals, Nodes, Plan, Problem, QueuedJob, SiteError};
 use crate::slurm::{NodeId, NodeSet, time, tres};
@@ -157,7 +157,7 @@ fn job<'a>(
         *now = start.saturating_add(seen.run_time / 60).max(*now);
     }
     if !parts.name.is_empty() {
-        job.desc.carried.push(("name", Carried::Text(parts.name.to_owned())));
+        job.desc.carried.set("name", parts.name);
     }
     finish(job, &seen, nodes).map_err(|problem| output.error(parts.ids, problem))
 }

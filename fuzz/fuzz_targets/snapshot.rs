@@ -1,0 +1,36 @@
+//! Snapshots. A form feed parts the files, and the first line of each is its name.
+
+#![no_main]
+
+use std::path::Path;
+
+use sfit::engine::{Engine, why};
+use sfit::report::text::Text;
+use sfit::site::{Site, Snapshot, Source};
+use sfit_fuzz::{assert_fit_for_a_terminal, assert_one_line_of_json, choice, may_include, under, visit};
+
+sfit_fuzz::target!(|input| {
+    let (choice, text) = choice(input);
+    let mut snapshot = Snapshot::default();
+    for (name, text) in String::from_utf8_lossy(text).split('\x0c').filter_map(|file| file.split_once('\n')) {
+        let name = Snapshot::names().find(|&known| known == name);
+        let name = name.filter(|&name| name != Snapshot::GRES_CONF || !may_include(text));
+        snapshot.files.extend(name.map(|name| (name, text.into())));
+    }
+    match snapshot.site(Path::new("no-such-folder"), Source::Snapshot) {
+        Ok(site) => {
+            visit(&site, choice);
+            explain_last_job(site, choice);
+        }
+        Err(error) => assert!(!error.to_string().is_empty()),
+    }
+});
+
+fn explain_last_job(mut site: Site, choice: usize) {
+    let Some(job) = site.load.as_ref().and_then(|load| load.jobs.last()).cloned() else { return };
+    why::rewind(&mut site, &job);
+    if let Ok(answer) = why::explain(&mut Engine::new(&under(&site, choice)), &job) {
+        assert_fit_for_a_terminal(&Text::default().why(&answer));
+        assert_one_line_of_json(&answer);
+    }
+}

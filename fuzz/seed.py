@@ -1,0 +1,125 @@
+"""Makes each target's first inputs and its dictionary, from the tests' data and the words in the source."""
+
+import json
+import random
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+SITES = ROOT / "tests/conformance/sites"
+SEEDS = 300
+
+# Where each target's keywords are.
+SOURCES = {
+    "hostlist": ["slurm/hostlist*"],
+    "feature": ["slurm/feature*"],
+    "values": ["slurm", "request"],
+    "words": ["request"],
+    "script": ["request"],
+    "json": ["request"],
+    "steps": ["steps"],
+    "slurm_conf": ["site/read"],
+    "gres_conf": ["site/read/gres*"],
+    "sacctmgr": ["site/accounting"],
+    "snapshot": ["site/read/snapshot"],
+    "sacct": ["replay"],
+    "lua": ["sandbox"],
+}
+EDGES = [str(2**bits + step) for bits in (15, 16, 20, 31, 32, 63, 64) for step in (-3, -2, -1, 0)]
+ODD_TEXT = ["\x1b[2J", "\u009b", "é", "\u00a0", "\u2013", "\ufeff", "\r\n", "1e308", "nan"]
+
+
+def texts(pattern: str) -> list[str]:
+    return [path.read_text() for path in sorted(ROOT.glob(pattern))]
+
+
+def of_sites(name: str) -> list[str]:
+    return [path.read_text() for path in sorted(SITES.rglob(name))]
+
+
+def literals(*places: str) -> list[str]:
+    """The strings in these parts of the source, unit tests included."""
+    found = [path for place in places for path in (ROOT / "src").glob(place)]
+    files = [file for path in found for file in ([path] if path.is_file() else path.rglob("*.rs"))]
+    quoted = {text for file in files for text in re.findall(r'"((?:[^"\\\n]|\\.)+)"', file.read_text())}
+    return sorted(text.replace("\\n", "\n").replace('\\"', '"') for text in quoted)
+
+
+def snapshots() -> Iterator[str]:
+    """Small ones, each with a few of a recorded snapshot's nodes and jobs."""
+    for folder in sorted(SITES.glob("*/snapshot*")):
+        for _ in range(3):
+            files = {path.name: path.read_text() for path in sorted(folder.iterdir())}
+            for name in files.keys() & {"nodes.txt", "jobs.txt", "partitions.txt"}:
+                records = re.split(r"(?m)^(?=NodeName=|JobId=|PartitionName=)", files[name])[1:]
+                files[name] = "".join(records[:2] + random.sample(records[2:], min(1, len(records[2:]))))
+            wanted = r"(?m)^(?:Select|Gres|Enforce|AccountingStorage[ET]|\w+MemPer|Priority[TF]|Sched|SLURM_V).*\n"
+            files["config.txt"] = "".join(re.findall(wanted, files["config.txt"]))
+            yield "\f".join(f"{name}\n{text}" for name, text in files.items())
+
+
+def histories() -> Iterator[str]:
+    heading, *rows = texts("tests/cli/history/jobs.txt")[0].splitlines(keepends=True)
+    for at in range(len(rows)):
+        yield heading + "".join(rows[at : at + 2])
+    yield heading + "".join(rows[:4]) + "\f" + texts("tests/cli/history/scripts.txt")[0][:600]
+
+
+def bodies() -> Iterator[str]:
+    keys = [word for word in literals("request/body") if re.fullmatch("[a-z_]+", word)]
+    values = [2, "2", "gres/gpu:1", True, ["user"], {"set": True, "number": 9000}, {"infinite": True}]
+    for key in keys:
+        for value in random.sample(values, 3):
+            yield json.dumps({"job": {"tasks": 2, "environment": ["A=1"], key: value}, "script": "#!/bin/sh\n"})
+    yield json.dumps([{"jobs": [{"tasks": 2}, {"nodes": "1-2"}]}, {"args": ["-n2"]}], indent=1)
+
+
+def seeds() -> dict[str, list[str]]:
+    cases: list[Any] = [json.loads(line) for text in of_sites("cases.jsonl") for line in text.splitlines()]
+    words = [word for case in cases for word in case.get("args", [])]
+    scripts = [case["script"] for case in cases if "script" in case]
+    tables = [path.parent for path in sorted(SITES.rglob("qos.txt"))]
+    lua = texts("lua/**/*.lua") + texts("policies/*.lua") + of_sites("*.lua")
+    directives = [text for text in literals("request") if text.startswith("#")]
+    return {
+        "hostlist": re.findall(r"(?:NodeName|Nodes)=(\S+)", "".join(of_sites("slurm.conf"))),
+        "feature": [word.partition("=")[2] for word in words if word.startswith(("--constraint", "--prefer"))],
+        "values": [word.partition("=")[2] for word in words] + literals("slurm"),
+        "words": [
+            "\n".join([f"{name}={value}" for name, value in case.get("env", {}).items()] + case.get("args", []))
+            for case in cases
+        ],
+        "script": [text for text in scripts if "srun" not in text] + [f"#!/bin/sh\n{text}\n" for text in directives],
+        "json": [json.dumps(case) for case in random.sample(cases, SEEDS)] + list(bodies()),
+        "steps": [text for text in scripts + literals("steps") if "srun" in text],
+        "slurm_conf": of_sites("slurm.conf"),
+        "gres_conf": of_sites("gres.conf"),
+        "sacctmgr": [
+            "\f".join((folder / f"{name}.txt").read_text() for name in ("qos", "assoc", "users")) for folder in tables
+        ],
+        "snapshot": list(snapshots()),
+        "sacct": list(histories()),
+        "lua": [part for text in lua for part in text.split("\n\n")]
+        + [f"{pattern}\ngres/gpu:a100=2,(a b)" for pattern in re.findall(r'"([^"\n]*%[^"\n]*)"', "".join(lua))],
+    }
+
+
+def main() -> None:
+    random.seed(1)
+    for target, inputs in seeds().items():
+        folder = ROOT / "fuzz/corpus" / target
+        folder.mkdir(parents=True, exist_ok=True)
+        different = sorted(set(inputs))
+        for number, text in enumerate(random.sample(different, min(SEEDS, len(different)))):
+            # Most targets take a first byte that picks the site and the release.
+            choice = b"" if target in ("hostlist", "values") else random.randbytes(1)
+            (folder / f"seed-{number}").write_bytes(choice + text.encode())
+        keywords = [text for text in literals(*SOURCES[target]) if len(text.encode()) < 32] + EDGES + ODD_TEXT
+        spelt = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in keywords)
+        folder.with_suffix(".dict").write_text("".join(f'"{word}"\n' for word in spelt))
+
+
+if __name__ == "__main__":
+    main()

@@ -14,8 +14,8 @@ use crate::job::User;
 use crate::job_submit::Script;
 use crate::model::Model;
 use crate::report::words::names;
-use crate::report::{Diagnostic, Severity};
-use crate::site::{Gap, Partition, Site};
+use crate::report::{Code, Diagnostic, Severity};
+use crate::site::{Gap, Partition, Site, UnknownKey};
 use crate::slurm::{NodeSet, Release};
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -41,10 +41,16 @@ pub struct Finding {
 /// `script` is the site's job_submit.lua, if the controller runs one and it is here.
 pub fn examine(site: &Site, release: &'static Release, script: Option<&Script>, user: &User) -> Examination {
     let mut doctor = Doctor { site, model: Model::new(site, release), found: Examination::default() };
-    doctor.found.unchecked = site.gaps().iter().map(ToString::to_string).collect();
+    let gaps = site.gaps();
+    for gap in &gaps {
+        match gap {
+            Gap::Key(key) => doctor.unknown_key(key),
+            _ => doctor.found.unchecked.push(gap.to_string()),
+        }
+    }
     doctor.ledger();
     // What sfit filled in for a missing file is nobody's fault.
-    if !site.gaps().iter().any(|gap| gap.hides_capacity() && *gap != Gap::SomeNodes) {
+    if !gaps.iter().any(|gap| gap.hides_capacity() && *gap != Gap::SomeNodes) {
         doctor.memory();
         doctor.scheduling();
         doctor.gres();
@@ -75,6 +81,14 @@ impl Doctor<'_> {
 
     fn report_of_site(&mut self, diagnostic: Diagnostic) {
         self.report(diagnostic, &NodeSet::default(), &[]);
+    }
+
+    /// Not an error, since the key may be of a later release.
+    fn unknown_key(&mut self, UnknownKey { key, place, meant }: &UnknownKey) {
+        let message = format!("{place} has the key `{key}`, and no modelled Slurm starts with it");
+        let remedy = meant.map_or("remove it".into(), |meant| format!("write `{meant}`"));
+        let help = format!("{remedy}, unless it is a key of a later release");
+        self.report_of_site(Diagnostic::new(Code::UnknownKey, message).help(help));
     }
 
     /// A host list short enough for a sentence.

@@ -6,7 +6,6 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::job_submit::Options;
-use crate::report::Code;
 use crate::sandbox::Source;
 use crate::site::{Snapshot, Source as Origin};
 
@@ -80,6 +79,7 @@ fn faults_in_slurm_conf() {
         "PartitionName=p Nodes=n1 MaxTime=INFINITE",
         "EnforcePartLimits=NO",
         "GresTypes=tmpfs",
+        "MaxMemoryPerCPU=4000",
     ];
     let found = |change| {
         format!(

@@ -146,6 +146,7 @@ codes! {
         MemoryNotConsumable "memory-not-consumable" Warning "Jobs share nodes, and reserve no memory on them.";
         MemoryStranded "memory-stranded" Warning "MaxMemPerCPU for every CPU of a node is well below its memory.";
         MaxMemoryMixed "max-memory-mixed" Warning "The nodes of a partition differ so much that no MaxMemPerCPU suits them all.";
+        UnknownKey "unknown-key" Warning "slurm.conf has a key that no modelled release of Slurm accepts.";
         NoBackfill "no-backfill" Warning "No job can pass one that waits.";
         NoTimeLimit "no-time-limit" Warning "A partition has neither DefaultTime nor MaxTime.";
         LimitsNotEnforced "limits-not-enforced" Warning "EnforcePartLimits=NO accepts jobs that never start.";

@@ -230,12 +230,12 @@ fn within(folder: &str, path: &str) -> String {
     if path.starts_with('/') { path.to_owned() } else { format!("{folder}/{path}") }
 }
 
-fn first_hosts(hosts: &HostList<'_>, count: u32) -> HostList<'static> {
+fn first_hosts(hosts: &HostList, count: u32) -> HostList {
     let mut wanted = u64::from(count);
     let runs = hosts.runs().iter().map_while(|run| {
         let taken = run.count().min(wanted);
         wanted -= taken;
-        Some(run.part(run.first, run.first + taken.checked_sub(1)?).into_owned())
+        Some(run.part(run.first, run.first + taken.checked_sub(1)?))
     });
     runs.collect()
 }

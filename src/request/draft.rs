@@ -38,7 +38,7 @@ pub(super) struct Draft<'a> {
     /// Per node, per CPU and per GPU.
     pub memory: [Option<u64>; 3],
     pub hint: &'a str,
-    pub hosts: Option<HostList<'a>>,
+    pub hosts: Option<HostList>,
     pub gres: Option<&'a str>,
     pub gpus_per_node: Option<&'a str>,
     pub gpus_per_task: Option<&'a str>,

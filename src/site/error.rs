@@ -49,6 +49,8 @@ pub enum Problem {
     HostList(Excerpt, BadHostList),
     #[error("Slurm has no key `{key}`, and does not start with it; did you mean `{meant}`?")]
     MisspeltKey { key: Excerpt, meant: &'static str },
+    #[error("this is a line of gres.conf, and not of slurm.conf, which has no key `Name`")]
+    GresLine,
     #[error("`{0}` is missing")]
     MissingKey(&'static str),
     #[error("cannot include `{0}`: {1}")]
@@ -67,7 +69,7 @@ pub enum Problem {
     UnknownNode(String),
     #[error("it defines more than {MAX_HOSTS} nodes")]
     TooManyNodes,
-    #[error("it defines no nodes")]
+    #[error("it defines no nodes, so it is not a cluster's slurm.conf")]
     NoNodes,
     #[error("it is not what `{0}` prints")]
     NotOutput(&'static str),

@@ -16,7 +16,7 @@ pub use config::{
 pub use error::{Excerpt, Problem, SiteError};
 pub use load::{Held, HeldGres, JobState, Load, NodeTotals, Plan, QueuedJob};
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
-pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source};
+pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source, UnknownKey};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
 pub use read::{Controller, GresLine, PlacedLine, Snapshot};
 

@@ -2,6 +2,12 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use compact_str::CompactString;
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use crate::slurm::hostlist::{HostList, Run, natural_order};
 use crate::slurm::{NodeId, NodeSet};
@@ -9,28 +15,44 @@ use crate::slurm::{NodeId, NodeSet};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Names {
     /// Each run with the id of its first node, by id.
-    runs: Vec<(NodeId, Run<'static>)>,
-    /// Indices into `runs`, by stem and number.
-    by_stem: Vec<usize>,
+    runs: Vec<(NodeId, Run)>,
+    /// The hash of each run's stem and its index in `runs`, by hash, stem and number.
+    by_stem: Vec<(u64, usize)>,
 }
 
+/// A name that two runs have, and the position of the later one.
+#[derive(Debug)]
+pub(super) struct Repeated(pub String, pub usize);
+
 impl Names {
-    pub fn new(names: HostList<'_>) -> Self {
-        let names = names.unique();
-        let mut waiting: BinaryHeap<_> = names.runs().iter().map(|run| Rest::new(run, run.first)).collect();
+    /// `place` hears, in node order, which nodes come from the run at which position.
+    pub fn new<'a>(
+        given: impl IntoIterator<Item = &'a Run>,
+        mut place: impl FnMut(Range<NodeId>, usize),
+    ) -> Result<Self, Repeated> {
+        let whole = |(position, run): (usize, &'a Run)| Rest::new(position, run, run.first);
+        let mut waiting: BinaryHeap<_> = given.into_iter().enumerate().map(whole).collect();
         let (mut runs, mut id) = (Vec::with_capacity(waiting.len()), 0);
         // Runs can interleave, as `n[1-3]` does with `n2a`: take from each only what precedes the next.
-        while let Some(Rest { run, from, .. }) = waiting.pop() {
-            let to = waiting.peek().map_or(run.last, |next| last_before(run, from, &next.name));
-            runs.push((id, run.part(from, to).into_owned()));
-            id += (to - from + 1) as NodeId;
+        while let Some(Rest { name, position, run, from }) = waiting.pop() {
+            let to = match waiting.peek() {
+                Some(next) if next.name == name => {
+                    return Err(Repeated(name.into(), next.position.max(position)));
+                }
+                Some(next) => last_before(run, from, &next.name),
+                None => run.last,
+            };
+            let end = id + (to - from + 1) as NodeId;
+            runs.push((id, run.part(from, to)));
+            place(id..end, position);
+            id = end;
             if to < run.last {
-                waiting.push(Rest::new(run, to + 1));
+                waiting.push(Rest::new(position, run, to + 1));
             }
         }
-        let mut by_stem: Vec<_> = (0..runs.len()).collect();
-        by_stem.sort_unstable_by_key(|&at| &runs[at].1);
-        Self { runs, by_stem }
+        let mut by_stem: Vec<_> = runs.iter().map(|(_, run)| stem_hash(run)).zip(0..).collect();
+        by_stem.sort_unstable_by_key(|&(hash, at)| (hash, &runs[at].1));
+        Ok(Self { runs, by_stem })
     }
 
     pub fn len(&self) -> u32 {
@@ -38,30 +60,37 @@ impl Names {
     }
 
     /// The nodes that exist among `wanted`, and the first name that does not.
-    pub fn find<'a>(&self, wanted: impl IntoIterator<Item = &'a Run<'a>>) -> (NodeSet, Option<String>) {
-        let (mut found, mut unknown) = (Vec::new(), None);
+    pub fn find<'a>(&self, wanted: impl IntoIterator<Item = &'a Run>) -> (NodeSet, Option<String>) {
+        let (mut found, mut unknown) = (SmallVec::<[_; 8]>::new(), None);
         for wanted in wanted {
-            let run_at = |&at: &usize| &self.runs[at];
-            let before = |run: &Run| (run.stem(), run.last) < (wanted.stem(), wanted.first);
-            let from = self.by_stem.partition_point(|at| before(&run_at(at).1));
-            let overlaps = |run: &Run| run.stem() == wanted.stem() && run.first <= wanted.last;
             let mut next = wanted.first;
-            for (id, run) in self.by_stem[from..].iter().map(run_at).take_while(|(_, run)| overlaps(run)) {
+            for (id, run) in self.overlapping(wanted) {
                 if run.first > next {
-                    unknown.get_or_insert_with(|| wanted.name(next));
+                    unknown.get_or_insert_with(|| wanted.name(next).into());
                 }
                 let id_of = |number: u64| id + (number - run.first) as NodeId;
                 next = run.last.min(wanted.last) + 1;
                 found.push(id_of(run.first.max(wanted.first))..id_of(next));
             }
             if next <= wanted.last {
-                unknown.get_or_insert_with(|| wanted.name(next));
+                unknown.get_or_insert_with(|| wanted.name(next).into());
             }
         }
         (found.into_iter().collect(), unknown)
     }
 
-    pub fn list(&self, nodes: &NodeSet) -> HostList<'_> {
+    /// The runs that have some of these names, ascending.
+    fn overlapping<'a>(&'a self, wanted: &'a Run) -> impl Iterator<Item = &'a (NodeId, Run)> {
+        let hash = stem_hash(wanted);
+        let is_before = |run: &Run| (&run.stem, run.last) < (&wanted.stem, wanted.first);
+        let from = self
+            .by_stem
+            .partition_point(|&(own, at)| own < hash || own == hash && is_before(&self.runs[at].1));
+        let runs = self.by_stem[from..].iter().map(|&(_, at)| &self.runs[at]);
+        runs.take_while(|(_, run)| run.first <= wanted.last && run.stem == wanted.stem)
+    }
+
+    pub fn list(&self, nodes: &NodeSet) -> HostList {
         let parts = nodes.ranges().iter().flat_map(|range| {
             let from = self.runs.partition_point(|(id, run)| id + run.count() as NodeId <= range.start);
             self.runs[from..].iter().take_while(|(id, _)| *id < range.end).map(|(id, run)| {
@@ -71,6 +100,10 @@ impl Names {
         });
         parts.collect()
     }
+}
+
+fn stem_hash(run: &Run) -> u64 {
+    FxBuildHasher.hash_one(&run.stem)
 }
 
 /// The last number of `run`, from `from` on, whose name comes before `other`.
@@ -91,20 +124,21 @@ fn last_before(run: &Run, from: u64, other: &str) -> u64 {
 /// What is left of a run. The one whose next name comes first is the greatest.
 #[derive(PartialEq, Eq)]
 struct Rest<'a> {
-    name: String,
-    run: &'a Run<'a>,
+    name: CompactString,
+    position: usize,
+    run: &'a Run,
     from: u64,
 }
 
 impl<'a> Rest<'a> {
-    fn new(run: &'a Run<'a>, from: u64) -> Self {
-        Self { name: run.name(from), run, from }
+    fn new(position: usize, run: &'a Run, from: u64) -> Self {
+        Self { name: run.name(from), position, run, from }
     }
 }
 
 impl Ord for Rest<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        natural_order(&other.name, &self.name)
+        natural_order(&other.name, &self.name).then(other.position.cmp(&self.position))
     }
 }
 
@@ -120,8 +154,12 @@ mod tests {
 
     use super::*;
 
+    fn names(text: &str) -> Names {
+        Names::new(HostList::parse(text).unwrap().unique().runs(), |_, _| ()).unwrap()
+    }
+
     fn table(text: &str) -> Vec<String> {
-        let names = Names::new(HostList::parse(text).unwrap());
+        let names = names(text);
         names.list(&(0..names.len()).into()).names().collect()
     }
 
@@ -136,7 +174,7 @@ mod tests {
 
     #[test]
     fn names_the_first_node_that_does_not_exist() {
-        let names = Names::new(HostList::parse("n[1-3,5-6]").unwrap());
+        let names = names("n[1-3,5-6]");
         let (nodes, unknown) = names.find(HostList::parse("n[2-9]").unwrap().runs());
         assert_eq!((names.list(&nodes).to_string().as_str(), unknown.as_deref()), ("n[2-3,5-6]", Some("n4")));
     }
@@ -149,7 +187,8 @@ mod tests {
             sorted.sort_by(|a, b| natural_order(a, b));
             sorted.dedup();
             prop_assert_eq!(&table(&text), &sorted);
-            let names = Names::new(list);
+            prop_assert_eq!(Names::new(list.runs(), |_, _| ()).is_ok(), list.len() as usize == sorted.len());
+            let names = names(&text);
             for (id, name) in (0..).zip(&sorted) {
                 prop_assert_eq!(names.find(HostList::parse(name).unwrap().runs()), ((id..id + 1).into(), None));
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use thiserror::Error;
 
 use super::names::Names;
@@ -52,7 +53,11 @@ impl Nodes {
 
     /// The nodes that a plain host list names.
     pub fn find(&self, list: &str) -> Result<NodeSet, BadNodes> {
-        match self.names.find(HostList::parse(list)?.runs()) {
+        self.find_each(&HostList::parse(list)?)
+    }
+
+    fn find_each(&self, hosts: &HostList) -> Result<NodeSet, BadNodes> {
+        match self.names.find(hosts.runs()) {
             (nodes, None) => Ok(nodes),
             (_, Some(name)) => Err(BadNodes::Unknown(name)),
         }
@@ -65,20 +70,22 @@ impl Nodes {
 
     /// As [`Self::find`], where `ALL` and node sets are allowed too: in slurm.conf, but not in `-w` or `-x`.
     pub fn find_with_sets(&self, list: &str) -> Result<NodeSet, BadNodes> {
-        let (mut ranges, mut hosts) = (Vec::new(), String::new());
-        for term in hostlist::terms(list) {
-            match self.sets.get(term) {
-                Some(set) => ranges.extend_from_slice(set.ranges()),
-                None if term.eq_ignore_ascii_case("all") => ranges.push(0..self.names.len()),
-                None => hosts.extend([term, ","]),
-            }
-        }
-        ranges.extend_from_slice(self.find(&hosts)?.ranges());
-        Ok(ranges.into_iter().collect())
+        let (all, mut sets) = (self.all(), Vec::new());
+        let plain = hostlist::terms(list).filter(|term| {
+            let set = self.sets.get(*term).or(term.eq_ignore_ascii_case("all").then_some(&all));
+            sets.extend(set);
+            set.is_none()
+        });
+        let named = self.find_each(&HostList::of_terms(plain)?)?;
+        Ok(if sets.is_empty() {
+            named
+        } else {
+            sets.into_iter().chain([&named]).flat_map(NodeSet::ranges).cloned().collect()
+        })
     }
 
     /// The names of some nodes. It displays as Slurm writes them: `p[0225-0228,0301]`.
-    pub fn host_list(&self, nodes: &NodeSet) -> HostList<'_> {
+    pub fn host_list(&self, nodes: &NodeSet) -> HostList {
         self.names.list(nodes)
     }
 
@@ -88,7 +95,7 @@ impl Nodes {
             let whole = |(class, own): (ClassId, &NodeClass)| Member { class, nodes: own.nodes.clone() };
             return self.classes.iter().enumerate().map(whole).collect();
         }
-        let mut parts = Vec::new();
+        let mut parts = SmallVec::<[_; 8]>::new();
         for range in nodes.ranges() {
             let from = self.spans.partition_point(|(span, _)| span.end <= range.start);
             let spans = self.spans[from..].iter().take_while(|(span, _)| span.start < range.end);
@@ -96,7 +103,7 @@ impl Nodes {
                 spans.map(|(span, class)| (*class, span.start.max(range.start)..span.end.min(range.end))),
             );
         }
-        parts.sort_by_key(|&(class, _)| class);
+        parts.sort_unstable_by_key(|&(class, _)| class);
         let member = |parts: &[(ClassId, Range<NodeId>)]| Member {
             class: parts[0].0,
             nodes: parts.iter().map(|(_, range)| range.clone()).collect(),

@@ -65,6 +65,17 @@ pub enum Gap {
     Partitions,
     /// Partitions name nodes that `nodes.txt` does not show.
     SomeNodes,
+    Key(UnknownKey),
+}
+
+/// A key of slurm.conf that no modelled release has: a slip, or a key of a later release.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UnknownKey {
+    pub key: String,
+    /// The file and line of its first use.
+    pub place: String,
+    /// The key that it may be a slip for.
+    pub meant: Option<&'static str>,
 }
 
 impl Gap {
@@ -89,6 +100,10 @@ impl fmt::Display for Gap {
             Self::Nodes => f.write_str("each node's size, features and GRES (no nodes.txt)"),
             Self::Partitions => f.write_str("partition limits (no partitions.txt)"),
             Self::SomeNodes => f.write_str("nodes that partitions name and nodes.txt does not show"),
+            Self::Key(UnknownKey { key, place, meant }) => {
+                write!(f, "the key `{key}` at {place}, which no modelled Slurm accepts")?;
+                meant.iter().try_for_each(|meant| write!(f, " (did you mean `{meant}`?)"))
+            }
         }
     }
 }

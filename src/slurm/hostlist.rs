@@ -1,9 +1,10 @@
 //! Host lists such as `r[1-2]n[08-10],login`, kept as runs of names and never expanded.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
 
+use compact_str::{CompactString, ToCompactString};
+use smallvec::SmallVec;
 use thiserror::Error;
 
 /// The most names that one list, or one cluster, may have.
@@ -25,73 +26,73 @@ pub enum BadHostList {
     TooLong,
 }
 
+/// What the names of a run have in common.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stem {
+    prefix: CompactString,
+    suffix: CompactString,
+    /// 0 for a name with no number.
+    digits: usize,
+}
+
 /// Names that differ only in their last number, which counts up and keeps its number of digits.
 /// A name is part of one such run however it was spelled: `n0[1-2]` and `n[01-02]` are the same run.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Run<'a> {
-    prefix: Cow<'a, str>,
-    suffix: Cow<'a, str>,
-    /// 0 for a name with no number.
-    digits: usize,
+pub struct Run {
+    pub stem: Stem,
     pub first: u64,
     pub last: u64,
 }
 
-impl<'a> Run<'a> {
-    fn single(name: &'a str) -> Self {
+impl Run {
+    fn single(name: &str) -> Self {
         let end = name.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
         let start = without_number(&name[..end]).len();
         let (prefix, suffix, digits, first) = match name[start..end].parse() {
             Ok(number) if end - start <= MAX_DIGITS => (&name[..start], &name[end..], end - start, number),
             _ => (name, "", 0, 0),
         };
-        Self { prefix: prefix.into(), suffix: suffix.into(), digits, first, last: first }
+        Self { stem: Stem { prefix: prefix.into(), suffix: suffix.into(), digits }, first, last: first }
     }
 
     pub fn count(&self) -> u64 {
         self.last - self.first + 1
     }
 
-    /// What its names have in common.
-    pub fn stem(&self) -> (&str, &str, usize) {
-        (&self.prefix, &self.suffix, self.digits)
-    }
-
-    pub fn name(&self, number: u64) -> String {
-        match self.stem() {
-            (prefix, _, 0) => prefix.to_owned(),
-            (prefix, suffix, digits) => format!("{prefix}{number:0digits$}{suffix}"),
+    pub fn name(&self, number: u64) -> CompactString {
+        let Stem { prefix, suffix, digits } = &self.stem;
+        let mut name = prefix.clone();
+        if *digits > 0 {
+            let number = number.to_compact_string();
+            (number.len()..*digits).for_each(|_| name.push('0'));
+            name.push_str(&number);
+            name.push_str(suffix);
         }
+        name
     }
 
     /// The names of the same stem from `first` to `last`.
-    pub fn part(&self, first: u64, last: u64) -> Run<'_> {
-        Run {
-            prefix: (&*self.prefix).into(),
-            suffix: (&*self.suffix).into(),
-            digits: self.digits,
-            first,
-            last,
-        }
-    }
-
-    pub fn into_owned(self) -> Run<'static> {
-        let Self { prefix, suffix, digits, first, last } = self;
-        Run { prefix: prefix.into_owned().into(), suffix: suffix.into_owned().into(), digits, first, last }
+    pub fn part(&self, first: u64, last: u64) -> Self {
+        Self { stem: self.stem.clone(), first, last }
     }
 }
 
 /// Names in the order written, repeats included.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct HostList<'a> {
-    runs: Vec<Run<'a>>,
+pub struct HostList {
+    runs: SmallVec<[Run; 1]>,
     len: u64,
 }
 
-impl<'a> HostList<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, BadHostList> {
+impl HostList {
+    pub fn parse(text: &str) -> Result<Self, BadHostList> {
+        Self::of_terms(terms(text))
+    }
+
+    /// The list that has these [`terms`].
+    pub fn of_terms<'a>(mut terms: impl Iterator<Item = &'a str>) -> Result<Self, BadHostList> {
         let mut list = Self::default();
-        terms(text).try_for_each(|term| list.add_term(term))?;
+        terms.try_for_each(|term| list.add_term(term))?;
         Ok(list)
     }
 
@@ -104,23 +105,19 @@ impl<'a> HostList<'a> {
         self.runs.is_empty()
     }
 
-    pub fn runs(&self) -> &[Run<'a>] {
+    pub fn runs(&self) -> &[Run] {
         &self.runs
     }
 
-    pub fn into_runs(self) -> Vec<Run<'a>> {
-        self.runs
-    }
-
     pub fn names(&self) -> impl Iterator<Item = String> + '_ {
-        self.runs.iter().flat_map(|run| (run.first..=run.last).map(|number| run.name(number)))
+        self.runs.iter().flat_map(|run| (run.first..=run.last).map(|number| run.name(number).into()))
     }
 
     /// The same names, sorted by stem and without repeats.
     pub fn unique(mut self) -> Self {
         self.runs.sort_unstable();
         self.runs.dedup_by(|next, kept| {
-            let joins = next.stem() == kept.stem() && next.first <= kept.last + 1;
+            let joins = next.stem == kept.stem && next.first <= kept.last + 1;
             if joins {
                 kept.last = kept.last.max(next.last);
             }
@@ -130,7 +127,7 @@ impl<'a> HostList<'a> {
         self
     }
 
-    fn push(&mut self, run: Run<'a>) -> Result<(), BadHostList> {
+    fn push(&mut self, run: Run) -> Result<(), BadHostList> {
         self.len += run.count();
         if self.len > MAX_HOSTS {
             return Err(BadHostList::TooMany);
@@ -139,21 +136,21 @@ impl<'a> HostList<'a> {
         Ok(())
     }
 
-    fn add_term(&mut self, term: &'a str) -> Result<(), BadHostList> {
+    fn add_term(&mut self, term: &str) -> Result<(), BadHostList> {
         let Some((prefix, rest)) = term.split_once('[') else {
             return check_literal(term).and_then(|()| self.push(Run::single(term)));
         };
         let (ranges, suffix) = rest.split_once(']').ok_or(BadHostList::Brackets)?;
         check_literal(prefix)?;
         // Digits before the bracket belong to the same number as those inside it.
-        let (stem, lead) = prefix.split_at(without_number(prefix).len());
+        let (letters, lead) = prefix.split_at(without_number(prefix).len());
         let ends_the_number = !suffix.contains(|c: char| c == '[' || c.is_ascii_digit());
         for range in ranges.split(',') {
             let (mut first, last, padding) = bounds(range)?;
             if !ends_the_number || lead.len() + padding.max(digits_of(last)) > MAX_DIGITS {
+                // Each bracket adds a byte to the name, so the limit on its length also bounds this recursion.
                 for number in first..=last {
-                    let inner = format!("{prefix}{number:0padding$}{suffix}");
-                    self.add_expanded(&inner)?;
+                    self.add_term(&format!("{prefix}{number:0padding$}{suffix}"))?;
                 }
                 continue;
             }
@@ -162,36 +159,28 @@ impl<'a> HostList<'a> {
                 let digits = padding.max(digits_of(first));
                 let scale = 10u64.pow(digits as u32);
                 let (base, end) = (lead.parse().unwrap_or(0) * scale, last.min(scale - 1));
-                let (prefix, suffix, digits) = (stem.into(), suffix.into(), lead.len() + digits);
-                self.push(Run { prefix, suffix, digits, first: base + first, last: base + end })?;
+                let stem =
+                    Stem { prefix: letters.into(), suffix: suffix.into(), digits: lead.len() + digits };
+                self.push(Run { stem, first: base + first, last: base + end })?;
                 first = end + 1;
             }
         }
         Ok(())
     }
-
-    /// Each bracket adds a byte to the name, so the limit on its length also bounds this recursion.
-    fn add_expanded(&mut self, term: &str) -> Result<(), BadHostList> {
-        let mut inner = HostList { runs: Vec::new(), len: self.len };
-        inner.add_term(term)?;
-        self.len = inner.len;
-        self.runs.append(&mut inner.runs.into_iter().map(Run::into_owned).collect());
-        Ok(())
-    }
 }
 
-impl<'a> FromIterator<Run<'a>> for HostList<'a> {
-    fn from_iter<I: IntoIterator<Item = Run<'a>>>(runs: I) -> Self {
-        let runs: Vec<_> = runs.into_iter().collect();
+impl FromIterator<Run> for HostList {
+    fn from_iter<I: IntoIterator<Item = Run>>(runs: I) -> Self {
+        let runs: SmallVec<_> = runs.into_iter().collect();
         Self { len: runs.iter().map(Run::count).sum(), runs }
     }
 }
 
 /// As Slurm writes it: one bracket for each stretch of names that end in a number and share a prefix.
-impl fmt::Display for HostList<'_> {
+impl fmt::Display for HostList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let numbered = |run: &Run| run.digits > 0 && run.suffix.is_empty();
-        let groups = self.runs.chunk_by(|a, b| numbered(a) && numbered(b) && a.prefix == b.prefix);
+        let numbered = |run: &Run| run.stem.digits > 0 && run.stem.suffix.is_empty();
+        let groups = self.runs.chunk_by(|a, b| numbered(a) && numbered(b) && a.stem.prefix == b.stem.prefix);
         for (at, group) in groups.enumerate() {
             f.write_str(if at > 0 { "," } else { "" })?;
             match group {
@@ -207,10 +196,11 @@ impl fmt::Display for HostList<'_> {
 }
 
 fn write_bracket(f: &mut fmt::Formatter<'_>, group: &[Run]) -> fmt::Result {
-    let follows = |a: &Run, b: &Run| a.last + 1 == b.first && a.digits.max(digits_of(b.first)) == b.digits;
+    let follows =
+        |a: &Run, b: &Run| a.last + 1 == b.first && a.stem.digits.max(digits_of(b.first)) == b.stem.digits;
     for (at, stretch) in group.chunk_by(follows).enumerate() {
         let (start, last) = (&stretch[0], stretch[stretch.len() - 1].last);
-        let (prefix, _, digits) = start.stem();
+        let (prefix, digits) = (&start.stem.prefix, start.stem.digits);
         if at == 0 { write!(f, "{prefix}[") } else { f.write_char(',') }?;
         write!(f, "{:0digits$}", start.first)?;
         if last > start.first {
@@ -235,7 +225,10 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
     fn piece(text: &[u8]) -> &[u8] {
         &text[..text.iter().take_while(|byte| byte.is_ascii_digit()).count().max(1)]
     }
-    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
+    // Nothing before the number in which they first differ can decide.
+    let same = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
+    let start = a.as_bytes()[..same].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |at| at + 1);
+    let (mut a, mut b) = (&a.as_bytes()[start..], &b.as_bytes()[start..]);
     while !a.is_empty() && !b.is_empty() {
         let (x, y) = (piece(a), piece(b));
         let by_value = [x, y].iter().all(|piece| matches!(piece[0], b'1'..=b'9'));

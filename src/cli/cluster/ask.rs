@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use super::command::{find_command, is_real, output};
+use super::command::{is_program, is_sfit, on_path, output};
 use super::{ClusterError, LIVE, Live};
 use crate::site::accounting::Accounting;
 use crate::site::{Controller, Snapshot};
@@ -131,12 +131,16 @@ impl Live<'_> {
 
     /// `id` asks the same name service as Slurm does, which may be LDAP.
     fn identity(&self) -> Result<String, ClusterError> {
-        output(&find_command("id").unwrap_or_else(|| "/usr/bin/id".into()), &[] as &[&str], self.patience)
+        output(&on_path("id").next().unwrap_or_else(|| "/usr/bin/id".into()), &[] as &[&str], self.patience)
     }
 
     /// The command from scontrol's own installation: one earlier on PATH may be a wrapper that calls sfit.
     fn beside(&self, name: &'static str) -> Result<PathBuf, ClusterError> {
-        let beside = Some(self.scontrol.with_file_name(name)).filter(|path| is_real(path));
-        beside.or_else(|| find_command(name)).ok_or(ClusterError::NoCommand(name))
+        let beside = Some(self.scontrol.with_file_name(name)).filter(|path| is_program(path));
+        beside
+            .into_iter()
+            .chain(on_path(name))
+            .find(|path| !is_sfit(path))
+            .ok_or(ClusterError::NoCommand(name))
     }
 }

@@ -26,21 +26,23 @@ const OUTPUT_VARIABLES: [&str; 8] = [
     "SLURM_YAML",
 ];
 
-/// The first command of this name on PATH that is not sfit itself under another name.
-pub fn find_command(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let folders = env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
-    folders.map(|folder| folder.join(name)).find(|candidate| is_real(candidate))
+/// Every program of this name on PATH, in order.
+pub fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let folders = folders.into_iter().filter(|folder| !folder.as_os_str().is_empty());
+    folders.map(move |folder| folder.join(name)).filter(|path| is_program(path))
 }
 
-pub fn is_real(candidate: &Path) -> bool {
-    let Ok(file) = fs::metadata(candidate) else { return false };
-    let is_this_program = || {
-        let own = env::current_exe().and_then(fs::metadata);
-        own.is_ok_and(|own| (own.dev(), own.ino()) == (file.dev(), file.ino()))
-    };
-    let is_another_sfit = || fs::canonicalize(candidate).is_ok_and(|target| target.ends_with("sfit"));
-    file.is_file() && file.mode() & 0o111 != 0 && !is_this_program() && !is_another_sfit()
+pub fn is_program(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}
+
+/// Whether it is this sfit or another, under the name of one of Slurm's commands.
+pub fn is_sfit(program: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
+    let is_this_one = env::current_exe().is_ok_and(|own| identity(&own) == identity(program));
+    is_this_one
+        || program.is_symlink() && fs::canonicalize(program).is_ok_and(|target| target.ends_with("sfit"))
 }
 
 /// What a command prints, whatever the caller's environment asks of it.

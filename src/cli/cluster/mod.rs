@@ -11,7 +11,7 @@ use thiserror::Error;
 
 pub use self::ask::{Answers, Depth};
 use self::cache::{Cache, Turn};
-use self::command::find_command;
+use self::command::on_path;
 use super::output::Failure;
 use crate::site::{Site, SiteError, Source};
 
@@ -63,7 +63,7 @@ pub struct Live<'a> {
 
 impl<'a> Live<'a> {
     pub fn new(user: Option<&'a str>, patience: Duration) -> Result<Self, ClusterError> {
-        Ok(Self { scontrol: find_command("scontrol").ok_or(ClusterError::NoCluster)?, user, patience })
+        Ok(Self { scontrol: on_path("scontrol").next().ok_or(ClusterError::NoCluster)?, user, patience })
     }
 
     /// The configuration, from the cache if that is fresh. The site's source says which it was.

@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 
 use super::signals;
-use crate::cli::cluster::command::is_real;
+use crate::cli::cluster::command::{is_sfit, on_path};
 use crate::cli::output::Failure;
 use crate::request::{Request, Written};
 
@@ -35,13 +35,8 @@ impl Call {
         if passed.first() != Some(&session) {
             passed = vec![session];
         }
-        let path = env::var_os("PATH").unwrap_or_default();
-        let mut candidates = env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
-        let program = candidates
-            .find_map(|folder| {
-                Some(folder.join("sbatch")).filter(|found| !passed.contains(found) && is_real(found))
-            })
-            .ok_or_else(|| {
+        let program =
+            on_path("sbatch").find(|found| !passed.contains(found) && !is_sfit(found)).ok_or_else(|| {
                 Failure::new("the real `sbatch` is not on PATH")
                     .help("`sfit check` takes the same words, and submits nothing")
             })?;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use compact_str::CompactString;
+
 use super::table::{AccountingError, Column, Row, Table};
 use crate::slurm::time;
 
@@ -24,7 +26,7 @@ impl Tres {
     /// `None` for what no request asks for, such as `energy`.
     pub fn named(name: &str) -> Option<Self> {
         let (class, name) = name.split_once('/').unwrap_or((name, ""));
-        Some(match class.to_ascii_lowercase().as_str() {
+        Some(match CompactString::new(class).to_ascii_lowercase().as_str() {
             "cpu" => Self::Cpu,
             "mem" => Self::Memory,
             "node" => Self::Node,
@@ -132,7 +134,7 @@ impl Bounds {
 }
 
 /// How a column's cells are written.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 enum Cell {
     /// `cpu=32,mem=62.50G`
     List,
@@ -179,6 +181,7 @@ const COLUMNS: &[(Limit, Cell, &[&str])] = &[
 ];
 
 /// Where one table has its limits.
+#[derive(Debug, Clone)]
 pub(super) struct LimitColumns {
     found: Vec<(Limit, Cell, Column)>,
     /// The limits that it should have a column for, and has not.
@@ -186,7 +189,7 @@ pub(super) struct LimitColumns {
 }
 
 impl LimitColumns {
-    pub fn new(table: &Table<'_>, applies: impl Fn(Limit) -> bool) -> Self {
+    pub fn new(table: &Table, applies: impl Fn(Limit) -> bool) -> Self {
         let mut columns = Self { found: Vec::new(), missing: Vec::new() };
         for &(limit, cell, headings) in COLUMNS.iter().filter(|(limit, ..)| applies(*limit)) {
             let whole = !matches!(cell, Cell::Only(_));
@@ -202,7 +205,14 @@ impl LimitColumns {
 
     pub fn read(&self, row: &Row<'_>) -> Result<Bounds, AccountingError> {
         let mut bounds = Vec::new();
-        for &(limit, cell, column) in &self.found {
+        self.each(row, |bound| bounds.push(bound))?;
+        bounds.sort_unstable();
+        bounds.dedup();
+        Ok(Bounds(bounds))
+    }
+
+    pub fn each(&self, row: &Row<'_>, mut visit: impl FnMut(Bound)) -> Result<(), AccountingError> {
+        for &(limit, cell, column) in self.found.iter().filter(|(.., column)| row.get(*column).is_some()) {
             for item in row.list(column) {
                 let (tres, text) = match (cell, item.split_once('=')) {
                     (Cell::List, None) => return Err(row.bad(column, item)),
@@ -215,13 +225,11 @@ impl LimitColumns {
                 };
                 if !matches!(text, "NONE" | "UNLIMITED" | "-1") {
                     let value = if matches!(cell, Cell::Time) { minutes(text) } else { amount(text, &tres) };
-                    bounds.push(Bound { limit, tres, value: value.ok_or_else(|| row.bad(column, item))? });
+                    visit(Bound { limit, tres, value: value.ok_or_else(|| row.bad(column, item))? });
                 }
             }
         }
-        bounds.sort();
-        bounds.dedup();
-        Ok(Bounds(bounds))
+        Ok(())
     }
 }
 

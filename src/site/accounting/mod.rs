@@ -3,24 +3,24 @@
 //! What was not saved is `None` or listed as missing, so that nothing takes it for absent.
 
 mod association;
+mod index;
 mod limit;
 mod qos;
 mod table;
-
-use std::collections::HashMap;
+mod user;
 
 pub use association::{Association, AssociationId, Associations};
 pub use limit::{Bound, Bounds, Limit, Tres};
 pub use qos::{Qos, QosFlags, QosTable};
 pub use table::AccountingError;
 use table::Table;
+use user::Users;
 
 #[derive(Debug, Clone, Default)]
 pub struct Accounting {
     pub qos: Option<QosTable>,
     pub associations: Option<Associations>,
-    /// By user name.
-    pub default_accounts: HashMap<String, String>,
+    users: Option<Users>,
 }
 
 /// The text of each file; an empty one stands for a file that is not there.
@@ -39,23 +39,17 @@ impl Accounting {
             accounting.qos = Some(QosTable::read(&table)?).filter(|qos| !qos.all.is_empty());
         }
         if let Some(table) = Table::new("assoc.txt", saved.assoc, &["Account", "User"])? {
-            accounting.associations = Associations::read(&table, cluster)?;
+            accounting.associations = Associations::read(table, cluster)?;
         }
         if let Some(table) = Table::new("users.txt", saved.users, &["User"])? {
-            let (user, account) = (table.column(&["User"]), table.column(&["DefAcct", "DefaultAccount"]));
-            for row in table.rows() {
-                let row = row?;
-                if let (Some(user), Some(account)) = (row.get(user), row.get(account)) {
-                    accounting.default_accounts.insert(user.to_owned(), account.to_owned());
-                }
-            }
+            accounting.users = Some(Users::read(table)?);
         }
         Ok(accounting)
     }
 
     /// The account of a job that names none: the recorded default, or else the user's only one.
     pub fn default_account(&self, user: &str) -> Option<&str> {
-        if let Some(account) = self.default_accounts.get(user) {
+        if let Some(account) = self.users.as_ref().and_then(|users| users.default_account(user)) {
             return Some(account);
         }
         let mut own = self.associations.as_ref()?.of_user(user);
@@ -73,7 +67,7 @@ impl Accounting {
             // An empty user name selects the accounts themselves, whose group limits bind their users.
             ("assoc.txt", show(&["assoc", &cluster, "user=", association::FORMAT])),
             ("assoc.txt", show(&["assoc", &cluster, &user, association::FORMAT])),
-            ("users.txt", show(&["user", &cluster, &user, "format=User,DefaultAccount"])),
+            ("users.txt", show(&["user", &cluster, &user, user::FORMAT])),
         ]
     }
 }

@@ -46,14 +46,13 @@ impl QosTable {
         self.all.iter().find(|qos| qos.name.eq_ignore_ascii_case(name))
     }
 
-    pub(super) fn read(table: &Table<'_>) -> Result<Self, AccountingError> {
+    pub(super) fn read(table: &Table) -> Result<Self, AccountingError> {
         let limits =
             LimitColumns::new(table, |limit| !matches!(limit, Limit::MaxJobs | Limit::MaxSubmitJobs));
         let [name, priority, flags, usage_factor, limit_factor] =
             ["Name", "Priority", "Flags", "UsageFactor", "LimitFactor"].map(|name| table.column(&[name]));
         let mut all = Vec::new();
-        for row in table.rows() {
-            let row = row?;
+        table.each_row(|row| {
             let has = |flag: &str| row.list(flags).any(|word| word.eq_ignore_ascii_case(flag));
             all.push(Qos {
                 name: row.get(name).ok_or_else(|| row.bad(name, ""))?.to_owned(),
@@ -71,9 +70,10 @@ impl QosTable {
                 },
                 usage_factor: row.number(usage_factor)?,
                 limit_factor: row.number(limit_factor)?,
-                bounds: limits.read(&row)?,
+                bounds: limits.read(row)?,
             });
-        }
+            Ok(())
+        })?;
         Ok(Self {
             all,
             missing: limits.missing,

@@ -1,7 +1,10 @@
 //! The `|`-separated tables that sacctmgr prints, with columns found by their headings.
 
+use compact_str::CompactString;
 use smallvec::SmallVec;
 use thiserror::Error;
+
+use crate::slurm::number::narrow;
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum AccountingError {
@@ -16,70 +19,99 @@ pub enum AccountingError {
 /// The position of a column, if the table has it.
 pub(super) type Column = Option<usize>;
 
-pub(super) struct Table<'a> {
+#[derive(Debug, Clone)]
+pub(super) struct Table {
     file: &'static str,
-    text: &'a str,
-    heading_line: usize,
-    headings: Vec<&'a str>,
+    headings: Vec<CompactString>,
+    /// The text after the heading, and the number of the line that it starts on.
+    body: String,
+    first_line: usize,
 }
 
-impl<'a> Table<'a> {
+impl Table {
     /// `None` for a blank text. The heading is the first line that has all of `keys`.
-    pub fn new(file: &'static str, text: &'a str, keys: &[&str]) -> Result<Option<Self>, AccountingError> {
-        let text = text.trim_start_matches('\u{feff}');
-        if text.trim().is_empty() {
+    pub fn new(file: &'static str, text: &str, keys: &[&str]) -> Result<Option<Self>, AccountingError> {
+        let mut rest = text.trim_start_matches('\u{feff}');
+        if rest.trim().is_empty() {
             return Ok(None);
         }
-        let candidates = text.lines().enumerate().map(|(heading_line, line)| {
-            let headings = line.split('|').map(str::trim).collect();
-            Self { file, text, heading_line, headings }
-        });
-        let mut tables = candidates.filter(|table| keys.iter().all(|key| table.column(&[key]).is_some()));
-        let missing = || AccountingError::NoHeading { file, columns: format!("`{}`", keys.join("|")) };
-        tables.next().map(Some).ok_or_else(missing)
+        for (line, first_line) in rest.split_inclusive('\n').zip(2..) {
+            rest = &rest[line.len()..];
+            let headings = line.split('|').map(|heading| heading.trim_ascii().into()).collect();
+            let table = Self { file, headings, body: String::new(), first_line };
+            if keys.iter().all(|key| table.column(&[key]).is_some()) {
+                return Ok(Some(Self { body: rest.to_owned(), ..table }));
+            }
+        }
+        Err(AccountingError::NoHeading { file, columns: format!("`{}`", keys.join("|")) })
     }
 
     /// Releases differ in the case and the blanks of a heading, as in `Def QOS`.
     pub fn column(&self, spellings: &[&str]) -> Column {
-        fn letters(text: &str) -> impl Iterator<Item = u8> {
-            text.bytes().filter(|&byte| byte != b' ').map(|byte| byte.to_ascii_lowercase())
-        }
-        self.headings
-            .iter()
-            .position(|heading| spellings.iter().any(|name| letters(name).eq(letters(heading))))
+        let spells = |heading: &str, name: &str| {
+            let letters = heading.bytes().filter(|&byte| byte != b' ').map(|byte| byte.to_ascii_lowercase());
+            heading.len() >= name.len() && letters.eq(name.bytes().map(|byte| byte.to_ascii_lowercase()))
+        };
+        self.headings.iter().position(|heading| spellings.iter().any(|name| spells(heading, name)))
     }
 
     /// Skips blank lines, shell prompts, and the heading where outputs were appended to each other.
-    pub fn rows(&self) -> impl Iterator<Item = Result<Row<'_>, AccountingError>> {
-        let expected = self.headings.len();
-        self.text.lines().zip(1..).skip(self.heading_line + 1).filter_map(move |(text, line)| {
-            let cells: SmallVec<[&str; 32]> = text.split('|').collect();
-            let found = cells.len();
-            let repeats_heading = cells.iter().map(|cell| cell.trim()).eq(self.headings.iter().copied());
-            if cells.iter().all(|cell| cell.trim().is_empty())
-                || repeats_heading
-                || (found == 1 && expected > 1)
-            {
-                None
-            } else if found == expected {
-                Some(Ok(Row { table: self, line, cells }))
-            } else {
-                Some(Err(AccountingError::Width { file: self.file, line, found, expected }))
+    pub fn each_row<'a>(
+        &'a self,
+        mut visit: impl FnMut(&Row<'a>) -> Result<(), AccountingError>,
+    ) -> Result<(), AccountingError> {
+        let (mut start, expected) = (0, self.headings.len());
+        while start < self.body.len() {
+            let row = self.row_at(start);
+            start += row.text.len() + 1;
+            let found = row.ends.len();
+            let is_prompt = found == 1 && expected > 1;
+            if is_prompt || row.cells().all(str::is_empty) || row.cells().eq(&self.headings) {
+                continue;
             }
-        })
+            if found != expected {
+                return Err(AccountingError::Width { file: self.file, line: row.line(), found, expected });
+            }
+            visit(&row)?;
+        }
+        Ok(())
+    }
+
+    /// The row with this [`Row::start`].
+    pub fn row_at(&self, start: usize) -> Row<'_> {
+        let rest = self.body.get(start..).unwrap_or_default();
+        let text = &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
+        let mut row = Row { table: self, start, text, ends: SmallVec::new() };
+        text.bytes().zip(0..).filter(|&(byte, _)| byte == b'|').for_each(|(_, at)| row.ends.push(at));
+        row.ends.push(narrow(text.len() as u64));
+        row
     }
 }
 
 pub(super) struct Row<'a> {
-    table: &'a Table<'a>,
-    line: usize,
-    cells: SmallVec<[&'a str; 32]>,
+    table: &'a Table,
+    /// Where it is in its table.
+    pub start: usize,
+    text: &'a str,
+    /// Where each cell ends.
+    ends: SmallVec<[u32; 24]>,
 }
 
 impl<'a> Row<'a> {
     /// `None` where the cell is empty or there is no such column.
     pub fn get(&self, column: Column) -> Option<&'a str> {
-        Some(self.cells.get(column?)?.trim()).filter(|cell| !cell.is_empty())
+        let (column, ends) = (column?, self.ends.as_slice());
+        let end = *ends.get(column)? as usize;
+        let start = column.checked_sub(1).map_or(0, |before| ends[before] as usize + 1);
+        Some(self.text.get(start..end)?.trim_ascii()).filter(|cell| !cell.is_empty())
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &'a str> {
+        (0..self.ends.len()).map(|column| self.get(Some(column)).unwrap_or_default())
+    }
+
+    fn line(&self) -> usize {
+        self.table.first_line + self.table.body[..self.start].matches('\n').count()
     }
 
     pub fn list(&self, column: Column) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -91,11 +123,11 @@ impl<'a> Row<'a> {
     }
 
     pub fn bad(&self, column: Column, text: &str) -> AccountingError {
-        let heading = column.and_then(|column| self.table.headings.get(column)).copied();
+        let heading = column.and_then(|column| self.table.headings.get(column));
         AccountingError::Value {
             file: self.table.file,
-            line: self.line,
-            column: heading.unwrap_or_default().to_owned(),
+            line: self.line(),
+            column: heading.map(CompactString::to_string).unwrap_or_default(),
             text: text.to_owned(),
         }
     }

@@ -1,102 +1,93 @@
 //! Gathers node definitions into classes, at a cost that follows the definitions and not the nodes.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::gres::{self, GresLine, PlacedLine};
 use super::node::NodeDraft;
-use crate::site::names::Names;
-use crate::site::{ClassId, NodeClass, Nodes, Problem};
+use crate::site::names::{Names, Repeated};
+use crate::site::{NodeClass, Nodes, Problem};
 use crate::slurm::NodeId;
 use crate::slurm::hostlist::{HostList, MAX_HOSTS, Run};
 
-/// An index into the distinct definitions.
-pub type DraftId = usize;
+/// The distinct definitions, in the order in which they first appear.
+type Drafts = IndexSet<NodeDraft, FxBuildHasher>;
+/// An index into [`Drafts`].
+type DraftId = usize;
 
 /// Definitions as they are read. `P` is the place of each, for errors.
-#[derive(Debug, Default)]
 pub struct Definitions<P> {
-    drafts: HashMap<NodeDraft, DraftId>,
-    runs: Vec<(Run<'static>, DraftId, P)>,
+    drafts: Drafts,
+    runs: Vec<(Run, DraftId, P)>,
     count: u64,
 }
 
-impl<P: Clone> Definitions<P> {
-    pub fn intern(&mut self, draft: &NodeDraft) -> DraftId {
-        let next = self.drafts.len();
-        self.drafts.get(draft).copied().unwrap_or_else(|| *self.drafts.entry(draft.clone()).or_insert(next))
+impl<P> Default for Definitions<P> {
+    fn default() -> Self {
+        Self { drafts: Drafts::default(), runs: Vec::new(), count: 0 }
     }
+}
 
-    pub fn add(&mut self, hosts: HostList, draft: DraftId, place: &P) -> Result<(), Problem> {
+impl<P: Clone> Definitions<P> {
+    pub fn add(&mut self, hosts: &HostList, draft: NodeDraft, place: &P) -> Result<(), Problem> {
         self.count += u64::from(hosts.len());
         if self.count > MAX_HOSTS {
             return Err(Problem::TooManyNodes);
         }
-        for run in hosts.into_runs() {
-            self.runs.push((run.into_owned(), draft, place.clone()));
-        }
+        let (draft, _) = self.drafts.insert_full(draft);
+        self.runs.extend(hosts.runs().iter().map(|run| (run.clone(), draft, place.clone())));
         Ok(())
     }
 
     /// Gives each node its id. The error is a node that is defined twice, with the later place.
     pub fn number(self) -> Result<Numbered, (Problem, P)> {
-        let names = Names::new(self.runs.iter().map(|(run, ..)| run.part(run.first, run.last)).collect());
-        let mut spans = Vec::with_capacity(self.runs.len());
-        for (at, (run, ..)) in self.runs.iter().enumerate() {
-            spans.extend(names.find([run]).0.ranges().iter().map(|range| (range.clone(), at)));
-        }
-        spans.sort_unstable_by_key(|(range, _)| range.start);
-        if let Some([a, b]) = spans.windows(2).find(|two| two[0].0.end > two[1].0.start) {
-            let name = names.list(&(b.0.start..b.0.start + 1).into()).to_string();
-            return Err((Problem::DuplicateNode(name), self.runs[a.1.max(b.1)].2.clone()));
-        }
-        let mut drafts: Vec<_> = self.drafts.into_iter().collect();
-        drafts.sort_unstable_by_key(|&(_, id)| id);
-        Ok(Numbered {
-            names,
-            drafts: drafts.into_iter().map(|(draft, _)| draft).collect(),
-            spans: spans.into_iter().map(|(range, at)| (range, self.runs[at].1)).collect(),
-        })
+        let Self { drafts, runs, .. } = self;
+        let mut spans: Vec<(Range<NodeId>, DraftId)> = Vec::with_capacity(drafts.len());
+        let names = Names::new(runs.iter().map(|(run, ..)| run), |nodes, at| match spans.last_mut() {
+            Some((last, draft)) if *draft == runs[at].1 => last.end = nodes.end,
+            _ => spans.push((nodes, runs[at].1)),
+        });
+        let names = names.map_err(|Repeated(name, at)| (Problem::DuplicateNode(name), runs[at].2.clone()))?;
+        Ok(Numbered { names, drafts, spans })
     }
 }
 
 /// Nodes that have their ids, and not yet their GRES.
 pub struct Numbered {
     pub(in crate::site) names: Names,
-    drafts: Vec<NodeDraft>,
+    drafts: Drafts,
+    /// Every node's definition, in node order.
     spans: Vec<(Range<NodeId>, DraftId)>,
 }
 
 impl Numbered {
     /// `gres_conf` is `None` where that file is not here.
     pub fn classify(self, gres_conf: Option<Vec<PlacedLine>>) -> Nodes {
-        let mut nodes = self.classes(gres_conf.as_deref().unwrap_or_default());
-        nodes.gres_conf = gres_conf;
-        nodes
-    }
-
-    fn classes(self, gres_conf: &[PlacedLine]) -> Nodes {
-        let mut alike: HashMap<NodeClass, ClassId> = HashMap::new();
-        let mut ranges: Vec<Vec<Range<NodeId>>> = Vec::new();
-        let mut pieces = self.pieces(gres_conf);
-        pieces.sort_by(|a, b| (a.draft, &a.lines).cmp(&(b.draft, &b.lines)));
-        for same in pieces.chunk_by(|a, b| (a.draft, &a.lines) == (b.draft, &b.lines)) {
+        let all_lines = gres_conf.as_deref().unwrap_or_default();
+        let mut pieces = self.pieces(all_lines);
+        pieces.sort_unstable_by(|a, b| a.kind().cmp(&b.kind()));
+        let mut alike: IndexMap<NodeClass, SmallVec<[_; 2]>, _> =
+            IndexMap::with_capacity_and_hasher(self.drafts.len(), FxBuildHasher);
+        for same in pieces.chunk_by(|a, b| a.kind() == b.kind()) {
             let draft = &self.drafts[same[0].draft];
-            let lines: Vec<&GresLine> = same[0].lines.iter().map(|&at| &gres_conf[at].1).collect();
+            let lines: Vec<&GresLine> = same[0].lines.iter().map(|&at| &all_lines[at].1).collect();
             let mut class = draft.class();
             class.gres = gres::resolve(&class, &draft.gres, &lines);
-            let id = *alike.entry(class).or_insert(ranges.len());
-            ranges.resize(ranges.len().max(id + 1), Vec::new());
-            ranges[id].extend(same.iter().map(|piece| piece.nodes.clone()));
+            alike.entry(class).or_default().extend(same.iter().map(|piece| piece.nodes.clone()));
         }
-        let mut classes = vec![NodeClass::default(); ranges.len()];
-        let mut spans = Vec::new();
-        for (class, id) in alike {
-            classes[id] = NodeClass { nodes: ranges[id].iter().cloned().collect(), ..class };
-            spans.extend(classes[id].nodes.ranges().iter().map(|range| (range.clone(), id)));
+        let classes: Vec<_> = alike
+            .into_iter()
+            .map(|(class, ranges)| NodeClass { nodes: ranges.into_iter().collect(), ..class })
+            .collect();
+        let mut spans = Vec::with_capacity(pieces.len());
+        for (id, class) in classes.iter().enumerate() {
+            spans.extend(class.nodes.ranges().iter().map(|range| (range.clone(), id)));
         }
         spans.sort_unstable_by_key(|(range, _)| range.start);
-        Nodes { classes, names: self.names, spans, ..Nodes::default() }
+        Nodes { classes, names: self.names, spans, gres_conf, ..Nodes::default() }
     }
 
     /// Cuts the definitions wherever a line of gres.conf starts or ends.
@@ -111,7 +102,7 @@ impl Numbered {
             let inside = &cuts[cuts.partition_point(|&cut| cut <= range.start)..];
             let mut start = range.start;
             for &end in inside.iter().take_while(|&&cut| cut < range.end).chain([&range.end]) {
-                pieces.push(Piece { nodes: start..end, draft, lines: Vec::new() });
+                pieces.push(Piece { nodes: start..end, draft, lines: SmallVec::new() });
                 start = end;
             }
         }
@@ -130,5 +121,12 @@ impl Numbered {
 struct Piece {
     nodes: Range<NodeId>,
     draft: DraftId,
-    lines: Vec<usize>,
+    lines: SmallVec<[usize; 2]>,
+}
+
+impl Piece {
+    /// Pieces of one kind are of one class.
+    fn kind(&self) -> (DraftId, &[usize]) {
+        (self.draft, &self.lines)
+    }
 }

@@ -47,10 +47,11 @@ pub fn declared(pair: Pair) -> Result<Vec<Declared>, Problem> {
         };
         Some(Declared { name: name.to_owned(), kind, count: count.unwrap_or(1), no_consume, sockets })
     };
-    if items(pair.value).nth(MAX_DEVICES as usize).is_some() {
+    let Some(list) = pair.text() else { return Ok(Vec::new()) };
+    if items(list).nth(MAX_DEVICES as usize).is_some() {
         return Err(pair.not("a list of at most 1024 GRES"));
     }
-    let all = items(pair.text().unwrap_or_default()).map(item).collect::<Option<_>>();
+    let all = items(list).map(item).collect::<Option<_>>();
     all.ok_or_else(|| pair.not("a list of GRES such as `gpu:a100:4,tmpfs:100G`"))
 }
 
@@ -72,7 +73,7 @@ pub struct GresLine {
 
 impl GresLine {
     pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
-        match pair.key.to_ascii_lowercase().as_str() {
+        match pair.lower_key().as_str() {
             "name" => self.name = pair.value.to_owned(),
             "nodename" => self.for_named_nodes = true,
             "type" => self.kind = pair.owned(),

@@ -17,28 +17,37 @@ use std::path::Path;
 
 pub use self::gres::{GresLine, PlacedLine};
 pub use self::snapshot::{Controller, Snapshot};
-use super::{Origin, PluginOptions, Site, SiteError, Source};
+use super::{Config, Origin, PluginOptions, Site, SiteError, Source};
 
 /// In bytes, for a line of a configuration file with those that continue it.
 pub const MAX_LINE: usize = 1 << 20;
 pub const MAX_INCLUDE_DEPTH: usize = 16;
 
+const JOB_SUBMIT: &str = "job_submit.lua";
+const PLUG_STACK: &str = "plugstack.conf";
+
 impl Site {
     /// Reads a slurm.conf, a folder that holds one, a snapshot folder, or `demo`.
+    /// Any other file of a site stands for its folder.
     pub fn open(path: &Path) -> Result<Self, SiteError> {
         if path.as_os_str() == "demo" {
             return Self::demo();
         }
-        let has = |name| path.join(name).exists();
-        match path.parent() {
-            Some(folder) if path.is_file() && Snapshot::SHOWN.iter().any(|name| path.ends_with(name)) => {
-                Self::open_snapshot(folder)
+        let folder = match path.parent() {
+            Some(folder) if !path.is_dir() => {
+                if !is_part_of_site(path) {
+                    return Self::open_conf(folder, path);
+                }
+                if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
             }
-            Some(folder) if !path.is_dir() => Self::open_conf(folder, path),
-            _ if has("slurm.conf") && !(has(Snapshot::CONFIG) && has(Snapshot::NODES)) => {
-                Self::open_conf(path, &path.join("slurm.conf"))
-            }
-            _ => Self::open_snapshot(path),
+            _ => path,
+        };
+        let has = |name| folder.join(name).exists();
+        let is_shown = folder != path && Snapshot::SHOWN.iter().any(|name| path.ends_with(name));
+        if is_shown || has(Snapshot::CONFIG) && has(Snapshot::NODES) || !has("slurm.conf") {
+            Snapshot::load(folder, Snapshot::names())?.site(folder, Source::Snapshot)
+        } else {
+            Self::open_conf(folder, &folder.join("slurm.conf"))
         }
     }
 
@@ -52,10 +61,6 @@ impl Site {
         Ok(Self { origin: Origin { source: Source::Demo, ..Origin::default() }, ..site })
     }
 
-    fn open_snapshot(folder: &Path) -> Result<Self, SiteError> {
-        Snapshot::load(folder, Snapshot::names())?.site(folder, Source::Snapshot)
-    }
-
     fn open_conf(folder: &Path, path: &Path) -> Result<Self, SiteError> {
         let slurm_conf = text::read(path, text::MAX_CONF).map_err(|problem| problem.of(path))?;
         let gres_conf = text::read_if_there(&folder.join("gres.conf"), text::MAX_CONF)?;
@@ -63,25 +68,30 @@ impl Site {
         let saved = Snapshot::load(folder, Snapshot::ACCOUNTING)?;
         site.accounting = saved.accounting(folder, site.config.cluster_name.as_deref())?;
         site.look_in(folder);
+        site.origin.plugin_options = plugin_options(folder, &site.config);
         Ok(site)
     }
 
-    /// Notes the plugins' files that are beside the configuration.
+    /// Notes the folder of its configuration, and the script there.
     fn look_in(&mut self, folder: &Path) {
         self.origin.folder = Some(folder.to_owned());
-        self.origin.job_submit_file =
-            Some(folder.join("job_submit.lua")).filter(|path| File::open(path).is_ok());
-        let named = self.config.plug_stack.as_deref();
-        let stack = conf::syntax::locate(folder, Path::new(named.unwrap_or("plugstack.conf")));
-        let loads_plugins = match text::read_if_there(&stack, text::MAX_CONF) {
-            Ok(Some(text)) => {
-                text::lines(&text).any(|(_, line)| line.trim().chars().next().is_some_and(|c| c != '#'))
-            }
-            Ok(None) => named.is_some(),
-            Err(_) => true,
-        };
-        if loads_plugins {
-            self.origin.plugin_options = PluginOptions::Unknown;
-        }
+        self.origin.job_submit_file = Some(folder.join(JOB_SUBMIT)).filter(|path| File::open(path).is_ok());
     }
+}
+
+/// Whether it is one of the files that are read beside a slurm.conf or in a snapshot.
+fn is_part_of_site(path: &Path) -> bool {
+    Snapshot::names().chain([JOB_SUBMIT, PLUG_STACK]).any(|name| path.ends_with(name)) && path.is_file()
+}
+
+/// What the plugstack.conf in `folder` tells of sbatch's options.
+fn plugin_options(folder: &Path, config: &Config) -> PluginOptions {
+    let named = config.plug_stack.as_deref();
+    let stack = conf::syntax::locate(folder, Path::new(named.unwrap_or(PLUG_STACK)));
+    let loads_plugins = match text::read_if_there(&stack, text::MAX_CONF) {
+        Ok(Some(text)) => text::lines(&text).any(|(_, line)| line.trim().starts_with(|c| c != '#')),
+        Ok(None) => named.is_some(),
+        Err(_) => true,
+    };
+    if loads_plugins { PluginOptions::Unknown } else { PluginOptions::None }
 }

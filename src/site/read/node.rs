@@ -1,5 +1,7 @@
 //! The keys of a node, in slurm.conf or from `scontrol show node`, and the defaults that Slurm fills in.
 
+use compact_str::CompactString;
+
 use super::gres::{self, Declared};
 use super::pair::Pair;
 use crate::site::{HeldGres, NodeClass, Problem};
@@ -19,7 +21,8 @@ pub struct NodeDraft {
     cpu_spec_list: Vec<std::ops::Range<u32>>,
     tmp_disk: u32,
     weight: Option<u32>,
-    features: Vec<String>,
+    /// As written.
+    features: CompactString,
     pub gres: Vec<Declared>,
 }
 
@@ -41,8 +44,9 @@ impl NodeDraft {
         }
     }
 
-    pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
-        match pair.key.to_ascii_lowercase().as_str() {
+    /// Returns whether the key is one that sfit reads.
+    pub fn set(&mut self, pair: Pair) -> Result<bool, Problem> {
+        match pair.lower_key().as_str() {
             "cpus" | "procs" | "cputot" => self.cpus = Some(pair.number()?),
             "boards" => self.boards = Some(pair.number()?),
             "sockets" => self.sockets = Some(pair.number()?),
@@ -55,11 +59,13 @@ impl NodeDraft {
             "cpuspeclist" => self.cpu_spec_list = pair.ranges()?,
             "tmpdisk" => self.tmp_disk = pair.number()?,
             "weight" => self.weight = Some(pair.limit()?.unwrap_or(u32::MAX).min(u32::MAX - 1)),
-            "feature" | "features" | "availablefeatures" => self.features = pair.list(),
+            "feature" | "features" | "availablefeatures" => {
+                self.features = pair.text().unwrap_or_default().into()
+            }
             "gres" => self.gres = gres::declared(pair)?,
-            _ => {}
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 
     /// The class of these nodes, without its nodes and GRES.
@@ -98,7 +104,7 @@ impl NodeDraft {
             spec_cores,
             tmp_disk: self.tmp_disk.into(),
             weight: self.weight.unwrap_or(1),
-            features: self.features.clone(),
+            features: Pair { key: "Features", value: &self.features }.list(),
             ..NodeClass::default()
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use compact_str::CompactString;
+
 use crate::site::Problem;
 use crate::slurm::hostlist::HostList;
 use crate::slurm::time::{self, TimeLimit};
@@ -15,6 +17,12 @@ pub struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn is(self, key: &str) -> bool {
         self.key.eq_ignore_ascii_case(key)
+    }
+
+    pub fn lower_key(self) -> CompactString {
+        let mut key = CompactString::new(self.key);
+        key.make_ascii_lowercase();
+        key
     }
 
     pub fn not(self, expected: &'static str) -> Problem {
@@ -78,7 +86,7 @@ impl<'a> Pair<'a> {
         time::parse(self.value).ok_or_else(|| self.not("a time such as `90`, `1:30:00` or `2-0`"))
     }
 
-    pub fn hosts(self) -> Result<HostList<'a>, Problem> {
+    pub fn hosts(self) -> Result<HostList, Problem> {
         HostList::parse(self.text().unwrap_or_default())
             .map_err(|why| Problem::HostList(self.value.into(), why))
     }

@@ -12,7 +12,7 @@ const NO_MEMORY_LIMIT: Memory = Memory::PerNode(1 << 46);
 /// How scontrol shows a partition whose slurm.conf says `MaxMemPerNode=UNLIMITED`.
 const UNLIMITED_MEMORY: u64 = u64::MAX >> 1;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct PartitionDraft {
     pub partition: Partition,
     /// `Nodes=`, which may name nodes that are defined further down.
@@ -40,12 +40,12 @@ impl Default for PartitionDraft {
 
 impl PartitionDraft {
     /// In slurm.conf, and only there, a per-node UNLIMITED lifts the cluster's limit.
-    pub fn set_in_conf(&mut self, pair: Pair) -> Result<(), Problem> {
-        self.set(pair)?;
+    pub fn set_in_conf(&mut self, pair: Pair) -> Result<bool, Problem> {
+        let is_read = self.set(pair)?;
         if self.max_memory.per_node == Some(None) {
             self.max_memory = MemoryKeys { per_cpu: Some(None), per_node: None };
         }
-        Ok(())
+        Ok(is_read)
     }
 
     /// A partition that starts from this `DEFAULT` one. Slurm does not hand every key down.
@@ -56,10 +56,11 @@ impl PartitionDraft {
         draft
     }
 
-    pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
+    /// Returns whether the key is one that sfit reads.
+    pub fn set(&mut self, pair: Pair) -> Result<bool, Problem> {
         let partition = &mut self.partition;
-        let unless_all = Some(pair).filter(|pair| pair.text().is_some() && !pair.says(&["all"]));
-        match pair.key.to_ascii_lowercase().as_str() {
+        let unless_all = || Some(pair).filter(|pair| pair.text().is_some() && !pair.says(&["all"]));
+        match pair.lower_key().as_str() {
             "partitionname" => partition.name = pair.value.to_owned(),
             "nodes" => self.nodes = pair.owned().unwrap_or_default(),
             "default" => partition.default = pair.flag()?,
@@ -79,9 +80,10 @@ impl PartitionDraft {
             "maxmempernode" => self.max_memory.per_node = Some(pair.limit()?),
             "defcpupergpu" => partition.def_cpu_per_gpu = pair.limit()?,
             "defmempergpu" => partition.def_mem_per_gpu = pair.limit()?,
-            "jobdefaults" => {
-                pair.inner().filter(|inner| !inner.is(pair.key)).try_for_each(|inner| self.set(inner))?
-            }
+            "jobdefaults" => pair
+                .inner()
+                .filter(|inner| !inner.is(pair.key))
+                .try_for_each(|inner| self.set(inner).map(drop))?,
             "oversubscribe" | "shared" => partition.over_subscribe = over_subscribe(pair)?,
             "exclusive" => {
                 self.exclusive = pair.says(&["node", "topo"]);
@@ -105,15 +107,15 @@ impl PartitionDraft {
             "rootonly" => partition.root_only = pair.flag()?,
             "disablerootjobs" => partition.disable_root_jobs = pair.flag()?,
             "reqresv" => partition.requires_reservation = pair.flag()?,
-            "allocnodes" => partition.alloc_nodes = unless_all.and_then(Pair::owned),
-            "allowgroups" => partition.allow_groups = unless_all.map(Pair::list),
-            "allowaccounts" => self.accounts.allow = unless_all.map(Pair::lower_list),
+            "allocnodes" => partition.alloc_nodes = unless_all().and_then(Pair::owned),
+            "allowgroups" => partition.allow_groups = unless_all().map(Pair::list),
+            "allowaccounts" => self.accounts.allow = unless_all().map(Pair::lower_list),
             "denyaccounts" => self.accounts.deny = pair.lower_list(),
-            "allowqos" => self.qos.allow = unless_all.map(Pair::lower_list),
+            "allowqos" => self.qos.allow = unless_all().map(Pair::lower_list),
             "denyqos" => self.qos.deny = pair.lower_list(),
-            _ => {}
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 
     pub fn finish(self, members: NodeSet, nodes: &Nodes, config: &Config) -> Partition {
@@ -138,7 +140,7 @@ impl PartitionDraft {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 struct AccessKeys {
     allow: Option<Vec<String>>,
     deny: Vec<String>,

@@ -16,10 +16,10 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Keys that do not bear on admission are ignored.
-    pub fn set(&mut self, pair: Pair) -> Result<(), Problem> {
+    /// Returns whether the key is one that sfit reads.
+    pub fn set(&mut self, pair: Pair) -> Result<bool, Problem> {
         let config = &mut self.config;
-        match pair.key.to_ascii_lowercase().as_str() {
+        match pair.lower_key().as_str() {
             "clustername" => config.cluster_name = pair.text().map(str::to_ascii_lowercase),
             "selecttype" => config.selector = selector(pair)?,
             "selecttypeparameters" => config.select = select(pair),
@@ -30,9 +30,10 @@ impl Settings {
             "maxmempernode" => self.max_memory.per_node = Some(pair.limit()?),
             "defcpupergpu" => config.def_cpu_per_gpu = pair.limit()?,
             "defmempergpu" => config.def_mem_per_gpu = pair.limit()?,
-            "jobdefaults" => {
-                pair.inner().filter(|inner| !inner.is(pair.key)).try_for_each(|inner| self.set(inner))?
-            }
+            "jobdefaults" => pair
+                .inner()
+                .filter(|inner| !inner.is(pair.key))
+                .try_for_each(|inner| self.set(inner).map(drop))?,
             "grestypes" => config.gres_types = pair.list(),
             "licenses" => config.licenses = licenses(pair)?,
             "maxarraysize" => config.max_array_size = unless(1001, pair.number()?),
@@ -71,9 +72,9 @@ impl Settings {
                 config.private_data = pair.lower_list();
                 config.private_data.retain(|word| word != "none");
             }
-            _ => {}
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 
     pub fn finish(self) -> Config {
@@ -88,7 +89,7 @@ impl Settings {
 }
 
 /// A `…MemPerCPU` key and its `…MemPerNode` twin. The inner `None` is UNLIMITED.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct MemoryKeys {
     pub per_cpu: Option<Option<u64>>,
     pub per_node: Option<Option<u64>>,

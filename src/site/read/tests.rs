@@ -34,6 +34,7 @@ fn opens_every_recorded_slurm_conf_and_the_demo() {
     for folder in folders.filter(|folder| folder.join("slurm.conf").exists()).chain(["demo".into()]) {
         let site = Site::open(&folder).unwrap();
         assert!(!site.partitions.is_empty(), "{}", folder.display());
+        assert_eq!(site.origin.missing, [], "{}", folder.display());
     }
 }
 
@@ -128,6 +129,7 @@ fn errors_name_the_file_the_line_and_the_cause() {
         "NodeName=m \\\n  Sockets 2",
         "NodeName= CPUs=4",
         "NodeName=n[0-2]",
+        "NodeName=g1 Name=gpu File=/dev/nvidia0",
         "PartitionName=p Nodes=n[1-2]",
         "PartitionName=p MaxTime=1day",
         "Include missing.conf",
@@ -188,6 +190,7 @@ fn a_slip_in_a_key_is_an_error_and_not_a_limit_dropped() {
         ("NodeName=m RealMemroy=4000", "RealMemroy", "RealMemory"),
         ("PartitionName=p Nodes=n maxtme=60", "maxtme", "MaxTime"),
         ("GresType=gpu", "GresType", "GresTypes"),
+        ("NodeSet=s Features=a", "Features", "Feature"),
     ] {
         assert_eq!(
             open(&[("slurm.conf", &format!("NodeName=n\n{line}"))]).unwrap_err(),
@@ -197,6 +200,25 @@ fn a_slip_in_a_key_is_an_error_and_not_a_limit_dropped() {
         );
     }
     let sound =
-        "LaterKey=1\nNodeName=n FEATURES=a GresConf=x\nPartitionName=p Nodes=n DefMemPerGPU=1 MinNodes=1";
-    assert!(Site::from_conf(sound, "").is_ok());
+        "slurmdport=1\nNodeName=n FEATURES=a GresConf=x\nPartitionName=p Nodes=n GraceTime=1 MinNodes=1";
+    assert_eq!(Site::from_conf(sound, "").unwrap().gaps(), []);
+}
+
+#[test]
+fn any_other_key_that_slurm_lacks_is_unchecked_once() {
+    let conf = "Later=1\nNodeName=n[1-2] Port=1\nPartitionName=p Nodes=n1 MaxMemoryPerCPU=9 Port=1\nlater=2";
+    let gaps: Vec<_> = Site::from_conf(conf, "").unwrap().gaps().iter().map(ToString::to_string).collect();
+    let expected = [
+        "the key `Later` at slurm.conf:1, which no modelled Slurm accepts",
+        "the key `MaxMemoryPerCPU` at slurm.conf:3, which no modelled Slurm accepts (did you mean `MaxMemPerCPU`?)",
+        "the key `Port` at slurm.conf:3, which no modelled Slurm accepts",
+    ];
+    assert_eq!(gaps, expected);
+}
+
+#[test]
+fn a_file_of_a_site_stands_for_its_folder() {
+    let site = Site::open(&recorded("large/gres.conf")).unwrap();
+    assert_eq!(site.partitions, Site::open(&recorded("large")).unwrap().partitions);
+    assert!(Site::open(&recorded("busy/snapshot-24.11/jobs.txt")).unwrap().load.is_some());
 }

@@ -3,9 +3,12 @@
 mod keys;
 pub mod syntax;
 
-use std::collections::HashSet;
 use std::path::Path;
 
+use compact_str::CompactString;
+use rustc_hash::FxHashSet;
+
+use self::keys::Keys;
 use self::syntax::{Place, Reader};
 use super::classes::{Definitions, Numbered};
 use super::gres::{GresLine, PlacedLine};
@@ -13,8 +16,13 @@ use super::node::{NodeDraft, is_unavailable};
 use super::pair::Pair;
 use super::partition::PartitionDraft;
 use super::settings::Settings;
-use crate::site::{BadNodes, Config, Nodes, Problem, Site, SiteError};
+use crate::site::{
+    BadNodes, Config, Excerpt, Gap, Nodes, Origin, Partition, Problem, Site, SiteError, UnknownKey,
+};
 use crate::slurm::NodeSet;
+
+/// More would tell the reader nothing.
+const MOST_UNKNOWN_KEYS: usize = 20;
 
 /// `path` is where `slurm_conf` came from, in `folder`.
 pub fn read(
@@ -33,27 +41,36 @@ pub fn read(
         return Err(Problem::NoNodes.of(path));
     }
     for (set, place) in conf.sets {
-        let members = set.members(&nodes).map_err(|problem| place.error(problem))?;
+        let members = set.members(&nodes, &place)?;
         nodes.sets.insert(set.name, members);
     }
     let mut unavailable = Vec::new();
     for (list, place) in conf.unavailable {
-        unavailable.extend_from_slice(find(&nodes, &list).map_err(|problem| place.error(problem))?.ranges());
+        unavailable.extend_from_slice(find(&nodes, &list, &place)?.ranges());
     }
     nodes.unavailable = unavailable.into_iter().collect();
-    let mut partitions = Vec::with_capacity(conf.partitions.len());
-    for (draft, place) in conf.partitions {
-        let members = find(&nodes, &draft.nodes).map_err(|problem| place.error(problem))?;
-        partitions.push(draft.finish(members, &nodes, &config));
-    }
-    // The last default wins.
-    partitions
-        .iter_mut()
-        .filter(|partition| partition.default)
-        .rev()
-        .skip(1)
-        .for_each(|other| other.default = false);
-    Ok(Site { config, nodes, partitions, reservations: Some(Vec::new()), ..Site::default() })
+    Ok(Site {
+        partitions: partitions(conf.partitions, &nodes, &config)?,
+        config,
+        nodes,
+        reservations: Some(Vec::new()),
+        origin: Origin { missing: conf.unknown.into_iter().map(Gap::Key).collect(), ..Origin::default() },
+        ..Site::default()
+    })
+}
+
+fn partitions(
+    drafts: Vec<(PartitionDraft, Place)>,
+    nodes: &Nodes,
+    config: &Config,
+) -> Result<Vec<Partition>, SiteError> {
+    let last_default = drafts.iter().rposition(|(draft, _)| draft.partition.default);
+    let finish = |(at, (mut draft, place)): (usize, (PartitionDraft, Place))| {
+        draft.partition.default = Some(at) == last_default;
+        let members = find(nodes, &draft.nodes, &place)?;
+        Ok(draft.finish(members, nodes, config))
+    };
+    drafts.into_iter().enumerate().map(finish).collect()
 }
 
 /// The lines of gres.conf. One file often serves several clusters, so it may name nodes that are not here.
@@ -70,7 +87,7 @@ pub fn read_gres(
         if line.name.is_empty() && line.detects.is_none() {
             return Err(Problem::MissingKey("Name"));
         }
-        let hosts = pairs.iter().rfind(|pair| pair.is("NodeName")).map(|pair| pair.hosts()).transpose()?;
+        let hosts = last(pairs, "NodeName").map(Pair::hosts).transpose()?;
         lines.push((
             hosts.map_or_else(|| (0..nodes.names.len()).into(), |hosts| nodes.names.find(hosts.runs()).0),
             line,
@@ -91,7 +108,8 @@ struct SlurmConf {
     sets: Vec<(SetDraft, Place)>,
     default_partition: PartitionDraft,
     partitions: Vec<(PartitionDraft, Place)>,
-    partition_names: HashSet<String>,
+    partition_names: FxHashSet<CompactString>,
+    unknown: Vec<UnknownKey>,
 }
 
 impl SlurmConf {
@@ -99,26 +117,15 @@ impl SlurmConf {
         for (at, &pair) in pairs.iter().enumerate() {
             // These keys take the rest of their line.
             let rest = &pairs[at + 1..];
-            let value_of = |key| rest.iter().rfind(|pair| pair.is(key)).copied();
-            match pair.key.to_ascii_lowercase().as_str() {
-                "nodename" => self.node(pair, rest, place)?,
-                "partitionname" => self.partition(pair, rest, place)?,
-                "nodeset" => {
-                    let (nodes, feature) =
-                        (value_of("Nodes").and_then(Pair::owned), value_of("Feature").and_then(Pair::owned));
-                    self.sets.push((SetDraft { name: pair.value.to_owned(), nodes, feature }, place.clone()));
-                }
-                "downnodes" if value_of("State").is_none_or(|state| is_unavailable(state.value)) => {
-                    self.unavailable.push((pair.value.to_owned(), place.clone()));
-                }
-                "downnodes" | "frontendname" => {}
-                _ => {
-                    keys::check(pair, keys::CLUSTER)?;
-                    self.settings.set(pair)?;
-                    continue;
-                }
+            match pair.lower_key().as_str() {
+                "nodename" => return self.node(pair, rest, place),
+                "partitionname" => return self.partition(pair, rest, place),
+                "nodeset" => return self.node_set(pair, rest, place),
+                "downnodes" => return self.down_nodes(pair, rest, place),
+                "frontendname" => break,
+                _ if self.settings.set(pair)? => {}
+                _ => self.check_key(pair, &keys::CLUSTER, place)?,
             }
-            break;
         }
         Ok(())
     }
@@ -128,10 +135,14 @@ impl SlurmConf {
         if name.value.is_empty() || name.value.contains('=') {
             return Err(name.not("a list of node names"));
         }
-        let mut draft = self.default_node.clone();
-        pairs.iter().try_for_each(|&pair| keys::check(pair, keys::NODE).and_then(|()| draft.set(pair)))?;
-        let state = pairs.iter().rfind(|pair| pair.is("State"));
-        let unavailable = state.map_or(self.default_unavailable, |state| is_unavailable(state.value));
+        let (mut draft, mut unavailable) = (self.default_node.clone(), self.default_unavailable);
+        for &pair in pairs {
+            if pair.is("State") {
+                unavailable = is_unavailable(pair.value);
+            } else if !draft.set(pair)? {
+                self.check_key(pair, &keys::NODE, place)?;
+            }
+        }
         if name.says(&["default"]) {
             (self.default_node, self.default_unavailable) = (draft, unavailable);
             return Ok(());
@@ -139,23 +150,60 @@ impl SlurmConf {
         if unavailable {
             self.unavailable.push((name.value.to_owned(), place.clone()));
         }
-        let draft = self.nodes.intern(&draft);
-        self.nodes.add(name.hosts()?, draft, place)
+        self.nodes.add(&name.hosts()?, draft, place)
     }
 
     fn partition(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
         let mut draft = self.default_partition.inherited();
-        pairs.iter().try_for_each(|&pair| keys::check(pair, keys::PARTITION))?;
-        [name].iter().chain(pairs).try_for_each(|&pair| draft.set_in_conf(pair))?;
+        for &pair in [name].iter().chain(pairs) {
+            if !draft.set_in_conf(pair)? {
+                self.check_key(pair, &keys::PARTITION, place)?;
+            }
+        }
         if name.says(&["default"]) {
             self.default_partition = draft;
-        } else if self.partition_names.insert(name.value.to_owned()) {
+        } else if self.partition_names.insert(name.value.into()) {
             self.partitions.push((draft, place.clone()));
         } else {
             return Err(Problem::DuplicatePartition(name.value.into()));
         }
         Ok(())
     }
+
+    fn node_set(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+        pairs.iter().try_for_each(|&pair| self.check_key(pair, &keys::NODE_SET, place))?;
+        let [nodes, feature] = ["Nodes", "Feature"].map(|key| last(pairs, key).and_then(Pair::owned));
+        self.sets.push((SetDraft { name: name.value.to_owned(), nodes, feature }, place.clone()));
+        Ok(())
+    }
+
+    fn down_nodes(&mut self, list: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+        pairs.iter().try_for_each(|&pair| self.check_key(pair, &keys::DOWN_NODES, place))?;
+        if last(pairs, "State").is_none_or(|state| is_unavailable(state.value)) {
+            self.unavailable.push((list.value.to_owned(), place.clone()));
+        }
+        Ok(())
+    }
+
+    /// Notes the first use of a key that Slurm is not known to have.
+    fn check_key(&mut self, pair: Pair, keys: &Keys, place: &Place) -> Result<(), Problem> {
+        if pair.is("Name") {
+            return Err(Problem::GresLine);
+        }
+        let is_noted = self.unknown.iter().any(|noted| pair.is(&noted.key));
+        if !is_noted && !keys.has(pair)? && self.unknown.len() < MOST_UNKNOWN_KEYS {
+            self.unknown.push(UnknownKey {
+                key: Excerpt::from(pair.key).to_string(),
+                place: format!("{}:{}", place.path.display(), place.line),
+                meant: keys.nearest(pair.key),
+            });
+        }
+        Ok(())
+    }
+}
+
+fn last<'a>(pairs: &[Pair<'a>], key: &str) -> Option<Pair<'a>> {
+    pairs.iter().rfind(|pair| pair.is(key)).copied()
 }
 
 struct SetDraft {
@@ -165,8 +213,8 @@ struct SetDraft {
 }
 
 impl SetDraft {
-    fn members(&self, nodes: &Nodes) -> Result<NodeSet, Problem> {
-        let named = find(nodes, self.nodes.as_deref().unwrap_or_default())?;
+    fn members(&self, nodes: &Nodes, place: &Place) -> Result<NodeSet, SiteError> {
+        let named = find(nodes, self.nodes.as_deref().unwrap_or_default(), place)?;
         let featured = nodes
             .classes
             .iter()
@@ -175,9 +223,9 @@ impl SetDraft {
     }
 }
 
-fn find(nodes: &Nodes, list: &str) -> Result<NodeSet, Problem> {
+fn find(nodes: &Nodes, list: &str, place: &Place) -> Result<NodeSet, SiteError> {
     nodes.find_with_sets(list).map_err(|error| match error {
-        BadNodes::Syntax(why) => Problem::HostList(list.into(), why),
-        BadNodes::Unknown(name) => Problem::UnknownNode(name),
+        BadNodes::Syntax(why) => place.error(Problem::HostList(list.into(), why)),
+        BadNodes::Unknown(name) => place.error(Problem::UnknownNode(name)),
     })
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use crate::site::read::pair::Pair;
 use crate::site::read::{MAX_INCLUDE_DEPTH, MAX_LINE, text};
 use crate::site::{Problem, SiteError};
@@ -13,14 +15,8 @@ const USUAL_FOLDERS: [&str; 4] = ["/etc/slurm", "/etc/slurm-llnl", "/usr/local/e
 
 #[derive(Debug, Clone)]
 pub struct Place {
-    path: Rc<Path>,
-    line: usize,
-}
-
-impl Default for Place {
-    fn default() -> Self {
-        Self { path: Path::new("").into(), line: 0 }
-    }
+    pub path: Rc<Path>,
+    pub line: usize,
 }
 
 impl Place {
@@ -93,10 +89,12 @@ impl<'a> Reader<'a> {
 
 /// Finds a file that the configuration in `folder` names, also where that is a copy of the cluster's.
 pub fn locate(folder: &Path, name: &Path) -> PathBuf {
+    if name.is_relative() {
+        return folder.join(name);
+    }
     let usual = USUAL_FOLDERS.iter().filter_map(|usual| name.strip_prefix(usual).ok());
     let endings = (1..name.iter().count()).map(|skipped| name.iter().skip(skipped).collect::<PathBuf>());
-    let mut candidates = (usual.chain([name]).map(|name| folder.join(name)))
-        .chain(endings.filter(|_| name.is_absolute()).map(|ending| folder.join(ending)));
+    let mut candidates = usual.chain([name]).map(PathBuf::from).chain(endings).map(|name| folder.join(name));
     candidates.find(|path| path.exists()).unwrap_or_else(|| folder.join(name))
 }
 
@@ -105,8 +103,9 @@ fn joined<'t>(
     first: &'t str,
     rest: &mut dyn Iterator<Item = (usize, &'t str)>,
 ) -> Result<Cow<'t, str>, Problem> {
-    if first.len() <= MAX_LINE && !first.contains('\\') {
-        return Ok(first.split('#').next().unwrap_or_default().into());
+    let plain = memchr::memchr2(b'#', b'\\', first.as_bytes()).unwrap_or(first.len());
+    if first.len() <= MAX_LINE && !first[plain..].starts_with('\\') {
+        return Ok(first[..plain].into());
     }
     let (mut whole, mut next) = (String::new(), Some(first));
     while let Some(line) = next.take() {
@@ -135,12 +134,13 @@ fn ends_here(after_backslash: &str) -> bool {
 }
 
 fn included(line: &str) -> Option<&str> {
-    let (word, name) = line.trim().split_once(char::is_whitespace)?;
-    word.eq_ignore_ascii_case("include").then(|| name.trim().trim_matches('"'))
+    let (word, name) = line.trim().split_at_checked("include".len())?;
+    let is_include = word.eq_ignore_ascii_case("include") && name.starts_with(char::is_whitespace);
+    is_include.then(|| name.trim().trim_matches('"'))
 }
 
-fn pairs(line: &str) -> Result<Vec<Pair<'_>>, Problem> {
-    let mut pairs = Vec::with_capacity(12);
+fn pairs(line: &str) -> Result<SmallVec<[Pair<'_>; 12]>, Problem> {
+    let mut pairs = SmallVec::new();
     let mut rest = line.trim();
     while !rest.is_empty() {
         let in_key = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');

@@ -22,14 +22,13 @@ pub struct Controller {
 
 pub fn controller(output: Output) -> Result<Controller, SiteError> {
     let (mut settings, mut controller) = (Settings::default(), Controller::default());
-    let lines = text::lines(output.text).filter_map(|(_, line)| line.split_once('='));
-    output.each(lines.map(|(key, value)| Pair { key: key.trim(), value: value.trim() }), |pair| {
+    output.each(settings_in(output), |pair| {
         match pair.key {
             "SLURM_VERSION" => {
                 controller.version = Some(pair.value.parse().map_err(|_| pair.not("a release"))?)
             }
             "SLURM_CONF" => controller.folder = Path::new(pair.value).parent().map(Path::to_owned),
-            _ if pair.text().is_some() => settings.set(pair)?,
+            _ if pair.text().is_some() => _ = settings.set(pair)?,
             _ => {}
         }
         Ok(())
@@ -39,6 +38,20 @@ pub fn controller(output: Output) -> Result<Controller, SiteError> {
         (None, _) => Err(Problem::CutShort("SLURM_VERSION").of(&output.folder.join(output.name))),
         _ => Ok(Controller { config: settings.finish(), ..controller }),
     }
+}
+
+fn settings_in(output: Output<'_>) -> impl Iterator<Item = Pair<'_>> {
+    let lines = text::lines(output.text).filter_map(|(_, line)| line.split_once('='));
+    lines.map(|(key, value)| Pair { key: key.trim(), value: value.trim() })
+}
+
+/// Only the lines that [`controller`] makes use of.
+pub fn compacted_settings(output: Output) -> String {
+    let is_used = |pair: &Pair| {
+        pair.key.starts_with("SLURM_")
+            || pair.text().is_some() && Settings::default().set(*pair).unwrap_or(true)
+    };
+    settings_in(output).filter(is_used).flat_map(|pair| [pair.key, "=", pair.value, "\n"]).collect()
 }
 
 pub fn reservations(output: Output) -> Vec<String> {
@@ -81,11 +94,16 @@ pub fn user(output: Output) -> Result<User, SiteError> {
     Ok(User { groups: Some(groups), ..user })
 }
 
-/// The options under "Options provided by plugins" in `sbatch --help`.
+/// The part of `sbatch --help` that lists the options of plugins, which may be its heading alone.
+pub fn plugin_section(help: &str) -> &str {
+    const HEADING: &str = "Options provided by plugins:";
+    help.find(HEADING).map_or(HEADING, |at| &help[at..])
+}
+
 pub fn plugin_options(help: &str) -> PluginOptions {
-    let section = help.split_once("Options provided by plugins:").map_or("", |(_, section)| section);
     // The next section's heading is the first line that is not indented; descriptions are indented far.
-    let lines = section.lines().take_while(|line| line.trim().is_empty() || line.starts_with(' '));
+    let lines = plugin_section(help).lines().skip(1);
+    let lines = lines.take_while(|line| line.trim().is_empty() || line.starts_with(' '));
     let option = |line: &str| {
         let word =
             line.split_whitespace().next().filter(|_| !line.starts_with("          "))?.strip_prefix("--")?;

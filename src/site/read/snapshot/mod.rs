@@ -148,7 +148,7 @@ impl Snapshot {
         }
         site.origin.plugin_options = match help {
             Some(help) => context::plugin_options(help.text),
-            None if source == Source::Snapshot => site.origin.plugin_options,
+            None if source == Source::Snapshot => super::plugin_options(folder, &site.config),
             None => PluginOptions::Unknown,
         };
         Ok(site)

@@ -1,7 +1,8 @@
 //! `scontrol show node`.
 
+use indexmap::IndexMap;
+
 use super::held;
-use super::prepare::Grouped;
 use super::record::{Output, pairs};
 use crate::site::read::classes::{Definitions, Numbered};
 use crate::site::read::node::{NodeDraft, is_unavailable};
@@ -12,7 +13,7 @@ use crate::slurm::release::Version;
 
 pub struct NodeRecord<'a> {
     pub text: &'a str,
-    pub hosts: HostList<'a>,
+    pub hosts: HostList,
     pub draft: NodeDraft,
     pub unavailable: bool,
     pub reserved: bool,
@@ -67,7 +68,7 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
             "AllocTRES" if !node.gres_shown => node.totals.gres = held::Tres::read(pair).gres,
             "Partitions" => node.partitions = Some(pair),
             "Version" => node.version = pair.value.parse().ok(),
-            _ => node.draft.set(pair)?,
+            _ => _ = node.draft.set(pair)?,
         }
         complete |= pair.key == "Weight";
         Ok(())
@@ -78,8 +79,7 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
 pub fn number(output: Output, records: &[NodeRecord]) -> Result<Numbered, SiteError> {
     let mut definitions = Definitions::default();
     for record in records {
-        let draft = definitions.intern(&record.draft);
-        let added = definitions.add(record.hosts.clone(), draft, &record.text);
+        let added = definitions.add(&record.hosts, record.draft.clone(), &record.text);
         added.map_err(|problem| output.error(record.text, problem))?;
     }
     definitions.number().map_err(|(problem, text)| output.error(text, problem))
@@ -87,10 +87,10 @@ pub fn number(output: Output, records: &[NodeRecord]) -> Result<Numbered, SiteEr
 
 /// One record for all nodes that are defined alike, with only the keys that define them.
 pub fn compacted(records: &[NodeRecord]) -> String {
-    let mut alike = Grouped::default();
-    records.iter().for_each(|record| alike.add(&record.draft, record));
+    let mut alike: IndexMap<_, Vec<_>> = IndexMap::new();
+    records.iter().for_each(|record| alike.entry(&record.draft).or_default().push(record));
     let mut text = String::new();
-    for (_, group) in alike.groups {
+    for group in alike.values() {
         let hosts: HostList = group.iter().flat_map(|record| record.hosts.runs()).cloned().collect();
         text.push_str(&format!("NodeName={}", hosts.unique()));
         let mut kept = NodeDraft::default();

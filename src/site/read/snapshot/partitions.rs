@@ -14,11 +14,13 @@ use crate::site::{Config, Nodes, Partition, Problem, SiteError};
 use crate::slurm::NodeSet;
 use crate::slurm::hostlist::{HostList, MAX_HOSTS};
 
+const NONE: &str = "No partitions in the system";
+
 #[derive(Default)]
 pub struct PartitionRecord<'a> {
     text: &'a str,
     draft: PartitionDraft,
-    hosts: HostList<'a>,
+    hosts: HostList,
     cpus: u64,
     tres: Option<Pair<'a>>,
 }
@@ -32,7 +34,7 @@ pub fn read(output: Output<'_>) -> Result<Vec<PartitionRecord<'_>>, SiteError> {
                 "Nodes" => record.hosts = pair.hosts()?,
                 "TotalCPUs" => record.cpus = pair.number()?,
                 "TRES" => record.tres = Some(pair),
-                _ => record.draft.set(pair)?,
+                _ => _ = record.draft.set(pair)?,
             }
             complete |= pair.key.starts_with("MaxMemPer");
             Ok(())
@@ -42,10 +44,26 @@ pub fn read(output: Output<'_>) -> Result<Vec<PartitionRecord<'_>>, SiteError> {
         }
         records.push(record);
     }
-    if records.is_empty() && !output.text.contains("No partitions in the system") {
+    if records.is_empty() && !output.text.contains(NONE) {
         return Err(output.foreign("scontrol show partition"));
     }
     Ok(records)
+}
+
+/// The same partitions without the keys that change nothing, and without the totals of their nodes.
+pub fn compacted(records: &[PartitionRecord]) -> String {
+    let mut text = String::new();
+    for record in records {
+        let mut kept = PartitionDraft::default();
+        for pair in pairs(record.text) {
+            let before = kept.clone();
+            if kept.set(pair).is_ok() && kept != before {
+                text.extend([pair.key, "=", pair.value, " "]);
+            }
+        }
+        text.push('\n');
+    }
+    if text.is_empty() { NONE.to_owned() } else { text }
 }
 
 /// The partitions, and whether they name nodes that the snapshot does not show.
@@ -82,17 +100,17 @@ pub fn average_nodes(output: Output, records: &[PartitionRecord]) -> Result<Numb
     if u64::from(all.len()) > MAX_HOSTS {
         return Err(output.error(output.text, Problem::TooManyNodes));
     }
-    let (names, mut done, mut definitions) = (Names::new(all), NodeSet::default(), Definitions::default());
+    let names = Names::new(all.runs(), |_, _| ()).unwrap_or_default();
+    let (mut done, mut definitions) = (NodeSet::default(), Definitions::default());
     let mut records: Vec<_> = records.iter().filter(|record| !record.hosts.is_empty()).collect();
     records.sort_by_key(|record| record.hosts.len());
     for record in records {
         let new = names.find(record.hosts.runs()).0.difference(&done);
         done = done.union(&new);
         let tres = record.tres.map(Tres::read).unwrap_or_default();
-        let draft =
-            definitions.intern(&NodeDraft::average(record.hosts.len(), record.cpus, tres.memory, &tres.gres));
+        let draft = NodeDraft::average(record.hosts.len(), record.cpus, tres.memory, &tres.gres);
         definitions
-            .add(names.list(&new), draft, &record.text)
+            .add(&names.list(&new), draft, &record.text)
             .map_err(|problem| output.error(record.text, problem))?;
     }
     definitions.number().map_err(|(problem, text)| output.error(text, problem))

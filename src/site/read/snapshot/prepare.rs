@@ -1,10 +1,11 @@
 //! Makes the answers of a live cluster fit to keep: private, self-contained, or small.
 
-use std::collections::HashMap;
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::record::Output;
-use super::{Snapshot, jobs, nodes};
+use super::{Snapshot, context, jobs, nodes, partitions};
 use crate::site::SiteError;
 use crate::site::read::conf::syntax::Reader;
 use crate::site::read::pair::Pair;
@@ -19,13 +20,21 @@ impl Snapshot {
         }
     }
 
-    /// Keeps only the configuration, at a size that follows the classes of nodes and not their number.
+    /// Keeps only what sfit reads of the configuration, at a size that follows the classes of nodes and
+    /// not their number.
     pub fn without_state(&self, folder: &Path) -> Result<Self, SiteError> {
-        let lasting =
-            self.files.iter().filter(|(name, _)| ![Self::NODES, Self::JOBS, Self::UNSETTLED].contains(name));
-        let mut kept = Self { files: lasting.map(|(&name, text)| (name, text.clone())).collect() };
-        if let Some(output) = self.output(folder, Self::NODES) {
-            kept.files.insert(Self::NODES, nodes::compacted(&nodes::read(output)?));
+        let has_nodes = self.output(folder, Self::NODES).is_some();
+        let mut kept = Self::default();
+        for output in self.files.keys().filter_map(|name| self.output(folder, name)) {
+            let text = match output.name {
+                Self::JOBS | Self::UNSETTLED => continue,
+                Self::CONFIG => context::compacted_settings(output),
+                Self::NODES => nodes::compacted(&nodes::read(output)?),
+                Self::PARTITIONS if has_nodes => partitions::compacted(&partitions::read(output)?),
+                Self::SBATCH_HELP => context::plugin_section(output.text).to_owned(),
+                _ => output.text.to_owned(),
+            };
+            kept.files.insert(output.name, text);
         }
         Ok(kept)
     }
@@ -53,22 +62,21 @@ impl Snapshot {
     pub fn add_gres_conf(&mut self, folder: &Path, cluster: Option<&str>) {
         let path = folder.join(Self::GRES_CONF);
         let Ok(content) = text::read(&path, text::MAX_CONF) else { return };
-        let mut by_nodes = Grouped::default();
+        let mut by_nodes: IndexMap<_, Vec<_>> = IndexMap::new();
         let read = Reader::new(folder, cluster).read(&path, &content, &mut |pairs, _| {
             let (nodes, rest): (Vec<&Pair>, Vec<_>) = pairs.iter().partition(|pair| pair.is("NodeName"));
             let words =
                 rest.iter().map(|pair| format!("{}=\"{}\"", pair.key, pair.value.replace('#', "\\#")));
             let nodes = nodes.last().map(|pair| pair.hosts()).transpose()?.map(|hosts| hosts.to_string());
-            by_nodes.add(nodes, words.collect::<Vec<_>>().join(" "));
+            by_nodes.entry(nodes).or_default().push(words.collect::<Vec<_>>().join(" "));
             Ok(())
         });
-        let mut by_lines = Grouped::default();
-        by_nodes
-            .groups
-            .into_iter()
-            .for_each(|(nodes, lines)| by_lines.add((nodes.is_some(), lines), nodes.unwrap_or_default()));
+        let mut by_lines: IndexMap<_, Vec<_>> = IndexMap::new();
+        for (nodes, lines) in by_nodes {
+            by_lines.entry((nodes.is_some(), lines)).or_default().push(nodes.unwrap_or_default());
+        }
         let mut text = String::new();
-        for ((named, lines), nodes) in by_lines.groups {
+        for ((named, lines), nodes) in by_lines {
             let nodes = nodes.join(",");
             let nodes =
                 HostList::parse(&nodes).map_or_else(|_| nodes.clone(), |hosts| hosts.unique().to_string());
@@ -77,28 +85,6 @@ impl Snapshot {
         }
         if read.is_ok() {
             self.files.insert(Self::GRES_CONF, text);
-        }
-    }
-}
-
-/// Values by key, with keys in the order of their first use.
-pub struct Grouped<K, V> {
-    index: HashMap<K, usize>,
-    pub groups: Vec<(K, Vec<V>)>,
-}
-
-impl<K, V> Default for Grouped<K, V> {
-    fn default() -> Self {
-        Self { index: HashMap::new(), groups: Vec::new() }
-    }
-}
-
-impl<K: Clone + Eq + std::hash::Hash, V> Grouped<K, V> {
-    pub fn add(&mut self, key: K, value: V) {
-        let at = *self.index.entry(key.clone()).or_insert(self.groups.len());
-        match self.groups.get_mut(at) {
-            Some((_, values)) => values.push(value),
-            None => self.groups.push((key, vec![value])),
         }
     }
 }

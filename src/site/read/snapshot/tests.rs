@@ -60,6 +60,9 @@ fn every_recorded_snapshot_shows_what_its_slurm_conf_says() {
             assert_eq!(layout(&shown), layout(&written), "{}", snapshot.display());
             assert_eq!(shown.config.enforce_part_limits, written.config.enforce_part_limits);
             assert_eq!(shown.config.max_memory, written.config.max_memory);
+            let small = Snapshot::load(snapshot, Snapshot::names()).unwrap().without_state(snapshot).unwrap();
+            let cached = small.site(snapshot, Source::Cached).unwrap();
+            assert_eq!((layout(&cached), cached.config), (layout(&shown), shown.config));
             compared += 1;
         }
     }
@@ -263,6 +266,10 @@ fn reads_the_caller_and_the_options_of_plugins() {
                 --not-one\n      --container-writable    [pyxis] make it so\n\nHelp options:\n      --usage\n";
     snapshot.files.insert(Snapshot::SBATCH_HELP, help.into());
     let origin = site(&snapshot).origin;
+    assert_eq!(
+        site(&snapshot.without_state(Path::new("")).unwrap()).origin.plugin_options,
+        origin.plugin_options
+    );
     assert_eq!(origin.user.unwrap().groups.unwrap(), ["lab", "domain users"]);
     let option = |name: &str, takes_value| PluginOption { name: name.into(), takes_value };
     assert_eq!(

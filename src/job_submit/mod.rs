@@ -18,7 +18,7 @@ use std::sync::{Arc, Weak};
 use loaded::Loaded;
 pub use run::{End, FieldEdit, Owner, Run, Slip};
 pub use update::{UpdateError, update};
-pub use value::{Value, Width};
+pub use value::{INFINITE, NO_VAL, Value, Width};
 use view::Sender;
 
 use crate::job::{JobDesc, User};

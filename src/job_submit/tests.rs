@@ -1,7 +1,6 @@
 //! What a recording cannot show. The recorded sites `lua-*` hold the rest.
 
 use super::*;
-use crate::job::{Memory, Setting, TimeLimit};
 use crate::request::Submission;
 use crate::sandbox::Module;
 use crate::site::Load;
@@ -182,42 +181,4 @@ fn modify_sees_the_change_the_job_and_the_queue() {
             .to_string()
             .ends_with("did you mean `TimeLimit`?")
     );
-}
-
-#[test]
-fn a_job_survives_the_trip_through_job_desc() {
-    let value =
-        |job: &JobDesc, name: &str| fields::find(fields::JOB_DESC, name.as_bytes(), MIDDLE).unwrap().get(job);
-    let sent = request("-n4 -c2 -N1-2 --mem-per-cpu=5 -t 5 --gres=gpu:1 --exclusive --spread-job -H", MIDDLE)
-        .job(0)
-        .unwrap();
-    let mut read = fields::read_job(MIDDLE, |name| Ok::<_, ()>(value(&sent, name))).unwrap();
-    assert_eq!((read.num_tasks, read.pn_min_memory), (Setting::Given(4), Some(Memory::PerCpu(5))));
-    assert_eq!(fields::assignments(&sent, &read, MIDDLE), []);
-
-    (read.tres_per_node, read.time_limit, read.pn_min_memory) =
-        (None, Some(TimeLimit::Unlimited), Some(Memory::PerNode(9)));
-    assert_eq!(
-        fields::assignments(&sent, &read, MIDDLE),
-        [
-            ("min_mem_per_node", Value::Number(9.0)),
-            ("time_limit", Value::Number(4294967295.0)),
-            ("tres_per_node", Value::Text("".into()))
-        ]
-    );
-}
-
-#[test]
-fn limits_survive_the_trip_through_part_list() {
-    let site = site("");
-    let mut stale = crate::site::Partition {
-        max_time: None,
-        max_memory: None,
-        default: false,
-        ..site.partitions[0].clone()
-    };
-    let field = |name: &str| fields::find(fields::PARTITION, name.as_bytes(), MIDDLE).unwrap();
-    fields::read_limits(&mut stale, |name| Ok::<_, ()>((field(name).access)(&site.partitions[0], &site)))
-        .unwrap();
-    assert_eq!(stale, site.partitions[0]);
 }

@@ -1,4 +1,4 @@
-//! A field's value as a script sees it. Slurm's sentinels and flag bits exist only in this folder.
+//! A field's value as a script sees it. Slurm's sentinels and flag bits exist only at this boundary.
 
 use std::fmt;
 
@@ -45,6 +45,10 @@ impl Value {
             Self::Text(text) => text.as_str().into(),
             Self::Words(words) => words.as_slice().into(),
         }
+    }
+
+    pub fn into_text(self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text) } else { None }
     }
 
     pub fn as_number(&self) -> Option<f64> {
@@ -110,10 +114,15 @@ impl Width {
         }
     }
 
+    /// What a field holds once `number` is assigned to it. `None` is not set.
+    pub fn read(self, number: f64) -> Option<u64> {
+        Some(self.store(number)).filter(|stored| *stored != self.no_val())
+    }
+
     /// What is stored when a script assigns `number`. A fraction is dropped and a small excess wraps round.
     /// C leaves the rest open, and a controller on x86-64 stores 0.
-    pub fn store(self, number: f64) -> u64 {
-        let within = |bits: i32| number.abs() < 2f64.powi(bits);
+    fn store(self, number: f64) -> u64 {
+        let within = |bits: u32| number.abs() < (1_u128 << bits) as f64;
         match self {
             Self::U16 if within(31) => u64::from(number as i64 as u16),
             Self::U32 if within(63) => u64::from(number as i64 as u32),

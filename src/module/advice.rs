@@ -2,14 +2,13 @@
 
 use mlua::{IntoLua, Lua};
 
-use crate::job_submit::Value;
+use super::job::Assignments;
 use crate::report::escape::visible;
 use crate::report::{Adjustment, Diagnostic};
 
 #[derive(Debug, Default)]
 pub(super) struct Advice {
-    /// To `job_desc`, by field.
-    pub assignments: Vec<(&'static str, Value)>,
+    pub assignments: Assignments,
     pub refuse: bool,
     /// For the controller's log.
     log: Vec<String>,

@@ -6,9 +6,11 @@
 mod advice;
 mod controller;
 mod hosted;
+mod job;
 mod live;
 #[cfg(feature = "module")]
 mod native;
+mod reader;
 #[cfg(test)]
 mod tests;
 
@@ -54,14 +56,14 @@ trait Surroundings {
 /// The function that the loader calls with its settings. It returns the one to call for each job.
 fn open(lua: &Lua, surroundings: impl Surroundings + 'static) -> mlua::Result<Function> {
     lua.create_function(move |lua, settings: Value| {
-        let controller = RefCell::new(guarded(|| start(&surroundings, &settings))?);
+        let controller = RefCell::new(guarded(|| start(lua, &surroundings, &settings))?);
         lua.create_function(move |_, (job_desc, part_list): (Table, Table)| {
             guarded(|| controller.try_borrow_mut()?.advise(&job_desc, &part_list))
         })
     })
 }
 
-fn start(surroundings: &impl Surroundings, settings: &Value) -> Fallible<Controller> {
+fn start(lua: &Lua, surroundings: &impl Surroundings, settings: &Value) -> Fallible<Controller> {
     let settings: Settings = serde_json::from_value(json::from_lua(settings)?)
         .map_err(|error| format!("in `sfit.setup`: {error}"))?;
     let version = settings.slurm.as_deref().map(str::parse).transpose()?.or_else(|| surroundings.version());
@@ -73,7 +75,7 @@ fn start(surroundings: &impl Surroundings, settings: &Value) -> Fallible<Control
     };
     let policies = settings.policies.iter().map(find).collect::<Fallible<Vec<_>>>()?;
     let rules = policy::rules(&policies, &surroundings.sandbox())?;
-    Ok(Controller::new(surroundings.site(settings.conf.as_deref())?, version, rules, &settings))
+    Ok(Controller::new(lua, surroundings.site(settings.conf.as_deref())?, version, rules, &settings)?)
 }
 
 /// Turns an error or a panic into a Lua error, which the loader logs.

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use super::*;
 use crate::engine::Engine;
-use crate::job::User;
-use crate::job_submit::{Options, Script};
+use crate::job::{JobDesc, Memory, TimeLimit, User};
+use crate::job_submit::fields::{JOB_DESC, PARTITION};
+use crate::job_submit::{self, Options, Script};
 use crate::predict::Cluster;
 use crate::report::{Report, Verdict};
 use crate::request::{Request, Submission};
+use crate::site::Partition;
+use crate::slurm::release::RELEASES;
 
 const SITE: &str = "SelectTypeParameters=CR_Core_Memory
 JobSubmitPlugins=lua
@@ -46,6 +49,57 @@ fn rule(body: &str) -> String {
 }
 
 const WITH_OWN: &str = "{ adjust = true, refuse = true, policies = { '/etc/slurm/own.lua' } }";
+
+/// What a controller shows of a job or a partition.
+fn record(lua: &Lua, fields: impl Iterator<Item = (&'static str, job_submit::Value)>) -> Table {
+    lua.create_table_from(fields).unwrap()
+}
+
+#[test]
+fn a_job_survives_the_trip_through_job_desc() {
+    let (lua, release) = (Lua::new(), &RELEASES[1]);
+    let line = "-n4 -c2 -N1-2 --mem-per-cpu=5 -t 5 --gres=gpu:1 --exclusive --spread-job";
+    let submission = Submission { args: shlex::split(line).unwrap(), ..Submission::default() };
+    let sent = Request::read(submission, release).job(0).unwrap();
+    let job_desc = record(&lua, JOB_DESC.iter().map(|field| (field.name, field.get(&sent))));
+    let fields = job::JobFields::new(&lua, release, false).unwrap();
+    let (mut read, _) = fields.read(&job_desc).unwrap();
+    assert_eq!(JobDesc { carried: sent.carried.clone(), ..read.clone() }, sent);
+
+    (read.tres_per_node, read.time_limit) = (None, Some(TimeLimit::Unlimited));
+    read.pn_min_memory = Some(Memory::PerNode(9));
+    let assignments = fields.assignments(&sent, &read).unwrap();
+    let shown = assignments.iter().map(|(name, value)| format!("{name}={value}"));
+    assert_eq!(Vec::from_iter(shown), ["min_mem_per_node=9", "time_limit=4294967295", "tres_per_node="]);
+}
+
+#[test]
+fn partitions_survive_the_trip_through_part_list() {
+    let (lua, site) = (Lua::new(), Site::from_conf(SITE, "").unwrap());
+    let entry = |it| record(&lua, PARTITION.iter().map(|field| (field.name, (field.access)(it, &site))));
+    let part_list =
+        lua.create_table_from(site.partitions.iter().map(|it| (it.name.as_str(), entry(it)))).unwrap();
+    let stale =
+        "NodeName=n[1-8] CPUs=28 RealMemory=120000\nPartitionName=main Nodes=n1 MaxMemPerNode=5 State=DRAIN";
+    let mut live = live::LiveSite::new(&lua, Site::from_conf(stale, "").unwrap(), &RELEASES[1]).unwrap();
+    live.refresh_for(Some("narrow"), &part_list).unwrap();
+    let limits = |it: &Partition| {
+        (
+            it.name.clone(),
+            it.nodes.len(),
+            it.default,
+            it.state,
+            it.max_nodes,
+            it.max_time,
+            it.max_memory,
+            it.default_time,
+        )
+    };
+    assert_eq!(
+        Vec::from_iter(live.site.partitions.iter().map(limits)),
+        Vec::from_iter(site.partitions.iter().map(limits))
+    );
+}
 
 #[test]
 fn at_first_it_only_logs() {

@@ -1,9 +1,8 @@
 //! Between a [`JobDesc`] and the values of `job_desc`, in both directions.
 
-use super::{Access, Field, JOB_DESC, Shape};
-use crate::job::{Carried, CoreSpec, Flags, JobDesc, Memory, Setting, Sharing, TimeLimit};
-use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NO_VAL, Value, Width};
-use crate::site::{Partition, PartitionState};
+use super::{Access, Field, Shape};
+use crate::job::{Carried, CoreSpec, Flags, JobDesc, Memory, Setting, Sharing};
+use crate::job_submit::value::{MEM_PER_CPU, Value, Width};
 use crate::slurm::Release;
 
 impl Field<Access> {
@@ -36,12 +35,17 @@ impl Field<Access> {
         }
     }
 
+    /// Whether it is nil or the field's NO_VAL.
+    pub fn is_unset(&self, value: &Value) -> bool {
+        match (self.shape, value) {
+            (Shape::Number(width), Value::Number(number)) => *number == width.no_val() as f64,
+            _ => matches!(value, Value::Nil),
+        }
+    }
+
     /// The value for a person: nil in place of NO_VAL.
     pub fn shown(&self, job: &JobDesc) -> Value {
-        match (self.shape, self.get(job)) {
-            (Shape::Number(width), value) if value == Value::number(width.no_val()) => Value::Nil,
-            (_, value) => value,
-        }
+        Some(self.get(job)).filter(|value| !self.is_unset(value)).unwrap_or_default()
     }
 
     /// Assigns as the controller does. Nil and empty text unset a field.
@@ -51,9 +55,7 @@ impl Field<Access> {
             _ => None,
         };
         let number = match (self.shape, value) {
-            (Shape::Number(width), Value::Number(number)) => {
-                Some(width.store(*number)).filter(|n| *n != width.no_val())
-            }
+            (Shape::Number(width), Value::Number(number)) => width.read(*number),
             _ => None,
         };
         match self.access {
@@ -68,89 +70,6 @@ impl Field<Access> {
             Access::Known(_) | Access::Environment => {}
         }
     }
-}
-
-/// Each field that is one of a kind, so that no two of them are the same number.
-fn distinct(release: &Release) -> impl Iterator<Item = &'static Field<Access>> {
-    let twin = |name| matches!(name, "gres" | "ntasks_per_gpu" | "oversubscribe" | "pn_min_memory");
-    JOB_DESC.iter().filter(move |field| (field.exists)(release) && !twin(field.name))
-}
-
-/// The job in a controller's own `job_desc`, whose fields `read` fetches by name.
-///
-/// What a script cannot see, such as `--overcommit` and `--distribution`, is left unset, as are the batch
-/// script and its folder.
-pub fn read_job<E>(
-    release: &Release,
-    mut read: impl FnMut(&'static str) -> Result<Value, E>,
-) -> Result<JobDesc, E> {
-    let mut job = JobDesc::default();
-    for field in
-        distinct(release).filter(|field| field.is_writable() && !matches!(field.access, Access::Preset(_)))
-    {
-        match read(field.name)? {
-            value if value == Value::Nil || value == field.get(&job) || field.name == "bitflags" => {}
-            value => field.set(&mut job, &value, release),
-        }
-    }
-    let mut whole = |name, width: Width| {
-        Ok(read(name)?
-            .as_number()
-            .map(|number| width.store(number))
-            .filter(|number| *number != width.no_val()))
-    };
-    job.ntasks_per_core = whole("ntasks_per_core", Width::U16)?.map(|count| count as u32);
-    // Last, because it says which of the counts the user gave.
-    set_bitflags(&mut job, whole("bitflags", Width::U64)?);
-    Ok(job)
-}
-
-/// What to assign to a controller's own `job_desc` to turn one job into another.
-pub fn assignments(before: &JobDesc, after: &JobDesc, release: &Release) -> Vec<(&'static str, Value)> {
-    let changed =
-        distinct(release).filter(|field| field.is_writable() && field.get(before) != field.get(after));
-    let assignment = |field: &Field<Access>| match (field.get(after), field.shape) {
-        (Value::Nil, Shape::Text) => Some((field.name, Value::Text(String::new()))),
-        // The other reading replaces it. No number that Lua can hold would unset memory.
-        (Value::Nil, _) => None,
-        (value, _) => Some((field.name, value)),
-    };
-    changed.filter_map(assignment).collect()
-}
-
-/// Updates a partition's limits and state from an entry of a controller's own `part_list`.
-pub fn read_limits<E>(
-    partition: &mut Partition,
-    mut read: impl FnMut(&'static str) -> Result<Value, E>,
-) -> Result<(), E> {
-    let mut number = |name| Ok(read(name)?.as_number().map(|number| number as u64));
-    let limit = |number: Option<u64>| number.filter(|number| *number < NO_VAL).map(|number| number as u32);
-    let memory = |per_cpu: Option<u64>, per_node: Option<u64>| {
-        per_cpu
-            .map(Memory::PerCpu)
-            .or(per_node.map(Memory::PerNode))
-            .filter(|memory| (1..NO_VAL).contains(&memory.mib()))
-    };
-    partition.default = number("flag_default")? == Some(1);
-    partition.min_nodes = limit(number("min_nodes")?).unwrap_or(0);
-    partition.max_nodes = limit(number("max_nodes")?);
-    partition.max_time = limit(number("max_time")?);
-    partition.max_cpus_per_node = limit(number("max_cpus_per_node")?);
-    partition.max_cpus_per_socket = limit(number("max_cpus_per_socket")?);
-    partition.priority_tier = limit(number("priority_tier")?).unwrap_or(1);
-    partition.default_memory = memory(number("def_mem_per_cpu")?, number("def_mem_per_node")?);
-    partition.max_memory = memory(number("max_mem_per_cpu")?, number("max_mem_per_node")?);
-    partition.default_time = match number("default_time")? {
-        Some(INFINITE) => Some(TimeLimit::Unlimited),
-        minutes => limit(minutes).map(TimeLimit::Minutes),
-    };
-    partition.state = match number("state_up")? {
-        Some(0) => PartitionState::Inactive,
-        Some(1) => PartitionState::Down,
-        Some(2) => PartitionState::Drain,
-        _ => PartitionState::Up,
-    };
-    Ok(())
 }
 
 fn carry(job: &mut JobDesc, name: &'static str, value: Option<Carried>) {

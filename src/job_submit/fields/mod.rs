@@ -11,10 +11,9 @@ pub(crate) mod reference;
 
 pub use constants::{CONSTANTS, ErrorCode, FUNCTIONS, error_codes, error_text};
 pub(super) use convert::{UNIX_TIME, note_defaults};
-pub use convert::{assignments, read_job, read_limits};
 pub use job_desc::{Access, JOB_DESC};
 pub use job_rec::{JOB_REC, Recorded};
-pub use partition::PARTITION;
+pub use partition::{PARTITION, STATES};
 
 use super::value::Width;
 use crate::slurm::Release;

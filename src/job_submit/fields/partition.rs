@@ -7,6 +7,10 @@ use crate::site::{Access, OverSubscribe, Partition, PartitionState, Site};
 
 type Get = fn(&Partition, &Site) -> Value;
 
+/// In the order of their numbers in `state_up`.
+pub const STATES: [PartitionState; 4] =
+    [PartitionState::Inactive, PartitionState::Down, PartitionState::Drain, PartitionState::Up];
+
 #[rustfmt::skip]
 pub static PARTITION: &[Field<Get>] = &[
     part("allow_accounts", TEXT, |p, _| allowed(&p.accounts), "AllowAccounts; nil for all"),
@@ -107,12 +111,7 @@ fn max_share(partition: &Partition, _: &Site) -> Value {
 }
 
 fn state(partition: &Partition, _: &Site) -> Value {
-    Value::number(match partition.state {
-        PartitionState::Inactive => 0u32,
-        PartitionState::Down => 1,
-        PartitionState::Drain => 2,
-        PartitionState::Up => 3,
-    })
+    Value::number_or_nil(STATES.iter().position(|state| *state == partition.state).map(|index| index as u64))
 }
 
 fn total_cpus(partition: &Partition, site: &Site) -> Value {

@@ -1,8 +1,9 @@
 //! `sfit check`: one request, typed as for sbatch.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use clap::CommandFactory;
@@ -65,7 +66,9 @@ pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
         return Err(failure);
     }
 
-    let mut report = shared.engine(cluster)?.report(request, &shared.user(cluster.model.site))?;
+    // The process is about to end, and closing a policy's Lua takes time.
+    let engine = ManuallyDrop::new(shared.engine(cluster)?);
+    let mut report = engine.report(request, &shared.user(cluster.model.site))?;
     hide_other_variables(&mut report);
     let name = path.map(Path::to_string_lossy);
     let text = Text { script: name.as_deref(), ..Text::default() };
@@ -103,13 +106,13 @@ fn misspelt(words: &[String]) -> Option<Failure> {
 
 /// These words, as sbatch would get them here and now, but for the script.
 pub fn submission(words: &[OsString]) -> Submission {
-    let text = |word: &OsStr| word.to_string_lossy().into_owned();
+    let text = |word: OsString| word.into_string().unwrap_or_else(|word| word.to_string_lossy().into_owned());
     Submission {
         command: Command::Sbatch,
-        args: words.iter().map(|word| text(word)).collect(),
+        args: words.iter().cloned().map(text).collect(),
         script: None,
-        env: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
-        work_dir: std::env::current_dir().ok().map(|folder| text(folder.as_os_str())),
+        env: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+        work_dir: std::env::current_dir().ok().map(|folder| text(folder.into())),
     }
 }
 

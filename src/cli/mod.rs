@@ -18,13 +18,14 @@ mod test;
 mod why;
 mod words;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use output::{Failure, Status};
 use shared::Shared;
+use words::Words;
 
 /// Tells you what Slurm will do with a job before you submit it, and repairs the requests that Slurm mishandles.
 #[derive(Debug, Parser)]
@@ -86,29 +87,40 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
     }
 }
 
-/// Only the commands that run once for each job. Describing them all would be a third of a check's work.
-fn per_job_commands() -> clap::Command {
-    Shared::augment_args(clap::Command::new("sfit"))
-        .subcommand(check::Args::augment_args(clap::Command::new("check")))
-        .subcommand(sbatch::Args::augment_args(clap::Command::new("sbatch")))
-}
-
-/// Fails with the words as they were put to clap.
-fn parse(command: clap::Command) -> Result<Cli, (clap::Error, Vec<OsString>)> {
-    // As in a shell, a variable that is empty is one that is not set.
+/// As in a shell, a variable that is empty is one that is not set.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
     let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
     let unless_empty =
         |option: clap::Arg| if option.get_env().is_some_and(is_empty) { option.env(None) } else { option };
-    let command = command.mut_args(unless_empty).mut_subcommands(|command| command.mut_args(unless_empty));
-    let words = sbatch::unlinked(std::env::args_os().collect(), |words| words::set_apart(&command, words));
-    let found = command.try_get_matches_from(&words);
-    found.and_then(|mut found| Cli::from_arg_matches_mut(&mut found)).map_err(|error| (error, words))
+    command.mut_args(unless_empty).mut_subcommands(without_empty_variables)
+}
+
+/// Parses a command that runs once for each job. Describing the others too would be a third of its work.
+fn parse_alone<A: Args>(words: &Words, command: fn(A) -> Command) -> Option<Cli> {
+    let alone = without_empty_variables(A::augment_args(Shared::augment_args(clap::Command::new("sfit"))));
+    let words = words.for_clap(&alone);
+    let mut found = alone.try_get_matches_from(words.into_iter().skip(1)).ok()?;
+    let shared = Shared::from_arg_matches_mut(&mut found).ok()?;
+    Some(Cli { shared, command: command(A::from_arg_matches_mut(&mut found).ok()?) })
+}
+
+fn run(words: &Words) -> Result<Status, Failure> {
+    let per_job = match words.first() {
+        Some("check") => parse_alone(words, Command::Check),
+        Some("sbatch") => parse_alone(words, Command::Sbatch),
+        _ => None,
+    };
+    if let Some(cli) = per_job {
+        return dispatch(cli);
+    }
+    let all = without_empty_variables(Cli::command());
+    let words = words.for_clap(&all);
+    match all.try_get_matches_from(&words).and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
+        Ok(cli) => dispatch(cli),
+        Err(error) => sbatch::despite(&error, &words).unwrap_or_else(|| error.exit()),
+    }
 }
 
 pub fn main() -> ExitCode {
-    let result = match parse(per_job_commands()).or_else(|_| parse(Cli::command())) {
-        Ok(cli) => dispatch(cli),
-        Err((error, words)) => sbatch::despite(&error, &words).unwrap_or_else(|| error.exit()),
-    };
-    result.unwrap_or_else(|failure| failure.report()).into()
+    run(&Words::of_process()).unwrap_or_else(|failure| failure.report()).into()
 }

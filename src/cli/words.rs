@@ -1,6 +1,7 @@
 //! Lets sfit's own options stand anywhere among sbatch's words.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use crate::request::{Command, option_width};
 use crate::slurm::Release;
@@ -9,18 +10,48 @@ use crate::slurm::Release;
 /// They may not where the script is really run, since those words are its own.
 const LIKE_SBATCH: [(&str, bool); 2] = [("check", true), ("sbatch", false)];
 
-/// Reorders the process's arguments so that sfit's options come first, and sbatch's words after a `--`.
-pub fn set_apart(cli: &clap::Command, words: Vec<OsString>) -> Vec<OsString> {
+/// The process's arguments.
+pub struct Words {
+    words: Vec<OsString>,
+    /// Whether they must reach clap in the order in which they are.
+    in_order: bool,
+}
+
+impl Words {
+    pub fn of_process() -> Self {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let in_order = match &words[..] {
+            // Under this name every word is sbatch's, so that none can clash with an option of a site's plugin.
+            [name, ..] if Path::new(name).file_name() == Some(OsStr::new("sbatch")) => {
+                words.splice(..1, ["sfit", "sbatch", "--"].map(OsString::from));
+                true
+            }
+            [_, command, help] => command == "sbatch" && (help == "--help" || help == "-h"),
+            _ => false,
+        };
+        Self { words, in_order }
+    }
+
+    /// The one after the program's name.
+    pub fn first(&self) -> Option<&str> {
+        self.words.get(1)?.to_str()
+    }
+
+    /// As clap must get them. `cli` describes all the commands, or only the one that is named.
+    pub fn for_clap(&self, cli: &clap::Command) -> Vec<OsString> {
+        if self.in_order { self.words.clone() } else { set_apart(cli, self.words.clone()) }
+    }
+}
+
+/// Reorders the words so that sfit's options come first, and sbatch's words after a `--`.
+fn set_apart(cli: &clap::Command, words: Vec<OsString>) -> Vec<OsString> {
     let mut at = 1;
     while let Some(width) = words.get(at).and_then(|word| own_width(&[cli], word)) {
         at += width;
     }
     let found = LIKE_SBATCH.into_iter().find(|(name, _)| words.get(at).is_some_and(|word| word == name));
-    let Some((command, after_script)) =
-        found.and_then(|(name, after)| Some((cli.find_subcommand(name)?, after)))
-    else {
-        return words;
-    };
+    let Some((name, after_script)) = found else { return words };
+    let command = cli.find_subcommand(name).unwrap_or(cli);
 
     let mut words = words.into_iter();
     let mut own: Vec<OsString> = words.by_ref().take(at + 1).collect();

@@ -10,9 +10,8 @@ mod signals;
 mod stop;
 mod watch;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
 
 use anstyle::AnsiColor;
 
@@ -32,21 +31,6 @@ pub struct Args {
     /// What sbatch takes
     #[arg(value_name = "SBATCH WORDS", allow_hyphen_values = true)]
     words: Vec<OsString>,
-}
-
-/// Under the name `sbatch` every word is sbatch's, so that none can clash with an option of a site's plugin.
-pub fn unlinked(
-    mut words: Vec<OsString>,
-    set_apart: impl FnOnce(Vec<OsString>) -> Vec<OsString>,
-) -> Vec<OsString> {
-    match &words[..] {
-        [name, ..] if Path::new(name).file_name() == Some(OsStr::new("sbatch")) => {
-            words.splice(..1, ["sfit", "sbatch", "--"].map(OsString::from));
-            words
-        }
-        [_, command, help] if command == "sbatch" && (help == "--help" || help == "-h") => words,
-        _ => set_apart(words),
-    }
 }
 
 /// Where none of sfit's options was typed, the fault is in an `SFIT_*` variable, which must not cost a job.

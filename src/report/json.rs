@@ -3,34 +3,27 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use serde_json::ser::{Formatter, Serializer};
 
 use super::escape::is_control;
 
-/// Writes a report, or any other answer, and a newline.
-pub fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    value.serialize(&mut Serializer::with_formatter(&mut *out, OneSafeLine))?;
-    out.write_all(b"\n")
-}
-
-/// JSON lets DEL and the C1 controls through raw, and terminals act on those too.
-struct OneSafeLine;
-
-impl Formatter for OneSafeLine {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
-        if text.bytes().fold(true, |plain, byte| plain & (byte < 0x7f)) {
-            return out.write_all(text.as_bytes());
+/// Adds a report, or any other answer, and a newline.
+pub fn write_line(out: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
+    let start = out.len();
+    serde_json::to_writer(&mut *out, value)?;
+    // Without an early exit, this checks many bytes at a time.
+    if !out[start..].iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte)) {
+        let line = out.split_off(start);
+        for c in String::from_utf8_lossy(&line).chars() {
+            match c {
+                // An `id` is echoed as it came, which may have been over several lines.
+                '\n' | '\r' | '\t' => {}
+                // JSON lets DEL and the C1 controls through raw, and terminals act on those too.
+                c if is_control(c) => write!(out, "\\u{:04x}", u32::from(c))?,
+                c => write!(out, "{c}")?,
+            }
         }
-        text.chars().try_for_each(|c| match is_control(c) {
-            true => write!(out, "\\u{:04x}", u32::from(c)),
-            false => write!(out, "{c}"),
-        })
     }
-
-    /// An `id` is echoed as it came, which may have been over several lines.
-    fn write_raw_fragment<W: ?Sized + Write>(&mut self, out: &mut W, json: &str) -> io::Result<()> {
-        json.split(['\n', '\r', '\t']).try_for_each(|part| self.write_string_fragment(out, part))
-    }
+    out.write_all(b"\n")
 }
 
 #[cfg(test)]

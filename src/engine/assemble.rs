@@ -4,70 +4,30 @@ use std::borrow::Cow;
 
 use super::case::Case;
 use super::fixes::{self, Remedy};
-use super::{Engine, EngineError, causes, steps, surprises, typed};
+use super::{Engine, Settled, causes, steps, surprises, typed};
 use crate::job::User;
-use crate::predict::{Fate, Job, Prediction};
+use crate::predict::Fate;
 use crate::report::{Code, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
-use crate::rules::{Adjusted, RuleError};
+use crate::rules::RuleError;
+use crate::site::Partition;
 
-pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Report, Job), EngineError> {
-    let (written, as_written) = engine.predict_whole(job, user);
-    if let Fate::Unsent(error) = &as_written.fate
-        && error.what.is_own_limit()
-    {
-        return Err(EngineError::TooLarge(error.clone()));
-    }
-    let mut adjusted = if engine.adjust && !as_written.hangs() {
-        adjust(engine, &written, &as_written, user)?
-    } else {
-        Adjusted::default()
-    };
-    let mut offers: Vec<Remedy> =
-        adjusted.dearer.take().map(|edits| Remedy::new(0, edits)).into_iter().collect();
-
-    // The limits that the rules went by may not be those of the partition where the job ends up.
-    let cluster = engine.predictor.cluster();
-    if cluster.has_hidden_filter && as_written.desc.partition.is_none() && adjusted.changed.take().is_some() {
-        adjusted.adjustments.clear();
-        offers.push(Remedy::new(0, std::mem::take(&mut adjusted.edits)));
-    }
-
-    let model = engine.predictor.model();
-    let before = Case::new(model, user, &written, &as_written);
-    // A script may count on the CPUs that Slurm would have added. What a policy does is the site's affair.
-    let breaks_a_step = |(job, prediction): &mut (Job, Prediction)| {
-        steps::lost(&before, &Case::new(model, user, job, prediction)).is_some()
-    };
-    if !engine.rules.has_policy() && adjusted.changed.take_if(breaks_a_step).is_some() {
-        adjusted.adjustments.clear();
-    }
-    let after = adjusted.changed.as_ref().map(|(job, prediction)| Case::new(model, user, job, prediction));
+pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Result<Report, RuleError> {
+    let Settled { written, as_written, adjusted, withheld } = settled;
+    let case = |job, prediction| Case::new(engine.predictor.model(), user, job, prediction);
+    let before = case(written, as_written);
+    let after = adjusted.changed.as_ref().map(|(job, prediction)| case(job, prediction));
     let now = after.as_ref().unwrap_or(&before);
-    let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, user);
-    let mut report = Report {
-        outcome,
-        components,
-        submit: now.job.submit(),
-        adjustments: adjusted.adjustments,
-        as_written: after.as_ref().map(|_| engine.outcome_of_whole(&written, &as_written, user).0),
-        partitions: partitions(engine, now),
-        diagnostics: why_not(now),
-        messages: now.prediction.script.as_ref().map(|run| run.messages.clone()).unwrap_or_default(),
-        job_submit: now.prediction.script.as_ref().map(Into::into).unwrap_or_default(),
-        unchecked: unchecked(engine, now),
-        slurm: cluster.version.to_string(),
-        ..Report::default()
-    };
-    if after.is_some() && now.prediction.starts() {
+
+    let mut report = outline(engine, now);
+    report.adjustments = adjusted.adjustments.clone();
+    if after.is_some() {
+        report.as_written = Some(engine.outcome_of_whole(written, as_written, user).0);
         report.diagnostics.extend(cured(&before, now));
     }
-    report.diagnostics.extend(adjusted.warnings);
+    report.diagnostics.extend_from_slice(&adjusted.warnings);
     report.diagnostics.extend(engine.predictor.script_findings(now.prediction));
-    if let Some(request) = written.request() {
-        let (findings, corrections) = typed::slips(request);
-        report.diagnostics.extend(findings);
-        offers.extend(Remedy::correcting(corrections));
-    }
+    let (slips, corrections) = written.request().map(typed::slips).unwrap_or_default();
+    report.diagnostics.extend(slips);
     report.diagnostics.extend(surprises::find(now));
     steps::add(&mut report, now);
     let (just_over, less_memory) = surprises::just_over(&before).unzip();
@@ -76,46 +36,40 @@ pub(super) fn report(engine: &Engine<'_>, job: Job, user: &User) -> Result<(Repo
         report.diagnostics.push(warning);
     }
 
-    if let Some(refusal) = adjusted.refusal {
+    if let Some(refusal) = &adjusted.refusal {
         report.outcome = Outcome { verdict: Verdict::Refused, ..Outcome::default() };
-        report.diagnostics.insert(0, refusal);
+        report.diagnostics.insert(0, refusal.clone());
     } else if engine.suggest && !now.prediction.hangs() {
-        let found = fixes::search(engine, user, now.job, now.prediction, offers)?;
+        let withheld = withheld.iter().map(|edits| Remedy::new(0, edits.clone()));
+        let found = fixes::search(engine, now, withheld.chain(Remedy::correcting(corrections)).collect())?;
         report.fixes = found.fixes;
         // This one takes the place of the adjustments, so it starts from the request as written.
         if let Some(remedy) = less_memory.filter(|_| as_written.verdict() == Verdict::Runs) {
-            report.fixes.extend(fixes::search(engine, user, &written, &as_written, vec![remedy])?.fixes);
+            report.fixes.extend(fixes::search(engine, &before, vec![remedy])?.fixes);
         }
-        add_further_faults(
-            &mut report,
-            found.further.iter().map(|(job, prediction)| Case::new(model, user, job, prediction)),
-        );
+        for (job, prediction) in &found.further {
+            add_further_faults(&mut report, why_not(&case(job, prediction)));
+        }
     }
-    Ok((report, adjusted.changed.map_or(written, |(job, _)| job)))
+    Ok(report)
 }
 
-/// Runs the rules over each component.
-fn adjust(
-    engine: &Engine<'_>,
-    job: &Job,
-    prediction: &Prediction,
-    user: &User,
-) -> Result<Adjusted, RuleError> {
-    if job.index().is_none() {
-        return engine.rules.apply(&engine.predictor, user, job, prediction);
+/// What becomes of the job that is to be submitted, and why.
+fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
+    let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, now.user);
+    let script = now.prediction.script.as_ref();
+    Report {
+        outcome,
+        components,
+        submit: now.job.submit(),
+        partitions: partitions(engine, now),
+        diagnostics: why_not(now),
+        messages: script.map(|run| run.messages.clone()).unwrap_or_default(),
+        job_submit: script.map(Into::into).unwrap_or_default(),
+        unchecked: unchecked(engine, now),
+        slurm: engine.predictor.cluster().version.to_string(),
+        ..Report::default()
     }
-    let (mut all, mut job) = (Adjusted::default(), job.clone());
-    for index in 0..job.components() {
-        job = job.component(index);
-        let part =
-            engine.rules.apply(&engine.predictor, user, &job, &engine.predictor.predict(&job, user))?;
-        job = part.changed.map_or(job, |(changed, _)| changed);
-        all.adjustments.extend(part.adjustments);
-        all.warnings.extend(part.warnings);
-        all.refusal = all.refusal.or(part.refusal);
-    }
-    all.changed = (!all.adjustments.is_empty()).then(|| engine.predict_whole(job.component(0), user));
-    Ok(all)
 }
 
 /// Why the job does not start now.
@@ -136,6 +90,7 @@ pub(super) fn why_not(case: &Case<'_, '_>) -> Vec<Diagnostic> {
 
 /// What the adjustments put right, if that was more than Slurm's silence.
 fn cured(before: &Case<'_, '_>, now: &Case<'_, '_>) -> Option<Diagnostic> {
+    now.prediction.allocation()?;
     let found = match before.prediction.allocation() {
         Some(held) => surprises::less(before, held)
             .or_else(|| Some(Diagnostic { help: None, ..steps::lost(now, before)? }))?,
@@ -145,8 +100,8 @@ fn cured(before: &Case<'_, '_>, now: &Case<'_, '_>) -> Option<Diagnostic> {
 }
 
 /// Slurm names one fault at a time. The search for fixes has met the rest, so they can follow the first.
-fn add_further_faults<'c, 'a: 'c>(report: &mut Report, further: impl Iterator<Item = Case<'c, 'a>>) {
-    for fault in further.flat_map(|case| why_not(&case)) {
+fn add_further_faults(report: &mut Report, faults: Vec<Diagnostic>) {
+    for fault in faults {
         if !report.has(fault.code) && fault.code != Code::Busy {
             let errors =
                 report.diagnostics.iter().take_while(|known| known.severity == Severity::Error).count();
@@ -159,13 +114,11 @@ fn partitions(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<PartitionOutcome>
     if !case.prediction.lists_several() || case.prediction.hangs() || case.job.index().is_some() {
         return Vec::new();
     }
-    let listed = case.prediction.partitions(case.site());
-    let each = listed.iter().zip(engine.predictor.predict_each(case.job, case.user, &listed));
-    each.map(|(partition, alone)| PartitionOutcome {
+    let alone = |partition: &Partition| PartitionOutcome {
         partition: partition.name.clone(),
-        outcome: alone.outcome(),
-    })
-    .collect()
+        outcome: engine.predictor.predict_in(partition, case.job, case.user).outcome(),
+    };
+    case.prediction.partitions(case.site()).into_iter().map(alone).collect()
 }
 
 fn unchecked(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<Cow<'static, str>> {

@@ -93,8 +93,8 @@ fn a_prediction_has_the_assignments_so_far_and_leaves_the_job_alone() {
 #[test]
 fn built_in_rules_size_the_job_that_a_policy_leaves() {
     let report = report(&[&rule("job.ntasks = 64 return 'more'")], "--mem=8G");
-    let by: Vec<_> = report.adjustments.iter().map(|it| (&*it.rule, &*it.change.option)).collect();
-    assert_eq!(by, [("mine", "--ntasks"), ("cpus-for-memory", "--mincpus")]);
+    let by: Vec<_> = report.adjustments.iter().map(|it| (&*it.rule, it.change.option.name())).collect();
+    assert_eq!(by, [("mine", "ntasks"), ("cpus-for-memory", "mincpus")]);
     assert_eq!((report.verdict(), &*report.adjustments[0].why), (Verdict::Runs, "more"));
 }
 

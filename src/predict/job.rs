@@ -101,7 +101,7 @@ impl Job {
         let changes = options.into_iter().filter_map(|option| {
             let (from, to) = (self.value(option), after.value(option));
             (from != to).then(|| Change {
-                option: ["--", option.name()].concat(),
+                option,
                 from: from.map(Cow::into_owned),
                 to: to.map(Cow::into_owned),
                 component: self.index(),

@@ -47,10 +47,9 @@ impl<'a> Predictor<'a> {
         }
     }
 
-    /// With each of these partitions alone.
-    pub fn predict_each(&self, job: &Job, user: &User, partitions: &[&Partition]) -> Vec<Prediction> {
-        let alone = |partition: &&Partition| job.with(&[Edit::Partition(Some(partition.name.clone()))]);
-        partitions.iter().map(|partition| self.predict(&alone(partition), user)).collect()
+    /// With this partition in place of those that the job lists.
+    pub fn predict_in(&self, partition: &Partition, job: &Job, user: &User) -> Prediction {
+        self.predict(&job.with(&[Edit::Partition(Some(partition.name.clone()))]), user)
     }
 
     fn under(&self, model: &Model<'_>, job: &Job, user: &User) -> Prediction {

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -23,6 +23,7 @@ pub use script::{ScriptActivity, ScriptEdit};
 
 use crate::job::JobDesc;
 use crate::model;
+use crate::request::Opt;
 
 /// What Slurm will do with one request, and what to do about it.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -228,7 +229,9 @@ impl From<&model::Allocation> for Allocation {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Change {
     /// Such as `--cpus-per-task`.
-    pub option: String,
+    #[serde(serialize_with = "as_text")]
+    #[schemars(with = "String")]
+    pub option: Opt,
     /// Null if it was not given, and empty if it takes no value.
     pub from: Option<String>,
     /// Null if it is removed, and empty if it takes no value.
@@ -236,6 +239,10 @@ pub struct Change {
     /// The component of a heterogeneous job, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub component: Option<usize>,
+}
+
+fn as_text<S: Serializer>(option: &Opt, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(option)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

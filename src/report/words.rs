@@ -68,7 +68,7 @@ pub fn changes(adjustments: &[super::Adjustment]) -> String {
 impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.to.as_deref() {
-            Some("") => f.write_str(&self.option)?,
+            Some("") => self.option.fmt(f)?,
             Some(value) => write!(f, "{}={}", self.option, super::escape::quote(value))?,
             None => write!(f, "without {}", self.option)?,
         }

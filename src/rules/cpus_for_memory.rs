@@ -1,3 +1,5 @@
+//! `--mem` above what the job's CPUs are worth.
+
 use super::{Draft, Rule, RuleError, Sizing};
 use crate::job::{Edit, Memory};
 use crate::site::Partition;
@@ -26,7 +28,7 @@ This rule asks for the CPUs outright, so that Slurm has nothing to rewrite. At M
     }
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
-        let Some((sizing, _)) = Sizing::of_trouble(draft, partition) else { return Ok(()) };
+        let Some((sizing, _)) = draft.size_trouble(partition) else { return Ok(()) };
         if matches!(sizing.memory, Memory::PerNode(_)) && sizing.is_memory_bound() && !sizing.follows_gpus() {
             let counts = sizing.likely_nodes(draft, partition);
             let candidates = counts.iter().flat_map(|&nodes| sizing.covers(nodes));

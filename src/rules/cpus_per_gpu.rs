@@ -1,3 +1,5 @@
+//! Jobs whose CPUs, tasks or memory follow from their GPUs.
+
 use super::{Draft, Rule, RuleError, Sizing, Trouble};
 use crate::job::Edit;
 use crate::report::words::count;
@@ -26,7 +28,7 @@ This rule raises CPUs per GPU until they cover the job's memory and its tasks. I
     }
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
-        let Some((sizing, trouble)) = Sizing::of_trouble(draft, partition) else { return Ok(()) };
+        let Some((sizing, trouble)) = draft.size_trouble(partition) else { return Ok(()) };
         if !sizing.follows_gpus() {
             return Ok(());
         }

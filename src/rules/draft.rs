@@ -1,10 +1,11 @@
 //! A job while the rules work on it.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::rc::Rc;
 
-use super::Shape;
-use super::promises::{self, Trouble};
+use super::promises::{self, Price, Trouble, is_about_size};
+use super::revision::Revision;
+use super::{Shape, Sizing};
 use crate::job::{Edit, User};
 use crate::model::Model;
 use crate::predict::{Job, Prediction, Predictor};
@@ -26,37 +27,30 @@ pub struct Adjusted {
     pub dearer: Option<Vec<Edit>>,
 }
 
+impl Adjusted {
+    /// Goes back to the job as written, and returns the edits that were made.
+    pub fn undo(&mut self) -> Vec<Edit> {
+        self.changed = None;
+        self.adjustments.clear();
+        std::mem::take(&mut self.edits)
+    }
+}
+
 /// `'s` is the site's lifetime.
 pub struct Draft<'a, 's> {
-    predictor: &'a Predictor<'s>,
-    user: &'a User,
     charge_for_memory: bool,
+    /// The rule at work.
     rule: Cow<'static, str>,
-    state: State<'a>,
+    now: Revision<'a, 's>,
     /// Where to go back to if the edits since, which each helped in one partition, do not start the job.
-    unproven: Option<(State<'a>, usize, usize)>,
+    unproven: Option<Box<Checkpoint<'a, 's>>>,
     done: Adjusted,
 }
 
-/// One version of the job.
-struct State<'a> {
-    job: Cow<'a, Job>,
-    whole: Cow<'a, Prediction>,
-    listed: Vec<&'a Partition>,
-    shape: OnceCell<Shape>,
-    /// With each of `listed` alone.
-    alone: OnceCell<Vec<Prediction>>,
-}
-
-impl<'a> State<'a> {
-    fn new(predictor: &'a Predictor<'_>, job: Cow<'a, Job>, whole: Cow<'a, Prediction>) -> Self {
-        let listed = whole.partitions(predictor.site());
-        Self { job, whole, listed, shape: OnceCell::new(), alone: OnceCell::new() }
-    }
-
-    fn shape(&self) -> &Shape {
-        self.shape.get_or_init(|| Shape::of(&self.whole.desc))
-    }
+struct Checkpoint<'a, 's> {
+    revision: Revision<'a, 's>,
+    edits: usize,
+    adjustments: usize,
 }
 
 impl<'a, 's> Draft<'a, 's> {
@@ -67,59 +61,61 @@ impl<'a, 's> Draft<'a, 's> {
         prediction: &'a Prediction,
         charge_for_memory: bool,
     ) -> Self {
-        let state = State::new(predictor, Cow::Borrowed(job), Cow::Borrowed(prediction));
-        Self {
-            predictor,
-            user,
-            charge_for_memory,
-            rule: "".into(),
-            state,
-            unproven: None,
-            done: Adjusted::default(),
-        }
+        let now = Revision::new(predictor, user, Cow::Borrowed(job), Cow::Borrowed(prediction));
+        Self { charge_for_memory, rule: "".into(), now, unproven: None, done: Adjusted::default() }
     }
 
     pub fn job(&self) -> &Job {
-        &self.state.job
+        &self.now.job
     }
 
     pub fn user(&self) -> &'a User {
-        self.user
+        self.now.user
     }
 
     pub fn model(&self) -> &'a Model<'s> {
-        self.predictor.model()
+        self.now.model()
     }
 
     /// What the job asks for as it stands, after the site's own filter.
     pub fn shape(&self) -> &Shape {
-        self.state.shape()
+        self.now.shape()
     }
 
     /// What becomes of the job as it stands.
     pub fn prediction(&self) -> &Prediction {
-        &self.state.whole
+        &self.now.whole
     }
 
     /// What would become of it with only this one of its partitions.
     pub fn prediction_in(&self, partition: &Partition) -> &Prediction {
-        self.alone(&self.state, partition).unwrap_or(&self.state.whole)
+        self.now.alone(partition).unwrap_or(&self.now.whole)
     }
 
     /// The partitions that it lists, or else the default one.
     pub fn partitions(&self) -> Vec<&'a Partition> {
-        self.state.listed.clone()
+        self.now.partitions().collect()
     }
 
     /// What would become of the job with these edits.
     pub fn what_if(&self, edits: &[Edit]) -> Prediction {
-        self.predictor.predict(&self.state.job.with(edits), self.user)
+        self.now.edited(edits).whole.into_owned()
     }
 
     /// What there is to cure in this partition.
     pub fn trouble(&self, partition: &Partition) -> Option<Trouble> {
-        let must_charge = self.charge_for_memory || !self.state.whole.starts();
+        let must_charge = self.charge_for_memory || !self.now.whole.starts();
         promises::trouble(self.model(), partition, self.shape(), self.prediction_in(partition), must_charge)
+    }
+
+    /// The job's sizing and its trouble here, if that is one that CPUs or a layout could cure.
+    pub(super) fn size_trouble(&self, partition: &Partition) -> Option<(Rc<Sizing>, Trouble)> {
+        let trouble = self.trouble(partition)?;
+        if trouble == Trouble::Fails && !self.prediction_in(partition).cause().is_some_and(is_about_size) {
+            return None;
+        }
+        let sizing = self.now.sizing(partition)?;
+        (!sizing.exceeds_every_node()).then_some((sizing, trouble))
     }
 
     /// Makes the cheapest of the candidates that cures this partition's trouble and keeps every promise.
@@ -131,35 +127,35 @@ impl<'a, 's> Draft<'a, 's> {
         why: impl FnOnce(&[Edit]) -> String,
     ) -> bool {
         let trouble = self.trouble(partition);
-        let mut tried: Vec<Vec<Edit>> = vec![Vec::new()];
-        let mut confirmed = Vec::new();
+        let mut tried: Vec<Vec<Edit>> = Vec::new();
+        let mut best: Option<((Price, usize), usize, Revision<'a, 's>)> = None;
         for edits in candidates {
-            if !tried.contains(&edits) {
-                let after = self.edited(&edits);
-                if let Some(cost) = self.confirm(&after, partition, trouble) {
-                    confirmed.push(((cost, edits.len()), tried.len(), after));
-                }
-                tried.push(edits);
+            if edits.is_empty() || tried.contains(&edits) {
+                continue;
             }
+            let after = self.now.edited(&edits);
+            if let Some(price) =
+                promises::price(&self.now, &after, partition, trouble, self.charge_for_memory)
+                && best.as_ref().is_none_or(|(least, ..)| (price, edits.len()) < *least)
+            {
+                best = Some(((price, edits.len()), tried.len(), after));
+            }
+            tried.push(edits);
         }
-        let Some((((dearer, ..), _), index, after)) = confirmed.into_iter().min_by_key(|(cost, ..)| *cost)
-        else {
-            return false;
-        };
+        let Some(((price, _), index, after)) = best else { return false };
         let edits = tried.swap_remove(index);
-        if dearer {
+        if price.is_dearer {
             if trouble == Some(Trouble::Loses) {
                 self.done.dearer.get_or_insert(edits);
             }
             return false;
         }
-        let counts = (self.done.edits.len(), self.done.adjustments.len());
         let why = why(&edits);
         let before = self.commit(after, edits, why);
-        if self.state.whole.starts() {
+        if self.now.whole.starts() {
             self.unproven = None;
         } else {
-            self.unproven.get_or_insert((before, counts.0, counts.1));
+            self.unproven.get_or_insert_with(|| Box::new(before));
         }
         true
     }
@@ -167,7 +163,7 @@ impl<'a, 's> Draft<'a, 's> {
     /// Makes these edits whatever comes of them, as a policy may.
     pub fn impose(&mut self, edits: Vec<Edit>, why: String) {
         if !edits.is_empty() {
-            self.commit(self.edited(&edits), edits, why);
+            self.commit(self.now.edited(&edits), edits, why);
             self.unproven = None;
         }
     }
@@ -199,7 +195,7 @@ impl<'a, 's> Draft<'a, 's> {
     }
 
     pub(super) fn has_trouble(&self) -> bool {
-        self.state.listed.iter().any(|partition| self.trouble(partition).is_some())
+        self.now.partitions().any(|partition| self.trouble(partition).is_some())
     }
 
     pub(super) fn is_refused(&self) -> bool {
@@ -207,87 +203,35 @@ impl<'a, 's> Draft<'a, 's> {
     }
 
     pub(super) fn lists(&self, partition: &Partition) -> bool {
-        self.state.listed.iter().any(|listed| listed.name == partition.name)
+        self.now.lists(partition)
     }
 
     pub(super) fn finish(mut self) -> Adjusted {
-        if let Some((state, edits, adjustments)) = self.unproven {
-            self.state = state;
-            self.done.edits.truncate(edits);
-            self.done.adjustments.truncate(adjustments);
+        if let Some(back) = self.unproven {
+            self.now = back.revision;
+            self.done.edits.truncate(back.edits);
+            self.done.adjustments.truncate(back.adjustments);
         }
         self.done.adjustments = merged(self.done.adjustments);
         if !self.done.adjustments.is_empty() {
-            self.done.changed = Some((self.state.job.into_owned(), self.state.whole.into_owned()));
+            self.done.changed = Some((self.now.job.into_owned(), self.now.whole.into_owned()));
         }
         self.done
     }
 
-    fn edited(&self, edits: &[Edit]) -> State<'a> {
-        let job = self.state.job.with(edits);
-        let whole = self.predictor.predict(&job, self.user);
-        State::new(self.predictor, Cow::Owned(job), Cow::Owned(whole))
-    }
-
-    fn alone<'p>(&self, state: &'p State<'a>, partition: &Partition) -> Option<&'p Prediction> {
-        let index = state.listed.iter().position(|listed| listed.name == partition.name)?;
-        if !state.whole.lists_several() {
-            return Some(&state.whole);
-        }
-        let each =
-            state.alone.get_or_init(|| self.predictor.predict_each(&state.job, self.user, &state.listed));
-        each.get(index)
-    }
-
-    /// If `after` is right, what it costs: whether it is dearer, whether Slurm still resizes it, and its size.
-    fn confirm(
-        &self,
-        after: &State<'a>,
-        partition: &Partition,
-        trouble: Option<Trouble>,
-    ) -> Option<(bool, bool, u64, u32, u64)> {
-        let (model, shape, before) = (self.model(), self.shape(), &self.state);
-        let held = self.alone(after, partition)?.allocation()?;
-        let own = after.shape();
-        let raised = promises::is_raised(model, partition, own, held);
-        if raised && trouble == Some(Trouble::Raised) {
-            return None;
-        }
-        let (mut harms, mut dearer) = promises::compare(shape, &before.whole, &after.whole);
-        for listed in &after.listed {
-            let now = self.alone(after, listed)?;
-            let is_right = |held| {
-                shape.is_met_by(held) && own.is_met_by(held) && promises::is_charged(model, listed, held)
-            };
-            harms |= !now.allocation().is_none_or(is_right);
-            if let Some(then) = self.alone(before, listed).filter(|_| before.whole.starts()) {
-                let here = promises::compare(shape, then, now);
-                (harms, dearer) = (harms | here.0, dearer | here.1);
-            }
-        }
-        let owes = || self.charge_for_memory && self.is_undercharged();
-        (!harms).then(|| (dearer && !owes(), raised, held.billing, held.cpus, held.memory_mib))
-    }
-
-    fn is_undercharged(&self) -> bool {
-        self.state.listed.iter().any(|partition| {
-            let held = self.prediction_in(partition).allocation();
-            held.is_some_and(|held| !promises::is_charged(self.model(), partition, held))
-        })
-    }
-
-    /// Returns the state that it replaces.
-    fn commit(&mut self, after: State<'a>, edits: Vec<Edit>, why: String) -> State<'a> {
-        let changes = self.state.job.changes(&after.job, &edits).into_iter();
-        let rule = &self.rule;
-        self.done.adjustments.extend(changes.map(|change| Adjustment {
-            rule: rule.clone(),
-            change,
-            why: why.clone(),
-        }));
+    /// Returns the way back.
+    fn commit(&mut self, after: Revision<'a, 's>, edits: Vec<Edit>, why: String) -> Checkpoint<'a, 's> {
+        let changes = self.now.job.changes(&after.job, &edits);
+        let back = Checkpoint {
+            revision: std::mem::replace(&mut self.now, after),
+            edits: self.done.edits.len(),
+            adjustments: self.done.adjustments.len(),
+        };
+        let adjustment = |change| Adjustment { rule: self.rule.clone(), change, why: why.clone() };
+        self.done.adjustments.extend(changes.into_iter().map(adjustment));
         self.done.edits.extend(edits);
         self.done.dearer = None;
-        std::mem::replace(&mut self.state, after)
+        back
     }
 }
 

@@ -1,4 +1,6 @@
-use super::{Draft, Rule, RuleError, Sizing};
+//! `--mem-per-cpu` above MaxMemPerCPU.
+
+use super::{Draft, Rule, RuleError};
 use crate::job::Memory;
 use crate::site::Partition;
 
@@ -24,7 +26,7 @@ This rule gives each task the fewest CPUs that hold the same memory. At MaxMemPe
     }
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
-        let Some((sizing, _)) = Sizing::of_trouble(draft, partition) else { return Ok(()) };
+        let Some((sizing, _)) = draft.size_trouble(partition) else { return Ok(()) };
         if matches!(sizing.memory, Memory::PerCpu(_)) && sizing.is_memory_bound() && !sizing.follows_gpus() {
             let why = |_: &[_]| format!("{}, so each task gets the same memory on more CPUs", sizing.need());
             draft.propose(partition, sizing.covers(sizing.shape.least_nodes()), why);

@@ -9,6 +9,7 @@ mod draft;
 mod mem_per_cpu;
 mod partition_list;
 mod promises;
+mod revision;
 mod shape;
 mod sizing;
 mod tasks_per_node;
@@ -155,6 +156,10 @@ impl Rules {
         prediction: &Prediction,
     ) -> Result<Adjusted, RuleError> {
         let mut draft = Draft::new(predictor, user, job, prediction, self.charge_for_memory);
+        // Most jobs are like this, and no built-in rule fires for them.
+        if prediction.starts() && !self.has_policy() && !draft.has_trouble() {
+            return Ok(Adjusted::default());
+        }
         let (main, last) = self.entries.split_at(self.added_first + BUILT_IN);
         run(main, &mut draft)?;
         // One rule's edit may leave a milder trouble that another can cure. A policy's rules run only once.

@@ -1,3 +1,5 @@
+//! A list of partitions that one of them spoils.
+
 use super::{Draft, Rule, RuleError};
 use crate::job::Edit;
 use crate::report::{Verdict, words};

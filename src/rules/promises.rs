@@ -1,11 +1,13 @@
 //! When a rule may fire, and what its edit must live up to.
 
 use super::Shape;
+use super::revision::Revision;
 use crate::job::Memory;
-use crate::model::{Allocation, Model};
+use crate::model::{Allocation, Cause, Model};
 use crate::predict::Prediction;
 use crate::report::Verdict;
 use crate::site::Partition;
+use crate::site::accounting::Tres;
 
 /// What there is to cure, worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,16 +63,75 @@ pub fn is_raised(model: &Model<'_>, partition: &Partition, shape: &Shape, held: 
     per_task || per_cpu || (!held.whole_nodes && by_tasks.max(by_nodes) > shape.cpus_on(held.nodes))
 }
 
-/// Whether going from one prediction to the other harms the job, and whether it raises a bill that is protected.
-pub(super) fn compare(shape: &Shape, before: &Prediction, after: &Prediction) -> (bool, bool) {
-    match (before.allocation(), after.allocation()) {
-        (None, _) => (false, false),
-        (Some(_), None) => (true, false),
-        (Some(then), Some(now)) => {
-            let delayed = after.verdict() > before.verdict();
-            let fewer =
-                now.tasks < then.tasks.min(shape.tasks_on(then.nodes)) || now.time_limit < then.time_limit;
-            (delayed || fewer, shape.tasks_are_served_by(then) && now.billing > then.billing)
+/// What a candidate costs. The fields are in the order in which they count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Price {
+    /// It raises the bill of a job that already had all it asked for.
+    pub is_dearer: bool,
+    /// Slurm still adds CPUs to it.
+    is_raised: bool,
+    billing: u64,
+    cpus: u32,
+    memory_mib: u64,
+}
+
+/// `None` unless `after` cures the trouble in this partition, and keeps every promise in all that it lists.
+pub(super) fn price(
+    before: &Revision<'_, '_>,
+    after: &Revision<'_, '_>,
+    partition: &Partition,
+    trouble: Option<Trouble>,
+    charge_for_memory: bool,
+) -> Option<Price> {
+    let (model, asked) = (before.model(), before.shape());
+    let held = after.alone(partition)?.allocation()?;
+    let is_raised = is_raised(model, partition, after.shape(), held);
+    if (is_raised && trouble == Some(Trouble::Raised)) || harms(asked, &before.whole, &after.whole) {
+        return None;
+    }
+    let mut is_dearer = raises_bill(asked, &before.whole, &after.whole);
+    for listed in after.partitions() {
+        let now = after.alone(listed)?;
+        let is_right =
+            |held| asked.is_met_by(held) && after.shape().is_met_by(held) && is_charged(model, listed, held);
+        let then = before.alone(listed).filter(|_| before.whole.starts());
+        if !now.allocation().is_none_or(is_right) || then.is_some_and(|then| harms(asked, then, now)) {
+            return None;
         }
+        is_dearer |= then.is_some_and(|then| raises_bill(asked, then, now));
+    }
+    let is_dearer = is_dearer && !(charge_for_memory && is_undercharged(before));
+    Some(Price { is_dearer, is_raised, billing: held.billing, cpus: held.cpus, memory_mib: held.memory_mib })
+}
+
+/// Whether a job that would have started is stopped, delayed, or left with fewer tasks or less time.
+fn harms(asked: &Shape, before: &Prediction, after: &Prediction) -> bool {
+    let Some(then) = before.allocation() else { return false };
+    after.allocation().is_none_or(|now| {
+        after.verdict() > before.verdict()
+            || now.tasks < then.tasks.min(asked.tasks_on(then.nodes))
+            || now.time_limit < then.time_limit
+    })
+}
+
+fn raises_bill(asked: &Shape, before: &Prediction, after: &Prediction) -> bool {
+    let both = before.allocation().zip(after.allocation());
+    both.is_some_and(|(then, now)| now.billing > then.billing && asked.tasks_are_served_by(then))
+}
+
+fn is_undercharged(revision: &Revision<'_, '_>) -> bool {
+    revision.partitions().any(|partition| {
+        let held = revision.alone(partition).and_then(Prediction::allocation);
+        held.is_some_and(|held| !is_charged(revision.model(), partition, held))
+    })
+}
+
+/// Whether the same job with other CPUs or another layout might escape it.
+pub(super) fn is_about_size(cause: &Cause) -> bool {
+    match cause {
+        Cause::NoFit { .. } | Cause::NoLayout { .. } => true,
+        Cause::MaxNodes { .. } | Cause::MinNodes { .. } | Cause::MaxMemPerNode { .. } => true,
+        Cause::Limit(breach) => matches!(breach.tres, Some(Tres::Cpu | Tres::Billing | Tres::Node)),
+        _ => false,
     }
 }

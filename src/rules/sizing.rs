@@ -1,11 +1,10 @@
 //! The arithmetic that the rules share: which CPUs cover a job's memory under MaxMemPerCPU.
 
-use super::{Draft, Shape, Trouble};
+use super::{Draft, Shape};
 use crate::job::{Edit, Memory};
-use crate::model::{Cause, Model};
+use crate::model::Model;
 use crate::report::words::count;
-use crate::site::accounting::Tres;
-use crate::site::{NodeClass, Partition};
+use crate::site::{Member, NodeClass, Partition};
 use crate::slurm::memory::Mib;
 use crate::slurm::number::narrow;
 
@@ -20,23 +19,43 @@ pub struct Sizing {
     /// The job's own figures, or the defaults that apply to it.
     pub memory_per_gpu: Option<u64>,
     pub cpus_per_gpu: Option<u32>,
-    /// The memory that Slurm takes a request for all of a node to mean, and the most that it may get.
-    pub whole_node: [u64; 2],
-    /// The CPUs of the narrowest and the widest node.
-    pub widths: [u32; 2],
+    pub nodes: Extent,
     /// The CPUs that it may be charged for each that it asks for, by leaving threads idle.
     charged_per_cpu: u32,
 }
 
+/// The range of sizes among a partition's nodes.
+#[derive(Debug, Clone, Copy)]
+pub struct Extent {
+    /// That of its first node, which Slurm takes a request for all of a node to mean.
+    pub first_memory: u64,
+    pub most_memory: u64,
+    pub fewest_cpus: u32,
+    pub most_cpus: u32,
+    most_threads: u32,
+}
+
+impl Extent {
+    fn of(model: &Model<'_>, partition: &Partition) -> Self {
+        let class = |member: &Member| model.site.nodes.classes.get(member.class);
+        let first = partition.members.iter().min_by_key(|member| member.nodes.first()).and_then(class);
+        let first_memory = first.map_or(0, NodeClass::usable_memory);
+        let mut extent =
+            Self { first_memory, most_memory: 0, fewest_cpus: u32::MAX, most_cpus: 1, most_threads: 1 };
+        for class in partition.members.iter().filter_map(class) {
+            let cpus = class.usable_cpus().min(partition.max_cpus_per_node.unwrap_or(u32::MAX)).max(1);
+            extent.most_memory = extent.most_memory.max(class.usable_memory());
+            extent.fewest_cpus = extent.fewest_cpus.min(cpus);
+            extent.most_cpus = extent.most_cpus.max(cpus);
+            extent.most_threads = extent.most_threads.max(class.cpus_per_core());
+        }
+        Self { fewest_cpus: extent.fewest_cpus.min(extent.most_cpus), ..extent }
+    }
+}
+
 impl Sizing {
     pub fn new(model: &Model<'_>, partition: &Partition, shape: &Shape) -> Self {
-        let nodes = &model.site.nodes;
-        let classes = || partition.members.iter().filter_map(|member| nodes.classes.get(member.class));
-        let first = partition.members.iter().min_by_key(|member| member.nodes.first());
-        let first = first.and_then(|member| nodes.classes.get(member.class));
-        let widths = || {
-            classes().map(|class| class.usable_cpus().min(partition.max_cpus_per_node.unwrap_or(u32::MAX)))
-        };
+        let nodes = Extent::of(model, partition);
         let has_gpus = shape.gpus_on(1) > 0;
         let default_memory = model.default_memory_per_gpu(partition);
         let default_cpus = model.default_cpus_per_gpu(partition);
@@ -52,26 +71,16 @@ impl Sizing {
             cpus_per_gpu: shape
                 .cpus_per_gpu
                 .or(default_cpus.filter(|_| has_gpus && shape.cpus_per_task.is_none())),
-            whole_node: [
-                first.map_or(0, NodeClass::usable_memory),
-                classes().map(NodeClass::usable_memory).max().unwrap_or(0),
-            ],
-            widths: [widths().min().unwrap_or(0).max(1), widths().max().unwrap_or(0).max(1)],
-            charged_per_cpu: shape.threads_per_core.map_or(1, |threads| {
-                (classes().map(NodeClass::cpus_per_core).max().unwrap_or(1) / threads).max(1)
-            }),
+            nodes,
+            charged_per_cpu: shape
+                .threads_per_core
+                .map_or(1, |threads| (nodes.most_threads / threads).max(1)),
             shape: shape.clone(),
         }
     }
 
-    /// The draft's sizing, if it has a trouble here that CPUs or a layout could cure.
-    pub(super) fn of_trouble(draft: &Draft<'_, '_>, partition: &Partition) -> Option<(Self, Trouble)> {
-        let trouble = draft.trouble(partition)?;
-        let curable =
-            trouble != Trouble::Fails || draft.prediction_in(partition).cause().is_some_and(is_about_size);
-        let sizing = curable.then(|| Self::new(draft.model(), partition, draft.shape()))?;
-        let too_large = matches!(sizing.memory, Memory::PerNode(mib) if mib > sizing.whole_node[1]);
-        (!too_large).then_some((sizing, trouble))
+    pub(super) fn exceeds_every_node(&self) -> bool {
+        matches!(self.memory, Memory::PerNode(mib) if mib > self.nodes.most_memory)
     }
 
     /// Whether its CPUs, tasks or memory follow from its GPUs.
@@ -82,7 +91,7 @@ impl Sizing {
     /// The per-node memory that Slurm tests against the limit.
     pub fn tested_memory(&self) -> Option<u64> {
         match self.memory {
-            Memory::PerNode(0) => Some(self.whole_node[0]),
+            Memory::PerNode(0) => Some(self.nodes.first_memory),
             Memory::PerNode(mib) => Some(mib),
             Memory::PerCpu(_) => None,
         }
@@ -116,7 +125,8 @@ impl Sizing {
         let least = self.shape.least_nodes().max(partition.min_nodes);
         let width = self.per_cpu_edits().first().map_or(self.shape.width(), |(width, _)| *width);
         let tasks = self.shape.tasks_on(least);
-        [self.widths[1], self.widths[0]].map(|cpus| tasks.div_ceil((cpus / width.max(1)).max(1)).max(least))
+        [self.nodes.most_cpus, self.nodes.fewest_cpus]
+            .map(|cpus| tasks.div_ceil((cpus / width.max(1)).max(1)).max(least))
     }
 
     /// Ways to give the job the CPUs that its memory calls for on this many nodes. An empty one is among
@@ -129,9 +139,8 @@ impl Sizing {
         let (shape, floor) = (&self.shape, self.floor());
         let needs = match (self.memory_per_gpu, self.memory) {
             (Some(mib), _) => [self.cpus_for(mib.saturating_mul(shape.gpus_on(nodes))).into(); 2],
-            (None, Memory::PerNode(0)) => {
-                self.whole_node.map(|mib| u64::from(self.cpus_for(mib)) * u64::from(nodes))
-            }
+            (None, Memory::PerNode(0)) => [self.nodes.first_memory, self.nodes.most_memory]
+                .map(|mib| u64::from(self.cpus_for(mib)) * u64::from(nodes)),
             (None, _) => [u64::from(floor) * u64::from(nodes); 2],
         };
         let with_idle_threads = needs[0].div_ceil(self.charged_per_cpu.into());
@@ -139,7 +148,7 @@ impl Sizing {
             Vec::from([with_idle_threads, needs[0], needs[1]].map(|cpus| self.widen(cpus, nodes)));
         widened.dedup();
         let mut ways = Vec::new();
-        if floor > shape.least_cpus_per_node && floor > self.widths[1] {
+        if floor > shape.least_cpus_per_node && floor > self.nodes.most_cpus {
             return ways;
         }
         for edit in widened {
@@ -246,15 +255,5 @@ impl Sizing {
             count(self.cpus_for(mib), "CPU"),
             self.limit.unwrap_or(0)
         )
-    }
-}
-
-/// Whether the same job with other CPUs or another layout might escape it.
-fn is_about_size(cause: &Cause) -> bool {
-    match cause {
-        Cause::NoFit { .. } | Cause::NoLayout { .. } => true,
-        Cause::MaxNodes { .. } | Cause::MinNodes { .. } | Cause::MaxMemPerNode { .. } => true,
-        Cause::Limit(breach) => matches!(breach.tres, Some(Tres::Cpu | Tres::Billing | Tres::Node)),
-        _ => false,
     }
 }

@@ -1,3 +1,5 @@
+//! Jobs that fail for the layout that Slurm assumes.
+
 use super::{Draft, Rule, RuleError, Sizing, Trouble};
 use crate::job::Edit;
 use crate::model::Cause;
@@ -28,7 +30,7 @@ node count only where there was none or within the range given, so `-N 1` stays 
     }
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
-        let Some((sizing, trouble)) = Sizing::of_trouble(draft, partition) else { return Ok(()) };
+        let Some((sizing, trouble)) = draft.size_trouble(partition) else { return Ok(()) };
         if trouble == Trouble::Raised {
             return Ok(());
         }
@@ -42,7 +44,7 @@ node count only where there was none or within the range given, so `-N 1` stays 
         let counts = if trouble == Trouble::Fails { node_counts(&sizing, partition) } else { Vec::new() };
         let layouts = counts.into_iter().chain(spreads(&sizing, partition));
         let candidates = layouts.flat_map(|(nodes, layout)| {
-            let mut laid_out = sizing.clone();
+            let mut laid_out = Sizing::clone(&sizing);
             if let Edit::TasksPerNode(each) = layout {
                 laid_out.shape.tasks_per_node = each;
             }
@@ -92,7 +94,7 @@ fn spreads(sizing: &Sizing, partition: &Partition) -> Vec<(u32, Edit)> {
         (None, None) => sizing.nodes_needed(partition).to_vec(),
         // With `-n` it is only a maximum, and the CPUs for memory may leave room for fewer.
         (None, Some(each))
-            if sizing.is_memory_bound() && each.saturating_mul(shape.width()) <= sizing.widths[1] =>
+            if sizing.is_memory_bound() && each.saturating_mul(shape.width()) <= sizing.nodes.most_cpus =>
         {
             vec![sizing.nodes_needed(partition)[0]]
         }

@@ -1,5 +1,6 @@
 //! Causes that come from accounts and QOS.
 
+use super::table::gres_name;
 use crate::engine::case::{CPUS, Case, GRES, MEMORY, NODES, TASKS};
 use crate::job::TimeLimit;
 use crate::model::limits::Breach;
@@ -9,6 +10,7 @@ use crate::request::Opt;
 use crate::site::Access;
 use crate::site::accounting::{Limit, Tres};
 use crate::slurm::memory::Mib;
+use crate::slurm::number::narrow;
 
 pub(super) fn no_association(
     case: &Case<'_, '_>,
@@ -89,15 +91,14 @@ pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
 fn amount(breach: &Breach, number: u64) -> String {
     let minutes = breach.limit.counts_minutes();
     match &breach.tres {
-        None if minutes => TimeLimit::Minutes(u32::try_from(number).unwrap_or(u32::MAX)).to_string(),
+        None if minutes => TimeLimit::Minutes(narrow(number)).to_string(),
         None => count(number, "job"),
         Some(tres) if minutes => format!("{number} {tres}-minutes"),
         Some(Tres::Cpu) => count(number, "CPU"),
         Some(Tres::Memory) => Mib(number).to_string(),
         Some(Tres::Node) => count(number, "node"),
         Some(Tres::Billing) => format!("a billing of {number}"),
-        Some(Tres::Gres { name, kind: None }) => words::gres(number, name),
-        Some(Tres::Gres { name, kind: Some(kind) }) => words::gres(number, &format!("{name}:{kind}")),
+        Some(Tres::Gres { name, kind }) => words::gres(number, &gres_name(name, kind.as_deref())),
         Some(Tres::License(name)) => count(number, &format!("`{name}` licence")),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::table::{self, column};
 use crate::engine::case::{CPUS, Case, GRES, MEMORY, NODES, SPREAD, TASKS};
+use crate::engine::survey::Survey;
 use crate::job::Memory;
 use crate::model::{Cause, ClassFit, Resource, Shortfall};
 use crate::report::words::{self, count, names};
@@ -12,29 +13,28 @@ use crate::site::Partition;
 use crate::slurm::memory::Mib;
 
 pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnostic {
-    let Some(partition) = case.site().partition(name) else {
+    let Some(survey) = case.survey() else {
         return Diagnostic::new(Code::NoLayout, format!("the job does not fit `{name}`"));
     };
-    let fits = case.survey(partition);
-    let usable = fits.iter().any(|fit| fit.shortfalls.is_empty());
     let found = match cause {
-        Cause::Busy { .. } => busy(case, name, &fits),
+        Cause::Busy { .. } => busy(case, survey),
         // Slurm finds out only at the start that there are too few GPUs for a job-wide count.
-        Cause::NoLayout { .. } if case.shape.gpus_per(Per::Job) <= Some(case.room(partition, &fits).gpus) => {
-            return no_layout(case, partition);
+        Cause::NoLayout { .. } if case.shape.gpus_per(Per::Job) <= Some(survey.room.gpus) => {
+            return no_layout(case, survey.partition);
         }
-        _ if fits.is_empty() => Diagnostic::new(Code::TooFewNodes, format!("`{name}` has no nodes")),
-        _ if usable => too_few(case, partition, &fits),
-        _ => none_fits(case, partition, &fits),
+        _ if survey.fits.is_empty() => Diagnostic::new(Code::TooFewNodes, format!("`{name}` has no nodes")),
+        _ if survey.has_usable() => too_few(case, survey),
+        _ => none_fits(case, survey),
     };
-    Diagnostic { nodes: table::rows(case, &fits), ..found }
+    Diagnostic { nodes: table::rows(case, &survey.fits), ..found }
 }
 
 /// Every class is short of something.
-fn none_fits(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Diagnostic {
+fn none_fits(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
+    let Survey { partition, fits, .. } = survey;
     let is_excluded =
         |fit: &&ClassFit| fit.shortfalls.iter().any(|short| short.resource == Resource::Excluded);
-    let mut scope = case.scope(&partition.name, fits);
+    let mut scope = survey.scope(case);
     let mut open: Vec<&ClassFit> = fits.iter().filter(|fit| !is_excluded(fit)).collect();
     if open.is_empty() {
         open.extend(fits);
@@ -227,9 +227,8 @@ pub(super) fn with_default(case: &Case<'_, '_>, partition: &Partition, found: Di
 }
 
 /// Some nodes can take a part of the job, but not all of it between them.
-fn too_few(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Diagnostic {
+fn too_few(case: &Case<'_, '_>, Survey { partition, room, .. }: &Survey<'_>) -> Diagnostic {
     let (shape, name) = (&case.shape, &partition.name);
-    let room = case.room(partition, fits);
     let needed = shape.least_nodes().max(partition.min_nodes);
     let tasks = shape.tasks_on(needed);
     let on = || format!("{} of `{name}`", count(room.nodes, "node"));
@@ -284,8 +283,9 @@ fn no_layout(case: &Case<'_, '_>, partition: &Partition) -> Diagnostic {
     }
 }
 
-fn busy(case: &Case<'_, '_>, name: &str, fits: &[ClassFit]) -> Diagnostic {
-    let Some(short) = fits.first().and_then(|fit| fit.shortfalls.first()) else {
+fn busy(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
+    let name = &survey.partition.name;
+    let Some(short) = survey.fits.first().and_then(|fit| fit.shortfalls.first()) else {
         return Diagnostic::new(Code::Busy, format!("too few nodes of `{name}` have room for the job now"))
             .at(case.place(NODES));
     };
@@ -302,7 +302,7 @@ fn busy(case: &Case<'_, '_>, name: &str, fits: &[ClassFit]) -> Diagnostic {
         Resource::Gres { .. } => (GRES, free.to_string()),
         _ => (CPUS, free.to_string()),
     };
-    let which = case.scope(name, fits);
+    let which = survey.scope(case);
     Diagnostic::new(Code::Busy, format!("no node {which} has {} free now", want(case, short)))
         .at(case.place(options))
         .label(format!("at most {shown} is free"))

@@ -135,10 +135,10 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 .label(format!("over MaxTime={}", TimeLimit::Minutes(*limit)));
             let found =
                 if case.has(Opt::Time) { found } else { found.help("that time is a default; give `--time`") };
-            asked
-                .minutes()
-                .into_iter()
-                .fold(found.number("limit", *limit), |found, asked| found.number("asked", asked))
+            match asked.minutes() {
+                Some(asked) => found.against(asked, *limit),
+                None => found.number("limit", *limit),
+            }
         }
         Cause::TimeMin { asked, limit } => at(
             Code::TimeLimit,
@@ -161,9 +161,10 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                     found.label(format!("times {} on a node", count(asked / each.max(&1), "CPU")))
                 }
             };
-            site.partition(partition)
-                .into_iter()
-                .fold(found, |found, partition| fit::with_default(case, partition, found))
+            match site.partition(partition) {
+                Some(partition) => fit::with_default(case, partition, found),
+                None => found,
+            }
         }
         Cause::FewerTasksThanNodes { tasks, nodes } => {
             let message = format!("{} cannot fill {}", count(*tasks, "task"), count(*nodes, "node"));

@@ -73,6 +73,6 @@ pub(super) fn column(resource: &Resource) -> Cow<'static, str> {
     })
 }
 
-fn gres_name(name: &str, kind: Option<&str>) -> Cow<'static, str> {
+pub(super) fn gres_name(name: &str, kind: Option<&str>) -> Cow<'static, str> {
     Cow::Owned(kind.map_or_else(|| name.to_owned(), |kind| format!("{name}:{kind}")))
 }

@@ -1,15 +1,14 @@
-//! Ways to bring a job's nodes, CPUs and memory down to a figure.
+//! Ways to bring a job's nodes, CPUs, memory, time, licences or array down to a figure.
 
-use super::remedies::DROP;
-use super::{Remedy, loss};
+use super::remedy::{Cost, DROP, Remedy, loss, scale};
 use crate::engine::case::Case;
-use crate::job::{Edit, Extra, Memory};
+use crate::job::{Edit, Extra, Memory, TimeLimit};
 use crate::request::Opt;
 use crate::rules::{Per, Shape};
 use crate::slurm::number::narrow;
 
 /// The same tasks on other nodes take nothing away, but may not be what the program can use.
-const RESPREAD: u32 = 15;
+const RESPREAD: Cost = 15;
 
 /// A remedy that lowers a count, if that is lower and still something.
 fn lower(from: u32, to: u32, edit: fn(Option<u32>) -> Edit) -> Option<Remedy> {
@@ -178,7 +177,7 @@ fn less_memory_for_cpus(case: &Case<'_, '_>, most: u32) -> Vec<Remedy> {
 /// The job's memory, in whichever form it has, scaled so that `asked` becomes `most`.
 pub(super) fn less_memory(case: &Case<'_, '_>, asked: u64, most: u64) -> Vec<Remedy> {
     let Some(sizing) = case.partition().map(|partition| case.sizing(partition)) else { return Vec::new() };
-    let share = |mib: u64| (u128::from(mib) * u128::from(most.min(asked)) / u128::from(asked.max(1))) as u64;
+    let share = |amount| scale(amount, asked, most);
     // A default is not something that the user chose.
     let cost = if case.memory_is_default() { RESPREAD } else { loss(asked, most) };
     let (mib, edit): (u64, fn(u64) -> Edit) = match (sizing.memory_per_gpu, sizing.memory) {
@@ -205,4 +204,34 @@ pub(super) fn less_memory(case: &Case<'_, '_>, asked: u64, most: u64) -> Vec<Rem
         (None, Memory::PerNode(_)) => {}
     }
     remedies
+}
+
+pub(super) fn shorter(asked: TimeLimit, minutes: u32) -> Vec<Remedy> {
+    let cost = asked.minutes().map_or(DROP, |asked| loss(asked, minutes));
+    (minutes > 0)
+        .then(|| Remedy::new(cost, [Edit::Time(Some(TimeLimit::Minutes(minutes)))]))
+        .into_iter()
+        .collect()
+}
+
+pub(super) fn fewer_licenses(case: &Case<'_, '_>, name: &str, asked: u64, most: u64) -> Vec<Remedy> {
+    let entries = case.prediction.desc.licenses.iter().flat_map(|list| list.split(','));
+    let entries = entries.map(|entry| match entry.split([':', '=']).next() == Some(name) {
+        true => format!("{name}:{most}"),
+        false => entry.to_owned(),
+    });
+    let list = (most > 0).then(|| entries.collect::<Vec<_>>().join(","));
+    vec![Remedy::new(loss(asked, most), [Edit::Licenses(list)])]
+}
+
+/// For a plain range, one that ends at this index.
+pub(super) fn shorter_array(text: &str, last: u32) -> Vec<Remedy> {
+    let cut = || {
+        let (first, rest) = text.split_once('-')?;
+        let (end, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+        let (first, end) = (first.parse::<u32>().ok()?, end.parse::<u64>().ok()?);
+        let array = format!("{first}-{last}{tail}");
+        (first <= last && end > last.into()).then(|| Remedy::new(loss(end, last), [Edit::Array(Some(array))]))
+    };
+    cut().into_iter().collect()
 }

@@ -1,8 +1,8 @@
 //! Remedies that change a job's GRES.
 
 use super::counts;
-use super::remedies::{DROP, removal, without};
-use super::{Cost, Remedy, loss};
+use super::remedy::{Cost, DROP, Remedy, loss, scale};
+use super::removals::{removal, without};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory};
 use crate::model::GresFault;
@@ -96,8 +96,7 @@ pub(super) fn for_shortfall(
 
 /// The job's counts of a GRES, scaled so that `asked` becomes `most`.
 pub(super) fn scaled(case: &Case<'_, '_>, name: &str, asked: u64, most: u64) -> Vec<Remedy> {
-    let share =
-        |count: u64| (u128::from(count) * u128::from(most.min(asked)) / u128::from(asked.max(1))) as u64;
+    let share = |count| scale(count, asked, most);
     let asks = || case.shape.gres.iter().filter(|ask| ask.name == name);
     let mut remedies = Vec::new();
     if asks().all(|ask| share(ask.count) > 0) {
@@ -165,10 +164,8 @@ fn change(case: &Case<'_, '_>, cost: Cost, name: &str, edit: impl FnMut(&mut Gre
 
 /// The edits that turn the job's GRES into these, in the options that the user chose.
 fn write(case: &Case<'_, '_>, asks: &[GresAsk]) -> Vec<Edit> {
-    let gpus_apart = case.has(Opt::GpusPerNode)
-        || !case.shape.gres.iter().any(|ask| ask.per == Per::Node && ask.name == "gpu");
-    let gpus_apart =
-        gpus_apart && case.job.request().is_some() && (case.has(Opt::GpusPerNode) || !case.has(Opt::Gres));
+    let names_gpus_nowhere = || case.shape.gpus_per(Per::Node).is_none() && !case.has(Opt::Gres);
+    let gpus_apart = case.job.request().is_some() && (case.has(Opt::GpusPerNode) || names_gpus_nowhere());
     let option = |ask: &GresAsk| match ask.per {
         Per::Job => Opt::Gpus,
         Per::Task => Opt::GpusPerTask,

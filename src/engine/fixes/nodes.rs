@@ -1,9 +1,10 @@
 //! Remedies for a job that does not fit a partition's nodes, from what each class is short of.
 
-use super::counts;
-use super::remedies::{DROP, without};
-use super::{Cost, Remedy, STEP, gres, loss};
+use super::remedy::{Cost, DROP, Remedy, STEP, loss};
+use super::removals::without;
+use super::{counts, gres};
 use crate::engine::case::{Case, SPREAD};
+use crate::engine::survey::Survey;
 use crate::job::{Edit, Memory};
 use crate::model::{ClassFit, Resource, Shortfall};
 use crate::request::Opt;
@@ -35,16 +36,12 @@ const LAYOUT: &[Opt] = &[
     Opt::CoreSpec,
 ];
 
-pub(super) fn for_partition(case: &Case<'_, '_>, partition: &Partition) -> Vec<Remedy> {
-    let fits = case.survey(partition);
-    let mut remedies = Vec::new();
-    if fits.first().is_some_and(|fit| fit.shortfalls.is_empty()) {
-        remedies = for_too_few(case, partition, &fits);
-    }
-    for fit in fits.iter().filter(|fit| !fit.shortfalls.is_empty()).take(CLASSES) {
-        // The others come up in turn.
-        let first = fit.shortfalls.first();
-        remedies.extend(first.map(|short| for_shortfall(case, partition, fit, short)).unwrap_or_default());
+pub(super) fn for_survey(case: &Case<'_, '_>, survey: &Survey<'_>) -> Vec<Remedy> {
+    let mut remedies = if survey.has_usable() { for_too_few(case, survey) } else { Vec::new() };
+    // A class's other shortfalls come up in turn.
+    let firsts = survey.fits.iter().filter_map(|fit| Some((fit, fit.shortfalls.first()?)));
+    for (fit, short) in firsts.take(CLASSES) {
+        remedies.extend(for_shortfall(case, survey.partition, fit, short));
     }
     remedies.extend(without(case, &[Opt::Nodelist]));
     remedies
@@ -65,7 +62,7 @@ fn for_shortfall(
             let whole = (1..=narrow(free)).contains(&floor) && short.used == 0;
             // The floor only keeps Slurm from resizing the job, so it costs nothing more.
             let edits = vec![Edit::Exclusive(true), Edit::MinCpusPerNode(Some(floor))];
-            let whole = whole.then_some(Remedy { cost: STEP + WHOLE_NODE, corrections: Vec::new(), edits });
+            let whole = whole.then_some(Remedy { cost: STEP + WHOLE_NODE, ..Remedy::free(edits) });
             narrower().into_iter().chain(whole).collect()
         }
         Resource::CpusNearGres => [narrower(), without(case, &[Opt::GresFlags])].concat(),
@@ -102,8 +99,8 @@ fn for_shortfall(
 }
 
 /// Some nodes can take a part of the job.
-fn for_too_few(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Vec<Remedy> {
-    let (shape, room) = (&case.shape, case.room(partition, fits));
+fn for_too_few(case: &Case<'_, '_>, Survey { partition, room, .. }: &Survey<'_>) -> Vec<Remedy> {
+    let shape = &case.shape;
     let nodes = shape.least_nodes();
     let tasks = shape.tasks_on(nodes);
     if room.usable < nodes {

@@ -1,0 +1,105 @@
+//! A job on the way to a fix.
+
+use super::remedy::{Cost, Remedy};
+use crate::job::Edit;
+use crate::predict::{Job, Prediction};
+use crate::report::{Change, Verdict};
+use crate::request::Opt;
+
+/// A fix that changes more options than this comes after all that change fewer.
+pub(super) const FEW_CHANGES: usize = 3;
+
+pub(super) struct Attempt {
+    pub job: Job,
+    pub prediction: Prediction,
+    pub route: Route,
+}
+
+/// How an attempt differs from the request that the search began with.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Route {
+    pub cost: Cost,
+    /// What was corrected in the text, in words, and the options changed since.
+    pub corrected: Vec<String>,
+    pub changes: Vec<Change>,
+    /// Those of every remedy so far, without the rules'.
+    pub edits: Vec<Edit>,
+    /// How many of them came before the last remedy.
+    pub early: usize,
+}
+
+impl Attempt {
+    pub fn is_fix(&self, must_run_now: bool) -> bool {
+        if must_run_now { self.prediction.verdict() == Verdict::Runs } else { self.prediction.starts() }
+    }
+
+    /// Whether it fails for a fault of the request's. After other changes, a fault may be the remedy's.
+    pub fn shows_a_fault(&self) -> bool {
+        use Opt::*;
+        let leaves_size_and_place = |change: &Change| {
+            matches!(change.option, Time | TimeMin | Licenses | Array | Constraint | Prefer | Tmp | Exclude)
+        };
+        !self.prediction.starts() && self.route.changes.iter().all(leaves_size_and_place)
+    }
+}
+
+impl Route {
+    /// The job with one more remedy, and the route to that.
+    pub fn then(&self, job: &Job, remedy: Remedy) -> (Job, Self) {
+        let mut route = Self { cost: self.cost + remedy.cost, early: self.edits.len(), ..self.clone() };
+        let mut edited = job.with(&remedy.edits);
+        route.merge(job.changes(&edited, &remedy.edits));
+        if let Job::Typed { request, .. } = &mut edited
+            && !remedy.corrections.is_empty()
+        {
+            *request = request.corrected(&remedy.corrections);
+            route.corrected.extend(remedy.corrections.into_iter().map(|correction| correction.summary));
+        }
+        route.edits.extend(remedy.edits);
+        (edited, route)
+    }
+
+    /// Adds later changes, so that each option appears once.
+    pub fn merge(&mut self, later: Vec<Change>) {
+        for change in later {
+            let is_same =
+                |old: &&mut Change| (old.option, old.component) == (change.option, change.component);
+            match self.changes.iter_mut().find(is_same) {
+                Some(old) => old.to = change.to,
+                None => self.changes.push(change),
+            }
+        }
+        self.changes.retain(|change| change.from != change.to);
+    }
+
+    pub fn has_changed(&self, option: Opt) -> bool {
+        self.changes.iter().any(|change| change.option == option)
+    }
+
+    pub fn is_simple(&self) -> bool {
+        self.changes.len() <= FEW_CHANGES
+    }
+
+    pub fn ends_like(&self, other: &Self) -> bool {
+        self.changes.len() == other.changes.len()
+            && self.changes.iter().all(|change| other.changes.contains(change))
+            && self.corrected == other.corrected
+    }
+
+    /// Whether it only adds to a fix, or differs from that in degree.
+    pub fn repeats(&self, fix: &Self) -> bool {
+        let is_redone = |old: &Change| match old.option {
+            Opt::Partition | Opt::Account | Opt::Qos => self.changes.contains(old),
+            option => self.has_changed(option),
+        };
+        fix.changes.iter().all(is_redone) && self.corrected == fix.corrected
+    }
+
+    /// The corrections, then the options set, as on a command line, then those removed.
+    pub fn summary(&self) -> String {
+        let words = |set| self.changes.iter().filter(move |it| it.to.is_some() == set).map(Change::to_string);
+        let set = Some(words(true).collect::<Vec<_>>().join(" "));
+        let parts = self.corrected.iter().cloned().chain(set).chain(words(false));
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    }
+}

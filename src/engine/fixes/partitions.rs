@@ -1,0 +1,61 @@
+//! Remedies that move a job to another partition.
+
+use super::remedy::{CHOICES, Cost, DROP, FAR, OTHER_TERMS, Remedy};
+use crate::engine::case::Case;
+use crate::job::{Edit, Memory, TimeLimit};
+use crate::rules::{GresAsk, Per};
+use crate::site::{NodeClass, Partition, PartitionState};
+
+const OTHER_PARTITION: Cost = 30;
+
+/// Each other partition that is open, the likeliest first; and each listed one alone.
+pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
+    let listed = case.prediction.partitions(case.site());
+    let is_listed = |partition: &Partition| listed.iter().any(|each| std::ptr::eq(*each, partition));
+    let (several, required) = (case.prediction.lists_several(), case.required());
+    let open = case.site().partitions.iter().filter(|partition| match is_listed(partition) {
+        true => several,
+        false => !partition.hidden && !partition.root_only && partition.state == PartitionState::Up,
+    });
+    let costed = open.filter_map(|partition| match is_listed(partition) {
+        true => Some((0, partition)),
+        false if required.as_ref().is_some_and(|nodes| nodes.is_subset(&partition.nodes)) => {
+            Some((OTHER_TERMS, partition))
+        }
+        false => Some((OTHER_PARTITION + unfitness(case, partition)?, partition)),
+    });
+    let mut costed: Vec<(Cost, &Partition)> = costed.collect();
+    costed.sort_by_key(|(cost, _)| *cost);
+    let moves = costed.into_iter().take(CHOICES);
+    moves
+        .map(|(cost, partition)| Remedy::new(cost, [Edit::Partition(Some(partition.name.clone()))]))
+        .collect()
+}
+
+/// A rough guess at how badly a partition suits the job. `None` if it lacks the job's GRES altogether.
+fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
+    let shape = &case.shape;
+    let has_gres = |class: &&NodeClass| shape.gres.iter().all(|ask| class.gres(&ask.name).is_some());
+    let per_node = u64::from(shape.width()) * u64::from(shape.tasks_per_node.unwrap_or(1));
+    let costs = case.classes(partition).filter(has_gres).map(|class| {
+        let lacks_gpus = |ask: &GresAsk| {
+            let count = class.gres(&ask.name).map_or(0, |gres| gres.count(ask.kind.as_deref()));
+            count < if ask.per == Per::Node { ask.count } else { 1 }
+        };
+        let faults = [
+            matches!(shape.memory, Some(Memory::PerNode(mib)) if mib > class.usable_memory()),
+            per_node > class.usable_cpus().into(),
+            shape.gres.iter().any(lacks_gpus),
+        ];
+        // GPU nodes are the last place for a job that uses none.
+        let wastes_gpus = class.gres("gpu").is_some() && shape.gpus_on(1) == 0;
+        faults.into_iter().map(|fault| Cost::from(fault) * DROP).sum::<Cost>() + Cost::from(wastes_gpus) * FAR
+    });
+    let too_long = case
+        .prediction
+        .desc
+        .time_limit
+        .zip(partition.max_time)
+        .is_some_and(|(time, most)| time > TimeLimit::Minutes(most));
+    Some(costs.min()? + Cost::from(too_long) * OTHER_TERMS)
+}

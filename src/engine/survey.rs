@@ -1,0 +1,102 @@
+//! How the nodes of a partition measure up to a job that does not fit them.
+
+use std::cmp::Reverse;
+
+use super::case::Case;
+use crate::model::{Cause, ClassFit, Occupancy, Resource, Shortfall};
+use crate::site::Partition;
+use crate::slurm::NodeSet;
+
+pub(super) struct Survey<'a> {
+    pub partition: &'a Partition,
+    /// Nearest first. The nodes are as they are now, if the job only waits for them.
+    pub fits: Vec<ClassFit>,
+    pub room: Room,
+}
+
+/// What the nodes that fit can hold between them, within the node counts allowed.
+#[derive(Debug, Default)]
+pub(super) struct Room {
+    /// The nodes that can take a part of the job.
+    pub usable: u32,
+    /// As many of those as it may have, and what they hold.
+    pub nodes: u32,
+    pub tasks: u64,
+    pub gpus: u64,
+    pub tasks_per_node: u32,
+}
+
+impl<'a> Survey<'a> {
+    /// `None` unless the job's cause is a partition's nodes.
+    pub fn of(case: &Case<'_, 'a>) -> Option<Self> {
+        let (name, occupancy) = match case.prediction.cause()? {
+            Cause::NoFit { partition } | Cause::NoLayout { partition } => (partition, Occupancy::Idle),
+            Cause::Busy { partition } => (partition, Occupancy::Loaded),
+            _ => return None,
+        };
+        let partition = case.site().partition(name)?;
+        let mut fits = case.model.survey(&case.prediction.desc, partition, occupancy);
+        fits.iter_mut().for_each(|fit| drop_knock_on(&mut fit.shortfalls));
+        // A node that the job requires cannot be made up for by others.
+        let named = case.required().map(|required| at_fault(&fits, &required));
+        let mut fits = named.filter(|named| !named.is_empty()).unwrap_or(fits);
+        fits.sort_by_cached_key(|fit| (fit.shortfalls.len(), fit.shortfalls.iter().map(lack).sum::<u64>()));
+        Some(Self { partition, room: room(case, partition, &fits), fits })
+    }
+
+    /// Whether some node can take a part of the job.
+    pub fn has_usable(&self) -> bool {
+        self.fits.first().is_some_and(|fit| fit.shortfalls.is_empty())
+    }
+
+    /// The nodes that it is of, to follow "no node".
+    pub fn scope(&self, case: &Case<'_, '_>) -> String {
+        match case.required() {
+            Some(required) if self.fits.iter().all(|fit| fit.nodes.is_subset(&required)) => {
+                let nodes = self.fits.iter().fold(NodeSet::default(), |all, fit| all.union(&fit.nodes));
+                format!("of `{}`", case.site().nodes.host_list(&nodes))
+            }
+            _ => format!("in `{}`", self.partition.name),
+        }
+    }
+}
+
+/// Memory that a node lacks also makes Slurm ask for CPUs that it lacks, which is no second fault.
+fn drop_knock_on(shortfalls: &mut Vec<Shortfall>) {
+    if shortfalls.iter().any(|short| short.resource == Resource::Memory && short.asked > short.capacity) {
+        shortfalls.retain(|short| !matches!(short.resource, Resource::CpusForMemory { .. }));
+    }
+}
+
+/// Those of these nodes that are short of something.
+fn at_fault(fits: &[ClassFit], nodes: &NodeSet) -> Vec<ClassFit> {
+    let short = fits.iter().filter(|fit| !fit.shortfalls.is_empty());
+    let among = short.map(|fit| ClassFit { nodes: fit.nodes.intersection(nodes), ..fit.clone() });
+    among.filter(|fit| !fit.nodes.is_empty()).collect()
+}
+
+/// In thousandths of what is asked for.
+fn lack(short: &Shortfall) -> u64 {
+    let free = short.capacity.saturating_sub(short.used).min(short.asked);
+    1000 - free.saturating_mul(1000) / short.asked.max(1)
+}
+
+fn room(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Room {
+    let shape = &case.shape;
+    let mut fitting: Vec<&ClassFit> = fits.iter().filter(|fit| fit.shortfalls.is_empty()).collect();
+    fitting.sort_by_key(|fit| Reverse(fit.tasks));
+    let allowed = [shape.max_nodes, partition.max_nodes, shape.tasks].into_iter().flatten().min();
+    let kind = shape.gres.iter().find(|ask| ask.name == "gpu").and_then(|ask| ask.kind.as_deref());
+    let mut room = Room::default();
+    for fit in fitting {
+        let taken = fit.nodes.len().min(allowed.unwrap_or(u32::MAX) - room.nodes);
+        let gpus = case.site().nodes.classes.get(fit.class).and_then(|class| class.gres("gpu"));
+        let gpus = gpus.map_or(0, |gpus| gpus.count(kind));
+        room.usable += fit.nodes.len();
+        room.nodes += taken;
+        room.tasks += u64::from(taken) * u64::from(fit.tasks);
+        room.gpus = room.gpus.saturating_add(gpus.saturating_mul(taken.into()));
+        room.tasks_per_node = room.tasks_per_node.max(fit.tasks);
+    }
+    room
+}

@@ -1,0 +1,85 @@
+//! One revision of a job, with what the rules have worked out about it.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::{Shape, Sizing};
+use crate::job::{Edit, User};
+use crate::model::Model;
+use crate::predict::{Job, Prediction, Predictor};
+use crate::site::Partition;
+
+/// `'s` is the site's lifetime.
+pub(super) struct Revision<'a, 's> {
+    predictor: &'a Predictor<'s>,
+    pub user: &'a User,
+    pub job: Cow<'a, Job>,
+    /// With all the partitions that it lists.
+    pub whole: Cow<'a, Prediction>,
+    shape: OnceCell<Shape>,
+    listed: Vec<Listed<'a>>,
+}
+
+/// Every rule asks the same of a partition, and each answer costs a pass over its nodes.
+struct Listed<'a> {
+    partition: &'a Partition,
+    alone: OnceCell<Box<Prediction>>,
+    sizing: OnceCell<Rc<Sizing>>,
+}
+
+impl<'a, 's> Revision<'a, 's> {
+    pub fn new(
+        predictor: &'a Predictor<'s>,
+        user: &'a User,
+        job: Cow<'a, Job>,
+        whole: Cow<'a, Prediction>,
+    ) -> Self {
+        let listed = whole.partitions(predictor.site()).into_iter();
+        let listed =
+            listed.map(|partition| Listed { partition, alone: OnceCell::new(), sizing: OnceCell::new() });
+        Self { predictor, user, job, listed: listed.collect(), whole, shape: OnceCell::new() }
+    }
+
+    pub fn edited(&self, edits: &[Edit]) -> Self {
+        let job = self.job.with(edits);
+        let whole = self.predictor.predict(&job, self.user);
+        Self::new(self.predictor, self.user, Cow::Owned(job), Cow::Owned(whole))
+    }
+
+    pub fn model(&self) -> &'a Model<'s> {
+        self.predictor.model()
+    }
+
+    pub fn shape(&self) -> &Shape {
+        self.shape.get_or_init(|| Shape::of(&self.whole.desc))
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = &'a Partition> {
+        self.listed.iter().map(|listed| listed.partition)
+    }
+
+    /// What would become of it with only this partition. `None` if it does not list that.
+    pub fn alone(&self, partition: &Partition) -> Option<&Prediction> {
+        let listed = self.find(partition)?;
+        if !self.whole.lists_several() {
+            return Some(&self.whole);
+        }
+        Some(
+            listed.alone.get_or_init(|| Box::new(self.predictor.predict_in(partition, &self.job, self.user))),
+        )
+    }
+
+    pub fn sizing(&self, partition: &Partition) -> Option<Rc<Sizing>> {
+        let size = || Rc::new(Sizing::new(self.model(), partition, self.shape()));
+        Some(Rc::clone(self.find(partition)?.sizing.get_or_init(size)))
+    }
+
+    pub fn lists(&self, partition: &Partition) -> bool {
+        self.find(partition).is_some()
+    }
+
+    fn find(&self, partition: &Partition) -> Option<&Listed<'a>> {
+        self.listed.iter().find(|listed| listed.partition.name == partition.name)
+    }
+}

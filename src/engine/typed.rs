@@ -14,7 +14,7 @@ pub fn findings(request: &Request) -> Vec<Diagnostic> {
 
 pub(super) fn errors(request: &Request) -> Vec<Diagnostic> {
     let errors = request.errors();
-    errors.iter().map(|error| diagnostic(request, error, error.what.code(), error.what.advice())).collect()
+    errors.iter().map(|error| diagnostic(request, error, error.what.code(), error.advice())).collect()
 }
 
 /// With the corrections that cure them.

@@ -68,7 +68,7 @@ codes! {
         MemoryWithoutUnit "memory-without-unit" Warning "A small figure with no unit is taken for MiB.";
         OptionAfterScript "option-after-script" Warning "An option after the script's name goes to the script.";
         UnknownField "unknown-field" Warning "slurmrestd ignores a key of the job.";
-        MissingField "missing-field" Warning "slurmrestd's job lacks its environment or its working directory, and will be refused for that.";
+        MissingField "missing-field" Error "slurmrestd's job lacks its environment or its working directory. Only a warning in a body without a script.";
     }
     "Partitions" {
         UnknownPartition "unknown-partition" Error "No partition has that name.";

@@ -2,112 +2,52 @@
 //!
 //! Reading never fails. What sbatch would refuse is kept in the [`Request`], so that every fault can be
 //! shown and corrected, and comes out as an error when the job is asked for.
+//!
+//! | Folder | Its job |
+//! |---|---|
+//! | `options` | which options there are, and the values that each takes |
+//! | `read` | from a command line, variables and a script to the options given |
+//! | `send` | from those options to the `JobDesc` that the command sends |
+//! | `edit` | edits, and the way from an edited request back to words |
+//! | `mistakes` | what the command refuses or misreads, and the cure for each |
+//! | `body` | reading, sending and writing for slurmrestd, which has keys in place of options |
 
 mod body;
-mod command_line;
-mod derive;
-mod draft;
 mod edit;
-mod error;
-mod exclusions;
-mod findings;
-mod foreign;
-mod getopt;
 mod json;
-mod missed;
-mod moment;
+mod mistakes;
 mod options;
-mod per_task;
 mod place;
 mod read;
-mod respell;
-mod script;
 mod send;
-mod splice;
+mod submission;
 #[cfg(test)]
 mod tests;
-mod values;
-mod write;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 pub use body::Body;
-pub use command_line::{operand, option_width};
-pub use error::{Fault, Limit, RequestError};
-pub use findings::{Finding, Slip};
+pub use edit::splice::Correction;
+pub use edit::write::Written;
 pub use json::{JsonError, JsonRequest};
+pub use mistakes::fault::{Fault, Lack, Limit, RequestError};
+pub use mistakes::slip::{Finding, Slip};
 pub use options::Opt;
-pub use per_task::PerTask;
+pub use options::tres_per_task::PerTask;
 pub use place::{Located, Place};
-pub use script::MAX_SCRIPT_BYTES;
-pub use splice::Correction;
-pub use write::Written;
+pub use read::command_line::{operand, option_width};
+pub use read::script::MAX_SCRIPT_BYTES;
+pub use submission::{Command, Dialect, Plugins, Submission};
 
 use crate::job::Edit;
 use crate::slurm::Release;
 use edit::Change;
-use read::{Source, Typed};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Command {
-    #[default]
-    Sbatch,
-    Salloc,
-    Srun,
-}
-
-impl Command {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sbatch => "sbatch",
-            Self::Salloc => "salloc",
-            Self::Srun => "srun",
-        }
-    }
-}
-
-/// All that the command is run with.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Submission {
-    pub command: Command,
-    /// The words after the command's name, with the script's name and arguments if there are any.
-    pub args: Vec<String>,
-    /// `None` stands for a trivial script.
-    pub script: Option<Vec<u8>>,
-    pub env: Vec<(String, String)>,
-    /// The folder that it is run in, if that is known.
-    pub work_dir: Option<String>,
-}
-
-/// Which options there are.
-#[derive(Debug, Clone)]
-pub struct Dialect {
-    pub release: &'static Release,
-    pub plugins: Plugins,
-}
-
-impl From<&'static Release> for Dialect {
-    fn from(release: &'static Release) -> Self {
-        Self { release, plugins: Plugins::None }
-    }
-}
-
-/// The options that a site's plugins add.
-#[derive(Debug, Clone, Default)]
-pub enum Plugins {
-    #[default]
-    None,
-    /// Long names without dashes. One that needs a value ends in `=`: `container-image=`.
-    Known(Arc<[String]>),
-    /// Any long option that the command does not have may be a plugin's.
-    Unknown,
-}
+use options::{Takes, values};
+use read::getopt::Words;
+use read::{Source, Typed, script};
 
 /// One option, as it was typed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -118,7 +58,7 @@ pub struct Given {
     source: Source,
     /// The heterogeneous component, as the script or the command line counts them.
     component: usize,
-    words: getopt::Words,
+    words: Words,
 }
 
 /// Something in a request that could change the answer and that cannot be seen from here.
@@ -200,7 +140,7 @@ impl Request {
     pub fn value(&self, component: usize, option: Opt) -> Option<&str> {
         let value = self.prevailing(component, option)?.value.unwrap_or_default();
         match option.takes(self.release()) {
-            options::Takes::Nothing => values::is_on(value).then_some(""),
+            Takes::Nothing => values::is_on(value).then_some(""),
             _ => Some(value),
         }
     }

@@ -2,6 +2,8 @@
 
 use thiserror::Error;
 
+use super::array;
+use super::number::{digits, leading, leading_or_zero};
 use super::spelling::nearest;
 
 const KINDS: [&str; 7] =
@@ -15,6 +17,8 @@ pub enum BadDependency {
     NotAJob(String),
     #[error("has `{typed}` for a kind of dependency, such as `{like}`")]
     UnknownKind { typed: String, like: &'static str },
+    #[error("has `{0}` with no kind before it, such as `afterany:`")]
+    NoKind(String),
 }
 
 /// Finds what every release refuses.
@@ -22,25 +26,38 @@ pub fn check(list: &str) -> Result<(), BadDependency> {
     if matches!(list, "" | "0") {
         return Ok(());
     }
-    // A comma between brackets parts the tasks of an array.
-    let mut in_brackets = false;
-    let parts_terms = |c| {
-        in_brackets = c == '[' || (in_brackets && c != ']');
-        !in_brackets && matches!(c, ',' | '?')
-    };
-    list.split(parts_terms).try_for_each(|term| match term.split_once(':') {
-        Some((kind, jobs)) if is_kind(kind) => jobs.split(':').try_for_each(job),
-        None if without_state(term).eq_ignore_ascii_case("singleton") => Ok(()),
-        None if is_kind(term) => Err(BadDependency::NoJob),
-        None if !term.starts_with(char::is_alphabetic) => job(term),
-        parts => {
-            let typed = parts.map_or(term, |(kind, _)| kind);
-            let known = KINDS.into_iter().chain(parts.is_none().then_some("singleton"));
-            Err(BadDependency::UnknownKind {
-                typed: typed.to_owned(),
-                like: nearest(typed, known).unwrap_or(KINDS[0]),
-            })
+    let (last_colon, mut start) = (list.rfind(':'), 0);
+    for term in split(list, &[',', '?']) {
+        let end = start + term.len();
+        match term.split_once(':') {
+            Some((kind, jobs)) if is_kind(kind) => split(jobs, &[':']).try_for_each(job)?,
+            None if is_singleton(term) => {}
+            None if is_kind(term) => return Err(BadDependency::NoJob),
+            None if !term.starts_with(char::is_alphabetic) => {
+                job(term)?;
+                // The old form, of ids alone, has commas only and no kinds after it.
+                if !is_bare_id(term) || list[end..].starts_with('?') || last_colon > Some(end) {
+                    return Err(BadDependency::NoKind(term.to_owned()));
+                }
+            }
+            parts => {
+                let typed = parts.map_or(term, |(kind, _)| kind);
+                let known = KINDS.into_iter().chain(parts.is_none().then_some("singleton"));
+                let like = nearest(typed, known).unwrap_or(KINDS[0]);
+                return Err(BadDependency::UnknownKind { typed: typed.to_owned(), like });
+            }
         }
+        start = end + 1;
+    }
+    Ok(())
+}
+
+/// The parts between marks. Between brackets, which hold the tasks of an array, the marks count for nothing.
+fn split<'a>(text: &'a str, marks: &'static [char]) -> impl Iterator<Item = &'a str> {
+    let mut in_brackets = false;
+    text.split(move |c| {
+        in_brackets = c == '[' || (in_brackets && c != ']');
+        !in_brackets && marks.contains(&c)
     })
 }
 
@@ -48,22 +65,45 @@ fn is_kind(word: &str) -> bool {
     KINDS.iter().any(|kind| kind.eq_ignore_ascii_case(word))
 }
 
-/// scontrol shows `afterok:7(unfulfilled)`, and the controller reads that back.
-fn without_state(text: &str) -> &str {
-    text.split_once('(').map_or(text, |(before, _)| before)
+/// scontrol shows `singleton(unfulfilled)`, and the controller reads that back.
+fn is_singleton(term: &str) -> bool {
+    let (word, state) = term.split_once('(').unwrap_or((term, ")"));
+    word.eq_ignore_ascii_case("singleton") && state.ends_with(')')
 }
 
-/// `7`, with an array's tasks after `_` or a delay in minutes after `+`.
+/// `7`, `7_2` or `7_*`.
+fn is_bare_id(term: &str) -> bool {
+    let one_task = |list: &str| !list.contains(['-', ',']);
+    digits(term).is_some_and(|(_, rest)| one_task(rest) && after_tasks(rest) == Some(""))
+}
+
+/// `7`, with an array's tasks after `_`, a delay in minutes after `+` and a state in round brackets.
 fn job(text: &str) -> Result<(), BadDependency> {
-    let is_positive = |digits: &str| digits.parse::<u64>().is_ok_and(|number| number > 0);
-    let plain = without_state(text).trim_start().trim_start_matches('+');
-    let (id, delay) = plain.split_once('+').unwrap_or((plain, "1"));
-    let id = id.split_once('_').map_or(id, |(id, _)| id);
+    let is_job = || {
+        // The id is kept in 32 bits.
+        let (_, rest) = leading(text).filter(|&(id, _)| id as u32 != 0)?;
+        let rest = after_tasks(rest)?;
+        let rest = match rest.strip_prefix('+') {
+            Some(delay) => leading(delay).filter(|&(minutes, _)| minutes > 0)?.1,
+            None if rest.is_empty() || rest.starts_with('(') => rest,
+            None => return None,
+        };
+        (!rest.starts_with('(') || rest.contains(')')).then_some(())
+    };
     match text {
         "" => Err(BadDependency::NoJob),
-        _ if is_positive(id) && is_positive(delay) => Ok(()),
-        _ => Err(BadDependency::NotAJob(text.to_owned())),
+        _ => is_job().ok_or_else(|| BadDependency::NotAJob(text.to_owned())),
     }
+}
+
+/// What follows `_2`, `_*` or `_[1-3,7]`, if the text starts with one of them.
+fn after_tasks(text: &str) -> Option<&str> {
+    let Some(tasks) = text.strip_prefix('_') else { return Some(text) };
+    let Some(list) = tasks.strip_prefix('[') else {
+        return Some(tasks.strip_prefix('*').unwrap_or_else(|| leading_or_zero(tasks).1));
+    };
+    let (list, rest) = list.split_once(']')?;
+    array::parse(list).map(|_| rest)
 }
 
 #[cfg(test)]
@@ -74,7 +114,8 @@ mod tests {
     fn takes_what_the_controller_takes() {
         let lists = "|0|1|1,2|2_1|SINGLETON|singleton,afterok:1|AFTEROK:1,1|afterok:1?afterany:1|after:1+5:2+5|\
                      afterok:2_*|afterok:2_[1-2]|afterok: 1|afterok:+1|afterok:01|afterok:1(unfulfilled)|\
-                     singleton(unfulfilled)|aftercorr:2";
+                     singleton(unfulfilled)|aftercorr:2|1,singleton|singleton?1|2_*|2_[1]|\
+                     afterok:2_[1,3]|afterok:2_[1-3:2]|afterok:2_[1-2]+5|afterok:2_[1-2]:1|afterok:1():2";
         lists.split('|').for_each(|list| assert_eq!(check(list), Ok(()), "{list}"));
     }
 
@@ -83,14 +124,35 @@ mod tests {
         for list in ["afterok", "afterok:", "afterok:1:", "afterok::1", "afterok:1,", ",afterok:1"] {
             assert_eq!(check(list), Err(BadDependency::NoJob), "{list}");
         }
-        for id in ["Submitted batch job 1", "1;owl", "0", "1 ", "1.0", "1+", "1+0"] {
+        for id in
+            ["Submitted batch job 1", "1;owl", "0", "1 ", "1.0", "1+", "1+0", "++1", "4294967296", "1(x"]
+        {
             assert_eq!(check(&format!("afterok:{id}")), Err(BadDependency::NotAJob(id.into())));
         }
         assert_eq!(
             check("afterny:1"),
             Err(BadDependency::UnknownKind { typed: "afterny".into(), like: "afterany" })
         );
-        for list in ["singleton:1", "1:2", "1x", "afterok=1", "none", ":1", "afterok:1, afterok:1"] {
+        for tasks in ["x", "1x", "**", "1_1", "[1-2", "[]", "[2-1]", "[1-]", "[1-2]x"] {
+            assert_eq!(
+                check(&format!("afterok:2_{tasks}")),
+                Err(BadDependency::NotAJob(format!("2_{tasks}")))
+            );
+        }
+        for list in ["1?2", "1,afterok:1", "1?singleton", "1+5", "1(x)", "+1", " 1", "2_[1-2]"] {
+            assert!(matches!(check(list), Err(BadDependency::NoKind(_))), "{list}");
+        }
+        for list in [
+            "singleton(",
+            "singleton(x)y",
+            "singleton:1",
+            "1:2",
+            "1x",
+            "afterok=1",
+            "none",
+            ":1",
+            "afterok:1, afterok:1",
+        ] {
             assert!(check(list).is_err(), "{list}");
         }
     }

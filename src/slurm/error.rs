@@ -54,6 +54,8 @@ pub enum SlurmError {
     InvalidTimeMin,
     #[error("Invalid Trackable RESource (TRES) specification")]
     InvalidTres,
+    #[error("I/O error writing script/environment to file")]
+    NoEnvironment,
     #[error("Job script not specified")]
     NoScript,
     #[error("Job cannot be submitted without the current working directory specified.")]

@@ -13,13 +13,17 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     }
     let fold = |word: &str| word.to_lowercase().replace('_', "-");
     let typed = fold(typed);
+    let letters = typed.chars().count();
     let allowed = (typed.len() / 3).clamp(1, 3);
     let rank = |name: &str| {
         let name = fold(name);
-        let slips = strsim::osa_distance(&typed, &name);
-        let near = slips <= allowed && slips < typed.len().max(name.len());
         let begun =
             typed.len().min(name.len()) >= 3 && (name.starts_with(&typed) || typed.starts_with(&name));
+        if !begun && name.chars().count().abs_diff(letters) > allowed {
+            return None;
+        }
+        let slips = strsim::osa_distance(&typed, &name);
+        let near = slips <= allowed && slips < typed.len().max(name.len());
         (near || begun).then_some(slips)
     };
     let ranked = known.into_iter().filter_map(|name| Some((rank(name)?, name)));

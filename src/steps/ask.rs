@@ -52,7 +52,7 @@ impl GresAsk {
 
 /// On the srun line itself, and not inherited.
 pub(super) fn is_typed(srun: &Request, option: Opt) -> bool {
-    matches!(srun.place(0, option), Some(Place::Arguments(_)))
+    srun.given(0, option).is_some_and(|given| matches!(given.place, Place::Arguments(_)))
 }
 
 impl Ask {
@@ -188,10 +188,17 @@ impl Ask {
 
 /// `None` if no GRES is named. A step that names none asks for what its job did.
 fn gres_of(desc: &JobDesc) -> Option<Vec<GresAsk>> {
-    let lists = [&desc.tres_per_job, &desc.tres_per_node, &desc.tres_per_socket, &desc.tres_per_task];
+    type Count = fn(&mut GresAsk) -> &mut u64;
+    let lists: [(_, Count); 4] = [
+        (&desc.tres_per_job, |ask| &mut ask.per_step),
+        (&desc.tres_per_node, |ask| &mut ask.per_node),
+        (&desc.tres_per_socket, |ask| &mut ask.per_node),
+        (&desc.tres_per_task, |ask| &mut ask.per_task),
+    ];
     let mut asks: Vec<GresAsk> = Vec::new();
-    for (scope, list) in lists.into_iter().enumerate() {
-        let entries = tres::parse(list.as_deref().unwrap_or_default()).flatten();
+    for (list, count) in lists {
+        let Some(list) = list else { continue };
+        let entries = tres::parse(list).flatten();
         for entry in entries.filter(|entry| entry.class == "gres").take(64) {
             let same = |ask: &GresAsk| {
                 ask.name == entry.name
@@ -199,11 +206,7 @@ fn gres_of(desc: &JobDesc) -> Option<Vec<GresAsk>> {
             };
             let mut ask = asks.iter().position(same).map(|at| asks.remove(at)).unwrap_or_default();
             (ask.name, ask.kind) = (entry.name.to_owned(), entry.kind.map(str::to_owned).or(ask.kind));
-            match scope {
-                0 => ask.per_step = entry.count,
-                1 | 2 => ask.per_node = entry.count,
-                _ => ask.per_task = entry.count,
-            }
+            *count(&mut ask) = entry.count;
             asks.push(ask);
         }
     }

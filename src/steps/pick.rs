@@ -61,17 +61,10 @@ impl<'a> Pool<'a> {
         }
         let Survey { candidates, held_back, lacking } = self.survey(ask)?;
         let waits = || Obstacle::Waits(lacking.clone().or(held_back.clone()).unwrap_or(Resource::Cpus));
-        let is_named = |candidate: &Candidate| {
-            ask.named.as_ref().is_some_and(|named| named.contains(self.nodes[candidate.at].id))
-        };
-        let skipped = ask.skipped.unwrap_or(0) as usize;
-        let (named, mut rest): (Vec<_>, Vec<_>) =
-            candidates.into_iter().filter(|candidate| candidate.at >= skipped).partition(is_named);
+        let (named, rest) = self.in_order(ask, candidates);
         if named.len() < ask.named.as_ref().map_or(0, |named| named.len() as usize) {
             return Err(waits());
         }
-        let start = rest.iter().position(|candidate| candidate.at >= self.next).filter(|_| skipped == 0);
-        rest.rotate_left(start.unwrap_or(0));
         let idle: Vec<_> =
             rest.iter().copied().filter(|candidate| self.nodes[candidate.at].used.steps == 0).collect();
 
@@ -107,9 +100,22 @@ impl<'a> Pool<'a> {
         }
     }
 
+    /// The candidates that the step names, and the rest from where the search starts.
+    fn in_order(&self, ask: &Ask, mut rest: Vec<Candidate>) -> (Vec<Candidate>, Vec<Candidate>) {
+        let is_named = |candidate: &mut Candidate| {
+            ask.named.as_ref().is_some_and(|named| named.contains(self.nodes[candidate.at].id))
+        };
+        let skipped = ask.skipped.unwrap_or(0) as usize;
+        rest.retain(|candidate| candidate.at >= skipped);
+        let named = rest.extract_if(.., is_named).collect();
+        let start = rest.iter().position(|candidate| candidate.at >= self.next).filter(|_| skipped == 0);
+        rest.rotate_left(start.unwrap_or(0));
+        (named, rest)
+    }
+
     fn survey(&self, ask: &Ask) -> Result<Survey, Obstacle> {
         let release = self.job.release;
-        let mut survey = Survey::default();
+        let mut survey = Survey { candidates: Vec::with_capacity(self.nodes.len()), ..Survey::default() };
         let mut without_gres = 0;
         let needs_all = ask.least_nodes as usize == self.nodes.len();
         for (at, node) in self.nodes.iter().enumerate() {
@@ -124,8 +130,10 @@ impl<'a> Pool<'a> {
             if free == 0 {
                 continue;
             }
-            let (now, alone) = (node.offer(ask, free, ask.others()), node.offer(ask, free, Others::Ignored));
-            if now.cpus < alone.cpus {
+            let now = node.offer(ask, free, ask.others());
+            let alone =
+                if node.used.steps == 0 { now.cpus } else { node.offer(ask, free, Others::Ignored).cpus };
+            if now.cpus < alone {
                 survey.held_back = Some(now.bound.clone());
             }
             if now.bound != Resource::Cpus {
@@ -137,9 +145,9 @@ impl<'a> Pool<'a> {
                 continue;
             }
             // A step that needs every node is refused for one that will never do, though not for its CPUs.
-            let never = alone.cpus < task;
+            let never = alone < task;
             match now.bound {
-                Resource::Gres(_) if never && (needs_all || alone.cpus == 0) => without_gres += 1,
+                Resource::Gres(_) if never && (needs_all || alone == 0) => without_gres += 1,
                 Resource::Memory if never && needs_all && release.impossible_step_memory_is_refused => {
                     return Err(Refusal::TooLittle(Resource::Memory).into());
                 }

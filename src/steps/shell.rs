@@ -2,14 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
-
-use super::words::{EXPANSION, Token, Tokens};
-
-/// Commands that run the rest of their line as it stands.
-const WRAPPERS: [&str; 6] = ["time", "exec", "command", "env", "nohup", "!"];
-/// Commands for which `srun` is only a word; `-v` is what follows `command`.
-const TALKERS: [&str; 9] = ["echo", "printf", "which", "type", "man", "grep", "pgrep", "pkill", "-v"];
+use super::words::{EXPANSION, Token, Tokens, Word};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Event {
@@ -71,7 +64,7 @@ pub(super) fn is_shell(script: &[u8]) -> bool {
 /// Stops reading once there are `most` events.
 pub(super) fn events(script: &[u8], most: usize) -> Vec<Event> {
     let mut reader = Reader::default();
-    let mut command: Vec<(String, Range<usize>)> = Vec::new();
+    let mut command: Vec<(Word<'_>, Range<usize>)> = Vec::new();
     for (token, span) in Tokens::new(script).chain([(Token::End, 0..0)]) {
         if let Token::Word(word) = token {
             if !(command.is_empty() && reader.keyword(&word)) && command.len() < most {
@@ -86,12 +79,12 @@ pub(super) fn events(script: &[u8], most: usize) -> Vec<Event> {
             Token::Background => reader.background(),
             Token::Open if named => reader.function_follows = true,
             Token::Open => reader.group(")"),
-            Token::Close => reader.close(")"),
+            Token::Close => reader.close(b")"),
             // A line may end in `&&` and go on below.
             Token::End if named || !reader.joined => reader.list_start = reader.events.len(),
             _ => {}
         }
-        reader.joined = token == Token::Join || (reader.joined && !named);
+        reader.joined = matches!(token, Token::Join) || (reader.joined && !named);
         if reader.events.len() >= most {
             break;
         }
@@ -114,8 +107,8 @@ impl Reader {
         self.begin(end, block);
     }
 
-    fn close(&mut self, end: &str) {
-        if let Some(open) = self.open.pop_if(|open| open.end == end && !self.function_follows) {
+    fn close(&mut self, end: &[u8]) {
+        if let Some(open) = self.open.pop_if(|open| open.end.as_bytes() == end && !self.function_follows) {
             self.events.extend(open.is_block.then_some(Event::Leave));
             self.list_start = open.list_start;
         } else if self.open.last().is_some_and(|open| open.end == "esac") {
@@ -128,21 +121,21 @@ impl Reader {
     }
 
     /// Whether the word, at the start of a command, is the shell's own and no part of that command.
-    fn keyword(&mut self, word: &str) -> bool {
+    fn keyword(&mut self, word: &[u8]) -> bool {
         match word {
-            "if" => self.begin("fi", Some(Block::Branch)),
-            "while" | "until" => self.begin("done", Some(Block::Loop)),
-            "for" | "select" | "case" => {
+            b"if" => self.begin("fi", Some(Block::Branch)),
+            b"while" | b"until" => self.begin("done", Some(Block::Loop)),
+            b"for" | b"select" | b"case" => {
                 let (end, block) =
-                    if word == "case" { ("esac", Block::Branch) } else { ("done", Block::Loop) };
+                    if word == b"case" { ("esac", Block::Branch) } else { ("done", Block::Loop) };
                 self.begin(end, Some(block));
                 return false;
             }
-            "else" | "elif" => self.next_branch(),
-            "{" => self.group("}"),
-            "fi" | "done" | "esac" | "}" => self.close(word),
-            "function" => self.function_follows = true,
-            "then" | "do" => {}
+            b"else" | b"elif" => self.next_branch(),
+            b"{" => self.group("}"),
+            b"fi" | b"done" | b"esac" | b"}" => self.close(word),
+            b"function" => self.function_follows = true,
+            b"then" | b"do" => {}
             // The name in `function name {`.
             _ => return self.function_follows,
         }
@@ -162,60 +155,72 @@ impl Reader {
         self.list_start = self.events.len();
     }
 
-    fn set(&mut self, name: &str, value: Option<&str>) {
-        if name.starts_with("SLURM_")
-            || name.starts_with("SRUN_")
-            || (name.contains(EXPANSION) && value.is_none())
-        {
-            let value = if self.joined { Some(EXPANSION.into()) } else { value.map(str::to_owned) };
-            self.events.push(Event::Set(name.to_owned(), value));
+    fn set(&mut self, name: &[u8], value: Option<&[u8]>) {
+        let unsets_any = name.contains(&(EXPANSION as u8)) && value.is_none();
+        if name.starts_with(b"SLURM_") || name.starts_with(b"SRUN_") || unsets_any {
+            let value = if self.joined { Some(EXPANSION.into()) } else { value.map(text) };
+            self.events.push(Event::Set(text(name), value));
         }
     }
 
-    fn command(&mut self, words: &[(String, Range<usize>)], script: &[u8]) {
-        let Some(span) = words.first().zip(words.last()).map(|(first, last)| first.1.start..last.1.end)
-        else {
-            return;
-        };
-        let texts = || words.iter().map(|(word, _)| word.as_str());
-        let before = texts().take_while(|word| assignment(word).is_some() || WRAPPERS.contains(word)).count();
-        let (settings, mut rest) = (texts().take(before).filter_map(assignment), texts().skip(before));
-        match rest.next() {
+    fn command(&mut self, words: &[(Word<'_>, Range<usize>)], script: &[u8]) {
+        let (Some((_, first)), Some((_, last))) = (words.first(), words.last()) else { return };
+        let span = first.start..last.end;
+        let words = words.iter().map(|(word, _)| &**word);
+        let before = words.clone().take_while(|word| assignment(word).is_some() || is_wrapper(word)).count();
+        let (settings, mut rest) =
+            (words.clone().take(before).filter_map(assignment), words.clone().skip(before));
+        let name = rest.next();
+        match name {
             Some(name) if is_srun(name) => {
-                let env = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-                let args = Some(rest.map(str::to_owned).collect());
-                self.events.push(Event::Run(Run { span, args, env, background: false }));
-                return;
+                let env = settings.map(|(name, value)| (text(name), text(value))).collect();
+                let args = Some(rest.map(text).collect());
+                return self.events.push(Event::Run(Run { span, args, env, background: false }));
             }
-            Some("wait") => self.events.push(Event::Wait { all: rest.next().is_none() && !self.joined }),
-            Some("unset") => rest.for_each(|name| self.set(name, None)),
-            Some("export") => {
+            Some(b"wait") => self.events.push(Event::Wait { all: rest.next().is_none() && !self.joined }),
+            Some(b"unset") => rest.for_each(|name| self.set(name, None)),
+            Some(b"export") => {
                 rest.filter_map(assignment).for_each(|(name, value)| self.set(name, Some(value)))
             }
             // Whether this reaches srun depends on whether the variable was exported before.
-            None => settings.for_each(|(name, _)| self.set(name, Some("\0"))),
+            None => settings.for_each(|(name, _)| self.set(name, Some(&[EXPANSION as u8]))),
             Some(_) => {}
         }
-        let talks = texts().nth(before).is_some_and(|name| TALKERS.contains(&name));
-        let substituted = ["$(srun ", "`srun "]
-            .iter()
-            .any(|start| memmem::find(&script[span.clone()], start.as_bytes()).is_some());
-        let held = |word: &str| word.split([' ', '=']).any(is_srun);
-        if substituted || (!talks && texts().any(held)) {
+        let mut parts = words.flat_map(|word| word.split(|byte| matches!(byte, b' ' | b'=')));
+        if substitutes_srun(&script[span.clone()]) || (!name.is_some_and(only_talks) && parts.any(is_srun)) {
             self.events.push(Event::Run(Run { span, args: None, env: Vec::new(), background: false }));
         }
     }
 }
 
-fn is_srun(word: &str) -> bool {
-    word == "srun" || word.ends_with("/srun")
+fn text(word: &[u8]) -> String {
+    String::from_utf8_lossy(word).into_owned()
 }
 
-fn assignment(word: &str) -> Option<(&str, &str)> {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    };
-    word.split_once('=').filter(|(name, _)| is_name(name))
+fn is_srun(word: &[u8]) -> bool {
+    word == b"srun" || word.ends_with(b"/srun")
+}
+
+/// A command that runs the rest of its line as it stands.
+fn is_wrapper(word: &[u8]) -> bool {
+    matches!(word, b"time" | b"exec" | b"command" | b"env" | b"nohup" | b"!")
+}
+
+/// A command for which `srun` is only a word; `-v` is what follows `command`.
+fn only_talks(word: &[u8]) -> bool {
+    matches!(word, b"echo" | b"printf" | b"which" | b"type" | b"man" | b"grep" | b"pgrep" | b"pkill" | b"-v")
+}
+
+/// `$(srun ...)`, or the same in backquotes.
+fn substitutes_srun(command: &[u8]) -> bool {
+    let opens = |at: usize| [&b"$(srun "[..], b"`srun "].iter().any(|start| command[at..].starts_with(start));
+    memchr::memchr2_iter(b'$', b'`', command).any(opens)
+}
+
+fn assignment(word: &[u8]) -> Option<(&[u8], &[u8])> {
+    let length = word.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+    let (name, rest) = word.split_at(length);
+    Some((name, rest.strip_prefix(b"=").filter(|_| length > 0)?))
 }
 
 #[cfg(test)]

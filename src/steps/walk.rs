@@ -153,22 +153,19 @@ impl Walk<'_> {
         let args = run.args.clone().filter(|_| !self.env_unknown).ok_or(Doubt::Shell)?;
         // These describe the job that the script was submitted from, if any.
         let stale = ["SLURM_JOB_ID", "SLURM_CONSTRAINT"];
-        let inherited = self.env.iter().filter(|(name, _)| !stale.contains(&name.as_str()));
-        let mut env: Environment = inherited.map(|(name, value)| (name.clone(), value.clone())).collect();
-        env.extend(run.env.iter().cloned());
-        let submission = Submission {
-            command: Command::Srun,
-            args,
-            env: env.into_iter().collect(),
-            ..Submission::default()
-        };
+        let own: Environment = run.env.iter().cloned().collect();
+        let inherited =
+            self.env.iter().filter(|(name, _)| !stale.contains(&name.as_str()) && !own.contains_key(*name));
+        let mut env: Vec<_> = inherited.map(|(name, value)| (name.clone(), value.clone())).collect();
+        env.extend(own);
+        let submission = Submission { command: Command::Srun, args, env, ..Submission::default() };
         let srun = Request::read(submission, request.dialect().clone());
         if depends_on_shell(&srun) {
             return Err(Doubt::Shell);
         }
         let arbitrary =
             srun.value(0, Opt::Distribution).is_some_and(|spread| spread.starts_with("arbitrary"));
-        let odd = NOT_MODELLED.iter().any(|&option| srun.given(0, option).is_some());
+        let odd = srun.options().any(|given| NOT_MODELLED.contains(&given.option));
         if odd
             || arbitrary
             || srun.only_prints()

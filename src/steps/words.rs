@@ -1,13 +1,17 @@
 //! A shell script as words and operators. Nothing is expanded: what the shell would fill in is marked.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// Stands in a word for whatever the shell would put there. No script that sbatch takes holds one.
 pub(super) const EXPANSION: char = '\0';
 
+/// With its quotes taken off.
+pub(super) type Word<'a> = Cow<'a, [u8]>;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Token {
-    Word(String),
+pub(super) enum Token<'a> {
+    Word(Word<'a>),
     /// A line break, `;` or `;;`.
     End,
     /// `&`.
@@ -23,7 +27,7 @@ pub(super) struct Tokens<'a> {
     script: &'a [u8],
     at: usize,
     /// The words that end the here-documents which start after this line.
-    documents: Vec<String>,
+    documents: Vec<Word<'a>>,
 }
 
 impl<'a> Tokens<'a> {
@@ -39,10 +43,16 @@ impl<'a> Tokens<'a> {
         self.peek().inspect(|_| self.at += 1)
     }
 
+    #[inline]
     fn eat(&mut self, text: &str) -> bool {
         let found = self.script[self.at..].starts_with(text.as_bytes());
         self.at += if found { text.len() } else { 0 };
         found
+    }
+
+    fn operator(&mut self, length: usize, token: Token<'a>) -> Token<'a> {
+        self.at += length;
+        token
     }
 
     /// Up to the byte, which is left.
@@ -54,7 +64,13 @@ impl<'a> Tokens<'a> {
     }
 
     fn skip_blanks(&mut self) {
-        while self.eat(" ") || self.eat("\t") || self.eat("\r") || self.eat("\\\n") {}
+        loop {
+            match self.script[self.at..] {
+                [b' ' | b'\t' | b'\r', ..] => self.at += 1,
+                [b'\\', b'\n', ..] => self.at += 2,
+                _ => return,
+            }
+        }
     }
 
     /// Past the bracket that closes one just read.
@@ -77,7 +93,7 @@ impl<'a> Tokens<'a> {
 
     fn skip_documents(&mut self) {
         for end in std::mem::take(&mut self.documents) {
-            while self.until(b'\n').trim_ascii() != end.as_bytes() && self.take().is_some() {}
+            while self.until(b'\n').trim_ascii() != &*end && self.take().is_some() {}
             self.take();
         }
     }
@@ -111,9 +127,19 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    fn word(&mut self) -> String {
-        let (mut word, mut quoted) = (Vec::new(), false);
-        while let Some(byte) = self.peek().filter(|byte| quoted || !b" \t\r\n;&|()<>".contains(byte)) {
+    /// Most words are just as they stand in the script.
+    fn word(&mut self) -> Word<'a> {
+        let rest = &self.script[self.at..];
+        let is_special = |byte| ends_word(byte) || matches!(byte, b'\\' | b'"' | b'\'' | b'`' | b'$' | b'=');
+        let plain = &rest[..rest.iter().position(|&byte| is_special(byte)).unwrap_or(rest.len())];
+        self.at += plain.len();
+        if self.peek().is_none_or(ends_word) { plain.into() } else { self.rest_of_word(plain).into() }
+    }
+
+    fn rest_of_word(&mut self, start: &[u8]) -> Vec<u8> {
+        let (mut word, mut quoted) = (Vec::with_capacity(start.len() + 32), false);
+        word.extend_from_slice(start);
+        while let Some(byte) = self.peek().filter(|&byte| quoted || !ends_word(byte)) {
             self.at += 1;
             match byte {
                 b'\\' => word.extend(self.take().filter(|&next| next != b'\n')),
@@ -137,44 +163,51 @@ impl<'a> Tokens<'a> {
                 _ => word.push(byte),
             }
         }
-        String::from_utf8_lossy(&word).into_owned()
+        word
     }
 }
 
-impl Iterator for Tokens<'_> {
-    type Item = (Token, Range<usize>);
+fn ends_word(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>')
+}
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = (Token<'a>, Range<usize>);
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             self.skip_blanks();
-            let start = self.at;
-            let digits = self.script[start..].iter().take(3).take_while(|byte| byte.is_ascii_digit()).count();
-            let token = if self.peek()? == b'#' {
-                self.until(b'\n');
-                continue;
-            } else if self.eat("&>") || matches!(self.script.get(start + digits), Some(b'<' | b'>')) {
-                self.at = self.at.max(start + digits);
-                self.skip_redirection();
-                continue;
-            } else if self.eat("((") {
-                self.skip_nested(b'(', b')');
-                self.eat(")");
-                Token::Word(EXPANSION.into())
-            } else if self.eat("\n") {
-                self.skip_documents();
-                Token::End
-            } else if self.eat("&&") || self.eat("||") || self.eat("|&") || self.eat("|") {
-                Token::Join
-            } else if self.eat(";") {
-                Token::End
-            } else if self.eat("&") {
-                Token::Background
-            } else if self.eat("(") {
-                Token::Open
-            } else if self.eat(")") {
-                Token::Close
-            } else {
-                Token::Word(self.word())
+            let (start, rest) = (self.at, &self.script[self.at..]);
+            let digits = rest.iter().take(3).take_while(|byte| byte.is_ascii_digit()).count();
+            let token = match rest {
+                [] => return None,
+                [b'#', ..] => {
+                    self.until(b'\n');
+                    continue;
+                }
+                _ if self.eat("&>") || matches!(rest.get(digits), Some(b'<' | b'>')) => {
+                    self.at += digits;
+                    self.skip_redirection();
+                    continue;
+                }
+                [b'(', b'(', ..] => {
+                    self.at += 2;
+                    self.skip_nested(b'(', b')');
+                    self.eat(")");
+                    Token::Word(Cow::Borrowed(&[EXPANSION as u8]))
+                }
+                [b'\n', ..] => {
+                    self.at += 1;
+                    self.skip_documents();
+                    Token::End
+                }
+                [b'&', b'&', ..] | [b'|', b'|' | b'&', ..] => self.operator(2, Token::Join),
+                [b'|', ..] => self.operator(1, Token::Join),
+                [b';', ..] => self.operator(1, Token::End),
+                [b'&', ..] => self.operator(1, Token::Background),
+                [b'(', ..] => self.operator(1, Token::Open),
+                [b')', ..] => self.operator(1, Token::Close),
+                _ => Token::Word(self.word()),
             };
             return Some((token, start..self.at));
         }

@@ -84,6 +84,7 @@ pub(super) static FIELDS: &[Field] = &[
     field("begin_time", Opt::Begin, Slot::Other),
     field("deadline", Opt::Deadline, Slot::Other),
     field("clusters", Opt::Clusters, Slot::Carried("clusters")),
+    alone("environment", Slot::Other),
     alone("flags", Slot::Other),
     alone("priority", Slot::Other),
     alone("nice", Slot::Other),
@@ -109,15 +110,15 @@ pub(super) static FIELDS: &[Field] = &[
 ];
 
 /// Keys that slurmrestd knows and that bear on nothing here.
-const PASSED_OVER: &str = "admin_comment allocation_node_list allocation_node_port argv cluster_constraint \
-    container_id container_type cpu_binding cpu_binding_flags cpu_frequency crontab delay_boot \
-    distribution_plane_size end_time environment group_id hetjob_group immediate job_id kill_on_node_fail \
-    kill_warning_delay kill_warning_flags kill_warning_signal memory_binding memory_binding_type \
-    memory_update_delay memory_update_margin minimum_boards_per_node minimum_sockets_per_board oom_kill_step \
-    open_mode power_flags profile reboot required_switches reserve_ports resv_mpi_ports rlimits script \
-    segment_size selinux_context site_factor spank_environment step_id tasks_per_board user_id wait_all_nodes \
-    wait_for_switch x11 x11_magic_cookie x11_target_host x11_target_port";
-
-pub(super) fn keys() -> impl Iterator<Item = &'static str> {
-    FIELDS.iter().map(|field| field.key).chain(PASSED_OVER.split(' '))
-}
+#[rustfmt::skip]
+pub const PASSED_OVER: &[&str] = &[
+    "admin_comment", "allocation_node_list", "allocation_node_port", "argv", "cluster_constraint",
+    "container_id", "container_type", "cpu_binding", "cpu_binding_flags", "cpu_frequency", "crontab",
+    "delay_boot", "distribution_plane_size", "end_time", "group_id", "hetjob_group", "immediate", "job_id",
+    "kill_on_node_fail", "kill_warning_delay", "kill_warning_flags", "kill_warning_signal", "memory_binding",
+    "memory_binding_type", "memory_update_delay", "memory_update_margin", "minimum_boards_per_node",
+    "minimum_sockets_per_board", "oom_kill_step", "open_mode", "power_flags", "profile", "reboot",
+    "required_switches", "reserve_ports", "resv_mpi_ports", "rlimits", "script", "segment_size",
+    "selinux_context", "site_factor", "spank_environment", "step_id", "tasks_per_board", "user_id",
+    "wait_all_nodes", "wait_for_switch", "x11", "x11_magic_cookie", "x11_target_host", "x11_target_port",
+];

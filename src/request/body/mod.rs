@@ -9,10 +9,11 @@ mod write;
 
 use serde_json::{Map, Value};
 
-use super::command_line::Shape;
-use super::read::{Corrected, MAX_COMPONENTS, Options, Typed};
-use super::{Dialect, Fault, Finding, Limit, Located, Place, Request, Slip, Submission, script};
+use super::read::command_line::Shape;
+use super::read::{Corrected, MAX_COMPONENTS, Options, Typed, script};
+use super::{Dialect, Fault, Finding, Lack, Limit, Located, Place, Request, Slip, Submission};
 use crate::job::{Edit, JobDesc};
+use crate::slurm::Release;
 
 type Object = Map<String, Value>;
 
@@ -50,10 +51,20 @@ impl Typed {
         if body.jobs.len() > MAX_COMPONENTS {
             options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
         }
-        let mut findings = unusable(&submission);
+        let mut findings = Vec::new();
+        for lack in lacks(&body, &submission, dialect.release) {
+            let place = Place::Field(lack.key());
+            match submission.script {
+                Some(_) => options.refuse(Located::at(Fault::Lacks(lack), place)),
+                // With no script nobody can post it: it only asks about resources, so the rest is assumed too.
+                None => findings.push(Located::at(Slip::BodyLacks(lack.key()), place)),
+            }
+        }
+        findings.extend(submission.script.as_deref().and_then(idle_directive));
         let jobs = (body.jobs.iter().take(components).enumerate())
             .map(|(component, job)| read::job(job, component, dialect.release, &mut options, &mut findings))
             .collect();
+        options.note_shared();
         let posted = Some(Box::new(Posted { body, jobs, findings }));
         Self { submission, dialect, corrected: Corrected::default(), options, posted }
     }
@@ -74,23 +85,30 @@ fn variables(environment: &Value) -> Vec<(String, String)> {
     }
 }
 
-/// Like the script, the environment and the folder are assumed, so that a body of resources alone is judged.
-fn unusable(submission: &Submission) -> Vec<Finding> {
-    let lacking = [
-        ("environment", submission.env.is_empty()),
-        ("current_working_directory", submission.work_dir.is_none()),
+/// In the order that Slurm checks. A container brings its own folder and environment.
+fn lacks(body: &Body, submission: &Submission, release: &Release) -> impl Iterator<Item = Lack> + use<> {
+    let is_filled = |value: &Value| match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(list) => !list.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+        Value::Bool(_) | Value::Number(_) => true,
+    };
+    let one_has_none_of = |keys: &[&str]| {
+        body.jobs.iter().any(|job| !keys.iter().filter_map(|&key| job.get(key)).any(is_filled))
+    };
+    let no_folder = one_has_none_of(&[Lack::WorkDir.key(), "container", "container_id"]);
+    let lacks = [
+        submission.script.as_ref().is_some_and(Vec::is_empty).then_some(Lack::Script),
+        (no_folder && release.work_dir_required).then_some(Lack::WorkDir),
+        one_has_none_of(&[Lack::Environment.key(), "container"]).then_some(Lack::Environment),
     ];
-    let lacking = lacking.into_iter().filter(|(_, lacks)| *lacks);
-    let mut findings: Vec<_> =
-        lacking.map(|(key, _)| Located::at(Slip::BodyLacks(key), Place::Field(key))).collect();
-    let mut header =
-        script::lines(submission.script.as_deref().unwrap_or_default()).take_while(|line| !line.is_command());
-    findings.extend(
-        header
-            .find(|line| line.directive().is_some())
-            .map(|line| Located::at(Slip::DirectivesInBody, line.whole())),
-    );
-    findings
+    lacks.into_iter().flatten()
+}
+
+fn idle_directive(script: &[u8]) -> Option<Finding> {
+    let mut header = script::lines(script).take_while(|line| !line.is_command());
+    Some(Located::at(Slip::DirectivesInBody, header.find(|line| line.directive().is_some())?.whole()))
 }
 
 impl Posted {

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::Object;
-use super::fields::{self, FIELDS, Field, Slot};
+use super::fields::{FIELDS, Field, PASSED_OVER, Slot};
 use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
-use crate::request::getopt::Words;
+use crate::request::options::values;
+use crate::request::read::getopt::Words;
 use crate::request::read::{MOST_REPORTED, Options, Source};
-use crate::request::{Fault, Finding, Given, Located, Opt, Place, Slip, values};
+use crate::request::{Fault, Finding, Given, Located, Opt, Place, Slip};
 use crate::slurm::{Release, memory, spelling};
 
 /// What the key should have held.
@@ -21,7 +22,17 @@ pub(super) fn job(
     findings: &mut Vec<Finding>,
 ) -> JobDesc {
     let mut job = JobDesc::default();
-    for (field, value) in FIELDS.iter().filter_map(|field| Some((field, object.get(field.key)?))) {
+    let (mut known, mut unknown) = (Vec::with_capacity(object.len()), Vec::new());
+    for (key, value) in object {
+        match FIELDS.iter().position(|field| field.key == key) {
+            Some(index) => known.push((index, value)),
+            None if PASSED_OVER.contains(&key.as_str()) => {}
+            None => unknown.push(key),
+        }
+    }
+    known.sort_unstable_by_key(|&(index, _)| index);
+    for (index, value) in known {
+        let field = &FIELDS[index];
         let place = Place::Field(field.key);
         if let Err(expected) = set(&mut job, field, value, release) {
             options.refuse(Located::at(Fault::BadField { key: field.key, expected }, place));
@@ -38,14 +49,16 @@ pub(super) fn job(
         }
     }
     job.flags.memory_set = job.pn_min_memory.is_some();
-    let unknown = object.keys().filter(|key| !fields::keys().any(|known| known == *key));
-    findings.extend(unknown.take(MOST_REPORTED).map(|key| {
-        let as_sbatch = Opt::named(&key.replace('_', "-"))
-            .and_then(|option| FIELDS.iter().find(|field| field.option == Some(option)));
-        let suggestion = as_sbatch.map(|field| field.key).or_else(|| spelling::nearest(key, fields::keys()));
-        Located::new(Slip::UnknownField { key: key.clone(), suggestion })
-    }));
+    findings.extend(unknown.into_iter().take(MOST_REPORTED).map(|key| unknown_key(key)));
     job
+}
+
+fn unknown_key(key: &str) -> Finding {
+    let option = Opt::named(&key.replace('_', "-"));
+    let as_sbatch = FIELDS.iter().find(|field| option.is_some() && field.option == option);
+    let keys = FIELDS.iter().map(|field| field.key).chain(PASSED_OVER.iter().copied());
+    let suggestion = as_sbatch.map(|field| field.key).or_else(|| spelling::nearest(key, keys));
+    Located::new(Slip::UnknownField { key: key.to_owned(), suggestion })
 }
 
 fn text(value: &Value) -> Result<Option<String>, Expected> {
@@ -147,6 +160,8 @@ fn set_other(job: &mut JobDesc, key: &'static str, value: &Value, release: &Rele
     let mut carry = |number: u64| job.carried.set(key, number);
     match key {
         "nice" => carry(values::nice(&number(value)?.unwrap_or(0).to_string()).ok_or("a smaller number")?),
+        "environment" if !value.is_array() && !value.is_object() => return Err("a list of strings"),
+        "environment" => {}
         "requeue" => carry(switch(value)?.into()),
         "mail_type" => carry(values::mail_type(&words(value)?.join(",")).unwrap_or(0)),
         "priority" => job.flags.hold |= matches!(amount(value)?, Amount::Of(0)),
@@ -175,12 +190,12 @@ fn set_other(job: &mut JobDesc, key: &'static str, value: &Value, release: &Rele
         }
         "shared" | "exclusive" => {
             for word in words(value)? {
-                let own = if key == "shared" {
-                    [("none", ""), ("none", "")]
+                let as_sbatch: &[_] = if key == "shared" {
+                    &[("none", "")]
                 } else {
-                    [("true", ""), ("false", "oversubscribe")]
+                    &[("true", ""), ("false", "oversubscribe")]
                 };
-                let word = values::one_of(&word, &own).unwrap_or(&word);
+                let word = values::one_of(&word, as_sbatch).unwrap_or(&word);
                 job.shared =
                     Some(values::sharing(word, release).ok_or("`none`, `oversubscribe`, `user` or `mcs`")?);
             }

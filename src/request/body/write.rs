@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Object;
-use super::fields::{FIELDS, Slot};
+use super::fields::{FIELDS, Field, Slot};
 use crate::job::{JobDesc, Memory, Sharing, TimeLimit};
 
 pub(super) fn changes(object: &mut Object, mut before: JobDesc, mut after: JobDesc) {
@@ -14,9 +14,19 @@ pub(super) fn changes(object: &mut Object, mut before: JobDesc, mut after: JobDe
         (before.min_nodes, before.max_nodes) = (after.min_nodes, after.max_nodes);
     }
     for field in FIELDS {
-        let plain = object.get(field.key).is_some_and(Value::is_number);
-        let value = shown(&mut after, field.key, &field.slot, plain);
-        if value != shown(&mut before, field.key, &field.slot, plain) {
+        let value = shown(&mut after, field);
+        if value != shown(&mut before, field) {
+            // An amount stays a plain number if it was one; every version takes the other form without a warning.
+            let is_amount = matches!(field.slot, Slot::Minutes(_))
+                || matches!(field.key, "memory_per_cpu" | "memory_per_node");
+            let value = match value {
+                Some(number @ Value::Number(_))
+                    if is_amount && !object.get(field.key).is_some_and(Value::is_number) =>
+                {
+                    Some(json!({"set": true, "infinite": false, "number": number}))
+                }
+                value => value,
+            };
             put(object, field.key, value);
         }
     }
@@ -64,22 +74,18 @@ fn nodes(object: &mut Object, job: &JobDesc) {
     put(object, "maximum_nodes", most.map(Value::from));
 }
 
-/// An amount stays a plain number if it was one; every version takes the other form without a warning.
-fn shown(job: &mut JobDesc, key: &str, slot: &Slot, plain: bool) -> Option<Value> {
-    let amount = |number: u64| {
-        if plain { number.into() } else { json!({"set": true, "infinite": false, "number": number}) }
-    };
-    Some(match (slot, key, job.pn_min_memory) {
+fn shown(job: &mut JobDesc, field: &Field) -> Option<Value> {
+    Some(match (&field.slot, field.key, job.pn_min_memory) {
         (Slot::Text(at), ..) => at(job).clone()?.into(),
         (Slot::Hosts(at), ..) => json!([at(job).clone()?]),
         (Slot::Count(at), ..) => (*at(job))?.into(),
         (Slot::Switch(at), ..) => at(job).then_some(true)?.into(),
         (Slot::Minutes(at), ..) => match (*at(job))? {
-            TimeLimit::Minutes(minutes) => amount(minutes.into()),
+            TimeLimit::Minutes(minutes) => minutes.into(),
             TimeLimit::Unlimited => json!({"set": false, "infinite": true, "number": 0}),
         },
         (_, "memory_per_cpu", Some(Memory::PerCpu(mib)))
-        | (_, "memory_per_node", Some(Memory::PerNode(mib))) => amount(mib),
+        | (_, "memory_per_node", Some(Memory::PerNode(mib))) => mib.into(),
         (_, "tasks", _) => job.num_tasks.get()?.into(),
         (_, "cpus_per_task", _) => job.cpus_per_task.get()?.into(),
         (_, "temporary_disk_per_node", _) => job.pn_min_tmp_disk?.into(),

@@ -35,12 +35,41 @@ fn what_slurmrestd_cannot_read_is_refused_and_what_it_ignores_is_found() {
     let error = posted(&json!({"job": {"time_limit": "1:00:00"}})).job(0).unwrap_err();
     assert_eq!(error.place, Some(Place::Field("time_limit")));
     let request = posted(
-        &json!({"job": {"ntasks": 4, "environment": ["SBATCH_QOS=a"]}, "script": "#!/bin/sh\n#SBATCH -n2"}),
+        &json!({"job": {"ntasks": 4, "environment": ["SBATCH_QOS=a"], "current_working_directory": "/"}, "script": "#!/bin/sh\n#SBATCH -n2"}),
     );
     let found: Vec<_> = request.findings().into_iter().map(|finding| finding.what).collect();
     let unknown = Slip::UnknownField { key: "ntasks".into(), suggestion: Some("tasks") };
-    assert_eq!(found, [Slip::BodyLacks("current_working_directory"), Slip::DirectivesInBody, unknown]);
+    assert_eq!(found, [Slip::DirectivesInBody, unknown]);
     assert_eq!(request.job(0).map(|job| (job.qos, job.num_tasks.get())), Ok((None, None)));
+}
+
+#[test]
+fn a_body_with_a_script_needs_a_folder_and_an_environment() {
+    let fault =
+        |jobs: Value| posted(&json!({"jobs": jobs, "script": "true"})).job(0).err().map(|error| error.what);
+    let job = |folder: &str, env: Value| json!({"current_working_directory": folder, "environment": env});
+    assert_eq!(fault(json!([{}])), Some(Fault::Lacks(Lack::WorkDir)));
+    assert_eq!(fault(json!([job("", json!(["A=1"]))])), Some(Fault::Lacks(Lack::WorkDir)));
+    assert_eq!(
+        fault(json!([job("/", json!(["A=1"])), job("/", json!([]))])),
+        Some(Fault::Lacks(Lack::Environment))
+    );
+    assert!(matches!(
+        fault(json!([job("/", json!("A=1"))])),
+        Some(Fault::BadField { key: "environment", .. })
+    ));
+    assert_eq!(
+        fault(json!([job("/", json!(["A"])), job("/", json!({"A": "1"})), {"container": "/c"}])),
+        None
+    );
+}
+
+#[test]
+fn a_body_without_a_script_is_judged_with_warnings() {
+    let request = posted(&json!({"job": {"tasks": 4}}));
+    let found: Vec<_> = request.findings().into_iter().map(|finding| finding.what).collect();
+    assert_eq!(found, ["current_working_directory", "environment"].map(Slip::BodyLacks));
+    assert!(request.job(0).is_ok());
 }
 
 #[test]

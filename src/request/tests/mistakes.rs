@@ -47,6 +47,17 @@ fn a_refused_argument_is_respelled_where_it_stands() {
 }
 
 #[test]
+fn the_name_that_was_meant_is_given_once() {
+    let told = |line| {
+        let error = request(line, "").errors().remove(0);
+        (error.advice(), error.correction.map(|correction| correction.summary))
+    };
+    assert_eq!(told("--partiton=a"), (None, Some("write `--partition=a`".into())));
+    assert_eq!(told("--ntask=4"), (None, Some("write `--ntasks=4`".into())));
+    assert_eq!(told("--tme=soon"), (Some("did you mean `--time`?".into()), None));
+}
+
+#[test]
 fn a_script_saved_on_windows_is_refused_and_converted() {
     let script = Some("\u{feff}#!/bin/sh\r\n#SBATCH -n 2\r\nrun\r\n".into());
     let request = Request::read(Submission { script, ..Submission::default() }, NEW);

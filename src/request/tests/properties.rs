@@ -87,7 +87,7 @@ proptest! {
 
     #[test]
     fn any_value_survives_a_directive(value in "[ -~\té]{1,12}") {
-        let request = request("", &format!("#SBATCH {}", script::quote(&format!("--comment={value}"))));
+        let request = request("", &format!("#SBATCH {}", read::directive::quote(&format!("--comment={value}"))));
         prop_assert_eq!(request.value(0, Opt::Comment), Some(value.as_str()));
     }
 

@@ -38,6 +38,10 @@ fn a_directive_that_has_to_go_is_taken_out_of_the_script() {
         ("#SBATCH --mem=4G -J 'a b'", "#SBATCH -J 'a b'"),
         ("#SBATCH -n 2 --mem=4G # two", "#SBATCH -n 2 # two"),
         ("#SBATCH --mem=4G --contiguous", ""),
+        (
+            "#SBATCH --mem=1 --mem 2 --mem=3 -H --mem=4\n#SBATCH --mem=5\n#SBATCH --mem=6 -n2",
+            "#SBATCH -H\n#SBATCH -n2",
+        ),
     ];
     for (typed, left) in cases {
         let request = edited("", typed, &per_cpu);

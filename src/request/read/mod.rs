@@ -1,70 +1,32 @@
 //! Collects the options of a submission from its script, its variables and its command line.
 
-use std::ops::Range;
+pub mod command_line;
+pub mod directive;
+pub mod getopt;
+mod pbs_bsub;
+pub mod script;
+mod typed;
 
-use super::body::Posted;
-use super::command_line::{self, Shape};
-use super::getopt::{Getopt, Item, Words};
-use super::script::{self, MAX_SCRIPT_BYTES, MAX_WORDS, Word};
+use std::collections::HashSet;
+
+pub use typed::{Corrected, Options, Source, Typed};
+
+use super::mistakes::bad_script;
+use super::mistakes::pasted::FALSE_DASHES;
 use super::{
-    Command, Dialect, Fault, Given, Limit, Located, Opt, Place, Submission, Unseen, foreign, respell,
+    Command, Dialect, Fault, Given, Limit, Located, MAX_SCRIPT_BYTES, Opt, Place, Submission, Unseen,
 };
+use directive::Word;
+use getopt::{Getopt, Item, Words};
 
 /// Slurm's own limit.
-pub(super) const MAX_COMPONENTS: usize = 128;
+pub const MAX_COMPONENTS: usize = 128;
+
+/// Of options on the command line, and of words in directives.
+pub const MAX_WORDS: usize = 20_000;
 
 /// Of faults, and of findings: after this many the point is made.
-pub(super) const MOST_REPORTED: usize = 100;
-
-/// Each overrides those before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Source {
-    Directive,
-    /// `#PBS` or `#BSUB`.
-    Foreign,
-    Variable,
-    Argument,
-}
-
-/// What differs from the submission that the user made.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Corrected {
-    pub script: bool,
-    pub env: bool,
-}
-
-#[derive(Debug)]
-pub(super) struct Typed {
-    pub submission: Submission,
-    pub dialect: Dialect,
-    pub corrected: Corrected,
-    pub options: Options,
-    pub posted: Option<Box<Posted>>,
-}
-
-/// Some words of the command line or of the directives.
-type Stretch = (Source, Range<usize>);
-
-/// All that was found in a submission.
-#[derive(Debug, Default)]
-pub(super) struct Options {
-    /// In the order of precedence.
-    pub given: Vec<Given>,
-    pub shape: Shape,
-    pub directive_words: Vec<Word>,
-    /// Directives that sbatch reads and does nothing with.
-    pub idle: Vec<Given>,
-    pub components: usize,
-    pub of_plugins: Vec<Located<Unseen>>,
-    /// Each with the words at fault, where respelling them might help.
-    pub faults: Vec<(Located<Fault>, Option<Stretch>)>,
-}
-
-impl Given {
-    fn order(&self) -> (Source, usize) {
-        (self.source, self.component)
-    }
-}
+pub const MOST_REPORTED: usize = 100;
 
 impl Typed {
     pub fn read(submission: Submission, dialect: Dialect) -> Self {
@@ -80,65 +42,24 @@ impl Typed {
             options.given.retain(|given| given.component == 0);
             options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
         }
+        options.note_shared();
         Self { submission, dialect, corrected: Corrected::default(), options, posted: None }
-    }
-
-    /// The options that sbatch goes through for a component, each overriding those before it.
-    pub fn of(&self, component: usize) -> impl DoubleEndedIterator<Item = &Given> {
-        let [first, second, third] = match self.components() {
-            1 => [&self.options.given[..], &[], &[]],
-            _ => self.parts_of(component),
-        };
-        first.iter().chain(second).chain(third)
-    }
-
-    /// A component's directives, what holds for all components, and its stretch of the command line.
-    fn parts_of(&self, component: usize) -> [&[Given]; 3] {
-        let given = &self.options.given;
-        let between = |first, last| {
-            &given[given.partition_point(|it| it.order() < first)
-                ..given.partition_point(|it| it.order() <= last)]
-        };
-        let (directives, arguments) =
-            ((Source::Directive, component), (Source::Argument, self.segment(component)));
-        [
-            between(directives, directives),
-            between((Source::Foreign, 0), (Source::Variable, 0)),
-            between(arguments, arguments),
-        ]
-    }
-
-    fn components(&self) -> usize {
-        self.options.components
-    }
-
-    /// Where the script has more components than the command line, the last stretch serves the rest.
-    fn segment(&self, component: usize) -> usize {
-        component.min(self.options.shape.segments.len().saturating_sub(1))
-    }
-
-    /// The words of the command line that are a component's options.
-    pub fn stretch(&self, component: usize) -> &Range<usize> {
-        &self.options.shape.segments[self.segment(component)]
-    }
-
-    pub fn script_read(&self) -> Option<&[u8]> {
-        self.options.script_of(&self.submission).filter(|script| script.len() <= MAX_SCRIPT_BYTES)
-    }
-
-    pub fn word(&self, source: Source, index: usize) -> &str {
-        match source {
-            Source::Argument => &self.submission.args[index],
-            _ => &self.options.directive_words[index].text,
-        }
-    }
-
-    pub fn variable(&self, name: &str) -> Option<&str> {
-        self.submission.env.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 }
 
 impl Options {
+    /// Fills `shared`, once `given` is in order.
+    pub fn note_shared(&mut self) {
+        if self.components == 1 {
+            return;
+        }
+        let mut seen = HashSet::new();
+        let is_last = |given: &&Given| seen.insert((given.order(), given.option));
+        let shared = self.given.iter().filter(|given| given.option.is_shared_by_components());
+        self.shared = shared.rev().filter(is_last).cloned().collect();
+        self.shared.reverse();
+    }
+
     fn find(&self, option: Opt) -> Option<&Given> {
         self.given.iter().find(|given| given.option == option)
     }
@@ -186,7 +107,7 @@ impl Options {
         let Some(operand) = self.shape.operand else { return };
         let words = operand..operand + 1;
         let place = Place::Arguments(words.clone());
-        if args[operand].starts_with(respell::FALSE_DASHES) {
+        if args[operand].starts_with(FALSE_DASHES) {
             let fault = Located::at(Fault::FalseDash(args[operand].clone()), place);
             self.faults.push((fault, Some((Source::Argument, operand..args.len().min(operand + 2)))));
         } else if let Some(wrap) = self.find(Opt::Wrap) {
@@ -212,7 +133,7 @@ impl Options {
         if script.len() > MAX_SCRIPT_BYTES {
             return self.refuse(Located::new(Fault::TooLarge(Limit::Script)));
         }
-        script::faults(script).into_iter().for_each(|fault| self.refuse(fault));
+        bad_script::faults(script).into_iter().for_each(|fault| self.refuse(fault));
         let (mut words, mut component) = (Vec::new(), 0);
         for line in script::lines(script).take_while(|line| !line.is_command()) {
             let Some(at) = line.directive() else { continue };
@@ -232,7 +153,7 @@ impl Options {
         }
         self.directive_words = words;
         if !self.given.iter().any(|given| given.option == Opt::IgnorePbs && given.is_on()) {
-            foreign::read(script, dialect.release, self);
+            pbs_bsub::read(script, dialect.release, self);
         }
     }
 

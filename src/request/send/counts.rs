@@ -1,42 +1,26 @@
-//! What the command works out for itself once every option is set: counts of nodes, tasks and CPUs,
-//! TRES lists, and the job's name.
+//! The counts of nodes, tasks and CPUs that the command works out for itself.
 
-use super::draft::{Draft, Weight};
-use super::values::Nodes;
-use super::{Command, Fault, Opt};
-use crate::job::{Memory, NodeSpread, Setting};
+use super::choices::Weight;
+use super::draft::Draft;
+use crate::job::{NodeSpread, Setting};
+use crate::request::options::values::Nodes;
+use crate::request::{Command, Fault, Opt};
 use crate::slurm::hostlist::HostList;
 
-const STREAMS: [&str; 3] = ["std_in", "std_out", "std_err"];
-
 /// Most counts travel in 16 bits, and one of their values means unset.
-fn narrow(count: Option<u32>) -> Option<u32> {
+fn in_16_bits(count: Option<u32>) -> Option<u32> {
     count.map(|count| count & 0xffff).filter(|&count| count != 0xfffe)
 }
 
-impl Nodes {
-    fn is_one_count(&self) -> bool {
-        self.most.is_none_or(|most| most == self.least)
-    }
-}
-
 impl Draft<'_> {
-    /// `operand` is the script, or the command to run.
-    pub(super) fn finish(&mut self, operand: Option<&str>) -> Result<(), Fault> {
-        self.check_exclusions()?;
-        self.merge_per_task()?;
-        self.check_segment()?;
-        self.apply_hint()?;
-        self.check_tasks_per_core()?;
+    pub(super) fn settle_counts(&mut self) -> Result<(), Fault> {
         self.count_hosts()?;
         let tasks = self.count_tasks()?;
         self.send_counts(tasks);
-        self.send_resources();
-        self.send_names(operand);
         Ok(())
     }
 
-    fn check_segment(&self) -> Result<(), Fault> {
+    pub(super) fn check_segment(&self) -> Result<(), Fault> {
         let (Some(segment @ 1..), Some(nodes)) = (self.segment, &self.nodes) else { return Ok(()) };
         let nodes = nodes.listed.last().copied().unwrap_or(nodes.least);
         let uneven = self.release.segment_divides_nodes && nodes > segment && nodes % segment != 0;
@@ -143,7 +127,7 @@ impl Draft<'_> {
             None => estimated_tasks,
         });
         job.num_tasks = self.tasks.map_or(Setting::Unset, Setting::Given);
-        job.cpus_per_task = narrow(self.cpus_per_task).map_or(Setting::Unset, Setting::Given);
+        job.cpus_per_task = in_16_bits(self.cpus_per_task).map_or(Setting::Unset, Setting::Given);
         job.pn_min_cpus = job.pn_min_cpus.max(self.cpus_per_task);
         match (self.nodes.take(), self.tasks, job.ntasks_per_node) {
             (Some(nodes), ..) => {
@@ -164,70 +148,10 @@ impl Draft<'_> {
             &mut job.cores_per_socket,
             &mut job.threads_per_core,
         ] {
-            *count = narrow(*count);
+            *count = in_16_bits(*count);
         }
         job.req_nodes = self.hosts.as_ref().map(HostList::to_string);
     }
-
-    fn send_resources(&mut self) {
-        let prefix = self.gres_prefix();
-        let [per_node, per_cpu, per_gpu] = self.memory;
-        let mut gres = self.gpus_per_node.and_then(|gpus| self.gpu_list(gpus));
-        for entry in self.gres.iter().flat_map(|gres| gres.split(',')) {
-            let comma = if gres.is_some() { "," } else { "" };
-            gres.get_or_insert_default().extend([comma, prefix, entry.strip_prefix(prefix).unwrap_or(entry)]);
-        }
-        let job = &mut self.job;
-        job.tres_per_node = gres;
-        job.pn_min_memory = per_node.map(Memory::PerNode).or(per_cpu.map(Memory::PerCpu));
-        job.flags.memory_set = job.pn_min_memory.is_some();
-        job.mem_per_tres = per_gpu.map(|mib| format!("{prefix}gpu:{mib}"));
-        job.cpus_per_tres = self.cpus_per_gpu.map(|cpus| format!("{prefix}gpu:{cpus}"));
-        if let Some(resources) = self.resources {
-            let comma = if job.licenses.is_some() { "," } else { "" };
-            job.licenses.get_or_insert_default().extend([comma, resources]);
-        }
-    }
-
-    fn send_names(&mut self, operand: Option<&str>) {
-        let command = self.submission.command;
-        if !self.has(Opt::JobName) {
-            let name = match (command, operand) {
-                _ if self.has(Opt::Wrap) => "wrap",
-                (Command::Salloc, _) if self.has(Opt::NoShell) => "no-shell",
-                (Command::Salloc, _) => "interactive",
-                (_, Some(path)) => path.rsplit('/').next().unwrap_or(path),
-                (_, None) => command.name(),
-            };
-            self.job.carried.set("name", name);
-        }
-        let has_input = self.has(Opt::Input);
-        let carried = &mut self.job.carried;
-        if self.job.flags.hold {
-            carried.remove("priority");
-        }
-        if let Some(here) = self.submission.work_dir.as_deref() {
-            let folder = carried.text("work_dir").map_or_else(|| here.to_owned(), |to| within(here, to));
-            carried.set("work_dir", folder);
-        }
-        if command != Command::Sbatch {
-            return STREAMS.into_iter().for_each(|stream| carried.remove(stream));
-        }
-        for stream in STREAMS {
-            if let Some(file) = carried.text(stream)
-                && let Some(folder) = carried.text("work_dir")
-            {
-                carried.set(stream, within(folder, file));
-            }
-        }
-        if !has_input {
-            carried.set("std_in", "/dev/null");
-        }
-    }
-}
-
-fn within(folder: &str, path: &str) -> String {
-    if path.starts_with('/') { path.to_owned() } else { format!("{folder}/{path}") }
 }
 
 fn first_hosts(hosts: &HostList, count: u32) -> HostList {

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::read::{Corrected, Source, Typed};
-use super::{Given, Place, Request, script};
+use crate::request::read::{Corrected, Source, Typed, directive};
+use crate::request::{Given, Place, Request, Submission};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Splice {
+pub enum Splice {
     Arguments(Range<usize>, Vec<String>),
     Script(Range<usize>, Vec<u8>),
     UnixLineBreaks,
@@ -19,11 +19,11 @@ pub(super) enum Splice {
 pub struct Correction {
     /// What to do, as in "write `--mem=1536M`".
     pub summary: String,
-    pub(super) splices: Vec<Splice>,
+    pub(in crate::request) splices: Vec<Splice>,
 }
 
 impl Correction {
-    pub(super) fn new(summary: impl Into<String>, splice: Splice) -> Self {
+    pub(in crate::request) fn new(summary: impl Into<String>, splice: Splice) -> Self {
         Self { summary: summary.into(), splices: vec![splice] }
     }
 }
@@ -44,6 +44,21 @@ fn replaced<T: Clone>(original: &[T], mut replacements: Vec<(Range<usize>, Vec<T
 }
 
 impl Typed {
+    /// Reads the submission again, changed.
+    pub fn spliced(&self, splices: &[Splice]) -> Self {
+        let (script, env) = (self.script_with(splices), self.env_with(splices));
+        let corrected = Corrected { script: script.is_some(), env: env.is_some() };
+        let original = &self.submission;
+        let submission = Submission {
+            command: original.command,
+            args: self.args_with(splices.to_vec()),
+            script: script.or_else(|| original.script.clone()),
+            env: env.unwrap_or_else(|| original.env.clone()),
+            work_dir: original.work_dir.clone(),
+        };
+        Self { corrected, ..Self::read(submission, self.dialect.clone()) }
+    }
+
     pub fn args_with(&self, splices: Vec<Splice>) -> Vec<String> {
         let ours = splices.into_iter().filter_map(|splice| match splice {
             Splice::Arguments(range, words) => Some((range, words)),
@@ -93,7 +108,7 @@ impl Typed {
         }
         let all = &self.options.directive_words;
         let (first, last) = (&all[range.start], &all[range.end - 1]);
-        let quoted: Vec<_> = words.iter().map(|word| script::quote(word)).collect();
+        let quoted: Vec<_> = words.iter().map(|word| directive::quote(word)).collect();
         let before =
             range.start.checked_sub(1).map(|before| &all[before]).filter(|word| word.line == first.line);
         let after = all.get(range.end).filter(|word| word.line == last.line);
@@ -165,27 +180,11 @@ impl Typed {
 impl Request {
     /// Reads the request again with these cures. Edits are kept.
     pub fn corrected<'a>(&self, corrections: impl IntoIterator<Item = &'a Correction>) -> Self {
-        let mut splices: Vec<_> = corrections.into_iter().flat_map(|cure| &cure.splices).cloned().collect();
-        splices.dedup();
         if self.is_body() {
             return self.clone();
         }
+        let mut splices: Vec<_> = corrections.into_iter().flat_map(|cure| &cure.splices).cloned().collect();
+        splices.dedup();
         Self { typed: self.typed.spliced(&splices).into(), ..self.clone() }
-    }
-}
-
-impl Typed {
-    pub fn spliced(&self, splices: &[Splice]) -> Self {
-        let (script, env) = (self.script_with(splices), self.env_with(splices));
-        let corrected = Corrected { script: script.is_some(), env: env.is_some() };
-        let original = &self.submission;
-        let submission = super::Submission {
-            command: original.command,
-            args: self.args_with(splices.to_vec()),
-            script: script.or_else(|| original.script.clone()),
-            env: env.unwrap_or_else(|| original.env.clone()),
-            work_dir: original.work_dir.clone(),
-        };
-        Self { corrected, ..Self::read(submission, self.dialect.clone()) }
     }
 }

@@ -4,7 +4,7 @@ const WORDS: [&str; 7] = ["today", "tomorrow", "midnight", "noon", "elevenses", 
 const UNITS: [&str; 5] = ["second", "minute", "hour", "day", "week"];
 
 /// Any run of words such as `tomorrow`, `now+2hours`, dates and times of day.
-pub(super) fn is_valid(text: &str) -> bool {
+pub fn is_valid(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     if let Some(seconds) = text.strip_prefix("uts") {
         return seconds.parse().is_ok_and(|seconds: u64| seconds >= 1_000_000);

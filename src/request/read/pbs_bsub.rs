@@ -3,10 +3,10 @@
 use compact_str::ToCompactString;
 use memchr::memmem;
 
+use super::directive::Word;
 use super::getopt::Words;
-use super::read::{Options, Source};
-use super::script::{self, MAX_WORDS, Word};
-use super::{Fault, Given, Limit, Located, Opt, Place};
+use super::{MAX_WORDS, Options, Source, script};
+use crate::request::{Fault, Given, Limit, Located, Opt, Place};
 use crate::slurm::Release;
 use crate::slurm::number::leading_or_zero;
 
@@ -17,17 +17,18 @@ const LONGEST_LIST: usize = 8192;
 
 struct Scheduler {
     mark: &'static str,
-    /// Letters that take a value, and letters that take none.
-    letters: (&'static str, &'static str),
+    /// The letters that take a value.
+    valued: &'static str,
+    switches: &'static str,
     translate: fn(char, &str, &mut Translation<'_>),
 }
 
 const SCHEDULERS: [Scheduler; 2] = [
-    Scheduler { mark: "#BSUB", letters: ("ceJmMnoqW", "x"), translate: lsf },
-    Scheduler { mark: "#PBS", letters: ("aAcCdejJklmMNopqrStuvWw", "hIVz"), translate: pbs },
+    Scheduler { mark: "#BSUB", valued: "ceJmMnoqW", switches: "x", translate: lsf },
+    Scheduler { mark: "#PBS", valued: "aAcCdejJklmMNopqrStuvWw", switches: "hIVz", translate: pbs },
 ];
 
-pub(super) fn read(script: &[u8], release: &Release, options: &mut Options) {
+pub fn read(script: &[u8], release: &Release, options: &mut Options) {
     for scheduler in
         SCHEDULERS.iter().filter(|scheduler| memmem::find(script, scheduler.mark.as_bytes()).is_some())
     {
@@ -58,8 +59,8 @@ impl Scheduler {
             while let Some(letter) = letters.next() {
                 let known = release.pbs_directory_options || self.mark != "#PBS" || !"dw".contains(letter);
                 let argument = match letters.as_str() {
-                    _ if self.letters.1.contains(letter) => Some(("", word)),
-                    _ if !known || !self.letters.0.contains(letter) => None,
+                    _ if self.switches.contains(letter) => Some(("", word)),
+                    _ if !known || !self.valued.contains(letter) => None,
                     "" => words.next().map(|next| (next.text.as_str(), next)),
                     attached => Some((attached, word)),
                 };
@@ -174,6 +175,7 @@ fn pbs(letter: char, value: &str, to: &mut Translation<'_>) {
 
 /// `-l`. sbatch looks for the names that it knows anywhere in the list, and passes over the rest.
 fn resources(mut list: &str, to: &mut Translation<'_>) {
+    // By where their values end.
     const TO_COLON: [&str; 3] = ["select", "ncpus", "mpiprocs"];
     const TO_COMMA: [&str; 18] = [
         "naccelerators",
@@ -204,7 +206,9 @@ fn resources(mut list: &str, to: &mut Translation<'_>) {
         let part = TO_COLON.iter().position(|&part| part == name);
         let value;
         (value, list) = rest.split_once(if part.is_some() { ':' } else { ',' }).unwrap_or((rest, ""));
-        part.into_iter().for_each(|part| chunk_parts[part] = true);
+        if let Some(part) = part {
+            chunk_parts[part] = true;
+        }
         match name {
             "select" => to.set(Opt::Nodes, value),
             "ncpus" => to.set(Opt::Mincpus, value),

@@ -2,11 +2,13 @@
 
 use thiserror::Error;
 
-use super::read::MAX_COMPONENTS;
-use super::script::{MAX_DIRECTIVE_BYTES, MAX_SCRIPT_BYTES, MAX_WORDS};
-use super::{Command, Located, Opt, respell, values};
+use super::pasted::odd_character;
+use crate::request::options::values;
+use crate::request::read::directive::MAX_DIRECTIVE_BYTES;
+use crate::request::read::{MAX_COMPONENTS, MAX_WORDS};
+use crate::request::{Command, Located, MAX_SCRIPT_BYTES, Opt};
 use crate::slurm::hostlist::HostList;
-use crate::slurm::spelling;
+use crate::slurm::{SlurmError, spelling};
 
 pub type RequestError = Box<Located<Fault>>;
 
@@ -26,6 +28,8 @@ pub enum Fault {
     BadValue { option: Opt, value: String },
     #[error("`{key}` must be {expected}")]
     BadField { key: &'static str, expected: &'static str },
+    #[error("the job has no `{}`", .0.key())]
+    Lacks(Lack),
     #[error("the range of nodes runs backwards, from {least} to {most}")]
     NodeRange { least: u32, most: u32 },
     #[error("`{0}` is neither an option nor the value of one")]
@@ -73,6 +77,40 @@ pub enum Fault {
     TooLarge(Limit),
 }
 
+/// What a job in slurmrestd's body cannot do without.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lack {
+    Script,
+    WorkDir,
+    Environment,
+}
+
+impl Lack {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Script => "script",
+            Self::WorkDir => "current_working_directory",
+            Self::Environment => "environment",
+        }
+    }
+
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Script => "give the text of a batch script",
+            Self::WorkDir => "name the folder that the job starts in",
+            Self::Environment => r#"give at least one variable, such as `["PATH=/usr/bin:/bin"]`"#,
+        }
+    }
+
+    fn error(self) -> SlurmError {
+        match self {
+            Self::Script => SlurmError::NoScript,
+            Self::WorkDir => SlurmError::NoWorkDir,
+            Self::Environment => SlurmError::NoEnvironment,
+        }
+    }
+}
+
 /// Where sfit stops reading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Error)]
 pub enum Limit {
@@ -105,6 +143,7 @@ impl Fault {
             | Self::BadValue { .. }
             | Self::BadField { .. }
             | Self::NodeRange { .. } => "invalid-value",
+            Self::Lacks(_) => "missing-field",
             Self::FalseDash(_) => "typographic-character",
             Self::StrayWord(_)
             | Self::ForeignWord { .. }
@@ -145,16 +184,23 @@ impl Fault {
         }
     }
 
-    pub fn advice(&self) -> Option<String> {
-        let advice = match self {
+    fn odd_character(&self) -> Option<&'static str> {
+        match self {
             Self::UnknownOption { typed: text, .. }
             | Self::StrayWord(text)
-            | Self::BadValue { value: text, .. }
-                if respell::odd_character(text).is_some() =>
-            {
-                return respell::odd_character(text)
+            | Self::BadValue { value: text, .. } => odd_character(text),
+            _ => None,
+        }
+    }
+
+    pub fn advice(&self) -> Option<String> {
+        let advice = match self {
+            _ if self.odd_character().is_some() => {
+                return self
+                    .odd_character()
                     .map(|name| format!("it holds {name}, as pasted text often does"));
             }
+            Self::Lacks(lack) => lack.advice(),
             Self::UnknownOption { suggestion: Some(name), .. } => {
                 return Some(format!("did you mean `--{name}`?"));
             }
@@ -226,6 +272,7 @@ impl Fault {
             Self::NodeRange { least, most } => {
                 format!("Maximum node count {most} is less than minimum node count {least}")
             }
+            Self::Lacks(lack) => lack.error().to_string(),
             Self::StrayWord(word) => format!("Invalid directive found in batch script: {word}"),
             Self::FalseDash(word) if command == Command::Sbatch => format!("Unable to open file {word}"),
             Self::UnmatchedQuote(quote) => format!("Unmatched `{quote}`"),
@@ -245,6 +292,15 @@ impl Fault {
             }
             _ => return None,
         })
+    }
+}
+
+impl Located<Fault> {
+    /// The fault's advice, unless that is the name that the correction already gives.
+    pub fn advice(&self) -> Option<String> {
+        let is_misspelt = matches!(self.what, Fault::UnknownOption { .. } | Fault::AmbiguousOption { .. });
+        let repeats = is_misspelt && self.correction.is_some() && self.what.odd_character().is_none();
+        if repeats { None } else { self.what.advice() }
     }
 }
 

@@ -1,17 +1,17 @@
 //! What each kind of option takes for a value. Each reader gives `None` for what sbatch refuses.
 
-use super::{Fault, Opt};
 use crate::job::{Distribution, NodeSpread, Sharing, SocketSpread, TimeLimit};
+use crate::request::{Fault, Opt};
 use crate::slurm::number::{leading, leading_or_zero};
 use crate::slurm::{Release, time};
 
 /// A list of node counts may not reach this.
 const LISTED_NODES_LIMIT: u32 = 16384;
 
-pub(super) const HINTS: [&str; 4] = ["compute_bound", "memory_bound", "multithread", "nomultithread"];
+pub const HINTS: [&str; 4] = ["compute_bound", "memory_bound", "multithread", "nomultithread"];
 
 /// The same word in any letter case.
-pub(super) fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
+pub fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
     words.iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|&(_, meaning)| meaning)
 }
 
@@ -26,12 +26,12 @@ fn small(number: i64) -> Option<u32> {
 }
 
 /// A whole number, where nothing at all counts as zero.
-pub(super) fn whole(text: &str) -> Option<u32> {
+pub fn whole(text: &str) -> Option<u32> {
     let (number, rest) = leading_or_zero(text);
     small(number).filter(|_| rest.is_empty())
 }
 
-pub(super) fn count(text: &str) -> Option<u32> {
+pub fn count(text: &str) -> Option<u32> {
     whole(text).filter(|&count| count > 0)
 }
 
@@ -42,43 +42,45 @@ fn scaled(text: &str) -> Option<u32> {
 }
 
 /// What a variable says of an option that takes no value.
-pub(super) fn is_on(text: &str) -> bool {
+pub fn is_on(text: &str) -> bool {
     text.is_empty()
         || text.eq_ignore_ascii_case("yes")
         || leading(text).is_some_and(|(n, rest)| n != 0 && rest.is_empty())
 }
 
-pub(super) fn names_a_file(hosts: &str) -> bool {
+pub fn names_a_file(hosts: &str) -> bool {
     hosts.contains('/')
 }
 
-pub(super) fn time_limit(text: &str) -> Option<TimeLimit> {
+pub fn time_limit(text: &str) -> Option<TimeLimit> {
     time::parse(text).map(|limit| if limit == TimeLimit::Minutes(0) { TimeLimit::Unlimited } else { limit })
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Nodes {
+pub struct Nodes {
     pub least: u32,
     pub most: Option<u32>,
     /// The only counts allowed, if it is not all of those between.
     pub listed: Vec<u32>,
 }
 
-/// `4`, `2-4`, `1k`, and in later releases `2,4,8` or `2-8:2`.
-pub(super) fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault>> {
-    if let Some((count @ 1.., "")) = leading(text) {
-        return small(count).map(|count| Ok(Nodes { least: count, most: Some(count), listed: Vec::new() }));
+impl Nodes {
+    pub fn is_one_count(&self) -> bool {
+        self.most.is_none_or(|most| most == self.least)
     }
+}
+
+/// `4`, `2-4`, `1k`, and in later releases `2,4,8` or `2-8:2`.
+pub fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault>> {
     let mut listed = Vec::new();
-    let (least, most) = if release.node_count_lists && text.contains([',', ':']) {
+    let (least, most) = if let Some(count) = scaled(text) {
+        (count, count)
+    } else if release.node_count_lists && text.contains([',', ':']) {
         listed = listed_nodes(text)?;
         (*listed.first()?, *listed.last()?)
     } else {
-        match text.split_once('-') {
-            Some(("", most)) => (1, scaled(most)?),
-            Some((least, most)) => (scaled(least)?, scaled(most)?),
-            None => scaled(text).map(|count| (count, count))?,
-        }
+        let (least, most) = text.split_once('-')?;
+        (if least.is_empty() { 1 } else { scaled(least)? }, scaled(most)?)
     };
     Some(match most {
         0 => Ok(Nodes { least, most: None, listed: Vec::new() }),
@@ -96,16 +98,22 @@ fn listed_nodes(text: &str) -> Option<Vec<u32>> {
             (number(first)?..number(end)?).step_by(number(step).filter(|&step| step > 0)? as usize).collect(),
         );
     }
-    let mut listed = vec![false; LISTED_NODES_LIMIT as usize];
+    let mut ranges = Vec::new();
     for part in text.split(',').filter(|part| !part.is_empty()) {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        listed.get_mut(number(first)? as usize..=number(last)? as usize)?.fill(true);
+        ranges.push(Some(number(first)?..number(last)? + 1).filter(|range| range.start <= range.end)?);
     }
-    Some((0..).zip(listed).filter_map(|(count, listed)| listed.then_some(count)).collect())
+    ranges.sort_unstable_by_key(|range| range.start);
+    let mut listed = Vec::new();
+    for range in ranges {
+        let next = listed.last().map_or(0, |last| last + 1);
+        listed.extend(range.start.max(next)..range.end);
+    }
+    Some(listed)
 }
 
 /// `-B`: sockets, cores and threads. A part that is empty or `*` asks for nothing.
-pub(super) fn layout(text: &str) -> Option<[Option<u32>; 3]> {
+pub fn layout(text: &str) -> Option<[Option<u32>; 3]> {
     let mut layout = [None; 3];
     for (least, part) in layout.iter_mut().zip(text.split(':')) {
         if !part.is_empty() && !part.starts_with('*') {
@@ -117,7 +125,7 @@ pub(super) fn layout(text: &str) -> Option<[Option<u32>; 3]> {
     Some(layout)
 }
 
-pub(super) fn sharing(text: &str, release: &Release) -> Option<Sharing> {
+pub fn sharing(text: &str, release: &Release) -> Option<Sharing> {
     let (exclusive, topology) = (Some(Sharing::Exclusive), Some(Sharing::Topology));
     let words = [
         ("", exclusive),
@@ -132,7 +140,7 @@ pub(super) fn sharing(text: &str, release: &Release) -> Option<Sharing> {
 }
 
 /// `nodes[:sockets[:cores]][,pack]`, or `plane=N`.
-pub(super) fn distribution(text: &str) -> Option<Distribution> {
+pub fn distribution(text: &str) -> Option<Distribution> {
     if after_prefix(text, "plane").is_some() {
         let size = count(text.split_once('=')?.1)?;
         return Some(Distribution { nodes: Some(NodeSpread::Plane(size)), ..Distribution::default() });
@@ -163,7 +171,7 @@ pub(super) fn distribution(text: &str) -> Option<Distribution> {
 }
 
 /// With the bits that the controller receives.
-pub(super) const MAIL_EVENTS: [(&str, u64); 13] = [
+pub const MAIL_EVENTS: [(&str, u64); 13] = [
     ("NONE", 0),
     ("BEGIN", 0x1),
     ("END", 0x2),
@@ -180,26 +188,26 @@ pub(super) const MAIL_EVENTS: [(&str, u64); 13] = [
 ];
 
 /// One known event is enough: the others are passed over.
-pub(super) fn mail_type(text: &str) -> Option<u64> {
+pub fn mail_type(text: &str) -> Option<u64> {
     let events = text.split(',').filter_map(|event| one_of(event, &MAIL_EVENTS));
     events.reduce(|events, event| if events == 0 || event == 0 { 0 } else { events | event })
 }
 
 /// As the controller receives it: above or below the middle of the range.
-pub(super) fn nice(text: &str) -> Option<u64> {
+pub fn nice(text: &str) -> Option<u64> {
     const MIDDLE: i64 = 1 << 31;
     let nice = if text.is_empty() { 100 } else { leading_or_zero(text).0 };
     (nice.abs() <= MIDDLE - 3).then(|| (MIDDLE + nice).unsigned_abs())
 }
 
-pub(super) fn priority(text: &str) -> Option<u64> {
+pub fn priority(text: &str) -> Option<u64> {
     const TOP: u64 = 0xffff_fffd;
     one_of(text, &[("TOP", TOP)])
         .or_else(|| u64::try_from(leading_or_zero(text).0).ok().filter(|&n| n <= TOP))
 }
 
 /// `[R][B][:]signal[@seconds]`.
-pub(super) fn is_signal(text: &str) -> bool {
+pub fn is_signal(text: &str) -> bool {
     const NAMES: &str =
         "HUP INT QUIT ABRT KILL ALRM TERM CHLD USR1 USR2 PIPE URG CONT STOP TSTP TTIN TTOU XCPU";
     let text = ["R", "B", "R", ":"].iter().fold(text, |text, mark| after_prefix(text, mark).unwrap_or(text));
@@ -210,7 +218,7 @@ pub(super) fn is_signal(text: &str) -> bool {
 }
 
 /// `[least-]most[:governor]`, or a governor alone, in the codes that the controller receives.
-pub(super) fn cpu_frequency(text: &str, release: &Release) -> Option<[Option<u64>; 3]> {
+pub fn cpu_frequency(text: &str, release: &Release) -> Option<[Option<u64>; 3]> {
     const USER_SPACE: u64 = 0x8080_0000;
     let levels = [
         ("lo", 0x8000_0001),
@@ -247,14 +255,14 @@ pub(super) fn cpu_frequency(text: &str, release: &Release) -> Option<[Option<u64
 }
 
 /// What follows `--gpu-bind=`.
-pub(super) fn is_gpu_binding(text: &str) -> bool {
+pub fn is_gpu_binding(text: &str) -> bool {
     let kinds = ["closest", "map_gpu:", "map:", "mask_gpu:", "mask:", "none", "per_task:", "single:"];
     let text = after_prefix(text, "verbose,").unwrap_or(text);
     kinds.iter().any(|kind| after_prefix(text, kind).is_some())
 }
 
 /// The usual values of an option that takes one of a few words.
-pub(super) fn words_of(option: Opt) -> Option<Vec<&'static str>> {
+pub fn words_of(option: Opt) -> Option<Vec<&'static str>> {
     Some(match option {
         Opt::MailType => MAIL_EVENTS.iter().map(|&(event, _)| event).collect(),
         Opt::Hint => HINTS.to_vec(),

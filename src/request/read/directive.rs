@@ -1,34 +1,20 @@
-//! A batch script's lines, and the words of its directives. Their quoting is not the shell's.
+//! The words of a directive. Their quoting is not the shell's.
 
 use std::ops::Range;
 
 use compact_str::CompactString;
-use memchr::{memchr, memmem};
 use smallvec::SmallVec;
 
-use super::splice::Splice;
-use super::{Correction, Fault, Limit, Located, Place};
+use super::MAX_WORDS;
+use super::script::{Line, is_blank};
+use crate::request::{Fault, Limit, Located, Place};
 use crate::slurm::Release;
 
-/// Sixteen times what a controller takes by default.
-pub const MAX_SCRIPT_BYTES: usize = 64 << 20;
-pub(super) const MAX_DIRECTIVE_BYTES: usize = 1 << 20;
-pub(super) const MAX_WORDS: usize = 20_000;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Line<'a> {
-    pub number: usize,
-    /// From the script's start.
-    pub start: usize,
-    /// Without the line feed.
-    pub text: &'a [u8],
-}
+pub const MAX_DIRECTIVE_BYTES: usize = 1 << 20;
 
 /// One word of a directive, with its quotes taken off.
 #[derive(Debug, Clone)]
-pub(super) struct Word {
+pub struct Word {
     pub text: CompactString,
     pub span: Range<usize>,
     pub line: usize,
@@ -51,40 +37,7 @@ impl Word {
     }
 }
 
-pub(super) fn lines(script: &[u8]) -> impl Iterator<Item = Line<'_>> {
-    let mut start = if script.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    (1..).map_while(move |number| {
-        let rest = script.get(start..).filter(|rest| !rest.is_empty())?;
-        let line = Line { number, start, text: &rest[..memchr(b'\n', rest).unwrap_or(rest.len())] };
-        start += line.text.len() + 1;
-        Some(line)
-    })
-}
-
-fn is_blank(byte: u8) -> bool {
-    byte.is_ascii_whitespace() || byte == 0x0b
-}
-
 impl Line<'_> {
-    pub fn end(&self) -> usize {
-        self.start + self.text.len()
-    }
-
-    /// The place of some of its bytes.
-    pub fn place(&self, bytes: Range<usize>) -> Place {
-        let span = self.start + bytes.start..self.start + bytes.end;
-        Place::Script { line: self.number, column: bytes.start + 1, span }
-    }
-
-    pub fn whole(&self) -> Place {
-        self.place(0..self.text.trim_ascii_end().len())
-    }
-
-    /// Neither blank nor a comment. sbatch reads no directive after the first such line.
-    pub fn is_command(&self) -> bool {
-        self.text.iter().find(|&&byte| !is_blank(byte)).is_some_and(|&byte| byte != b'#')
-    }
-
     /// Where the options start, if this is one of sbatch's own directives.
     pub fn directive(&self) -> Option<usize> {
         ["#SBATCH", "#SLURM"]
@@ -161,59 +114,11 @@ fn unquote(text: &[u8], release: &Release) -> (SmallVec<[u8; 64]>, usize, Option
 }
 
 /// Writes a word so that a directive reads it back.
-pub(super) fn quote(word: &str) -> String {
+pub fn quote(word: &str) -> String {
     if !word.bytes().any(|byte| is_blank(byte) || b"#\"'\\".contains(&byte)) {
         return word.to_owned();
     }
     let plain = word.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'-').count();
     let (name, value) = word.split_at(if word[plain..].starts_with('=') { plain + 1 } else { 0 });
     format!("{name}\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
-}
-
-pub(super) fn wrapping(command: &str) -> Vec<u8> {
-    format!("#!/bin/sh\n# This script was created by sbatch --wrap.\n\n{command}\n").into_bytes()
-}
-
-/// Why sbatch would not take these bytes for a script at all, in the order that it checks.
-pub(super) fn faults(script: &[u8]) -> Vec<Located<Fault>> {
-    if script.iter().all(|&byte| is_blank(byte)) {
-        return vec![Located::new(if script.is_empty() { Fault::EmptyScript } else { Fault::BlankScript })];
-    }
-    if script.starts_with(b"\xff\xfe") || script.starts_with(b"\xfe\xff") {
-        return vec![Located::new(Fault::Utf16)];
-    }
-    let place = |at: usize, length: usize| {
-        let start = memchr::memrchr(b'\n', &script[..at]).map_or(0, |feed| feed + 1);
-        let line = memchr::memchr_iter(b'\n', &script[..at]).count() + 1;
-        Place::Script { line, column: at - start + 1, span: at..at + length }
-    };
-    let cure =
-        |summary: &str, range, text: &str| Correction::new(summary, Splice::Script(range, text.into()));
-    let mut faults = Vec::new();
-    let body = script.strip_prefix(BYTE_ORDER_MARK).unwrap_or(script);
-    let start = script.len() - body.len();
-    if start > 0 {
-        let fault = Located::at(Fault::ByteOrderMark, place(0, start));
-        faults.push(fault.cured_by(cure("remove the byte-order mark", 0..start, "")));
-    }
-    if !body.starts_with(b"#!") {
-        let blanks = body.len() - body.trim_ascii_start().len();
-        let correction = if body[blanks..].starts_with(b"#!") {
-            cure("remove the blanks before `#!`", start..start + blanks, "")
-        } else {
-            cure("start the script with `#!/bin/bash`", start..start, "#!/bin/bash\n")
-        };
-        let first = lines(script).next().map_or(0, |line| line.text.trim_ascii_end().len());
-        faults.push(Located::at(Fault::NoInterpreter, place(start, first)).cured_by(correction));
-    }
-    if let Some(at) = memchr(0, script) {
-        faults.push(Located::at(Fault::NulByte, place(at, 1)));
-    }
-    if memchr(b'\r', script).is_some()
-        && let Some(at) = memmem::find(script, b"\r\n")
-    {
-        let correction = Correction::new("use Unix line breaks", Splice::UnixLineBreaks);
-        faults.push(Located::at(Fault::DosLineBreaks, place(at, 1)).cured_by(correction));
-    }
-    faults
 }

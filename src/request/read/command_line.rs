@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use super::getopt::{Getopt, Item, Words};
-use super::{Command, Dialect};
+use crate::request::{Command, Dialect};
 use crate::slurm::Release;
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Shape {
+pub struct Shape {
     /// The words that are options, for each stretch between colons. Never empty.
     pub segments: Vec<Range<usize>>,
     pub operand: Option<usize>,
 }
 
 /// Passes everything but operands to `each`, with the number of its component.
-pub(super) fn scan<'a, W: AsRef<str>>(
+pub fn scan<'a, W: AsRef<str>>(
     command: Command,
     args: &'a [W],
     dialect: &'a Dialect,

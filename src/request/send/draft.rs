@@ -1,31 +1,16 @@
 //! A job in the making: options are set one after another, the later overriding the earlier.
 
-use super::options::Takes;
-use super::{Command, Fault, Given, Opt, Submission, moment, values};
-use crate::job::{Carried, CoreSpec, JobDesc, Sharing};
+use compact_str::ToCompactString;
+
+use super::choices::{Choice, Weight};
+use crate::job::{CoreSpec, JobDesc, Memory, Sharing};
+use crate::request::options::{Takes, begin_time, values};
+use crate::request::{Command, Fault, Opt, Submission};
 use crate::slurm::hostlist::HostList;
-use crate::slurm::{Release, memory, time};
-
-/// Between options that exclude each other, one that was typed displaces one that was inherited.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Weight {
-    Unset,
-    Inherited,
-    /// On the command line or in the script.
-    Typed,
-}
-
-/// An option to set: one that was given, or an edit.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Choice<'a> {
-    pub option: Opt,
-    pub value: Option<&'a str>,
-    pub weight: Weight,
-    pub given: Option<&'a Given>,
-}
+use crate::slurm::{Release, memory};
 
 /// Options whose meaning depends on others wait here; the rest go straight into `job`.
-pub(super) struct Draft<'a> {
+pub struct Draft<'a> {
     pub submission: &'a Submission,
     pub release: &'a Release,
     pub job: JobDesc,
@@ -35,8 +20,9 @@ pub(super) struct Draft<'a> {
     pub cpus_per_task: Option<u32>,
     pub cpus_per_gpu: Option<u32>,
     pub tasks_per_gpu: Option<u32>,
-    /// Per node, per CPU and per GPU.
-    pub memory: [Option<u64>; 3],
+    pub mem: Option<u64>,
+    pub mem_per_cpu: Option<u64>,
+    pub mem_per_gpu: Option<u64>,
     pub hint: &'a str,
     pub hosts: Option<HostList>,
     pub gres: Option<&'a str>,
@@ -58,7 +44,9 @@ impl<'a> Draft<'a> {
             cpus_per_task: None,
             cpus_per_gpu: None,
             tasks_per_gpu: None,
-            memory: [None; 3],
+            mem: None,
+            mem_per_cpu: None,
+            mem_per_gpu: None,
             hint: "",
             hosts: None,
             gres: None,
@@ -143,8 +131,8 @@ impl<'a> Draft<'a> {
             Opt::Resources => self.resources = Some(text),
             Opt::Array => job.array_inx = owned(),
             Opt::Dependency => job.dependency = owned(),
-            Opt::Begin => job.begin = Some(owned().filter(|_| moment::is_valid(text))?),
-            Opt::Deadline => job.deadline = Some(owned().filter(|_| moment::is_valid(text))?),
+            Opt::Begin => job.begin = Some(owned().filter(|_| begin_time::is_valid(text))?),
+            Opt::Deadline => job.deadline = Some(owned().filter(|_| begin_time::is_valid(text))?),
             Opt::Time => job.time_limit = Some(values::time_limit(text)?),
             Opt::TimeMin => job.time_min = Some(values::time_limit(text)?),
             Opt::Clusters => job.carried.set("clusters", text),
@@ -175,13 +163,13 @@ impl<'a> Draft<'a> {
             Opt::Nodelist | Opt::Nodefile => self.hosts = None,
 
             Opt::Mem => {
-                self.memory[0] = Some(memory::parse(text)?);
+                self.mem = Some(memory::parse(text)?);
                 if self.submission.command == Command::Srun {
-                    self.memory[1] = None;
+                    self.mem_per_cpu = None;
                 }
             }
-            Opt::MemPerCpu => self.memory[1] = Some(memory::parse(text)?),
-            Opt::MemPerGpu => self.memory[2] = Some(memory::parse(text)?),
+            Opt::MemPerCpu => self.mem_per_cpu = Some(memory::parse(text)?),
+            Opt::MemPerGpu => self.mem_per_gpu = Some(memory::parse(text)?),
             Opt::Tmp => job.pn_min_tmp_disk = Some(memory::parse(text)?),
 
             Opt::Gres => self.gres = Some(text).filter(|_| !text.eq_ignore_ascii_case("none")),
@@ -197,91 +185,55 @@ impl<'a> Draft<'a> {
     }
 
     fn set_gres_flags(&mut self, text: &str) -> Option<()> {
-        let (flags, newer) = (&mut self.job.flags, self.release.has_tres_options);
-        let mut for_steps = false;
-        let mut words = [
-            ("enforce-binding", Some(&mut flags.gres_enforce_binding)),
-            ("disable-binding", Some(&mut flags.gres_disable_binding)),
-            ("one-task-per-sharing", newer.then_some(&mut flags.gres_one_task_per_sharing)),
-            ("multiple-tasks-per-sharing", newer.then_some(&mut flags.gres_multiple_tasks_per_sharing)),
-            (
-                "allow-task-sharing",
-                (newer && self.submission.command == Command::Srun).then_some(&mut for_steps),
-            ),
-        ];
-        let mut known = 0;
-        for (word, flag) in &mut words {
-            let Some(flag) = flag else { continue };
-            let times = text.split(',').filter(|typed| typed.eq_ignore_ascii_case(word)).count();
-            **flag = times > 0;
-            known += times;
+        let (mut enforce, mut disable, mut one_task, mut multiple_tasks) = (false, false, false, false);
+        for word in text.to_ascii_lowercase().split(',').filter(|word| !word.is_empty()) {
+            match word {
+                "enforce-binding" => enforce = true,
+                "disable-binding" => disable = true,
+                _ if !self.release.has_tres_options => return None,
+                "one-task-per-sharing" => one_task = true,
+                "multiple-tasks-per-sharing" => multiple_tasks = true,
+                "allow-task-sharing" if self.submission.command == Command::Srun => {}
+                _ => return None,
+            }
         }
-        let opposed = (flags.gres_enforce_binding && flags.gres_disable_binding)
-            || (flags.gres_one_task_per_sharing && flags.gres_multiple_tasks_per_sharing);
-        (known == text.split(',').filter(|typed| !typed.is_empty()).count() && !opposed).then_some(())
+        let flags = &mut self.job.flags;
+        (flags.gres_enforce_binding, flags.gres_disable_binding) = (enforce, disable);
+        (flags.gres_one_task_per_sharing, flags.gres_multiple_tasks_per_sharing) = (one_task, multiple_tasks);
+        let opposed = (enforce && disable) || (one_task && multiple_tasks);
+        (!opposed).then_some(())
     }
 
-    fn set_carried(&mut self, option: Opt, text: &str) -> Option<()> {
-        let check = |valid: bool| valid.then_some(());
-        let (as_text, number) = (|text: &str| Carried::from(text), Carried::Number);
-        let file = || as_text(if text.eq_ignore_ascii_case("none") { "/dev/null" } else { text });
-        let (field, value) = match option {
-            Opt::JobName => ("name", as_text(text)),
-            Opt::Output => ("std_out", file()),
-            Opt::Error => ("std_err", file()),
-            Opt::Input => ("std_in", file()),
-            Opt::Chdir => ("work_dir", as_text(text)),
-            Opt::Comment => ("comment", as_text(text)),
-            Opt::MailUser => ("mail_user", as_text(text)),
-            Opt::AcctgFreq => ("acctg_freq", as_text(text)),
-            Opt::Batch => ("batch_features", as_text(text)),
-            Opt::Bb => ("burst_buffer", as_text(text)),
-            Opt::Container => ("container", as_text(text)),
-            Opt::Context => ("req_context", as_text(text)),
-            Opt::Extra => ("extra", as_text(text)),
-            Opt::McsLabel => ("mcs_label", as_text(text)),
-            Opt::Network => ("network", as_text(text)),
-            Opt::Wckey => ("wckey", as_text(text)),
-            Opt::TresBind => ("tres_bind", as_text(text)),
-            Opt::GpuBind if !values::is_gpu_binding(text) => return None,
-            Opt::GpuBind if self.release.gres_after_slash => {
-                ("tres_bind", as_text(&format!("gres/gpu:{text}")))
-            }
-            Opt::GpuBind => ("tres_bind", as_text(&format!("gpu:{text}"))),
-            Opt::GpuFreq => ("tres_freq", as_text(&format!("gpu:{text}"))),
-            Opt::MailType => ("mail_type", number(values::mail_type(text)?)),
-            Opt::Nice => ("nice", number(values::nice(text)?)),
-            Opt::Priority if values::priority(text)? == 0 => return Some(()),
-            Opt::Priority => ("priority", number(values::priority(text)?)),
-            Opt::DelayBoot => ("delay_boot", number(time::seconds(text)?.into())),
-            Opt::Requeue => ("requeue", number(values::one_of(text, &[("", 1), ("expedite", 1)])?)),
-            Opt::Immediate if text.is_empty() || values::whole(text)? == 1 => ("immediate", number(1)),
-            Opt::Segment => {
-                self.segment = Some(values::whole(text).filter(|&nodes| nodes < 0xffff)?);
-                ("segment_size", number(self.segment?.into()))
-            }
-            Opt::Switches => {
-                let (count, wait) = text.split_once('@').unwrap_or((text, ""));
-                if let Some(seconds) = time::seconds(wait) {
-                    self.job.carried.set("wait4switch", number(seconds.into()));
-                }
-                ("req_switch", number(values::count(count)?.into()))
-            }
-            Opt::Signal => return check(values::is_signal(text)),
-            Opt::OpenMode => return check(text.starts_with(['a', 'A', 't', 'T'])),
-            Opt::KillOnInvalidDep => ("bitflags", number(values::one_of(text, &[("yes", 1), ("no", 2)])?)),
-            Opt::CpuFreq => {
-                let fields = ["cpu_freq_min", "cpu_freq_max", "cpu_freq_gov"];
-                for (field, code) in fields.into_iter().zip(values::cpu_frequency(text, self.release)?) {
-                    code.into_iter().for_each(|code| self.job.carried.set(field, number(code)));
-                }
-                return Some(());
-            }
-            Opt::NoKill => return values::one_of(text, &[("", ()), ("set", ()), ("off", ()), ("no", ())]),
-            Opt::WaitAllNodes | Opt::OomKillStep => return check(values::whole(text)? <= 1),
-            _ => return Some(()),
-        };
-        self.job.carried.set(field, value);
-        Some(())
+    /// Works out what follows from the options, once all are set. `operand` is the script, or the command to run.
+    pub fn finish(&mut self, operand: Option<&str>) -> Result<(), Fault> {
+        self.check_conflicts()?;
+        self.merge_per_task()?;
+        self.check_segment()?;
+        self.apply_hint()?;
+        self.check_tasks_per_core()?;
+        self.settle_counts()?;
+        self.send_resources();
+        self.send_names(operand);
+        Ok(())
+    }
+
+    fn send_resources(&mut self) {
+        let prefix = self.gres_prefix();
+        let mut gres = self.gpus_per_node.and_then(|gpus| self.gpu_list(gpus));
+        for entry in self.gres.iter().flat_map(|gres| gres.split(',')) {
+            let comma = if gres.is_some() { "," } else { "" };
+            gres.get_or_insert_default().extend([comma, prefix, entry.strip_prefix(prefix).unwrap_or(entry)]);
+        }
+        let per_gpu = |amount: u64| [prefix, "gpu:", &amount.to_compact_string()].concat();
+        let job = &mut self.job;
+        job.tres_per_node = gres;
+        job.pn_min_memory = self.mem.map(Memory::PerNode).or(self.mem_per_cpu.map(Memory::PerCpu));
+        job.flags.memory_set = job.pn_min_memory.is_some();
+        job.mem_per_tres = self.mem_per_gpu.map(per_gpu);
+        job.cpus_per_tres = self.cpus_per_gpu.map(u64::from).map(per_gpu);
+        if let Some(resources) = self.resources {
+            let comma = if job.licenses.is_some() { "," } else { "" };
+            job.licenses.get_or_insert_default().extend([comma, resources]);
+        }
     }
 }

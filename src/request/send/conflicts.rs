@@ -1,8 +1,10 @@
 //! Options that exclude each other: which gives way, and when the command refuses both.
 
-use super::draft::{Draft, Weight};
-use super::{Fault, Opt, values};
+use super::choices::Weight;
+use super::draft::Draft;
 use crate::job::NodeSpread;
+use crate::request::options::values;
+use crate::request::{Fault, Opt};
 
 const MEMORY: [Opt; 3] = [Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
 
@@ -22,7 +24,7 @@ impl Draft<'_> {
         self.weight(first) == self.weight(second)
     }
 
-    pub(super) fn check_exclusions(&mut self) -> Result<(), Fault> {
+    pub(super) fn check_conflicts(&mut self) -> Result<(), Fault> {
         let release = self.release;
         let gpu_in_gres = self.gres.is_some_and(|gres| {
             gres.split(',').any(|entry| entry.strip_prefix("gres/").unwrap_or(entry).starts_with("gpu"))
@@ -80,14 +82,16 @@ impl Draft<'_> {
         if let (Some(first), Some(second)) = (rivals.next(), rivals.next()) {
             return Err(Fault::Conflict(first, second));
         }
-        for (amount, weight) in self.memory.iter_mut().zip(weights) {
+        for (amount, weight) in
+            [&mut self.mem, &mut self.mem_per_cpu, &mut self.mem_per_gpu].into_iter().zip(weights)
+        {
             amount.take_if(|_| weight < heaviest);
         }
         Ok(())
     }
 
     /// The option that makes the command drop a hint without a word.
-    pub(super) fn rival_of_hint(&self) -> Option<Opt> {
+    pub fn rival_of_hint(&self) -> Option<Opt> {
         let rivals = [Opt::NtasksPerCore, Opt::ThreadsPerCore, Opt::ExtraNodeInfo, Opt::CpuBind];
         let newer = [Opt::CoresPerSocket, Opt::SocketsPerNode].into_iter().filter(|&option| {
             self.release.hint_excludes_sockets_and_cores && self.weight(option) == Weight::Typed
@@ -96,7 +100,7 @@ impl Draft<'_> {
         rivals.into_iter().chain(newer).find(|&rival| hint != Weight::Unset && self.weight(rival) >= hint)
     }
 
-    pub(super) fn apply_hint(&mut self) -> Result<(), Fault> {
+    pub fn apply_hint(&mut self) -> Result<(), Fault> {
         if !self.has(Opt::Hint) || self.rival_of_hint().is_some() {
             return Ok(());
         }
@@ -108,9 +112,8 @@ impl Draft<'_> {
             (job.sockets_per_node, job.cores_per_socket) = (None, None);
         }
         for word in self.hint.split([',', ';']) {
-            let known = values::HINTS.map(|word| (word, word));
             job.threads_per_core = Some(1);
-            match values::one_of(word, &known) {
+            match values::HINTS.into_iter().find(|hint| word.eq_ignore_ascii_case(hint)) {
                 Some("compute_bound") => (job.sockets_per_node, job.cores_per_socket) = (None, None),
                 Some("memory_bound") => job.cores_per_socket = Some(1),
                 Some("multithread") => {

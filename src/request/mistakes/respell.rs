@@ -2,37 +2,19 @@
 
 use std::ops::Range;
 
-use super::draft::{Choice, Draft};
-use super::getopt::{self, Getopt, Item};
-use super::read::{Source, Typed};
-use super::{Correction, Given, Opt, script, values};
-use crate::job::TimeLimit;
+use super::loose_values::{loose_memory, loose_time, with_patterns};
+use super::pasted::{FALSE_BLANKS, FALSE_DASHES, FALSE_QUOTES, INVISIBLE, OPENING_QUOTES};
+use crate::request::options::values;
+use crate::request::read::getopt::{Getopt, Item};
+use crate::request::read::{Source, Typed, directive, getopt};
+use crate::request::send::choices::Choice;
+use crate::request::send::draft::Draft;
+use crate::request::{Correction, Given, Opt};
 use crate::slurm::memory::Mib;
 use crate::slurm::spelling;
 
-pub(super) const FALSE_DASHES: [char; 6] =
-    ['\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2014}', '\u{2212}'];
-const FALSE_BLANKS: [char; 5] = ['\u{a0}', '\u{2002}', '\u{2003}', '\u{2009}', '\u{202f}'];
-const FALSE_QUOTES: [char; 4] = ['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}'];
-const OPENING_QUOTES: [char; 2] = ['\u{2018}', '\u{201c}'];
-const INVISIBLE: [char; 3] = ['\u{ad}', '\u{200b}', '\u{feff}'];
-
 /// More words than any real directive has. Respelling is tried for each fault, so it has to be short.
 const MOST_WORDS: usize = 64;
-
-/// What word processors and web pages put in place of plain characters.
-pub(super) fn odd_character(text: &str) -> Option<&'static str> {
-    if text.is_ascii() {
-        return None;
-    }
-    let kinds: [(&[char], _); 4] = [
-        (&FALSE_DASHES, "a typographic dash"),
-        (&FALSE_BLANKS, "a no-break or typographic space"),
-        (&FALSE_QUOTES, "a typographic quote"),
-        (&INVISIBLE, "an invisible character"),
-    ];
-    kinds.into_iter().find(|(characters, _)| text.contains(*characters)).map(|(_, name)| name)
-}
 
 impl Typed {
     pub fn accepts(&self, given: &Given) -> bool {
@@ -69,7 +51,7 @@ impl Typed {
         }
         let typed: Vec<_> = range.clone().map(|index| self.word(source, index)).collect();
         let words = self.with_better_values(self.with_better_names(&typed), source)?;
-        let shown: Vec<_> = words.iter().map(|word| script::quote(word)).collect();
+        let shown: Vec<_> = words.iter().map(|word| directive::quote(word)).collect();
         let summary = format!("write `{}`", shown.join(" "));
         (words != typed).then(|| Correction::new(summary, self.reword(source, range, words)))
     }
@@ -154,56 +136,4 @@ fn continues(last: &str, word: &str) -> bool {
     let unit =
         unit && (loose_memory(&format!("1{word}")).is_some() || loose_time(&format!("1{word}")).is_some());
     !word.starts_with('-') && (unit || word.starts_with(['=', ',']) || last.ends_with(['=', ',']))
-}
-
-/// A number that may have a fraction, and what follows it.
-fn quantity(text: &str) -> Option<(f64, &str)> {
-    let (number, rest) =
-        text.split_at(text.bytes().take_while(|&byte| byte.is_ascii_digit() || byte == b'.').count());
-    Some((number.parse().ok().filter(|&number| number < 1e12)?, rest.trim_start()))
-}
-
-/// `1.5G`, `4GiB` or `4 gb`, in MiB.
-fn loose_memory(text: &str) -> Option<u64> {
-    let (number, unit) = quantity(text.trim())?;
-    let unit = unit.trim_end_matches(['b', 'B', 'o']).trim_end_matches(['i', 'I']);
-    let scale =
-        values::one_of(unit, &[("k", 1.0 / 1024.0), ("m", 1.0), ("g", 1024.0), ("t", 1024.0 * 1024.0)]);
-    let scale =
-        scale.or(text.ends_with(|c: char| c.is_ascii_digit()).then_some(1.0).filter(|_| unit.is_empty()))?;
-    Some((number * scale).ceil() as u64)
-}
-
-/// `1h`, `1.5 hours`, `2d12h` or `1:02:00:00`.
-fn loose_time(text: &str) -> Option<TimeLimit> {
-    if text.matches(':').count() == 3 {
-        return values::time_limit(&text.replacen(':', "-", 1));
-    }
-    let units = [("seconds secs", 1.0 / 60.0), ("minutes mins", 1.0), ("hours hrs", 60.0), ("days", 1440.0)];
-    let text = text.trim().to_ascii_lowercase();
-    let (mut rest, mut minutes) = (text.as_str(), 0.0);
-    while !rest.is_empty() {
-        let (number, after) = quantity(rest)?;
-        let (unit, after) = after.split_at(after.bytes().take_while(u8::is_ascii_alphabetic).count());
-        let named = |names: &str| !unit.is_empty() && names.split(' ').any(|name| name.starts_with(unit));
-        minutes += number * units.iter().find(|(names, _)| named(names))?.1;
-        rest = after.trim_start();
-    }
-    (minutes > 0.0).then(|| TimeLimit::Minutes(minutes.ceil() as u32))
-}
-
-/// A file name with Slurm's own patterns in place of the variables that have one.
-fn with_patterns(name: &str) -> Option<String> {
-    let patterns = [
-        ("SLURM_ARRAY_JOB_ID", "%A"),
-        ("SLURM_ARRAY_TASK_ID", "%a"),
-        ("SLURM_JOB_NAME", "%x"),
-        ("SLURM_JOB_ID", "%j"),
-        ("SLURM_JOBID", "%j"),
-        ("USER", "%u"),
-    ];
-    let name = patterns.iter().fold(name.to_owned(), |name, (variable, pattern)| {
-        name.replace(&format!("${{{variable}}}"), pattern).replace(&format!("${variable}"), pattern)
-    });
-    (!name.contains('$')).then_some(name)
 }

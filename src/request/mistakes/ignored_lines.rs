@@ -2,12 +2,13 @@
 
 use memchr::memmem;
 
-use super::read::MOST_REPORTED;
-use super::script::{self, Line};
-use super::splice::Splice;
-use super::{Correction, Finding, Located, Slip, respell};
+use super::pasted::FALSE_DASHES;
+use crate::request::edit::splice::Splice;
+use crate::request::read::script::Line;
+use crate::request::read::{MAX_WORDS, MOST_REPORTED, script};
+use crate::request::{Correction, Finding, Located, Slip};
 
-pub(super) fn directives(script: &[u8], found: &mut Vec<Finding>) {
+pub fn find(script: &[u8], found: &mut Vec<Finding>) {
     found.extend(carriage_returns(script));
     let mut lines = script::lines(script);
     let mut first_command = None;
@@ -49,11 +50,11 @@ fn near_miss(line: &Line<'_>) -> Option<Finding> {
     if !(5..=7).contains(&length) || hashes > 1 || usage || (hashes == 0 && word != b"SBATCH") {
         return None;
     }
-    let close = strsim::osa_distance(&String::from_utf8_lossy(word).to_uppercase(), "SBATCH") <= 1;
+    let is_close = || strsim::osa_distance(&String::from_utf8_lossy(word).to_uppercase(), "SBATCH") <= 1;
     let rest = String::from_utf8_lossy(&rest[..rest.len().min(16)]);
     let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ':');
     let prose = before.ends_with(b" ") && !word.iter().all(u8::is_ascii_uppercase);
-    (close && !prose && (rest.starts_with('-') || rest.starts_with(respell::FALSE_DASHES))).then(|| {
+    (!prose && (rest.starts_with('-') || rest.starts_with(FALSE_DASHES)) && is_close()).then(|| {
         let splice = Splice::Script(line.start..line.start + mark.len(), b"#SBATCH".to_vec());
         Located::at(Slip::NearMiss(String::from_utf8_lossy(mark).into_owned()), line.place(0..mark.len()))
             .cured_by(Correction::new("write `#SBATCH`", splice))
@@ -72,7 +73,7 @@ fn late<'a>(command: Line<'a>, after: impl Iterator<Item = Line<'a>>) -> Option<
             None if memmem::find(line.text, b"#!/").is_some() => break,
             None => document_end = here_document(line.text),
         }
-        if late.len() == script::MAX_WORDS {
+        if late.len() == MAX_WORDS {
             break;
         }
     }
@@ -91,14 +92,4 @@ fn here_document(line: &[u8]) -> Option<&[u8]> {
     let start = after.iter().position(|byte| !b"- \t'\"\\".contains(byte))?;
     let word = after[start..].split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next()?;
     word.first().is_some_and(|first| !first.is_ascii_digit()).then_some(word)
-}
-
-/// A shell script that never looks at `$1` or `$@`.
-pub(super) fn takes_no_arguments(script: &[u8]) -> bool {
-    let is_shell = script::lines(script).next().is_some_and(|line| memmem::find(line.text, b"sh").is_some());
-    let looks = memchr::memchr_iter(b'$', script).any(|at| {
-        let after = &script[at + 1..];
-        after.strip_prefix(b"{").unwrap_or(after).first().is_some_and(|byte| b"123456789@*#".contains(byte))
-    });
-    is_shell && !looks && memmem::find(script, b"getopts").is_none()
 }

@@ -1,9 +1,9 @@
 //! An edited request as something to submit, in the user's own words wherever they still hold.
 
-use super::edit::{Change, To};
-use super::read::Source;
 use super::splice::Splice;
-use super::{Given, Opt, Request};
+use super::{Change, To};
+use crate::request::read::Source;
+use crate::request::{Given, Opt, Request};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Written {
@@ -22,13 +22,7 @@ impl Request {
         if !self.needs_more_than_args() {
             return Written { args: self.edited_args(), script: None, env: None };
         }
-        // One at a time, because two options may share a word or a line.
-        let mut rest = self.clone();
-        loop {
-            let next = rest.obstacles().find_map(|given| rest.typed.without(given));
-            let Some(splice) = next else { break };
-            rest.typed = rest.typed.spliced(&[splice]).into();
-        }
+        let rest = self.without_obstacles();
         Written {
             args: self.edited_args(),
             script: rest.typed.script_with(&[]),
@@ -40,6 +34,25 @@ impl Request {
     pub fn needs_more_than_args(&self) -> bool {
         let corrected = self.typed.corrected;
         corrected.script || corrected.env || self.obstacles().any(|given| given.source != Source::Foreign)
+    }
+
+    /// Neighbours may share a word or the blanks between them, so each round takes out only those that are apart.
+    fn without_obstacles(&self) -> Self {
+        let mut rest = self.clone();
+        loop {
+            let mut obstacles: Vec<_> = rest.obstacles().collect();
+            obstacles.sort_by_key(|given| (given.source, given.words.range.start));
+            obstacles.dedup_by(|later, earlier| {
+                let in_script = later.source == Source::Directive && earlier.source == Source::Directive;
+                in_script && later.words.range.start <= earlier.words.range.end
+            });
+            let splices: Vec<_> =
+                obstacles.into_iter().filter_map(|given| rest.typed.without(given)).collect();
+            if splices.is_empty() {
+                return rest;
+            }
+            rest.typed = rest.typed.spliced(&splices).into();
+        }
     }
 
     /// What the command line cannot undo: an option that is to go, or a value that is refused even when

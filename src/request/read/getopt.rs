@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::options::Takes;
-use super::{Command, Dialect, Fault, Opt, Plugins};
+use crate::request::options::Takes;
+use crate::request::{Command, Dialect, Fault, Opt, Plugins};
 use crate::slurm::{Release, spelling};
 
 /// What people type from habit with other schedulers, or older releases.
@@ -21,7 +21,7 @@ const HABITS: [(&str, &str); 9] = [
 
 /// Which of a list of words an option stands in.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Words {
+pub struct Words {
     pub range: Range<usize>,
     /// Where a short option's letter is in the first word; 0 for a long option.
     pub letter: usize,
@@ -29,7 +29,7 @@ pub(super) struct Words {
     pub value: usize,
 }
 
-pub(super) enum Item<'a> {
+pub enum Item<'a> {
     Option(Opt, Option<&'a str>),
     Plugin {
         name: &'a str,
@@ -41,7 +41,7 @@ pub(super) enum Item<'a> {
 }
 
 /// Goes on after a fault or an operand, so that one pass finds every mistake.
-pub(super) struct Getopt<'a, W> {
+pub struct Getopt<'a, W> {
     words: &'a [W],
     command: Command,
     dialect: &'a Dialect,
@@ -170,12 +170,12 @@ impl<'a, W: AsRef<str>> Iterator for Getopt<'a, W> {
     }
 }
 
-pub(super) fn by_letter(letter: char, command: Command, release: &Release) -> Option<Opt> {
+pub fn by_letter(letter: char, command: Command, release: &Release) -> Option<Opt> {
     Opt::all().find(|option| option.short() == Some(letter) && option.is_offered(command, release))
 }
 
 /// The option of that name or the only one that begins so; failing that, all that begin so.
-pub(super) fn by_name(name: &str, command: Command, release: &Release) -> Result<Opt, Vec<&'static str>> {
+pub fn by_name(name: &str, command: Command, release: &Release) -> Result<Opt, Vec<&'static str>> {
     let offered = |option: &Opt| option.is_offered(command, release);
     if let Some(option) = Opt::named(name).filter(offered) {
         return Ok(option);
@@ -190,7 +190,7 @@ pub(super) fn by_name(name: &str, command: Command, release: &Release) -> Result
     }
 }
 
-pub(super) fn suggestion(name: &str, command: Command, release: &Release) -> Option<&'static str> {
+pub fn suggestion(name: &str, command: Command, release: &Release) -> Option<&'static str> {
     if Opt::named(name).is_some() {
         // Spelled right, but of another command or release.
         return None;

@@ -1,14 +1,10 @@
 //! The one table of the options of sbatch, salloc and srun.
 
-use std::fmt;
-
-use compact_str::CompactStringExt;
-
-use super::Command;
+use crate::request::Command;
 use crate::slurm::Release;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Takes {
+pub enum Takes {
     Nothing,
     /// A value, but only in the same word.
     Maybe,
@@ -17,26 +13,27 @@ pub(super) enum Takes {
 
 /// Whether the components of a heterogeneous job each have their own value, or pass it on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Scope {
+pub enum Scope {
     Own,
     Shared,
 }
 
-const BATCH: u8 = 1 << Command::Sbatch as u8;
+pub const BATCH: u8 = 1 << Command::Sbatch as u8;
 const ALLOC: u8 = 1 << Command::Salloc as u8;
-const RUN: u8 = 1 << Command::Srun as u8;
-const ALL: u8 = BATCH | ALLOC | RUN;
+pub const RUN: u8 = 1 << Command::Srun as u8;
+pub const ALL: u8 = BATCH | ALLOC | RUN;
 
-struct Row {
-    option: Opt,
-    long: &'static str,
-    short: Option<char>,
-    takes: Takes,
-    commands: u8,
-    scope: Scope,
+pub struct Row {
+    pub option: Opt,
+    pub long: &'static str,
+    pub short: Option<char>,
+    pub takes: Takes,
+    /// A bit for each [`Command`] that has it.
+    pub commands: u8,
+    pub scope: Scope,
     /// The later prevails. `*` stands for `SBATCH`, `SALLOC` or, for srun, `SLURM`.
-    variables: &'static [&'static str],
-    exists: fn(&Release) -> bool,
+    pub variables: &'static [&'static str],
+    pub exists: fn(&Release) -> bool,
 }
 
 macro_rules! options {
@@ -48,7 +45,7 @@ macro_rules! options {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opt { $($option,)* }
 
-        const ROWS: &[Row] = &[$(Row {
+        pub const ROWS: &[Row] = &[$(Row {
             option: Opt::$option,
             long: $long,
             short: options!(@short $short),
@@ -61,19 +58,19 @@ macro_rules! options {
 
         /// The first option with this long name. srun's `--wait` is the only one to share its name.
         #[allow(unreachable_patterns)]
-        fn with_name(name: &str) -> Option<Opt> {
+        pub fn with_name(name: &str) -> Option<Opt> {
             match name { $($long => Some(Opt::$option),)* _ => None }
         }
 
         /// The option that lists this variable, spelt as in the table.
-        fn with_variable(name: &str) -> Option<Opt> {
+        pub fn with_variable(name: &str) -> Option<Opt> {
             match name { $($($variable => Some(Opt::$option),)*)* _ => None }
         }
     };
 }
 
 options! {
-    // What the job asks for. These come first because they are looked up most.
+    // What the job asks for: everything down to `Clusters`.
     Partition "partition" 'p' Value [ALL] Own ["*_PARTITION"];
     Time "time" 't' Value [ALL] Shared ["*_TIMELIMIT"];
     Nodes "nodes" 'N' Value [ALL] Own ["SLURM_JOB_NUM_NODES"];
@@ -242,117 +239,9 @@ options! {
     X11 "x11" _ Maybe [ALLOC|RUN] Shared [];
 }
 
-const OTHER_NAMES: [(&str, Opt); 4] = [
+pub const OTHER_NAMES: [(&str, Opt); 4] = [
     ("cluster", Opt::Clusters),
     ("cpu_bind", Opt::CpuBind),
     ("pack-group", Opt::HetGroup),
     ("tasks-per-node", Opt::NtasksPerNode),
 ];
-
-impl Opt {
-    pub(super) const COUNT: usize = ROWS.len();
-
-    /// The long name, without dashes.
-    pub fn name(self) -> &'static str {
-        self.row().long
-    }
-
-    /// The option with exactly this long name, in any command or release.
-    pub fn named(name: &str) -> Option<Self> {
-        with_name(name)
-            .or_else(|| OTHER_NAMES.iter().find(|(other, _)| *other == name).map(|&(_, option)| option))
-    }
-
-    /// Whether the command takes this variable for one of its options.
-    pub fn is_variable(name: &str, command: Command, release: &Release) -> bool {
-        Self::of_variable(name, command, release).is_some()
-    }
-
-    /// Whether it can change what the job gets, or whether it runs.
-    pub fn bears_on_resources(self) -> bool {
-        self <= Self::Clusters
-    }
-
-    /// As one word of a command line.
-    pub(super) fn with(self, value: Option<&str>) -> String {
-        match value {
-            Some(value) => ["--", self.name(), "=", value].concat(),
-            None => self.to_string(),
-        }
-    }
-
-    pub(super) fn all() -> impl Iterator<Item = Self> {
-        ROWS.iter().map(|row| row.option)
-    }
-
-    pub(super) fn names() -> impl Iterator<Item = (&'static str, Self)> {
-        ROWS.iter().map(|row| (row.long, row.option)).chain(OTHER_NAMES)
-    }
-
-    pub(super) fn short(self) -> Option<char> {
-        self.row().short
-    }
-
-    pub(super) fn is_shared_by_components(self) -> bool {
-        self.row().scope == Scope::Shared
-    }
-
-    /// sbatch acts on these before it has read the script, so as directives they do nothing.
-    pub(super) fn is_for_command_line_only(self) -> bool {
-        matches!(self, Self::Help | Self::Usage | Self::Version | Self::Quiet | Self::Verbose | Self::Wrap)
-    }
-
-    pub(super) fn takes(self, release: &Release) -> Takes {
-        match self {
-            Self::Requeue if !release.has_external_jobs => Takes::Nothing,
-            Self::GetUserEnv if !release.has_external_jobs => Takes::Maybe,
-            _ => self.row().takes,
-        }
-    }
-
-    pub(super) fn is_offered(self, command: Command, release: &Release) -> bool {
-        let commands = match self {
-            Self::ResvPorts if !release.has_tres_options => RUN,
-            Self::Parsable if !release.has_external_jobs => BATCH,
-            Self::Uid | Self::Gid if release.has_power_option => ALL,
-            _ => self.row().commands,
-        };
-        commands & (1 << command as u8) != 0 && (self.row().exists)(release)
-    }
-
-    /// The option that a variable sets for the command, and its rank among that option's: the highest prevails.
-    pub(super) fn of_variable(variable: &str, command: Command, release: &Release) -> Option<(Self, usize)> {
-        let (prefix, rest) = variable.split_once('_')?;
-        let own = match command {
-            Command::Sbatch => "SBATCH",
-            Command::Salloc => "SALLOC",
-            Command::Srun => "SLURM",
-        };
-        let read = match variable {
-            "SLURM_HINT" | "SLURM_CLUSTERS" => true,
-            "SBATCH_SEGMENT_SIZE" | "SALLOC_SEGMENT_SIZE" if !release.has_external_jobs => false,
-            "SLURM_CPUS_PER_TASK" if !release.srun_inherits_cpus_per_task => false,
-            "SRUN_CPUS_PER_TASK" if release.srun_inherits_cpus_per_task => false,
-            _ => prefix == own || (command == Command::Srun && prefix == "SRUN"),
-        };
-        let listed = |name: &str| {
-            let option = with_variable(name)?;
-            Some((option, option.row().variables.iter().position(|known| *known == name)?))
-        };
-        if !read {
-            return None;
-        }
-        listed(variable).or_else(|| listed(&["*_", rest].concat_compact()).filter(|_| prefix == own))
-    }
-
-    fn row(self) -> &'static Row {
-        &ROWS[self as usize]
-    }
-}
-
-/// The long name with its dashes.
-impl fmt::Display for Opt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--{}", self.name())
-    }
-}

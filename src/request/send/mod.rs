@@ -1,9 +1,16 @@
 //! From a request to the job that the command sends, or to the reasons why it sends none.
 
-use super::draft::Draft;
+mod carried;
+pub mod choices;
+mod conflicts;
+mod counts;
+pub mod draft;
+mod per_task;
+
 use super::read::MOST_REPORTED;
 use super::{Fault, Given, Located, Place, Request, RequestError};
 use crate::job::JobDesc;
+use draft::Draft;
 
 impl Request {
     /// The component as the command sends it, before its check of GRES.
@@ -44,6 +51,10 @@ impl Request {
             let room = MOST_REPORTED.saturating_sub(errors.len());
             errors.extend(refused.take(room).map(|(fault, given)| self.bad_value(fault, given)));
             between_options.extend(self.finish(&mut draft, component).err());
+        }
+        if errors.len() == MOST_REPORTED {
+            // There may be thousands more, so these would not cure it.
+            errors.iter_mut().for_each(|error| error.correction = None);
         }
         errors.sort_by_key(|error| order_found(error));
         // One slip on a line can upset several of its words.

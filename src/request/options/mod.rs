@@ -1,0 +1,128 @@
+//! The options of sbatch, salloc and srun: their names, their variables, and who has which.
+
+pub mod begin_time;
+mod table;
+pub mod tres_per_task;
+pub mod values;
+
+use std::fmt;
+
+use compact_str::CompactStringExt;
+
+pub use table::{Opt, Takes};
+
+use super::Command;
+use crate::slurm::Release;
+use table::{ALL, BATCH, OTHER_NAMES, ROWS, RUN, Row, Scope, with_name, with_variable};
+
+impl Opt {
+    pub(in crate::request) const COUNT: usize = ROWS.len();
+
+    /// The long name, without dashes.
+    pub fn name(self) -> &'static str {
+        self.row().long
+    }
+
+    /// The option with exactly this long name, in any command or release.
+    pub fn named(name: &str) -> Option<Self> {
+        with_name(name)
+            .or_else(|| OTHER_NAMES.iter().find(|(other, _)| *other == name).map(|&(_, option)| option))
+    }
+
+    /// Whether the command takes this variable for one of its options.
+    pub fn is_variable(name: &str, command: Command, release: &Release) -> bool {
+        Self::of_variable(name, command, release).is_some()
+    }
+
+    /// Whether it can change what the job gets, or whether it runs.
+    pub fn bears_on_resources(self) -> bool {
+        self <= Self::Clusters
+    }
+
+    /// As one word of a command line.
+    pub(in crate::request) fn with(self, value: Option<&str>) -> String {
+        match value {
+            Some(value) => ["--", self.name(), "=", value].concat(),
+            None => self.to_string(),
+        }
+    }
+
+    pub(in crate::request) fn all() -> impl Iterator<Item = Self> {
+        ROWS.iter().map(|row| row.option)
+    }
+
+    pub(in crate::request) fn names() -> impl Iterator<Item = (&'static str, Self)> {
+        ROWS.iter().map(|row| (row.long, row.option)).chain(OTHER_NAMES)
+    }
+
+    pub(in crate::request) fn short(self) -> Option<char> {
+        self.row().short
+    }
+
+    pub(in crate::request) fn is_shared_by_components(self) -> bool {
+        self.row().scope == Scope::Shared
+    }
+
+    /// sbatch acts on these before it has read the script, so as directives they do nothing.
+    pub(in crate::request) fn is_for_command_line_only(self) -> bool {
+        matches!(self, Self::Help | Self::Usage | Self::Version | Self::Quiet | Self::Verbose | Self::Wrap)
+    }
+
+    pub(in crate::request) fn takes(self, release: &Release) -> Takes {
+        match self {
+            Self::Requeue if !release.has_external_jobs => Takes::Nothing,
+            Self::GetUserEnv if !release.has_external_jobs => Takes::Maybe,
+            _ => self.row().takes,
+        }
+    }
+
+    pub(in crate::request) fn is_offered(self, command: Command, release: &Release) -> bool {
+        let commands = match self {
+            Self::ResvPorts if !release.has_tres_options => RUN,
+            Self::Parsable if !release.has_external_jobs => BATCH,
+            Self::Uid | Self::Gid if release.has_power_option => ALL,
+            _ => self.row().commands,
+        };
+        commands & (1 << command as u8) != 0 && (self.row().exists)(release)
+    }
+
+    /// The option that a variable sets for the command, and its rank among that option's: the highest prevails.
+    pub(in crate::request) fn of_variable(
+        variable: &str,
+        command: Command,
+        release: &Release,
+    ) -> Option<(Self, usize)> {
+        let (prefix, rest) = variable.split_once('_')?;
+        let own = match command {
+            Command::Sbatch => "SBATCH",
+            Command::Salloc => "SALLOC",
+            Command::Srun => "SLURM",
+        };
+        let read = match variable {
+            "SLURM_HINT" | "SLURM_CLUSTERS" => true,
+            "SBATCH_SEGMENT_SIZE" | "SALLOC_SEGMENT_SIZE" if !release.has_external_jobs => false,
+            "SLURM_CPUS_PER_TASK" if !release.srun_inherits_cpus_per_task => false,
+            "SRUN_CPUS_PER_TASK" if release.srun_inherits_cpus_per_task => false,
+            _ => prefix == own || (command == Command::Srun && prefix == "SRUN"),
+        };
+        let listed = |name: &str| {
+            let option = with_variable(name)?;
+            Some((option, option.row().variables.iter().position(|known| *known == name)?))
+        };
+        if !read {
+            return None;
+        }
+        listed(variable).or_else(|| listed(&["*_", rest].concat_compact()).filter(|_| prefix == own))
+    }
+
+    fn row(self) -> &'static Row {
+        &ROWS[self as usize]
+    }
+}
+
+/// The long name with its dashes.
+impl fmt::Display for Opt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--{}", self.name())
+    }
+}

@@ -23,6 +23,7 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::report::escape::visible;
 use output::{Failure, Status};
 use shared::Shared;
 use words::Words;
@@ -117,8 +118,17 @@ fn run(words: &Words) -> Result<Status, Failure> {
     let words = words.for_clap(&all);
     match all.try_get_matches_from(&words).and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
         Ok(cli) => dispatch(cli),
-        Err(error) => sbatch::despite(&error, &words).unwrap_or_else(|| error.exit()),
+        Err(error) => sbatch::despite(&error, &words).unwrap_or_else(|| Ok(usage(&error))),
     }
+}
+
+/// Prints the help, or what is wrong with the words. clap would quote a control character raw.
+fn usage(error: &clap::Error) -> Status {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    error.to_string().lines().for_each(|line| output::eprint(&format!("{}\n", visible(line))));
+    Status::Failed
 }
 
 pub fn main() -> ExitCode {

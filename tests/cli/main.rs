@@ -19,6 +19,7 @@ mod packaging;
 mod policy;
 mod recorded;
 mod replay;
+mod robustness;
 mod sbatch;
 mod site;
 mod steps;

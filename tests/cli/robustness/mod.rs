@@ -1,0 +1,5 @@
+//! The promises of docs/robustness.md that hold for every command.
+
+mod limits;
+mod saved;
+mod terminal;

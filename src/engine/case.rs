@@ -11,6 +11,7 @@ use crate::request::Opt;
 use crate::rules::{Shape, Sizing};
 use crate::site::{NodeClass, Partition, Site};
 use crate::slurm::NodeSet;
+use crate::steps::Step;
 
 /// The options that may be behind a want of each thing, likeliest first.
 pub(super) const MEMORY: &[Opt] = &[Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
@@ -38,11 +39,20 @@ pub(super) struct Case<'c, 'a> {
     pub prediction: &'c Prediction,
     pub shape: Shape,
     survey: OnceCell<Option<Survey<'a>>>,
+    steps: OnceCell<Vec<Step>>,
 }
 
 impl<'c, 'a> Case<'c, 'a> {
     pub fn new(model: &'c Model<'a>, user: &'c User, job: &'c Job, prediction: &'c Prediction) -> Self {
-        Self { model, user, job, prediction, shape: Shape::of(&prediction.desc), survey: OnceCell::new() }
+        Self {
+            model,
+            user,
+            job,
+            prediction,
+            shape: Shape::of(&prediction.desc),
+            survey: OnceCell::new(),
+            steps: OnceCell::new(),
+        }
     }
 
     pub fn site(&self) -> &'a Site {
@@ -76,6 +86,10 @@ impl<'c, 'a> Case<'c, 'a> {
     /// `None` unless the job's cause is a partition's nodes.
     pub fn survey(&self) -> Option<&Survey<'a>> {
         self.survey.get_or_init(|| Survey::of(self)).as_ref()
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        self.steps.get_or_init(|| super::steps::judge(self))
     }
 
     /// The nodes that `--nodelist` names.

@@ -13,7 +13,7 @@ use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
 /// A long list of like steps would otherwise bury the rest of the report.
 const MOST_WARNINGS: usize = 10;
 
-fn judge(case: &Case<'_, '_>) -> Vec<Step> {
+pub(super) fn judge(case: &Case<'_, '_>) -> Vec<Step> {
     let Some((request, allocation)) = case.job.request().zip(case.prediction.allocation()) else {
         return Vec::new();
     };
@@ -31,18 +31,18 @@ fn judge(case: &Case<'_, '_>) -> Vec<Step> {
 /// The first step that fails in the one job and runs in the other.
 pub(super) fn lost(working: &Case<'_, '_>, failing: &Case<'_, '_>) -> Option<Diagnostic> {
     let fails = |step: &Step| matches!(step.verdict, Verdict::Refused(_) | Verdict::Hangs(_));
-    let mut pairs = judge(working).into_iter().zip(judge(failing));
-    let (_, step) = pairs.find(|(one, other)| matches!(one.verdict, Verdict::Runs(_)) && fails(other))?;
+    let worked =
+        |index: usize| working.steps().get(index).is_some_and(|it| matches!(it.verdict, Verdict::Runs(_)));
+    let (_, step) = failing.steps().iter().enumerate().find(|(index, step)| fails(step) && worked(*index))?;
     let request = failing.job.request()?;
     Some(warning(&step.verdict, failing, request)?.at(locate(request, &step.place)))
 }
 
 pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
     let Some(request) = case.job.request() else { return };
-    let steps = judge(case);
     let mut warnings: Vec<Diagnostic> = Vec::new();
     let mut doubts = Vec::new();
-    for step in &steps {
+    for step in case.steps() {
         report.steps.push(summary(step));
         if let Verdict::Unchecked(doubt) = step.verdict {
             if !doubts.contains(&doubt) {

@@ -111,15 +111,16 @@ impl Shape {
 
     /// The GPUs that it asks for on this many nodes.
     pub fn gpus_on(&self, nodes: u32) -> u64 {
-        let counts = self.gres.iter().filter(|ask| ask.name == "gpu").map(|ask| ask.per).map(|per| {
+        let on = |per| {
+            let each = self.gpus_per(per)?;
             let times = match per {
                 Per::Job => 1,
                 Per::Node | Per::Socket => nodes,
                 Per::Task => self.tasks_on(nodes),
             };
-            self.gpus_per(per).unwrap_or(0).saturating_mul(times.into())
-        });
-        counts.max().unwrap_or(0)
+            Some(each.saturating_mul(times.into()))
+        };
+        [Per::Job, Per::Node, Per::Socket, Per::Task].into_iter().filter_map(on).max().unwrap_or(0)
     }
 
     /// Of every type together.

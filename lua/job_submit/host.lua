@@ -1,6 +1,6 @@
 -- Builds the `slurm` table and the arguments of a script's functions, in the shapes that the controller
 -- gives them. Every value comes from `ask`, which the host supplies anew for each call.
-local constants, library, partition_names = ...
+local partition_names = ...
 local setmetatable, select, type, error, next, rawget = setmetatable, select, type, error, next, rawget
 local format, tostring, unpack = string.format, tostring, table.unpack or unpack
 local ipairs, pairs, print = ipairs, pairs, print
@@ -91,17 +91,21 @@ for _, name in ipairs({ "time_str2mins", "get_qos_priority", "from_json", "to_js
   end
 end
 
-for _, name in ipairs(library) do
-  constants[name] = constants[name] or functions[name]
-end
-
--- Error codes are asked for each time, so that a refusal can be traced to its line.
-setmetatable(constants, {
-  __index = function(_, name)
+-- Constants and functions are asked for on first use. Error codes are asked for each time, so that a refusal can
+-- be traced to its line.
+local constants = setmetatable({}, {
+  __index = function(known, name)
     if name == "jobs" then
       return jobs()
+    elseif type(name) ~= "string" then
+      return nil
     end
-    return type(name) == "string" and ask("slurm", name) or nil
+    local value, lasts = ask("slurm", name)
+    if lasts then
+      value = functions[name] or value
+      known[name] = value
+    end
+    return value
   end,
 })
 
@@ -110,12 +114,13 @@ slurm = setmetatable({}, {
   __index = constants,
   __metatable = false,
   __pairs = function(own)
-    local all = ask("error codes", "")
+    local all = ask("whole slurm", "")
+    for name, f in next, functions do
+      all[name] = all[name] and f
+    end
     all.jobs, all.reservations = jobs(), constants.reservations
-    for _, part in ipairs({ constants, own }) do
-      for name, value in next, part do
-        all[name] = value
-      end
+    for name, value in next, own do
+      all[name] = value
     end
     return pairs(all)
   end,

@@ -1,6 +1,7 @@
 -- Makes `sfit`, `job` and `partition` for a policy. They hold nothing themselves: each use is a question to
 -- `ask`, which stands for the policy that is loading or the rule that is running.
-local functions, unknown, GET, SET, PARTITION, BUILTIN = ...
+local functions, unknown, show = ...
+local error, pairs, setmetatable = error, pairs, setmetatable
 local ask
 
 local sfit = {}
@@ -11,21 +12,25 @@ _G.sfit = setmetatable(sfit, { __index = unknown })
 package.loaded.sfit = sfit
 
 local job = setmetatable({}, {
-  __index = function(_, name) return ask(GET, name) end,
-  __newindex = function(_, name, value) ask(SET, name, value) end,
+  __index = function(_, name) return ask("get", name) end,
+  __newindex = function(_, name, value) ask("set", name, value) end,
+  __pairs = function() return pairs(ask("whole job")) end,
+  __tostring = show,
   __metatable = false,
 })
 
 local partitions, numbers = {}, {}
-local partition_meta = {
-  __index = function(self, name) return ask(PARTITION, numbers[self], name) end,
+local Partition = {
+  __index = function(self, name) return ask("partition", numbers[self], name) end,
   __newindex = function() error("a policy cannot change a partition", 2) end,
+  __pairs = function(self) return pairs(ask("whole partition", numbers[self])) end,
+  __tostring = show,
   __metatable = false,
 }
 
 local function partition(number)
   if not partitions[number] then
-    partitions[number] = setmetatable({}, partition_meta)
+    partitions[number] = setmetatable({}, Partition)
     numbers[partitions[number]] = number
   end
   return partitions[number]
@@ -34,7 +39,7 @@ end
 local function builtin()
   local own = ask
   -- It may be an earlier override, which leaves its own `ask` behind.
-  local changed = own(BUILTIN)
+  local changed = own("builtin")
   ask = own
   return changed
 end

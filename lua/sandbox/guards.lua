@@ -17,7 +17,8 @@ if _VERSION == "Lua 5.1" then
 end
 
 function host.protect(f, ...)
-  return xpcall(f, host.caught, ...)
+  local ok, result = xpcall(f, host.caught, ...)
+  return ok, result
 end
 
 -- `host.check` raises again if the script has been stopped, so nothing can catch a stop.

@@ -1,5 +1,5 @@
--- The `io`, `os` and `package` that a script sees. Most scripts never reach outside, and compiling the code
--- for that is much of the cost of a state, so outside.lua is loaded when it is first needed.
+-- The `io`, `os` and `package` that a script sees. Most scripts never reach outside, so outside.lua is loaded
+-- only when it is first needed.
 local host = ...
 local stubs, type, select, tonumber, table = host.stubs, type, select, tonumber, table
 local real = {
@@ -36,7 +36,7 @@ host.pipe_result = host.exit_result
 function _G.print(...)
   local words = { ... }
   for index = 1, select("#", ...) do
-    words[index] = host.text(words[index])
+    words[index] = (type(words[index]) == "table" and host.show or host.text)(words[index])
   end
   host.log(table.concat(words, "\t"))
 end

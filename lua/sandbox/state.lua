@@ -2,11 +2,12 @@
 -- neither random numbers nor the order of `pairs` vary from state to state.
 local host = ...
 local next, type, rawget, rawset, getmetatable = next, type, rawget, rawset, getmetatable
-local getinfo, getupvalue, setupvalue = host.debug.getinfo, host.debug.getupvalue, host.debug.setupvalue
+local getupvalue, setupvalue, is_from_file = host.debug.getupvalue, host.debug.setupvalue, host.is_from_file
 local random, randomseed, ipairs, loaded = math.random, math.randomseed, ipairs, package.loaded
 
 -- Putting back costs time for every value watched. A table that goes past this is taken to be constant data.
 local MOST_VALUES = 2000
+local MOST_UPVALUES = 255
 local LIBRARIES = { string, table, math, io, os, coroutine, debug, package, utf8 }
 
 local tables, upvalues, seeded = {}, {}, false
@@ -26,7 +27,10 @@ function math.randomseed() end
 local pairs, sort, metatable_of, plain = pairs, table.sort, host.debug.getmetatable, {}
 
 function _G.pairs(object)
-  if type(object) ~= "table" or (metatable_of(object) or plain).__pairs then
+  local own = (metatable_of(object) or plain).__pairs
+  if own then
+    return own(object)
+  elseif type(object) ~= "table" then
     return pairs(object)
   end
   local keys, names, index = {}, {}, 0
@@ -52,12 +56,19 @@ function _G.pairs(object)
 end
 
 function host.keep_state(...)
-  local queue, room = { _G, loaded, ... }, MOST_VALUES
-  local seen = {}
-  for _, library in ipairs(LIBRARIES) do
+  local queue, seen, room = {}, {}, MOST_VALUES
+  for _, library in next, LIBRARIES do
     seen[library] = true
   end
   tables, upvalues = {}, {}
+
+  -- Most functions are the library's, which has no variables.
+  local function reach(value)
+    local kind = type(value)
+    if (kind == "table" or kind == "function" and getupvalue(value, 1)) and not seen[value] then
+      seen[value], queue[#queue + 1] = true, value
+    end
+  end
 
   local function watch_table(object)
     local copy, count = {}, 0
@@ -68,28 +79,32 @@ function host.keep_state(...)
       room = room - count - 1
       tables[#tables + 1] = { object, copy, count }
       for _, value in next, copy do
-        queue[#queue + 1] = value
+        reach(value)
       end
-      queue[#queue + 1] = getmetatable(object)
+      reach(getmetatable(object))
     end
   end
 
   local function watch_function(f)
-    local info = getinfo(f, "Su")
-    for index = 1, info.source:find("^@") and info.nups or 0 do
+    for index = 1, MOST_UPVALUES do
       local name, value = getupvalue(f, index)
-      if name ~= "_ENV" and name ~= "__sfit" then
+      if not name then
+        return
+      elseif name ~= "_ENV" and name ~= "__sfit" then
         upvalues[#upvalues + 1] = { f, index, value }
-        queue[#queue + 1] = value
+        reach(value)
       end
     end
   end
 
+  for _, root in ipairs({ _G, loaded, ... }) do
+    reach(root)
+  end
   for _, value in ipairs(queue) do
-    local watch = type(value) == "table" and watch_table or type(value) == "function" and watch_function
-    if watch and not seen[value] then
-      seen[value] = true
-      watch(value)
+    if type(value) == "table" then
+      watch_table(value)
+    elseif is_from_file(value) then
+      watch_function(value)
     end
   end
 end

@@ -1,6 +1,6 @@
--- The globals of a test file. Returns the list that its tests are added to.
+-- The globals of a test file. Returns the list that its tests are added to. Running one returns whether it asserted.
 local send, matchers, nearest, fields = ...
-local tests, defaults, last = {}, {}, nil
+local tests, defaults, last, asserted = {}, {}, nil, false
 
 -- Stubs that are given in place are sent as the text of a stubs file.
 local function as_code(value)
@@ -61,8 +61,9 @@ function test(name, body)
   end
   local own = defaults
   local function run()
-    defaults, last = own, nil
+    defaults, last, asserted = own, nil, false
     body()
+    return asserted
   end
   tests[#tests + 1] = { name = name, run = run }
 end
@@ -75,7 +76,14 @@ function modify(args, change, options)
   return (ask("sbatch", args, change or "", options))
 end
 
+local assert = assert
+function _G.assert(...)
+  asserted = true
+  return assert(...)
+end
+
 function expect(...)
+  asserted = true
   if select("#", ...) ~= 2 then
     error("`expect` takes what there is and what there should be", 2)
   end

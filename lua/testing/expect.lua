@@ -1,26 +1,9 @@
 -- `expect` and its matchers: compares what a test got with the part of it that the test spells out.
-local nearest = ...
-local Matcher = {}
+local nearest, show = ...
+local Matcher = { __tostring = function(matcher) return matcher.words end }
 
 local function is_list(value)
   return type(value) == "table" and getmetatable(value) ~= Matcher and (next(value) == nil or value[1] ~= nil)
-end
-
-local function show(value, depth)
-  if type(value) == "string" then
-    return (("%q"):format(value):gsub("\\\n", "\\n"))
-  elseif type(value) ~= "table" then
-    return tostring(value)
-  elseif getmetatable(value) == Matcher then
-    return value.words
-  elseif (depth or 0) > 3 then
-    return "{ ... }"
-  end
-  local parts = {}
-  for key, item in pairs(value) do
-    parts[#parts + 1] = (is_list(value) and "" or key .. " = ") .. show(item, (depth or 0) + 1)
-  end
-  return #parts == 0 and "{}" or "{ " .. table.concat(parts, ", ") .. " }"
 end
 
 local function keys(object)

@@ -11,10 +11,12 @@ use super::shared::Shared;
 use crate::report::escape::visible;
 use crate::report::words::count;
 use crate::sandbox::{self, Coverage, Lines};
-use crate::testing::{self, Defaults, TestResult};
+use crate::testing::{self, Defaults, Outcome, TestResult};
 
 const GOOD: Style = AnsiColor::Green.on_default();
+const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 const BAD: Style = AnsiColor::Red.on_default();
+const EMPTY: &str = "it ran no `expect` or `assert`";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -50,32 +52,21 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
 
     let mut junit = quick_junit::Report::new("sfit test");
     for file in files(&args.paths)? {
-        let results = testing::run(&file, &defaults, args.only.as_deref().unwrap_or_default())
-            .unwrap_or_else(|failure| {
-                vec![TestResult {
-                    name: "the file".into(),
-                    failure: Some(failure),
-                    output: Vec::new(),
-                    time: Default::default(),
-                }]
-            });
+        let results = testing::run(&file, &defaults, args.only.as_deref().unwrap_or_default());
+        let results = results.unwrap_or_else(|failure| vec![TestResult::failed("the file", failure)]);
         output::print(&show(&file, &results))?;
         junit.add_test_suite(suite(&file.display().to_string(), &results));
     }
     if let (0, Some(only)) = (junit.tests, &args.only) {
         return Err(Failure::new(format!("no test has `{only}` in its name")));
     }
-    let (passed, failed) = (junit.tests - junit.failures, junit.failures);
-    let style = if failed == 0 { GOOD } else { BAD };
-    let mut summary = format!("{style}{} passed, {failed} failed{style:#}\n", count(passed as u64, "test"));
+    let mut summary = totals(&junit);
     if let Some(coverage) = &coverage {
         let (table, shortfall) = covered(coverage, args.min_coverage.unwrap_or(0));
         summary = format!("{table}\n{summary}");
         if let Some(shortfall) = shortfall {
             let _ = writeln!(summary, "{BAD}{shortfall}{BAD:#}");
-            let failure = Some(sandbox::Failure { fault: sandbox::Fault::Error(shortfall), place: None });
-            let result =
-                TestResult { name: "coverage".into(), failure, output: Vec::new(), time: Default::default() };
+            let result = TestResult::failed("coverage", sandbox::Failure::new(shortfall));
             junit.add_test_suite(suite("coverage", &[result]));
         }
     }
@@ -105,11 +96,14 @@ fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
 fn show(file: &Path, results: &[TestResult]) -> String {
     let mut text = format!("{}\n", visible(&file.display().to_string()));
     for result in results {
-        let Some(failure) = &result.failure else {
-            let _ = writeln!(text, "  {GOOD}ok{GOOD:#}    {}", visible(&result.name));
-            continue;
+        let (style, label, note) = match result.outcome {
+            Outcome::Passed => (GOOD, "ok", String::new()),
+            Outcome::Empty => (DOUBTFUL, "EMPTY", format!(": {EMPTY}")),
+            Outcome::Failed(_) => (BAD, "FAIL", String::new()),
         };
-        let _ = writeln!(text, "  {BAD}FAIL{BAD:#}  {}", visible(&result.name));
+        let padding = " ".repeat(6 - label.len());
+        let _ = writeln!(text, "  {style}{label}{style:#}{padding}{}{note}", visible(&result.name));
+        let Outcome::Failed(failure) = &result.outcome else { continue };
         for line in explain(failure, &result.output).lines() {
             let style = match line.get(..2) {
                 Some("- ") => BAD,
@@ -123,6 +117,18 @@ fn show(file: &Path, results: &[TestResult]) -> String {
     if results.is_empty() { String::new() } else { text + "\n" }
 }
 
+fn totals(junit: &quick_junit::Report) -> String {
+    let (failed, empty) =
+        (junit.failures, junit.test_suites.iter().map(|suite| suite.disabled).sum::<usize>());
+    let passed = count((junit.tests - failed - empty) as u64, "test");
+    let (style, rest) = match empty {
+        0 => (GOOD, String::new()),
+        _ => (DOUBTFUL, format!(", {empty} checked nothing")),
+    };
+    let style = if failed > 0 { BAD } else { style };
+    format!("{style}{passed} passed, {failed} failed{rest}{style:#}\n")
+}
+
 fn explain(failure: &sandbox::Failure, output: &[String]) -> String {
     let place = failure.place.as_ref().map(|place| format!("--> {place}"));
     let printed = output.iter().map(|line| format!("printed: {line}"));
@@ -132,12 +138,19 @@ fn explain(failure: &sandbox::Failure, output: &[String]) -> String {
 fn suite(name: &str, results: &[TestResult]) -> TestSuite {
     let mut suite = TestSuite::new(name);
     for result in results {
-        let status = result.failure.as_ref().map_or_else(TestCaseStatus::success, |failure| {
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_message(failure.to_string().lines().next().unwrap_or_default());
-            status.set_description(explain(failure, &result.output));
-            status
-        });
+        let mut status = TestCaseStatus::success();
+        match &result.outcome {
+            Outcome::Passed => {}
+            Outcome::Empty => {
+                status = TestCaseStatus::skipped();
+                status.set_message(EMPTY);
+            }
+            Outcome::Failed(failure) => {
+                status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+                status.set_message(failure.to_string().lines().next().unwrap_or_default());
+                status.set_description(explain(failure, &result.output));
+            }
+        }
         let mut case = TestCase::new(&result.name, status);
         case.set_classname(name).set_time(result.time);
         suite.add_test_case(case);

@@ -1,19 +1,23 @@
 //! One call of a script: answers what `lua/job_submit/host.lua` asks, and records what the script does.
 
-use mlua::{Function, IntoLuaMulti, MultiValue, Table};
+use std::borrow::Cow;
+
+use mlua::{Function, IntoLuaMulti, MultiValue};
 
 use super::fields::{self, JOB_DESC, JOB_REC, PARTITION, Shape};
-use super::run::{FieldEdit, Owner, Run, Slip};
+use super::run::{End, FieldEdit, Owner, Run, Slip};
 use super::value::Value;
 use super::view::{Sender, View};
 use crate::job::JobDesc;
-use crate::sandbox::{Fault, Place, Sandbox, json};
+use crate::sandbox::{Failure, Fault, Place, Sandbox};
 use crate::site::{QueuedJob, Site};
-use crate::slurm::{Release, time};
+use crate::slurm::Release;
 
 /// A script in a loop must not fill memory that the sandbox does not count.
 const MOST_ENTRIES: usize = 1000;
 const MOST_BYTES: usize = 64 << 20;
+/// ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR.
+const SCRIPT_FAILED: i32 = 7405;
 
 pub(super) struct Call<'a> {
     pub job: &'a mut JobDesc,
@@ -34,6 +38,9 @@ pub(super) struct Call<'a> {
 /// What is asked, of which name, with which value, and the script's own `tostring` if that is a number.
 pub(super) type Question = (mlua::String, mlua::String, mlua::Value, mlua::Value);
 
+/// The inner error is the type that the field wants, for `host.lua` to raise at the script's line.
+type Assigned<T> = mlua::Result<Result<T, &'static str>>;
+
 impl Call<'_> {
     pub fn view(&self) -> View<'_> {
         View {
@@ -46,43 +53,17 @@ impl Call<'_> {
     }
 
     pub fn answer(&mut self, (question, name, value, tostring): Question) -> mlua::Result<MultiValue> {
-        let (lua, name) = (self.sandbox.lua(), name.as_bytes());
-        let index = || value.as_usize().unwrap_or(0);
-        let text = || lua.coerce_string(value.clone()).ok().flatten().map(|text| text.to_string_lossy());
+        let (lua, name, tostring) = (self.sandbox.lua(), name.as_bytes(), tostring.as_function());
+        let index = value.as_usize().unwrap_or(0);
+        let variable = || String::from_utf8_lossy(&name);
         let answer = match &*question.as_bytes() {
-            b"get" => self.get(&name),
-            b"set" => self.set(&name, value, tostring.as_function())?,
-            b"variable" => self.variable(&String::from_utf8_lossy(&name)),
-            b"set variable" => {
-                self.set_variable(&String::from_utf8_lossy(&name), value, tostring.as_function())?
-            }
-            b"partition" => self.partition(index(), &name),
-            b"job" => self.queued_job(index(), &name),
-            b"jobs" => return self.job_ids(value.as_boolean() == Some(true)).into_lua_multi(lua),
-            b"slurm" if *name == *b"reservations" => return self.reservations()?.into_lua_multi(lua),
-            b"slurm" => self.error_code(&name),
-            b"error codes" => {
-                let codes = fields::error_codes().iter().filter(|code| code.exists(self.release));
-                return lua
-                    .create_table_from(codes.map(|code| (code.name, f64::from(code.number))))?
-                    .into_lua_multi(lua);
-            }
-            b"tell" => self.tell(text()),
-            b"time_str2mins" => minutes(&text().unwrap_or_default()),
-            b"get_qos_priority" => self.qos_priority(&text().unwrap_or_default()),
-            b"from_json" => {
-                return match serde_json::from_str(&text().unwrap_or_default()) {
-                    Ok(parsed) => json::to_lua(lua, &parsed)?.into_lua_multi(lua),
-                    Err(error) => (Value::Nil, format!("invalid JSON: {error}")).into_lua_multi(lua),
-                };
-            }
-            b"to_json" => {
-                return json::from_lua(&value)
-                    .map(|json| json.to_string())
-                    .map_err(|e| e.to_string())
-                    .into_lua_multi(lua);
-            }
-            other => self.outside(format!("slurm.{}", String::from_utf8_lossy(other))),
+            b"get" => self.get(&name).into_lua_multi(lua),
+            b"set" => self.set(&name, value, tostring)?.err().into_lua_multi(lua),
+            b"variable" => self.variable(&variable()).into_lua_multi(lua),
+            b"set variable" => self.set_variable(&variable(), value, tostring)?.err().into_lua_multi(lua),
+            b"partition" => self.partition(index, &name).into_lua_multi(lua),
+            b"job" => self.queued_job(index, &name).into_lua_multi(lua),
+            other => self.library(other, &name, &value),
         };
         if self.bytes_kept > MOST_BYTES {
             self.sandbox.halt(Fault::Memory { mib: MOST_BYTES >> 20 });
@@ -90,15 +71,35 @@ impl Call<'_> {
         if self.sandbox.is_halted() {
             return Err(mlua::Error::runtime("stopped"));
         }
-        answer.into_lua_multi(lua)
+        answer
     }
 
-    fn outside(&self, call: String) -> Value {
-        self.sandbox.halt(Fault::Outside { call, stub: None });
-        Value::Nil
+    /// Given the code that the script returned. Past a limit, the state is spent and there is no run.
+    pub fn finish(self, result: Result<Option<i32>, Failure>) -> Result<Run, Failure> {
+        let mut run = self.run;
+        let text = |code| fields::error_text(code, self.release);
+        run.end = match result {
+            Ok(None) => End::NoCode,
+            Ok(Some(0)) => End::Admitted,
+            Ok(Some(code)) => {
+                let place = self.last_code.filter(|(named, _)| *named == code).and_then(|(_, place)| place);
+                End::Refused { code, error: text(code), place: place.or(self.last_told) }
+            }
+            Err(failure) => match failure.fault {
+                Fault::Error(_) if self.release.lua_error_refuses => {
+                    run.messages = vec![self.sandbox.as_lua_words_it(&failure)];
+                    End::Crashed { failure, error: Some(text(SCRIPT_FAILED)) }
+                }
+                Fault::Error(_) => End::Crashed { failure, error: None },
+                Fault::Time { .. } | Fault::Memory { .. } => return Err(failure),
+                _ => End::Stopped(failure),
+            },
+        };
+        Ok(run)
     }
 
-    fn slip(&mut self, owner: Owner, name: &[u8], assigned: bool) -> Value {
+    /// Notes a name that the controller does not know, which reads as nil.
+    pub fn slip(&mut self, owner: Owner, name: &[u8], assigned: bool) -> Value {
         let name = String::from_utf8_lossy(name).into_owned();
         let slip = Slip { owner, name, assigned, place: self.sandbox.here() };
         if self.run.slips.len() < MOST_ENTRIES && !self.run.slips.contains(&slip) {
@@ -115,42 +116,30 @@ impl Call<'_> {
         }
     }
 
-    /// A value as the controller takes it for a field, or else the name of the type that it wants.
-    fn accept(
-        &self,
-        shape: Shape,
-        value: mlua::Value,
-        tostring: Option<&Function>,
-    ) -> mlua::Result<Result<Value, Value>> {
+    /// A value as the controller takes it for a field.
+    fn accept(&self, shape: Shape, value: mlua::Value, tostring: Option<&Function>) -> Assigned<Value> {
+        let lua = self.sandbox.lua();
         Ok(match (shape, tostring) {
             (Shape::Text, Some(tostring)) => Ok(tostring.call(value)?),
-            (Shape::Text, None) if value.is_string() => Ok(self.sandbox.lua().unpack(value)?),
-            (Shape::Text, None) => Err(Value::text(Some("string"))),
-            _ => self
-                .sandbox
-                .lua()
-                .coerce_number(value)?
-                .map(Value::Number)
-                .ok_or_else(|| Value::text(Some("number"))),
+            (Shape::Text, None) if value.is_string() => Ok(lua.unpack(value)?),
+            (Shape::Text, None) => Err("string"),
+            _ => lua.coerce_number(value)?.map(Value::Number).ok_or("number"),
         })
     }
 
-    fn set(&mut self, name: &[u8], value: mlua::Value, tostring: Option<&Function>) -> mlua::Result<Value> {
-        let Some(field) = fields::find(JOB_DESC, name, self.release).filter(|field| field.is_writable())
-        else {
-            return Ok(self.slip(Owner::JobDesc, name, true));
+    fn set(&mut self, name: &[u8], value: mlua::Value, tostring: Option<&Function>) -> Assigned<()> {
+        let Some(field) = fields::find_writable(name, self.release) else {
+            self.slip(Owner::JobDesc, name, true);
+            return Ok(Ok(()));
         };
-        let value = match self.accept(field.shape, value, tostring)? {
-            Ok(value) => value,
-            Err(wanted) => return Ok(wanted),
-        };
-        let from = field.shown(self.job);
-        field.set(self.job, &value, self.release);
-        self.record(field.name.into(), from, field.shown(self.job));
-        Ok(Value::Nil)
+        Ok(self.accept(field.shape, value, tostring)?.map(|value| {
+            let from = field.shown(self.job);
+            field.set(self.job, &value, self.release);
+            self.record(field.name.into(), from, field.shown(self.job));
+        }))
     }
 
-    fn record(&mut self, field: std::borrow::Cow<'static, str>, from: Value, to: Value) {
+    fn record(&mut self, field: Cow<'static, str>, from: Value, to: Value) {
         if from != to {
             let size = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
             self.bytes_kept += size_of::<FieldEdit>() + field.len() + size(&from) + size(&to);
@@ -167,29 +156,20 @@ impl Call<'_> {
         self.assigned_variable(name).unwrap_or_else(|| self.view().variable(name))
     }
 
-    fn set_variable(
-        &mut self,
-        name: &str,
-        value: mlua::Value,
-        tostring: Option<&Function>,
-    ) -> mlua::Result<Value> {
-        if self.view().is_batch() {
-            match self.accept(Shape::Text, value, tostring)? {
-                Ok(to) => self.record(
-                    format!("environment.{name}").into(),
-                    self.assigned_variable(name).unwrap_or_default(),
-                    to,
-                ),
-                Err(wanted) => return Ok(wanted),
-            }
+    fn set_variable(&mut self, name: &str, value: mlua::Value, tostring: Option<&Function>) -> Assigned<()> {
+        if !self.view().is_batch() {
+            return Ok(Ok(()));
         }
-        Ok(Value::Nil)
+        Ok(self.accept(Shape::Text, value, tostring)?.map(|to| {
+            let from = self.assigned_variable(name).unwrap_or_default();
+            self.record(format!("environment.{name}").into(), from, to);
+        }))
     }
 
     /// Lua counts partitions and jobs from 1.
     fn partition(&mut self, index: usize, name: &[u8]) -> Value {
-        match fields::find(PARTITION, name, self.release).zip(self.site.partitions.get(index.wrapping_sub(1)))
-        {
+        let partition = self.site.partitions.get(index.wrapping_sub(1));
+        match fields::find(PARTITION, name, self.release).zip(partition) {
             Some((field, partition)) => (field.access)(partition, self.site),
             None => self.slip(Owner::Partition, name, false),
         }
@@ -201,67 +181,6 @@ impl Call<'_> {
         let Some((field, job)) = fields::find(JOB_REC, name, self.release).zip(job) else {
             return self.slip(Owner::JobRec, name, false);
         };
-        View { job: &job.desc, sender: Sender { user: &job.user, request: None }, ..self.view() }
-            .recorded(field, job)
+        self.view().of_queued(job).recorded(field, job)
     }
-
-    fn job_ids(&self, wanted: bool) -> Option<Vec<String>> {
-        let load = self.site.load.as_ref();
-        if !load.is_some_and(|load| load.all_jobs) {
-            self.sandbox.assume("the jobs in the queue, which job_submit.lua reads");
-        }
-        wanted.then(|| load.iter().flat_map(|load| &load.jobs).map(|job| job.number.to_string()).collect())
-    }
-
-    fn reservations(&self) -> mlua::Result<Table> {
-        let stubbed: Table = self.sandbox.stubs()?.raw_get("reservations")?;
-        if !stubbed.is_empty() {
-            return Ok(stubbed);
-        }
-        // A site knows no more of them than their names.
-        let (lua, names) = (self.sandbox.lua(), self.site.reservations.as_ref());
-        if !names.is_some_and(Vec::is_empty) {
-            self.sandbox.assume("the reservations, which job_submit.lua reads");
-        }
-        let named = lua.create_table()?;
-        names.into_iter().flatten().try_for_each(|name| named.raw_set(name.as_str(), lua.create_table()?))?;
-        Ok(named)
-    }
-
-    fn error_code(&mut self, name: &[u8]) -> Value {
-        if name == b"CLUSTER_NAME" {
-            self.sandbox.assume("ClusterName, which job_submit.lua reads");
-            return Value::text(Some("cluster"));
-        }
-        match fields::error_codes()
-            .iter()
-            .find(|code| code.name.as_bytes() == name && code.exists(self.release))
-        {
-            Some(code) => {
-                self.last_code = Some((code.number, self.sandbox.here()));
-                Value::Number(code.number.into())
-            }
-            None => self.slip(Owner::Slurm, name, false),
-        }
-    }
-
-    fn tell(&mut self, message: Option<String>) -> Value {
-        self.bytes_kept += size_of::<String>() + message.as_ref().map_or(0, String::len);
-        self.run.messages.extend(message);
-        self.last_told = self.sandbox.here();
-        Value::Nil
-    }
-
-    fn qos_priority(&self, name: &str) -> Value {
-        match &self.site.accounting.qos {
-            Some(table) => Value::number_or_nil(table.get(name).map(|qos| qos.priority)),
-            None if !self.view().has_database() => Value::Number(0.0),
-            None => self.outside(format!("slurm.get_qos_priority({name:?})")),
-        }
-    }
-}
-
-/// The controller returns these as signed numbers: -1 for no limit, -2 for what is not a time.
-fn minutes(text: &str) -> Value {
-    Value::Number(time::parse(text).map_or(-2.0, |limit| limit.minutes().map_or(-1.0, f64::from)))
 }

@@ -3,16 +3,12 @@
 use mlua::{Function, IntoLuaMulti, Table};
 
 use super::call::Call;
-use super::fields::{self, CONSTANTS, FUNCTIONS};
-use super::run::{End, Run};
+use super::run::Run;
 use super::view::Sender;
 use super::{Host, SCRIPT_PATH};
 use crate::job::{JobDesc, User};
-use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Source, own_lua};
+use crate::sandbox::{Dialect, Failure, LuaVersion, Sandbox, Source, own_lua};
 use crate::site::QueuedJob;
-
-/// ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR.
-const SCRIPT_FAILED: i32 = 7405;
 
 #[derive(Debug)]
 pub(super) struct Loaded {
@@ -29,17 +25,9 @@ impl Loaded {
         let sandbox = Sandbox::new(&host.options.sandbox)?;
         let dialect = host.dialect(&sandbox)?;
         sandbox.emulate(dialect)?;
-        let calls: Table = sandbox.call(&sandbox.load_own(own_lua!("job_submit/host.lua"))?, {
-            let (release, lua) = (host.release, sandbox.lua());
-            let constants = CONSTANTS.iter().filter(|constant| (constant.exists)(release));
-            let constants =
-                lua.create_table_from(constants.map(|constant| (constant.name, constant.access as f64)))?;
-            constants
-                .raw_set("CLUSTER_NAME", host.site.config.cluster_name.as_deref().map(str::to_lowercase))?;
-            let library = FUNCTIONS.iter().filter(|entry| (entry.exists)(release)).map(|entry| entry.name);
-            let partitions = host.site.partitions.iter().map(|partition| partition.name.as_str());
-            (constants, lua.create_sequence_from(library)?, lua.create_sequence_from(partitions)?)
-        })?;
+        let partitions = host.site.partitions.iter().map(|partition| partition.name.as_str());
+        let partitions = sandbox.lua().create_sequence_from(partitions)?;
+        let calls: Table = sandbox.call(&sandbox.load_own(own_lua!("job_submit/host.lua"))?, partitions)?;
         let script = sandbox.load(&Source { name: SCRIPT_PATH.into(), ..host.script.clone() })?;
         let (submit, modify) = (calls.raw_get("submit")?, calls.raw_get("modify")?);
         let mut loaded = Self { submit, modify, dialect, loading: Run::default(), sandbox };
@@ -47,22 +35,27 @@ impl Loaded {
         let (mut no_job, nobody) = (JobDesc::default(), User::default());
         let mut call = loaded.start(host, &mut no_job, Sender { user: &nobody, request: None }, None);
         let code = loaded.enter(&mut call, &calls.raw_get("load")?, script)?;
-        if let Some(code) = code.filter(|code| *code != 0) {
-            return Err(Failure::in_file(
-                &host.script.path,
-                format!("the script returns {code} as it loads"),
-            ));
-        }
-        for name in ["slurm_job_submit", "slurm_job_modify"] {
-            if !loaded.sandbox.lua().globals().raw_get::<mlua::Value>(name)?.is_function() {
-                return Err(Failure::in_file(&host.script.path, format!("the script must define `{name}`")));
-            }
+        if let Some(problem) = loaded.load_problem(code)? {
+            return Err(Failure::in_file(&host.script.path, problem));
         }
         loaded.loading = Run { unchecked: loaded.sandbox.take_notes().assumed, ..call.run };
         loaded.loading.messages.clear();
         loaded.sandbox.take_version_mattered()?;
         loaded.sandbox.keep_state(())?;
         Ok(loaded)
+    }
+
+    /// Why a controller would not take a script that has run, and returned `code`.
+    fn load_problem(&self, code: Option<i32>) -> mlua::Result<Option<String>> {
+        if let Some(code) = code.filter(|code| *code != 0) {
+            return Ok(Some(format!("the script returns {code} as it loads")));
+        }
+        for name in ["slurm_job_submit", "slurm_job_modify"] {
+            if !self.sandbox.lua().globals().raw_get::<mlua::Value>(name)?.is_function() {
+                return Ok(Some(format!("the script must define `{name}`")));
+            }
+        }
+        Ok(None)
     }
 
     /// Calls `slurm_job_modify` if there is a queued job, and else `slurm_job_submit`.
@@ -78,11 +71,8 @@ impl Loaded {
         let mut run = self.once(host, job, sender, queued)?;
         // A trusted script's commands must not run twice.
         if self.sandbox.take_version_mattered()? && !host.options.sandbox.trusted {
-            self.sandbox.behave_as(if version == LuaVersion::V51 {
-                LuaVersion::V54
-            } else {
-                LuaVersion::V51
-            })?;
+            let other_version = if version == LuaVersion::V51 { LuaVersion::V54 } else { LuaVersion::V51 };
+            self.sandbox.behave_as(other_version)?;
             let other = self.once(host, &mut other_job, sender, queued);
             self.sandbox.behave_as(version)?;
             self.sandbox.take_version_mattered()?;
@@ -103,37 +93,14 @@ impl Loaded {
         queued: Option<&QueuedJob>,
     ) -> Result<Run, Failure> {
         let mut call = self.start(host, job, sender, queued);
-        let uid = call.view().uid();
-        let owner = queued.map_or(sender, |job| Sender { user: &job.user, request: None });
-        let view = super::view::View { sender: owner, ..call.view() };
-        let owner_uid = queued.map_or(uid, |_| view.uid());
-        let hidden: Vec<_> =
-            host.site.partitions.iter().map(|partition| !view.may_use(partition, owner_uid)).collect();
-        let hidden = hidden.contains(&true).then_some(hidden);
-
-        let function = if queued.is_some() { &self.modify } else { &self.submit };
-        let result = self.enter(&mut call, function, (hidden, f64::from(uid)));
-        let mut run = call.run;
-        let text = |code| fields::error_text(code, host.release);
-        run.end = match result {
-            Ok(None) => End::NoCode,
-            Ok(Some(0)) => End::Admitted,
-            Ok(Some(code)) => {
-                let place = call.last_code.filter(|(named, _)| *named == code).and_then(|(_, place)| place);
-                End::Refused { code, error: text(code), place: place.or(call.last_told) }
-            }
-            Err(failure @ Failure { fault: Fault::Error(_), .. }) => {
-                let error = host.release.lua_error_refuses.then(|| text(SCRIPT_FAILED));
-                if error.is_some() {
-                    run.messages = vec![self.sandbox.as_lua_words_it(&failure)];
-                }
-                End::Crashed { failure, error }
-            }
-            Err(failure @ Failure { fault: Fault::Time { .. } | Fault::Memory { .. }, .. }) => {
-                return Err(failure);
-            }
-            Err(failure) => End::Stopped(failure),
-        };
+        let view = call.view();
+        let uid = f64::from(view.uid());
+        // `part_list` is that of the job's owner, who need not be the one who asks for a change.
+        let (function, owner) =
+            queued.map_or((&self.submit, view), |job| (&self.modify, view.of_queued(job)));
+        let hidden = owner.hidden_partitions();
+        let result = self.enter(&mut call, function, (hidden, uid));
+        let mut run = call.finish(result)?;
         if queued.is_some() && !host.release.lua_modify_tells_user {
             run.messages.clear();
         }

@@ -2,18 +2,18 @@
 
 mod call;
 pub mod fields;
+mod library;
 mod loaded;
 mod run;
+mod states;
 #[cfg(test)]
 mod tests;
 mod update;
 mod value;
 mod view;
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use loaded::Loaded;
 pub use run::{End, FieldEdit, Owner, Run, Slip};
@@ -77,13 +77,6 @@ pub struct Host<'a> {
     identity: Arc<()>,
 }
 
-type State = Rc<Result<Loaded, Failure>>;
-
-thread_local! {
-    /// A Lua state cannot move between threads.
-    static STATES: RefCell<Vec<(Weak<()>, State)>> = const { RefCell::new(Vec::new()) };
-}
-
 impl<'a> Host<'a> {
     pub fn new(site: &'a Site, release: &'static Release, script: Source, options: Options) -> Self {
         Self { site, release, script, options, identity: Arc::new(()) }
@@ -114,12 +107,12 @@ impl<'a> Host<'a> {
     }
 
     fn run(&self, job: &mut JobDesc, sender: Sender, queued: Option<&QueuedJob>) -> Run {
-        let end = match &*self.state() {
+        let end = match &*states::of(&self.identity, || Loaded::new(self)) {
             Ok(loaded) => match loaded.run(self, job, sender, queued) {
                 Ok(run) => return run,
                 Err(failure) => {
                     // After a limit, a state is not fit for the next request.
-                    STATES.with_borrow_mut(|states| states.retain(|(owner, _)| !self.owns(owner)));
+                    states::discard(&self.identity);
                     End::Stopped(failure)
                 }
             },
@@ -127,23 +120,6 @@ impl<'a> Host<'a> {
             Err(failure) => End::Stopped(failure.clone()),
         };
         Run { end, ..Run::default() }
-    }
-
-    fn owns(&self, owner: &Weak<()>) -> bool {
-        owner.as_ptr() == Arc::as_ptr(&self.identity)
-    }
-
-    fn state(&self) -> State {
-        let known =
-            STATES.with_borrow(|states| Some(states.iter().find(|(owner, _)| self.owns(owner))?.1.clone()));
-        known.unwrap_or_else(|| {
-            let state = Rc::new(Loaded::new(self));
-            STATES.with_borrow_mut(|states| {
-                states.retain(|(owner, _)| owner.strong_count() > 0);
-                states.push((Arc::downgrade(&self.identity), state.clone()));
-            });
-            state
-        })
     }
 
     fn dialect(&self, sandbox: &Sandbox) -> Result<Dialect, Failure> {

@@ -98,13 +98,8 @@ impl Slip {
             Owner::Partition => of(fields::PARTITION, release),
             Owner::JobRec => of(fields::JOB_REC, release),
             Owner::Slurm => {
-                let codes = fields::error_codes().iter().filter(|code| code.exists(release));
-                [
-                    of(fields::CONSTANTS, release),
-                    of(FUNCTIONS, release),
-                    codes.map(|code| code.name).collect(),
-                ]
-                .concat()
+                let codes = fields::error_codes_of(release).map(|code| code.name).collect();
+                [of(fields::CONSTANTS, release), of(FUNCTIONS, release), codes].concat()
             }
         }
     }

@@ -153,6 +153,20 @@ fn a_script_may_take_the_names_of_the_library_for_its_own() {
 }
 
 #[test]
+fn the_slurm_table_can_be_walked() {
+    let body = "local all = {} for name, value in pairs(slurm) do all[name] = value end
+        all.log_user('%d %d %s', all.NO_VAL16, all.ERROR, tostring(all.to_json)) return 0";
+    assert_eq!(run(MIDDLE, body, "").messages, ["65534 -1 nil"]);
+}
+
+#[test]
+fn an_update_keeps_what_it_is_given() {
+    let change = update(&["NumNodes=2-3".into(), "mail_type=2".into()], MIDDLE).unwrap();
+    assert_eq!((change.min_nodes, change.max_nodes), (Some(2), Some(3)));
+    assert_eq!(change.carried.number("mail_type"), Some(2));
+}
+
+#[test]
 fn a_layer_below_can_supply_a_module() {
     let mut options = Options::default();
     options.sandbox.modules.push(("sfit", Module(Arc::new(|lua| lua.pack("from Rust")))));

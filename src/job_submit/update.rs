@@ -2,7 +2,7 @@
 
 use thiserror::Error;
 
-use super::fields::{self, JOB_DESC, Shape};
+use super::fields::{self, Access, Field, JOB_DESC, Shape};
 use super::value::{INFINITE, NICE_OFFSET, Value, Width};
 use crate::job::JobDesc;
 use crate::slurm::{Release, memory, spelling, time};
@@ -43,48 +43,45 @@ pub enum UpdateError {
 /// Each word is `Name=value`, by scontrol's name or by that of a field of `job_desc`; or `hold` or `release`.
 pub fn update(words: &[String], release: &Release) -> Result<JobDesc, UpdateError> {
     let mut job = JobDesc::default();
-    let mut set = |name: &str, value: Value| {
-        fields::find(JOB_DESC, name.as_bytes(), release)
-            .inspect(|field| field.set(&mut job, &value, release));
-    };
-    set("contiguous", Value::Nil);
+    // Unlike sbatch, scontrol leaves these two at NO_VAL.
+    job.carried.set("mail_type", Width::U16.no_val());
+    job.carried.set("contiguous", Width::U16.no_val());
     for word in words {
         let (name, text) = match word.as_str() {
             "hold" => ("priority", "0"),
             "release" => ("priority", "4294967295"),
             _ => word.split_once('=').ok_or_else(|| UpdateError::NotAssignment(word.clone()))?,
         };
-        let renamed = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        let lower = renamed.map_or_else(|| name.to_ascii_lowercase(), |(_, field)| (*field).to_owned());
-        let Some(field) =
-            fields::find(JOB_DESC, lower.as_bytes(), release).filter(|field| field.is_writable())
-        else {
-            let known = NAMES.iter().map(|(known, _)| *known).chain(JOB_DESC.iter().map(|field| field.name));
-            return Err(UpdateError::UnknownName {
-                name: name.to_owned(),
-                near: spelling::nearest(name, known),
-            });
+        let mut set = |field: &Field<Access>, part: &str| {
+            let bad = || UpdateError::BadValue { name: name.to_owned(), value: text.to_owned() };
+            value(field, part).map(|value| field.set(&mut job, &value, release)).ok_or_else(bad)
         };
-        let bad = || UpdateError::BadValue { name: name.to_owned(), value: text.to_owned() };
-        let number = |text: &str| text.parse().map(Value::Number).map_err(|_| bad());
-        let value = match field.name {
-            _ if field.shape == Shape::Text => Value::text(Some(text)),
-            "time_limit" | "time_min" => {
-                Value::number(time::parse(text).ok_or_else(bad)?.minutes().map_or(INFINITE, u64::from))
-            }
-            "min_mem_per_cpu" | "min_mem_per_node" | "pn_min_tmp_disk" => {
-                Value::number(memory::parse(text).ok_or_else(bad)?)
-            }
-            "nice" => Value::Number(number(text)?.as_number().unwrap_or_default() + NICE_OFFSET as f64),
-            "min_nodes" if renamed.is_some() => {
-                let (least, most) = text.split_once('-').unwrap_or((text, text));
-                set("max_nodes", number(most)?);
-                number(least)?
-            }
-            _ => number(text)?,
-        };
-        set(field.name, value);
+        if name.eq_ignore_ascii_case("NumNodes") {
+            let (least, most) = text.split_once('-').unwrap_or((text, text));
+            set(field("min_nodes", release)?, least)?;
+            set(field("max_nodes", release)?, most)?;
+        } else {
+            set(field(name, release)?, text)?;
+        }
     }
-    job.carried.set("mail_type", Width::U16.no_val());
     Ok(job)
+}
+
+fn field(name: &str, release: &Release) -> Result<&'static Field<Access>, UpdateError> {
+    let renamed = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let own = renamed.map_or_else(|| name.to_ascii_lowercase(), |(_, field)| (*field).to_owned());
+    fields::find_writable(own.as_bytes(), release).ok_or_else(|| {
+        let known = NAMES.iter().map(|(known, _)| *known).chain(JOB_DESC.iter().map(|field| field.name));
+        UpdateError::UnknownName { name: name.to_owned(), near: spelling::nearest(name, known) }
+    })
+}
+
+fn value(field: &Field<Access>, text: &str) -> Option<Value> {
+    Some(match field.name {
+        _ if field.shape == Shape::Text => Value::text(Some(text)),
+        "time_limit" | "time_min" => Value::number(time::parse(text)?.minutes().map_or(INFINITE, u64::from)),
+        "min_mem_per_cpu" | "min_mem_per_node" | "pn_min_tmp_disk" => Value::number(memory::parse(text)?),
+        "nice" => Value::Number(text.parse::<f64>().ok()? + NICE_OFFSET as f64),
+        _ => Value::Number(text.parse().ok()?),
+    })
 }

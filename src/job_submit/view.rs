@@ -32,7 +32,12 @@ pub struct View<'a> {
     pub(super) sandbox: &'a Sandbox,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    /// Of the request that a queued job came of.
+    pub(super) fn of_queued(self, job: &'a QueuedJob) -> Self {
+        Self { job: &job.desc, sender: Sender { user: &job.user, request: None }, ..self }
+    }
+
     pub(super) fn get(&self, field: &Field<Access>) -> Value {
         match (field.access, field.get(self.job)) {
             (Access::Known(get) | Access::Preset(get), Value::Nil) => {
@@ -44,7 +49,7 @@ impl View<'_> {
         }
     }
 
-    /// `self` is a view of the queued job's own request.
+    /// `self` is [`Self::of_queued`].
     pub(super) fn recorded(&self, field: &Field<Recorded>, job: &QueuedJob) -> Value {
         let same = |name: &str| JOB_DESC.iter().find(|field| field.name == name);
         match field.access {
@@ -109,8 +114,15 @@ impl View<'_> {
         }
     }
 
-    /// Whether `part_list` has this partition.
-    pub(super) fn may_use(&self, partition: &Partition, uid: u32) -> bool {
+    /// For each partition, whether `part_list` lacks it. `None` if it has all.
+    pub(super) fn hidden_partitions(&self) -> Option<Vec<bool>> {
+        let uid = self.uid();
+        let hidden: Vec<_> =
+            self.site.partitions.iter().map(|partition| !self.may_use(partition, uid)).collect();
+        hidden.contains(&true).then_some(hidden)
+    }
+
+    fn may_use(&self, partition: &Partition, uid: u32) -> bool {
         match (&partition.allow_groups, &self.sender.user.groups) {
             _ if uid == 0 => !partition.disable_root_jobs,
             _ if partition.root_only => false,
@@ -141,26 +153,21 @@ impl View<'_> {
     }
 
     pub(super) fn argv(&self) -> &[String] {
-        let words =
-            self.sender.request.and_then(|(request, _)| request.submission().args.get(request.operand()?..));
-        match words.unwrap_or_default() {
-            words if self.is_batch() || self.release.lua_sees_whole_command => words,
-            [command, ..]
-                if self
-                    .sender
-                    .request
-                    .is_some_and(|(request, _)| request.submission().command == Command::Srun) =>
-            {
-                std::slice::from_ref(command)
-            }
+        let Some((request, _)) = self.sender.request else { return &[] };
+        let submission = request.submission();
+        let words = request.operand().and_then(|first| submission.args.get(first..)).unwrap_or_default();
+        match submission.command {
+            _ if self.is_batch() || self.release.lua_sees_whole_command => words,
+            Command::Srun => words.get(..1).unwrap_or_default(),
             _ => &[],
         }
     }
 
     pub(super) fn words(&self) -> Value {
-        Some(self.argv())
-            .filter(|words| !words.is_empty())
-            .map_or(Value::Nil, |words| Value::Words(words.to_vec()))
+        match self.argv() {
+            [] => Value::Nil,
+            words => Value::Words(words.to_vec()),
+        }
     }
 
     pub(super) fn variable(&self, name: &str) -> Value {

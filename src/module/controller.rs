@@ -1,5 +1,6 @@
 //! Decides what to do about each job that the controller is given.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use mlua::{Lua, Table};
@@ -12,7 +13,7 @@ use crate::engine::Engine;
 use crate::job::{JobDesc, User};
 use crate::predict::{Cluster, Job, Predictor};
 use crate::report::{Diagnostic, Verdict};
-use crate::rules::Rules;
+use crate::rules::{Adjusted, Rules};
 use crate::site::{Access, Partition, PartitionState, Site};
 use crate::slurm::release::Version;
 
@@ -20,9 +21,10 @@ pub(super) struct Controller {
     fields: JobFields,
     live: LiveSite,
     /// The same nodes, for [`Self::at_best`] to give partitions to.
-    lenient: Site,
+    lenient: RefCell<Site>,
     version: Version,
-    rules: Rules,
+    /// `None` only while an engine has them.
+    rules: Option<Rules>,
     adjust: bool,
     refuse: bool,
 }
@@ -39,32 +41,57 @@ impl Controller {
         let live = LiveSite::new(lua, site, version.nearest())?;
         let lenient =
             Site { config: live.site.config.clone(), nodes: live.site.nodes.clone(), ..Site::default() };
-        Ok(Self { fields, live, lenient, version, rules, adjust: settings.adjust, refuse: settings.refuse })
+        let Settings { adjust, refuse, .. } = *settings;
+        Ok(Self { fields, live, lenient: RefCell::new(lenient), version, rules: Some(rules), adjust, refuse })
     }
 
-    /// The controller does much else between two jobs, so all code is cold here. Hence no report is put together.
     pub fn advise(&mut self, job_desc: &Table, part_list: &Table) -> Fallible<Advice> {
         let (desc, user) = self.fields.read(job_desc)?;
-        if self.rules.has_policy() {
+        if self.rules.as_ref().is_some_and(Rules::has_policy) {
             self.live.refresh_all(part_list)?;
         } else {
             self.live.refresh_for(desc.partition.as_deref(), part_list)?;
         }
-        let job = Job::sent(desc, self.version.nearest());
         // The site's script is the caller, so it has had its say.
         let cluster = Cluster::with_script(&self.live.site, Some(self.version), None);
-        let predictor = Predictor::new(&cluster);
-        let written = predictor.predict(&job, &user);
-        let mut adjusted = self.rules.apply(&predictor, &user, &job, &written)?;
-        if cluster.has_hidden_filter && written.desc.partition.is_none() {
-            (adjusted.changed, adjusted.adjustments) = (None, Vec::new());
-        }
+        let rules = self.rules.take().ok_or("the rules are in use")?;
+        let engine = Engine { predictor: Predictor::new(&cluster), rules, adjust: true, suggest: true };
+        let job = Job::sent(desc, cluster.model.release);
+        // The next job needs the rules, whatever becomes of this one.
+        let advice = catch_unwind(AssertUnwindSafe(|| self.advise_on(&engine, job, &user)));
+        self.rules = Some(engine.rules);
+        advice.unwrap_or_else(|panic| resume_unwind(panic))
+    }
 
+    /// The controller does much else between two jobs, so all code is cold here, and a job costs as much as it runs
+    /// of it. Hence a report is put together only for the sake of a fix.
+    fn advise_on(&self, engine: &Engine, job: Job, user: &User) -> Fallible<Advice> {
+        let settled = engine.settle(job, user)?;
+        let (adjusted, written, (_, now)) = (&settled.adjusted, &settled.as_written, settled.now());
         let mut advice = Advice::default();
         if let Some(refusal) = &adjusted.refusal {
             self.refuse(&mut advice, "", refusal);
             return Ok(advice);
         }
+        self.pass_on(&mut advice, adjusted);
+        if self.adjust && adjusted.changed.is_some() {
+            advice.assignments = self.fields.assignments(&written.desc, &now.desc)?;
+        }
+        let submitted = if self.adjust { now } else { written };
+        let fails = submitted.verdict() > Verdict::Unknown
+            && self.explain_failure(&mut advice, &submitted.desc, user);
+        if fails && self.refuse {
+            if now.verdict().starts() {
+                changes(&adjusted.adjustments).for_each(|change| advice.tell(&format!("try {change}")));
+            } else if let Some(fix) = engine.report_on(&settled, user)?.fixes.first() {
+                advice.tell(&format!("try {}", fix.summary));
+            }
+        }
+        Ok(advice)
+    }
+
+    /// Logs the rules' warnings and changes, and tells the user of those that take effect.
+    fn pass_on(&self, advice: &mut Advice, adjusted: &Adjusted) {
         for warning in &adjusted.warnings {
             advice.log(&format!("warning: {}", warning.message));
             if self.adjust || self.refuse {
@@ -77,27 +104,10 @@ impl Controller {
                 advice.tell(&format!("adjusted {change}"));
             }
         }
-        let changed = adjusted.changed.as_ref().map(|(_, prediction)| prediction);
-        let mut submitted = &written;
-        if let Some(changed) = changed.filter(|_| self.adjust) {
-            advice.assignments = self.fields.assignments(&written.desc, &changed.desc)?;
-            submitted = changed;
-        }
-        if submitted.verdict() > Verdict::Unknown
-            && self.explain_failure(&mut advice, &submitted.desc, &user)
-            && self.refuse
-        {
-            if changed.is_some_and(|changed| changed.verdict().starts()) {
-                changes(&adjusted.adjustments).for_each(|change| advice.tell(&format!("try {change}")));
-            } else if let Some(fix) = self.best_fix(job, &user)? {
-                advice.tell(&format!("try {fix}"));
-            }
-        }
-        Ok(advice)
     }
 
     /// Returns whether the job is sure to fail.
-    fn explain_failure(&mut self, advice: &mut Advice, desc: &JobDesc, user: &User) -> bool {
+    fn explain_failure(&self, advice: &mut Advice, desc: &JobDesc, user: &User) -> bool {
         match self.at_best(desc, user) {
             Some((Verdict::Blocked, cause)) => self.refuse(advice, "this job would never start: ", &cause),
             // Slurm has the last word where it will speak, so a mistake here costs no job.
@@ -120,18 +130,8 @@ impl Controller {
         }
     }
 
-    fn best_fix(&mut self, job: Job, user: &User) -> Fallible<Option<String>> {
-        let cluster = Cluster::with_script(&self.live.site, Some(self.version), None);
-        let engine = Engine { rules: std::mem::take(&mut self.rules), ..Engine::new(&cluster) };
-        // The next job needs the rules, whatever becomes of this one.
-        let report = catch_unwind(AssertUnwindSafe(|| engine.report(job, user)));
-        self.rules = engine.rules;
-        let report = report.unwrap_or_else(|panic| resume_unwind(panic))?;
-        Ok(report.fixes.into_iter().next().map(|fix| fix.summary))
-    }
-
     /// How and why a job fails if all that the module cannot see is in its favour. `None` where that is unsure.
-    fn at_best(&mut self, desc: &JobDesc, user: &User) -> Option<(Verdict, Diagnostic)> {
+    fn at_best(&self, desc: &JobDesc, user: &User) -> Option<(Verdict, Diagnostic)> {
         let site = &self.live.site;
         let default = site.default_partition().map(|partition| partition.name.as_str());
         let listed: Vec<&str> = desc.partition.as_deref().or(default)?.split(',').collect();
@@ -145,8 +145,9 @@ impl Controller {
         {
             return None;
         }
-        self.lenient.partitions = partitions.map(waived).collect();
-        let cluster = Cluster::with_script(&self.lenient, Some(self.version), None);
+        let mut lenient = self.lenient.borrow_mut();
+        lenient.partitions = partitions.map(waived).collect();
+        let cluster = Cluster::with_script(&lenient, Some(self.version), None);
         let engine = Engine::new(&cluster);
         // Features can be changed, and licences added, while the controller runs.
         let desc = JobDesc { features: None, prefer: None, licenses: None, ..desc.clone() };

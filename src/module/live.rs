@@ -60,6 +60,8 @@ impl LiveSite {
         let plugins = &mut site.config.job_submit_plugins;
         plugins.drain(..plugins.iter().position(|plugin| plugin == "lua").map_or(0, |lua| lua + 1));
         site.config.cli_filter_plugins.clear();
+        // The rest would only be worded, for each job, as what is unchecked.
+        site.origin.missing.retain(|gap| gap.is_filter() || gap.hides_capacity());
 
         let exists = |(name, _): &(&str, Update)| fields::find(PARTITION, name.as_bytes(), release).is_some();
         let (names, updates): (Vec<_>, _) = LIMITS.into_iter().filter(exists).unzip();

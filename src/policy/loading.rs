@@ -1,7 +1,7 @@
 //! Runs a policy's file, which says what becomes of the rules.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -52,20 +52,21 @@ pub(super) fn load(rules: Rules, source: &Source, settings: &Settings) -> Result
     });
 
     let (sandbox, run) = (&policy.sandbox, binding.raw_get("load")?);
-    let chunk = sandbox.load(source)?;
+    let in_file = |failure: Failure| failure.or_in_file(&source.path);
+    let chunk = sandbox.load(source).map_err(in_file)?;
     let loading = Loading { policy: &policy, rules: RefCell::new(rules), bodies: RefCell::default() };
     let loaded = sandbox.lua().scope(|scope| {
         let ask =
             scope.create_function(|lua, (question, arguments)| loading.answer(lua, question, arguments))?;
         Ok(sandbox.call::<()>(&run, (ask, chunk)))
     })?;
-    if sandbox.lua().globals().contains_key("slurm_job_submit")? {
+    if !sandbox.lua().globals().raw_get::<Value>("slurm_job_submit")?.is_nil() {
         return Err(Failure::in_file(
             &source.path,
             "this is a job_submit.lua and not a policy; see `--job-submit`",
         ));
     }
-    loaded?;
+    loaded.map_err(in_file)?;
     sandbox.keep_state(loading.bodies.take())?;
     Ok(loading.rules.into_inner())
 }
@@ -74,10 +75,9 @@ fn bind(sandbox: &Sandbox) -> Result<Table, Failure> {
     let names = || FUNCTIONS.iter().map(|function| function.name);
     let unknown =
         move |_: &Lua, (_, name): (Value, Value)| Err::<(), _>(api::unknown("sfit", &name, names()));
-    let [get, set, partition, builtin] = Question::OWN;
     sandbox.call(
         &sandbox.load_own(own_lua!("policy/binding.lua"))?,
-        (names().collect::<Vec<_>>(), sandbox.lua().create_function(unknown)?, get, set, partition, builtin),
+        (names().collect::<Vec<_>>(), sandbox.lua().create_function(unknown)?, sandbox.show_tables()?),
     )
 }
 
@@ -119,7 +119,7 @@ impl Loading<'_> {
         let chunk = sandbox.load_own(&source.text).map_err(mlua::Error::runtime)?;
 
         // A shipped policy reads all its settings as it loads, so one that it has not read is misspelt.
-        let (given, read) = (settings.map_or_else(|| lua.create_table(), Ok)?, RefCell::new(HashSet::new()));
+        let (given, read) = (settings.map_or_else(|| lua.create_table(), Ok)?, RefCell::new(BTreeSet::new()));
         lua.scope(|scope| {
             let index = scope.create_function(|_, (_, key): (Value, String)| {
                 read.borrow_mut().insert(key.clone());
@@ -129,9 +129,7 @@ impl Loading<'_> {
             watched.set_metatable(Some(lua.create_table_from([("__index", index)])?))?;
             chunk.call::<()>(watched)
         })?;
-        let mut known: Vec<String> = read.into_inner().into_iter().collect();
-        known.sort();
-        api::check_keys(name, &given, known.iter().map(String::as_str))
+        api::check_keys(name, &given, read.into_inner().iter().map(String::as_str))
     }
 
     fn rule(&self, definition: Definition, replaced: Option<Box<dyn Rule>>) -> Box<dyn Rule> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::sandbox::{Failure, Fault, Source};
+use crate::sandbox::{Failure, Source};
 use crate::slurm::spelling;
 
 macro_rules! shipped {
@@ -33,5 +33,5 @@ pub fn named(name: &str) -> Result<Source, Failure> {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("there are `{}`, and a file would be `./{name}`", names.join("`, `")),
     };
-    Err(Failure { fault: Fault::Error(format!("sfit ships no policy `{name}`; {advice}")), place: None })
+    Err(Failure::new(format!("sfit ships no policy `{name}`; {advice}")))
 }

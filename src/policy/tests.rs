@@ -146,6 +146,23 @@ fn no_request_sees_what_another_left_behind() {
 }
 
 #[test]
+fn print_shows_what_a_table_holds() {
+    let printed =
+        |what: &str| report(&[&rule(&format!("print({what})"))], "-n 2 -t 5").diagnostics.remove(0).message;
+    let job = r#"exclusive = false, groups = { "lab" }, job_name = "sbatch", ntasks = 2, time = 5, uid = 2001, user = "alice""#;
+    assert_eq!(printed("job"), format!("printed: {{ {job} }}"));
+    assert_eq!(printed("tostring(job)"), printed("job"));
+    assert!(printed("partition").contains(r#"name = "batch", node_types = { { cpus = "#));
+    assert!(printed("sfit.predict(job)").ends_with(r#"verdict = "runs" }"#));
+}
+
+#[test]
+fn a_policy_may_forbid_unknown_globals() {
+    let strict = "setmetatable(_G, { __index = function(_, name) error(name) end })\n";
+    assert_eq!(report(&[&(strict.to_owned() + &rule("job.time = 5"))], "").submit.args, ["--time=00:05:00"]);
+}
+
+#[test]
 fn a_policy_works_again_after_a_limit() {
     let policy = rule("local t = {} while job.ntasks do t[#t + 1] = ('x'):rep(1e6) end job.time = 5");
     let [first, second] = &reports(&[&policy], &["-n 2", ""])[..] else { panic!() };
@@ -168,6 +185,7 @@ fn mistakes_are_named_with_their_line() {
         "sfit.use('cpu-gpu-ratio', { cpu_per_gpu = 4 })",
         "sfit.use('cpu-gpu-ratio', { cpus_per_gpu = 'four' })",
         "sfit.rule('x', function()",
+        "local text = ('x'):rep(1e9)",
         "function slurm_job_submit() return slurm.SUCCESS end",
     ];
     let running = [

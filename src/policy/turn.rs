@@ -5,16 +5,19 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use mlua::{FromLuaMulti, Function, Lua, MultiValue, Table, Value};
+use mlua::{FromLuaMulti, Function, IntoLua, Lua, MultiValue, Table, Value};
 
-use super::api::{self, Call, JOB, JobView, PARTITION, PREDICTION, Question};
+use super::api::{self, Call, JOB, JobView, PARTITION, PREDICTION, Plain, Question};
 use super::loading::Policy;
 use crate::job::{Edit, JobDesc};
 use crate::rules::{Draft, Rule, RuleError};
-use crate::sandbox::{Failure, Fault, Place};
+use crate::sandbox::{Failure, Place};
 use crate::site::{Partition, Site};
 
 const NO_REASON: &str = "the policy asks for it";
+/// In one call of a rule, so that a loop cannot fill memory that Lua does not count.
+const MOST_EDITS: usize = 1000;
+const MOST_WARNINGS: usize = 1000;
 
 pub(super) struct LuaRule {
     pub body: Function,
@@ -34,7 +37,7 @@ impl Rule for LuaRule {
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
         let turn = RefCell::new(Turn::new(self, draft, partition));
         let reason = self.call(&turn);
-        let turn = turn.into_inner();
+        let mut turn = turn.into_inner();
         let sandbox = &self.policy.sandbox;
         let printed = sandbox.take_notes().log;
         // Each call starts afresh, so that no answer depends on which requests a thread had before.
@@ -42,10 +45,14 @@ impl Rule for LuaRule {
         if let Some(error) = turn.inner_error {
             return Err(error);
         }
+        // Slurm's own refusal says more than a rule that was not written for such a job.
+        if turn.is_in_unknown_partition() && !turn.has_moved_job() {
+            return Ok(());
+        }
         let reason = reason.map_err(|failure| {
             RuleError(Failure { place: failure.place.or(self.place.clone()), ..failure }.to_string())
         })?;
-        printed.iter().for_each(|line| turn.draft.warn(format!("printed: {line}")));
+        printed.iter().for_each(|line| turn.warn(format!("printed: {line}")));
         turn.finish(reason);
         Ok(())
     }
@@ -54,7 +61,7 @@ impl Rule for LuaRule {
 impl LuaRule {
     fn call(&self, turn: &RefCell<Turn>) -> Result<Option<String>, Failure> {
         let Policy { sandbox, apply, .. } = &*self.policy;
-        let number = turn.borrow().partition_number();
+        let number = turn.borrow().number;
         let returned: Value = sandbox.lua().scope(|scope| {
             let ask = scope.create_function(|lua, (question, arguments)| {
                 turn.try_borrow_mut().map_err(mlua::Error::runtime)?.answer(lua, question, arguments)
@@ -69,7 +76,7 @@ impl LuaRule {
                     "a rule returns the reason for its changes, as text, and not {}; to stop a job, call `sfit.refuse`",
                     api::describe(&other)
                 );
-                Err(Failure { fault: Fault::Error(message), place: None })
+                Err(Failure::new(message))
             }
         }
     }
@@ -85,9 +92,14 @@ struct Pending {
 
 pub(super) struct Turn<'t, 'a, 's> {
     rule: &'t LuaRule,
-    pub draft: &'t mut Draft<'a, 's>,
+    draft: &'t mut Draft<'a, 's>,
     partition: &'t Partition,
+    /// The partition's position in the site, or just past the end for a name that the site lacks.
+    number: usize,
     pending: Pending,
+    /// Like the assignments, these wait until the rule is known to count.
+    warnings: Vec<String>,
+    refusal: Option<String>,
     /// The adjustments that came of assignments, and not of `builtin()`.
     own: Vec<Range<usize>>,
     /// The replaced rule's error, which has its own place.
@@ -96,7 +108,20 @@ pub(super) struct Turn<'t, 'a, 's> {
 
 impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     fn new(rule: &'t LuaRule, draft: &'t mut Draft<'a, 's>, partition: &'t Partition) -> Self {
-        Self { rule, draft, partition, pending: Pending::default(), own: Vec::new(), inner_error: None }
+        let known = &draft.model().site.partitions;
+        let number = known.iter().position(|each| each.name == partition.name).unwrap_or(known.len());
+        let (pending, warnings, own) = Default::default();
+        Self { rule, draft, partition, number, pending, warnings, refusal: None, own, inner_error: None }
+    }
+
+    pub fn warn(&mut self, message: String) {
+        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&message) {
+            self.warnings.push(message);
+        }
+    }
+
+    pub fn refuse(&mut self, message: String) {
+        self.refusal.get_or_insert(message);
     }
 
     pub fn site(&self) -> &'s Site {
@@ -115,16 +140,9 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     /// What would become of the job as the rule has it now, with these changes as well.
     pub fn predict(&self, lua: &Lua, changes: Option<Table>) -> mlua::Result<Value> {
         let mut pending = self.pending.clone();
-        if let Some(changes) = changes {
-            api::check_keys("job", &changes, JOB.iter().map(|field| field.name))?;
-            // In the table's order, since Lua's own would vary.
-            for field in JOB {
-                match changes.raw_get(field.name)? {
-                    Value::Nil => {}
-                    Value::Boolean(false) => self.assign(&mut pending, field, &Value::Nil)?,
-                    value => self.assign(&mut pending, field, &value)?,
-                }
-            }
+        for (index, value) in changes.as_ref().map(in_order).transpose()?.unwrap_or_default() {
+            let value = if value == Value::Boolean(false) { Value::Nil } else { value };
+            self.assign(&mut pending, &JOB[index], &value)?;
         }
         let prediction = match pending.edits.as_slice() {
             [] => Cow::Borrowed(self.draft.prediction()),
@@ -133,8 +151,16 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
         self.rule.policy.records.to_lua(lua, PREDICTION.record(&prediction.outcome()))
     }
 
-    fn partition_number(&self) -> Option<usize> {
-        self.site().partitions.iter().position(|each| each.name == self.partition.name)
+    fn is_in_unknown_partition(&self) -> bool {
+        self.number == self.site().partitions.len()
+    }
+
+    fn has_moved_job(&self) -> bool {
+        self.pending.edits.iter().any(|edit| matches!(edit, Edit::Partition(_)))
+    }
+
+    fn read_partition(&self, number: usize, field: &api::PartitionField) -> Plain {
+        (field.access)(self.draft.model(), self.site().partitions.get(number).unwrap_or(self.partition))
     }
 
     fn answer(&mut self, lua: &Lua, question: Question, arguments: MultiValue) -> mlua::Result<Value> {
@@ -154,21 +180,36 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
             }
             Question::Partition => {
                 let (number, name): (usize, Value) = FromLuaMulti::from_lua_multi(arguments, lua)?;
-                let read = api::field("partition", PARTITION, &name)?.access;
-                let value = self.site().partitions.get(number).map(|each| read(self.draft.model(), each));
-                records.to_lua(lua, value.into())
+                records.to_lua(lua, self.read_partition(number, api::field("partition", PARTITION, &name)?))
+            }
+            Question::WholeJob => {
+                let view = self.view(&self.pending);
+                records
+                    .table(lua, JOB.iter().map(|field| (field.name, (field.access.read)(&view))))?
+                    .into_lua(lua)
+            }
+            Question::WholePartition => {
+                let number = usize::from_lua_multi(arguments, lua)?;
+                let fields = PARTITION.iter().map(|field| (field.name, self.read_partition(number, field)));
+                records.table(lua, fields)?.into_lua(lua)
             }
             Question::Builtin => self.run_replaced().map(Value::Boolean),
-            Question::Function(function) => {
-                let mut arguments = api::Arguments::new(function, arguments);
-                match function.call {
-                    Call::InRule(call) => call(self, lua, &mut arguments),
-                    Call::Anywhere(call) => call(lua, &mut arguments),
-                    Call::Loading(_) => Err(mlua::Error::runtime(format!(
-                        "`sfit.{}` works only outside a rule",
-                        function.name
-                    ))),
-                }
+            Question::Function(function) => self.call(lua, function, arguments),
+        }
+    }
+
+    fn call(
+        &mut self,
+        lua: &Lua,
+        function: &'static api::Function,
+        arguments: MultiValue,
+    ) -> mlua::Result<Value> {
+        let mut arguments = api::Arguments::new(function, arguments);
+        match function.call {
+            Call::InRule(call) => call(self, lua, &mut arguments),
+            Call::Anywhere(call) => call(lua, &mut arguments),
+            Call::Loading(_) => {
+                Err(mlua::Error::runtime(format!("`sfit.{}` works only outside a rule", function.name)))
             }
         }
     }
@@ -182,11 +223,9 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
         for edit in field.edits(&self.view(pending), value)? {
             let desc = pending.desc.get_or_insert_with(|| self.draft.prediction().desc.clone());
             desc.apply(&edit, self.draft.model().release);
-            // A loop of assignments must not outgrow Lua's own limit on memory.
-            if pending.edits.len() >= api::MOST_EDITS {
+            if pending.edits.len() >= MOST_EDITS {
                 return Err(mlua::Error::runtime(format!(
-                    "the rule changes the job over {} times",
-                    api::MOST_EDITS
+                    "the rule changes the job over {MOST_EDITS} times"
                 )));
             }
             pending.edits.push(edit);
@@ -210,6 +249,10 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     }
 
     fn commit(&mut self) {
+        self.warnings.drain(..).for_each(|warning| self.draft.warn(warning));
+        if let Some(refusal) = self.refusal.take() {
+            self.draft.refuse(refusal);
+        }
         let before = self.draft.adjustments_mut().len();
         self.draft.impose(std::mem::take(&mut self.pending).edits, NO_REASON.to_owned());
         let made = before..self.draft.adjustments_mut().len();
@@ -223,4 +266,15 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
             self.own.into_iter().flatten().for_each(|index| adjustments[index].why.clone_from(&reason));
         }
     }
+}
+
+/// Changes to a job, each with its field's position in [`JOB`] and in that order, since Lua's own would vary.
+fn in_order(changes: &Table) -> mlua::Result<Vec<(usize, Value)>> {
+    let mut found = Vec::new();
+    changes.for_each(|key: Value, value: Value| {
+        found.push((api::position("job", &key, JOB.iter().map(|field| field.name))?, value));
+        Ok(())
+    })?;
+    found.sort_by_key(|(index, _)| *index);
+    Ok(found)
 }

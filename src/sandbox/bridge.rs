@@ -3,18 +3,24 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, Table, Value};
+use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, String as Text, Table, Value};
 
 use super::compiler::Compiler;
 use super::files::{self, Mapped};
+use super::watch::Watch;
 use super::{Failure, Fault, MEMORY_MIB, Settings, Source, own_code, pattern};
+
+/// A function, or else the error's text, as Lua's `load` returns them.
+type Loaded = (Option<Function>, Option<String>);
 
 struct Bridge {
     compiler: Rc<Compiler>,
+    watch: Rc<Watch>,
     settings: Settings,
     stubs: Table,
 }
 
+/// Fills the table that the Lua half calls `host`.
 pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -> mlua::Result<()> {
     let (host, stubs, modules) = (&compiler.host, super::stubs::empty(lua)?, lua.create_table()?);
     for (name, open) in &settings.modules {
@@ -25,59 +31,20 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
     host.raw_set("stubs", &stubs)?;
     host.raw_set("trusted", settings.trusted)?;
 
-    let bridge = Rc::new(Bridge { compiler: compiler.clone(), settings: settings.clone(), stubs });
-    bridge.offer(lua, "log", |bridge, _, text: mlua::String| {
-        bridge.compiler.watch.log(&text.as_bytes());
-        Ok(())
-    })?;
-    bridge.offer(lua, "assume", |bridge, _, phrase: mlua::String| {
-        bridge.compiler.watch.assume(&phrase.to_string_lossy());
-        Ok(())
-    })?;
-    bridge.offer(lua, "reach", |bridge, lua, (call, stub): (mlua::String, Option<mlua::String>)| {
-        let stub = stub.map(|stub| stub.to_string_lossy());
-        bridge.halt(lua, Fault::Outside { call: call.to_string_lossy(), stub })
-    })?;
+    let watch = compiler.watch.clone();
+    let bridge = Rc::new(Bridge { compiler: compiler.clone(), watch, settings: settings.clone(), stubs });
+    bridge.offer(lua, "assume", Bridge::assume)?;
+    bridge.offer(lua, "caught", Bridge::caught)?;
+    bridge.offer(lua, "check", Bridge::check)?;
+    bridge.offer(lua, "compile", Bridge::compile)?;
+    bridge.offer(lua, "compile_file", Bridge::compile_file)?;
     bridge.offer(lua, "exit", |bridge, lua, ()| bridge.halt(lua, Fault::Exit))?;
-    bridge.offer(lua, "check", |bridge, lua, out_of_memory: bool| {
-        // An earlier stop keeps its own fault.
-        let stopped = out_of_memory || bridge.compiler.watch.stop.borrow().is_some();
-        if stopped { bridge.halt(lua, Fault::Memory { mib: MEMORY_MIB }) } else { Ok(()) }
-    })?;
-    bridge.offer(lua, "load_outside", |bridge, lua, (real, package): (Table, Table)| {
-        let host = &bridge.compiler.host;
-        own_code(lua, own_lua!("sandbox/handle.lua"))?.call::<()>((host, &real))?;
-        own_code(lua, own_lua!("sandbox/outside.lua"))?.call::<Table>((host, real, package))
-    })?;
-    bridge.offer(lua, "rehearse", Bridge::rehearse)?;
-    bridge.offer(lua, "caught", |bridge, lua, problem: Value| {
-        bridge.compiler.watch.raised_at.replace(bridge.compiler.watch.here(lua));
-        Ok(problem)
-    })?;
-    bridge.offer(lua, "read", |bridge, lua, path: mlua::String| {
-        match bridge.map(&path.to_string_lossy())? {
-            Mapped::File(file) => {
-                Ok((Source::read(file).ok().map(|file| lua.create_string(file.text)).transpose()?, false))
-            }
-            other => Ok((None, other == Mapped::Absent)),
-        }
-    })?;
-    bridge.offer(
-        lua,
-        "compile",
-        |bridge, lua, (text, name, environment): (mlua::String, mlua::String, _)| {
-            Ok(loaded(bridge.compiler.text(lua, &text.as_bytes(), &name.to_string_lossy(), environment)))
-        },
-    )?;
-    bridge.offer(lua, "compile_file", |bridge, lua, (path, environment): (mlua::String, _)| {
-        let name = path.to_string_lossy();
-        let source = match bridge.map(&name)? {
-            Mapped::File(file) => Source::read(file).ok(),
-            _ => bridge.settings.trusted.then(|| Source::read(&name).ok()).flatten(),
-        };
-        let compile = |source| loaded(bridge.compiler.measured(lua, &Source { name, ..source }, environment));
-        Ok(source.map(compile).unwrap_or_default())
-    })
+    bridge.offer(lua, "is_from_file", Bridge::is_from_file)?;
+    bridge.offer(lua, "load_outside", Bridge::load_outside)?;
+    bridge.offer(lua, "log", Bridge::log)?;
+    bridge.offer(lua, "reach", Bridge::reach)?;
+    bridge.offer(lua, "read", Bridge::read)?;
+    bridge.offer(lua, "rehearse", Bridge::rehearse)
 }
 
 impl Bridge {
@@ -93,7 +60,37 @@ impl Bridge {
     }
 
     fn halt(&self, lua: &Lua, fault: Fault) -> mlua::Result<()> {
-        Err(self.compiler.watch.halt(lua, fault))
+        Err(self.watch.halt(lua, fault))
+    }
+
+    fn log(&self, _: &Lua, text: Text) -> mlua::Result<()> {
+        self.watch.log(&text.as_bytes());
+        Ok(())
+    }
+
+    fn assume(&self, _: &Lua, phrase: Text) -> mlua::Result<()> {
+        self.watch.assume(&phrase.to_string_lossy());
+        Ok(())
+    }
+
+    /// Stops a script that reaches outside.
+    fn reach(&self, lua: &Lua, (call, stub): (Text, Option<Text>)) -> mlua::Result<()> {
+        let stub = stub.map(|stub| stub.to_string_lossy());
+        self.halt(lua, Fault::Outside { call: call.to_string_lossy(), stub })
+    }
+
+    /// Raises a stop again after the script has caught it. An earlier stop keeps its own fault.
+    fn check(&self, lua: &Lua, out_of_memory: bool) -> mlua::Result<()> {
+        if out_of_memory || self.watch.stop.borrow().is_some() {
+            return self.halt(lua, Fault::Memory { mib: MEMORY_MIB });
+        }
+        Ok(())
+    }
+
+    /// The message handler, which runs while the stack still shows where the error was raised.
+    fn caught(&self, lua: &Lua, problem: Value) -> mlua::Result<Value> {
+        self.watch.raised_at.replace(self.watch.here(lua));
+        Ok(problem)
     }
 
     /// Stops the script if this match would outlast its time. Bad arguments are for the real function to word.
@@ -108,11 +105,51 @@ impl Bridge {
         let (subject, seconds) = (subject.as_bytes(), self.settings.seconds);
         let from = lua.coerce_number(from)?.unwrap_or(1.0);
         let start = if from < 0.0 { subject.len() as f64 + from } else { from - 1.0 };
-        let is_late = || self.compiler.watch.has_run_for(seconds);
+        let is_late = || self.watch.has_run_for(seconds);
         if pattern::ends(&subject, &wanted.as_bytes(), start as usize, every, &is_late) {
             return Ok(());
         }
         self.halt(lua, Fault::Time { seconds })
+    }
+
+    fn is_from_file(&self, _: &Lua, function: Function) -> mlua::Result<bool> {
+        Ok(function.info().source.is_some_and(|source| source.starts_with('@')))
+    }
+
+    fn load_outside(&self, lua: &Lua, (real, package): (Table, Table)) -> mlua::Result<Table> {
+        let host = &self.compiler.host;
+        own_code(lua, own_lua!("sandbox/handle.lua"))?.call::<()>((host, &real))?;
+        own_code(lua, own_lua!("sandbox/outside.lua"))?.call((host, real, package))
+    }
+
+    /// The content of a file of the site's folder, or else whether the folder should have had it.
+    fn read(&self, lua: &Lua, path: Text) -> mlua::Result<(Option<Text>, bool)> {
+        match self.map(&path.to_string_lossy())? {
+            Mapped::File(file) => {
+                let content = Source::read(file).ok().map(|file| lua.create_string(file.text));
+                Ok((content.transpose()?, false))
+            }
+            other => Ok((None, other == Mapped::Absent)),
+        }
+    }
+
+    fn compile(
+        &self,
+        lua: &Lua,
+        (text, name, environment): (Text, Text, Option<Table>),
+    ) -> mlua::Result<Loaded> {
+        Ok(loaded(self.compiler.text(lua, &text.as_bytes(), &name.to_string_lossy(), environment)))
+    }
+
+    /// Gives neither a function nor an error if there is no such file to be had.
+    fn compile_file(&self, lua: &Lua, (path, environment): (Text, Option<Table>)) -> mlua::Result<Loaded> {
+        let name = path.to_string_lossy();
+        let source = match self.map(&name)? {
+            Mapped::File(file) => Source::read(file).ok(),
+            _ => self.settings.trusted.then(|| Source::read(&name).ok()).flatten(),
+        };
+        let compile = |source| loaded(self.compiler.measured(lua, &Source { name, ..source }, environment));
+        Ok(source.map(compile).unwrap_or_default())
     }
 
     fn map(&self, path: &str) -> mlua::Result<Mapped> {
@@ -122,8 +159,7 @@ impl Bridge {
     }
 }
 
-/// As Lua's `load` returns it.
-fn loaded(compiled: mlua::Result<Function>) -> (Option<Function>, Option<String>) {
+fn loaded(compiled: mlua::Result<Function>) -> Loaded {
     match compiled {
         Ok(function) => (Some(function), None),
         Err(error) => (None, Some(Failure::from(error).to_string())),

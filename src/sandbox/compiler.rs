@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use mlua::{ChunkMode, Function, Lua, Table};
 
+use super::rewrite::rewrite;
 use super::watch::Watch;
-use super::{Coverage, Dialect, Source, dialect, files};
+use super::{Coverage, Dialect, Source, files};
 
 #[derive(Debug)]
 pub(super) struct Compiler {
@@ -48,7 +49,7 @@ impl Compiler {
             }
         };
         let Some(dialect) = self.dialect.get() else { return compile(text) };
-        let rewritten = dialect::rewrite(text, dialect).map_err(|(line, symbol)| {
+        let rewritten = rewrite(text, dialect).map_err(|(line, symbol)| {
             mlua::Error::runtime(format!(
                 "{}:{line}: Lua 5.1 has no `{symbol}`",
                 name.trim_start_matches('@')

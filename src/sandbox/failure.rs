@@ -66,9 +66,19 @@ impl fmt::Display for Failure {
 }
 
 impl Failure {
+    /// An error that has no line.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { fault: Fault::Error(message.into()), place: None }
+    }
+
     /// An error that concerns a whole file.
     pub fn in_file(file: &Path, message: impl fmt::Display) -> Self {
-        Self { fault: Fault::Error(format!("{}: {message}", file.display())), place: None }
+        Self::new(format!("{}: {message}", file.display()))
+    }
+
+    /// Names the file, unless it has a line.
+    pub fn or_in_file(self, file: &Path) -> Self {
+        if self.place.is_some() { self } else { Self::in_file(file, self.fault) }
     }
 
     /// The same, laid to the stubs and not to the script.

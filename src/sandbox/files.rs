@@ -1,15 +1,16 @@
-//! Which file of the site's folder, if any, a path in a script stands for.
+//! Lua source files, and which file of the site's folder, if any, a path in a script stands for.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Failure, Fault};
+use super::Failure;
 
 /// Where distributions keep Slurm's configuration.
 const CONFIGURATION_FOLDERS: [&str; 2] = ["/etc/slurm", "/etc/slurm-llnl"];
 const MOST_BYTES: u64 = 16 << 20;
+const USUAL_BYTES: usize = 16 << 10;
 
 /// A piece of Lua, and where it came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,12 +30,12 @@ impl Source {
 
     /// [`Self::read`], with an error that names the file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Failure> {
-        let cannot = |error| format!("cannot read `{}`: {error}", path.as_ref().display());
-        Self::read(&path).map_err(|error| Failure { fault: Fault::Error(cannot(error)), place: None })
+        Self::read(&path)
+            .map_err(|error| Failure::new(format!("cannot read `{}`: {error}", path.as_ref().display())))
     }
 
     pub fn read(path: impl AsRef<Path>) -> io::Result<Self> {
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(USUAL_BYTES);
         File::open(&path)?.take(MOST_BYTES + 1).read_to_end(&mut text)?;
         if text.len() as u64 > MOST_BYTES {
             return Err(io::Error::other(format!("larger than {} MiB", MOST_BYTES >> 20)));

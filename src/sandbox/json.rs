@@ -1,6 +1,6 @@
 //! Between JSON and Lua values. Null is nil.
 
-use mlua::{IntoLua, Lua, Value};
+use mlua::{IntoLua, Lua, Table, Value};
 use serde_json::Value as Json;
 
 const DEEPEST: usize = 16;
@@ -17,8 +17,9 @@ pub fn to_lua(lua: &Lua, json: &Json) -> mlua::Result<Value> {
             items.iter().map(|item| to_lua(lua, item)).collect::<Result<Vec<_>, _>>()?.into_lua(lua)
         }
         Json::Object(entries) => {
-            let table = lua.create_table()?;
-            entries.iter().try_for_each(|(key, value)| table.raw_set(key.as_str(), to_lua(lua, value)?))?;
+            let set = || entries.iter().filter(|(_, value)| !value.is_null());
+            let table = lua.create_table_with_capacity(0, set().count())?;
+            set().try_for_each(|(key, value)| table.raw_set(key.as_str(), to_lua(lua, value)?))?;
             Ok(Value::Table(table))
         }
     }
@@ -29,7 +30,7 @@ pub fn from_lua(value: &Value) -> mlua::Result<Json> {
     nested(value, &mut Vec::new())
 }
 
-fn nested(value: &Value, above: &mut Vec<mlua::Table>) -> mlua::Result<Json> {
+fn nested(value: &Value, above: &mut Vec<Table>) -> mlua::Result<Json> {
     Ok(match value {
         Value::Nil => Json::Null,
         Value::Boolean(flag) => (*flag).into(),
@@ -38,22 +39,21 @@ fn nested(value: &Value, above: &mut Vec<mlua::Table>) -> mlua::Result<Json> {
         Value::String(text) => text.to_string_lossy().into(),
         Value::Table(table) if above.len() < DEEPEST && !above.contains(table) => {
             above.push(table.clone());
-            let json = match table.raw_len() {
-                0 => {
-                    let entry = |(key, value): (Value, Value)| Ok((key.to_string()?, nested(&value, above)?));
-                    table
-                        .pairs()
-                        .collect::<Result<Vec<_>, _>>()?
-                        .into_iter()
-                        .map(entry)
-                        .collect::<mlua::Result<Json>>()
-                }
-                _ => table.sequence_values().map(|item| nested(&item?, above)).collect(),
-            };
+            let json = contents(table, above);
             above.pop();
             json?
         }
         Value::Table(_) => return Err(mlua::Error::runtime("a table holds itself, or is nested too deeply")),
         other => return Err(mlua::Error::runtime(format!("a {} is not plain data", other.type_name()))),
     })
+}
+
+fn contents(table: &Table, above: &mut Vec<Table>) -> mlua::Result<Json> {
+    if table.raw_len() > 0 {
+        return table.sequence_values().map(|item| nested(&item?, above)).collect();
+    }
+    let entry = |(key, value): (Value, Value)| Ok((key.to_string()?, nested(&value, above)?));
+    // A key's `__tostring` could change the table during the walk.
+    let entries = table.pairs().collect::<mlua::Result<Vec<_>>>()?;
+    entries.into_iter().map(entry).collect()
 }

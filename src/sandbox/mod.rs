@@ -11,6 +11,7 @@ macro_rules! own_lua {
 }
 pub(crate) use own_lua;
 
+mod bit32;
 mod bridge;
 mod compiler;
 mod coverage;
@@ -19,6 +20,7 @@ mod failure;
 mod files;
 pub mod json;
 mod pattern;
+mod rewrite;
 mod stubs;
 #[cfg(test)]
 mod tests;
@@ -103,6 +105,8 @@ impl Sandbox {
         // native modules only to a script that the user trusts.
         #[allow(unsafe_code)]
         let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new()) };
+        // The watch starts the collector, once there is enough to collect.
+        lua.gc_stop();
         let compiler = Rc::new(Compiler {
             watch: Rc::new(Watch::default()),
             host: lua.create_table()?,
@@ -114,7 +118,7 @@ impl Sandbox {
             own_code(&lua, part)?.call::<()>(&compiler.host)?;
         }
         lua.set_memory_limit(MEMORY_MIB << 20)?;
-        compiler.watch.start_clock(&lua, settings.seconds, settings.coverage.clone())?;
+        compiler.watch.start(&lua, settings.seconds, settings.coverage.clone())?;
 
         let (protect, restore) = (compiler.host.raw_get("protect")?, compiler.host.raw_get("restore_state")?);
         let sandbox = Self { compiler, protect, restore, depth: Cell::new(0), lua };
@@ -143,7 +147,8 @@ impl Sandbox {
         Ok(own_code(&self.lua, code)?)
     }
 
-    /// Calls a function within the limits. If the script was stopped, that is the result, whatever it caught.
+    /// Calls a function within the limits, for its first value. If the script was stopped, that is the result,
+    /// whatever it caught.
     pub fn call<R: FromLuaMulti>(
         &self,
         function: &Function,
@@ -151,18 +156,20 @@ impl Sandbox {
     ) -> Result<R, Failure> {
         let watch = &self.compiler.watch;
         let outermost = self.depth.replace(self.depth.get() + 1) == 0;
-        let result = self.protect.call::<(bool, MultiValue)>((function, arguments));
+        let result = self.protect.call::<(bool, Value)>((function, arguments));
         self.depth.set(self.depth.get() - 1);
         if outermost {
             watch.started.set(None);
         }
         let stop = if outermost { watch.stop.take() } else { watch.stop.borrow().clone() };
-        let result = stop.map_or(Ok(()), Err).and_then(|()| {
-            self.located(result.and_then(|(ok, mut values)| match ok {
-                true => R::from_lua_multi(values, &self.lua),
-                false => Err(raised(values.pop_front().unwrap_or_default())),
-            }))
-        });
+        let result = match (stop, result) {
+            (Some(stop), _) => Err(stop),
+            (None, Ok((true, value))) => {
+                self.located(R::from_lua_multi(MultiValue::from(vec![value]), &self.lua))
+            }
+            (None, Ok((false, problem))) => self.located(Err(raised(problem))),
+            (None, Err(error)) => self.located(Err(error)),
+        };
         if result.is_err() {
             watch.raised_at.take();
         }
@@ -171,6 +178,13 @@ impl Sandbox {
 
     fn located<R>(&self, result: mlua::Result<R>) -> Result<R, Failure> {
         result.map_err(|error| self.compiler.watch.locate(error.into()))
+    }
+
+    /// Makes `print` show what a table holds, and returns the function that words a value so.
+    pub fn show_tables(&self) -> Result<Function, Failure> {
+        let show: Function = self.call(&self.load_own(own_lua!("sandbox/show.lua"))?, ())?;
+        self.compiler.host.raw_set("show", &show)?;
+        Ok(show)
     }
 
     /// Remembers the globals, and all that they and `roots` lead to, for [`Self::restore_state`].
@@ -200,14 +214,7 @@ impl Sandbox {
 
     /// The last error's text with the position that Lua gives it, which names the file as the script does.
     pub fn as_lua_words_it(&self, failure: &Failure) -> String {
-        let files = self.compiler.watch.files.borrow();
-        let named =
-            |place: &Place| Some((&files.iter().find(|(_, path)| *path == place.file)?.0, place.line));
-        let placed = self.compiler.watch.unplaced.borrow().as_ref() != Some(&failure.fault);
-        match failure.place.as_ref().filter(|_| placed).and_then(named) {
-            Some((name, line)) => format!("{name}:{line}: {}", failure.fault),
-            None => failure.fault.to_string(),
-        }
+        self.compiler.watch.as_lua_words_it(failure)
     }
 
     /// Whether the call under way has been stopped.
@@ -233,7 +240,7 @@ impl Sandbox {
     /// Runs what is loaded from now on as a controller with that Lua would.
     pub fn emulate(&self, dialect: Dialect) -> Result<(), Failure> {
         let host = &self.compiler.host;
-        host.raw_set("bit32", dialect::bit32(&self.lua)?)?;
+        host.raw_set("bit32", bit32::library(&self.lua)?)?;
         self.call::<()>(&self.load_own(own_lua!("sandbox/dialect.lua"))?, host)?;
         self.compiler.dialect.set(Some(dialect));
         let certain = matches!(dialect, Dialect::Certain(_));

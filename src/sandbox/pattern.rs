@@ -1,7 +1,9 @@
 //! Rehearses a pattern match, to see that it ends.
 //!
-//! Lua matches patterns in C, where its clock cannot interrupt them, and one that backtracks can take years.
-//! So the same search is made here first, where it can be given up. Its result is not used.
+//! Lua matches patterns in C, where no hook runs, and one that backtracks can take years. Nothing can stop that
+//! from outside: leaving by a signal would skip Rust's frames, and an abandoned thread would spin on, inside the
+//! controller too. So the same search is made here first, where it can be given up. Its result is not used, so that
+//! captures, replacements and errors stay those of the real Lua, whichever version that is.
 
 const STEPS_PER_LOOK: u32 = 1 << 14;
 /// Lua gives up on a pattern that nests deeper.

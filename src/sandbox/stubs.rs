@@ -25,26 +25,14 @@ pub(super) fn empty(lua: &Lua) -> mlua::Result<Table> {
 
 /// `given` is what the file returned.
 pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
-    let wrong = |message: String| Err(mlua::Error::runtime(message));
     let Value::Table(given) = given else {
-        return wrong("a stubs file must end with `return { ... }`".into());
+        return wrong("a stubs file must end with `return { ... }`");
     };
     given.for_each(|key: String, value: Value| {
         let section = SECTIONS.iter().find(|(section, _)| *section == key);
         match (key.as_str(), &value, section) {
             (_, Value::Table(entries), Some((_, types))) => entries.for_each(|name: Value, value: Value| {
-                if !name.is_string() || !types.contains(&type_name(&value)) {
-                    let (name, types) = (name.to_string()?, types.join(" or "));
-                    return wrong(format!(
-                        "`{key}` maps names to a {types}, and its entry `{name}` does not"
-                    ));
-                }
-                if key == "commands" && !value.as_table().is_none_or(is_result) {
-                    let name = name.to_string()?;
-                    return wrong(format!(
-                        "the command `{name}` can have text as `output` and a number as `status`"
-                    ));
-                }
+                check_entry(&key, types, &name, &value)?;
                 stubs.raw_get::<Table>(key.as_str())?.raw_set(name, value)
             }),
             ("lua", ..) => {
@@ -55,7 +43,7 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
             ("clock", Value::String(text), _) if is_date(&text.to_string_lossy()) => {
                 stubs.raw_set(key, value)
             }
-            ("clock", ..) => wrong("`clock` must be seconds since 1970, or like `2026-01-31 14:00`".into()),
+            ("clock", ..) => wrong("`clock` must be seconds since 1970, or like `2026-01-31 14:00`"),
             ("folders", ..) | (_, _, Some(_)) => wrong(format!("`{key}` must be a table")),
             _ => {
                 let known: Vec<_> = SECTIONS.iter().map(|(section, _)| *section).chain(SETTINGS).collect();
@@ -63,6 +51,22 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
             }
         }
     })
+}
+
+fn check_entry(section: &str, types: &[&str], key: &Value, value: &Value) -> mlua::Result<()> {
+    let name = key.to_string()?;
+    if !key.is_string() || !types.contains(&type_name(value)) {
+        let types = types.join(" or ");
+        return wrong(format!("`{section}` maps names to a {types}, and its entry `{name}` does not"));
+    }
+    if section == "commands" && !value.as_table().is_none_or(is_result) {
+        return wrong(format!("the command `{name}` can have text as `output` and a number as `status`"));
+    }
+    Ok(())
+}
+
+fn wrong(message: impl std::fmt::Display) -> mlua::Result<()> {
+    Err(mlua::Error::runtime(message))
 }
 
 fn is_result(result: &Table) -> bool {

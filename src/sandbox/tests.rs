@@ -277,7 +277,7 @@ fn coverage_counts_the_lines_that_have_code() {
 proptest::proptest! {
     #[test]
     fn rewriting_never_panics_or_moves_a_line(code in r#"([a.\[\]="'\\\n(),0-]|local |function |\.\.){0,30}"#) {
-        let rewritten = dialect::rewrite(code.as_bytes(), Dialect::Assumed(LuaVersion::V51)).unwrap();
+        let rewritten = rewrite::rewrite(code.as_bytes(), Dialect::Assumed(LuaVersion::V51)).unwrap();
         let lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
         assert_eq!(lines(&rewritten), lines(code.as_bytes()) + 1);
         LuaVersion::needed_by(code.as_bytes());

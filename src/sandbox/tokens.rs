@@ -31,24 +31,28 @@ pub(super) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
     found
 }
 
+/// Empty beyond either end.
+pub(super) fn text_at<'a>(tokens: &[Token<'a>], at: usize) -> &'a [u8] {
+    tokens.get(at).map_or(b"", |token| token.text)
+}
+
 /// The kind, which blanks and comments lack, and the length of what `rest` starts with.
 fn next(rest: &[u8]) -> (Option<Kind>, usize) {
-    let run = |keep: fn(&u8) -> bool| rest.iter().take_while(|byte| keep(byte)).count();
-    if let Some(length) = long_bracket(rest) {
-        return (Some(Kind::LongString), length);
-    }
     match rest {
         [b'-', b'-', comment @ ..] => {
-            let line = || run(|byte| !matches!(byte, b'\n' | b'\r'));
+            let line = || run(rest, |byte| !matches!(byte, b'\n' | b'\r'));
             (None, long_bracket(comment).map_or_else(line, |length| length + 2))
         }
-        [b' ' | b'\t'..=b'\r', ..] => (None, 1),
+        [b' ' | b'\t'..=b'\r', ..] => (None, run(rest, |byte| matches!(byte, b' ' | b'\t'..=b'\r'))),
+        [b'[', ..] => {
+            long_bracket(rest).map_or((Some(Kind::Symbol), 1), |length| (Some(Kind::LongString), length))
+        }
         [b'"' | b'\'', ..] => (Some(Kind::Quoted), quoted(rest)),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
-            (Some(Kind::Number), run(|byte| byte.is_ascii_alphanumeric() || *byte == b'.'))
+            (Some(Kind::Number), run(rest, |byte| byte.is_ascii_alphanumeric() || byte == b'.'))
         }
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
-            (Some(Kind::Name), run(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'))
+            (Some(Kind::Name), run(rest, |byte| byte.is_ascii_alphanumeric() || byte == b'_'))
         }
         [b'.', b'.', b'.', ..] => (Some(Kind::Symbol), 3),
         [b'.', b'.', ..] | [b'/', b'/', ..] | [b':', b':', ..] | [b'<', b'<', ..] | [b'>', b'>', ..] => {
@@ -59,8 +63,12 @@ fn next(rest: &[u8]) -> (Option<Kind>, usize) {
     }
 }
 
+fn run(rest: &[u8], keep: impl Fn(u8) -> bool) -> usize {
+    rest.iter().position(|byte| !keep(*byte)).unwrap_or(rest.len())
+}
+
 fn long_bracket(rest: &[u8]) -> Option<usize> {
-    let level = rest.strip_prefix(b"[")?.iter().take_while(|byte| **byte == b'=').count();
+    let level = run(rest.strip_prefix(b"[")?, |byte| byte == b'=');
     let body = rest[1 + level..].strip_prefix(b"[")?;
     let close = [b"]", &rest[1..=level], b"]"].concat();
     Some(memchr::memmem::find(body, &close).map_or(rest.len(), |end| end + 2 * close.len()))

@@ -12,6 +12,8 @@ use super::failure::split_position;
 use super::{Coverage, Failure, Fault, Place};
 
 const INSTRUCTIONS_PER_TICK: u32 = 1000;
+/// Most states end before they hold this much, and so never pay for a collection.
+const UNCOLLECTED_BYTES: usize = 256 << 10;
 const MOST_NOTES: usize = 1000;
 const LONGEST_NOTE: usize = 4096;
 
@@ -40,19 +42,19 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub fn start_clock(
-        self: &Rc<Self>,
-        lua: &Lua,
-        seconds: u64,
-        coverage: Option<Coverage>,
-    ) -> mlua::Result<()> {
+    /// Sets the hook that keeps time and tallies lines.
+    pub fn start(self: &Rc<Self>, lua: &Lua, seconds: u64, coverage: Option<Coverage>) -> mlua::Result<()> {
         let mut triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_TICK);
         triggers.every_line = coverage.is_some();
-        let watch = Rc::clone(self);
+        let (watch, collects) = (Rc::clone(self), Cell::new(false));
         lua.set_global_hook(triggers, move |lua, frame| {
             if let (Some(coverage), mlua::DebugEvent::Line) = (&coverage, frame.event()) {
                 watch.place_of(frame).inspect(|place| coverage.hit(&place.file, place.line));
                 return Ok(VmState::Continue);
+            }
+            if !collects.get() && lua.used_memory() > UNCOLLECTED_BYTES {
+                collects.set(true);
+                lua.gc_restart();
             }
             if watch.has_run_for(seconds) {
                 return Err(watch.halt(lua, Fault::Time { seconds }));
@@ -102,6 +104,17 @@ impl Watch {
         let name = source.strip_prefix('@')?;
         let file = self.files.borrow().iter().find(|(known, _)| known == name)?.1.clone();
         Some(Place { file, line: frame.current_line()? })
+    }
+
+    /// The reverse of [`Self::locate`], for the last error.
+    pub fn as_lua_words_it(&self, failure: &Failure) -> String {
+        let had_position = self.unplaced.borrow().as_ref() != Some(&failure.fault);
+        let files = self.files.borrow();
+        let position = failure.place.as_ref().filter(|_| had_position).and_then(|place| {
+            let (name, _) = files.iter().find(|(_, path)| *path == place.file)?;
+            Some(format!("{name}:{}: ", place.line))
+        });
+        format!("{}{}", position.unwrap_or_default(), failure.fault)
     }
 
     /// Moves the position that Lua put before an error's text into its place.

@@ -1,37 +1,24 @@
-//! Carries out what a test submits, and words the result for Lua.
+//! Sets up the site, the script and the policies that a test names, and submits its request there.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::{Map, Value as Json, json};
-
-use super::Defaults;
+use super::answer::{Answer, check_script};
+use super::modify::{modify, queued};
 use super::setup::{Setup, Stubs, user_named};
+use super::{Defaults, Fallible};
 use crate::engine::Engine;
-use crate::job::{JobDesc, User};
-use crate::job_submit::{self, End, Run, Script, fields};
-use crate::predict::{Cluster, Prediction};
+use crate::job_submit::Script;
+use crate::model::Occupancy;
+use crate::predict::Cluster;
+use crate::report::Verdict;
 use crate::report::escape::command_line;
-use crate::report::{Report, ScriptActivity, Verdict};
 use crate::request::{self, Command, Request, Submission};
 use crate::sandbox::{Settings, Source};
-use crate::site::{JobState, QueuedJob, Site};
-use crate::slurm::Release;
+use crate::site::Site;
 use crate::{module, policy};
-
-type Fallible<T> = Result<T, Box<dyn Error>>;
-
-/// A report leaves these out when they are empty, and a test would rather find an empty list.
-const LISTS: [&str; 6] = ["adjustments", "diagnostics", "fixes", "messages", "steps", "unchecked"];
-
-/// The result for the test, and a few lines on it for whoever reads a failure.
-pub(super) struct Answer {
-    pub result: Json,
-    pub story: String,
-}
 
 pub(super) struct Bench {
     file: PathBuf,
@@ -77,21 +64,14 @@ impl Bench {
                 return Err(story.into());
             }
         }
-        match change {
-            None => Ok(answer(
-                serde_json::to_value(&report)?,
-                &prediction.desc,
-                run,
-                cluster.model.release,
-                story,
-            )),
-            Some(_) if report.verdict() >= Verdict::Refused => {
-                Err(format!("there is no job to modify: {story}").into())
-            }
-            Some(change) => {
-                modify(&cluster, &change, &user, &queued(&report, &prediction, owner, setup), setup)
-            }
+        let Some(change) = change else {
+            let result = serde_json::to_value(&report)?;
+            return Ok(Answer::new(result, story, &prediction.desc, run, cluster.model.release));
+        };
+        if report.verdict() >= Verdict::Refused {
+            return Err(format!("there is no job to modify: {story}").into());
         }
+        modify(&cluster, &change, &user, &queued(&report, &prediction, owner, setup), setup)
     }
 
     /// A path of the test's, in the form that is shortest for whoever runs it.
@@ -141,7 +121,7 @@ impl Bench {
         let script = Script::find(site, options)?.map(|script| module::supply(script, site.clone(), version));
         let mut cluster = Cluster::with_script(site, version, script);
         if self.defaults.idle {
-            cluster.occupancy = crate::model::Occupancy::Idle;
+            cluster.occupancy = Occupancy::Idle;
         }
         Ok(cluster)
     }
@@ -177,101 +157,4 @@ impl Bench {
         let env = setup.env.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
         Ok(Request::read(Submission { command, args, script, env, work_dir: None }, cluster.dialect.clone()))
     }
-}
-
-/// Most controllers admit a job when the script fails, so a test that looked only at the verdict would pass.
-fn check_script(run: Option<&Run>, story: &str) -> Fallible<()> {
-    match run.map(|run| &run.end) {
-        Some(End::Crashed { failure, .. } | End::Stopped(failure) | End::NotLoaded(failure)) => {
-            let advice = failure.fault.advice().map(|advice| format!("\nhelp: {advice}")).unwrap_or_default();
-            Err(format!("{failure}{advice}\n\nthe request: {}", story.lines().next().unwrap_or_default())
-                .into())
-        }
-        _ => Ok(()),
-    }
-}
-
-/// The job as the controller keeps it, with its defaults filled in.
-fn queued(report: &Report, prediction: &Prediction, user: User, setup: &Setup) -> QueuedJob {
-    let mut desc = prediction.desc.clone();
-    desc.min_nodes = desc.min_nodes.or(Some(1));
-    desc.pn_min_cpus = desc.pn_min_cpus.or(Some(1));
-    let mut job = QueuedJob {
-        id: "1".into(),
-        number: 1,
-        user,
-        priority: u64::from(!desc.flags.hold),
-        ..QueuedJob::default()
-    };
-    if let Some(held) = prediction.allocation() {
-        desc.partition.get_or_insert_with(|| held.partition.clone());
-        (desc.time_limit, desc.pn_min_memory) = (Some(held.time_limit), held.memory);
-        (desc.account, desc.qos) = (held.account.clone().or(desc.account), held.qos.clone().or(desc.qos));
-    }
-    if setup.running && report.verdict().starts() {
-        job.state = JobState::Running;
-        let shares = prediction.allocation().into_iter().flat_map(|held| &held.shares);
-        let held = |share: &crate::model::Share| crate::site::Held {
-            nodes: share.nodes.clone(),
-            cpus: share.cpus,
-            ..Default::default()
-        };
-        job.held = shares.map(held).collect();
-    }
-    QueuedJob { desc, ..job }
-}
-
-fn modify(
-    cluster: &Cluster,
-    words: &[String],
-    user: &User,
-    job: &QueuedJob,
-    setup: &Setup,
-) -> Fallible<Answer> {
-    let host = cluster.script().ok_or("`modify` needs a site with a job_submit.lua")?;
-    let mut change = job_submit::update(words, cluster.model.release)?;
-    let run = host.modify(&mut change, user, job);
-    let story = format!("scontrol update {}", command_line(words));
-    if !setup.allow_errors {
-        check_script(Some(&run), &story)?;
-    }
-    let verdict = match &run.end {
-        end if end.is_unknown() => "unknown",
-        end if end.admits() => "allowed",
-        _ => "refused",
-    };
-    let result = json!({
-        "verdict": verdict,
-        "error": run.end.error(),
-        "messages": run.messages,
-        "unchecked": run.unchecked,
-        "job_submit": ScriptActivity::from(&run),
-    });
-    Ok(answer(result, &change, Some(&run), cluster.model.release, story))
-}
-
-fn answer(
-    mut result: Json,
-    desc: &JobDesc,
-    run: Option<&Run>,
-    release: &Release,
-    mut story: String,
-) -> Answer {
-    if let Json::Object(entries) = &mut result {
-        let known = fields::JOB_DESC.iter().filter(|field| (field.exists)(release));
-        let desc: Map<_, _> =
-            known.map(|field| (field.name.to_owned(), field.shown(desc).to_json())).collect();
-        entries.insert("job_desc".into(), desc.into());
-        entries.entry("job_submit").or_insert_with(|| json!(ScriptActivity::default()));
-        for list in LISTS {
-            entries.entry(list).or_insert_with(|| json!([]));
-        }
-    }
-    if let Some(run) = run {
-        story.extend(ScriptActivity::from(run).edits.iter().map(|edit| format!("\n{edit}")));
-        story.extend(run.slips.iter().map(|slip| format!("\nnote: {slip}")));
-        story.extend(run.messages.iter().map(|message| format!("\ntold the user: {message}")));
-        story.extend(run.log.iter().map(|line| format!("\nlogged: {line}")));
-    }
-    Answer { result, story }
 }

@@ -1,13 +1,15 @@
 //! Runs tests, written in Lua, of a policy or of a site's `job_submit.lua`.
 
+mod answer;
 mod bench;
+mod modify;
 mod setup;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use mlua::{Function, Lua, Table, Value};
+use mlua::{Lua, Table, Value};
 use serde::de::DeserializeOwned;
 
 use bench::Bench;
@@ -17,6 +19,8 @@ use crate::job_submit;
 use crate::sandbox::{Failure, Sandbox, Settings, Source, json, own_lua};
 use crate::slurm::release::Version;
 use crate::slurm::spelling;
+
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// One test may submit thousands of requests.
 const SECONDS_A_TEST: u64 = 60;
@@ -36,10 +40,30 @@ pub struct Defaults {
 #[derive(Debug, Clone)]
 pub struct TestResult {
     pub name: String,
-    pub failure: Option<Failure>,
+    pub outcome: Outcome,
     /// What the test printed.
     pub output: Vec<String>,
     pub time: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub enum Outcome {
+    Passed,
+    /// It ran to its end without `expect` or `assert`, so it shows nothing.
+    Empty,
+    Failed(Failure),
+}
+
+impl TestResult {
+    /// For a failure that belongs to no test.
+    pub fn failed(name: &str, failure: Failure) -> Self {
+        Self {
+            name: name.into(),
+            outcome: Outcome::Failed(failure),
+            output: Vec::new(),
+            time: Duration::ZERO,
+        }
+    }
 }
 
 /// The test files in a folder and below it, in order: `*_test.lua` and `test_*.lua`. A file is itself.
@@ -69,28 +93,28 @@ pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResul
     let folder = Some(bench.path(Path::new(".")));
     let sandbox = Sandbox::new(&Settings { folder, seconds: SECONDS_A_TEST, ..Settings::default() })?;
     let tests = install(&sandbox, bench)?;
-    sandbox.call::<()>(&sandbox.load(&Source::open(file)?)?, ())?;
+    let source = Source::open(file)?;
+    sandbox.call::<()>(&sandbox.load(&source)?, ())?;
     if tests.is_empty() {
-        return Err(Failure::in_file(
-            file,
-            "there are no tests in it; add one with `test(\"name\", function() ... end)`",
-        ));
+        let problem = r#"there are no tests in it; add one with `test("name", function() ... end)`"#;
+        return Err(Failure::in_file(file, problem));
     }
+    // A check that is written as `if ... then error(...) end` leaves no trace when it holds.
+    let checks_by_hand = memchr::memmem::find(&source.text, b"error(").is_some();
     sandbox.take_notes();
     let mut results = Vec::new();
     for test in tests.sequence_values::<Table>().collect::<Result<Vec<_>, _>>()? {
-        let (name, body) =
-            (test.raw_get::<mlua::String>("name")?.to_string_lossy(), test.raw_get::<Function>("run")?);
-        if name.contains(only) {
-            let started = Instant::now();
-            let failure = sandbox.call::<()>(&body, ()).err();
-            results.push(TestResult {
-                name,
-                failure,
-                output: sandbox.take_notes().log,
-                time: started.elapsed(),
-            });
+        let name = test.raw_get::<mlua::String>("name")?.to_string_lossy();
+        if !name.contains(only) {
+            continue;
         }
+        let started = Instant::now();
+        let outcome = match sandbox.call::<bool>(&test.raw_get("run")?, ()) {
+            Ok(asserted) if asserted || checks_by_hand => Outcome::Passed,
+            Ok(_) => Outcome::Empty,
+            Err(failure) => Outcome::Failed(failure),
+        };
+        results.push(TestResult { name, outcome, output: sandbox.take_notes().log, time: started.elapsed() });
     }
     Ok(results)
 }
@@ -111,7 +135,7 @@ fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, Failure> {
     let nearest = lua.create_function(nearest)?;
     let fields = lua.create_sequence_from(job_submit::fields::JOB_DESC.iter().map(|field| field.name))?;
     let expect = sandbox.load_own(own_lua!("testing/expect.lua"))?;
-    let matchers: Table = sandbox.call(&expect, &nearest)?;
+    let matchers: Table = sandbox.call(&expect, (&nearest, sandbox.show_tables()?))?;
     sandbox.call(
         &sandbox.load_own(own_lua!("testing/api.lua"))?,
         (lua.create_function(send)?, matchers, nearest, fields),

@@ -60,6 +60,21 @@ fn failures_say_what_differs_and_where() {
 }
 
 #[test]
+fn a_test_that_asserts_nothing_is_not_counted_as_passed() {
+    let tests = "test('a', function() assert(sbatch()) end) test('b', function() sbatch() end)";
+    assert_snapshot!(run("", tests), @r"
+    job_submit_test.lua
+      ok    a
+      EMPTY b: it ran no `expect` or `assert`
+
+    1 test passed, 0 failed, 1 checked nothing
+    [exit 0]
+    ");
+    let by_hand = "test('a', function() if sbatch().verdict ~= 'runs' then error('no') end end)";
+    assert!(run("", by_hand).ends_with("1 test passed, 0 failed\n[exit 0]\n"));
+}
+
+#[test]
 fn options_reach_the_request_and_the_script() {
     let tests = r##"
         setup { user = "bob" }

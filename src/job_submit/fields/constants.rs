@@ -89,15 +89,18 @@ pub struct ErrorCode {
 }
 
 impl ErrorCode {
-    pub fn exists(&self, release: &Release) -> bool {
-        RELEASES
-            .iter()
-            .zip(self.releases.chars())
-            .any(|(each, has)| each.version == release.version && has == 'Y')
+    pub(super) fn exists(&self, release: &Release) -> bool {
+        let column = RELEASES.iter().position(|each| each.version == release.version);
+        column.and_then(|column| self.releases.as_bytes().get(column)) == Some(&b'Y')
     }
 }
 
-pub fn error_codes() -> &'static [ErrorCode] {
+/// Those that a release has a name for.
+pub fn error_codes_of(release: &Release) -> impl Iterator<Item = &'static ErrorCode> {
+    error_codes().iter().filter(move |code| code.exists(release))
+}
+
+pub(super) fn error_codes() -> &'static [ErrorCode] {
     static CODES: std::sync::LazyLock<Vec<ErrorCode>> = std::sync::LazyLock::new(|| {
         let read = |line: &'static str| {
             let mut words = line.splitn(4, ' ');

@@ -123,10 +123,6 @@ fn state(job: &QueuedJob) -> u32 {
 }
 
 fn total(job: &QueuedJob, on_each_node: fn(&Held) -> u64) -> Value {
-    Value::Number(
-        job.held
-            .iter()
-            .map(|held| held.nodes.len() as f64 * on_each_node(held) as f64)
-            .fold(0.0, |a, b| a + b),
-    )
+    let each = job.held.iter().map(|held| u64::from(held.nodes.len()).saturating_mul(on_each_node(held)));
+    Value::number(each.fold(0, u64::saturating_add))
 }

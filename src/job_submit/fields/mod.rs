@@ -9,7 +9,7 @@ mod partition;
 #[cfg(test)]
 pub(crate) mod reference;
 
-pub use constants::{CONSTANTS, ErrorCode, FUNCTIONS, error_codes, error_text};
+pub use constants::{CONSTANTS, ErrorCode, FUNCTIONS, error_codes_of, error_text};
 pub(super) use convert::{UNIX_TIME, note_defaults};
 pub use job_desc::{Access, JOB_DESC};
 pub use job_rec::{JOB_REC, Recorded};
@@ -56,4 +56,9 @@ impl<A: Copy> Field<A> {
 pub fn find<'a, A>(table: &'a [Field<A>], name: &[u8], release: &Release) -> Option<&'a Field<A>> {
     let index = table.binary_search_by(|field| field.name.as_bytes().cmp(name)).ok()?;
     table.get(index).filter(|field| (field.exists)(release))
+}
+
+/// A field of `job_desc` that a script can assign to.
+pub fn find_writable(name: &[u8], release: &Release) -> Option<&'static Field<Access>> {
+    find(JOB_DESC, name, release).filter(|field| field.is_writable())
 }

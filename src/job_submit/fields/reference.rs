@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
+use super::constants::error_codes;
 use super::*;
+use crate::job_submit::Value;
 use crate::slurm::release::RELEASES;
 
 const NOTICE: &str = "Generated from src/job_submit/fields. To update: UPDATE_DOCS=1 cargo test";
@@ -35,8 +37,8 @@ fn lua_type(shape: Shape) -> &'static str {
 fn unset(field: &Field<Access>) -> &'static str {
     match (field.shape, field.get(&Default::default())) {
         _ if matches!(field.access, Access::Known(_) | Access::Environment) => "",
-        (_, super::super::Value::Nil) => "`nil`",
-        (_, super::super::Value::Number(0.0)) => "0",
+        (_, Value::Nil) => "`nil`",
+        (_, Value::Number(0.0)) => "0",
         (U16, _) => "`NO_VAL16`",
         (U32, _) => "`NO_VAL`",
         _ => "`NO_VAL64`",
@@ -171,4 +173,5 @@ fn each_table_is_in_the_order_that_searching_needs() {
         table.is_sorted_by(|a, b| a.name < b.name)
     }
     assert!(ordered(JOB_DESC) && ordered(PARTITION) && ordered(JOB_REC));
+    assert!(ordered(CONSTANTS) && ordered(FUNCTIONS));
 }

@@ -93,16 +93,14 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "refuse",
         parameters: &[MESSAGE],
         returns: "",
-        call: Call::InRule(|turn, _, arguments| {
-            arguments.text().map(|text| turn.draft.refuse(text)).map(nil)
-        }),
+        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.refuse(text)).map(nil)),
         about: "Stops the job. No further rule runs",
     },
     Function {
         name: "warn",
         parameters: &[MESSAGE],
         returns: "",
-        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.draft.warn(text)).map(nil)),
+        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.warn(text)).map(nil)),
         about: "Tells the user, once, and lets the job go on",
     },
     Function {

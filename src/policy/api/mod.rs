@@ -12,13 +12,10 @@ use mlua::{FromLua, Lua, Table, Value};
 
 pub(super) use functions::{Arguments, Call, FUNCTIONS, Function};
 pub(super) use job::{JOB, JobField, JobView};
-pub(super) use plain::Records;
-pub(super) use site::{PARTITION, PREDICTION};
+pub(super) use plain::{Plain, Records};
+pub(super) use site::{PARTITION, PREDICTION, PartitionField};
 
 use crate::slurm::spelling;
-
-/// In one call of a rule.
-pub(super) const MOST_EDITS: usize = 1000;
 
 #[cfg_attr(not(test), expect(dead_code, reason = "the manual is written by a test"))]
 pub(super) struct Field<A> {
@@ -29,33 +26,32 @@ pub(super) struct Field<A> {
     pub access: A,
 }
 
-/// What `lua/policy/binding.lua` asks. A positive number is a function's position in [`FUNCTIONS`].
+/// What `lua/policy/binding.lua` asks: by name, or by a function's position in [`FUNCTIONS`].
 pub(super) enum Question {
     Get,
     Set,
+    WholeJob,
     Partition,
+    WholePartition,
     Builtin,
     Function(&'static Function),
 }
 
-impl Question {
-    /// The numbers of the first four.
-    pub const OWN: [i32; 4] = [-1, -2, -3, -4];
-}
-
 impl FromLua for Question {
-    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
-        Ok(match i32::from_lua(value, lua)? {
-            -1 => Self::Get,
-            -2 => Self::Set,
-            -3 => Self::Partition,
-            -4 => Self::Builtin,
-            position => Self::Function(
-                FUNCTIONS
-                    .get((position as usize).wrapping_sub(1))
-                    .ok_or(mlua::Error::runtime("no such function"))?,
-            ),
-        })
+    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
+        let question = match &value {
+            Value::String(name) => match &*name.as_bytes() {
+                b"get" => Some(Self::Get),
+                b"set" => Some(Self::Set),
+                b"whole job" => Some(Self::WholeJob),
+                b"partition" => Some(Self::Partition),
+                b"whole partition" => Some(Self::WholePartition),
+                b"builtin" => Some(Self::Builtin),
+                _ => None,
+            },
+            number => number.as_usize().and_then(|at| FUNCTIONS.get(at.checked_sub(1)?)).map(Self::Function),
+        };
+        question.ok_or_else(|| mlua::Error::runtime("no such question"))
     }
 }
 
@@ -64,8 +60,18 @@ pub(super) fn field<A>(
     table: &'static [Field<A>],
     name: &Value,
 ) -> mlua::Result<&'static Field<A>> {
-    let found = table.iter().find(|field| is(name, field.name));
-    found.ok_or_else(|| unknown(owner, name, table.iter().map(|field| field.name)))
+    Ok(&table[position(owner, name, table.iter().map(|field| field.name))?])
+}
+
+/// Where a key is among the known names.
+pub(super) fn position<'a>(
+    owner: &str,
+    key: &Value,
+    known: impl Iterator<Item = &'a str> + Clone,
+) -> mlua::Result<usize> {
+    let typed = key.as_string().map(mlua::String::as_bytes);
+    let found = typed.and_then(|typed| known.clone().position(|name| *typed == *name.as_bytes()));
+    found.ok_or_else(|| unknown(owner, key, known))
 }
 
 /// Fails if the table has a key that is not known.
@@ -74,14 +80,7 @@ pub(super) fn check_keys<'a>(
     table: &Table,
     known: impl Iterator<Item = &'a str> + Clone,
 ) -> mlua::Result<()> {
-    table.for_each(|key: Value, _: Value| match known.clone().any(|name| is(&key, name)) {
-        true => Ok(()),
-        false => Err(unknown(owner, &key, known.clone())),
-    })
-}
-
-fn is(key: &Value, name: &str) -> bool {
-    key.as_string().is_some_and(|key| *key == name)
+    table.for_each(|key: Value, _: Value| position(owner, &key, known.clone()).map(drop))
 }
 
 pub(super) fn unknown<'a>(

@@ -19,8 +19,8 @@ pub(in crate::policy) enum Plain {
     Text(String),
     List(Vec<Plain>),
     Counts(Vec<(String, u64)>),
-    /// The name of its class, and its fields.
-    Record(&'static str, Vec<(&'static str, Plain)>),
+    /// The name of its class, and the values of that class's fields.
+    Record(&'static str, Vec<Plain>),
 }
 
 impl Plain {
@@ -82,23 +82,32 @@ pub(in crate::policy) type Read<T> = fn(&T) -> Plain;
 
 impl<T> Class<T> {
     pub fn record(&self, of: &T) -> Plain {
-        Plain::Record(self.name, self.fields.iter().map(|field| (field.name, (field.access)(of))).collect())
+        Plain::Record(self.name, self.fields.iter().map(|field| (field.access)(of)).collect())
     }
 
-    /// It tells a field that is nil from one that is misspelt.
-    fn metatable(&'static self, lua: &Lua) -> mlua::Result<(&'static str, Table)> {
+    fn in_lua(&'static self, lua: &Lua) -> mlua::Result<LuaClass> {
         let index =
-            |_: &Lua, (_, name): (Value, Value)| super::field(self.name, self.fields, &name).map(|_| ());
-        Ok((self.name, lua.create_table_from([("__index", lua.create_function(index)?)])?))
+            |_: &Lua, (_, name): (Value, Value)| super::field(self.name, self.fields, &name).map(drop);
+        let metatable = lua.create_table_from([("__index", lua.create_function(index)?)])?;
+        let keys = self.fields.iter().map(|field| lua.create_string(field.name)).collect::<Result<_, _>>()?;
+        Ok(LuaClass { name: self.name, metatable, keys })
     }
 }
 
-/// The metatable of each class, in one Lua state.
-pub(in crate::policy) struct Records([(&'static str, Table); 3]);
+struct LuaClass {
+    name: &'static str,
+    /// It tells a field that is nil from one that is misspelt.
+    metatable: Table,
+    /// The names of its fields.
+    keys: Vec<mlua::String>,
+}
+
+/// The classes, in one Lua state.
+pub(in crate::policy) struct Records([LuaClass; 3]);
 
 impl Records {
     pub fn new(lua: &Lua) -> mlua::Result<Self> {
-        Ok(Self([PREDICTION.metatable(lua)?, ALLOCATION.metatable(lua)?, NODE_TYPE.metatable(lua)?]))
+        Ok(Self([PREDICTION.in_lua(lua)?, ALLOCATION.in_lua(lua)?, NODE_TYPE.in_lua(lua)?]))
     }
 
     pub fn to_lua(&self, lua: &Lua, value: Plain) -> mlua::Result<Value> {
@@ -109,21 +118,29 @@ impl Records {
             Plain::Unlimited => f64::INFINITY.into_lua(lua),
             Plain::Text(text) => text.into_lua(lua),
             Plain::Counts(counts) => lua.create_table_from(counts)?.into_lua(lua),
-            Plain::List(items) => items
-                .into_iter()
-                .map(|item| self.to_lua(lua, item))
-                .collect::<Result<Vec<_>, _>>()?
-                .into_lua(lua),
-            Plain::Record(class, fields) => {
-                let table = lua.create_table_with_capacity(0, fields.len())?;
-                fields
-                    .into_iter()
-                    .try_for_each(|(name, value)| table.raw_set(name, self.to_lua(lua, value)?))?;
-                table.set_metatable(
-                    self.0.iter().find(|(name, _)| *name == class).map(|(_, meta)| meta.clone()),
-                )?;
+            Plain::List(items) => {
+                let items = items.into_iter().map(|item| self.to_lua(lua, item));
+                items.collect::<Result<Vec<_>, _>>()?.into_lua(lua)
+            }
+            Plain::Record(name, values) => {
+                let class = self.0.iter().find(|class| class.name == name);
+                let class = class.ok_or_else(|| mlua::Error::runtime("no such class"))?;
+                let table = self.table(lua, class.keys.iter().zip(values))?;
+                table.set_metatable(Some(class.metatable.clone()))?;
                 table.into_lua(lua)
             }
         }
+    }
+
+    pub fn table(
+        &self,
+        lua: &Lua,
+        entries: impl ExactSizeIterator<Item = (impl IntoLua, Plain)>,
+    ) -> mlua::Result<Table> {
+        let table = lua.create_table_with_capacity(0, entries.len())?;
+        for (key, value) in entries.filter(|(_, value)| !matches!(value, Plain::Nil)) {
+            table.raw_set(key, self.to_lua(lua, value)?)?;
+        }
+        Ok(table)
     }
 }

@@ -8,13 +8,14 @@ use crate::report::{Allocation, Outcome};
 use crate::site::{NodeClass, Partition, PartitionState};
 
 type OfPartition = fn(&Model, &Partition) -> Plain;
+pub(in crate::policy) type PartitionField = Field<OfPartition>;
 
 const fn partition(
     name: &'static str,
     kind: &'static str,
     access: OfPartition,
     about: &'static str,
-) -> Field<OfPartition> {
+) -> PartitionField {
     Field { name, kind, about, access }
 }
 
@@ -36,7 +37,7 @@ pub(super) fn per_cpu(memory: Option<Memory>) -> Option<u64> {
 }
 
 #[rustfmt::skip]
-pub(in crate::policy) static PARTITION: &[Field<OfPartition>] = &[
+pub(in crate::policy) static PARTITION: &[PartitionField] = &[
     partition("name", "string", |_, it| it.name.as_str().into(), "PartitionName"),
     partition("default", "boolean", |_, it| it.default.into(), "Whether jobs that name no partition go here"),
     partition("hidden", "boolean", |_, it| it.hidden.into(), "Hidden"),

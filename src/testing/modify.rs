@@ -1,0 +1,70 @@
+//! A test's `modify`: puts a change to a submitted job before `slurm_job_modify`.
+
+use serde_json::json;
+
+use super::Fallible;
+use super::answer::{Answer, check_script};
+use super::setup::Setup;
+use crate::job::User;
+use crate::job_submit;
+use crate::model::Share;
+use crate::predict::{Cluster, Prediction};
+use crate::report::escape::command_line;
+use crate::report::{Report, ScriptActivity};
+use crate::site::{Held, JobState, QueuedJob};
+
+/// The job as the controller keeps it, with its defaults filled in.
+pub(super) fn queued(report: &Report, prediction: &Prediction, user: User, setup: &Setup) -> QueuedJob {
+    let mut desc = prediction.desc.clone();
+    desc.min_nodes = desc.min_nodes.or(Some(1));
+    desc.pn_min_cpus = desc.pn_min_cpus.or(Some(1));
+    let mut job = QueuedJob {
+        id: "1".into(),
+        number: 1,
+        user,
+        priority: u64::from(!desc.flags.hold),
+        ..QueuedJob::default()
+    };
+    if let Some(held) = prediction.allocation() {
+        desc.partition.get_or_insert_with(|| held.partition.clone());
+        (desc.time_limit, desc.pn_min_memory) = (Some(held.time_limit), held.memory);
+        (desc.account, desc.qos) = (held.account.clone().or(desc.account), held.qos.clone().or(desc.qos));
+    }
+    if setup.running && report.verdict().starts() {
+        job.state = JobState::Running;
+        let shares = prediction.allocation().into_iter().flat_map(|held| &held.shares);
+        let held =
+            |share: &Share| Held { nodes: share.nodes.clone(), cpus: share.cpus, ..Default::default() };
+        job.held = shares.map(held).collect();
+    }
+    QueuedJob { desc, ..job }
+}
+
+pub(super) fn modify(
+    cluster: &Cluster,
+    words: &[String],
+    user: &User,
+    job: &QueuedJob,
+    setup: &Setup,
+) -> Fallible<Answer> {
+    let host = cluster.script().ok_or("`modify` needs a site with a job_submit.lua")?;
+    let mut change = job_submit::update(words, cluster.model.release)?;
+    let run = host.modify(&mut change, user, job);
+    let story = format!("scontrol update {}", command_line(words));
+    if !setup.allow_errors {
+        check_script(Some(&run), &story)?;
+    }
+    let verdict = match &run.end {
+        end if end.is_unknown() => "unknown",
+        end if end.admits() => "allowed",
+        _ => "refused",
+    };
+    let result = json!({
+        "verdict": verdict,
+        "error": run.end.error(),
+        "messages": run.messages,
+        "unchecked": run.unchecked,
+        "job_submit": ScriptActivity::from(&run),
+    });
+    Ok(Answer::new(result, story, &change, Some(&run), cluster.model.release))
+}

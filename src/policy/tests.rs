@@ -127,6 +127,24 @@ fn a_rule_that_is_disabled_or_replaced_does_not_run() {
 }
 
 #[test]
+fn a_rule_can_map_a_partition_that_does_not_exist() {
+    let map = "if partition.name == 'old' then sfit.warn('renamed') job.partition = job.partition:gsub('old', 'long') end";
+    let mapped = report(&[&rule(map)], "-p old");
+    assert_eq!((mapped.verdict(), mapped.submit.args.join(" ")), (Verdict::Runs, "-p long".into()));
+    assert!(mapped.has(Code::PolicyWarning));
+    assert_eq!(adjusted(map, "-p batch,old"), "-p batch,long");
+
+    // Whatever else a rule does there is dropped.
+    for body in [map, "sfit.refuse('no')", "job.time = 5", "return partition.node_types[1].cpus"] {
+        assert_eq!(
+            report(&[&rule(body)], "-p typo").diagnostics,
+            report(&[], "-p typo").diagnostics,
+            "{body}"
+        );
+    }
+}
+
+#[test]
 fn a_refusal_ends_the_rules() {
     let report = report(&[&rule("sfit.refuse('no')")], "-n 64 --mem=8G");
     let cause = report.cause().unwrap();

@@ -202,6 +202,13 @@ impl<'a, 's> Draft<'a, 's> {
         self.done.refusal.is_some()
     }
 
+    /// The first few names in its list that the site lacks.
+    pub(super) fn unknown_partitions(&self) -> Vec<String> {
+        let listed = self.prediction().desc.partition.iter().flat_map(|list| list.split(','));
+        let unknown = listed.filter(|name| !name.is_empty() && self.model().site.partition(name).is_none());
+        unknown.take(16).map(str::to_owned).collect()
+    }
+
     pub(super) fn lists(&self, partition: &Partition) -> bool {
         self.now.lists(partition)
     }

@@ -25,7 +25,7 @@ pub use sizing::Sizing;
 
 use crate::job::User;
 use crate::predict::{Job, Prediction, Predictor};
-use crate::site::Partition;
+use crate::site::{Partition, PartitionState};
 use crate::slurm::spelling;
 
 const BUILT_IN: usize = 5;
@@ -187,10 +187,23 @@ impl Rules {
 fn run<'e>(entries: impl IntoIterator<Item = &'e Entry>, draft: &mut Draft<'_, '_>) -> Result<(), RuleError> {
     for entry in entries.into_iter().filter(|entry| entry.standing != Standing::Disabled) {
         draft.begin(entry.name.clone());
+        if entry.standing == Standing::Added {
+            offer_unknown_partitions(&*entry.rule, draft)?;
+        }
         for partition in draft.partitions() {
             if !draft.is_refused() && draft.lists(partition) {
                 entry.rule.apply(draft, partition)?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// Lets a policy map a name that the site lacks, which it sees as a partition with no nodes.
+fn offer_unknown_partitions(rule: &dyn Rule, draft: &mut Draft<'_, '_>) -> Result<(), RuleError> {
+    for name in draft.unknown_partitions() {
+        if !draft.is_refused() && draft.unknown_partitions().contains(&name) {
+            rule.apply(draft, &Partition { name, state: PartitionState::Inactive, ..Partition::default() })?;
         }
     }
     Ok(())

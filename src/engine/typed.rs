@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use crate::predict::locate;
+use crate::report::words::shortened;
 use crate::report::{Code, Diagnostic, Severity, Source};
 use crate::request::{Correction, Located, Request, Unseen};
 
@@ -46,8 +47,8 @@ fn diagnostic<T: Display>(
     let label = label.or_else(|| found.correction.as_ref().map(|correction| correction.summary.clone()));
     let code = Code::named(code).unwrap_or(Code::InvalidValue);
     Diagnostic {
-        label,
-        help: advice.map(Into::into),
+        label: label.map(shortened),
+        help: advice.map(|advice| shortened(advice.into())),
         ..Diagnostic::new(code, found.what.to_string()).at(place(&found.place))
     }
 }

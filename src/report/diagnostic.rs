@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Code;
+use super::words::shortened;
 
 /// Memory is in MiB and time in minutes.
 pub type Numbers = BTreeMap<&'static str, u64>;
@@ -112,7 +113,7 @@ impl Diagnostic {
         Self {
             code,
             severity: code.severity(),
-            message: message.into(),
+            message: shortened(message.into()),
             place: None,
             label: None,
             help: None,
@@ -133,11 +134,11 @@ impl Diagnostic {
     }
 
     pub fn label(self, label: impl Into<String>) -> Self {
-        Self { label: Some(label.into()), ..self }
+        Self { label: Some(shortened(label.into())), ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self { help: Some(shortened(help.into())), ..self }
     }
 
     /// Adds a did-you-mean, if there is one.

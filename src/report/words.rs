@@ -34,6 +34,18 @@ pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
+/// A sentence that quotes a huge value, without the middle of that.
+pub fn shortened(text: String) -> String {
+    const MOST_BYTES: usize = 1000;
+    const KEPT: usize = 200;
+    if text.len() <= MOST_BYTES {
+        return text;
+    }
+    let head = text.char_indices().nth(KEPT).map_or(0, |(at, _)| at);
+    let tail = text.char_indices().nth_back(KEPT).map_or(0, |(at, _)| at).max(head);
+    format!("{}...{}", &text[..head], &text[tail..])
+}
+
 impl Allocation {
     /// `1 node, 48 CPUs, 363G, 1 GPU`.
     pub fn size(&self) -> String {

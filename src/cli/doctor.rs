@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::cluster::{ClusterError, Depth};
+use super::cluster::Depth;
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::doctor::{self, Examination};
@@ -31,10 +31,7 @@ struct Examined<'a> {
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let mut site = match &shared.site {
         Some(path) => Site::open(path)?,
-        None => shared
-            .live()?
-            .afresh(if shared.idle { Depth::Configuration } else { Depth::SettledLoad })
-            .map_err(ClusterError::failure)?,
+        None => shared.ask_cluster(if shared.idle { Depth::Configuration } else { Depth::SettledLoad })?,
     };
     site.load = site.load.filter(|_| !shared.idle);
     let version = shared.slurm.or(site.version).unwrap_or(Release::newest().version);

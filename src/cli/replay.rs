@@ -58,11 +58,12 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let summary = summarise(Box::leak(Box::new(Plan::new(args, shared)?)), input, &args.history);
     progress.finish_and_clear();
     let summary = summary?;
-    match args.format {
-        _ if summary.jobs == 0 => true,
-        Format::Text => output::print(&summary.to_string())?,
-        Format::Json => output::print_json(&summary)?,
-    };
+    if summary.jobs > 0 {
+        match args.format {
+            Format::Text => output::print(&summary.to_string())?,
+            Format::Json => output::print_json(&summary)?,
+        };
+    }
     let (name, bad) = (args.history.display(), &summary.unreadable);
     if bad.count > 0 {
         let lines: String =
@@ -136,53 +137,71 @@ fn summarise(
     path: &Path,
 ) -> Result<Summary, Failure> {
     let unreadable = |error| Failure::unreadable(path, &error);
-    let (mut start, mut lines) = (Vec::new(), 0);
-    let first = loop {
-        let read = (&mut input)
-            .take(LONGEST_HEADING - start.len() as u64)
-            .read_until(b'\n', &mut start)
-            .map_err(unreadable)?;
-        let text = String::from_utf8_lossy(&start).trim_start_matches('\u{feff}').trim().to_owned();
-        lines += 1;
-        if read == 0 || !text.is_empty() {
-            break text;
-        }
-    };
-
+    let (start, first, lines) = first_line(&mut input).map_err(unreadable)?;
     let parts: Box<dyn Iterator<Item = _>> = if first.is_empty() || first.starts_with(['{', '[']) {
-        let worker = move || {
-            let replay = plan.replay();
-            move |batch: &split::Batch| {
-                tally(&replay, batch.requests(), |replay, summary, line, json| {
-                    replay.add_request(
-                        summary,
-                        line,
-                        &String::from_utf8_lossy(json.map_err(|fault| fault.to_string())?),
-                    )
-                })
-            }
-        };
-        Box::new(pool::answers(io::Cursor::new(start).chain(input), worker)?)
+        Box::new(of_requests(plan, io::Cursor::new(start).chain(input))?)
     } else {
         let heading = Heading::new(&first).map_err(|error| {
             let help = format!("make it with: sacct -aXP -S DATE -o {}", sacct::FORMAT);
             Failure::new(format!("{}:{lines}: {error}", path.display())).help(help)
         })?;
-        let heading: &Heading = Box::leak(Box::new(heading));
-        let worker = move || {
-            let replay = plan.replay();
-            move |batch: &sacct::Batch| {
-                let rows = batch.iter().map(|(line, row)| (*line, row));
-                tally(&replay, rows, |replay, summary, _, row| replay.add_row(summary, heading, row))
-            }
-        };
-        Box::new(pool::spread(Rows::new(input, heading.clone(), lines), Vec::len, worker)?)
+        Box::new(of_rows(plan, input, Box::leak(Box::new(heading)), lines)?)
     };
     let mut all = Summary::default();
     for part in parts {
         all.append(part.map_err(unreadable)??);
     }
     Ok(all)
+}
+
+/// All that had to be read to find the first line that is not blank, that line, and its number.
+fn first_line(input: impl BufRead) -> io::Result<(Vec<u8>, String, u64)> {
+    let (mut input, mut read, mut lines) = (input.take(LONGEST_HEADING), Vec::new(), 0);
+    loop {
+        let start = read.len();
+        input.read_until(b'\n', &mut read)?;
+        lines += 1;
+        let line = String::from_utf8_lossy(&read[start..]).trim_start_matches('\u{feff}').trim().to_owned();
+        if read.len() == start || !line.is_empty() {
+            return Ok((read, line, lines));
+        }
+    }
+}
+
+/// The summary of a batch of jobs.
+type Part = io::Result<Result<Summary, Failure>>;
+
+fn of_requests(
+    plan: &'static Plan,
+    input: impl Read + Send + 'static,
+) -> io::Result<impl Iterator<Item = Part>> {
+    let worker = move || {
+        let replay = plan.replay();
+        move |batch: &split::Batch| {
+            tally(&replay, batch.requests(), |replay, summary, line, json| {
+                let json = json.map_err(|fault| fault.to_string())?;
+                replay.add_request(summary, line, &String::from_utf8_lossy(json))
+            })
+        }
+    };
+    pool::answers(input, worker)
+}
+
+/// `input` is what follows the heading, which ends `lines` lines.
+fn of_rows(
+    plan: &'static Plan,
+    input: impl BufRead + Send + 'static,
+    heading: &'static Heading,
+    lines: u64,
+) -> io::Result<impl Iterator<Item = Part>> {
+    let worker = move || {
+        let replay = plan.replay();
+        move |batch: &sacct::Batch| {
+            let rows = batch.iter().map(|(line, row)| (*line, row));
+            tally(&replay, rows, |replay, summary, _, row| replay.add_row(summary, heading, row))
+        }
+    };
+    pool::spread(Rows::new(input, heading.clone(), lines), Vec::len, worker)
 }
 
 fn tally<T>(

@@ -1,5 +1,6 @@
 //! The options that every command takes, and what they set up.
 
+use std::env;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -74,14 +75,18 @@ impl Shared {
                 return Err(Failure::new(message).help("leave out `--now`, or `--site` and SFIT_SITE"));
             }
             (None, false) => self.live()?.configuration().map_err(ClusterError::failure)?,
-            (None, true) => self.live()?.afresh(Depth::Load).map_err(ClusterError::failure)?,
+            (None, true) => self.ask_cluster(Depth::Load)?,
         };
         Ok(Box::leak(Box::new(site)))
     }
 
-    /// The cluster at hand, whatever `--site` says.
     pub fn live(&self) -> Result<Live<'_>, Failure> {
         Live::new(self.user.as_deref(), self.patience()).map_err(ClusterError::failure)
+    }
+
+    /// The cluster at hand as it answers now, whatever `--site` says.
+    pub fn ask_cluster(&self, depth: Depth) -> Result<Site, Failure> {
+        self.live()?.afresh(depth).map_err(ClusterError::failure)
     }
 
     pub fn patience(&self) -> Duration {
@@ -134,11 +139,17 @@ impl Shared {
     /// The same, or else whoever runs sfit.
     pub fn user(&self, site: &Site) -> User {
         self.named_user(site).unwrap_or_else(|| User {
-            name: std::env::var("USER").ok(),
+            name: env::var("USER").ok(),
             uid: Some(rustix::process::getuid().as_raw()),
             groups: None,
         })
     }
+}
+
+/// The folder that an `XDG_*` variable names, or else the usual one under HOME.
+pub fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    folder(variable).or_else(|| Some(folder("HOME")?.join(usual)))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -10,7 +10,7 @@ use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::report::escape::visible;
 use crate::report::words::count;
-use crate::site::{Site, Snapshot, Source};
+use crate::site::{Gap, Site, Snapshot, Source};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,12 +31,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let cannot_save =
         |error: io::Error| Failure::new(format!("cannot save to `{}`: {error}", folder.display()));
     if folder.exists() && fs::read_dir(folder).map_err(cannot_save)?.next().is_some() {
-        let occupied = Failure::new(format!("`{}` is not empty", folder.display()));
-        match (folder.join(Snapshot::CONFIG).exists() && !folder.join("slurm.conf").exists(), args.replace) {
-            (true, true) => {}
-            (true, false) => return Err(occupied.help("`--replace` replaces the snapshot that is there")),
-            (false, _) => return Err(occupied.help("name a new folder")),
-        }
+        may_replace(args)?;
     }
     let answers =
         Live::new(shared.user.as_deref(), shared.patience()).and_then(|live| live.ask(Depth::SettledLoad));
@@ -48,19 +43,35 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let site = snapshot.site(Path::new(LIVE), Source::Live)?;
     save(folder, &snapshot, &site, !controller.config.private_data.is_empty()).map_err(cannot_save)?;
 
-    let mut notes: Vec<_> = left_out.iter().map(|(name, why)| format!("{name}: {why}")).collect();
-    notes.extend(site.gaps().iter().filter(|gap| gap.is_filter()).map(ToString::to_string));
-    if site.load.as_ref().is_some_and(|load| !load.all_jobs) {
-        notes.push("other users' jobs, which PrivateData hides".into());
-    }
     let counts = [
         count(site.nodes.all().len(), "node"),
         count(site.partitions.len() as u64, "partition"),
-        count(site.load.map_or(0, |load| load.jobs.len() as u64), "job"),
+        count(site.load.as_ref().map_or(0, |load| load.jobs.len() as u64), "job"),
     ];
     output::print(&format!("saved {} in {}\n", counts.join(", "), visible(&folder.to_string_lossy())))?;
-    notes.iter().for_each(|note| output::eprint(&format!("  left out: {}\n", visible(note))));
+    let unanswered = left_out.iter().map(|(name, why)| format!("{name}: {why}"));
+    for note in unanswered.chain(unseen(&site)) {
+        output::eprint(&format!("  left out: {}\n", visible(&note)));
+    }
     Ok(Status::Good)
+}
+
+/// Only a snapshot is replaced, and only on request.
+fn may_replace(Args { folder, replace }: &Args) -> Result<(), Failure> {
+    let occupied = Failure::new(format!("`{}` is not empty", folder.display()));
+    let is_snapshot = folder.join(Snapshot::CONFIG).exists() && !folder.join("slurm.conf").exists();
+    match (is_snapshot, replace) {
+        (true, true) => Ok(()),
+        (true, false) => Err(occupied.help("`--replace` replaces the snapshot that is there")),
+        (false, _) => Err(occupied.help("name a new folder")),
+    }
+}
+
+/// What no query shows to this user.
+fn unseen(site: &Site) -> impl Iterator<Item = String> {
+    let filters = site.gaps().into_iter().filter(Gap::is_filter).map(|gap| gap.to_string());
+    let hides_jobs = site.load.as_ref().is_some_and(|load| !load.all_jobs);
+    filters.chain(hides_jobs.then(|| "other users' jobs, which PrivateData hides".into()))
 }
 
 /// Writes every file apart first, so that a failure leaves the folder as it was.

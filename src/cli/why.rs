@@ -1,6 +1,6 @@
 //! `sfit why`: what holds a job that is already in the queue.
 
-use super::cluster::{ClusterError, Depth, Live};
+use super::cluster::Depth;
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::engine::why;
@@ -36,15 +36,14 @@ fn site(id: &str, shared: &Shared) -> Result<Site, Failure> {
     if let Some(path) = &shared.site {
         return Ok(Site::open(path)?);
     }
-    let site = shared.live()?.afresh(Depth::Load).map_err(ClusterError::failure)?;
-    let caller = site.origin.user.as_ref().and_then(|user| user.name.as_deref());
-    match find(&site, id)?.user.name.as_deref() {
-        Some(owner) if Some(owner) != caller && site.config.accounting_storage => {
-            let live = Live::new(Some(owner), shared.patience());
-            live.and_then(|live| live.afresh(Depth::Load)).map_err(ClusterError::failure)
-        }
-        _ => Ok(site),
+    let mut site = shared.ask_cluster(Depth::Load)?;
+    let asked_for = shared.user(&site).name;
+    let owner = find(&site, id)?.user.name.clone();
+    if owner.is_some() && owner != asked_for && site.config.accounting_storage {
+        site.accounting =
+            Shared { user: owner, ..shared.clone() }.ask_cluster(Depth::Configuration)?.accounting;
     }
+    Ok(site)
 }
 
 fn find<'s>(site: &'s Site, id: &str) -> Result<&'s QueuedJob, Failure> {

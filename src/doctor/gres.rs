@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Doctor, as_severe, union};
+use super::{Doctor, as_severe};
 use crate::report::{Code, Diagnostic, Severity};
-use crate::site::{GresLine, NodeClass, NodeGres, PlacedLine, Source};
+use crate::site::{GresDevices, GresLine, NodeClass, NodeGres, PlacedLine, Source};
 use crate::slurm::{NodeId, NodeSet};
 
-/// Each finding, with a blank for the nodes in its message, and the nodes that it holds for.
+/// Each finding, by its message, which does not name nodes yet, and the nodes that it holds for.
 type Faults = BTreeMap<String, (Diagnostic, Vec<NodeId>)>;
 
 impl Doctor<'_> {
@@ -38,21 +38,14 @@ impl Doctor<'_> {
     }
 
     fn gres_types(&mut self) {
-        let (classes, types) = (&self.site.nodes.classes, &self.site.config.gres_types);
-        let names: BTreeSet<_> =
-            classes.iter().flat_map(|class| &class.gres).map(|gres| &gres.name).collect();
-        for name in names.into_iter().filter(|name| !types.contains(name)) {
-            let nodes =
-                union(classes.iter().filter(|class| class.gres(name).is_some()).map(|class| &class.nodes));
-            let message = format!(
-                "GresTypes does not list `{name}`, so no job can ask for it on {}",
-                self.hosts(&nodes)
-            );
-            self.report(
-                Diagnostic::new(Code::GresTypeMissing, message).help(format!("add `{name}` to GresTypes")),
-                &nodes,
-                &[],
-            );
+        let site = self.site;
+        let is_listed = |name: &&str| site.config.gres_types.iter().any(|listed| listed == name);
+        for name in site.nodes.gres_names().into_iter().filter(|name| !is_listed(name)) {
+            let nodes = site.nodes.those(|class| class.gres(name).is_some());
+            let hosts = self.hosts(&nodes);
+            let message = format!("GresTypes does not list `{name}`, so no job can ask for it on {hosts}");
+            let finding = Diagnostic::new(Code::GresTypeMissing, message);
+            self.report(finding.help(format!("add `{name}` to GresTypes")), &nodes, &[]);
         }
     }
 
@@ -89,59 +82,42 @@ fn compare(class: &NodeClass, lines: &[&GresLine]) -> Vec<Diagnostic> {
     for gres in &class.gres {
         let own: Vec<_> = lines.iter().copied().filter(|line| line.name == gres.name).collect();
         // Only GPUs need a line: any other GRES is otherwise just counted.
-        if if gres.name == "gpu" { !detected } else { !own.is_empty() } {
+        let is_described = if gres.name == "gpu" { !detected } else { !own.is_empty() };
+        if is_described {
             faults.extend(counts(gres, &own));
         }
     }
     faults
 }
 
+/// The first fault of a line, on a node of this class.
 fn of_line(class: &NodeClass, line: &GresLine, detected: bool) -> Option<Diagnostic> {
-    let (name, cores) = (&line.name, line.cores.iter().map(|range| range.end).max().unwrap_or(0));
-    let gres = class.gres(name);
-    let typed =
-        |gres: &NodeGres| !gres.is_shared() && gres.devices.iter().all(|devices| devices.kind.is_some());
-    Some(
-        if gres.is_none_or(|gres| {
-            typed(gres)
-                && !detected
-                && !gres.devices.iter().any(|devices| line.is_of(devices.kind.as_deref()))
-        }) {
-            let name = line.kind.as_ref().map_or(name.clone(), |kind| format!("{name}:{kind}"));
-            Diagnostic::new(
-                Code::GresUnused,
-                format!("gres.conf has `{name}` and slurm.conf does not, so no job gets it"),
-            )
-            .help("list it in the node's Gres=, with the same type")
-        } else if cores > class.cores() {
-            let message = format!(
-                "gres.conf binds `{name}` to core {}, and there are {} cores",
-                cores - 1,
-                class.cores()
-            );
-            Diagnostic::new(Code::GresConfInvalid, message)
-                .against(cores, class.cores())
-                .help("Cores= numbers cores from 0, and not threads")
-        } else if name == "gpu" && line.files.is_empty() && !detected && !line.count_only {
-            Diagnostic::new(
-                Code::GresConfInvalid,
-                "gres.conf has a `gpu` without File=, which slurmd ignores",
-            )
-            .help("name its device files, or set AutoDetect")
-        } else if !line.files.is_empty()
-            && line.count() != line.files.len() as u64
-            && !gres.is_some_and(NodeGres::is_shared)
-            && line.files.len() > 1
-        {
-            let message =
-                format!("gres.conf gives `{name}` Count={} and {} files", line.count(), line.files.len());
-            Diagnostic::new(Code::GresConfInvalid, message)
-                .against(line.count(), line.files.len() as u64)
-                .help("leave Count out where File is given")
-        } else {
-            return None;
-        },
-    )
+    let name = &line.name;
+    let lacks_the_type = |gres: &NodeGres| {
+        let is_other = |devices: &GresDevices| devices.kind.is_some() && !line.is_of(devices.kind.as_deref());
+        !gres.is_shared() && !detected && gres.devices.iter().all(is_other)
+    };
+    let Some(gres) = class.gres(name).filter(|gres| !lacks_the_type(gres)) else {
+        let name = line.kind.as_ref().map_or(name.clone(), |kind| format!("{name}:{kind}"));
+        let message = format!("gres.conf has `{name}` and slurm.conf does not, so no job gets it");
+        let help = "list it in the node's Gres=, with the same type";
+        return Some(Diagnostic::new(Code::GresUnused, message).help(help));
+    };
+    let invalid = |message: String, help| Diagnostic::new(Code::GresConfInvalid, message).help(help);
+    let (needed, cores) = (line.cores.iter().map(|range| range.end).max().unwrap_or(0), class.cores());
+    let (count, files) = (line.count(), line.files.len() as u64);
+    if needed > cores {
+        let message = format!("gres.conf binds `{name}` to core {}, and there are {cores} cores", needed - 1);
+        Some(invalid(message, "Cores= numbers cores from 0, and not threads").against(needed, cores))
+    } else if name == "gpu" && files == 0 && !detected && !line.count_only {
+        let message = "gres.conf has a `gpu` without File=, which slurmd ignores";
+        Some(invalid(message.into(), "name its device files, or set AutoDetect"))
+    } else if files > 1 && count != files && !gres.is_shared() {
+        let message = format!("gres.conf gives `{name}` Count={count} and {files} files");
+        Some(invalid(message, "leave Count out where File is given").against(count, files))
+    } else {
+        None
+    }
 }
 
 fn counts(gres: &NodeGres, lines: &[&GresLine]) -> Vec<Diagnostic> {

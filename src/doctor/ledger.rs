@@ -16,20 +16,14 @@ struct Account<'a> {
 
 impl Doctor<'_> {
     pub(super) fn ledger(&mut self) {
-        let load = match &self.site.load {
-            Some(load) if load.all_jobs && !self.site.origin.missing.contains(&Gap::Nodes) => load,
-            Some(_) => {
-                return self
-                    .found
-                    .unchecked
-                    .push("what nodes have allocated (not every job is shown)".into());
-            }
-            None => {
-                return self
-                    .found
-                    .unchecked
-                    .push("what nodes have allocated (that needs a snapshot or a cluster)".into());
-            }
+        let is_whole = |load: &&Load| load.all_jobs && !self.site.origin.missing.contains(&Gap::Nodes);
+        let Some(load) = self.site.load.as_ref().filter(is_whole) else {
+            let why = if self.site.load.is_some() {
+                "not every job is shown"
+            } else {
+                "that needs a snapshot or a cluster"
+            };
+            return self.found.unchecked.push(format!("what nodes have allocated ({why})"));
         };
         let mut passed_over = Vec::new();
         for (node, account) in accounts(load) {
@@ -53,14 +47,8 @@ impl Doctor<'_> {
         let none = Held::default();
         let (total, shares) = (account.total.unwrap_or(&none), || account.jobs.iter().map(|&(_, held)| held));
         let sum = |of: &dyn Fn(&Held) -> u64| shares().map(of).fold(0, u64::saturating_add);
-        self.compare(
-            Code::MemoryLedger,
-            node,
-            "MiB of memory",
-            total.memory,
-            sum(&|held| held.memory),
-            account,
-        );
+        let memory = sum(&|held| held.memory);
+        self.compare(Code::MemoryLedger, node, "MiB of memory", total.memory, memory, account);
         if account.jobs.iter().any(|(job, _)| job.estimated) {
             return;
         }
@@ -70,23 +58,13 @@ impl Doctor<'_> {
         // Some releases list a node's reserved cores among a job's, and leave them out of the total.
         let usable = |cpus: u32| u64::from(cpus.min(class.usable_cpus()));
         self.compare(Code::CpuLedger, node, "CPUs", usable(total.cpus), usable(cpus.len()), account);
-        for gres in &class.gres {
+        for gres in class.gres.iter().filter(|gres| with_gres && !gres.no_consume) {
             let amount = |held: &Held| {
-                held.gres
-                    .iter()
-                    .filter(|other| other.name == gres.name)
-                    .fold(0, |sum: u64, other| sum.saturating_add(other.count))
+                let own = held.gres.iter().filter(|other| other.name == gres.name);
+                own.map(|own| own.count).fold(0, u64::saturating_add)
             };
-            if with_gres && !gres.no_consume {
-                self.compare(
-                    Code::GresLedger,
-                    node,
-                    &format!("`{}`", gres.name),
-                    amount(total),
-                    sum(&amount),
-                    account,
-                );
-            }
+            let unit = format!("`{}`", gres.name);
+            self.compare(Code::GresLedger, node, &unit, amount(total), sum(&amount), account);
         }
     }
 
@@ -110,11 +88,8 @@ impl Doctor<'_> {
         let message =
             format!("the controller counts {total} {unit} as allocated on {}, but {jobs}", self.hosts(&node));
         let finding = Diagnostic::new(code, message).number("allocated", total).number("held", held);
-        self.report(
-            finding.help(format!("restart slurmctld, which sums its totals afresh; until then {effect}")),
-            &node,
-            &[],
-        );
+        let help = format!("restart slurmctld, which sums its totals afresh; until then {effect}");
+        self.report(finding.help(help), &node, &[]);
     }
 }
 

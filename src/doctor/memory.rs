@@ -1,4 +1,4 @@
-//! Memory settings, and the other defaults of a partition, against the nodes that they are for.
+//! Memory settings against the nodes that they are for.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::slurm::memory::Mib;
 const SLACK: u64 = 10;
 
 /// The nodes of one class in a partition.
-type Part<'a> = (&'a NodeClass, &'a NodeSet);
+pub(super) type Part<'a> = (&'a NodeClass, &'a NodeSet);
 
 impl<'a> Doctor<'a> {
     pub(super) fn memory(&mut self) {
@@ -36,36 +36,32 @@ impl<'a> Doctor<'a> {
     }
 
     /// Nodes without a RealMemory are reported once, and not again by every check that they fail.
-    fn parts(&self, partition: &'a Partition) -> Vec<Part<'a>> {
+    pub(super) fn parts(&self, partition: &'a Partition) -> Vec<Part<'a>> {
         let parts =
             partition.members.iter().map(|member| (&self.site.nodes.classes[member.class], &member.nodes));
         parts.filter(|(class, _)| class.real_memory > 1 && class.usable_cpus() > 0).collect()
     }
 
     fn real_memory(&mut self, consumable: bool) {
-        let nodes = union(
-            self.site.nodes.classes.iter().filter(|class| class.real_memory <= 1).map(|class| &class.nodes),
-        );
-        if !nodes.is_empty() {
-            let message = format!(
-                "RealMemory is not set for {}, so a job there can ask for only 1 MiB",
-                self.hosts(&nodes)
-            );
-            let finding = Diagnostic::new(Code::RealMemoryUnset, message)
-                .number("real_memory", 1u64)
-                .help("set RealMemory to a little less than `slurmd -C` prints on each node");
-            self.report(
-                as_severe(if consumable { Severity::Error } else { Severity::Warning }, finding),
-                &nodes,
-                &[],
-            );
+        let nodes = self.site.nodes.those(|class| class.real_memory <= 1);
+        if nodes.is_empty() {
+            return;
         }
+        let hosts = self.hosts(&nodes);
+        let message = format!("RealMemory is not set for {hosts}, so a job there can ask for only 1 MiB");
+        let finding = Diagnostic::new(Code::RealMemoryUnset, message)
+            .number("real_memory", 1u64)
+            .help("set RealMemory to a little less than `slurmd -C` prints on each node");
+        let severity = if consumable { Severity::Error } else { Severity::Warning };
+        self.report(as_severe(severity, finding), &nodes, &[]);
+    }
+
+    pub(super) fn gives_whole_nodes(&self, partition: &Partition) -> bool {
+        self.model.is_linear() || partition.over_subscribe == OverSubscribe::Exclusive
     }
 
     fn not_consumable(&mut self, mut partitions: Vec<&Partition>) {
-        partitions.retain(|partition| {
-            !self.model.is_linear() && partition.over_subscribe != OverSubscribe::Exclusive
-        });
+        partitions.retain(|partition| !self.gives_whole_nodes(partition));
         let Some(first) = partitions.first() else { return };
         let setting = match self.model.unit(first) {
             Unit::Cpu => "CR_CPU_Memory",
@@ -83,10 +79,7 @@ impl<'a> Doctor<'a> {
 
     fn no_default(&mut self, mut partitions: Vec<&'a Partition>) {
         partitions.retain(|partition| {
-            let default = self.model.default_memory(partition);
-            default.is_none()
-                && !self.model.is_linear()
-                && partition.over_subscribe != OverSubscribe::Exclusive
+            self.model.default_memory(partition).is_none() && !self.gives_whole_nodes(partition)
         });
         let parts = partitions.iter().flat_map(|partition| self.parts(partition));
         let Some(fits) = parts.map(|(class, _)| per_cpu(class)).min() else { return };
@@ -98,85 +91,6 @@ impl<'a> Doctor<'a> {
             .number("memory_per_cpu", fits)
             .help(format!("set DefMemPerCPU; {fits} fits every node there"));
         self.report(finding, &NodeSet::default(), &partitions);
-    }
-
-    fn defaults(&mut self, partition: &'a Partition) {
-        let (unit, parts) = (self.model.unit(partition), self.parts(partition));
-        let whole = self.model.is_linear() || partition.over_subscribe == OverSubscribe::Exclusive;
-        let counted = self.model.consumes_memory(partition);
-        let room = |class: &NodeClass| if counted { class.usable_memory() } else { class.real_memory };
-        // The CPUs that the smallest job is given, and has default memory for.
-        let fewest_cpus = |class: &NodeClass| match unit {
-            _ if !counted => 1,
-            _ if whole => class.usable_cpus(),
-            Unit::Cpu => 1,
-            _ => class.cpus_per_core(),
-        };
-        let most = |of: &dyn Fn(&NodeClass) -> u64| parts.iter().map(|(class, _)| of(class)).max();
-        let with_gpus = |of: fn(&NodeClass) -> u64| {
-            parts.iter().filter(|(class, _)| class.gres("gpu").is_some()).map(|(class, _)| of(class)).max()
-        };
-        let limit = self.model.max_memory(partition);
-        let node_limit = if let Some(Memory::PerNode(mib)) = limit { mib } else { u64::MAX };
-        let default = self.model.default_memory(partition);
-        let memory = default.map(|default| match default {
-            Memory::PerCpu(mib) => (
-                "DefMemPerCPU",
-                mib,
-                most(&|class| room(class).min(node_limit) / u64::from(fewest_cpus(class))),
-            ),
-            Memory::PerNode(mib) => ("DefMemPerNode", mib, most(&|class| room(class).min(node_limit))),
-        });
-        let gpu_memory = self.model.default_memory_per_gpu(partition).filter(|_| counted);
-        let gpu_cpus = self.model.default_cpus_per_gpu(partition);
-        let gpu_memory = gpu_memory.map(|mib| ("DefMemPerGPU", mib, with_gpus(NodeClass::usable_memory)));
-        let gpu_cpus =
-            gpu_cpus.map(|cpus| ("DefCpuPerGPU", cpus.into(), with_gpus(|class| class.usable_cpus().into())));
-
-        let mut met = true;
-        for (key, value, most) in [memory, gpu_memory, gpu_cpus].into_iter().flatten() {
-            if let Some(most) = most.filter(|&most| most < value) {
-                let message = format!(
-                    "no node in `{}` can meet {key}={value}, so no job that relies on it starts",
-                    partition.name
-                );
-                let finding = Diagnostic::new(Code::DefaultUnmet, message).against(value, most);
-                self.report(
-                    finding.help(format!("set {key} to at most {most}")),
-                    &partition.nodes,
-                    &[partition],
-                );
-                met = false;
-            }
-        }
-        match default {
-            Some(Memory::PerCpu(mib)) if met && counted => self.default_per_cpu(mib, partition, &parts),
-            None if parts.iter().all(|(class, _)| room(class) > node_limit)
-                && counted
-                && !parts.is_empty() =>
-            {
-                let message = format!(
-                    "`{}` has no default memory, so a job that asks for none asks for a whole node's, above MaxMemPerNode={node_limit}",
-                    partition.name
-                );
-                let finding = Diagnostic::new(Code::DefaultUnmet, message).number("limit", node_limit);
-                self.report(finding.help("set DefMemPerCPU"), &partition.nodes, &[partition]);
-            }
-            _ => {}
-        }
-    }
-
-    fn default_per_cpu(&mut self, default: u64, partition: &Partition, parts: &[Part]) {
-        let short: Vec<_> = parts.iter().filter(|(class, _)| per_cpu(class) < default).collect();
-        let Some(fits) = short.iter().map(|(class, _)| per_cpu(class)).min() else { return };
-        let nodes = union(short.iter().map(|(_, nodes)| *nodes));
-        let message = format!(
-            "at DefMemPerCPU={default}, a job in `{}` that takes every CPU of {} does not fit in its memory",
-            partition.name,
-            self.hosts(&nodes)
-        );
-        let finding = Diagnostic::new(Code::DefaultMemoryTooHigh, message).against(default, fits);
-        self.report(finding.help(format!("set DefMemPerCPU={fits}")), &nodes, &[partition]);
     }
 
     fn max_per_cpu(&mut self, limit: u64, partitions: &[&'a Partition]) {
@@ -222,6 +136,6 @@ impl<'a> Doctor<'a> {
     }
 }
 
-fn per_cpu(class: &NodeClass) -> u64 {
+pub(super) fn per_cpu(class: &NodeClass) -> u64 {
     class.usable_memory() / u64::from(class.usable_cpus().max(1))
 }

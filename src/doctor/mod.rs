@@ -1,10 +1,12 @@
 //! Faults in a site's configuration, state and `job_submit.lua`. Only a real fault is an error.
 
+mod defaults;
 mod gres;
 mod ledger;
 mod memory;
 mod probe;
 mod scheduling;
+mod script;
 #[cfg(test)]
 mod tests;
 

@@ -6,8 +6,12 @@
 mod rebuild;
 pub mod sacct;
 mod scripts;
+mod submit_line;
 mod summary;
 mod text;
+mod totals;
+
+use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
@@ -63,15 +67,8 @@ impl Replay<'_> {
 
     /// Adds a request as `filter` takes them.
     pub fn add_request(&self, summary: &mut Summary, line: u64, json: &str) -> Result<(), String> {
-        let (mut seconds, mut rest) = (None, None);
-        if json.contains(ELAPSED)
-            && let Ok(mut object) = serde_json::from_str::<Map<String, Value>>(json)
-        {
-            let whole = |value: Value| value.as_u64().ok_or(format!("`{ELAPSED}` must be a whole number"));
-            seconds = object.remove(ELAPSED).map(whole).transpose()?;
-            rest = Some(Value::Object(object).to_string());
-        }
-        let parsed = JsonRequest::parse(rest.as_deref().unwrap_or(json).as_bytes());
+        let (json, seconds) = without_elapsed(json)?;
+        let parsed = JsonRequest::parse(json.as_bytes());
         let mut parsed = parsed.map_err(|error| error.to_string())?;
         let id = parsed
             .id
@@ -118,6 +115,18 @@ impl Replay<'_> {
         }
         Ok(())
     }
+}
+
+/// A request as `filter` takes it, and the time that it ran if it says.
+fn without_elapsed(json: &str) -> Result<(Cow<'_, str>, Option<u64>), String> {
+    if json.contains(ELAPSED)
+        && let Ok(mut object) = serde_json::from_str::<Map<String, Value>>(json)
+        && let Some(elapsed) = object.remove(ELAPSED)
+    {
+        let seconds = elapsed.as_u64().ok_or_else(|| format!("`{ELAPSED}` must be a whole number"))?;
+        return Ok((Value::Object(object).to_string().into(), Some(seconds)));
+    }
+    Ok((json.into(), None))
 }
 
 /// How a job's fate differs, and a few words that it shares with others whose fate differs for the same cause.

@@ -1,7 +1,7 @@
 //! The batch scripts that the accounts have kept, as `sacct -B` prints them.
 
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -18,8 +18,16 @@ pub struct Scripts(Store);
 enum Store {
     /// A file for each job, named by its id.
     Folder(PathBuf),
-    /// All in one, with the start and length of each, in the order of the hashes of their ids.
-    File(File, Vec<(u64, u64, u32)>),
+    /// All in one, and where each is, sorted.
+    File(File, Vec<Entry>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    /// Of the job's id, which saves keeping a million ids.
+    hash: u64,
+    start: u64,
+    end: u64,
 }
 
 impl Scripts {
@@ -52,9 +60,11 @@ impl Scripts {
                 Err(error) => return Err(error),
             },
             Store::File(file, index) => {
-                let Ok(at) = index.binary_search_by_key(&hash(id), |(key, ..)| *key) else { return Ok(None) };
-                let (_, start, length) = index[at];
-                text.resize((length as usize).min(MAX_SCRIPT_BYTES), 0);
+                let Ok(at) = index.binary_search_by_key(&hash(id), |entry| entry.hash) else {
+                    return Ok(None);
+                };
+                let Entry { start, end, .. } = index[at];
+                text.resize((end - start).min(MAX_SCRIPT_BYTES as u64) as usize, 0);
                 file.read_exact_at(&mut text, start)?;
             }
         }
@@ -65,31 +75,25 @@ impl Scripts {
 }
 
 fn hash(id: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    id.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(id)
 }
 
-fn index(mut input: impl BufRead) -> io::Result<Vec<(u64, u64, u32)>> {
-    let (mut index, mut line, mut offset) = (Vec::<(u64, u64, u32)>::new(), Vec::new(), 0);
-    let mut titled: Option<(u64, u64)> = None;
-    let end_last = |index: &mut Vec<(u64, u64, u32)>, end: u64| {
-        if let Some((_, start, length)) = index.last_mut() {
-            *length = u32::try_from(end - *start).unwrap_or(u32::MAX);
-        }
-    };
+fn index(mut input: impl BufRead) -> io::Result<Vec<Entry>> {
+    let (mut index, mut line, mut offset) = (Vec::<Entry>::new(), Vec::new(), 0);
+    // The hash of the id in a title on the line before, and where that title starts.
+    let mut title: Option<(u64, u64)> = None;
     while (&mut input).take(MAX_SCRIPT_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
         let next = offset + line.len() as u64;
-        if let Some((key, start)) = titled.filter(|_| line.starts_with(b"----------")) {
-            end_last(&mut index, start);
-            index.push((key, next, 0));
+        let opened = title.filter(|_| line.starts_with(b"----------"));
+        if let Some(last) = index.last_mut() {
+            last.end = opened.map_or(next, |(_, start)| start.max(last.start));
         }
-        titled = memmem::rfind(&line, TITLE.as_bytes())
+        index.extend(opened.map(|(hash, _)| Entry { hash, start: next, end: next }));
+        title = memmem::rfind(&line, TITLE.as_bytes())
             .map(|at| (hash(String::from_utf8_lossy(&line[at + TITLE.len()..]).trim()), offset + at as u64));
         offset = next;
         line.clear();
     }
-    end_last(&mut index, offset);
     index.sort_unstable();
     Ok(index)
 }

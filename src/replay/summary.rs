@@ -214,7 +214,10 @@ fn in_hours<S: Serializer>(seconds: &u64, serializer: S) -> Result<S::Ok, S::Err
 }
 
 fn shortened(text: String) -> String {
-    text.char_indices().nth(LONGEST_EXAMPLE).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+    match text.char_indices().nth(LONGEST_EXAMPLE) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
 }
 
 /// The worst effect first, and of each effect the commonest cause.

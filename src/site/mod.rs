@@ -9,6 +9,7 @@ mod node;
 mod origin;
 mod partition;
 mod read;
+pub mod shown;
 
 pub use config::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,

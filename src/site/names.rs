@@ -1,7 +1,7 @@
 //! The names of a cluster's nodes, in the order of the controller's node table.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -25,17 +25,17 @@ pub(super) struct Names {
 pub(super) struct Repeated(pub String, pub usize);
 
 impl Names {
-    /// `place` hears, in node order, which nodes come from the run at which position.
+    /// `place` is told, in node order, which nodes come from the run at which position.
     pub fn new<'a>(
         given: impl IntoIterator<Item = &'a Run>,
         mut place: impl FnMut(Range<NodeId>, usize),
     ) -> Result<Self, Repeated> {
         let whole = |(position, run): (usize, &'a Run)| Rest::new(position, run, run.first);
-        let mut waiting: BinaryHeap<_> = given.into_iter().enumerate().map(whole).collect();
-        let (mut runs, mut id) = (Vec::with_capacity(waiting.len()), 0);
+        let mut waiting: BTreeSet<_> = given.into_iter().enumerate().map(whole).collect();
+        let (mut runs, mut id) = (Vec::<(NodeId, Run)>::with_capacity(waiting.len()), 0);
         // Runs can interleave, as `n[1-3]` does with `n2a`: take from each only what precedes the next.
-        while let Some(Rest { name, position, run, from }) = waiting.pop() {
-            let to = match waiting.peek() {
+        while let Some(Rest { name, position, run, from }) = waiting.pop_first() {
+            let to = match waiting.first() {
                 Some(next) if next.name == name => {
                     return Err(Repeated(name.into(), next.position.max(position)));
                 }
@@ -43,11 +43,14 @@ impl Names {
                 None => run.last,
             };
             let end = id + (to - from + 1) as NodeId;
-            runs.push((id, run.part(from, to)));
+            match runs.last_mut() {
+                Some((_, last)) if last.last + 1 == from && last.stem == run.stem => last.last = to,
+                _ => runs.push((id, run.part(from, to))),
+            }
             place(id..end, position);
             id = end;
             if to < run.last {
-                waiting.push(Rest::new(position, run, to + 1));
+                waiting.insert(Rest::new(position, run, to + 1));
             }
         }
         let mut by_stem: Vec<_> = runs.iter().map(|(_, run)| stem_hash(run)).zip(0..).collect();
@@ -121,7 +124,7 @@ fn last_before(run: &Run, from: u64, other: &str) -> u64 {
     low
 }
 
-/// What is left of a run. The one whose next name comes first is the greatest.
+/// What is left of a run. They are ordered by their next names.
 #[derive(PartialEq, Eq)]
 struct Rest<'a> {
     name: CompactString,
@@ -138,7 +141,7 @@ impl<'a> Rest<'a> {
 
 impl Ord for Rest<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        natural_order(&other.name, &self.name).then(other.position.cmp(&self.position))
+        natural_order(&self.name, &other.name).then(self.position.cmp(&other.position))
     }
 }
 

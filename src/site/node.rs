@@ -1,6 +1,6 @@
 //! Nodes. Identical ones form a class, so that cost follows the number of classes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -49,6 +49,21 @@ impl Nodes {
 
     pub fn class_of(&self, node: NodeId) -> Option<&NodeClass> {
         self.classes.get(self.class_id(node)?)
+    }
+
+    /// The names of the GRES that any node has.
+    pub fn gres_names(&self) -> BTreeSet<&str> {
+        self.classes.iter().flat_map(|class| &class.gres).map(|gres| gres.name.as_str()).collect()
+    }
+
+    /// The nodes of the classes that pass a test.
+    pub fn those(&self, test: impl Fn(&NodeClass) -> bool) -> NodeSet {
+        self.classes
+            .iter()
+            .filter(|class| test(class))
+            .flat_map(|class| class.nodes.ranges())
+            .cloned()
+            .collect()
     }
 
     /// The nodes that a plain host list names.

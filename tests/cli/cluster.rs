@@ -185,3 +185,15 @@ fn a_snapshot_is_only_of_the_cluster_at_hand() {
     let nowhere = seen(&mut sfit("snapshot saved"));
     assert!(nowhere.contains("login node") && !nowhere.contains("--site"), "{nowhere}");
 }
+
+#[test]
+fn why_asks_for_the_accounts_of_the_owner_and_lists_the_jobs_once() {
+    let mock = Mock::busy(
+        "[ \"$thing\" = config ] && sed 's,^AccountingStorageType.*,AccountingStorageType = slurmdbd,' \"$RECORDED/config.txt\" && exit",
+    );
+    mock.command("sacctmgr", "echo \"$*\" >> \"$HOME/calls\"");
+    assert!(mock.sfit("why 1").output().unwrap().status.success());
+    let calls = fs::read_to_string(mock.path("calls")).unwrap();
+    assert!(calls.contains("user=bob"), "{calls}");
+    assert_eq!(calls.matches("show jobs").count(), 1);
+}

@@ -54,13 +54,13 @@ impl Live<'_> {
         let mut left_out = BTreeMap::new();
         for (name, answer) in answers {
             match answer {
-                Ok(text) => snapshot.files.entry(name).or_default().push_str(&text),
+                Ok(text) => _ = snapshot.files.entry(name).and_modify(|kept| *kept += &text).or_insert(text),
                 Err(error) => _ = left_out.insert(name, error),
             }
         }
         snapshot.files.retain(|name, _| !left_out.contains_key(name));
-        if let (Some(error), true) =
-            (left_out.get(Snapshot::NODES), left_out.contains_key(Snapshot::PARTITIONS))
+        if let Some(error) = left_out.get(Snapshot::NODES)
+            && left_out.contains_key(Snapshot::PARTITIONS)
         {
             return Err(ClusterError::Private(error.to_string()));
         }

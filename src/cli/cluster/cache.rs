@@ -5,7 +5,6 @@
 
 use std::env;
 use std::fs::{self, DirBuilder, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -16,9 +15,9 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use rustix::process::{getgid, getuid};
 
+use super::cache_format::{decode, digest, encode};
+use crate::cli::shared::user_folder;
 use crate::site::Snapshot;
-
-const LIFETIME_SECONDS: u64 = 600;
 
 pub struct Cache {
     path: PathBuf,
@@ -36,8 +35,7 @@ pub enum Turn {
 impl Cache {
     /// `None` where no folder is this user's alone.
     pub fn new(scontrol: &Path, user: Option<&str>) -> Option<Self> {
-        let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let usual = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+        let usual = user_folder("XDG_CACHE_HOME", ".cache");
         let spare = || private(env::temp_dir().join(format!("sfit-{}", getuid().as_raw())));
         let folder = usual.and_then(|folder| private(folder.join("sfit"))).or_else(spare)?;
         // One home folder often serves several clusters.
@@ -97,64 +95,11 @@ fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
 }
 
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// A line with the digest of the rest, a line with the time, then each file after its name and length.
-fn encode(snapshot: &Snapshot, time: u64) -> String {
-    let files: String =
-        snapshot.files.iter().map(|(name, text)| format!("{name} {}\n{text}", text.len())).collect();
-    let body = format!("{time}\n{files}");
-    format!("{}\n{body}", digest(&body))
-}
-
-fn decode(text: &str, now: u64) -> Option<Snapshot> {
-    let (_, body) = text.split_once('\n').filter(|(sum, body)| sum.parse() == Ok(digest(body)))?;
-    let (time, mut rest) = body.split_once('\n')?;
-    now.checked_sub(time.parse().ok()?).filter(|&age| age < LIFETIME_SECONDS)?;
-    let mut snapshot = Snapshot::default();
-    while let Some((heading, after)) = rest.split_once('\n') {
-        let (name, length) = heading.split_once(' ')?;
-        let (text, after) = after.split_at_checked(length.parse().ok()?)?;
-        snapshot.files.insert(Snapshot::names().find(|&known| known == name)?, text.to_owned());
-        rest = after;
-    }
-    Some(snapshot)
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
-
-    fn saved() -> Snapshot {
-        Snapshot {
-            files: [(Snapshot::CONFIG, "a = 1\n".into()), (Snapshot::NODES, "no final newline".into())]
-                .into(),
-        }
-    }
-
-    #[test]
-    fn lasts_ten_minutes_and_is_not_from_the_future() {
-        let text = encode(&saved(), 1000);
-        assert_eq!(
-            [999, 1000, 1599, 1600].map(|now| decode(&text, now)),
-            [None, Some(saved()), Some(saved()), None]
-        );
-    }
-
-    #[test]
-    fn any_damage_is_noticed() {
-        let text = encode(&saved(), 1000);
-        for at in 0..text.len() {
-            assert_eq!(decode(&text[..at], 1000), None);
-            assert_eq!(decode(&format!("{}~{}", &text[..at], &text[at + 1..]), 1000), None);
-        }
-    }
 
     #[test]
     fn a_folder_that_others_can_write_to_is_not_used() {

@@ -10,6 +10,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use bstr::ByteVec;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::ClusterError;
@@ -52,17 +53,7 @@ pub fn output(program: &Path, args: &[impl AsRef<str>], patience: Duration) -> R
     let shown = [&[&*name], &args[..]].concat().join(" ");
     let failed = |why: String| ClusterError::Failed { command: shown.clone(), why };
 
-    let mut command = Command::new(program);
-    let changes_output = |name: &OsStr| {
-        OUTPUT_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
-    };
-    for (name, _) in env::vars_os().filter(|(name, _)| changes_output(name)) {
-        command.env_remove(name);
-    }
-    // Without SLURM_BITSTR_LEN=0, long lists of array tasks end in `...`.
-    command.args(&args).env("LC_ALL", "C").env("SLURM_BITSTR_LEN", "0");
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let child = child.map_err(|error| failed(error.to_string()))?;
+    let child = plain(program).args(&args).spawn().map_err(|error| failed(error.to_string()))?;
 
     let (pid, (sender, receiver)) = (Pid::from_child(&child), mpsc::channel());
     let waiter = thread::Builder::new().spawn(move || sender.send(child.wait_with_output()));
@@ -73,7 +64,7 @@ pub fn output(program: &Path, args: &[impl AsRef<str>], patience: Duration) -> R
         return Err(ClusterError::TimedOut { command: shown, patience });
     };
     let ended = ended.map_err(|error| failed(error.to_string()))?;
-    let text = String::from_utf8_lossy(&ended.stdout).into_owned();
+    let text = ended.stdout.into_string_lossy();
     if ended.status.success() {
         return Ok(text);
     }
@@ -82,4 +73,19 @@ pub fn output(program: &Path, args: &[impl AsRef<str>], patience: Duration) -> R
         text.lines().rfind(|line| !line.trim().is_empty()).map(|line| line.trim().chars().take(300).collect())
     };
     Err(failed(last(&complaint).or_else(|| last(&text)).unwrap_or_else(|| ended.status.to_string())))
+}
+
+/// The program with its output piped, and without the variables that would change that.
+fn plain(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    let changes_output = |name: &OsStr| {
+        OUTPUT_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    for (name, _) in env::vars_os().filter(|(name, _)| changes_output(name)) {
+        command.env_remove(name);
+    }
+    // Without SLURM_BITSTR_LEN=0, long lists of array tasks end in `...`.
+    command.env("LC_ALL", "C").env("SLURM_BITSTR_LEN", "0");
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
 }

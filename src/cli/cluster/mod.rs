@@ -2,6 +2,7 @@
 
 mod ask;
 mod cache;
+mod cache_format;
 pub mod command;
 
 use std::path::{Path, PathBuf};

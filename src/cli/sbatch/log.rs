@@ -2,16 +2,16 @@
 //!
 //! Whatever goes wrong here costs a line of the record and nothing else.
 
-use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use chrono::{SecondsFormat, Utc};
 use rustix::fs::{FlockOperation, flock};
 use serde::Serialize;
 
+use crate::cli::shared::user_folder;
 use crate::report::{Adjustment, Report, Verdict, json};
 use crate::request::{Opt, Request};
 
@@ -64,18 +64,12 @@ impl Entry {
     pub fn write(&self, outcome: &str, job: Option<&str>) {
         let time = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
         let mut text = Vec::new();
-        if let (Ok(()), Some(path)) =
-            (json::write_line(&mut text, &Line { time, job, outcome, entry: self }), path())
+        if json::write_line(&mut text, &Line { time, job, outcome, entry: self }).is_ok()
+            && let Some(state) = user_folder("XDG_STATE_HOME", ".local/state")
         {
-            let _ = append(&path, &text);
+            let _ = append(&state.join("sfit/sbatch.log"), &text);
         }
     }
-}
-
-fn path() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let state = variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")))?;
-    Some(state.join("sfit/sbatch.log"))
 }
 
 fn append(path: &Path, line: &[u8]) -> io::Result<()> {

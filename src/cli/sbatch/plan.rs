@@ -6,14 +6,15 @@ use super::log::Entry;
 use super::script::{self, Found};
 use super::stop::{Stop, never_starts};
 use crate::cli::check::submission;
-use crate::cli::cluster::{ClusterError, Depth};
+use crate::cli::cluster::Depth;
 use crate::cli::output::Failure;
 use crate::cli::shared::Shared;
+use crate::engine::Engine;
 use crate::job_submit::Script;
 use crate::predict::Cluster;
 use crate::report::text::Text;
 use crate::report::{self, Code, Diagnostic, Report, Severity, Verdict};
-use crate::request::{Opt, Request};
+use crate::request::{Opt, Request, Submission};
 use crate::site::Source;
 use crate::slurm::Release;
 
@@ -68,9 +69,8 @@ pub fn make(typed: &mut Call, shared: &Shared, stop: Stop) -> Result<Plan, Failu
     if alone(Release::newest().into()).only_prints() {
         return Ok(Plan::untouched(String::new()));
     }
-    let cluster = shared.cluster();
     // A policy is loaded even where the site is not, so that a broken one is never passed over.
-    let cluster = match cluster {
+    let cluster = match shared.cluster() {
         Ok(cluster) => cluster,
         Err(failure) => return shared.rules().map(|_| Plan::unchecked(&failure.message)),
     };
@@ -80,22 +80,8 @@ pub fn make(typed: &mut Call, shared: &Shared, stop: Stop) -> Result<Plan, Failu
         Found::Unreadable => return Ok(Plan::untouched(String::new())),
         Found::Stream => return Ok(Plan::unchecked("the script can be read only once")),
     };
-    let submission = crate::request::Submission { script, ..words };
-
-    let check = |mut engine: crate::engine::Engine<'static>| {
-        let cluster = engine.predictor.cluster();
-        let request = Request::read(submission.clone(), cluster.dialect.clone());
-        let user = shared.user(cluster.model.site);
-        let (mut report, job) = engine.answer(request.clone(), &user)?;
-        let edited = job.request().filter(|_| !report.adjustments.is_empty());
-        let (adjusted, mut left_out) = (edited.and_then(|edited| typed.edited(edited)), Vec::new());
-        if edited.is_some() && adjusted.is_none() && !report.has(Code::PolicyRefused) {
-            engine.adjust = false;
-            left_out = report.adjustments;
-            report = engine.report(request.clone(), &user)?;
-        }
-        Ok::<_, Failure>(Checked { request, report, adjusted, left_out })
-    };
+    let submission = Submission { script, ..words };
+    let check = |engine| Checked::new(engine, &submission, typed, shared);
     let stops = |checked: &Checked, cluster| stop.applies(&checked.request, &checked.report, cluster);
 
     let checked = match check(engine) {
@@ -127,12 +113,32 @@ fn is_current(cluster: &Cluster<'_>, shared: &Shared) -> bool {
 
 /// The cluster as it answers now, with the job_submit.lua that was known before.
 fn afresh(known: &Cluster<'_>, shared: &Shared) -> Result<&'static Cluster<'static>, Failure> {
-    let site = shared.live()?.afresh(Depth::Configuration).map_err(ClusterError::failure)?;
+    let site = shared.ask_cluster(Depth::Configuration)?;
     let script = Script::find(known.model.site, shared.script_options()?)?;
     Ok(Box::leak(Box::new(Cluster::with_script(Box::leak(Box::new(site)), shared.slurm, script))))
 }
 
 impl Checked {
+    fn new(
+        mut engine: Engine<'static>,
+        submission: &Submission,
+        typed: &Call,
+        shared: &Shared,
+    ) -> Result<Self, Failure> {
+        let cluster = engine.predictor.cluster();
+        let request = Request::read(submission.clone(), cluster.dialect.clone());
+        let user = shared.user(cluster.model.site);
+        let (mut report, job) = engine.answer(request.clone(), &user)?;
+        let edited = job.request().filter(|_| !report.adjustments.is_empty());
+        let (adjusted, mut left_out) = (edited.and_then(|edited| typed.edited(edited)), Vec::new());
+        if edited.is_some() && adjusted.is_none() && !report.has(Code::PolicyRefused) {
+            engine.adjust = false;
+            left_out = report.adjustments;
+            report = engine.report(request.clone(), &user)?;
+        }
+        Ok(Self { request, report, adjusted, left_out })
+    }
+
     fn text(&self) -> Text<'_> {
         let name = self.request.operand().and_then(|index| self.request.submission().args.get(index));
         Text { script: name.map(String::as_str), ..Text::default() }
@@ -174,27 +180,29 @@ impl Checked {
         if (is_doomed || self.adjusted.is_some()) && !self.has(Opt::TestOnly) {
             first.entry = Some(Entry::new(&self.request, report));
         }
-
-        let cured = report.diagnostics.iter().find(|diagnostic| diagnostic.as_written);
-        let cause = cured.map(|cause| self.text().diagnostic(cause));
-        let second = match report.as_written.as_ref().filter(|_| self.adjusted.is_some()) {
-            Some(before) if never_starts(before) => {
-                first.explanation +=
-                    &line("it was not submitted as typed either, because it would never start");
-                first.explanation += &cause.unwrap_or_default();
-                first.explanation += &line("to submit it anyway, set SFIT_NO_ADJUST=1 and SFIT_STOP=never");
-                None
-            }
-            Some(before) => Some(Attempt {
-                preface: line("Slurm refused the adjusted request, so it goes in as typed"),
-                call: None,
-                entry: (first.entry.as_ref())
-                    .map(|entry| entry.as_written(before.verdict, cured.map(|cause| cause.message.clone()))),
-                explanation: cause.unwrap_or_else(|| first.explanation.clone()),
-            }),
-            None => None,
-        };
+        let second = self.fall_back(&mut first);
         Plan::Submit { first: Attempt { call: self.adjusted, ..first }, second }
+    }
+
+    /// The attempt as typed, for when Slurm refuses the adjusted one. If there is none, `first` says why.
+    fn fall_back(&self, first: &mut Attempt) -> Option<Attempt> {
+        let before = self.report.as_written.as_ref().filter(|_| self.adjusted.is_some())?;
+        let cured = self.report.diagnostics.iter().find(|diagnostic| diagnostic.as_written);
+        let cause = cured.map(|cause| self.text().diagnostic(cause));
+        if never_starts(before) {
+            first.explanation += &line("it was not submitted as typed either, because it would never start");
+            first.explanation += &cause.unwrap_or_default();
+            first.explanation += &line("to submit it anyway, set SFIT_NO_ADJUST=1 and SFIT_STOP=never");
+            return None;
+        }
+        let as_written =
+            |entry: &Entry| entry.as_written(before.verdict, cured.map(|cause| cause.message.clone()));
+        Some(Attempt {
+            preface: line("Slurm refused the adjusted request, so it goes in as typed"),
+            call: None,
+            entry: first.entry.as_ref().map(as_written),
+            explanation: cause.unwrap_or_else(|| first.explanation.clone()),
+        })
     }
 
     /// A line for each adjustment, and for each thing that may surprise the user.

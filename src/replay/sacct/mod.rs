@@ -23,6 +23,8 @@ pub const FORMAT: &str =
 pub enum SacctError {
     #[error("the first line is neither JSON nor the heading that `sacct -P` prints")]
     NoHeading,
+    #[error("its lines end in carriage returns alone, and need line feeds")]
+    CarriageReturns,
     #[error("sacct's heading has no `{0}`")]
     Missing(&'static str),
     #[error("the row has {found} columns, where the heading has {expected}")]
@@ -63,7 +65,9 @@ impl Heading {
         let text = line.trim_start_matches('\u{feff}').trim();
         let columns: Vec<Column> = text.split('|').map(Column::named).collect();
         let has = |wanted: &[Column]| columns.iter().any(|column| wanted.contains(column));
-        if columns.len() < 2
+        if text.contains('\r') {
+            Err(SacctError::CarriageReturns)
+        } else if columns.len() < 2
             || !has(&[Column::JobId, Column::JobIdRaw, Column::ReqTres, Column::User, Column::Partition])
         {
             Err(SacctError::NoHeading)

@@ -17,8 +17,14 @@ pub struct Rows<R> {
     input: R,
     heading: Heading,
     lines: u64,
-    /// The row being read, which the next line may continue, and its bars.
-    open: Option<((u64, String), usize)>,
+    /// The row being read, which the next line may continue.
+    open: Option<Open>,
+}
+
+struct Open {
+    line: u64,
+    text: String,
+    bars: usize,
 }
 
 impl<R: BufRead> Rows<R> {
@@ -32,11 +38,11 @@ impl<R: BufRead> Rows<R> {
         while batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
             buffer.clear();
             if (&mut self.input).take(MOST_ROW_BYTES as u64).read_until(b'\n', &mut buffer)? == 0 {
-                batch.extend(self.open.take().map(|(row, _)| row));
+                batch.extend(self.open.take().map(|row| (row.line, row.text)));
                 break;
             }
             self.lines += 1;
-            if buffer.len() + self.open.as_ref().map_or(0, |((_, text), _)| text.len()) >= MOST_ROW_BYTES {
+            if buffer.len() + self.open.as_ref().map_or(0, |row| row.text.len()) >= MOST_ROW_BYTES {
                 let message =
                     format!("the row at line {} is longer than {} MiB", self.lines, MOST_ROW_BYTES >> 20);
                 return Err(io::Error::other(message));
@@ -57,18 +63,20 @@ impl<R: BufRead> Rows<R> {
         }
         let bars = memchr::memchr_iter(b'|', line.as_bytes()).count();
         let continues = self.continues(line, bars);
-        if let Some(((_, text), so_far)) = self.open.as_mut().filter(|_| continues) {
-            text.extend(["\n", line]);
-            *so_far += bars;
+        if let Some(row) = self.open.as_mut().filter(|_| continues) {
+            row.text.extend(["\n", line]);
+            row.bars += bars;
             return None;
         }
-        self.open.replace(((self.lines, line.to_owned()), bars)).map(|(row, _)| row)
+        self.open
+            .replace(Open { line: self.lines, text: line.to_owned(), bars })
+            .map(|row| (row.line, row.text))
     }
 
     /// Only a command line can have a new line in it.
     fn continues(&self, line: &str, bars: usize) -> bool {
         let columns = &self.heading.columns;
-        let (Some(at), Some((_, so_far))) =
+        let (Some(at), Some(Open { bars: so_far, .. })) =
             (columns.iter().position(|it| *it == Column::SubmitLine), &self.open)
         else {
             return false;

@@ -86,3 +86,8 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn carriage_returns_alone_are_named() {
+    assert_eq!(Heading::new("JobID|ReqTRES|User\r1|cpu=1|al\r").unwrap_err(), SacctError::CarriageReturns);
+}

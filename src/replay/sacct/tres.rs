@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use crate::site::shown;
+
 type Counts<'a> = SmallVec<[(&'a str, u64); 2]>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -21,11 +23,11 @@ impl<'a> Tres<'a> {
         for entry in text.split(',') {
             let (name, value) = entry.split_once('=')?;
             match name.split_once('/').unwrap_or((name, "")) {
-                ("cpu", _) => tres.cpus = amount(value, 1)?.max(1),
-                ("node", _) => tres.nodes = amount(value, 1)?.max(1),
-                ("mem", _) => tres.memory_mib = amount(value, 1 << 20)?,
-                ("gres", name) => tres.gres.push((name, amount(value, 1)?)),
-                ("license", name) => tres.licenses.push((name, amount(value, 1)?)),
+                ("cpu", _) => tres.cpus = shown::count(value)?.max(1),
+                ("node", _) => tres.nodes = shown::count(value)?.max(1),
+                ("mem", _) => tres.memory_mib = shown::mib(value)?,
+                ("gres", name) => tres.gres.push((name, shown::count(value)?)),
+                ("license", name) => tres.licenses.push((name, shown::count(value)?)),
                 _ => {}
             }
         }
@@ -44,13 +46,4 @@ impl<'a> Tres<'a> {
         let gpus = self.specific_gres().filter(|(name, _)| name.split(':').next() == Some("gpu"));
         gpus.fold(0, |sum, (_, count)| sum.saturating_add(*count))
     }
-}
-
-/// In multiples of `unit`, which a bare number already is. sacct writes fractions, which Slurm itself never reads.
-fn amount(text: &str, unit: u64) -> Option<u64> {
-    let power = "KMGTP".chars().position(|suffix| text.ends_with(suffix));
-    let Some(power) = power else { return text.parse().ok() };
-    let number: f64 =
-        text[..text.len() - 1].parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)?;
-    Some((number * 1024_f64.powi(power as i32 + 1) / unit as f64).round() as u64)
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use compact_str::CompactString;
 
 use super::table::{AccountingError, Column, Row, Table};
+use crate::site::shown;
 use crate::slurm::time;
 
 /// A resource that limits count, in the order in which the controller tests them.
@@ -224,7 +225,11 @@ impl LimitColumns {
                     (Cell::Count | Cell::Time, _) => (None, item),
                 };
                 if !matches!(text, "NONE" | "UNLIMITED" | "-1") {
-                    let value = if matches!(cell, Cell::Time) { minutes(text) } else { amount(text, &tres) };
+                    let value = match (cell, &tres) {
+                        (Cell::Time, _) => minutes(text),
+                        (_, Some(Tres::Memory)) => shown::mib(text),
+                        _ => shown::count(text),
+                    };
                     visit(Bound { limit, tres, value: value.ok_or_else(|| row.bad(column, item))? });
                 }
             }
@@ -235,17 +240,4 @@ impl LimitColumns {
 
 fn minutes(text: &str) -> Option<u64> {
     time::parse(text)?.minutes().map(u64::from)
-}
-
-/// sacctmgr moves to a larger unit only where that leaves a half at most, so `62.50G` is exact.
-fn amount(text: &str, tres: &Option<Tres>) -> Option<u64> {
-    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-    let unit = text.get(number.len()..)?.to_ascii_uppercase();
-    if unit.is_empty() {
-        return number.parse().ok();
-    }
-    let power = ["K", "M", "G", "T", "P"].iter().zip(1..).find(|(name, _)| **name == unit)?.1;
-    let power = if *tres == Some(Tres::Memory) { power - 2 } else { power };
-    let number = number.parse::<f64>().ok().filter(|number| *number >= 0.0)?;
-    Some((number * 1024_f64.powi(power)).round() as u64)
 }

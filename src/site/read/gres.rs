@@ -3,8 +3,7 @@
 use super::node::units_touched;
 use super::pair::Pair;
 use crate::site::{GresDevices, NodeClass, NodeGres, Problem};
-use crate::slurm::NodeSet;
-use crate::slurm::tres;
+use crate::slurm::{NodeSet, tres};
 
 /// Slurm allows no more device files of one name on a node.
 const MAX_DEVICES: u32 = 1024;
@@ -33,26 +32,34 @@ pub fn items(list: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 pub fn declared(pair: Pair) -> Result<Vec<Declared>, Problem> {
-    let item = |(item, detail): (&str, &str)| {
+    let Some(list) = pair.text() else { return Ok(Vec::new()) };
+    if items(list).nth(MAX_DEVICES as usize).is_some() {
+        return Err(pair.not("a list of at most 1024 GRES"));
+    }
+    let all = items(list).map(|(item, detail)| Declared::read(item, detail)).collect::<Option<_>>();
+    all.ok_or_else(|| pair.not("a list of GRES such as `gpu:a100:4,tmpfs:100G`"))
+}
+
+impl Declared {
+    fn read(item: &str, detail: &str) -> Option<Self> {
         let mut words: Vec<_> = item.split(':').collect();
-        let count = words[1..].last().and_then(|word| tres::count(word)).inspect(|_| _ = words.pop());
+        let count = words[1..].last().and_then(|word| tres::count(word));
+        if count.is_some() {
+            words.pop();
+        }
         let no_consume = words.contains(&"no_consume");
         words.retain(|&word| word != "no_consume");
-        let sockets = detail.strip_prefix("S:").map(|value| value.split(')').next().unwrap_or(value));
-        let sockets = units_touched(&Pair { value: sockets.unwrap_or_default(), ..pair }.ranges().ok()?, 1);
         let (name, kind) = match words[..] {
             [name] => (name, None),
             [name, kind] if count.is_some() || kind.parse::<f64>().is_err() => (name, Some(kind.to_owned())),
             _ => return None,
         };
-        Some(Declared { name: name.to_owned(), kind, count: count.unwrap_or(1), no_consume, sockets })
-    };
-    let Some(list) = pair.text() else { return Ok(Vec::new()) };
-    if items(list).nth(MAX_DEVICES as usize).is_some() {
-        return Err(pair.not("a list of at most 1024 GRES"));
+        let sockets = match detail.strip_prefix("S:").and_then(|value| value.split(')').next()) {
+            Some(value) => units_touched(&Pair { key: "S", value }.ranges().ok()?, 1),
+            None => Vec::new(),
+        };
+        Some(Self { name: name.to_owned(), kind, count: count.unwrap_or(1), no_consume, sockets })
     }
-    let all = items(list).map(item).collect::<Option<_>>();
-    all.ok_or_else(|| pair.not("a list of GRES such as `gpu:a100:4,tmpfs:100G`"))
 }
 
 /// One line of gres.conf.
@@ -220,10 +227,8 @@ fn shares(items: &[&Declared], lines: &[&GresLine], gpus: &[Group]) -> Vec<GresD
         }
         let typed: Vec<_> = (0..gpus.len()).filter(|&at| gpus[at].0.kind == item.kind).collect();
         if left > 0 {
-            deal(
-                left,
-                if item.kind.is_none() || typed.is_empty() { (0..gpus.len()).collect() } else { typed },
-            );
+            let is_for_all = item.kind.is_none() || typed.is_empty();
+            deal(left, if is_for_all { (0..gpus.len()).collect() } else { typed });
         }
     }
     shares

@@ -23,6 +23,7 @@ use super::{Config, Origin, PluginOptions, Site, SiteError, Source};
 pub const MAX_LINE: usize = 1 << 20;
 pub const MAX_INCLUDE_DEPTH: usize = 16;
 
+const SLURM_CONF: &str = "slurm.conf";
 const JOB_SUBMIT: &str = "job_submit.lua";
 const PLUG_STACK: &str = "plugstack.conf";
 
@@ -34,26 +35,23 @@ impl Site {
             return Self::demo();
         }
         let folder = match path.parent() {
-            Some(folder) if !path.is_dir() => {
-                if !is_part_of_site(path) {
-                    return Self::open_conf(folder, path);
-                }
-                if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
-            }
-            _ => path,
+            Some(folder) if !path.is_dir() => folder,
+            _ => return Self::open_folder(path),
         };
-        let has = |name| folder.join(name).exists();
-        let is_shown = folder != path && Snapshot::SHOWN.iter().any(|name| path.ends_with(name));
-        if is_shown || has(Snapshot::CONFIG) && has(Snapshot::NODES) || !has("slurm.conf") {
-            Snapshot::load(folder, Snapshot::names())?.site(folder, Source::Snapshot)
+        let is_named = |name| path.ends_with(name) && path.is_file();
+        let shown_folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+        if Snapshot::SHOWN.into_iter().any(is_named) {
+            Self::open_snapshot(shown_folder)
+        } else if Snapshot::names().chain([JOB_SUBMIT, PLUG_STACK]).any(is_named) {
+            Self::open_folder(shown_folder)
         } else {
-            Self::open_conf(folder, &folder.join("slurm.conf"))
+            Self::open_conf(folder, path)
         }
     }
 
     /// A site from the text of its two files, with nothing beside them.
     pub fn from_conf(slurm_conf: &str, gres_conf: &str) -> Result<Self, SiteError> {
-        conf::read(Path::new(""), Path::new("slurm.conf"), slurm_conf, Some(gres_conf))
+        conf::read(Path::new(""), Path::new(SLURM_CONF), slurm_conf, Some(gres_conf))
     }
 
     fn demo() -> Result<Self, SiteError> {
@@ -61,9 +59,23 @@ impl Site {
         Ok(Self { origin: Origin { source: Source::Demo, ..Origin::default() }, ..site })
     }
 
+    /// A snapshot that has its two main files goes before a slurm.conf.
+    fn open_folder(folder: &Path) -> Result<Self, SiteError> {
+        let has = |name| folder.join(name).exists();
+        if has(Snapshot::CONFIG) && has(Snapshot::NODES) || !has(SLURM_CONF) {
+            Self::open_snapshot(folder)
+        } else {
+            Self::open_conf(folder, &folder.join(SLURM_CONF))
+        }
+    }
+
+    fn open_snapshot(folder: &Path) -> Result<Self, SiteError> {
+        Snapshot::load(folder, Snapshot::names())?.site(folder, Source::Snapshot)
+    }
+
     fn open_conf(folder: &Path, path: &Path) -> Result<Self, SiteError> {
         let slurm_conf = text::read(path, text::MAX_CONF).map_err(|problem| problem.of(path))?;
-        let gres_conf = text::read_if_there(&folder.join("gres.conf"), text::MAX_CONF)?;
+        let gres_conf = text::read_if_there(&folder.join(Snapshot::GRES_CONF), text::MAX_CONF)?;
         let mut site = conf::read(folder, path, &slurm_conf, gres_conf.as_deref())?;
         let saved = Snapshot::load(folder, Snapshot::ACCOUNTING)?;
         site.accounting = saved.accounting(folder, site.config.cluster_name.as_deref())?;
@@ -77,11 +89,6 @@ impl Site {
         self.origin.folder = Some(folder.to_owned());
         self.origin.job_submit_file = Some(folder.join(JOB_SUBMIT)).filter(|path| File::open(path).is_ok());
     }
-}
-
-/// Whether it is one of the files that are read beside a slurm.conf or in a snapshot.
-fn is_part_of_site(path: &Path) -> bool {
-    Snapshot::names().chain([JOB_SUBMIT, PLUG_STACK]).any(|name| path.ends_with(name)) && path.is_file()
 }
 
 /// What the plugstack.conf in `folder` tells of sbatch's options.

@@ -1,10 +1,13 @@
 //! The keys of a node, in slurm.conf or from `scontrol show node`, and the defaults that Slurm fills in.
 
+use std::ops::Range;
+
 use compact_str::CompactString;
 
 use super::gres::{self, Declared};
 use super::pair::Pair;
 use crate::site::{HeldGres, NodeClass, Problem};
+use crate::slurm::NodeSet;
 
 /// What one line or record says of its nodes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -18,7 +21,7 @@ pub struct NodeDraft {
     real_memory: Option<u64>,
     mem_spec_limit: u64,
     core_spec_count: u16,
-    cpu_spec_list: Vec<std::ops::Range<u32>>,
+    cpu_spec_list: Vec<Range<u32>>,
     tmp_disk: u32,
     weight: Option<u32>,
     /// As written.
@@ -119,9 +122,9 @@ impl NodeDraft {
 }
 
 /// The groups of `size` that some numbers fall in, ascending: the cores of CPUs, or the sockets of cores.
-pub fn units_touched(ranges: &[std::ops::Range<u32>], size: u32) -> Vec<u32> {
+pub fn units_touched(ranges: &[Range<u32>], size: u32) -> Vec<u32> {
     let units = ranges.iter().map(|range| range.start / size..range.end.div_ceil(size));
-    units.collect::<crate::slurm::NodeSet>().iter().collect()
+    units.collect::<NodeSet>().iter().collect()
 }
 
 /// Whether a node in this state cannot be given to a job now.

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use bstr::ByteVec;
+
 use crate::site::{Problem, SiteError};
 
 /// In MiB. The jobs of a very large cluster come to a few hundred.
@@ -28,8 +30,7 @@ pub fn read(path: &Path, most_mib: u64) -> Result<String, Problem> {
     if memchr::memchr(b'\n', &bytes).is_none() && bytes.trim_ascii_end().contains(&b'\r') {
         return Err(Problem::CarriageReturns);
     }
-    Ok(String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(bytes.into_string_lossy())
 }
 
 pub fn read_if_there(path: &Path, most_mib: u64) -> Result<Option<String>, SiteError> {

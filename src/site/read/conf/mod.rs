@@ -88,10 +88,8 @@ pub fn read_gres(
             return Err(Problem::MissingKey("Name"));
         }
         let hosts = last(pairs, "NodeName").map(Pair::hosts).transpose()?;
-        lines.push((
-            hosts.map_or_else(|| (0..nodes.names.len()).into(), |hosts| nodes.names.find(hosts.runs()).0),
-            line,
-        ));
+        let all = || (0..nodes.names.len()).into();
+        lines.push((hosts.map_or_else(all, |hosts| nodes.names.find(hosts.runs()).0), line));
         Ok(())
     };
     Reader::new(folder, config.cluster_name.as_deref()).read(&folder.join("gres.conf"), text, &mut visit)?;
@@ -215,11 +213,10 @@ struct SetDraft {
 impl SetDraft {
     fn members(&self, nodes: &Nodes, place: &Place) -> Result<NodeSet, SiteError> {
         let named = find(nodes, self.nodes.as_deref().unwrap_or_default(), place)?;
-        let featured = nodes
-            .classes
-            .iter()
-            .filter(|class| self.feature.as_ref().is_some_and(|feature| class.features.contains(feature)));
-        Ok(featured.flat_map(|class| class.nodes.ranges()).chain(named.ranges()).cloned().collect())
+        Ok(match &self.feature {
+            Some(feature) => named.union(&nodes.those(|class| class.features.contains(feature))),
+            None => named,
+        })
     }
 }
 

@@ -1,8 +1,8 @@
-//! How scontrol shows what is held: lists of GRES, TRES totals, and sizes.
+//! How scontrol shows what is held: lists of GRES, and TRES totals.
 
-use crate::site::HeldGres;
 use crate::site::read::gres;
 use crate::site::read::pair::Pair;
+use crate::site::{HeldGres, shown};
 use crate::slurm::tres;
 
 /// Reads `gpu:a100:2(IDX:0-1)`, `shard:3(0/4,3/4)`, and the older `gpu(IDX:0-1)` and `tmpfs(CNT:100)`.
@@ -39,7 +39,7 @@ impl Tres {
         let mut tres = Self::default();
         for Pair { key, value } in pair.inner() {
             match (key, key.strip_prefix("gres/")) {
-                ("mem", _) => tres.memory = mib(value).unwrap_or(0),
+                ("mem", _) => tres.memory = shown::mib(value).unwrap_or(0),
                 ("billing", _) => tres.billing = value.parse().unwrap_or(0),
                 (_, Some(name)) => {
                     let (name, kind) =
@@ -50,26 +50,15 @@ impl Tres {
                 _ => {}
             }
         }
-        // The count without a type includes those with one.
+        // The count without a type includes those with one. No real job has more kinds than this.
         for at in 0..tres.gres.len().min(64) {
-            if tres.gres[at].kind.is_none() {
-                let typed =
-                    tres.gres.iter().filter(|other| other.kind.is_some() && other.name == tres.gres[at].name);
-                tres.gres[at].count =
-                    typed.fold(tres.gres[at].count, |left, other| left.saturating_sub(other.count));
-            }
+            let HeldGres { name, kind: None, count } = &tres.gres[at] else { continue };
+            let typed = tres.gres.iter().filter(|other| other.kind.is_some() && other.name == *name);
+            tres.gres[at].count = typed.fold(*count, |left, other| left.saturating_sub(other.count));
         }
         tres.gres.retain(|gres| gres.count > 0);
         tres
     }
-}
-
-/// A size as scontrol shows it: `0`, `4315M`, `187.50G`.
-pub fn mib(text: &str) -> Option<u64> {
-    let number = text.trim_end_matches(['K', 'M', 'G', 'T', 'P']);
-    let power = ["K", "M", "G", "T", "P"].iter().position(|&unit| unit == &text[number.len()..]).unwrap_or(1);
-    let number = number.parse::<f64>().ok().filter(|number| (0.0..1e15).contains(number))?;
-    Some((number * 1024f64.powi(power as i32 - 1)).round() as u64)
 }
 
 #[cfg(test)]

@@ -1,17 +1,19 @@
 //! `scontrol show job`, with or without `-d`.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use memchr::memmem::Finder;
 
 use super::held::{self, Tres};
-use super::record::{Output, pairs};
-use super::request;
-use crate::job::JobDesc;
+use super::record::{Output, pairs, read_all};
+use super::{estimate, request};
 use crate::site::read::pair::Pair;
-use crate::site::{Held, HeldGres, JobState, NodeTotals, Nodes, Plan, Problem, QueuedJob, SiteError};
-use crate::slurm::{NodeId, NodeSet, time, tres};
+use crate::site::{Held, JobState, Nodes, Plan, Problem, QueuedJob, SiteError};
+use crate::slurm::time;
+
+const NONE: &str = "No jobs in the system";
 
 /// The keys among a job's commands, paths and comments that say what it asks for.
 const LATE_KEYS: [&str; 7] = [
@@ -62,15 +64,21 @@ fn records(output: Output<'_>) -> impl Iterator<Item = &str> {
 }
 
 pub fn read(output: Output, nodes: &Nodes) -> Result<Vec<QueuedJob>, SiteError> {
-    let (mut jobs, mut now) = (Vec::new(), 0);
-    for record in records(output) {
+    let now = AtomicU32::new(0);
+    let mut jobs = read_all(records(output), |record| {
         let parts = Parts::of(record).ok_or_else(|| output.error(record, Problem::CutShort("UserId")))?;
-        jobs.push(job(output, &parts, nodes, &mut now)?);
-    }
+        let (job, reached) = job(output, &parts, nodes)?;
+        // Writing each time would make the threads wait for each other.
+        if reached > now.load(Relaxed) {
+            now.fetch_max(reached, Relaxed);
+        }
+        Ok(job)
+    })?;
+    let now = now.into_inner();
     for plan in jobs.iter_mut().filter_map(|job| job.plan.as_mut()) {
         plan.minutes = plan.minutes.saturating_sub(now);
     }
-    if jobs.is_empty() && !output.text.contains("No jobs in the system") {
+    if jobs.is_empty() && !output.text.contains(NONE) {
         return Err(output.foreign("scontrol show job"));
     }
     Ok(jobs)
@@ -92,7 +100,7 @@ pub fn redacted(output: Output, uid: u32) -> String {
         parts.late_pairs().for_each(|pair| text.extend(["   ", pair.key, "=", pair.value, "\n"]));
         text.push('\n');
     }
-    if text.is_empty() { "No jobs in the system\n".to_owned() } else { text }
+    if text.is_empty() { format!("{NONE}\n") } else { text }
 }
 
 /// What a record says that is only used once all of it is read.
@@ -102,18 +110,14 @@ struct Seen<'a> {
     het_job: Option<&'a str>,
     run_time: u32,
     start: Option<u32>,
+    considered: Option<u32>,
     node_list: Option<Pair<'a>>,
     tres: Option<Pair<'a>>,
     complete: bool,
 }
 
-/// `now` rises to the latest moment that a job is known to have reached. A plan is left on the same clock.
-fn job<'a>(
-    output: Output<'a>,
-    parts: &Parts<'a>,
-    nodes: &Nodes,
-    now: &mut u32,
-) -> Result<QueuedJob, SiteError> {
+/// The job, and the latest minute that it is known to have reached. A plan is left on the same clock.
+fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(QueuedJob, u32), SiteError> {
     let (mut job, mut seen) = (QueuedJob::default(), Seen::default());
     output.each(pairs(parts.ids).chain(pairs(parts.fields)).chain(parts.late_pairs()), |pair| {
         match (pair.key, job.held.last_mut()) {
@@ -134,7 +138,7 @@ fn job<'a>(
             ("RunTime", _) => seen.run_time = time::seconds(pair.value).unwrap_or(0),
             ("EligibleTime", _) => job.eligible = pair.value != "Unknown",
             ("StartTime", _) => seen.start = minute(pair.value),
-            ("LastSchedEval", _) => *now = minute(pair.value).unwrap_or(0).max(*now),
+            ("LastSchedEval", _) => seen.considered = minute(pair.value),
             ("SchedNodeList", _) if pair.text().is_some() && job.state == JobState::Pending => {
                 let nodes = nodes.among(&pair.hosts()?);
                 job.plan = seen.start.map(|minutes| Plan { nodes, minutes });
@@ -153,17 +157,17 @@ fn job<'a>(
     if !seen.complete {
         return Err(output.error(parts.ids, Problem::CutShort("MinCPUsNode")));
     }
-    if let Some(start) = seen.start.filter(|_| job.state == JobState::Running) {
-        *now = start.saturating_add(seen.run_time / 60).max(*now);
-    }
+    let started = seen.start.filter(|_| job.state == JobState::Running);
+    let reached = started.map(|start| start.saturating_add(seen.run_time / 60)).max(seen.considered);
     if !parts.name.is_empty() {
         job.desc.carried.set("name", parts.name);
     }
-    finish(job, &seen, nodes).map_err(|problem| output.error(parts.ids, problem))
+    finish(&mut job, &seen, nodes).map_err(|problem| output.error(parts.ids, problem))?;
+    Ok((job, reached.unwrap_or(0)))
 }
 
-fn finish(mut job: QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<QueuedJob, Problem> {
-    let mut tres = seen.tres.map(Tres::read).unwrap_or_default();
+fn finish(job: &mut QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<(), Problem> {
+    let tres = seen.tres.map(Tres::read).unwrap_or_default();
     let minutes = job.desc.time_limit.and_then(time::TimeLimit::minutes);
     (job.billing, job.minutes_left) =
         (tres.billing, minutes.map(|limit| limit.saturating_sub(seen.run_time / 60)));
@@ -173,18 +177,14 @@ fn finish(mut job: QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<QueuedJob, P
         (JobState::Pending | JobState::Ended(_), _) => job.held.clear(),
         (_, Some(list)) if job.held.is_empty() => {
             job.estimated = true;
-            let members = nodes.among(&list.hosts()?);
-            let untracked = asked_gres(&job.desc, members.len())
-                .filter(|asked| tres.gres.iter().all(|gres| gres.name != asked.name));
-            tres.gres.extend(untracked.collect::<Vec<_>>());
-            job.held = spread(&members, job.desc.min_cpus.unwrap_or(0), tres);
+            job.held = estimate::held(&job.desc, &nodes.among(&list.hosts()?), tres);
         }
         _ => {}
     }
     if job.state == JobState::Suspended {
         job.held.iter_mut().for_each(|held| (held.cpus, held.cpu_ids) = (0, Vec::new()));
     }
-    Ok(job)
+    Ok(())
 }
 
 /// `2027-01-02T07:38:07` as a count of minutes, good only for differences.
@@ -199,7 +199,7 @@ fn minute(text: &str) -> Option<u32> {
 }
 
 /// `alice(2001)`.
-pub fn identity(text: &str) -> (&str, Option<u32>) {
+fn identity(text: &str) -> (&str, Option<u32>) {
     let (name, number) = text.split_once('(').unwrap_or((text, ""));
     (name, number.trim_end_matches(')').parse().ok())
 }
@@ -232,48 +232,4 @@ fn set_cpus(held: &mut Held, pair: Pair, nodes: &Nodes) -> Result<(), Problem> {
     held.cpu_ids.iter_mut().for_each(|ids| *ids = ids.start / threads..ids.end.div_ceil(threads));
     held.cpus = held.cpu_ids.iter().fold(0, |sum: u32, ids| sum.saturating_add(ids.end - ids.start));
     Ok(())
-}
-
-/// All the GRES that a job asks for. Its TRES show only those that accounting tracks.
-fn asked_gres(desc: &JobDesc, nodes: u32) -> impl Iterator<Item = HeldGres> {
-    let lists = [
-        (&desc.tres_per_job, 1),
-        (&desc.tres_per_node, nodes),
-        (&desc.tres_per_task, desc.num_tasks.get().unwrap_or(1)),
-    ];
-    let (list, times) = lists
-        .into_iter()
-        .find_map(|(list, times)| Some((list.as_deref().filter(|list| list.contains("gres"))?, times)))
-        .unwrap_or_default();
-    tres::parse(list).flatten().filter(|entry| entry.class == "gres").map(move |entry| HeldGres {
-        name: entry.name.to_owned(),
-        kind: entry.kind.map(str::to_owned),
-        count: entry.count.saturating_mul(times.into()),
-    })
-}
-
-/// Adds to each node's total the GRES that only its jobs show.
-pub fn complete(totals: &mut [NodeTotals], jobs: &[QueuedJob]) {
-    let mut shown: HashMap<NodeId, Vec<&HeldGres>> = HashMap::new();
-    for held in jobs.iter().flat_map(|job| &job.held).filter(|held| !held.gres.is_empty()) {
-        held.nodes.iter().for_each(|node| shown.entry(node).or_default().extend(&held.gres));
-    }
-    for total in totals {
-        let mut more = total.nodes.first().and_then(|node| shown.remove(&node)).unwrap_or_default();
-        more.retain(|gres| total.gres.iter().all(|known| known.name != gres.name));
-        total.gres.extend(more.into_iter().cloned());
-    }
-}
-
-/// A job's totals over its nodes, evenly, with what is left over on the first.
-fn spread(nodes: &NodeSet, cpus: u32, tres: Tres) -> Vec<Held> {
-    let Some(first) = nodes.first() else { return Vec::new() };
-    let (count, first) = (u64::from(nodes.len()), NodeSet::from(first..first + 1));
-    let held = |nodes: NodeSet, share: &dyn Fn(u64) -> u64| {
-        let gres = tres.gres.iter().map(|gres| HeldGres { count: share(gres.count), ..gres.clone() });
-        let gres = gres.filter(|gres| gres.count > 0).collect();
-        Held { nodes, cpus: share(cpus.into()) as u32, cpu_ids: Vec::new(), memory: share(tres.memory), gres }
-    };
-    let rest = (count > 1).then(|| held(nodes.difference(&first), &|total| total / count));
-    [held(first, &|total| total / count + total % count)].into_iter().chain(rest).collect()
 }

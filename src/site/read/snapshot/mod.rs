@@ -1,6 +1,7 @@
 //! A site from the saved output of Slurm's commands.
 
 mod context;
+mod estimate;
 mod held;
 mod jobs;
 mod nodes;
@@ -68,11 +69,8 @@ impl Snapshot {
     fn output<'a>(&'a self, folder: &'a Path, name: &'static str) -> Option<Output<'a>> {
         let text = self.files.get(name)?;
         let denied = text.len() < 500 && text.contains("Access/permission denied");
-        (!denied && !text.trim_start_matches('\u{feff}').trim_start().is_empty()).then_some(Output {
-            folder,
-            name,
-            text,
-        })
+        let text = text.trim_start_matches('\u{feff}');
+        (!denied && !text.trim_start().is_empty()).then_some(Output { folder, name, text })
     }
 
     pub fn controller(&self, folder: &Path) -> Result<Option<Controller>, SiteError> {
@@ -94,7 +92,8 @@ impl Snapshot {
     /// The site that it shows. `folder` is where it was saved, or a name for it in errors.
     pub fn site(&self, folder: &Path, source: Source) -> Result<Site, SiteError> {
         let output = |name| self.output(folder, name);
-        let controller = self.controller(folder)?;
+        let Controller { mut config, version, folder: conf_folder } =
+            self.controller(folder)?.unwrap_or_default();
         let node_records = output(Self::NODES).map(nodes::read).transpose()?.unwrap_or_default();
         let partition_records =
             output(Self::PARTITIONS).map(partitions::read).transpose()?.unwrap_or_default();
@@ -103,15 +102,11 @@ impl Snapshot {
             (None, Some(partitions)) => partitions::average_nodes(partitions, &partition_records)?,
             (None, None) => return Err(Problem::NotASite.of(folder)),
         };
-        let Controller { mut config, version, folder: conf_folder } = controller.unwrap_or_default();
         let gres_conf =
             output(Self::GRES_CONF).map(|output| conf::read_gres(folder, output.text, &config, &numbered));
         let nodes = numbered.classify(gres_conf.transpose()?);
-        if version.is_none() {
-            config.gres_types =
-                nodes.classes.iter().flat_map(|class| &class.gres).map(|gres| gres.name.clone()).collect();
-            config.gres_types.sort();
-            config.gres_types.dedup();
+        if output(Self::CONFIG).is_none() {
+            config.gres_types = nodes.gres_names().into_iter().map(str::to_owned).collect();
         }
         let (partitions, unseen_nodes) = match output(Self::PARTITIONS) {
             Some(_) => partitions::finish(partition_records, &nodes, &config),
@@ -142,11 +137,10 @@ impl Snapshot {
             site.nodes.unavailable = those(&site.nodes, &node_records, |record| record.unavailable);
             site.load = self.load_of(folder, &site, node_records)?;
         }
-        let help = output(Self::SBATCH_HELP);
         if let Some(folder) = if source == Source::Snapshot { Some(folder) } else { conf_folder.as_deref() } {
             site.look_in(folder);
         }
-        site.origin.plugin_options = match help {
+        site.origin.plugin_options = match output(Self::SBATCH_HELP) {
             Some(help) => context::plugin_options(help.text),
             None if source == Source::Snapshot => super::plugin_options(folder, &site.config),
             None => PluginOptions::Unknown,
@@ -166,7 +160,7 @@ impl Snapshot {
             return Ok(None);
         }
         let unsettled = self.output(folder, Self::UNSETTLED).map(|output| {
-            let hosts = Pair { key: output.name, value: output.text.trim_start_matches('\u{feff}') }.hosts();
+            let hosts = Pair { key: output.name, value: output.text }.hosts();
             hosts.map(|hosts| nodes.among(&hosts)).map_err(|problem| output.error(output.text, problem))
         });
         // A node's state may lag behind its reservation, but PrivateData does not hide it.
@@ -179,7 +173,7 @@ impl Snapshot {
         let mut totals: Vec<_> =
             busy.map(|record| NodeTotals { nodes: nodes.among(&record.hosts), ..record.totals }).collect();
         if !gres_totals {
-            jobs::complete(&mut totals, jobs.as_deref().unwrap_or_default());
+            estimate::complete(&mut totals, jobs.as_deref().unwrap_or_default());
         }
         Ok(Some(Load {
             all_jobs: jobs.is_some() && !site.hides("jobs"),

@@ -1,9 +1,10 @@
 //! `scontrol show node`.
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::held;
-use super::record::{Output, pairs};
+use super::record::{Output, pairs, read_all};
 use crate::site::read::classes::{Definitions, Numbered};
 use crate::site::read::node::{NodeDraft, is_unavailable};
 use crate::site::read::pair::Pair;
@@ -11,6 +12,7 @@ use crate::site::{NodeTotals, Problem, SiteError};
 use crate::slurm::hostlist::HostList;
 use crate::slurm::release::Version;
 
+#[derive(Default)]
 pub struct NodeRecord<'a> {
     pub text: &'a str,
     pub hosts: HostList,
@@ -25,8 +27,7 @@ pub struct NodeRecord<'a> {
 }
 
 pub fn read(output: Output<'_>) -> Result<Vec<NodeRecord<'_>>, SiteError> {
-    let records: Vec<_> =
-        output.records("NodeName=").map(|text| record(output, text)).collect::<Result<_, _>>()?;
+    let records = read_all(output.records("NodeName="), |text| record(output, text))?;
     if records.is_empty() { Err(output.foreign("scontrol show node")) } else { Ok(records) }
 }
 
@@ -42,19 +43,7 @@ fn fields(record: &str) -> impl Iterator<Item = Pair<'_>> {
 }
 
 fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteError> {
-    let (hosts, draft, totals) = Default::default();
-    let mut node = NodeRecord {
-        text,
-        hosts,
-        draft,
-        totals,
-        unavailable: false,
-        reserved: false,
-        gres_shown: false,
-        partitions: None,
-        version: None,
-    };
-    let mut complete = false;
+    let (mut node, mut complete) = (NodeRecord { text, ..NodeRecord::default() }, false);
     output.each(fields(text), |pair| {
         match pair.key {
             "NodeName" => node.hosts = pair.hosts()?,
@@ -87,7 +76,7 @@ pub fn number(output: Output, records: &[NodeRecord]) -> Result<Numbered, SiteEr
 
 /// One record for all nodes that are defined alike, with only the keys that define them.
 pub fn compacted(records: &[NodeRecord]) -> String {
-    let mut alike: IndexMap<_, Vec<_>> = IndexMap::new();
+    let mut alike: IndexMap<_, Vec<_>, FxBuildHasher> = IndexMap::default();
     records.iter().for_each(|record| alike.entry(&record.draft).or_default().push(record));
     let mut text = String::new();
     for group in alike.values() {

@@ -1,9 +1,16 @@
 //! The records of `scontrol show`, whether each takes one line or many.
 
+use std::panic::resume_unwind;
 use std::path::Path;
+use std::thread;
 
 use crate::site::read::pair::Pair;
 use crate::site::{Problem, SiteError};
+
+/// Fewer take less time to read than a thread takes to start.
+const RECORDS_FOR_A_THREAD: usize = 1000;
+/// A login node has many cores, and many users.
+const MOST_THREADS: usize = 4;
 
 /// One file of a snapshot.
 #[derive(Debug, Clone, Copy)]
@@ -32,7 +39,8 @@ impl<'a> Output<'a> {
 
     /// An error on the line where `part`, a slice of this text, starts.
     pub fn error(self, part: &str, problem: Problem) -> SiteError {
-        let before = self.text.as_bytes().get(..offset(self.text, part)).unwrap_or_default();
+        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        let before = self.text.as_bytes().get(..offset).unwrap_or_default();
         problem.at(&self.folder.join(self.name), memchr::memchr_iter(b'\n', before).count() + 1)
     }
 
@@ -50,43 +58,83 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Where `part`, a slice of `text`, starts in it.
-pub fn offset(text: &str, part: &str) -> usize {
-    part.as_ptr().addr().saturating_sub(text.as_ptr().addr())
+/// Reads each record, on several threads if there are many. The error is that of the first bad one.
+pub fn read_all<'a, T: Send>(
+    records: impl Iterator<Item = &'a str>,
+    read: impl Fn(&'a str) -> Result<T, SiteError> + Sync,
+) -> Result<Vec<T>, SiteError> {
+    let records: Vec<_> = records.collect();
+    let read_part = |part: &[&'a str]| part.iter().map(|record| read(record)).collect::<Result<Vec<_>, _>>();
+    let wanted = (records.len() / RECORDS_FOR_A_THREAD).min(MOST_THREADS);
+    if wanted < 2 {
+        return read_part(&records);
+    }
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(wanted);
+    let (first, rest) = records.split_at(records.len().div_ceil(threads));
+    thread::scope(|scope| {
+        let start = |part| (part, thread::Builder::new().spawn_scoped(scope, move || read_part(part)));
+        let others: Vec<_> = rest.chunks(first.len()).map(start).collect();
+        let mut all = read_part(first)?;
+        for (part, thread) in others {
+            all.append(&mut match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic))?,
+                // The user may start no more.
+                Err(_) => read_part(part)?,
+            });
+        }
+        Ok(all)
+    })
 }
 
 /// The pairs of a record. A value runs up to the next key on its line, so it may hold blanks and `=`.
 pub fn pairs(record: &str) -> impl Iterator<Item = Pair<'_>> {
     let bytes = record.as_bytes();
-    let skip = move |from: usize, test: fn(&u8) -> bool| {
-        from + bytes[from..].iter().take_while(|byte| test(byte)).count()
+    let skip = move |from: usize, test: fn(u8) -> bool| {
+        from + bytes[from..].iter().take_while(|&&byte| test(byte)).count()
     };
     // The `=` that ends the key of the word at `start`, if that word has one.
     let key_end = move |start: usize| {
-        let end = skip(start, |&byte| byte > b' ' && byte != b'=');
+        let end = word_end(bytes, start, b'=');
         (end > start && bytes.get(end) == Some(&b'=')).then_some(end)
     };
     let (mut at, mut known_end) = (0, None);
     std::iter::from_fn(move || {
         let equals = loop {
-            at = skip(at, |&byte| byte <= b' ');
+            at = skip(at, |byte| byte <= b' ');
             match known_end.take().or_else(|| key_end(at)) {
                 Some(equals) => break equals,
                 None if at == bytes.len() => return None,
-                None => at = skip(at, |&byte| byte > b' '),
+                None => at = word_end(bytes, at, b' '),
             }
         };
         let key = &record[at..equals];
         at = equals + 1;
         loop {
-            let end = skip(at, |&byte| byte > b' ');
-            at = skip(end, |&byte| byte == b' ');
+            let end = word_end(bytes, at, b' ');
+            at = skip(end, |byte| byte == b' ');
             known_end = key_end(at);
             if known_end.is_some() || bytes.get(at).is_none_or(|&byte| byte < b' ') {
                 return Some(Pair { key, value: &record[equals + 1..end] });
             }
         }
     })
+}
+
+/// Where the next blank, control character or `stop` is. Words are too short for `memchr` to pay, so this
+/// tests eight bytes at a time in one integer.
+#[inline]
+fn word_end(bytes: &[u8], mut at: usize, stop: u8) -> usize {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    // Sets the top bit of the first byte that is below the bound, and of none before it.
+    let below = |eight: u64, bound: u8| eight.wrapping_sub(each(bound)) & !eight & each(0x80);
+    while let Some(&eight) = bytes[at..].first_chunk() {
+        let eight = u64::from_le_bytes(eight);
+        match below(eight, b' ' + 1) | below(eight ^ each(stop), 1) {
+            0 => at += 8,
+            found => return at + found.trailing_zeros() as usize / 8,
+        }
+    }
+    at + bytes[at..].iter().take_while(|&&byte| byte > b' ' && byte != stop).count()
 }
 
 #[cfg(test)]
@@ -109,7 +157,26 @@ mod tests {
         assert_eq!(seen, expected);
     }
 
+    #[test]
+    fn many_records_come_back_in_order_or_with_the_first_error() {
+        let numbers: Vec<_> = (0..5001).map(|number| number.to_string()).collect();
+        let read = |bad: fn(usize) -> bool| {
+            read_all(numbers.iter().map(String::as_str), |text| {
+                let number = text.parse().unwrap();
+                if bad(number) { Err(Problem::NotText.at(Path::new(""), number)) } else { Ok(number) }
+            })
+        };
+        assert!(read(|_| false).unwrap().into_iter().eq(0..5001));
+        assert_eq!(read(|number| number % 2000 == 1999).unwrap_err().line, Some(1999));
+    }
+
     proptest! {
+        #[test]
+        fn a_word_ends_where_a_plain_search_says(text in "[a!<=>\0 é\u{7f}]{0,4}[a!<>é]{0,20}[= \n]?a{0,9}") {
+            let end = text.bytes().position(|byte| byte <= b' ' || byte == b'=').unwrap_or(text.len());
+            prop_assert_eq!(word_end(text.as_bytes(), 0, b'='), end);
+        }
+
         #[test]
         fn every_key_is_one_word(record in "[a= \n\té]{0,20}") {
             prop_assert!(pairs(&record).all(|pair| !pair.key.is_empty() && !pair.key.contains([' ', '\n', '='])));

@@ -1,12 +1,11 @@
 //! What a queued job asks for, as far as `scontrol show job` tells it.
 
-use super::held::mib;
 use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing};
-use crate::site::Problem;
 use crate::site::read::pair::Pair;
+use crate::site::{Problem, shown};
 
 pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
-    let size = || mib(pair.value).ok_or_else(|| pair.not("a size such as `4315M`"));
+    let size = || shown::mib(pair.value).ok_or_else(|| pair.not("a size such as `4315M`"));
     match pair.key {
         "Partition" => desc.partition = pair.owned(),
         "Account" => desc.account = pair.owned(),

@@ -48,6 +48,14 @@ impl Memory {
             Self::PerNode(mib) | Self::PerCpu(mib) => mib,
         }
     }
+
+    pub fn per_node(self) -> Option<u64> {
+        if let Self::PerNode(mib) = self { Some(mib) } else { None }
+    }
+
+    pub fn per_cpu(self) -> Option<u64> {
+        if let Self::PerCpu(mib) = self { Some(mib) } else { None }
+    }
 }
 
 /// `--exclusive` in its forms, or `--oversubscribe`.

@@ -7,7 +7,7 @@ use crate::slurm::{Release, tres};
 
 impl JobDesc {
     pub fn apply(&mut self, edit: &Edit, release: &Release) {
-        let prefix = if release.gres_after_slash { "gres/" } else { "gres:" };
+        let prefix = release.gres_prefix();
         let gpus = |count: Option<String>| count.map(|count| format!("{prefix}gpu:{count}"));
         let floor = self.min_cpus_per_node();
         match edit.clone() {

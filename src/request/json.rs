@@ -10,7 +10,10 @@ use thiserror::Error;
 
 use super::{Body, Command, Dialect, Request, Submission};
 use crate::job::User;
-use crate::slurm::spelling;
+use crate::slurm::spelling::{self, did_you_mean};
+
+/// In memory, a short value takes many times the room of its text.
+const MAX_VALUES: usize = 200_000;
 
 /// Each key, and what it holds.
 const KEYS: [(&str, &str); 11] = [
@@ -63,6 +66,8 @@ pub enum JsonError {
     Syntax(serde_json::Error),
     #[error("a request must be a JSON object")]
     NotAnObject,
+    #[error("the request has more than the {MAX_VALUES} values that sfit reads")]
+    TooManyValues,
     #[error("a request has no key `{key}`{}", did_you_mean(*suggestion))]
     UnknownKey { key: String, suggestion: Option<&'static str> },
     #[error("`{key}` must be {expected}")]
@@ -73,15 +78,13 @@ pub enum JsonError {
     Mixed(&'static str, &'static str),
 }
 
-fn did_you_mean(name: Option<&str>) -> String {
-    name.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
-}
-
 impl JsonRequest {
     pub fn parse(text: &[u8]) -> Result<Self, JsonError> {
         // serde would also take a list, as the fields in order.
         if text.trim_ascii_start().starts_with(b"[") {
             return Err(JsonError::NotAnObject);
+        } else if text.len() > MAX_VALUES && count_values(text) > MAX_VALUES {
+            return Err(JsonError::TooManyValues);
         }
         let request: Self = match str::from_utf8(text) {
             // Checking the whole text once is quicker than checking each string in it.
@@ -132,6 +135,20 @@ impl JsonRequest {
         };
         Request::read(submission, dialect)
     }
+}
+
+/// Each value follows a comma or an opening bracket.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// Reads a bad request again, slowly, to name the key at fault.

@@ -76,6 +76,11 @@ impl Version {
 }
 
 impl Release {
+    /// What comes before the name of a GRES in a TRES list.
+    pub fn gres_prefix(&self) -> &'static str {
+        if self.gres_after_slash { "gres/" } else { "gres:" }
+    }
+
     pub fn newest() -> &'static Self {
         &RELEASES[RELEASES.len() - 1]
     }
@@ -202,6 +207,9 @@ releases! {
         impossible_step_memory_is_refused [Y Y N] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
         step_counts_usable_threads [N N Y] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
         srun_inherits_cpus_per_task [N Y Y] "srun inherits the job's `--cpus-per-task`.";
+        inherited_tasks_give_way [N Y Y] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";
+        step_cpus_are_a_total [Y N N] "The controller knows only a step's total of CPUs, and shares it out by the task only where the job's nodes allow that.";
+        step_gres_checked_first [Y N N] "A step is refused at once if it has fewer `--gpus` than nodes, or asks for a GRES that the job lacks.";
         inherited_cpus_allow_tasks_per_gpu [N N Y] "srun runs in a job that has both `--cpus-per-task` and `--ntasks-per-gpu`.";
     }
 }

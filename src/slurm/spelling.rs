@@ -1,4 +1,6 @@
-//! Did you mean.
+//! The known name that a misspelt one was meant to be.
+
+use std::fmt::Display;
 
 /// Longer words are no slips of the finger, and comparing them would be slow.
 const LONGEST: usize = 64;
@@ -28,6 +30,11 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     };
     let ranked = known.into_iter().filter_map(|name| Some((rank(name)?, name)));
     ranked.min_by_key(|&(slips, _)| slips).map(|(_, name)| name)
+}
+
+/// The end of a message, if there is a name to suggest.
+pub fn did_you_mean(name: Option<impl Display>) -> String {
+    name.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 #[cfg(test)]

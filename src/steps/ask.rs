@@ -1,9 +1,11 @@
 //! What one srun asks of the allocation, once its options and what it inherits are put together.
 
-use super::{Job, Obstacle, Refusal};
+use super::{Job, Obstacle, Refusal, Resource};
 use crate::job::{JobDesc, Memory};
+use crate::model::Allocation;
 use crate::request::{Opt, Place, Request};
-use crate::slurm::{NodeSet, tres};
+use crate::slurm::number::narrow;
+use crate::slurm::{NodeSet, Release, tres};
 
 #[derive(Debug, Clone)]
 pub(super) struct Ask {
@@ -21,6 +23,8 @@ pub(super) struct Ask {
     pub cpus_per_gpu: Option<u32>,
     /// srun itself knows how many GPUs it wants: they are neither the job's nor counted by the task.
     gpus_are_counted: bool,
+    /// Its CPUs in all, where the controller does not count them by the task.
+    total_cpus: Option<u64>,
     /// Its own or the job's.
     pub threads_per_core: Option<u32>,
     /// `None` where it reserves none.
@@ -81,6 +85,7 @@ impl Ask {
             cpus_per_task,
             cpus_per_gpu,
             gpus_are_counted: desc.tres_per_job.is_some() || desc.tres_per_node.is_some(),
+            total_cpus: None,
             threads_per_core: desc.threads_per_core.or(job.desc.threads_per_core),
             memory: desc.pn_min_memory.filter(|memory| reserves && memory.mib() > 0),
             memory_per_gpu: per_gpu(&desc.mem_per_tres).filter(|_| reserves),
@@ -90,7 +95,7 @@ impl Ask {
             overcommit: desc.flags.overcommit,
             pack: desc.distribution.pack.unwrap_or(job.site.config.select.pack_nodes),
         };
-        ask.count_tasks(&srun, nodes.len());
+        ask.count_tasks(&srun, nodes.len(), job.release);
         ask.choose_nodes(&desc, job, nodes)?;
         if let (Some(asked), Some(held)) = (desc.threads_per_core, job.desc.threads_per_core)
             && asked > held
@@ -102,15 +107,53 @@ impl Ask {
         }
         ask.gres.retain(|gres| gres.total(1, None) > 0);
         desc.ntasks_per_tres.into_iter().try_for_each(|tasks| ask.count_tasks_per_gpu(tasks))?;
+        if job.release.step_gres_checked_first {
+            ask.check_gres(job)?;
+        }
+        if job.release.step_cpus_are_a_total {
+            ask.total_up_cpus(job.allocation);
+        }
         Ok(ask)
     }
 
-    fn count_tasks(&mut self, srun: &Request, job_nodes: u32) {
+    fn check_gres(&self, job: &Job<'_>) -> Result<(), Refusal> {
+        // A GRES that is not consumed is in no share, and an exclusive job has some that it did not ask for.
+        let is_held = |name: &str| {
+            job.allocation.shares.iter().flat_map(|share| &share.gres).any(|held| held.name == name)
+                || gres_of(job.desc).iter().flatten().any(|asked| asked.name == name)
+        };
+        let is_short =
+            |gres: &&GresAsk| (1..self.least_nodes.into()).contains(&gres.per_step) || !is_held(&gres.name);
+        self.gres
+            .iter()
+            .find(is_short)
+            .map_or(Ok(()), |gres| Err(Refusal::TooLittle(Resource::Gres(gres.name.clone()))))
+    }
+
+    /// If the job's nodes cannot hold that many whole tasks, it is enough that they have the CPUs between them.
+    fn total_up_cpus(&mut self, held: &Allocation) {
+        if self.overcommit {
+            return;
+        }
+        let gpus = self.gres.iter().filter(|gres| gres.name == "gpu").map(|gres| gres.per_task).max();
+        let for_gpus = self.cpus_per_gpu.zip(gpus).map(|(cpus, gpus)| narrow(gpus).saturating_mul(cpus));
+        let each = self.cpus_per_task.or(for_gpus).unwrap_or(1).max(1);
+        let room =
+            held.shares.iter().map(|share| u64::from(share.cpus / each) * u64::from(share.nodes.len()));
+        let most = room.clone().sum::<u64>();
+        let tasks = *self.tasks.get_or_insert(narrow(most).max(self.least_nodes));
+        let fits = room.clone().all(|tasks| tasks > 0) && most >= tasks.into();
+        self.cpus_per_task = fits.then_some(each);
+        self.total_cpus = Some(u64::from(tasks) * u64::from(each));
+    }
+
+    fn count_tasks(&mut self, srun: &Request, job_nodes: u32, release: &Release) {
         let shrunk = self.least_nodes < job_nodes;
         let nodes_are_own = is_typed(srun, Opt::Nodes) || shrunk;
+        let gives_way = release.inherited_tasks_give_way && nodes_are_own && !is_typed(srun, Opt::Ntasks);
         match (self.tasks, self.tasks_per_node) {
             // An inherited task count gives way to tasks per node only beside a node count of srun's own.
-            (Some(_), Some(each)) if nodes_are_own && !is_typed(srun, Opt::Ntasks) => {
+            (Some(_), Some(each)) if gives_way => {
                 self.tasks = Some(each.saturating_mul(self.most_nodes.min(job_nodes)));
             }
             (Some(tasks), Some(each)) if tasks > each.saturating_mul(self.most_nodes) => {
@@ -162,8 +205,7 @@ impl Ask {
                 self.gres.push(GresAsk { name: "gpu".into(), per_step, ..GresAsk::default() });
             }
             (gpus, Some(tasks)) => {
-                self.tasks =
-                    Some(tasks.max(u32::try_from(gpus.saturating_mul(each.into())).unwrap_or(u32::MAX)));
+                self.tasks = Some(tasks.max(narrow(gpus.saturating_mul(each.into()))));
             }
             (_, None) => {}
         }
@@ -177,12 +219,12 @@ impl Ask {
 
     /// The CPUs that its nodes must have free between them.
     pub fn cpus(&self, tasks: u32) -> u64 {
-        match self.cpus_per_gpu {
+        self.total_cpus.unwrap_or_else(|| match self.cpus_per_gpu {
             _ if self.overcommit => 0,
             Some(_) if !self.gpus_are_counted => 0,
             Some(each) => self.gpus().saturating_mul(each.into()),
             None => u64::from(tasks) * u64::from(self.cpus_per_task.unwrap_or(1)),
-        }
+        })
     }
 }
 

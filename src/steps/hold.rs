@@ -5,6 +5,7 @@ use super::node::{Node, Others};
 use super::pick::Pool;
 use super::{Obstacle, Refusal, Resource};
 use crate::job::Memory;
+use crate::slurm::number::narrow;
 
 /// Slurm's default for MaxTasksPerNode.
 const MAX_TASKS_PER_NODE: u32 = 512;
@@ -58,7 +59,7 @@ fn room_for_tasks(node: &Node<'_>, ask: &Ask) -> Result<u32, Refusal> {
         // Here `--overlap` does not help: memory per CPU that other steps hold is always counted.
         match node.free_memory(Others::Counted) / mib.max(1) {
             0 if ask.overlap => return Err(Refusal::OverlapWithoutMemory),
-            most => cpus = cpus.min(u32::try_from(most).unwrap_or(u32::MAX)),
+            most => cpus = cpus.min(narrow(most)),
         }
     }
     let task = match (ask.cpus_per_task.unwrap_or(1), ask.tasks_per_core) {
@@ -148,7 +149,7 @@ fn take_cpus_and_memory(node: &mut Node<'_>, ask: &Ask, tasks: u32, gpus: u64) -
         Some(Memory::PerCpu(mib)) => mib.saturating_mul(if ask.whole { all.into() } else { cpus }),
         None => ask.memory_per_gpu.unwrap_or(0).saturating_mul(gpus),
     };
-    let taken = u32::try_from(cores).unwrap_or(u32::MAX).saturating_mul(node.threads());
+    let taken = narrow(cores).saturating_mul(node.threads());
     node.used.cpus = if ask.whole { node.share.cpus } else { node.used.cpus.saturating_add(taken) };
     node.used.memory_mib = node.used.memory_mib.saturating_add(memory);
     Ok(())

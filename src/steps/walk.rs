@@ -7,7 +7,7 @@ use super::inherit::{self, Environment};
 use super::pick::Pool;
 use super::shell::{self, Block, Event, Run};
 use super::words::EXPANSION;
-use super::{Doubt, Job, Launch, Obstacle, Resource, Step, Verdict};
+use super::{Doubt, Job, Launch, Obstacle, Refusal, Resource, Step, Verdict};
 use crate::request::{Command, Located, Opt, Place, Request, Submission, Unseen};
 use crate::slurm::NodeSet;
 
@@ -181,6 +181,9 @@ impl Walk<'_> {
         let srun = self.read(run)?;
         let ask = match Ask::of(&srun, self.job, &self.held) {
             Ok(ask) => ask,
+            Err(Obstacle::Refused(Refusal::Options(error))) if error.what.is_own_limit() => {
+                return Err(Doubt::Options);
+            }
             Err(obstacle) => return Ok(obstacle.into()),
         };
         let alone = |pool: &Pool<'_>| {

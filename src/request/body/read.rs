@@ -8,7 +8,7 @@ use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
 use crate::request::options::values;
 use crate::request::read::getopt::Words;
 use crate::request::read::{MOST_REPORTED, Options, Source};
-use crate::request::{Fault, Finding, Given, Located, Opt, Place, Slip};
+use crate::request::{Fault, Finding, Given, Limit, Located, Opt, Place, Slip};
 use crate::slurm::{Release, memory, spelling};
 
 /// What the key should have held.
@@ -34,7 +34,9 @@ pub(super) fn job(
     for (index, value) in known {
         let field = &FIELDS[index];
         let place = Place::Field(field.key);
-        if let Err(expected) = set(&mut job, field, value, release) {
+        if value.as_str().is_some_and(values::is_too_long) && field.key.contains("tres") {
+            options.refuse(Located::at(Fault::TooLarge(Limit::Entries), place));
+        } else if let Err(expected) = set(&mut job, field, value, release) {
             options.refuse(Located::at(Fault::BadField { key: field.key, expected }, place));
         } else if let Some((option, value)) = as_option(&mut job, field, value) {
             let (source, words) = (Source::Argument, Words::default());

@@ -120,6 +120,8 @@ pub enum Limit {
     Directive,
     #[error("the request has more than the {MAX_WORDS} options and values that sfit reads")]
     Words,
+    #[error("the list has more than the {} entries that sfit reads", values::MAX_ENTRIES)]
+    Entries,
     #[error("the job has more than the {MAX_COMPONENTS} components that Slurm allows")]
     Components,
 }

@@ -8,6 +8,9 @@ use crate::slurm::{Release, time};
 /// A list of node counts may not reach this.
 const LISTED_NODES_LIMIT: u32 = 16384;
 
+/// Of a list of GRES or TRES, in which each entry is compared with every other.
+pub const MAX_ENTRIES: usize = 64;
+
 pub const HINTS: [&str; 4] = ["compute_bound", "memory_bound", "multithread", "nomultithread"];
 
 /// The same word in any letter case.
@@ -46,6 +49,10 @@ pub fn is_on(text: &str) -> bool {
     text.is_empty()
         || text.eq_ignore_ascii_case("yes")
         || leading(text).is_some_and(|(n, rest)| n != 0 && rest.is_empty())
+}
+
+pub fn is_too_long(list: &str) -> bool {
+    list.len() > MAX_ENTRIES && list.split(',').nth(MAX_ENTRIES).is_some()
 }
 
 pub fn names_a_file(hosts: &str) -> bool {

@@ -5,7 +5,7 @@ use compact_str::ToCompactString;
 use super::choices::{Choice, Weight};
 use crate::job::{CoreSpec, JobDesc, Memory, Sharing};
 use crate::request::options::{Takes, begin_time, values};
-use crate::request::{Command, Fault, Opt, Submission};
+use crate::request::{Command, Fault, Limit, Opt, Submission};
 use crate::slurm::hostlist::HostList;
 use crate::slurm::{Release, memory};
 
@@ -65,16 +65,11 @@ impl<'a> Draft<'a> {
         self.weight(option) != Weight::Unset
     }
 
-    /// How the release starts the name of a GRES in a TRES list.
-    pub fn gres_prefix(&self) -> &'static str {
-        if self.release.gres_after_slash { "gres/" } else { "gres:" }
-    }
-
     /// `a100:2,v100:1` as a TRES list.
     pub fn gpu_list(&self, gpus: &str) -> Option<String> {
         let mut list = String::with_capacity(gpus.len() + "gres/gpu:".len());
         for entry in gpus.split(',').filter(|entry| !entry.is_empty()) {
-            list.extend([if list.is_empty() { "" } else { "," }, self.gres_prefix(), "gpu:", entry]);
+            list.extend([if list.is_empty() { "" } else { "," }, self.release.gres_prefix(), "gpu:", entry]);
         }
         Some(list).filter(|list| !list.is_empty())
     }
@@ -90,6 +85,16 @@ impl<'a> Draft<'a> {
         }
         let bad = || Fault::BadValue { option, value: text.to_owned() };
         match option {
+            Opt::Gres
+            | Opt::Gpus
+            | Opt::GpusPerNode
+            | Opt::GpusPerSocket
+            | Opt::GpusPerTask
+            | Opt::TresPerTask
+                if values::is_too_long(text) =>
+            {
+                return Err(Fault::TooLarge(Limit::Entries));
+            }
             Opt::Nodes => self.nodes = Some(values::nodes(text, self.release).ok_or_else(bad)??),
             _ if option.bears_on_resources() => self.set_resource(option, text).ok_or_else(bad)?,
             _ => self.set_carried(option, text).ok_or_else(bad)?,
@@ -218,7 +223,7 @@ impl<'a> Draft<'a> {
     }
 
     fn send_resources(&mut self) {
-        let prefix = self.gres_prefix();
+        let prefix = self.release.gres_prefix();
         let mut gres = self.gpus_per_node.and_then(|gpus| self.gpu_list(gpus));
         for entry in self.gres.iter().flat_map(|gres| gres.split(',')) {
             let comma = if gres.is_some() { "," } else { "" };

@@ -88,6 +88,7 @@ impl Request {
 
     fn bad_value(&self, fault: Fault, given: Option<&Given>) -> RequestError {
         Box::new(match given {
+            Some(given) if fault.is_own_limit() => Located::at(fault, given.place.clone()),
             Some(given) => Located::at(fault, given.place.clone()).cured_by(self.typed.respell(given)),
             None => Located::new(fault),
         })

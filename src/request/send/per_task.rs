@@ -48,7 +48,7 @@ impl Draft<'_> {
 
     fn merge_gpus(&self, list: &mut PerTask) -> Result<(), Fault> {
         let Some(gpus) = self.gpus_per_task else { return Ok(()) };
-        let most = if self.release.gpus_per_task_lists { 64 } else { 1 };
+        let most = if self.release.gpus_per_task_lists { usize::MAX } else { 1 };
         for entry in gpus.split(',').filter(|entry| !entry.is_empty()).take(most) {
             let (name, count) = match entry.split_once([':', '=']) {
                 Some((kind, count)) => (format!("gres/gpu:{kind}"), count),
@@ -75,7 +75,7 @@ impl Draft<'_> {
     /// A GRES asked for by the task is bound to the task, unless a binding for it was given.
     fn bind(&mut self, list: &PerTask) {
         let mut counts: Vec<(&str, u32)> = Vec::new();
-        for (name, count) in list.gres().take(64) {
+        for (name, count) in list.gres() {
             match counts.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, sum)) => *sum = sum.saturating_add(count),
                 None => counts.push((name, count)),

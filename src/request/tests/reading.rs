@@ -108,6 +108,9 @@ fn what_is_too_large_is_refused_as_that() {
     assert_eq!(fault("", &format!("#SBATCH -J {}", "x".repeat(1 << 20))), Fault::TooLarge(Limit::Directive));
     assert_eq!(fault("", &"#SBATCH -H\n".repeat(20_001)), Fault::TooLarge(Limit::Words));
     assert_eq!(fault(&"-H ".repeat(20_001), ""), Fault::TooLarge(Limit::Words));
+    let gres = |entries| format!("--gres={}", vec!["a:1"; entries].join(","));
+    assert_eq!(fault(&gres(65), ""), Fault::TooLarge(Limit::Entries));
+    assert!(request(&gres(64), "").job(0).is_ok());
     assert_eq!(fault(&": ".repeat(128), ""), Fault::TooLarge(Limit::Components));
     let script = Some(vec![b'#'; MAX_SCRIPT_BYTES + 1]);
     assert!(
@@ -126,5 +129,11 @@ fn bad_json_names_its_key() {
     assert_eq!(said(r#"{"args": ["-n", 4]}"#), "`args` must be a list of strings");
     assert_eq!(said(r#"{"command": "srun", "script": ""}"#), "srun takes no `script`");
     assert_eq!(said(r#"{"job": {}, "args": []}"#), "`args` does not go with slurmrestd's `job`");
+    let zeros = vec!["0"; 200_000].join(",");
+    assert_eq!(
+        said(&format!(r#"{{"job": {{"a": [{zeros}]}}}}"#)),
+        "the request has more than the 200000 values that sfit reads"
+    );
+    assert!(JsonRequest::parse(format!(r#"{{"script": "\"{zeros},"}}"#).as_bytes()).is_ok());
     assert_eq!(said("[]"), "a request must be a JSON object");
 }

@@ -29,7 +29,6 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-pub use body::Body;
 pub use edit::splice::Correction;
 pub use edit::write::Written;
 pub use json::{JsonError, JsonRequest};
@@ -44,9 +43,10 @@ pub use submission::{Command, Dialect, Plugins, Submission};
 
 use crate::job::Edit;
 use crate::slurm::Release;
+use body::Body;
 use edit::Change;
 use options::{Takes, values};
-use read::getopt::Words;
+use read::getopt::Position;
 use read::{Source, Typed, script};
 
 /// One option, as it was typed.
@@ -58,7 +58,7 @@ pub struct Given {
     source: Source,
     /// The heterogeneous component, as the script or the command line counts them.
     component: usize,
-    words: Words,
+    position: Position,
 }
 
 /// Something in a request that could change the answer and that cannot be seen from here.
@@ -174,11 +174,11 @@ impl Request {
             let Some(value) = given.value.as_deref() else { continue };
             let what = match given.option {
                 Opt::Clusters if self.given(0, Opt::Clusters) == Some(given) => {
-                    Unseen::Clusters(value.to_string())
+                    Unseen::Clusters(value.to_owned())
                 }
-                Opt::Nodefile => Unseen::HostFile(value.to_string()),
+                Opt::Nodefile => Unseen::HostFile(value.to_owned()),
                 Opt::Nodelist | Opt::Exclude if values::names_a_file(value) => {
-                    Unseen::HostFile(value.to_string())
+                    Unseen::HostFile(value.to_owned())
                 }
                 _ => continue,
             };

@@ -15,8 +15,6 @@ pub struct Array {
     pub highest: u32,
     /// The widest step, which must also be below MaxArraySize.
     pub widest_step: u32,
-    /// The number after `%`: how many may run at once.
-    pub throttle: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,13 +34,7 @@ pub fn parse(text: &str) -> Option<Array> {
     runs.sort_unstable_by_key(|run| (run.first, run.last, run.step));
     runs.dedup_by_key(|run| (run.first, run.last, run.step));
     let highest = runs.iter().map(|run| run.last).max()?;
-    let throttle = text.split_once('%').and_then(|(_, most)| u32::try_from(leading_or_zero(most).0).ok());
-    Some(Array {
-        tasks: count(&runs, highest),
-        highest,
-        widest_step: runs.iter().map(|run| run.step).max()?,
-        throttle: throttle.filter(|&most| most > 0),
-    })
+    Some(Array { tasks: count(&runs, highest), highest, widest_step: runs.iter().map(|run| run.step).max()? })
 }
 
 fn run(text: &str) -> Option<Run> {
@@ -96,7 +88,6 @@ mod tests {
                 "{text}"
             );
         }
-        assert_eq!(parse("1-9%3").unwrap().throttle, Some(3));
     }
 
     #[test]

@@ -47,3 +47,13 @@ def test_slurmrestd_does_as_predicted(lab, version, job, as_written):
     shown, predicted = lab.started(str(answer["job_id"])), report["allocation"]
     assert (int(shown["NumNodes"]), int(shown["NumCPUs"])) == (predicted["nodes"], predicted["cpus"])
     lab.cancel_all()
+
+
+@pytest.mark.parametrize("missing", ["environment", "current_working_directory"])
+def test_a_job_that_lacks_a_key_is_refused_in_slurms_words(lab, missing):
+    job = {"script": "#!/bin/sh\n", "environment": ["A=1"], "current_working_directory": "/tmp"}
+    del job[missing]
+    body = json.dumps({"job": job})
+    report = json.loads(lab.run("sfit filter", input=body).stdout)
+    answer = json.loads(lab.must("python3 post.py rest.sock v0.0.42", input=body))
+    assert [report["error"]] == [error["error"] for error in answer["errors"]]

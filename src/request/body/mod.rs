@@ -122,7 +122,7 @@ impl Posted {
 }
 
 impl Request {
-    pub fn from_body(body: Body, dialect: impl Into<Dialect>) -> Self {
+    pub(super) fn from_body(body: Body, dialect: impl Into<Dialect>) -> Self {
         Self::of(Typed::from_body(body, dialect.into()))
     }
 

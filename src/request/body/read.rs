@@ -6,7 +6,7 @@ use super::Object;
 use super::fields::{FIELDS, Field, PASSED_OVER, Slot};
 use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
 use crate::request::options::values;
-use crate::request::read::getopt::Words;
+use crate::request::read::getopt::Position;
 use crate::request::read::{MOST_REPORTED, Options, Source};
 use crate::request::{Fault, Finding, Given, Limit, Located, Opt, Place, Slip};
 use crate::slurm::{Release, memory, spelling};
@@ -39,14 +39,14 @@ pub(super) fn job(
         } else if let Err(expected) = set(&mut job, field, value, release) {
             options.refuse(Located::at(Fault::BadField { key: field.key, expected }, place));
         } else if let Some((option, value)) = as_option(&mut job, field, value) {
-            let (source, words) = (Source::Argument, Words::default());
+            let (source, position) = (Source::Argument, Position::default());
             options.given.push(Given {
                 option,
                 value: value.map(Into::into),
                 place,
                 source,
                 component,
-                words,
+                position,
             });
         }
     }

@@ -9,8 +9,7 @@ use super::options::values;
 use super::read::Source;
 use super::{Given, Opt, PerTask, Request};
 use crate::job::{Edit, Memory};
-use crate::slurm::memory;
-use crate::slurm::memory::Mib;
+use crate::slurm::memory::{self, Mib};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
@@ -124,18 +123,9 @@ impl Request {
         self.change(component, option, to);
     }
 
-    /// Sets any option, as if it were typed last on the command line. A body takes only an [`Edit`].
-    pub fn set(&mut self, component: usize, option: Opt, value: Option<String>) {
-        self.change(component, option, To::Value(value.map(Into::into)));
-    }
-
     /// Takes any option out, wherever it was given.
     pub fn remove(&mut self, component: usize, option: Opt) {
         self.change(component, option, To::Removed);
-    }
-
-    pub fn is_edited(&self) -> bool {
-        !self.changes.is_empty()
     }
 
     /// Where `--tres-per-task` gives a count, no other option may, so the count is changed there.

@@ -127,44 +127,44 @@ impl Typed {
 
     /// Gives an option another value, and keeps the way that its name was written.
     pub fn revalue(&self, given: &Given, value: Option<&str>) -> Option<Splice> {
-        let Given { source, words, .. } = given;
+        let Given { source, position, .. } = given;
         let word = match (&given.place, value, &given.value) {
             (Place::Variable(name), ..) => {
                 return Some(Splice::Variable(name.clone(), Some(value.unwrap_or_default().to_owned())));
             }
             _ if *source == Source::Foreign => return None,
-            (_, Some(value), Some(_)) if words.letter == 0 || !value.is_empty() => {
-                let last = words.range.end - 1;
-                let word = [&self.word(*source, last)[..words.value], value].concat();
+            (_, Some(value), Some(_)) if position.letter == 0 || !value.is_empty() => {
+                let last = position.range.end - 1;
+                let word = [&self.word(*source, last)[..position.value], value].concat();
                 return Some(self.reword(*source, last..last + 1, vec![word]));
             }
             _ => given.option.with(value),
         };
         Some(self.reword(
             *source,
-            words.range.clone(),
+            position.range.clone(),
             self.cluster_before(given).into_iter().chain([word]).collect(),
         ))
     }
 
     /// Takes out an option that has a value or is written in full.
     pub fn without(&self, given: &Given) -> Option<Splice> {
-        let Given { source, words, .. } = given;
+        let Given { source, position, .. } = given;
         match &given.place {
             Place::Variable(name) => Some(Splice::Variable(name.clone(), None)),
             _ if *source == Source::Foreign => None,
-            _ if words.letter > 0 && given.value.is_none() => {
-                let mut cluster = self.word(*source, words.range.start).to_owned();
-                cluster.remove(words.letter);
+            _ if position.letter > 0 && given.value.is_none() => {
+                let mut cluster = self.word(*source, position.range.start).to_owned();
+                cluster.remove(position.letter);
                 Some(self.reword(
                     *source,
-                    words.range.clone(),
+                    position.range.clone(),
                     Some(cluster).filter(|rest| rest != "-").into_iter().collect(),
                 ))
             }
             _ => Some(self.reword(
                 *source,
-                words.range.clone(),
+                position.range.clone(),
                 self.cluster_before(given).into_iter().collect(),
             )),
         }
@@ -172,8 +172,9 @@ impl Typed {
 
     /// The `-H` of `-Hn4`.
     fn cluster_before(&self, given: &Given) -> Option<String> {
-        let words = &given.words;
-        (words.letter > 1).then(|| self.word(given.source, words.range.start)[..words.letter].to_owned())
+        let position = &given.position;
+        (position.letter > 1)
+            .then(|| self.word(given.source, position.range.start)[..position.letter].to_owned())
     }
 }
 

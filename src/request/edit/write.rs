@@ -31,7 +31,7 @@ impl Request {
     }
 
     /// Whether the script or the environment has to change too.
-    pub fn needs_more_than_args(&self) -> bool {
+    pub(in crate::request) fn needs_more_than_args(&self) -> bool {
         let corrected = self.typed.corrected;
         corrected.script || corrected.env || self.obstacles().any(|given| given.source != Source::Foreign)
     }
@@ -41,10 +41,10 @@ impl Request {
         let mut rest = self.clone();
         loop {
             let mut obstacles: Vec<_> = rest.obstacles().collect();
-            obstacles.sort_by_key(|given| (given.source, given.words.range.start));
+            obstacles.sort_by_key(|given| (given.source, given.position.range.start));
             obstacles.dedup_by(|later, earlier| {
                 let in_script = later.source == Source::Directive && earlier.source == Source::Directive;
-                in_script && later.words.range.start <= earlier.words.range.end
+                in_script && later.position.range.start <= earlier.position.range.end
             });
             let splices: Vec<_> =
                 obstacles.into_iter().filter_map(|given| rest.typed.without(given)).collect();
@@ -70,7 +70,7 @@ impl Request {
 
     fn edited_args(&self) -> Vec<String> {
         let segments = &self.typed.options.shape.segments;
-        let Some(last) = segments.last().filter(|_| self.is_edited()) else {
+        let Some(last) = segments.last().filter(|_| !self.changes.is_empty()) else {
             return self.submission().args.clone();
         };
         let mut splices = Vec::new();

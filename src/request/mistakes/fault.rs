@@ -196,12 +196,10 @@ impl Fault {
     }
 
     pub fn advice(&self) -> Option<String> {
+        if let Some(name) = self.odd_character() {
+            return Some(format!("it holds {name}, as pasted text often does"));
+        }
         let advice = match self {
-            _ if self.odd_character().is_some() => {
-                return self
-                    .odd_character()
-                    .map(|name| format!("it holds {name}, as pasted text often does"));
-            }
             Self::Lacks(lack) => lack.advice(),
             Self::UnknownOption { suggestion: Some(name), .. } => {
                 return Some(format!("did you mean `--{name}`?"));

@@ -102,7 +102,8 @@ impl Typed {
 
     /// `-partition=gpu` and `-p=gpu`.
     fn misread_word(&self, given: &Given) -> Option<&str> {
-        let word = (given.words.letter == 1).then(|| self.word(given.source, given.words.range.start))?;
+        let word =
+            (given.position.letter == 1).then(|| self.word(given.source, given.position.range.start))?;
         let name = word[1..].split('=').next()?;
         let is_long = name.len() > 2 && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
         ((name.len() == 1 && word.len() > 2) || (is_long && Opt::named(name).is_some())).then_some(word)

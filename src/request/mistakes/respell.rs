@@ -29,7 +29,7 @@ impl Typed {
     pub fn respell(&self, given: &Given) -> Option<Correction> {
         match given.source {
             Source::Argument | Source::Directive => {
-                self.respell_words(given.source, given.words.range.clone())
+                self.respell_words(given.source, given.position.range.clone())
             }
             Source::Variable | Source::Foreign => {
                 let value = self.better_value(given.option, given.value.as_deref()?)?;

@@ -35,7 +35,7 @@ impl Opt {
     }
 
     /// Whether it can change what the job gets, or whether it runs.
-    pub fn bears_on_resources(self) -> bool {
+    pub(in crate::request) fn bears_on_resources(self) -> bool {
         self <= Self::Clusters
     }
 

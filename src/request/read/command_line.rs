@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::getopt::{Getopt, Item, Words};
+use super::getopt::{Getopt, Item, Position};
 use crate::request::{Command, Dialect};
 use crate::slurm::Release;
 
@@ -18,16 +18,16 @@ pub fn scan<'a, W: AsRef<str>>(
     command: Command,
     args: &'a [W],
     dialect: &'a Dialect,
-    mut each: impl FnMut(usize, Item<'a>, Words),
+    mut each: impl FnMut(usize, Item<'a>, Position),
 ) -> Shape {
     let mut shape = Shape::default();
     let mut options = 0..0;
     let mut getopt = Getopt::command_line(args, command, dialect);
-    while let Some((item, words)) = getopt.next() {
-        let mut index = words.range.start;
+    while let Some((item, position)) = getopt.next() {
+        let mut index = position.range.start;
         if !matches!(item, Item::Operand) {
-            options.end = words.range.end;
-            each(shape.segments.len(), item, words);
+            options.end = position.range.end;
+            each(shape.segments.len(), item, position);
             continue;
         }
         if args[index].as_ref() != ":" {
@@ -54,7 +54,7 @@ pub fn operand(command: Command, args: &[impl AsRef<str>], dialect: &Dialect) ->
 pub fn option_width(command: Command, word: &str, release: &'static Release) -> Option<usize> {
     let (words, dialect) = ([word, ""], Dialect::from(release));
     let mut width = None;
-    for (item, Words { range, .. }) in Getopt::command_line(&words, command, &dialect) {
+    for (item, Position { range, .. }) in Getopt::command_line(&words, command, &dialect) {
         if range.start == 0 && (word == ":" || !matches!(item, Item::Operand)) {
             width = Some(range.len());
         }

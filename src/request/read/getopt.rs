@@ -1,4 +1,4 @@
-//! Words into options, by GNU getopt's rules: abbreviations, clustered letters and `--`.
+//! Position into options, by GNU getopt's rules: abbreviations, clustered letters and `--`.
 
 use std::ops::Range;
 
@@ -19,9 +19,9 @@ const HABITS: [(&str, &str); 9] = [
     ("ppn", "ntasks-per-node"),
 ];
 
-/// Which of a list of words an option stands in.
+/// Where an option stands in a list of words.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Words {
+pub struct Position {
     pub range: Range<usize>,
     /// Where a short option's letter is in the first word; 0 for a long option.
     pub letter: usize,
@@ -142,7 +142,7 @@ impl<'a, W: AsRef<str>> Getopt<'a, W> {
 }
 
 impl<'a, W: AsRef<str>> Iterator for Getopt<'a, W> {
-    type Item = (Item<'a>, Words);
+    type Item = (Item<'a>, Position);
 
     fn next(&mut self) -> Option<Self::Item> {
         let first = self.index;
@@ -151,7 +151,7 @@ impl<'a, W: AsRef<str>> Iterator for Getopt<'a, W> {
         let item = if word == "--" {
             self.index += 2;
             self.word(first + 1)?;
-            return Some((Item::Operand, Words { range: first + 1..first + 2, ..Words::default() }));
+            return Some((Item::Operand, Position { range: first + 1..first + 2, ..Position::default() }));
         } else if let Some(typed) = word.strip_prefix("--") {
             self.long(typed)
         } else if word.len() > 1 && word.starts_with('-') {
@@ -166,7 +166,7 @@ impl<'a, W: AsRef<str>> Iterator for Getopt<'a, W> {
             Item::Option(_, Some(value)) if range.len() == 1 => word.len() - value.len(),
             _ => 0,
         };
-        Some((item, Words { range, letter, value }))
+        Some((item, Position { range, letter, value }))
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
     Command, Dialect, Fault, Given, Limit, Located, MAX_SCRIPT_BYTES, Opt, Place, Submission, Unseen,
 };
 use directive::Word;
-use getopt::{Getopt, Item, Words};
+use getopt::{Getopt, Item, Position};
 
 /// Slurm's own limit.
 pub const MAX_COMPONENTS: usize = 128;
@@ -74,18 +74,20 @@ impl Options {
         self.faults.push((fault, None));
     }
 
-    fn add(&mut self, item: Item<'_>, words: Words, place: Place, source: Source, component: usize) {
+    fn add(&mut self, item: Item<'_>, position: Position, place: Place, source: Source, component: usize) {
         match item {
             Item::Option(option, value) => {
                 let idle = source == Source::Directive && option.is_for_command_line_only();
                 let list = if idle { &mut self.idle } else { &mut self.given };
-                list.push(Given { option, value: value.map(Into::into), place, source, component, words });
+                list.push(Given { option, value: value.map(Into::into), place, source, component, position });
             }
             Item::Plugin { name, known } => {
                 self.of_plugins
                     .push(Located::at(Unseen::PluginOption { name: name.to_owned(), known }, place));
             }
-            Item::Fault(fault) => self.faults.push((Located::at(fault, place), Some((source, words.range)))),
+            Item::Fault(fault) => {
+                self.faults.push((Located::at(fault, place), Some((source, position.range))))
+            }
             Item::Operand => {}
         }
     }
@@ -94,11 +96,11 @@ impl Options {
         let Submission { command, args, .. } = submission;
         self.given.reserve(args.len().min(16));
         let mut seen = 0;
-        self.shape = command_line::scan(*command, args, dialect, |component, item, words| {
-            let place = Place::Arguments(words.range.clone());
+        self.shape = command_line::scan(*command, args, dialect, |component, item, position| {
+            let place = Place::Arguments(position.range.clone());
             seen += 1;
             if seen <= MAX_WORDS {
-                self.add(item, words, place, Source::Argument, component);
+                self.add(item, position, place, Source::Argument, component);
             } else if seen == MAX_WORDS + 1 {
                 self.refuse(Located::at(Fault::TooLarge(Limit::Words), place));
             }
@@ -125,7 +127,7 @@ impl Options {
         found.sort_by_key(|&(option, rank, ..)| (option, rank));
         for (option, _, name, value) in found {
             let place = Place::Variable(name.clone());
-            self.add(Item::Option(option, Some(value)), Words::default(), place, Source::Variable, 0);
+            self.add(Item::Option(option, Some(value)), Position::default(), place, Source::Variable, 0);
         }
     }
 
@@ -169,7 +171,7 @@ impl Options {
                 Item::Operand => Item::Fault(Fault::StrayWord(first.text.to_string())),
                 item => item,
             };
-            let at = Words { range: at.range.start + offset..at.range.end + offset, ..at };
+            let at = Position { range: at.range.start + offset..at.range.end + offset, ..at };
             self.add(item, at, place, Source::Directive, first.component);
         }
     }

@@ -4,7 +4,7 @@ use compact_str::ToCompactString;
 use memchr::memmem;
 
 use super::directive::Word;
-use super::getopt::Words;
+use super::getopt::Position;
 use super::{MAX_WORDS, Options, Source, script};
 use crate::request::{Fault, Given, Limit, Located, Opt, Place};
 use crate::slurm::Release;
@@ -98,7 +98,7 @@ impl Translation<'_> {
             place,
             source,
             component: 0,
-            words: Words::default(),
+            position: Position::default(),
         });
     }
 

@@ -89,10 +89,10 @@ fn calls_old_function(tokens: &[Token]) -> bool {
 /// The first token that Lua 5.1 would not accept.
 pub(super) fn newer_syntax<'a>(tokens: &[Token<'a>]) -> Option<Token<'a>> {
     let newer = |token: &Token| matches!(token.text, b"//" | b"::" | b"&" | b"|" | b"~" | b"<<" | b">>");
-    let attribute = |words: &&[Token]| {
-        matches!([0, 2, 3].map(|at| words[at].text), [b"local", b"<", b"const" | b"close"])
-    };
-    tokens.iter().copied().find(newer).or_else(|| tokens.windows(4).find(attribute).map(|words| words[2]))
+    let attribute = tokens.windows(4).find(|words| {
+        words[0].text == b"local" && words[2].text == b"<" && matches!(words[3].text, b"const" | b"close")
+    });
+    tokens.iter().copied().find(newer).or(attribute.map(|words| words[2]))
 }
 
 /// A quoted string without the needless backslashes that only Lua 5.1 allows, as in `"\."`, if it has any.

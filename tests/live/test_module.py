@@ -1,23 +1,31 @@
-"""The controller module in a real controller, with plain sbatch."""
+"""The controller module in a real controller, with plain sbatch; and in the other Luas that it is built for."""
 
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from lab import RELEASE, ROOT
+from lab import HERE, RELEASE, ROOT
 
 SITES = ROOT / "tests/conformance/sites"
 STUCK = "sbatch -N 2 -n 7 --mem=20G --wrap 'sleep 60'"
 
 
-@pytest.fixture(scope="module")
-def library():
-    """Debian links Slurm to Lua 5.1."""
+def build(feature, folder):
+    """Returns the module, in a folder that also has its loader."""
     target = ROOT / "target/module"
-    build = "cargo rustc --locked --lib --crate-type cdylib --no-default-features --features lua51 --target-dir"
-    subprocess.run([*build.split(), target], cwd=ROOT, check=True)
-    return target / "debug/libsfit.so"
+    command = f"cargo rustc --locked --lib --crate-type cdylib --no-default-features --features {feature} --target-dir"
+    subprocess.run([*command.split(), target], cwd=ROOT, check=True)
+    shutil.copy(ROOT / "lua/sfit.lua", folder)
+    return Path(shutil.copy(target / "debug/libsfit.so", folder))
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    """Debian links Slurm to Lua 5.1."""
+    return build("lua51", tmp_path_factory.mktemp("module"))
 
 
 def script(settings):
@@ -110,6 +118,7 @@ def test_a_policy_runs_in_its_sandbox(lab):
         sfit.rule("own", function(job)
           if job.job_name == "command" then os.execute("true") end
           while job.job_name == "loop" do end
+          if job.job_name == "print" then print(job) end
           job.time = math.min(job.time, 5)
         end)
     """)
@@ -119,6 +128,7 @@ def test_a_policy_runs_in_its_sandbox(lab):
         assert lab.job(lab.submit(f"sbatch -H -t 9 -J {name} --wrap true"))["TimeLimit"] == "00:09:00"
         assert logged in log(lab)
     assert lab.job(lab.submit("sbatch -H -t 9 --wrap true"))["TimeLimit"] == "00:05:00"
+    assert 'job_name = "print", ' in lab.run("sbatch -H -t 9 -J print --wrap true").stderr
 
 
 def test_a_mistake_in_its_settings_costs_no_job(lab):
@@ -138,3 +148,34 @@ def test_no_job_that_started_without_it_fails_with_it(name, library, tmp_path):
     assert [answer for answer in now if answer["verdict"] != "runs"] == []
     assert len(now) == len(started)
     assert any("sfit: adjusted" in line for answer in now for line in answer.get("stderr", []))
+
+
+@pytest.mark.parametrize("version", ["5.3", "5.4"])
+def test_it_works_in_the_luas_of_red_hat(version, tmp_path):
+    """The lab has no controller that is linked to these, so their interpreters load it."""
+    build(f"lua{version.replace('.', '')}", tmp_path)
+    (tmp_path / "slurm.conf").write_text("""
+        SelectTypeParameters=CR_Core_Memory
+        NodeName=n[1-8] CPUs=28 RealMemory=120000
+        PartitionName=main Nodes=ALL
+    """)
+    (tmp_path / "own.lua").write_text("""
+        sfit.rule("own", function(job)
+          if job.job_name == "command" then os.execute("true") end
+          while job.job_name == "loop" do end
+          if job.job_name == "memory" then local _ = ("x"):rep(1e9) end
+          job.time = 5
+        end)
+    """)
+
+    def submit(name):
+        command = [f"lua{version}", HERE / "stand_in.lua", tmp_path, "own.lua", name]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    said = submit("plain")
+    assert "sfit: uid 2001: adjusted --mincpus=2" in said
+    assert said.endswith(f"Lua {version}: code 0, pn_min_cpus 2, time_limit 5\n")
+    for name, logged in [("command", "outside the sandbox"), ("loop", "of CPU time"), ("memory", "MiB of memory")]:
+        said = submit(name)
+        assert logged in said
+        assert said.endswith("code 0, pn_min_cpus 0, time_limit 0\n")

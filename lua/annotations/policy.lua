@@ -3,7 +3,7 @@
 
 ---@alias Rule fun(job: Job, partition: Partition): string?
 ---@alias Override fun(job: Job, partition: Partition, builtin: fun(): boolean): string?
----@alias RuleOptions { summary: string?, last: boolean? }
+---@alias RuleOptions { summary: string?, last: boolean?, unknown_partitions: boolean? }
 
 ---@class Job
 ---@field partition string? One name, or several with commas
@@ -87,7 +87,7 @@
 
 sfit = {}
 
----Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. The option `summary` is its line in `sfit rules`. Call it outside rules.
+---Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. The option `summary` is its line in `sfit rules`. With `unknown_partitions = true`, it also runs for a listed name that the site lacks. Call it outside rules.
 ---@param name string
 ---@param options RuleOptions?
 ---@param body Rule

@@ -34,7 +34,7 @@ const NAMES: [(&str, &str); 19] = [
 pub enum UpdateError {
     #[error("`{0}` is not of the form `TimeLimit=10`")]
     NotAssignment(String),
-    #[error("`{name}` is not something that an update can set{}", near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default())]
+    #[error("`{name}` is not something that an update can set{}", spelling::did_you_mean(*near))]
     UnknownName { name: String, near: Option<&'static str> },
     #[error("`{value}` is not a value for `{name}`")]
     BadValue { name: String, value: String },

@@ -35,6 +35,7 @@ pub(super) struct Definition {
     pub name: String,
     pub summary: Option<String>,
     pub stage: Stage,
+    pub unknown_partitions: bool,
     pub body: Function,
 }
 
@@ -133,11 +134,20 @@ impl Loading<'_> {
     }
 
     fn rule(&self, definition: Definition, replaced: Option<Box<dyn Rule>>) -> Box<dyn Rule> {
-        let Definition { summary, body, .. } = definition;
+        let Definition { summary, body, unknown_partitions, .. } = definition;
+        let takes_unknown_partitions =
+            unknown_partitions || replaced.as_ref().is_some_and(|rule| rule.takes_unknown_partitions());
         let place = self.policy.sandbox.here();
         self.bodies.borrow_mut().push(body.clone());
         let at = place.as_ref().map(ToString::to_string).unwrap_or_else(|| "a policy".to_owned());
         let summary = summary.unwrap_or_else(|| format!("see {at}"));
-        Box::new(LuaRule { body, replaced, summary, place, policy: Rc::clone(self.policy) })
+        Box::new(LuaRule {
+            body,
+            replaced,
+            summary,
+            takes_unknown_partitions,
+            place,
+            policy: Rc::clone(self.policy),
+        })
     }
 }

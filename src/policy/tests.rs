@@ -127,21 +127,18 @@ fn a_rule_that_is_disabled_or_replaced_does_not_run() {
 }
 
 #[test]
-fn a_rule_can_map_a_partition_that_does_not_exist() {
-    let map = "if partition.name == 'old' then sfit.warn('renamed') job.partition = job.partition:gsub('old', 'long') end";
-    let mapped = report(&[&rule(map)], "-p old");
-    assert_eq!((mapped.verdict(), mapped.submit.args.join(" ")), (Verdict::Runs, "-p long".into()));
-    assert!(mapped.has(Code::PolicyWarning));
-    assert_eq!(adjusted(map, "-p batch,old"), "-p batch,long");
-
-    // Whatever else a rule does there is dropped.
-    for body in [map, "sfit.refuse('no')", "job.time = 5", "return partition.node_types[1].cpus"] {
-        assert_eq!(
-            report(&[&rule(body)], "-p typo").diagnostics,
-            report(&[], "-p typo").diagnostics,
-            "{body}"
-        );
+fn a_rule_can_ask_to_map_partitions_that_do_not_exist() {
+    let body = "if partition.name == 'old' then job.partition = job.partition:gsub('old', 'long') end";
+    let map =
+        format!("sfit.rule('map', {{ unknown_partitions = true }}, function(job, partition) {body} end)");
+    let wrap = "sfit.override('map', function(_, _, builtin) builtin() end)";
+    for policies in [&[map.as_str()][..], &[&map, wrap]] {
+        let mapped = report(policies, "-p old");
+        assert_eq!((mapped.verdict(), mapped.submit.args.join(" ")), (Verdict::Runs, "-p long".into()));
     }
+    assert_eq!(report(&[&map], "-p batch,old").submit.args, ["-p", "batch,long"]);
+    assert_eq!(report(&[&map], "-p typo").diagnostics, report(&[], "-p typo").diagnostics);
+    assert_eq!(adjusted("job.partition = 'long'", "-p typo"), "-p typo");
 }
 
 #[test]

@@ -17,13 +17,13 @@ use crate::site::{Partition, Site};
 const NO_REASON: &str = "the policy asks for it";
 /// In one call of a rule, so that a loop cannot fill memory that Lua does not count.
 const MOST_EDITS: usize = 1000;
-const MOST_WARNINGS: usize = 1000;
 
 pub(super) struct LuaRule {
     pub body: Function,
     /// What `builtin()` runs.
     pub replaced: Option<Box<dyn Rule>>,
     pub summary: String,
+    pub takes_unknown_partitions: bool,
     /// Where it was defined.
     pub place: Option<Place>,
     pub policy: Rc<Policy>,
@@ -34,10 +34,14 @@ impl Rule for LuaRule {
         &self.summary
     }
 
+    fn takes_unknown_partitions(&self) -> bool {
+        self.takes_unknown_partitions
+    }
+
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
         let turn = RefCell::new(Turn::new(self, draft, partition));
         let reason = self.call(&turn);
-        let mut turn = turn.into_inner();
+        let turn = turn.into_inner();
         let sandbox = &self.policy.sandbox;
         let printed = sandbox.take_notes().log;
         // Each call starts afresh, so that no answer depends on which requests a thread had before.
@@ -45,14 +49,10 @@ impl Rule for LuaRule {
         if let Some(error) = turn.inner_error {
             return Err(error);
         }
-        // Slurm's own refusal says more than a rule that was not written for such a job.
-        if turn.is_in_unknown_partition() && !turn.has_moved_job() {
-            return Ok(());
-        }
         let reason = reason.map_err(|failure| {
             RuleError(Failure { place: failure.place.or(self.place.clone()), ..failure }.to_string())
         })?;
-        printed.iter().for_each(|line| turn.warn(format!("printed: {line}")));
+        printed.iter().for_each(|line| turn.draft.warn(format!("printed: {line}")));
         turn.finish(reason);
         Ok(())
     }
@@ -92,14 +92,11 @@ struct Pending {
 
 pub(super) struct Turn<'t, 'a, 's> {
     rule: &'t LuaRule,
-    draft: &'t mut Draft<'a, 's>,
+    pub draft: &'t mut Draft<'a, 's>,
     partition: &'t Partition,
     /// The partition's position in the site, or just past the end for a name that the site lacks.
     number: usize,
     pending: Pending,
-    /// Like the assignments, these wait until the rule is known to count.
-    warnings: Vec<String>,
-    refusal: Option<String>,
     /// The adjustments that came of assignments, and not of `builtin()`.
     own: Vec<Range<usize>>,
     /// The replaced rule's error, which has its own place.
@@ -110,18 +107,15 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     fn new(rule: &'t LuaRule, draft: &'t mut Draft<'a, 's>, partition: &'t Partition) -> Self {
         let known = &draft.model().site.partitions;
         let number = known.iter().position(|each| each.name == partition.name).unwrap_or(known.len());
-        let (pending, warnings, own) = Default::default();
-        Self { rule, draft, partition, number, pending, warnings, refusal: None, own, inner_error: None }
-    }
-
-    pub fn warn(&mut self, message: String) {
-        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&message) {
-            self.warnings.push(message);
+        Self {
+            rule,
+            draft,
+            partition,
+            number,
+            pending: Pending::default(),
+            own: Vec::new(),
+            inner_error: None,
         }
-    }
-
-    pub fn refuse(&mut self, message: String) {
-        self.refusal.get_or_insert(message);
     }
 
     pub fn site(&self) -> &'s Site {
@@ -153,10 +147,6 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
 
     fn is_in_unknown_partition(&self) -> bool {
         self.number == self.site().partitions.len()
-    }
-
-    fn has_moved_job(&self) -> bool {
-        self.pending.edits.iter().any(|edit| matches!(edit, Edit::Partition(_)))
     }
 
     fn read_partition(&self, number: usize, field: &api::PartitionField) -> Plain {
@@ -239,7 +229,11 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
         let before = self.draft.adjustments_mut().len();
         // Once the job has left this partition, its limits no longer bear on it.
         let listed = self.draft.partitions().iter().any(|each| each.name == self.partition.name);
-        let partitions = if listed { vec![self.partition] } else { self.draft.partitions() };
+        let partitions = if listed || self.is_in_unknown_partition() {
+            vec![self.partition]
+        } else {
+            self.draft.partitions()
+        };
         for (rule, partition) in self.rule.replaced.iter().cycle().zip(partitions) {
             if let Err(error) = rule.apply(self.draft, partition) {
                 return Err(mlua::Error::runtime(self.inner_error.insert(error)));
@@ -249,10 +243,6 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     }
 
     fn commit(&mut self) {
-        self.warnings.drain(..).for_each(|warning| self.draft.warn(warning));
-        if let Some(refusal) = self.refusal.take() {
-            self.draft.refuse(refusal);
-        }
         let before = self.draft.adjustments_mut().len();
         self.draft.impose(std::mem::take(&mut self.pending).edits, NO_REASON.to_owned());
         let made = before..self.draft.adjustments_mut().len();

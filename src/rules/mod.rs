@@ -40,6 +40,11 @@ pub trait Rule {
         ""
     }
 
+    /// Whether it is also applied for each listed name that the site lacks.
+    fn takes_unknown_partitions(&self) -> bool {
+        false
+    }
+
     /// Looks at the draft under this partition's limits, and may edit it, refuse it or warn about it.
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError>;
 }
@@ -187,7 +192,7 @@ impl Rules {
 fn run<'e>(entries: impl IntoIterator<Item = &'e Entry>, draft: &mut Draft<'_, '_>) -> Result<(), RuleError> {
     for entry in entries.into_iter().filter(|entry| entry.standing != Standing::Disabled) {
         draft.begin(entry.name.clone());
-        if entry.standing == Standing::Added {
+        if entry.rule.takes_unknown_partitions() {
             offer_unknown_partitions(&*entry.rule, draft)?;
         }
         for partition in draft.partitions() {

@@ -80,7 +80,7 @@ fn carry(job: &mut JobDesc, name: &'static str, value: Option<Carried>) {
 }
 
 fn with_prefixes(gres: &str, release: &Release) -> String {
-    let prefix = if release.gres_after_slash { "gres/" } else { "gres:" };
+    let prefix = release.gres_prefix();
     let entries =
         gres.split(',').map(|entry| format!("{prefix}{}", entry.strip_prefix(prefix).unwrap_or(entry)));
     entries.collect::<Vec<_>>().join(",")
@@ -91,11 +91,11 @@ pub(super) fn memory(job: &JobDesc) -> Option<u64> {
 }
 
 pub(super) fn memory_per_node(job: &JobDesc) -> Option<u64> {
-    job.pn_min_memory.filter(|memory| matches!(memory, Memory::PerNode(_))).map(Memory::mib)
+    job.pn_min_memory?.per_node()
 }
 
 pub(super) fn memory_per_cpu(job: &JobDesc) -> Option<u64> {
-    job.pn_min_memory.filter(|memory| matches!(memory, Memory::PerCpu(_))).map(Memory::mib)
+    job.pn_min_memory?.per_cpu()
 }
 
 pub(super) fn set_memory(job: &mut JobDesc, bits: Option<u64>) {

@@ -57,17 +57,11 @@ fn limit(most: Option<u32>) -> Value {
 }
 
 fn per_cpu(memory: Option<Memory>) -> Value {
-    match memory {
-        Some(Memory::PerCpu(mib)) => Value::number(mib),
-        _ => Value::Nil,
-    }
+    Value::number_or_nil(memory.and_then(Memory::per_cpu))
 }
 
 fn per_node(memory: Option<Memory>) -> Value {
-    match memory {
-        Some(Memory::PerCpu(_)) => Value::Nil,
-        _ => Value::number(memory.map_or(0, Memory::mib)),
-    }
+    Value::number_or_nil(memory.map_or(Some(0), Memory::per_node))
 }
 
 fn allowed(access: &Access) -> Value {

@@ -39,9 +39,12 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "rule",
         parameters: &[NAME, ("options", "RuleOptions?"), ("body", "Rule")],
         returns: "",
-        call: Call::Loading(|policy, arguments| policy.add(arguments.definition(&["summary", "last"])?)),
+        call: Call::Loading(|policy, arguments| {
+            policy.add(arguments.definition(&["summary", "last", "unknown_partitions"])?)
+        }),
         about: "Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. \
-                The option `summary` is its line in `sfit rules`",
+                The option `summary` is its line in `sfit rules`. With `unknown_partitions = true`, it also runs for \
+                a listed name that the site lacks",
     },
     Function {
         name: "override",
@@ -93,14 +96,16 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "refuse",
         parameters: &[MESSAGE],
         returns: "",
-        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.refuse(text)).map(nil)),
+        call: Call::InRule(|turn, _, arguments| {
+            arguments.text().map(|text| turn.draft.refuse(text)).map(nil)
+        }),
         about: "Stops the job. No further rule runs",
     },
     Function {
         name: "warn",
         parameters: &[MESSAGE],
         returns: "",
-        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.warn(text)).map(nil)),
+        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.draft.warn(text)).map(nil)),
         about: "Tells the user, once, and lets the job go on",
     },
     Function {
@@ -208,11 +213,19 @@ impl Arguments {
             return Err(mlua::Error::runtime(format!("in `{}`, `body` comes last", self.function.usage())));
         }
         let Some(options) = options else {
-            return Ok(Definition { name, summary: None, stage: Stage::First, body });
+            return Ok(Definition {
+                name,
+                summary: None,
+                stage: Stage::First,
+                unknown_partitions: false,
+                body,
+            });
         };
         check_keys("options", &options, known.iter().copied())?;
         let stage = if options.raw_get("last")? { Stage::Last } else { Stage::First };
-        Ok(Definition { name, summary: options.raw_get("summary")?, stage, body })
+        let (summary, unknown_partitions) =
+            (options.raw_get("summary")?, options.raw_get("unknown_partitions")?);
+        Ok(Definition { name, summary, stage, unknown_partitions, body })
     }
 }
 

@@ -3,7 +3,6 @@
 use mlua::Value;
 
 use super::plain::Plain;
-use super::site::{per_cpu, per_node};
 use super::{Field, describe};
 use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::predict::Job;
@@ -81,9 +80,9 @@ pub(in crate::policy) static JOB: &[JobField] = &[
         "CPUs for each GPU"),
     field("mincpus", |it| it.desc.min_cpus_per_node().into(), Count(|_, to| vec![Edit::MinCpusPerNode(to)]),
         "The least CPUs on each node, if that is more than one task has"),
-    field("mem", |it| per_node(it.desc.pn_min_memory).into(), Mib(|to| Edit::Memory(to.map(Memory::PerNode))),
+    field("mem", |it| it.desc.pn_min_memory.and_then(Memory::per_node).into(), Mib(|to| Edit::Memory(to.map(Memory::PerNode))),
         "MiB on each node; 0 is all of it. Assigning one of the three `mem` fields unsets the others"),
-    field("mem_per_cpu", |it| per_cpu(it.desc.pn_min_memory).into(), Mib(|to| Edit::Memory(to.map(Memory::PerCpu))),
+    field("mem_per_cpu", |it| it.desc.pn_min_memory.and_then(Memory::per_cpu).into(), Mib(|to| Edit::Memory(to.map(Memory::PerCpu))),
         "MiB for each CPU"),
     field("mem_per_gpu", |it| it.shape().memory_per_gpu.into(), Mib(|to| to.map_or(Edit::Memory(None), Edit::MemoryPerGpu)),
         "MiB for each GPU"),

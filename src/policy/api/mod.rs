@@ -100,8 +100,7 @@ pub(super) fn unknown<'a>(
         other => other,
     };
     let near = spelling::nearest(usual, known.clone()).or_else(|| spelling::nearest(&name, known));
-    let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-    mlua::Error::runtime(format!("`{owner}` has no `{name}`{advice}"))
+    mlua::Error::runtime(format!("`{owner}` has no `{name}`{}", spelling::did_you_mean(near)))
 }
 
 /// A value in a message.

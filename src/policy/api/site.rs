@@ -28,14 +28,6 @@ const fn field<T>(
     Field { name, kind, about, access }
 }
 
-pub(super) fn per_node(memory: Option<Memory>) -> Option<u64> {
-    if let Some(Memory::PerNode(mib)) = memory { Some(mib) } else { None }
-}
-
-pub(super) fn per_cpu(memory: Option<Memory>) -> Option<u64> {
-    if let Some(Memory::PerCpu(mib)) = memory { Some(mib) } else { None }
-}
-
 #[rustfmt::skip]
 pub(in crate::policy) static PARTITION: &[PartitionField] = &[
     partition("name", "string", |_, it| it.name.as_str().into(), "PartitionName"),
@@ -48,14 +40,14 @@ pub(in crate::policy) static PARTITION: &[PartitionField] = &[
     partition("max_nodes", "number", |_, it| Plain::limit(it.max_nodes), "MaxNodes"),
     partition("max_time", "number", |_, it| Plain::limit(it.max_time), "MaxTime, in minutes"),
     partition("max_cpus_per_node", "number", |_, it| Plain::limit(it.max_cpus_per_node), "MaxCPUsPerNode"),
-    partition("max_mem", "number", |model, it| Plain::limit(per_node(model.max_memory(it))),
+    partition("max_mem", "number", |model, it| Plain::limit(model.max_memory(it).and_then(Memory::per_node)),
         "MaxMemPerNode, its own or the cluster's, in MiB"),
-    partition("max_mem_per_cpu", "number", |model, it| Plain::limit(per_cpu(model.max_memory(it))),
+    partition("max_mem_per_cpu", "number", |model, it| Plain::limit(model.max_memory(it).and_then(Memory::per_cpu)),
         "MaxMemPerCPU, its own or the cluster's, in MiB"),
     partition("default_time", "number?", |_, it| it.default_time.into(), "DefaultTime, in minutes"),
-    partition("default_mem", "integer?", |model, it| per_node(model.default_memory(it)).into(),
+    partition("default_mem", "integer?", |model, it| model.default_memory(it).and_then(Memory::per_node).into(),
         "DefMemPerNode, its own or the cluster's, in MiB"),
-    partition("default_mem_per_cpu", "integer?", |model, it| per_cpu(model.default_memory(it)).into(),
+    partition("default_mem_per_cpu", "integer?", |model, it| model.default_memory(it).and_then(Memory::per_cpu).into(),
         "DefMemPerCPU, its own or the cluster's, in MiB"),
     partition("nodes", "integer", |_, it| it.nodes.len().into(), "How many nodes it has"),
     partition("node_types", "NodeType[]", node_types, "One entry for each kind of node in it"),

@@ -23,38 +23,33 @@ pub(super) struct Applicant<'j> {
 impl<'a> Model<'a> {
     /// The partitions that take submissions, as listed, each closed one replaced by its Alternate.
     pub(super) fn listed_partitions(&self, desc: &JobDesc) -> Result<Partitions<'a>, Rejection> {
-        let mut named = Partitions::new();
+        let (mut open, mut first_closed) = (Partitions::new(), None);
+        let mut add = |named: &'a Partition| match self.open_alternative(named) {
+            Some(partition) if open.iter().any(|listed| std::ptr::eq(*listed, partition)) => {}
+            Some(partition) => open.push(partition),
+            None => first_closed = first_closed.or(Some(named)),
+        };
         match desc
             .partition
-            .as_ref()
+            .as_deref()
             .filter(|list| !(list.is_empty() && self.release.empty_partition_is_default))
         {
+            None => add(self.site.default_partition().ok_or_else(no_default_partition)?),
+            Some(list) if !list.contains(',') || list.bytes().all(|byte| byte == b',') => {
+                add(self.named_partition(list)?)
+            }
             Some(list) => {
                 for name in list.split(',').filter(|name| !name.is_empty()) {
-                    named.push(self.named_partition(name)?);
-                }
-                if named.is_empty() {
-                    named.push(self.named_partition(list)?);
+                    add(self.named_partition(name)?);
                 }
             }
-            None => {
-                named.push((self.site.default_partition()).ok_or_else(|| {
-                    Rejection::new(SlurmError::NoDefaultPartition, Cause::NoDefaultPartition)
-                })?)
-            }
         }
-        let mut open = Partitions::new();
-        for partition in named.iter().filter_map(|partition| self.open_alternative(partition)) {
-            if !open.iter().any(|listed| listed.name == partition.name) {
-                open.push(partition);
-            }
-        }
-        match named.first() {
-            Some(closed) if open.is_empty() => Err(Rejection::new(
+        match first_closed.filter(|_| open.is_empty()) {
+            Some(closed) => Err(Rejection::new(
                 SlurmError::PartitionNotAvailable,
                 Cause::PartitionState { partition: closed.name.clone(), state: closed.state },
             )),
-            _ => Ok(open),
+            None => Ok(open),
         }
     }
 
@@ -98,9 +93,11 @@ impl<'a> Model<'a> {
         if up {
             self.check_total_size(job.counts, partition)?;
         }
-        let outside = job.required.difference(&partition.nodes);
-        if !outside.is_empty() {
-            let cause = Cause::NodesOutsidePartition { partition: name(), nodes: outside };
+        if !job.required.is_subset(&partition.nodes) {
+            let cause = Cause::NodesOutsidePartition {
+                partition: name(),
+                nodes: job.required.difference(&partition.nodes),
+            };
             return Err(Rejection::new(SlurmError::NodesNotInPartition, cause));
         }
         if up {
@@ -120,7 +117,7 @@ impl<'a> Model<'a> {
 
     fn check_total_size(&self, counts: &Counts, partition: &Partition) -> Result<(), Rejection> {
         let nodes = partition.nodes.len();
-        let all = self.classes(partition).map(|(class, count)| u64::from(class.cpus) * count).sum::<u64>();
+        let all = self.inventory(partition).total_cpus;
         let total =
             partition.max_cpus_per_node.map_or(all, |each| all.min(u64::from(each) * u64::from(nodes)));
         if let Some(asked) = counts.min_cpus.map(u64::from).filter(|&asked| asked > total) {
@@ -133,6 +130,10 @@ impl<'a> Model<'a> {
         }
         Ok(())
     }
+}
+
+pub(super) fn no_default_partition() -> Rejection {
+    Rejection::new(SlurmError::NoDefaultPartition, Cause::NoDefaultPartition)
 }
 
 /// A user whose groups are not known is let in; the outcome says that this was not checked.

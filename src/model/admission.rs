@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::access::{Applicant, Partitions};
+use super::access::{Applicant, Partitions, no_default_partition};
 use super::fields::check_batch_features;
 use super::gres::{Checker, Counts};
 use super::limits::{Amounts, Standing, WallTime};
 use super::shape::Shape;
 use super::{Cause, FieldFault, GresFault, Model, Rejection, Unchecked};
 use crate::job::{JobDesc, Memory, Sharing, TimeLimit, User};
-use crate::site::{EnforcePartLimits, HeldGres, License, NodeClass, Partition};
+use crate::site::{EnforcePartLimits, HeldGres, License, Partition};
 use crate::slurm::feature::Constraint;
 use crate::slurm::{NodeSet, SlurmError, array, dependency};
 
@@ -50,9 +50,7 @@ impl<'a> Model<'a> {
         let (required, unlisted) = self.required_nodes(required, &counts);
 
         let mut partitions = self.listed_partitions(desc)?;
-        let first = *partitions
-            .first()
-            .ok_or_else(|| Rejection::new(SlurmError::NoDefaultPartition, Cause::NoDefaultPartition))?;
+        let first = *partitions.first().ok_or_else(no_default_partition)?;
         let mut standing = (self.limits.standing(desc, user, first, &partitions))
             .map_err(|denial| Rejection::new(denial.error, denial.cause))?;
         unchecked.append(&mut standing.unchecked);
@@ -291,9 +289,7 @@ impl<'a> Model<'a> {
         let memory_mib = match (per_gpu.fold(0, u64::saturating_add), shape.size.memory) {
             (per_gpu @ 1.., _) if shape.desc.pn_min_memory.is_none() => per_gpu,
             (_, Memory::PerCpu(each)) => each.saturating_mul(cpus),
-            (_, Memory::PerNode(0)) => {
-                self.first_node(partition).map_or(0, NodeClass::usable_memory).saturating_mul(nodes)
-            }
+            (_, Memory::PerNode(0)) => self.memory_of_first_node(partition).saturating_mul(nodes),
             (_, Memory::PerNode(each)) => each.saturating_mul(nodes),
         };
         let amounts = Amounts { cpus, memory_mib, nodes, billing: 0, gres, licenses };

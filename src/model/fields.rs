@@ -1,9 +1,10 @@
 //! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
 
+use super::gres::tres_lists;
 use super::{Cause, FieldFault, Model, Outcome, Rejection, Verdict};
 use crate::job::{JobDesc, User};
 use crate::slurm::feature::Constraint;
-use crate::slurm::{Release, SlurmError};
+use crate::slurm::{Release, SlurmError, tres};
 
 /// A nice value of 0, as it is sent.
 const NICE_ZERO: u64 = 1 << 31;
@@ -35,23 +36,12 @@ impl Model<'_> {
         } else {
             ("gres:", &[])
         };
-        let lists = [
-            &desc.tres_per_job,
-            &desc.tres_per_node,
-            &desc.tres_per_socket,
-            &desc.tres_per_task,
-            &desc.cpus_per_tres,
-            &desc.mem_per_tres,
-        ];
-        let mut entries = lists.into_iter().flatten().flat_map(|list| list.split(','));
-        let known = |entry: &str| {
-            entry.is_empty()
-                || entry.starts_with(prefix)
-                || others.iter().any(|other| entry.starts_with(other))
-        };
-        entries
-            .find(|entry| !known(entry))
-            .map_or(Ok(()), |entry| Err(FieldFault::TresPrefix { entry: entry.to_owned(), prefix }))
+        let known =
+            |entry: &str| entry.starts_with(prefix) || others.iter().any(|other| entry.starts_with(other));
+        match tres_lists(desc).find_map(|(_, list)| tres::entries(list).find(|entry| !known(entry))) {
+            Some(entry) => Err(FieldFault::TresPrefix { entry: entry.to_owned(), prefix }),
+            None => Ok(()),
+        }
     }
 }
 

@@ -3,7 +3,67 @@
 use super::{GresFault, Model};
 use crate::job::JobDesc;
 use crate::slurm::number::narrow;
-use crate::slurm::tres;
+use crate::slurm::tres::{self, Tres};
+
+/// One entry of a job's GRES lists, such as `gpu:a100:2` of `--gpus-per-node`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct GresEntry<'j> {
+    pub name: &'j str,
+    pub kind: Option<&'j str>,
+    pub amount: GresAmount,
+    /// Never zero.
+    pub value: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GresAmount {
+    Count(Per),
+    /// `--cpus-per-gpu`.
+    CpusEach,
+    /// `--mem-per-gpu`, in MiB.
+    MemoryEach,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Per {
+    Job,
+    Node,
+    Socket,
+    Task,
+}
+
+/// A job's TRES lists, in the order in which Slurm reads them.
+pub(super) fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &str)> {
+    (0..6).filter_map(|turn| {
+        let (amount, list) = match turn {
+            0 => (GresAmount::CpusEach, &job.cpus_per_tres),
+            1 => (GresAmount::Count(Per::Job), &job.tres_per_job),
+            2 => (GresAmount::Count(Per::Node), &job.tres_per_node),
+            3 => (GresAmount::Count(Per::Socket), &job.tres_per_socket),
+            4 => (GresAmount::Count(Per::Task), &job.tres_per_task),
+            _ => (GresAmount::MemoryEach, &job.mem_per_tres),
+        };
+        Some((amount, list.as_deref()?))
+    })
+}
+
+/// All that a job says of GRES, whether or not the site has them.
+pub fn gres_entries(job: &JobDesc) -> impl Iterator<Item = Result<GresEntry<'_>, tres::Malformed<'_>>> {
+    tres_lists(job).flat_map(|(amount, list)| entries_of(amount, list))
+}
+
+fn entries_of(
+    amount: GresAmount,
+    list: &str,
+) -> impl Iterator<Item = Result<GresEntry<'_>, tres::Malformed<'_>>> {
+    tres::parse(list).filter_map(move |entry| match entry {
+        Ok(Tres { class: "gres", name, kind, count: value @ 1.. }) => {
+            Some(Ok(GresEntry { name, kind, amount, value }))
+        }
+        Ok(_) => None,
+        Err(malformed) => Some(Err(malformed)),
+    })
+}
 
 /// What a job asks of one GRES and type. Zero is unset.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -32,6 +92,25 @@ impl GresAsk<'_> {
 
     fn has_count(&self) -> bool {
         self.per_job | self.per_node | self.per_socket | self.per_task != 0
+    }
+
+    fn set(&mut self, amount: GresAmount, value: u64) {
+        *match amount {
+            GresAmount::Count(Per::Job) => &mut self.per_job,
+            GresAmount::Count(Per::Node) => &mut self.per_node,
+            GresAmount::Count(Per::Socket) => &mut self.per_socket,
+            GresAmount::Count(Per::Task) => &mut self.per_task,
+            GresAmount::CpusEach => &mut self.cpus_each,
+            GresAmount::MemoryEach => &mut self.memory_each,
+        } = value;
+    }
+
+    /// The units that so many tasks use, where the job ties the two together.
+    pub fn units_for_tasks(&self, tasks: u32) -> Option<u64> {
+        match self.per_task {
+            0 => u64::from(tasks).checked_div(self.tasks_each),
+            each => Some(each.saturating_mul(tasks.into())),
+        }
     }
 
     /// How many that makes for a job of this size.
@@ -112,7 +191,7 @@ impl Model<'_> {
         checker: Checker,
     ) -> Result<GresAsks<'j>, GresFault> {
         let per_task_lost = checker == Checker::Controller { per_task_lost: true };
-        let mut asks = self.read_gres(job, if per_task_lost { &None } else { &job.tres_per_task })?;
+        let mut asks = self.read_gres(job, per_task_lost)?;
         let beyond_nodes = |ask: &GresAsk| {
             ask.per_job | ask.per_socket | ask.per_task | ask.cpus_each | ask.memory_each != 0
         };
@@ -161,38 +240,24 @@ impl Model<'_> {
         Ok(asks)
     }
 
-    fn read_gres<'j>(
-        &self,
-        job: &'j JobDesc,
-        per_task: &'j Option<String>,
-    ) -> Result<GresAsks<'j>, GresFault> {
-        type Field<'j> = for<'a> fn(&'a mut GresAsk<'j>) -> &'a mut u64;
-        let lists: [(&'j Option<String>, Field<'j>); 6] = [
-            (&job.cpus_per_tres, |ask| &mut ask.cpus_each),
-            (&job.tres_per_job, |ask| &mut ask.per_job),
-            (&job.tres_per_node, |ask| &mut ask.per_node),
-            (&job.tres_per_socket, |ask| &mut ask.per_socket),
-            (per_task, |ask| &mut ask.per_task),
-            (&job.mem_per_tres, |ask| &mut ask.memory_each),
-        ];
+    fn read_gres<'j>(&self, job: &'j JobDesc, per_task_lost: bool) -> Result<GresAsks<'j>, GresFault> {
         let mut asks = GresAsks::new();
-        for (list, field) in lists {
-            for entry in list.iter().flat_map(|list| tres::parse(list)) {
-                let entry = entry.map_err(|bad| GresFault::Malformed { text: bad.0.to_owned() })?;
-                if entry.class != "gres" || entry.count == 0 {
-                    continue;
+        for (amount, list) in tres_lists(job) {
+            if per_task_lost && amount == GresAmount::Count(Per::Task) {
+                continue;
+            }
+            for entry in entries_of(amount, list) {
+                let GresEntry { name, kind, value, .. } =
+                    entry.map_err(|bad| GresFault::Malformed { text: bad.0.to_owned() })?;
+                if !self.site.config.gres_types.iter().any(|known| known == name) {
+                    return Err(GresFault::UnknownName { name: name.to_owned() });
                 }
-                if !self.site.config.gres_types.iter().any(|known| known == entry.name) {
-                    return Err(GresFault::UnknownName { name: entry.name.to_owned() });
-                }
-                match asks.iter_mut().find(|ask| (ask.name, ask.kind) == (entry.name, entry.kind)) {
-                    Some(ask) => *field(ask) = entry.count,
-                    None => {
-                        let mut ask = GresAsk { name: entry.name, kind: entry.kind, ..GresAsk::default() };
-                        *field(&mut ask) = entry.count;
-                        asks.push(ask);
-                    }
-                }
+                let at =
+                    asks.iter().position(|ask| (ask.name, ask.kind) == (name, kind)).unwrap_or_else(|| {
+                        asks.push(GresAsk { name, kind, ..GresAsk::default() });
+                        asks.len() - 1
+                    });
+                asks[at].set(amount, value);
             }
         }
         Ok(asks)

@@ -3,7 +3,7 @@
 use super::gres::Counts;
 use super::{Cause, Model};
 use crate::job::Memory;
-use crate::site::{NodeClass, OverSubscribe, Partition};
+use crate::site::{OverSubscribe, Partition};
 use crate::slurm::number::narrow;
 
 /// The part of a job that a partition's memory limit can change.
@@ -26,9 +26,7 @@ impl Model<'_> {
     ) -> Result<Size, Cause> {
         let Some(limit) = self.max_memory(partition) else { return Ok(size) };
         let request = match size.memory {
-            Memory::PerNode(0) => {
-                Memory::PerNode(self.first_node(partition).map_or(0, NodeClass::usable_memory))
-            }
+            Memory::PerNode(0) => Memory::PerNode(self.memory_of_first_node(partition)),
             request => request,
         };
         let cpus = || self.estimate_cpus_per_node(partition, size, counts, exclusive);
@@ -90,12 +88,13 @@ impl Model<'_> {
         exclusive: bool,
     ) -> u64 {
         if exclusive || partition.over_subscribe == OverSubscribe::Exclusive {
-            let cpus = if self.release.exclusive_estimate_is_first_node {
-                self.first_node(partition).map(|class| class.cpus)
+            let inventory = self.inventory(partition);
+            let first = inventory.first_node.map_or(0, |class| class.cpus);
+            return u64::from(if self.release.exclusive_estimate_is_first_node {
+                first
             } else {
-                self.classes(partition).map(|(class, _)| class.cpus).max()
-            };
-            return cpus.unwrap_or(0).into();
+                inventory.most_cpus
+            });
         }
         let spread =
             counts.tasks.zip(counts.max_nodes).map_or(1, |(tasks, nodes)| tasks.div_ceil(nodes.max(1)));

@@ -6,7 +6,7 @@
 //! | each partition's limits are applied, and memory may resize the job | `route`, with `memory` |
 //! | some partition must be able to hold it; later, one must start it | `trial`; `schedule`, with `queue` |
 //! | jobs that are ahead in the queue have their turn | `queue` |
-//! | nodes are found and tasks laid out | `fit` |
+//! | nodes are found and tasks laid out | `select`, with `inventory` |
 //! | the allocation is billed and put to the accounting limits | `billing`, `limits` |
 
 mod access;
@@ -14,8 +14,8 @@ mod admission;
 mod billing;
 mod cause;
 mod fields;
-mod fit;
 mod gres;
+mod inventory;
 pub mod limits;
 mod memory;
 mod names;
@@ -23,6 +23,7 @@ mod outcome;
 mod queue;
 mod route;
 mod schedule;
+mod select;
 mod settings;
 mod shape;
 mod trial;
@@ -34,13 +35,14 @@ use std::sync::OnceLock;
 
 use admission::Job;
 pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall};
+pub use gres::{GresAmount, GresEntry, Per, gres_entries};
+use inventory::Inventory;
 use limits::Limits;
 use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
 use queue::Queue;
 use route::Pending;
 use schedule::Conditions;
-use trial::Trial;
 pub use unseen::may_unblock;
 use vacancy::Vacancy;
 
@@ -63,6 +65,8 @@ pub struct Model<'a> {
     pub site: &'a Site,
     pub release: &'static Release,
     pub limits: Limits<'a>,
+    /// For each of the site's partitions.
+    inventories: Vec<OnceLock<Inventory<'a>>>,
     vacancy: OnceLock<Vacancy>,
     queue: OnceLock<Queue<'a>>,
     no_nodes: NodeSet,
@@ -74,6 +78,7 @@ impl<'a> Model<'a> {
             site,
             release,
             limits: Limits::new(site, release),
+            inventories: site.partitions.iter().map(|_| OnceLock::new()).collect(),
             vacancy: OnceLock::new(),
             queue: OnceLock::new(),
             no_nodes: NodeSet::default(),
@@ -84,15 +89,24 @@ impl<'a> Model<'a> {
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
         let conditions = self.conditions(desc, occupancy);
         let mut unchecked = Unchecked::new();
-        let judged = self.admit(desc, user, conditions.loaded, &mut unchecked).and_then(|job| {
-            let trial = self.try_at_submission(&job)?;
-            self.note_unmodelled(&job, conditions, &mut unchecked);
-            self.note_queue(&job, conditions, &mut unchecked);
-            Ok(self.run(&job, trial, conditions))
-        });
-        let (verdict, cause) =
-            judged.unwrap_or_else(|rejection| (Verdict::Refused(rejection.refusal), Some(*rejection.cause)));
+        let (verdict, cause) = (self.follow(desc, user, conditions, &mut unchecked))
+            .unwrap_or_else(|rejection| (Verdict::Refused(rejection.refusal), Some(*rejection.cause)));
         Outcome { verdict, cause, unchecked }
+    }
+
+    /// From submission to the start, or to whatever stops the job.
+    fn follow(
+        &self,
+        desc: &JobDesc,
+        user: &User,
+        now: Conditions,
+        unchecked: &mut Unchecked,
+    ) -> Result<(Verdict, Option<Cause>), Rejection> {
+        let job = self.admit(desc, user, now.loaded, unchecked)?;
+        let started = self.try_at_submission(&job, now)?;
+        self.note_unmodelled(&job, now, unchecked);
+        self.note_queue(&job, now, unchecked);
+        Ok(self.run(&job, started, now))
     }
 
     /// How each class of a partition's nodes measures up to a job, whether or not the job gets that far.
@@ -112,7 +126,7 @@ impl<'a> Model<'a> {
             .size_under_limit(partition, shape.size, &shape.counts, shape.is_exclusive())
             .unwrap_or(shape.size);
         let conditions = self.conditions(desc, occupancy);
-        fit::Demand::new(self, &shape, partition, size, constraint.as_ref())
+        select::Demand::new(self, &shape, partition, size, constraint.as_ref())
             .survey(self.vacancy(conditions.loaded), conditions.unavailable)
     }
 
@@ -134,10 +148,9 @@ impl<'a> Model<'a> {
     }
 
     /// What becomes of an accepted job.
-    fn run(&self, job: &Job, trial: Option<Trial>, now: Conditions) -> (Verdict, Option<Cause>) {
+    fn run(&self, job: &Job, started: Option<Allocation>, now: Conditions) -> (Verdict, Option<Cause>) {
         let idle = Conditions { loaded: false, unavailable: &self.no_nodes, vacancy: None };
-        let tried = trial.and_then(|trial| self.start_as_tried(&trial, now));
-        let (held_up, allocation) = match tried.map_or_else(|| self.start(job, now), Ok) {
+        let (held_up, allocation) = match started.map_or_else(|| self.start(job, now), Ok) {
             Ok(allocation) => (self.own_delay(job, now), allocation),
             Err(Pending { reason, cause }) if !now.loaded && now.unavailable.is_empty() => {
                 return (Verdict::Blocked(reason), Some(cause));
@@ -181,13 +194,9 @@ impl<'a> Model<'a> {
             (job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()), unseen::GROUPS),
             (any(|partition| partition.alloc_nodes.is_some()), unseen::HOST),
             (desc.dependency.is_some(), "the jobs that `--dependency` names"),
-            (
-                desc.flags.spread_job && self.release.spread_job_has_own_search,
-                "the nodes that `--spread-job` picks",
-            ),
             (desc.deadline.is_some(), "`--deadline`"),
             (desc.begin.is_some() && !now.loaded, "`--begin`"),
         ];
-        unchecked.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, phrase)| phrase.into()));
+        notes.iter().filter(|(applies, _)| *applies).for_each(|&(_, phrase)| unchecked.push(phrase.into()));
     }
 }

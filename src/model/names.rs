@@ -46,6 +46,9 @@ impl Model<'_> {
         unchecked: &mut Unchecked,
     ) -> Result<Vec<License>, Rejection> {
         let reject = |cause| Rejection::new(SlurmError::InvalidLicenses, cause);
+        if desc.licenses.is_none() && desc.tres_per_task.is_none() {
+            return Ok(Vec::new());
+        }
         if desc.licenses.as_deref().is_some_and(|list| list.contains('|')) {
             unchecked.push("a choice of licences".into());
             return Ok(Vec::new());
@@ -103,7 +106,7 @@ pub(super) fn asked_licenses(desc: &JobDesc, tasks: u32) -> Result<Vec<License>,
         let (name, count) = entry.split_once([':', '=']).unwrap_or((entry, "1"));
         add(name, count.parse().map_err(|_| Cause::UnknownLicense { name: entry.to_owned() })?);
     }
-    for entry in desc.tres_per_task.iter().flat_map(|list| tres::parse(list)).flatten() {
+    for entry in tres::parse(desc.tres_per_task.as_deref().unwrap_or_default()).flatten() {
         if entry.class == "license" {
             add(entry.name, entry.count.saturating_mul(tasks.into()));
         }

@@ -2,9 +2,9 @@
 
 use super::access::{Applicant, check_group};
 use super::admission::Job;
-use super::fit::{Demand, Miss, NodeRange};
-use super::limits::{Terms, Usage};
+use super::limits::{Breach, Terms, Usage};
 use super::memory::Size;
+use super::select::{Demand, Misfit, NodeRange};
 use super::{Cause, Model, Reason};
 use crate::site::{Partition, PartitionState};
 use crate::slurm::{NodeSet, SlurmError};
@@ -16,10 +16,15 @@ pub(super) struct Pending {
     pub cause: Cause,
 }
 
+impl From<Box<Breach>> for Pending {
+    fn from(breach: Box<Breach>) -> Self {
+        Self { reason: breach.reason(), cause: breach.into() }
+    }
+}
+
 impl Reason {
     pub const BAD_CONSTRAINTS: Self = Self("BadConstraints");
     pub const MEMORY_LIMIT: Self = Self("MaxMemPerLimit");
-
     pub const NODE_LIMIT: Self = Self("PartitionNodeLimit");
     pub const PARTITION_CONFIG: Self = Self("PartitionConfig");
     pub const PARTITION_DOWN: Self = Self("PartitionDown");
@@ -35,7 +40,7 @@ pub(super) enum Obstacle {
     /// The partition will not have it, which refuses the job where limits are enforced.
     Barred(Pending),
     /// The partition's nodes cannot hold it.
-    Nodes(Miss),
+    Nodes(Misfit),
 }
 
 /// One partition and QOS under which the job could run.
@@ -86,7 +91,7 @@ impl Model<'_> {
             return Err(Pending { reason: Reason::PARTITION_DOWN, cause });
         }
 
-        let size = Size { memory: self.memory_request(shape.desc, partition), ..shape.size };
+        let size = Size { memory: self.memory_request(shape.desc.pn_min_memory, partition), ..shape.size };
         self.size_under_limit(partition, size, &shape.counts, shape.is_exclusive())
             .map_err(|cause| Pending { reason: Reason::MEMORY_LIMIT, cause })
     }
@@ -95,8 +100,7 @@ impl Model<'_> {
     pub(super) fn check_standing(&self, route: Route, usage: Option<&Usage>) -> Result<(), Obstacle> {
         let Route { job, partition, terms } = route;
         let barred = |reason| move |cause| Obstacle::Barred(Pending { reason, cause });
-        (terms.check_queued(job.time, usage))
-            .map_err(|breach| Obstacle::Limit(Pending { reason: breach.reason(), cause: breach.into() }))?;
+        (terms.check_queued(job.time, usage)).map_err(|breach| Obstacle::Limit(breach.into()))?;
         terms.admit_qos().map_err(barred(Reason::QOS_DENIED))?;
         let silent = self.release.barred_account_has_no_reason;
         terms.admit_account().map_err(barred(if silent {
@@ -114,14 +118,14 @@ impl Model<'_> {
         let min = shape.min_nodes().max(if waived.partition_min_nodes { 0 } else { partition.min_nodes });
         let limit =
             partition.max_nodes.filter(|_| !waived.partition_max_nodes || shape.counts.max_nodes.is_none());
-        let mut max = [shape.counts.max_nodes, limit].into_iter().flatten().min().unwrap_or(u32::MAX);
+        let mut max = shape.counts.max_nodes.unwrap_or(u32::MAX).min(limit.unwrap_or(u32::MAX));
         if shape.counts.max_nodes.is_some_and(|most| shape.required.len() > most) {
-            return Err(Obstacle::Nodes(Miss::Never));
+            return Err(Obstacle::Nodes(Misfit::Never));
         }
         if let Some(cap) = terms.node_cap() {
             if cap.nodes() < min {
                 let breach = cap.breach(min);
-                return Err(Obstacle::Limit(Pending { reason: breach.reason(), cause: breach.into() }));
+                return Err(Obstacle::Limit(breach.into()));
             }
             max = max.min(cap.nodes());
         }

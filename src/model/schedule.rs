@@ -1,12 +1,11 @@
 //! The scheduler's attempt to start an accepted job, partition by partition.
 
 use super::admission::{Job, max_time};
-use super::fit::{Demand, Miss, Placement, Stage};
 use super::limits::{Amounts, Usage};
 use super::memory::Size;
 use super::route::{Obstacle, Pending, Route};
-use super::vacancy::Vacancy;
-use super::vacancy::add_gres;
+use super::select::{Demand, Misfit, Placement, Stage};
+use super::vacancy::{Vacancy, add_gres};
 use super::{Allocation, Cause, Model, Reason, Share};
 use crate::site::HeldGres;
 use crate::slurm::NodeSet;
@@ -20,6 +19,26 @@ pub(super) struct Conditions<'c> {
     pub unavailable: &'c NodeSet,
     /// What is in use, for a job that does not see it as others do.
     pub vacancy: Option<&'c Vacancy>,
+}
+
+impl Route<'_> {
+    /// What squeue shows for an obstacle that the scheduler meets.
+    fn pending(self, obstacle: Obstacle) -> Pending {
+        let misfit = match obstacle {
+            Obstacle::Limit(pending) | Obstacle::Barred(pending) => return pending,
+            Obstacle::Nodes(misfit) => misfit,
+        };
+        let partition = self.partition.name.clone();
+        let (reason, cause) = match misfit {
+            Misfit::Layout => (Reason::RESOURCES, Cause::NoLayout { partition }),
+            Misfit::Cores => (Reason("JobHeldAdmin"), Cause::NoLayout { partition }),
+            Misfit::AtStart => (Reason::RESOURCES, Cause::NoFit { partition }),
+            // With other partitions to try, the scheduler does not give up on the job.
+            Misfit::Never if self.job.partitions.len() > 1 => (Reason::RESOURCES, Cause::NoFit { partition }),
+            Misfit::Never | Misfit::Definitions(_) => (Reason::BAD_CONSTRAINTS, Cause::NoFit { partition }),
+        };
+        Pending { reason, cause }
+    }
 }
 
 impl Model<'_> {
@@ -82,45 +101,24 @@ impl Model<'_> {
         let Route { job, partition, terms } = route;
         let usage = self.limits.usage().filter(|_| conditions.loaded);
         let demand = Demand::new(self, &job.shape, partition, size, constraint);
-        let pending = |obstacle| match obstacle {
-            Obstacle::Limit(pending) | Obstacle::Barred(pending) => pending,
-            Obstacle::Nodes(miss) => {
-                let partition = partition.name.clone();
-                match miss {
-                    Miss::Layout => {
-                        Pending { reason: Reason::RESOURCES, cause: Cause::NoLayout { partition } }
-                    }
-                    Miss::Cores => {
-                        Pending { reason: Reason("JobHeldAdmin"), cause: Cause::NoLayout { partition } }
-                    }
-                    Miss::AtStart => Pending { reason: Reason::RESOURCES, cause: Cause::NoFit { partition } },
-                    // With other partitions to try, the scheduler does not give up on the job.
-                    Miss::Never if job.partitions.len() > 1 => {
-                        Pending { reason: Reason::RESOURCES, cause: Cause::NoFit { partition } }
-                    }
-                    Miss::Never | Miss::Definitions(_) => {
-                        Pending { reason: Reason::BAD_CONSTRAINTS, cause: Cause::NoFit { partition } }
-                    }
-                }
-            }
-        };
+        let pending = |obstacle| route.pending(obstacle);
         self.check_standing(route, usage).map_err(pending)?;
-        demand.check_definitions().map_err(|miss| pending(Obstacle::Nodes(miss)))?;
+        demand.check_definitions().map_err(|misfit| pending(Obstacle::Nodes(misfit)))?;
         let range = self.node_range(route).map_err(pending)?;
         self.leave_exclusive(route, &demand);
         let stage = Stage::Start {
             vacancy: conditions.vacancy.or_else(|| self.vacancy(conditions.loaded)),
             unavailable: conditions.unavailable,
         };
-        let placement = demand.place(range, stage).map_err(|miss| {
+        let placement = demand.start(range, stage).map_err(|misfit| {
             // Limits are tested even when no nodes were found, and their reason is the one shown.
             let gres = job.shape.gres_totals(range.wanted);
             let mut shape = job.shape.clone();
             (shape.size, shape.counts.min_nodes) = (size, Some(range.wanted));
             let amounts = self.requested(&shape, partition, &gres, &job.licenses);
             match terms.check_start(&amounts, &NodeSet::default(), job.time, usage) {
-                Ok(()) => pending(Obstacle::Nodes(miss)),
-                Err(breach) => Pending { reason: breach.reason(), cause: breach.into() },
+                Ok(()) => pending(Obstacle::Nodes(misfit)),
+                Err(breach) => breach.into(),
             }
         })?;
         self.grant(route, &demand, placement, usage)
@@ -154,8 +152,7 @@ impl Model<'_> {
                 &picked,
                 job.time,
                 usage,
-            ))
-            .map_err(|breach| Pending { reason: breach.reason(), cause: breach.into() })?;
+            ))?;
         }
         let allowed = |&limit: &_| limit <= max_time(partition) || terms.waived().partition_time_limit;
         Ok(Allocation {
@@ -176,7 +173,7 @@ impl Model<'_> {
             tasks,
             cpus_per_task: demand.size.cpus_per_task,
             pn_min_cpus: demand.size.pn_min_cpus,
-            memory: Some(demand.size.memory).filter(|_| !demand.memory_follows_gpus()),
+            memory: Some(demand.size.memory).filter(|_| !demand.memory_follows_gpus),
             resized_for_memory: demand.resized_for_memory,
             whole_nodes: demand.whole_nodes,
             shares,
@@ -186,18 +183,17 @@ impl Model<'_> {
     /// Every consumable GRES of a job's nodes: limits count them even where select/linear allocates none.
     fn all_gres(&self, shares: &[Share]) -> Vec<HeldGres> {
         let mut all = Vec::new();
-        for (share, class) in shares.iter().filter_map(|share| Some((share, self.class(share.class)?))) {
-            let unallocated = class.gres.iter().filter(|gres| self.is_linear() && !gres.no_consume);
-            let devices = unallocated.flat_map(|gres| {
-                gres.devices.iter().map(|devices| HeldGres {
-                    name: gres.name.clone(),
-                    kind: devices.kind.clone(),
-                    count: devices.count,
-                })
-            });
-            devices
-                .chain(share.gres.iter().cloned())
-                .for_each(|held| add_gres(&mut all, &held, share.nodes.len().into()));
+        for share in shares {
+            let mut add = |name, kind, count: u64| {
+                add_gres(&mut all, name, kind, count.saturating_mul(share.nodes.len().into()));
+            };
+            let present = self.site.nodes.classes.get(share.class).into_iter().flat_map(|class| &class.gres);
+            for gres in present.filter(|gres| self.is_linear() && !gres.no_consume) {
+                gres.devices
+                    .iter()
+                    .for_each(|devices| add(&gres.name, devices.kind.as_deref(), devices.count));
+            }
+            share.gres.iter().for_each(|held| add(&held.name, held.kind.as_deref(), held.count));
         }
         all
     }

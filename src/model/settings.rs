@@ -4,7 +4,7 @@ use super::Model;
 use crate::job::Memory;
 use crate::site::{NodeClass, Partition, Selector, Unit};
 
-impl<'a> Model<'a> {
+impl Model<'_> {
     /// MaxMemPerCPU or MaxMemPerNode.
     pub fn max_memory(&self, partition: &Partition) -> Option<Memory> {
         partition.max_memory.or(self.site.config.max_memory)
@@ -13,6 +13,14 @@ impl<'a> Model<'a> {
     /// DefMemPerCPU or DefMemPerNode.
     pub fn default_memory(&self, partition: &Partition) -> Option<Memory> {
         partition.default_memory.or(self.site.config.default_memory)
+    }
+
+    /// A job's own memory request, or else the default. None at all means the whole node, as `--mem=0` does.
+    pub fn memory_request(&self, asked: Option<Memory>, partition: &Partition) -> Memory {
+        match asked.or(self.default_memory(partition)) {
+            None | Some(Memory::PerCpu(0)) => Memory::PerNode(0),
+            Some(memory) => memory,
+        }
     }
 
     pub fn default_cpus_per_gpu(&self, partition: &Partition) -> Option<u32> {
@@ -59,20 +67,8 @@ impl<'a> Model<'a> {
         }
     }
 
-    pub(super) fn class(&self, id: usize) -> Option<&'a NodeClass> {
-        self.site.nodes.classes.get(id)
-    }
-
-    /// Each class of the partition, with how many of its nodes are in it.
-    pub(super) fn classes(&self, partition: &Partition) -> impl Iterator<Item = (&'a NodeClass, u64)> {
-        partition
-            .members
-            .iter()
-            .filter_map(|member| Some((self.class(member.class)?, member.nodes.len().into())))
-    }
-
-    /// The node whose size Slurm takes for that of all the partition's nodes.
-    pub(super) fn first_node(&self, partition: &Partition) -> Option<&'a NodeClass> {
-        self.class(partition.members.iter().min_by_key(|member| member.nodes.first())?.class)
+    /// The usable memory of the partition's first node, which Slurm takes `--mem=0` to mean before it has picked any.
+    pub(super) fn memory_of_first_node(&self, partition: &Partition) -> u64 {
+        self.inventory(partition).first_node.map_or(0, NodeClass::usable_memory)
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::Model;
 use super::gres::{Counts, GresAsks};
 use super::memory::Size;
-use crate::job::{CoreSpec, JobDesc, Memory, Sharing};
+use crate::job::{CoreSpec, JobDesc, Sharing};
 use crate::site::Partition;
 use crate::slurm::NodeSet;
 
@@ -69,18 +69,10 @@ impl Model<'_> {
         }
     }
 
-    /// The job's own memory request, or the default, where none at all means the whole node.
-    pub(super) fn memory_request(&self, desc: &JobDesc, partition: &Partition) -> Memory {
-        match desc.pn_min_memory.or(self.default_memory(partition)) {
-            None | Some(Memory::PerCpu(0)) => Memory::PerNode(0),
-            Some(memory) => memory,
-        }
-    }
-
     /// The size as sent, which is what the first trial of the memory limit sees.
     pub(super) fn size_as_sent(&self, desc: &JobDesc, counts: &Counts, partition: &Partition) -> Size {
         Size {
-            memory: self.memory_request(desc, partition),
+            memory: self.memory_request(desc.pn_min_memory, partition),
             cpus_per_task: counts.cpus_per_task.unwrap_or(1).max(1),
             pn_min_cpus: desc.pn_min_cpus.unwrap_or(1).max(1),
             min_cpus: counts.min_cpus.or(counts.min_nodes).unwrap_or(1),

@@ -1,36 +1,35 @@
 //! The trial of a job's partitions at submission, which can still refuse it.
 
 use super::admission::Job;
-use super::fit::Choice;
-use super::fit::Demand;
 use super::memory::Size;
 use super::route::{Obstacle, Pending, Route};
 use super::schedule::Conditions;
+use super::select::Demand;
 use super::{Allocation, Cause, Model, Reason, Refusal, Rejection};
 use crate::site::EnforcePartLimits;
 use crate::slurm::SlurmError;
 
-/// The nodes that a trial found.
-pub(super) struct Trial<'j> {
-    route: Route<'j>,
-    demand: Demand<'j>,
-    choice: Choice<'j>,
-}
-
 impl Model<'_> {
     /// Submission asks only whether some partition could ever hold the job, and stops short of laying it out.
-    /// Returns what it found in the job's first partition, where the start looks first too.
-    pub(super) fn try_at_submission<'j>(&'j self, job: &'j Job<'j>) -> Result<Option<Trial<'j>>, Rejection> {
+    /// Returns the job's allocation where the trial has all but worked it out, which spares the start a search.
+    pub(super) fn try_at_submission<'j>(
+        &self,
+        job: &'j Job<'j>,
+        now: Conditions,
+    ) -> Result<Option<Allocation>, Rejection> {
         let mode = self.site.config.enforce_part_limits;
         let barred = |pending: Pending| Rejection::new(SlurmError::PartitionConfigUnavailable, pending.cause);
         let (mut rejection, mut accepted, mut last_is_down) = (None, false, false);
         // A partition whose limits the job breaks is tried with the size from the one before.
         let mut size = job.shape.size;
         let down_excuses = job.partitions.len() > 1 || self.release.down_partition_accepts_anything;
-        let mut first = None;
+        let starts_as_tried =
+            !now.loaded && now.unavailable.is_empty() && !self.release.exclusive_trial_sticks;
+        let mut started = None;
         for (index, route) in job.routes().enumerate() {
             let limits = self.recheck(route);
-            let leads = index == 0 && limits.is_ok();
+            // The start looks first in the first partition too.
+            let leads = starts_as_tried && index == 0 && limits.is_ok();
             last_is_down = limits.as_ref().is_err_and(|pending| pending.reason == Reason::PARTITION_DOWN);
             match limits {
                 Ok(adjusted) => size = adjusted,
@@ -43,22 +42,18 @@ impl Model<'_> {
                 }
                 Err(_) => {}
             }
-            let tried = self.try_nodes(route, size).map(|trial| {
-                if leads {
-                    first = trial;
-                }
-            });
-            match tried {
+            match self.try_nodes(route, size, leads.then_some(&mut started)) {
                 Ok(()) | Err(Obstacle::Limit(_)) if mode == EnforcePartLimits::All => accepted = true,
-                Ok(()) | Err(Obstacle::Limit(_)) => return Ok(first),
+                Ok(()) | Err(Obstacle::Limit(_)) => return Ok(started),
                 Err(Obstacle::Barred(pending)) if mode == EnforcePartLimits::All => {
                     return Err(barred(pending));
                 }
                 Err(Obstacle::Barred(pending)) => {
                     rejection = Some(barred(pending)).filter(|_| mode == EnforcePartLimits::Any)
                 }
-                Err(Obstacle::Nodes(miss)) => {
-                    let refusal = Refusal { error: SlurmError::NodeConfigUnavailable, detail: miss.detail() };
+                Err(Obstacle::Nodes(misfit)) => {
+                    let refusal =
+                        Refusal { error: SlurmError::NodeConfigUnavailable, detail: misfit.detail() };
                     rejection = Some(Rejection {
                         refusal,
                         cause: Box::new(Cause::NoFit { partition: route.partition.name.clone() }),
@@ -66,7 +61,7 @@ impl Model<'_> {
                 }
             }
         }
-        rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(first), Err)
+        rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(started), Err)
     }
 
     /// Whether submission goes on to test the nodes of a partition whose limits the job breaks.
@@ -80,25 +75,28 @@ impl Model<'_> {
             && !(oversized && self.release.oversized_jobs_skip_node_test)
     }
 
-    fn try_nodes<'j>(&'j self, route: Route<'j>, size: Size) -> Result<Option<Trial<'j>>, Obstacle> {
+    /// Fills in `started`, if there is one and the start would select the same nodes.
+    fn try_nodes(
+        &self,
+        route: Route,
+        size: Size,
+        started: Option<&mut Option<Allocation>>,
+    ) -> Result<(), Obstacle> {
         self.check_standing(route, None)?;
         if route.job.shape.desc.flags.hold {
-            return Ok(None);
+            return Ok(());
         }
         let constraint = route.job.prefer.as_ref().or(route.job.constraint.as_ref());
         let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
         demand.check_definitions().map_err(Obstacle::Nodes)?;
         let range = self.node_range(route)?;
         self.leave_exclusive(route, &demand);
-        let choice = demand.fits(range).map_err(Obstacle::Nodes)?;
-        Ok(Some(Trial { route, demand, choice }))
-    }
-
-    /// Spares the start its own search where that would find the same nodes.
-    pub(super) fn start_as_tried(&self, trial: &Trial, now: Conditions) -> Option<Allocation> {
-        if now.loaded || !now.unavailable.is_empty() || self.release.exclusive_trial_sticks {
-            return None;
+        let selection = demand.test_at_submission(range).map_err(Obstacle::Nodes)?;
+        if let Some(started) = started
+            && let Some(placement) = demand.start_as_tested(&selection)
+        {
+            *started = self.grant(route, &demand, placement, None).ok();
         }
-        self.grant(trial.route, &trial.demand, trial.demand.place_as_tried(&trial.choice)?, None).ok()
+        Ok(())
     }
 }

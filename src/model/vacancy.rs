@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::fit::{PerSocket, spread};
-use crate::site::{Held, HeldGres, JobState, Load, NodeClass, Partition, QueuedJob, Site};
+use super::select::{PerSocket, deal_cores};
+use crate::site::{ClassId, Held, HeldGres, JobState, Load, NodeClass, Partition, QueuedJob, Site};
 use crate::slurm::{NodeId, NodeSet};
 
 /// What is in use on one node.
@@ -15,14 +15,14 @@ pub(super) struct InUse {
     pub memory: u64,
     pub gres: Vec<HeldGres>,
     /// CPUs held through each partition that has a MaxCPUsPerNode.
-    pub capped: Vec<(String, u32)>,
+    capped: Vec<(String, u32)>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Vacancy {
-    pub busy: NodeSet,
+    busy: NodeSet,
     /// For each class, its busy nodes by state, in node order.
-    pub by_class: Vec<Vec<(InUse, NodeSet)>>,
+    by_class: Vec<Vec<(InUse, NodeSet)>>,
 }
 
 impl InUse {
@@ -34,13 +34,19 @@ impl InUse {
         self.gres.iter().filter(move |held| held.name == name)
     }
 
+    /// The CPUs that count against this partition's MaxCPUsPerNode.
+    pub fn cpus_through(&self, partition: &Partition) -> u32 {
+        let own = self.capped.iter().filter(|(name, _)| *name == partition.name);
+        own.map(|&(_, cpus)| cpus).fold(0, u32::saturating_add)
+    }
+
     fn add(&mut self, class: &NodeClass, held: &Held, has_cpus: bool) {
         self.cores.resize(class.sockets as usize, 0);
         if has_cpus {
             let room: PerSocket<u32> =
                 self.cores.iter().map(|busy| class.cores_per_socket.saturating_sub(*busy)).collect();
             let taken = match held.cpu_ids.as_slice() {
-                [] => spread(held.cpus.div_ceil(class.cpus_per_core()), &room),
+                [] => deal_cores(held.cpus.div_ceil(class.cpus_per_core()), &room),
                 ids => cores_by_socket(class, ids, held.cpus),
             };
             for ((busy, taken), room) in self.cores.iter_mut().zip(taken).zip(room) {
@@ -48,16 +54,17 @@ impl InUse {
             }
         }
         self.memory = self.memory.saturating_add(held.memory);
-        held.gres.iter().for_each(|gres| add_gres(&mut self.gres, gres, 1));
+        held.gres
+            .iter()
+            .for_each(|gres| add_gres(&mut self.gres, &gres.name, gres.kind.as_deref(), gres.count));
     }
 }
 
-/// Adds `times` the amount to a list that has one entry for each name and type.
-pub(super) fn add_gres(list: &mut Vec<HeldGres>, gres: &HeldGres, times: u64) {
-    let count = gres.count.saturating_mul(times);
-    match list.iter_mut().find(|held| held.name == gres.name && held.kind == gres.kind) {
+/// Adds to a list that has one entry for each name and type.
+pub(super) fn add_gres(list: &mut Vec<HeldGres>, name: &str, kind: Option<&str>, count: u64) {
+    match list.iter_mut().find(|held| held.name == name && held.kind.as_deref() == kind) {
         Some(held) => held.count = held.count.saturating_add(count),
-        None => list.push(HeldGres { count, ..gres.clone() }),
+        None => list.push(HeldGres { name: name.into(), kind: kind.map(Into::into), count }),
     }
 }
 
@@ -76,6 +83,14 @@ fn cores_by_socket(class: &NodeClass, ids: &[Range<u32>], cpus: u32) -> PerSocke
 impl Vacancy {
     pub fn of(site: &Site, load: &Load) -> Self {
         Self::counting(site, load, |_, _| true)
+    }
+
+    /// Some nodes of a class, divided by what is in use on them, the idle ones first. A part may be empty.
+    pub fn states(&self, class: ClassId, nodes: NodeSet) -> impl Iterator<Item = (Option<&InUse>, NodeSet)> {
+        let idle = nodes.difference(&self.busy);
+        let busy = self.by_class.get(class).into_iter().flatten();
+        std::iter::once((None, idle))
+            .chain(busy.map(move |(used, those)| (Some(used), those.intersection(&nodes))))
     }
 
     /// For a partition that gives so many jobs the same CPUs. Only its own jobs count, and only on a

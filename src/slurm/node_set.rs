@@ -33,15 +33,29 @@ impl NodeSet {
     }
 
     pub fn contains(&self, node: NodeId) -> bool {
-        let at = self.0.partition_point(|range| range.end <= node);
-        self.0.get(at).is_some_and(|range| range.start <= node)
+        self.range_with(node).is_some()
     }
 
+    /// The longest range of the set that has this node.
+    pub fn range_with(&self, node: NodeId) -> Option<&Range<NodeId>> {
+        self.0.get(self.0.partition_point(|range| range.end <= node)).filter(|range| range.start <= node)
+    }
+
+    #[inline]
     pub fn union(&self, other: &Self) -> Self {
-        self.0.iter().chain(&other.0).cloned().collect()
+        if self.is_empty() && other.is_empty() {
+            Self::default()
+        } else {
+            self.0.iter().chain(&other.0).cloned().collect()
+        }
     }
 
+    #[inline]
     pub fn intersection(&self, other: &Self) -> Self {
+        if self.is_empty() || other.is_empty() { Self::default() } else { self.overlap(other) }
+    }
+
+    fn overlap(&self, other: &Self) -> Self {
         let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
         let clipped = |range: &Range<NodeId>| {
             let (start, end) = (range.start, range.end);
@@ -68,7 +82,7 @@ impl NodeSet {
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {
-        self.difference(other).is_empty()
+        self.0.iter().all(|own| other.range_with(own.start).is_some_and(|range| own.end <= range.end))
     }
 
     fn overlapping(&self, range: &Range<NodeId>) -> &[Range<NodeId>] {
@@ -101,7 +115,8 @@ impl FromIterator<NodeId> for NodeSet {
 
 impl From<Range<NodeId>> for NodeSet {
     fn from(range: Range<NodeId>) -> Self {
-        std::iter::once(range).collect()
+        let count = usize::from(!range.is_empty());
+        Self(SmallVec::from_buf_and_len([range, 0..0], count))
     }
 }
 
@@ -122,6 +137,8 @@ mod tests {
             prop_assert_eq!(set(&a).union(&set(&b)), set(a.union(&b)));
             prop_assert_eq!(set(&a).intersection(&set(&b)), set(a.intersection(&b)));
             prop_assert_eq!(set(&a).difference(&set(&b)), set(a.difference(&b)));
+            prop_assert!(set(a.intersection(&b)).is_subset(&set(&b)));
+            prop_assert_eq!(set(&a).is_subset(&set(&b)), a.is_subset(&b));
             prop_assert!(b.iter().all(|node| set(&a).contains((*node).into()) == a.contains(node)));
         }
     }

@@ -189,8 +189,8 @@ releases! {
         tasks_always_cap_nodes [Y N N] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         offers_capped_by_job_tasks [N N Y] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit [N N Y] "A job for one node takes the first that fits, and not the one that fits most tightly.";
-        drops_like_nodes_together [Y N N] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
-        drops_nodes_by_product [N N Y] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
+        drops_nodes_by_product [N N Y] "When no choice of nodes works, the one with the fewest CPUs times GPUs is dropped before the next try, and not all with the fewest CPUs plus GPUs.";
+        drop_threshold_always_rises [Y N N] "Each such try drops larger nodes than the one before, even if smaller ones have turned up.";
         gpus_cap_tasks [N Y Y] "A node takes no more tasks than its GPUs have CPUs for, and every node of a `--gpus` job gets a GPU.";
         gpu_cpus_always_allocated [N Y Y] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
         gpu_cpus_count_usable_threads [N Y Y] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
@@ -200,7 +200,7 @@ releases! {
         gpu_tasks_need_a_thread_each [N Y N] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
         cpus_cut_by_whole_cores [Y N N] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         plain_gpus_ignore_node_count [Y N N] "A `--gpus` job on more nodes than it has GPUs takes every GPU of those nodes, if they have no Type or Cores.";
-        spread_job_has_own_search [N N Y] "`--spread-job` divides tasks evenly, and may take one node more than was asked for. sfit lists this as unchecked.";
+        spread_job_has_own_search [N N Y] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
     }
     "Job steps" {
         cpu_variables_kept_in_step [Y Y N] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";

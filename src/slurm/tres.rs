@@ -17,18 +17,34 @@ pub struct Malformed<'a>(pub &'a str);
 
 /// The entries of a list. The class ends at `/`, or at `:` as older releases write it.
 pub fn parse(text: &str) -> impl Iterator<Item = Result<Tres<'_>, Malformed<'_>>> {
-    text.split(',').filter(|entry| !entry.is_empty()).map(|entry| read(entry).ok_or(Malformed(entry)))
+    entries(text).map(|entry| read(entry).ok_or(Malformed(entry)))
+}
+
+/// The entries of a list, as text.
+pub fn entries(mut text: &str) -> impl Iterator<Item = &str> {
+    let next = move || {
+        let entry;
+        (entry, text) = (!text.is_empty()).then(|| cut(text, |byte| byte == b',').unwrap_or((text, "")))?;
+        Some(entry)
+    };
+    std::iter::from_fn(next).filter(|entry| !entry.is_empty())
+}
+
+/// `split_once` for an ASCII separator. On words this short it is several times as fast.
+fn cut(text: &str, is_separator: impl Fn(u8) -> bool) -> Option<(&str, &str)> {
+    let at = text.bytes().position(is_separator)?;
+    Some((&text[..at], &text[at + 1..]))
 }
 
 fn read(entry: &str) -> Option<Tres<'_>> {
-    let (path, count) = match entry.rsplit_once('=') {
-        Some((path, number)) => (path, count(number)?),
-        None => {
-            entry.rsplit_once(':').and_then(|(path, last)| Some((path, count(last)?))).unwrap_or((entry, 1))
-        }
+    let last = |separator| entry.bytes().rposition(|byte| byte == separator);
+    let counted = |at: usize| Some((&entry[..at], count(&entry[at + 1..])?));
+    let (path, count) = match last(b'=') {
+        Some(at) => counted(at)?,
+        None => last(b':').and_then(counted).unwrap_or((entry, 1)),
     };
-    let (class, rest) = path.split_once(['/', ':']).unwrap_or((path, ""));
-    let (name, kind) = rest.split_once(':').map_or((rest, None), |(name, kind)| (name, Some(kind)));
+    let (class, rest) = cut(path, |byte| matches!(byte, b'/' | b':')).unwrap_or((path, ""));
+    let (name, kind) = cut(rest, |byte| byte == b':').map_or((rest, None), |(name, kind)| (name, Some(kind)));
     kind.is_none_or(|kind| !kind.is_empty() && !kind.contains(':')).then_some(Tres {
         class,
         name,
@@ -44,7 +60,7 @@ pub fn is_shared(name: &str) -> bool {
 
 /// A count with an optional unit: `K` and `KiB` are 1024, `KB` is 1000, and so on up to `P`.
 pub fn count(text: &str) -> Option<u64> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     let number: u64 = digits.parse().ok()?;
     let Some((prefix, rest)) = unit.split_at_checked(1) else { return unit.is_empty().then_some(number) };
     let power = ["k", "m", "g", "t", "p"].iter().position(|known| prefix.eq_ignore_ascii_case(known))?;

@@ -74,6 +74,9 @@ impl<'a> Terms<'a> {
 
     /// It narrows the job's node range. What other jobs use plays no part in it.
     pub fn node_cap(&self) -> Option<NodeCap<'a>> {
+        if !self.site.config.enforce.limits {
+            return None;
+        }
         let mut rules = self.rules(&NODE_COUNT);
         rules.retain(|rule| rule.tres == Some(&Tres::Node));
         let of_qos = |rule: &Rule<'_>| matches!(rule.setter, Setter::Qos(_));

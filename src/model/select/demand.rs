@@ -3,6 +3,7 @@
 use crate::job::Memory;
 use crate::model::Model;
 use crate::model::gres::GresAsk;
+use crate::model::inventory::Inventory;
 use crate::model::memory::Size;
 use crate::model::shape::Shape;
 use crate::site::{NodeClass, OverSubscribe, Partition, Select, Site, Unit};
@@ -14,35 +15,38 @@ use crate::slurm::number::narrow;
 const NO_TASK_LIMIT: u32 = 0xffff;
 
 #[derive(Debug, Clone)]
-pub(in crate::model) struct Demand<'d> {
-    pub(super) site: &'d Site,
-    pub(super) max_memory: Option<Memory>,
+pub struct Demand<'d> {
+    pub site: &'d Site,
+    pub max_memory: Option<Memory>,
     /// The memory request before any limit changed it.
-    pub(super) asked_memory: Memory,
-    pub(super) release: &'static Release,
-    pub(super) select: Select,
-    pub(super) partition: &'d Partition,
-    pub(super) shape: &'d Shape<'d>,
-    pub(super) constraint: Option<&'d Constraint<'d>>,
+    pub asked_memory: Memory,
+    pub release: &'static Release,
+    pub select: Select,
+    pub partition: &'d Partition,
+    pub inventory: &'d Inventory<'d>,
+    pub shape: &'d Shape<'d>,
+    pub constraint: Option<&'d Constraint<'d>>,
     pub size: Size,
     pub resized_for_memory: bool,
     pub whole_nodes: bool,
-    pub(super) linear: bool,
-    pub(super) unit: Unit,
-    pub(super) consumes_memory: bool,
-    pub(super) tasks: Option<u32>,
-    pub(super) tasks_per_core: Option<u32>,
+    pub linear: bool,
+    pub unit: Unit,
+    pub consumes_memory: bool,
+    /// Whether per-GPU memory takes the place of the default.
+    pub memory_follows_gpus: bool,
+    pub tasks: Option<u32>,
+    pub tasks_per_core: Option<u32>,
     /// Whether a GRES may only be used with cores on its own socket.
-    pub(super) binding: bool,
+    pub binding: bool,
     /// The fewest CPUs that CPUs per GPU call for on any node.
-    pub(super) gres_cpus_per_node: u32,
+    pub gres_cpus_per_node: u32,
     default_cpus_per_gpu: u64,
     default_memory_per_gpu: u64,
 }
 
 impl<'d> Demand<'d> {
     pub fn new<'a: 'd>(
-        model: &Model<'a>,
+        model: &'d Model<'a>,
         shape: &'d Shape<'d>,
         partition: &'d Partition,
         size: Size,
@@ -57,10 +61,11 @@ impl<'d> Demand<'d> {
         let mut demand = Self {
             site: model.site,
             max_memory: model.max_memory(partition),
-            asked_memory: model.memory_request(desc, partition),
+            asked_memory: model.memory_request(desc.pn_min_memory, partition),
             release: model.release,
             select,
             partition,
+            inventory: model.inventory(partition),
             shape,
             constraint,
             size,
@@ -69,6 +74,7 @@ impl<'d> Demand<'d> {
             linear,
             unit: model.unit(partition),
             consumes_memory: model.consumes_memory(partition),
+            memory_follows_gpus: false,
             tasks: shape.counts.tasks,
             tasks_per_core: desc
                 .ntasks_per_core
@@ -94,52 +100,53 @@ impl<'d> Demand<'d> {
             GresAsk { per_node: 0, per_socket: 0, per_task: 0, .. } => None,
             _ => Some(demand.on_each_node(ask)),
         });
+        demand.memory_follows_gpus =
+            desc.pn_min_memory.is_none() && shape.gres.iter().any(|ask| demand.memory_per_unit(ask) > 0);
         demand
     }
 
     /// The same job, wanting only `nodes` nodes with some feature.
-    pub(super) fn for_quota(&self, nodes: u32) -> Self {
+    pub fn for_feature_count(&self, nodes: u32) -> Self {
         let tasks = self.shape.counts.tasks_per_node.map(|each| each.saturating_mul(nodes)).or(self.tasks);
         Self { size: Size { min_cpus: nodes, ..self.size }, tasks, ..self.clone() }
     }
 
-    pub(super) fn cpus_per_task(&self) -> u32 {
+    pub fn cpus_per_task(&self) -> u32 {
         self.size.cpus_per_task.max(1)
     }
 
-    pub(super) fn overcommit(&self) -> bool {
+    pub fn overcommit(&self) -> bool {
         self.shape.desc.flags.overcommit
     }
 
-    /// A node's CPUs on paper. With tasks per core, Slurm credits it with all that those tasks would take.
-    pub(super) fn nominal_cpus(&self, class: &NodeClass) -> u32 {
-        let tasks = self.tasks_per_core.unwrap_or(0).saturating_mul(class.cores());
-        class.cpus.max(tasks.saturating_mul(self.cpus_per_task()))
+    /// CR_ONE_TASK_PER_CORE does not hold for a job with CPUs per GPU.
+    pub fn gpus_override_one_task_per_core(&self) -> bool {
+        self.select.one_task_per_core && self.gres_cpus_per_node > 0
     }
 
     /// How many CPUs of each core the job can use.
-    pub(super) fn threads(&self, class: &NodeClass) -> u32 {
-        if self.select.one_task_per_core && self.gres_cpus_per_node > 0 {
+    pub fn threads(&self, class: &NodeClass) -> u32 {
+        if self.gpus_override_one_task_per_core() {
             return class.cpus_per_core();
         }
         self.threads_asked(class).unwrap_or(u32::MAX).clamp(1, class.cpus_per_core())
     }
 
     /// The threads of a core that `--threads-per-core` and `--ntasks-per-core` allow, if either is given.
-    pub(super) fn threads_asked(&self, class: &NodeClass) -> Option<u32> {
-        let for_tasks = self
-            .tasks_per_core
-            .map(|tasks| tasks.saturating_mul(self.cpus_per_task()).min(class.cpus_per_core()));
-        [for_tasks, self.shape.desc.threads_per_core].into_iter().flatten().min()
+    pub fn threads_asked(&self, class: &NodeClass) -> Option<u32> {
+        let stated = self.shape.desc.threads_per_core;
+        let Some(tasks) = self.tasks_per_core else { return stated };
+        let for_tasks = tasks.saturating_mul(self.cpus_per_task()).min(class.cpus_per_core());
+        Some(for_tasks.min(stated.unwrap_or(u32::MAX)))
     }
 
     /// A core's CPUs as GRES placement and per-CPU memory count them: only `--threads-per-core` lowers it.
-    pub(super) fn counted_threads(&self, class: &NodeClass) -> u32 {
+    pub fn counted_threads(&self, class: &NodeClass) -> u32 {
         self.shape.desc.threads_per_core.unwrap_or(u32::MAX).clamp(1, class.cpus_per_core())
     }
 
     /// The count that `--gpus-per-node`, `-socket` or `-task` fixes for every node.
-    pub(super) fn on_each_node(&self, ask: &GresAsk) -> u64 {
+    pub fn on_each_node(&self, ask: &GresAsk) -> u64 {
         let counts = &self.shape.counts;
         (ask.per_node)
             .max(ask.per_socket.saturating_mul(counts.sockets_per_node.unwrap_or(1).into()))
@@ -147,12 +154,12 @@ impl<'d> Demand<'d> {
     }
 
     /// `--cpus-per-gpu`, else DefCpuPerGPU; 0 with neither.
-    pub(super) fn cpus_per_unit(&self, ask: &GresAsk) -> u64 {
+    pub fn cpus_per_unit(&self, ask: &GresAsk) -> u64 {
         if ask.cpus_each == 0 && ask.is_gpu() { self.default_cpus_per_gpu } else { ask.cpus_each }
     }
 
     /// As [`Self::cpus_per_unit`], but the CPUs of `--ntasks-per-gpu` come before the default.
-    pub(super) fn cpus_with_unit(&self, ask: &GresAsk) -> u64 {
+    pub fn cpus_with_unit(&self, ask: &GresAsk) -> u64 {
         match ask {
             GresAsk { cpus_each: 0, tasks_each: tasks @ 1.., .. } => {
                 tasks.saturating_mul(self.cpus_per_task().into())
@@ -162,57 +169,34 @@ impl<'d> Demand<'d> {
     }
 
     /// `--mem-per-gpu`, else DefMemPerGPU; 0 with neither.
-    pub(super) fn memory_per_unit(&self, ask: &GresAsk) -> u64 {
+    pub fn memory_per_unit(&self, ask: &GresAsk) -> u64 {
         if ask.memory_each == 0 && ask.is_gpu() { self.default_memory_per_gpu } else { ask.memory_each }
     }
 
     /// The CPUs that CPUs per GPU call for, with `count` GPUs of each type; one GPU if no type has a count.
     fn gres_cpus(&self, count: impl Fn(&GresAsk) -> Option<u64>) -> u32 {
         let with_cpus = || self.shape.gres.iter().filter(|ask| self.cpus_per_unit(ask) > 0);
+        let Some(first) = with_cpus().next() else { return 0 };
         let units = with_cpus().filter_map(count).reduce(u64::saturating_add).unwrap_or(1);
-        narrow(with_cpus().next().map_or(0, |ask| self.cpus_per_unit(ask).saturating_mul(units)))
+        narrow(self.cpus_per_unit(first).saturating_mul(units))
     }
 
     /// The CPUs that CPUs per GPU call for in the whole job.
-    pub(super) fn gres_cpus_in_job(&self, nodes: u32, tasks: u32) -> u32 {
+    pub fn gres_cpus_in_job(&self, nodes: u32, tasks: u32) -> u32 {
         self.gres_cpus(|ask| match ask.per_job {
             0 => Some(ask.total(nodes, self.shape.counts.sockets_per_node, Some(tasks))),
             count => Some(count),
         })
     }
 
-    /// Whether per-GPU memory takes the place of the default.
-    pub fn memory_follows_gpus(&self) -> bool {
-        self.shape.desc.pn_min_memory.is_none()
-            && self.shape.gres.iter().any(|ask| self.memory_per_unit(ask) > 0)
-    }
-
-    /// The least memory that a node must have free at the start; 0 for all of it.
-    pub(super) fn least_memory(&self) -> u64 {
-        if self.memory_follows_gpus() {
-            return self.shape.gres.iter().map(|ask| self.memory_per_unit(ask)).max().unwrap_or(0);
-        }
-        match self.size.memory {
-            Memory::PerNode(mib) => mib,
-            Memory::PerCpu(each) => {
-                let cpus = self
-                    .size
-                    .pn_min_cpus
-                    .max(self.cpus_per_task())
-                    .max(self.shape.counts.tasks_per_node.unwrap_or(1));
-                each.saturating_mul(cpus.into())
-            }
-        }
-    }
-
     /// The tasks that a node must be able to take.
-    pub(super) fn least_tasks(&self) -> u32 {
+    pub fn least_tasks(&self) -> u32 {
         let all_on_one = self.tasks.filter(|_| self.shape.counts.max_nodes == Some(1) && !self.overcommit());
         self.shape.counts.tasks_per_node.or(all_on_one).unwrap_or(1)
     }
 
     /// Whether some GRES is counted for the whole job, so that it can drive the choice of nodes.
-    pub(super) fn counts_gres_per_job(&self) -> bool {
+    pub fn counts_gres_per_job(&self) -> bool {
         self.shape.gres.iter().any(|ask| ask.per_job > 0)
     }
 }

@@ -1,0 +1,105 @@
+//! What is worked out about a partition's nodes once, when the first job asks for it.
+
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+
+use super::Model;
+use crate::site::{ClassId, NodeClass, Partition, Site};
+use crate::slurm::NodeSet;
+
+#[derive(Debug)]
+pub(super) struct Inventory<'a> {
+    /// In the order of the configuration.
+    pub definitions: Vec<Definition<'a>>,
+    /// The same, with a list for each Weight: lightest first, and each in node order.
+    pub by_weight: Vec<Vec<Definition<'a>>>,
+    /// One more than the highest [`Definition::hardware`].
+    pub shared_hardware: usize,
+    pub total_cpus: u64,
+    pub most_cpus: u32,
+    /// The node whose size Slurm takes for that of them all.
+    pub first_node: Option<&'a NodeClass>,
+}
+
+/// The nodes of one class that are in the partition: as a rule, those of one NodeName line.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Definition<'a> {
+    pub id: ClassId,
+    pub class: &'a NodeClass,
+    pub nodes: &'a NodeSet,
+    /// A number that it shares with the definitions that differ only in memory, disk and features, if there are any.
+    pub hardware: Option<usize>,
+}
+
+static EMPTY: Inventory = Inventory {
+    definitions: Vec::new(),
+    by_weight: Vec::new(),
+    shared_hardware: 0,
+    total_cpus: 0,
+    most_cpus: 0,
+    first_node: None,
+};
+
+impl<'a> Model<'a> {
+    /// Empty for a partition that is not the site's own.
+    pub(super) fn inventory(&self, partition: &Partition) -> &Inventory<'a> {
+        let partitions = &self.site.partitions;
+        match partitions.binary_search_by_key(&ptr::from_ref(partition), ptr::from_ref) {
+            Ok(at) => self.inventories[at].get_or_init(|| Inventory::of(self.site, &partitions[at])),
+            Err(_) => &EMPTY,
+        }
+    }
+}
+
+impl<'a> Inventory<'a> {
+    fn of(site: &'a Site, partition: &'a Partition) -> Self {
+        let definitions = partition.members.iter().filter_map(|member| {
+            let class = site.nodes.classes.get(member.class)?;
+            Some(Definition { id: member.class, class, nodes: &member.nodes, hardware: None })
+        });
+        let mut definitions: Vec<_> = definitions.collect();
+        let shared_hardware = number_hardware(&mut definitions);
+        let mut sorted = definitions.clone();
+        sorted.sort_by_key(|each| (each.class.weight, each.nodes.first()));
+        let all = || definitions.iter();
+        Self {
+            by_weight: sorted.chunk_by(|a, b| a.class.weight == b.class.weight).map(Vec::from).collect(),
+            shared_hardware,
+            total_cpus: all().map(|each| u64::from(each.class.cpus) * u64::from(each.nodes.len())).sum(),
+            most_cpus: all().map(|each| each.class.cpus).max().unwrap_or(0),
+            first_node: all().min_by_key(|each| each.nodes.first()).map(|each| each.class),
+            definitions,
+        }
+    }
+}
+
+/// Returns how many numbers it gave out.
+fn number_hardware(definitions: &mut [Definition]) -> usize {
+    let (mut first_with, mut count) = (FxHashMap::default(), 0);
+    for at in 0..definitions.len() {
+        let NodeClass {
+            nodes: _,
+            real_memory: _,
+            mem_spec_limit: _,
+            tmp_disk: _,
+            features: _,
+            cpus,
+            sockets,
+            cores_per_socket,
+            threads_per_core,
+            core_spec_count,
+            spec_cores,
+            weight,
+            gres,
+        } = definitions[at].class;
+        let hardware =
+            (cpus, sockets, cores_per_socket, threads_per_core, core_spec_count, spec_cores, weight, gres);
+        let first = *first_with.entry(hardware).or_insert(at);
+        if first < at {
+            count += usize::from(definitions[first].hardware.is_none());
+            definitions[at].hardware = Some(*definitions[first].hardware.get_or_insert(count - 1));
+        }
+    }
+    count
+}

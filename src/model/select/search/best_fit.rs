@@ -1,0 +1,159 @@
+//! The default order: among the lightest nodes, the tightest run of consecutive ones that suffices, or else the largest.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::candidates::Span;
+use super::pass::Pass;
+use crate::model::select::GresCounts;
+
+/// Consecutive usable nodes of one rank.
+#[derive(Debug)]
+struct Run {
+    /// Positions in the pass's spans, like `required`.
+    spans: Range<usize>,
+    rank: u64,
+    nodes: i64,
+    cpus: i64,
+    gres: GresCounts,
+    /// The first span of required nodes in it.
+    required: Option<usize>,
+}
+
+/// How a run measures up to what the job still needs, and to the best run before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Comparison {
+    has_cpus: bool,
+    has_nodes: bool,
+    has_gres: bool,
+    size: Ordering,
+}
+
+impl Comparison {
+    fn suffices(self) -> bool {
+        self.has_cpus && self.has_nodes && self.has_gres
+    }
+}
+
+impl<'p> Pass<'p> {
+    pub fn take_best_runs(&mut self) {
+        let mut runs = SmallVec::new();
+        self.find_runs(&mut runs);
+        while self.wants_more() {
+            let Some((at, suffices)) = self.best_run(&runs) else { return };
+            if self.is_contiguous() && !suffices {
+                return;
+            }
+            self.take_run(&runs[at]);
+            runs.remove(at);
+        }
+    }
+
+    fn is_contiguous(&self) -> bool {
+        self.demand.shape.desc.flags.contiguous
+    }
+
+    fn find_runs(&self, runs: &mut SmallVec<[Run; 4]>) {
+        let (contiguous, mut end) = (self.is_contiguous(), None);
+        for (at, span) in self.spans.iter().enumerate() {
+            let (rank, offer) = (self.kinds[span.kind].capacity.rank, self.offer(span));
+            if offer.is_none() && !span.required {
+                continue;
+            }
+            let adjacent = end.replace(span.nodes.end) == Some(span.nodes.start);
+            let continues = adjacent && runs.last().is_some_and(|run| contiguous || run.rank == rank);
+            if !continues {
+                let gres = smallvec![0; self.demand.shape.gres.len()];
+                runs.push(Run { spans: at..at, rank, nodes: 0, cpus: 0, gres, required: None });
+            }
+            let Some(run) = runs.last_mut() else { continue };
+            run.spans.end = at + 1;
+            match offer.filter(|_| !span.required) {
+                // Required nodes at the very start of a new rank do not draw the job to their neighbours.
+                None => run.required = run.required.or(Some(at)).filter(|_| continues || !adjacent),
+                Some(offer) => {
+                    let cpus = i64::from(span.len()).saturating_mul(offer.cpus.into());
+                    run.nodes += i64::from(span.len());
+                    run.cpus = run.cpus.saturating_add(cpus);
+                    for (sum, each) in run.gres.iter_mut().zip(&offer.gres) {
+                        *sum = sum.saturating_add(each.saturating_mul(span.len().into()));
+                    }
+                }
+            }
+        }
+        // With `--contiguous`, a run must have all the required nodes.
+        let with_required = runs.iter().filter(|run| contiguous && run.required.is_some()).count();
+        runs.retain(|run| run.nodes > 0 && with_required <= usize::from(run.required.is_some()));
+    }
+
+    /// The run that is next to required nodes, lighter, or a closer fit; and whether it suffices.
+    fn best_run(&mut self, runs: &[Run]) -> Option<(usize, bool)> {
+        let mut best = (0, self.compare(runs.first()?, runs.first()?).suffices());
+        for (at, run) in runs.iter().enumerate().skip(1) {
+            let (rival, rival_suffices) = (&runs[best.0], best.1);
+            let comparison = self.compare(run, rival);
+            let suffices = comparison.suffices();
+            let closer =
+                if suffices { !rival_suffices || comparison.size.is_lt() } else { comparison.size.is_gt() };
+            if run.required.is_some() && rival.required.is_none()
+                || run.rank < rival.rank
+                || run.rank == rival.rank && closer
+                || self.is_contiguous() && suffices && !rival_suffices
+            {
+                best = (at, suffices);
+            }
+        }
+        Some(best)
+    }
+
+    fn compare(&mut self, run: &Run, rival: &Run) -> Comparison {
+        let comparison = Comparison {
+            has_cpus: run.cpus >= self.remaining.cpus,
+            has_nodes: run.nodes >= self.nodes_needed(),
+            has_gres: self.remaining.has_gres_with(self.demand, &run.gres),
+            size: if run.rank == rival.rank { run.cpus.cmp(&rival.cpus) } else { Ordering::Equal },
+        };
+        if !self.first {
+            self.outcome.comparisons.push(comparison);
+        }
+        comparison
+    }
+
+    fn take_run(&mut self, run: &Run) {
+        let spans = &self.spans[run.spans.clone()];
+        if let Some(required) = run.required {
+            let (before, after) = spans.split_at(required - run.spans.start);
+            self.take_spans(after.iter(), false);
+            self.take_spans(before.iter().rev(), true);
+        } else if let Some(span) = self.tightest_node(spans) {
+            self.take_span(&Span { nodes: span.nodes.start..span.nodes.start + 1, ..*span }, false);
+        } else {
+            self.take_spans(spans.iter(), false);
+        }
+    }
+
+    fn take_spans(&mut self, spans: impl Iterator<Item = &'p Span>, from_end: bool) {
+        for span in spans {
+            if !self.wants_more() {
+                return;
+            }
+            self.take_span(span, from_end);
+        }
+    }
+
+    /// The smallest node that completes the job by itself, if one more node is all that is wanted.
+    fn tightest_node(&self, spans: &'p [Span]) -> Option<&'p Span> {
+        if self.remaining.nodes > 1 || self.demand.linear {
+            return None;
+        }
+        let completing = spans.iter().filter_map(|span| {
+            let offer = self.offer(span)?;
+            let completes = i64::from(offer.cpus) >= self.remaining.cpus
+                && self.remaining.has_gres_with(self.demand, &offer.gres);
+            completes.then_some((span, offer.cpus))
+        });
+        completing.min_by_key(|&(_, cpus)| cpus).map(|(span, _)| span)
+    }
+}

@@ -1,0 +1,247 @@
+//! After a failed pass Slurm drops the poorest nodes and tries again, until too few are left.
+//!
+//! On a large partition that is thousands of passes, most of which only do what the one before did
+//! with the next few nodes. Those are skipped, once it is shown that they all fail alike.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::candidates::{Candidates, Span, count_nodes};
+use super::pass::{Order, Pass, PassOutcome};
+use super::{Picked, Remaining};
+use crate::model::select::node::{NodeKind, Offer};
+use crate::model::select::{Demand, NodeRange};
+use crate::slurm::NodeId;
+
+struct Retries<'r, 'd> {
+    demand: &'r Demand<'d>,
+    range: NodeRange,
+    order: Order,
+    kinds: &'r mut Vec<NodeKind<'d>>,
+    /// For each kind: the poorest nodes are those of least worth.
+    worths: Vec<u64>,
+    /// For each kind, the one that it was before any pass cut it down.
+    origins: Vec<usize>,
+    /// The kinds that passes have made, by origin, CPUs and worth.
+    cut_kinds: FxHashMap<(usize, u32, u64), usize>,
+    offers: Vec<Option<Offer>>,
+    /// The highest worth after the first pass.
+    richest: u64,
+}
+
+/// What a pass starts from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct State {
+    spans: Vec<Span>,
+    /// Where nodes are dropped together: all of this worth or less have been.
+    threshold: u64,
+}
+
+pub fn search_again<'d>(
+    demand: &Demand<'d>,
+    Candidates { kinds, spans, .. }: &mut Candidates<'_, 'd>,
+    first: &PassOutcome,
+    range: NodeRange,
+    order: Order,
+) -> Option<Vec<Picked>> {
+    let kinds = &mut kinds.all;
+    if count_nodes(spans) < range.min {
+        return None;
+    }
+    let worth = |NodeKind { capacity, .. }: &NodeKind| match demand.release.drops_nodes_by_product {
+        true => capacity.gpus.max(1).saturating_mul(capacity.cpus.into()),
+        false => capacity.gpus.saturating_add(capacity.cpus.into()),
+    };
+    let (worths, origins) = (kinds.iter().map(worth).collect(), (0..kinds.len()).collect());
+    let (cut_kinds, offers) = Default::default();
+    let mut retries = Retries { demand, range, order, kinds, worths, origins, cut_kinds, offers, richest: 0 };
+    let mut state = State { spans: spans.clone(), threshold: 1 };
+    retries.cut_down(&mut state.spans, first);
+    retries.richest = state.spans.iter().map(|span| retries.worths[span.kind]).max()?;
+    if !demand.release.drops_nodes_by_product && retries.richest > 1 {
+        retries.drop_nodes(&mut state.spans, 1, u32::MAX);
+    }
+    retries.run(state)
+}
+
+impl Retries<'_, '_> {
+    fn run(&mut self, mut state: State) -> Option<Vec<Picked>> {
+        let mut previous = None;
+        for passes in 1_u64.. {
+            // Slurm goes on to the end, but in vain.
+            if passes.is_power_of_two() && !self.is_worth_a_pass(&state) {
+                break;
+            }
+            let outcome = self.pass(&state);
+            if outcome.found {
+                return Some(outcome.picks);
+            }
+            let next = self.after(&state, &outcome)?;
+            let repeats = previous.is_some_and(|previous| went_alike(&previous, &outcome));
+            let later = if repeats { self.skip_ahead(&state, &next, &outcome) } else { None };
+            (state, previous) = (later.unwrap_or(next), Some(outcome));
+        }
+        None
+    }
+
+    fn is_worth_a_pass(&self, state: &State) -> bool {
+        // `--spread-job` can take more nodes than the job's maximum.
+        let max = if self.order == Order::SpreadEvenly { u32::MAX } else { self.range.max };
+        could_suffice(self.demand, self.kinds, &state.spans, NodeRange { max, ..self.range })
+    }
+
+    fn pass(&mut self, state: &State) -> PassOutcome {
+        // What the others offer depends on what the required nodes gave.
+        if state.spans.iter().any(|span| span.required) {
+            self.offers.clear();
+        }
+        Pass::run(self.demand, self.kinds, &state.spans, &mut self.offers, self.range, self.order, false)
+    }
+
+    /// What the next pass starts from; `None` if Slurm makes no more.
+    fn after(&mut self, state: &State, failed: &PassOutcome) -> Option<State> {
+        let State { mut spans, mut threshold } = state.clone();
+        self.cut_down(&mut spans, failed);
+        let poorest = spans.iter().filter(|span| !span.required).map(|span| self.worths[span.kind]).min()?;
+        let release = self.demand.release;
+        let dropped = if release.drops_nodes_by_product {
+            self.drop_nodes(&mut spans, poorest, 1)
+        } else {
+            threshold = poorest.max(threshold + u64::from(release.drop_threshold_always_rises));
+            if threshold < self.richest { self.drop_nodes(&mut spans, threshold, u32::MAX) } else { 0 }
+        };
+        (dropped > 0).then_some(State { spans, threshold })
+    }
+
+    /// Drops the first `most` nodes of this worth or less, but leaves the job its minimum. Returns how many went.
+    fn drop_nodes(&self, spans: &mut Vec<Span>, worth: u64, most: u32) -> u32 {
+        let most = most.min(count_nodes(spans).saturating_sub(self.range.min));
+        let mut dropped = 0;
+        for span in spans.iter_mut().filter(|span| !span.required && self.worths[span.kind] <= worth) {
+            let count = span.len().min(most - dropped);
+            span.nodes.start += count;
+            dropped += count;
+        }
+        spans.retain(|span| !span.nodes.is_empty());
+        dropped
+    }
+
+    /// Slurm does not restore a node that a failed pass cut down: it stays that small.
+    fn cut_down(&mut self, spans: &mut Vec<Span>, failed: &PassOutcome) {
+        let picked = failed.picks.iter().map(|picked| (&picked.nodes, picked.portion.cpus));
+        for (nodes, cpus) in picked.chain(failed.useless.iter().map(|span| (&span.nodes, 0))) {
+            self.resize(spans, nodes, cpus);
+        }
+        spans.dedup_by(|next, kept| kept.absorb(next));
+    }
+
+    /// Gives some nodes of one span so many CPUs.
+    fn resize(&mut self, spans: &mut Vec<Span>, nodes: &Range<NodeId>, cpus: u32) {
+        let at = spans.partition_point(|span| span.nodes.end <= nodes.start);
+        let Some(span) = spans.get(at).filter(|span| self.kinds[span.kind].capacity.cpus != cpus) else {
+            return;
+        };
+        let parts = [
+            Span { nodes: span.nodes.start..nodes.start, ..*span },
+            Span { nodes: nodes.clone(), kind: self.kind_with(span.kind, cpus), ..*span },
+            Span { nodes: nodes.end..span.nodes.end, ..*span },
+        ];
+        spans.splice(at..=at, parts.into_iter().filter(|part| !part.nodes.is_empty()));
+    }
+
+    fn kind_with(&mut self, kind: usize, cpus: u32) -> usize {
+        let keeps_worth = cpus == 0 || self.demand.release.drops_nodes_by_product;
+        let worth = if keeps_worth {
+            self.worths[kind]
+        } else {
+            self.kinds[kind].capacity.gpus.saturating_add(cpus.into())
+        };
+        let origin = self.origins[kind];
+        *self.cut_kinds.entry((origin, cpus, worth)).or_insert_with(|| {
+            let mut cut = self.kinds[origin].clone();
+            cut.capacity.cpus = cpus;
+            self.kinds.push(cut);
+            self.worths.push(worth);
+            self.origins.push(origin);
+            self.kinds.len() - 1
+        })
+    }
+
+    /// A state many passes on, if every pass until then fails as this one did, which led from `state` to `next`.
+    ///
+    /// While passes go alike, all that they compare changes by the same amount each time. So where the first
+    /// and the last of a series go alike, all between them do.
+    fn skip_ahead(&mut self, state: &State, next: &State, failed: &PassOutcome) -> Option<State> {
+        if state.extrapolate(next, 1).as_ref() != Some(next) {
+            return None;
+        }
+        // The series ends when a span has too few nodes left for a pass to pick.
+        let picked: u32 = failed.picks.iter().map(|picked| picked.nodes.end - picked.nodes.start).sum();
+        let lasts = |(span, next): (&Span, &Span)| {
+            span.len().saturating_sub(picked + 1).checked_div(span.len().checked_sub(next.len())?)
+        };
+        let longest = state.spans.iter().zip(&next.spans).filter_map(lasts).min()?;
+        let lengths = std::iter::successors(Some(longest), |passes| Some(passes / 2));
+        lengths.take_while(|&passes| passes > 2).find_map(|passes| {
+            let (last, end) = (state.extrapolate(next, passes - 1)?, state.extrapolate(next, passes)?);
+            let outcome = self.pass(&last);
+            (went_alike(failed, &outcome) && self.after(&last, &outcome)? == end).then_some(end)
+        })
+    }
+}
+
+impl State {
+    /// The state after so many passes, if each moves the ends of the spans as far as the one that led to `next`.
+    /// `None` if a span would vanish, or part from its neighbour, or meet it.
+    fn extrapolate(&self, next: &Self, passes: u32) -> Option<Self> {
+        let moved = |from: NodeId, to: NodeId| {
+            NodeId::try_from(i64::from(from) + (i64::from(to) - i64::from(from)).checked_mul(passes.into())?)
+                .ok()
+        };
+        let later = |(span, next): (&Span, &Span)| {
+            let nodes = moved(span.nodes.start, next.nodes.start)?..moved(span.nodes.end, next.nodes.end)?;
+            (!nodes.is_empty()).then_some(Span { nodes, ..*span })
+        };
+        let spans: Vec<Span> = self.spans.iter().zip(&next.spans).map(later).collect::<Option<_>>()?;
+        let gap = |pair: &[Span]| pair[0].nodes.end.cmp(&pair[1].nodes.start);
+        let same_gaps = spans.windows(2).map(gap).eq(self.spans.windows(2).map(gap));
+        same_gaps.then_some(Self { spans, threshold: self.threshold })
+    }
+}
+
+/// Whether two passes did the same, though perhaps with other nodes.
+fn went_alike(one: &PassOutcome, other: &PassOutcome) -> bool {
+    let same_pick = |(a, b): (&Picked, &Picked)| {
+        (a.kind, a.nodes.len(), &a.portion) == (b.kind, b.nodes.len(), &b.portion)
+    };
+    (one.found, one.picks.len(), &one.comparisons) == (other.found, other.picks.len(), &other.comparisons)
+        && one.picks.iter().zip(&other.picks).all(same_pick)
+        && one.useless.iter().map(|span| span.kind).eq(other.useless.iter().map(|span| span.kind))
+}
+
+/// Whether the best of these nodes, as many as the job may have, add up to enough.
+pub fn could_suffice(demand: &Demand, kinds: &[NodeKind], spans: &[Span], range: NodeRange) -> bool {
+    let remaining = Remaining::new(demand, NodeRange { min: 1, ..range });
+    let mut counts = vec![0; kinds.len()];
+    spans.iter().for_each(|span| counts[span.kind] += span.len());
+    let offer = |(kind, nodes)| Some((demand.offer(kind, remaining.progress(false))?, nodes));
+    let offers: Vec<(Offer, u32)> =
+        kinds.iter().zip(counts).filter(|&(_, nodes)| nodes > 0).filter_map(offer).collect();
+    let best = |amount: &dyn Fn(&Offer) -> u64| {
+        let mut amounts: Vec<(u64, u32)> =
+            offers.iter().map(|(offer, nodes)| (amount(offer), *nodes)).collect();
+        amounts.sort_unstable_by_key(|&(each, _)| Reverse(each));
+        let mut allowed = range.max;
+        amounts.into_iter().fold(0_u64, |sum, (each, nodes)| {
+            let taken = nodes.min(allowed);
+            allowed -= taken;
+            sum.saturating_add(each.saturating_mul(taken.into()))
+        })
+    };
+    let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node);
+    let units = |index: usize| best(&|offer| offer.gres.get(index).copied().unwrap_or(0).max(1));
+    best(&|offer| offer.cpus.max(offer.gres_cpus).max(floor).into()) >= demand.size.min_cpus.into()
+        && demand.shape.gres.iter().enumerate().all(|(index, ask)| units(index) >= ask.per_job)
+}

@@ -144,7 +144,7 @@ impl Ask {
         let tasks = *self.tasks.get_or_insert(narrow(most).max(self.least_nodes));
         let fits = room.clone().all(|tasks| tasks > 0) && most >= tasks.into();
         self.cpus_per_task = fits.then_some(each);
-        self.total_cpus = Some(u64::from(tasks) * u64::from(each));
+        self.total_cpus = Some(u64::from(tasks.max(1)) * u64::from(each));
     }
 
     fn count_tasks(&mut self, srun: &Request, job_nodes: u32, release: &Release) {

@@ -1,5 +1,7 @@
 //! An edited request as something to submit, in the user's own words wherever they still hold.
 
+use std::cmp::Reverse;
+
 use super::splice::Splice;
 use super::{Change, To};
 use crate::request::read::Source;
@@ -41,10 +43,11 @@ impl Request {
         let mut rest = self.clone();
         loop {
             let mut obstacles: Vec<_> = rest.obstacles().collect();
-            obstacles.sort_by_key(|given| (given.source, given.position.range.start));
-            obstacles.dedup_by(|later, earlier| {
-                let in_script = later.source == Source::Directive && earlier.source == Source::Directive;
-                in_script && later.position.range.start <= earlier.position.range.end
+            // From the end, because the line that opens a component stays even when it is empty.
+            obstacles.sort_by_key(|given| Reverse((given.source, given.position.range.start)));
+            obstacles.dedup_by(|before, kept| {
+                let in_script = before.source == Source::Directive && kept.source == Source::Directive;
+                in_script && before.position.range.end >= kept.position.range.start
             });
             let splices: Vec<_> =
                 obstacles.into_iter().filter_map(|given| rest.typed.without(given)).collect();

@@ -62,3 +62,10 @@ fn an_edit_to_one_component_parts_it_from_the_others() {
     request.apply(1, &Edit::Partition(Some("b".into())));
     assert_eq!(request.written().args, words("-p a : -p b job.sh"));
 }
+
+#[test]
+fn only_the_line_that_opens_a_component_is_left_empty() {
+    let mut request = request("", "#SBATCH hetjob\n#SBATCH -c 2\n#SBATCH -c 3");
+    request.apply(1, &Edit::CpusPerTask(None));
+    assert_eq!(header(&request), "#SBATCH hetjob\n#SBATCH ");
+}

@@ -14,36 +14,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import inputs
+import scaling
 import stopwatch
 from lab import ROOT, Lab
 
-SFIT = os.environ["SFIT"]
+from report import SFIT, median, ms, row, save, table
+
 LARGE = ["--site", str(inputs.SITES / "large"), "--slurm", "24.11"]
 RUNS = 300
-
-
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def table(*headings: str) -> None:
-    print()
-    row(*headings)
-    print("|---" * len(headings) + "|")
-
-
-def ms(seconds: float) -> str:
-    return f"{seconds * 1000:,.{2 if seconds < 0.1 else 0}f} ms"
-
-
-def save(path: Path, lines: Iterable[str]) -> str:
-    with path.open("w") as file:
-        file.writelines(lines)
-    return str(path)
-
-
-def median(*words: str, runs: int = 3) -> float:
-    return statistics.median(stopwatch.seconds([SFIT, *words]) for _ in range(runs))
 
 
 @contextlib.contextmanager
@@ -166,33 +144,17 @@ def targets(work: Path, scale: int) -> None:
     memory(replay(work, scale), scale)
 
 
-def scaling(work: Path) -> None:
-    requests = save(work / "plain.jsonl", inputs.plain_requests(1000))
-    commands = {
-        "`check`, adjusted": ["check", "--user", "user7", "-n", "200", "--mem=20G"],
-        "`check`, refused": ["check", "--user", "user7", "-n", "4", "--mem=9T"],
-        "`filter`, 1,000": ["filter", requests],
-        "`doctor`": ["doctor"],
-    }
-    table("Site", *commands)
-    for what, most in {"nodes": 100_000, "classes": 2000, "partitions": 500, "associations": 50_000}.items():
-        for count in (most // 10, most):
-            site = str(inputs.site(work / f"{what}-{count}", **{what: count}))
-            row(f"{count:,} {what}", *(ms(median("--site", site, *words)) for words in commands.values()))
-    site = str(inputs.site(work / "all", 100_000, 2000, 500, 50_000))
-    row("the most of all four", *(ms(median("--site", site, *words)) for words in commands.values()))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["targets", "scaling"], help="one table")
+    parser.add_argument("--only", choices=["targets", "scaling"], help="one half")
     parser.add_argument("--quick", action="store_true", help="a tenth of the requests in the long streams")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="sfit-bench-") as work:
         if args.only != "scaling":
             targets(Path(work), 10 if args.quick else 1)
         if args.only != "targets":
-            scaling(Path(work))
+            scaling.sites(Path(work))
+            scaling.commands(Path(work))
 
 
 if __name__ == "__main__":

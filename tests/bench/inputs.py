@@ -102,3 +102,50 @@ def plain_requests(count: int) -> Iterator[str]:
     for number in range(count):
         args = [f"-n{1 + number % 61}", f"-c{1 + number % 3}", f"--mem={1000 + number * 7919 % 900000}M"]
         yield json.dumps({"user": f"user{number % 100}", "args": args}) + "\n"
+
+
+def script(number: int, steps: int) -> str:
+    """A batch script as people write them, for `large`. Some are adjusted, and a few refused."""
+    directives = [
+        f"--job-name=run{number}",
+        f"--partition={('batch', 'wide', 'bigmem')[number % 3]}",
+        f"--nodes={1 + number % 4} --ntasks-per-node={1 + number % 37}",
+        f"--cpus-per-task={1 + number % 5}",
+        f"--mem={2000 + number * 7919 % 300000}M",
+        f"--time={10 + number % TIMES}",
+        "--output=logs/%x-%j.out",
+    ]
+    lines = ["#!/bin/bash", *(f"#SBATCH {each}" for each in directives), "set -eu", "module load gcc openmpi"]
+    for step in range(steps):
+        lines += [f'echo "stage {step} at $(date)"', f"srun -n 1 --exact ./solve --stage {step} > out.{step}"]
+    return "\n".join(lines) + "\n"
+
+
+def bodies(count: int) -> Iterator[str]:
+    for number in range(count):
+        size = {"tasks": 1 + number % 211, "memory_per_node": {"set": True, "number": 1000 + number * 7919 % 300000}}
+        job = {**size, "environment": ["PATH=/bin"], "current_working_directory": "/tmp"}
+        yield json.dumps({"job": job, "script": "#!/bin/sh\ntrue\n"}) + "\n"
+
+
+def policy_tests(count: int) -> Iterator[str]:
+    yield 'setup { site = "demo", policy = "require-time" }\n'
+    for number in range(count):
+        yield f'test("{number}", function() expect(sbatch("-t {1 + number}").verdict, "runs") end)\n'
+
+
+def snapshot(folder: Path, count: int) -> Path:
+    """After a recorded one: a node for every five jobs, of which four run and one waits."""
+    recorded = SITES / "busy/snapshot-24.11"
+    nodes = count // 5
+    folder.mkdir()
+    (folder / "config.txt").write_text((recorded / "config.txt").read_text())
+    node = re.findall(r"^NodeName=n01 .*?(?=^NodeName=)", (recorded / "nodes.txt").read_text(), re.M | re.S)[0]
+    node = re.sub(r"Partitions=\S+", "Partitions=scavenge,wide", node)
+    nodes_text = "".join(node.replace("=n01", f"=n{number}") for number in range(1, nodes + 1))
+    (folder / "nodes.txt").write_text(nodes_text)
+    partition = re.findall(r"^PartitionName=batch.*?\n\n", (recorded / "partitions.txt").read_text(), re.M | re.S)[0]
+    partition = re.sub(r" Nodes=\S+", f" Nodes=n[1-{nodes}]", partition)
+    (folder / "partitions.txt").write_text("".join(partition.replace("=batch", f"={n}") for n in ("scavenge", "wide")))
+    (folder / "jobs.txt").write_text("".join(jobs(nodes_text, count)))
+    return folder

@@ -129,7 +129,7 @@ fn refused(refusal: &Refusal, request: &Request) -> Diagnostic {
             let inherited = names.min_by_key(|&name| (!submitted(name), name != "SLURM_TRES_PER_TASK"));
             match inherited.map(|name| format!("`unset {name}` before srun stops it from inheriting that")) {
                 Some(help) => found.help(help),
-                None => Diagnostic { help: error.what.advice().map(Into::into), ..found },
+                None => Diagnostic { help: error.what.advice(), ..found },
             }
         }
         Refusal::Nodes { asked, held } => {

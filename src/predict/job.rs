@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use crate::job::{Edit, JobDesc, Memory, Sharing};
-use crate::report::escape::command_line;
-use crate::report::{Change, Place, Source, Submit};
-use crate::request::{self, Opt, Request};
+use super::fields::as_option;
+use super::place::locate;
+use crate::job::{Edit, JobDesc};
+use crate::report::{Change, Place, Submit};
+use crate::request::{Opt, Request};
 use crate::slurm::Release;
-use crate::slurm::memory::Mib;
 
 #[derive(Debug, Clone)]
 pub enum Job {
@@ -122,114 +122,11 @@ impl Job {
     }
 }
 
-/// A place in a request, with the text that is there.
-pub fn locate(request: &Request, place: &request::Place) -> Option<Place> {
-    let submission = request.submission();
-    let whole = |source, text: String| Place { source, span: 0..text.len(), text };
-    Some(match place {
-        request::Place::Arguments(words) => {
-            whole(Source::Args { index: words.start }, command_line(submission.args.get(words.clone())?))
-        }
-        request::Place::Variable(name) => {
-            let (_, value) = submission.env.iter().rfind(|(known, _)| known == name)?;
-            whole(Source::Env { variable: name.clone() }, format!("{name}={value}"))
-        }
-        request::Place::Field(key) => whole(Source::Body { key }, (*key).to_owned()),
-        request::Place::Script { line, column, span } => {
-            let script = request.script()?;
-            let (before, rest) = script.split_at_checked(span.start)?;
-            let before = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];
-            let rest = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
-            let (meant, after) = rest.split_at(span.len().min(rest.len()));
-            let [before, meant, after] = [before, meant, after].map(String::from_utf8_lossy);
-            Place {
-                source: Source::Script { line: *line, column: *column },
-                span: before.len()..before.len() + meant.len(),
-                text: [before, meant, after].concat(),
-            }
-        }
-    })
-}
-
 /// The options that an edit may set or displace.
 fn touched(edit: &Edit) -> [Option<Opt>; 3] {
-    let option = match edit {
-        Edit::Memory(_) | Edit::MemoryPerGpu(_) => {
-            return [Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu].map(Some);
-        }
-        Edit::CpusPerTask(_) => return [Some(Opt::CpusPerTask), Some(Opt::TresPerTask), None],
-        Edit::GpusPerTask(_) => return [Some(Opt::GpusPerTask), Some(Opt::TresPerTask), None],
-        Edit::Remove(extra) => return [Opt::named(extra.option()), None, None],
-        Edit::Partition(_) => Opt::Partition,
-        Edit::Account(_) => Opt::Account,
-        Edit::Qos(_) => Opt::Qos,
-        Edit::Time(_) => Opt::Time,
-        Edit::TimeMin(_) => Opt::TimeMin,
-        Edit::Nodes(_) => Opt::Nodes,
-        Edit::Tasks(_) => Opt::Ntasks,
-        Edit::TasksPerNode(_) => Opt::NtasksPerNode,
-        Edit::TasksPerGpu(_) => Opt::NtasksPerGpu,
-        Edit::CpusPerGpu(_) => Opt::CpusPerGpu,
-        Edit::MinCpusPerNode(_) => Opt::Mincpus,
-        Edit::Gres(_) => Opt::Gres,
-        Edit::Gpus(_) => Opt::Gpus,
-        Edit::GpusPerNode(_) => Opt::GpusPerNode,
-        Edit::Constraint(_) => Opt::Constraint,
-        Edit::Exclusive(_) => Opt::Exclusive,
-        Edit::Licenses(_) => Opt::Licenses,
-        Edit::Array(_) => Opt::Array,
-    };
-    [Some(option), None, None]
-}
-
-/// A field as the option that would set it.
-fn as_option(desc: &JobDesc, option: Opt) -> Option<String> {
-    let number = |value: Option<u32>| value.map(|number| number.to_string());
-    let flag = |set: bool| set.then(String::new);
-    let gres = |text: &Option<String>| Some(text.as_ref()?.replace("gres/", "").replace("gres:", ""));
-    let gpus = |text| Some(gres(text)?.split(',').find_map(|entry| entry.strip_prefix("gpu:"))?.to_owned());
-    match (option, desc.pn_min_memory) {
-        (Opt::Mem, Some(Memory::PerNode(mib))) | (Opt::MemPerCpu, Some(Memory::PerCpu(mib))) => {
-            Some(Mib(mib).to_string())
-        }
-        (Opt::MemPerGpu, _) => gpus(&desc.mem_per_tres),
-        (Opt::Partition, _) => desc.partition.clone(),
-        (Opt::Account, _) => desc.account.clone(),
-        (Opt::Qos, _) => desc.qos.clone(),
-        (Opt::Time, _) => desc.time_limit.map(|time| time.to_string()),
-        (Opt::TimeMin, _) => desc.time_min.map(|time| time.to_string()),
-        (Opt::Nodes, _) => match (desc.min_nodes, desc.max_nodes) {
-            (Some(least), Some(most)) if least != most => Some(format!("{least}-{most}")),
-            // A minimum alone follows from other options.
-            (_, most) => number(most),
-        },
-        (Opt::Ntasks, _) => number(desc.num_tasks.given()),
-        (Opt::NtasksPerNode, _) => number(desc.ntasks_per_node),
-        (Opt::NtasksPerGpu, _) => number(desc.ntasks_per_tres),
-        (Opt::NtasksPerCore, _) => number(desc.ntasks_per_core),
-        (Opt::NtasksPerSocket, _) => number(desc.ntasks_per_socket),
-        (Opt::ThreadsPerCore, _) => number(desc.threads_per_core),
-        (Opt::CoresPerSocket, _) => number(desc.cores_per_socket),
-        (Opt::SocketsPerNode, _) => number(desc.sockets_per_node),
-        (Opt::CpusPerTask, _) => number(desc.cpus_per_task.given()),
-        (Opt::CpusPerGpu, _) => gpus(&desc.cpus_per_tres),
-        (Opt::Mincpus, _) => number(desc.min_cpus_per_node()),
-        (Opt::Gres, _) => gres(&desc.tres_per_node),
-        (Opt::Gpus, _) => gpus(&desc.tres_per_job),
-        (Opt::GpusPerTask, _) => gpus(&desc.tres_per_task),
-        (Opt::GpusPerSocket, _) => gpus(&desc.tres_per_socket),
-        (Opt::Constraint, _) => desc.features.clone(),
-        (Opt::Prefer, _) => desc.prefer.clone(),
-        (Opt::Nodelist, _) => desc.req_nodes.clone(),
-        (Opt::Exclude, _) => desc.exc_nodes.clone(),
-        (Opt::Reservation, _) => desc.reservation.clone(),
-        (Opt::Licenses, _) => desc.licenses.clone(),
-        (Opt::Array, _) => desc.array_inx.clone(),
-        (Opt::Tmp, _) => desc.pn_min_tmp_disk.map(|mib| Mib(mib).to_string()),
-        (Opt::Exclusive, _) => flag(desc.shared == Some(Sharing::Exclusive)),
-        (Opt::Overcommit, _) => flag(desc.flags.overcommit),
-        (Opt::Contiguous, _) => flag(desc.flags.contiguous),
-        (Opt::GresFlags, _) => desc.flags.gres_enforce_binding.then(|| "enforce-binding".to_owned()),
-        _ => None,
+    match edit {
+        Edit::Memory(_) | Edit::MemoryPerGpu(_) => [Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu].map(Some),
+        Edit::CpusPerTask(_) | Edit::GpusPerTask(_) => [Opt::set_by(edit), Some(Opt::TresPerTask), None],
+        _ => [Opt::set_by(edit), None, None],
     }
 }

@@ -1,19 +1,22 @@
 //! What becomes of a job: sbatch's own checks, then the site's filter, then the model.
 
 mod cluster;
+mod fields;
 mod job;
+mod place;
 mod prediction;
 mod script;
 
 pub use cluster::Cluster;
-pub use job::{Job, locate};
+pub use job::Job;
+pub use place::locate;
 pub use prediction::{Fate, Prediction};
 pub use script::locate as script_line;
 
 use crate::job::{Edit, JobDesc, User};
 use crate::model::{Cause, Model, Refusal, Verdict};
 use crate::report::{Code, Diagnostic};
-use crate::request::Opt;
+use crate::request::{Opt, Request};
 use crate::site::{Partition, Site};
 use crate::slurm::SlurmError;
 
@@ -60,37 +63,16 @@ impl<'a> Predictor<'a> {
                 Err(error) => return Prediction::new(Default::default(), Fate::Unsent(error)),
             },
         };
-        if let Job::Typed { request, .. } = job {
-            match request.value(0, Opt::Clusters) {
-                Some(names) if Some(names) != model.site.config.cluster_name.as_deref() => {
-                    let message = format!("the job is sent to `{names}`, and sfit sees only this cluster");
-                    let doubt = Diagnostic::new(Code::OtherCluster, message).at(job.place(Opt::Clusters));
-                    return Prediction::new(desc, Fate::Unknown(Box::new(doubt)));
-                }
-                // sbatch leaves GRES to the controller, since another cluster may have other kinds.
-                Some(_) => {}
-                None if request.is_body() => {}
-                None => {
-                    if let Err(fault) = model.check_gres_in_sbatch(&mut desc) {
-                        let refusal = Refusal { error: SlurmError::InvalidGres, detail: None };
-                        return Prediction::new(
-                            desc,
-                            Fate::Judged(Verdict::Refused(refusal), Some(Cause::Gres(fault))),
-                        );
-                    }
-                }
-            }
+        // A job that a controller already has is past these checks, and past its script.
+        let Job::Typed { request, component } = job else { return self.judge(model, desc, user) };
+        if let Some(fate) = before_the_controller(model, job, request, &mut desc) {
+            return Prediction::new(desc, fate);
         }
-        if let (Job::Typed { .. }, Some(outcome)) = (job, model.check_before_filter(&desc, user)) {
-            let mut prediction = Prediction::new(desc, Fate::Judged(outcome.verdict, outcome.cause));
-            prediction.unchecked.extend(outcome.unchecked);
-            return prediction;
+        if let Some(outcome) = model.check_before_filter(&desc, user) {
+            return Prediction::judged(desc, outcome);
         }
-        // A job that a controller already has is past its script.
         let host = self.cluster.hosts.iter().find(|host| host.release().version == model.release.version);
-        let (Some(host), Job::Typed { request, component }) = (host, job) else {
-            return self.judge(model, desc, user);
-        };
+        let Some(host) = host else { return self.judge(model, desc, user) };
         let mut run = host.submit(&mut desc, user, request, *component);
         let mut prediction = match (script::cause(host, &run), run.end.error()) {
             (None, _) => self.judge(model, desc, user),
@@ -146,5 +128,29 @@ impl<'a> Predictor<'a> {
                 .push(format!("what {version} allocates: this is as on {near}, and {far} differs").into());
         }
         nearer
+    }
+}
+
+/// The fate of a job that sbatch sends elsewhere, or refuses for its GRES.
+fn before_the_controller(
+    model: &Model<'_>,
+    job: &Job,
+    request: &Request,
+    desc: &mut JobDesc,
+) -> Option<Fate> {
+    match request.value(0, Opt::Clusters) {
+        Some(names) if Some(names) != model.site.config.cluster_name.as_deref() => {
+            let message = format!("the job is sent to `{names}`, and sfit sees only this cluster");
+            let doubt = Diagnostic::new(Code::OtherCluster, message).at(job.place(Opt::Clusters));
+            Some(Fate::Unknown(Box::new(doubt)))
+        }
+        // sbatch leaves GRES to the controller, since another cluster may have other kinds.
+        Some(_) => None,
+        None if request.is_body() => None,
+        None => {
+            let cause = Cause::Gres(model.check_gres_in_sbatch(desc).err()?);
+            let refusal = Refusal { error: SlurmError::InvalidGres, detail: None };
+            Some(Fate::Judged(Verdict::Refused(refusal), Some(cause)))
+        }
     }
 }

@@ -56,7 +56,7 @@ pub struct RuleError(pub String);
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum NameError {
-    #[error("there is no rule named `{name}`{}", nearest.as_ref().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default())]
+    #[error("there is no rule named `{name}`{}", spelling::did_you_mean(nearest.as_ref()))]
     Unknown { name: String, nearest: Option<String> },
     #[error("there is already a rule named `{0}`")]
     Taken(String),

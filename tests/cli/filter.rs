@@ -130,3 +130,16 @@ fn a_missing_file_is_named() {
     [exit 2]
     ");
 }
+
+#[test]
+fn corrections_made_in_another_order_are_one_fix() {
+    let request = serde_json::json!({
+        "args": ["-t", "1:2:3:4", "--cpus-per-gpu=2", "job.sh"],
+        "script": "#!/bin/sh\n#SBATCH -t 24:00 --n=3\n#SBATCH hetjob\n",
+    });
+    let report = &json_lines(&feed(&mut sfit("filter --site demo"), request.to_string()))[0];
+    let fixes = report["fixes"].as_array().unwrap();
+    let distinct: std::collections::HashSet<_> =
+        fixes.iter().map(|fix| (&fix["args"], &fix["script"])).collect();
+    assert_eq!(distinct.len(), fixes.len(), "{fixes:?}");
+}

@@ -83,7 +83,7 @@ impl Route {
     pub fn ends_like(&self, other: &Self) -> bool {
         self.changes.len() == other.changes.len()
             && self.changes.iter().all(|change| other.changes.contains(change))
-            && self.corrected == other.corrected
+            && self.corrects_like(other)
     }
 
     /// Whether it only adds to a fix, or differs from that in degree.
@@ -92,7 +92,13 @@ impl Route {
             Opt::Partition | Opt::Account | Opt::Qos => self.changes.contains(old),
             option => self.has_changed(option),
         };
-        fix.changes.iter().all(is_redone) && self.corrected == fix.corrected
+        fix.changes.iter().all(is_redone) && self.corrects_like(fix)
+    }
+
+    /// In whatever order.
+    fn corrects_like(&self, other: &Self) -> bool {
+        self.corrected.len() == other.corrected.len()
+            && self.corrected.iter().all(|it| other.corrected.contains(it))
     }
 
     /// The corrections, then the options set, as on a command line, then those removed.

@@ -89,52 +89,35 @@ pub fn read_all<'a, T: Send>(
 /// The pairs of a record. A value runs up to the next key on its line, so it may hold blanks and `=`.
 pub fn pairs(record: &str) -> impl Iterator<Item = Pair<'_>> {
     let bytes = record.as_bytes();
-    let skip = move |from: usize, test: fn(u8) -> bool| {
-        from + bytes[from..].iter().take_while(|&&byte| test(byte)).count()
+    let skip = move |from: usize, test: fn(&u8) -> bool| {
+        from + bytes[from..].iter().take_while(|byte| test(byte)).count()
     };
     // The `=` that ends the key of the word at `start`, if that word has one.
     let key_end = move |start: usize| {
-        let end = word_end(bytes, start, b'=');
+        let end = skip(start, |&byte| byte > b' ' && byte != b'=');
         (end > start && bytes.get(end) == Some(&b'=')).then_some(end)
     };
     let (mut at, mut known_end) = (0, None);
     std::iter::from_fn(move || {
         let equals = loop {
-            at = skip(at, |byte| byte <= b' ');
+            at = skip(at, |&byte| byte <= b' ');
             match known_end.take().or_else(|| key_end(at)) {
                 Some(equals) => break equals,
                 None if at == bytes.len() => return None,
-                None => at = word_end(bytes, at, b' '),
+                None => at = skip(at, |&byte| byte > b' '),
             }
         };
         let key = &record[at..equals];
         at = equals + 1;
         loop {
-            let end = word_end(bytes, at, b' ');
-            at = skip(end, |byte| byte == b' ');
+            let end = skip(at, |&byte| byte > b' ');
+            at = skip(end, |&byte| byte == b' ');
             known_end = key_end(at);
             if known_end.is_some() || bytes.get(at).is_none_or(|&byte| byte < b' ') {
                 return Some(Pair { key, value: &record[equals + 1..end] });
             }
         }
     })
-}
-
-/// Where the next blank, control character or `stop` is. Words are too short for `memchr` to pay, so this
-/// tests eight bytes at a time in one integer.
-#[inline]
-fn word_end(bytes: &[u8], mut at: usize, stop: u8) -> usize {
-    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
-    // Sets the top bit of the first byte that is below the bound, and of none before it.
-    let below = |eight: u64, bound: u8| eight.wrapping_sub(each(bound)) & !eight & each(0x80);
-    while let Some(&eight) = bytes[at..].first_chunk() {
-        let eight = u64::from_le_bytes(eight);
-        match below(eight, b' ' + 1) | below(eight ^ each(stop), 1) {
-            0 => at += 8,
-            found => return at + found.trailing_zeros() as usize / 8,
-        }
-    }
-    at + bytes[at..].iter().take_while(|&&byte| byte > b' ' && byte != stop).count()
 }
 
 #[cfg(test)]
@@ -171,12 +154,6 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn a_word_ends_where_a_plain_search_says(text in "[a!<=>\0 é\u{7f}]{0,4}[a!<>é]{0,20}[= \n]?a{0,9}") {
-            let end = text.bytes().position(|byte| byte <= b' ' || byte == b'=').unwrap_or(text.len());
-            prop_assert_eq!(word_end(text.as_bytes(), 0, b'='), end);
-        }
-
         #[test]
         fn every_key_is_one_word(record in "[a= \n\té]{0,20}") {
             prop_assert!(pairs(&record).all(|pair| !pair.key.is_empty() && !pair.key.contains([' ', '\n', '='])));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use thiserror::Error;
 
-use super::accounting::AccountingError;
+use super::accounting::TableFault;
 use super::read::{MAX_INCLUDE_DEPTH, MAX_LINE};
 use crate::slurm::hostlist::{BadHostList, MAX_HOSTS};
 
@@ -76,7 +76,7 @@ pub enum Problem {
     #[error("it is cut short before `{0}`")]
     CutShort(&'static str),
     #[error(transparent)]
-    Accounting(#[from] AccountingError),
+    Accounting(#[from] TableFault),
 }
 
 impl Problem {

@@ -140,7 +140,7 @@ impl Associations {
                 has_other_clusters = true;
                 return Ok(());
             }
-            let account = row.get(columns.account).ok_or_else(|| row.bad(columns.account, ""))?;
+            let account = row.required(columns.account)?;
             let user = row.get(columns.user);
             columns.limits.each(row, |bound| has_group_limits |= user.is_none() && bound.limit.is_group())?;
             match user {

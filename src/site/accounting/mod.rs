@@ -12,8 +12,8 @@ mod user;
 pub use association::{Association, AssociationId, Associations};
 pub use limit::{Bound, Bounds, Limit, Tres};
 pub use qos::{Qos, QosFlags, QosTable};
-pub use table::AccountingError;
 use table::Table;
+pub use table::{AccountingError, TableFault};
 use user::Users;
 
 #[derive(Debug, Clone, Default)]

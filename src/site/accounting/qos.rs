@@ -38,7 +38,6 @@ pub struct QosTable {
     /// The limits that the file has no column for.
     pub missing: Vec<Limit>,
     pub has_flags: bool,
-    pub has_limit_factor: bool,
 }
 
 impl QosTable {
@@ -55,8 +54,8 @@ impl QosTable {
         table.each_row(|row| {
             let has = |flag: &str| row.list(flags).any(|word| word.eq_ignore_ascii_case(flag));
             all.push(Qos {
-                name: row.get(name).ok_or_else(|| row.bad(name, ""))?.to_owned(),
-                priority: row.number(priority)?.unwrap_or(0),
+                name: row.required(name)?.to_owned(),
+                priority: row.parsed(priority, |text| text.parse().ok())?.unwrap_or(0),
                 flags: QosFlags {
                     deny_on_limit: has("DenyOnLimit"),
                     over_part_qos: has("OverPartQOS"),
@@ -68,17 +67,16 @@ impl QosTable {
                     usage_factor_safe: has("UsageFactorSafe"),
                     relative: has("Relative"),
                 },
-                usage_factor: row.number(usage_factor)?,
-                limit_factor: row.number(limit_factor)?,
+                usage_factor: row.parsed(usage_factor, factor)?,
+                limit_factor: row.parsed(limit_factor, factor)?,
                 bounds: limits.read(row)?,
             });
             Ok(())
         })?;
-        Ok(Self {
-            all,
-            missing: limits.missing,
-            has_flags: flags.is_some(),
-            has_limit_factor: limit_factor.is_some(),
-        })
+        Ok(Self { all, missing: limits.missing, has_flags: flags.is_some() })
     }
+}
+
+fn factor(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|factor: &f64| factor.is_finite())
 }

@@ -4,16 +4,27 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 use thiserror::Error;
 
+use crate::site::Excerpt;
 use crate::slurm::number::narrow;
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
-pub enum AccountingError {
-    #[error("{file} has no heading line with {columns}, as `sacctmgr -P` prints it")]
-    NoHeading { file: &'static str, columns: String },
-    #[error("{file}:{line}: {found} columns, where the heading has {expected}")]
-    Width { file: &'static str, line: usize, found: usize, expected: usize },
-    #[error("{file}:{line}: `{text}` is not a value for {column}")]
-    Value { file: &'static str, line: usize, column: String, text: String },
+#[error("{file}{}: {fault}", line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct AccountingError {
+    pub file: &'static str,
+    pub line: Option<usize>,
+    pub fault: TableFault,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum TableFault {
+    #[error("it has no heading line with `{0}`, as `sacctmgr -P` prints it")]
+    NoHeading(String),
+    #[error("the row has {found} columns, where the heading has {expected}")]
+    Width { found: usize, expected: usize },
+    #[error("the row has no {0}")]
+    Empty(String),
+    #[error("`{text}` is not a value for {column}")]
+    Value { column: String, text: Excerpt },
 }
 
 /// The position of a column, if the table has it.
@@ -43,7 +54,7 @@ impl Table {
                 return Ok(Some(Self { body: rest.to_owned(), ..table }));
             }
         }
-        Err(AccountingError::NoHeading { file, columns: format!("`{}`", keys.join("|")) })
+        Err(AccountingError { file, line: None, fault: TableFault::NoHeading(keys.join("|")) })
     }
 
     /// Releases differ in the case and the blanks of a heading, as in `Def QOS`.
@@ -70,7 +81,7 @@ impl Table {
                 continue;
             }
             if found != expected {
-                return Err(AccountingError::Width { file: self.file, line: row.line(), found, expected });
+                return Err(row.error(TableFault::Width { found, expected }));
             }
             visit(&row)?;
         }
@@ -110,25 +121,33 @@ impl<'a> Row<'a> {
         (0..self.ends.len()).map(|column| self.get(Some(column)).unwrap_or_default())
     }
 
-    fn line(&self) -> usize {
-        self.table.first_line + self.table.body[..self.start].matches('\n').count()
+    /// A cell that no row can do without.
+    pub fn required(&self, column: Column) -> Result<&'a str, AccountingError> {
+        self.get(column).ok_or_else(|| self.error(TableFault::Empty(self.heading(column))))
     }
 
     pub fn list(&self, column: Column) -> impl Iterator<Item = &'a str> + use<'a> {
         self.get(column).into_iter().flat_map(|cell| cell.split(',')).map(str::trim)
     }
 
-    pub fn number<T: std::str::FromStr>(&self, column: Column) -> Result<Option<T>, AccountingError> {
-        self.get(column).map(|text| text.parse().map_err(|_| self.bad(column, text))).transpose()
+    pub fn parsed<T>(
+        &self,
+        column: Column,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, AccountingError> {
+        self.get(column).map(|text| parse(text).ok_or_else(|| self.bad(column, text))).transpose()
     }
 
     pub fn bad(&self, column: Column, text: &str) -> AccountingError {
-        let heading = column.and_then(|column| self.table.headings.get(column));
-        AccountingError::Value {
-            file: self.table.file,
-            line: self.line(),
-            column: heading.map(CompactString::to_string).unwrap_or_default(),
-            text: text.to_owned(),
-        }
+        self.error(TableFault::Value { column: self.heading(column), text: text.into() })
+    }
+
+    fn heading(&self, column: Column) -> String {
+        column.and_then(|column| self.table.headings.get(column)).map(ToString::to_string).unwrap_or_default()
+    }
+
+    fn error(&self, fault: TableFault) -> AccountingError {
+        let line = self.table.first_line + self.table.body[..self.start].matches('\n').count();
+        AccountingError { file: self.table.file, line: Some(line), fault }
     }
 }

@@ -45,10 +45,15 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
 fn bad_files_are_named_with_their_line() {
     let error = |text| qos(text).unwrap_err().to_string();
     assert_eq!(error("Name|MaxTRES\na|cpu=x\n"), "qos.txt:2: `cpu=x` is not a value for MaxTRES");
-    assert_eq!(error("Name|Flags|MaxTRES\na|\n"), "qos.txt:2: 2 columns, where the heading has 3");
+    assert_eq!(
+        error("Name|Flags|MaxTRES\na|\n"),
+        "qos.txt:2: the row has 2 columns, where the heading has 3"
+    );
+    assert_eq!(error("$ \nName|UsageFactor\n\na|NaN"), "qos.txt:4: `NaN` is not a value for UsageFactor");
+    assert_eq!(error("Name|Priority\n|1\n"), "qos.txt:2: the row has no Name");
     assert_eq!(
         error("      Name   Priority\n---------- ----------\n"),
-        "qos.txt has no heading line with `Name`, as `sacctmgr -P` prints it"
+        "qos.txt: it has no heading line with `Name`, as `sacctmgr -P` prints it"
     );
 }
 

@@ -222,3 +222,9 @@ fn a_file_of_a_site_stands_for_its_folder() {
     assert_eq!(site.partitions, Site::open(&recorded("large")).unwrap().partitions);
     assert!(Site::open(&recorded("busy/snapshot-24.11/jobs.txt")).unwrap().load.is_some());
 }
+
+#[test]
+fn a_fault_in_an_accounting_file_has_that_file_as_its_place() {
+    let files = [("slurm.conf", "NodeName=n"), ("assoc.txt", "Account|User|MaxJobs\na|al|1\na|bo|many\n")];
+    assert_eq!(open(&files).unwrap_err(), "assoc.txt:3: `many` is not a value for MaxJobs");
+}

@@ -85,8 +85,10 @@ impl Snapshot {
     pub(super) fn accounting(&self, folder: &Path, cluster: Option<&str>) -> Result<Accounting, SiteError> {
         let [qos, assoc, users] =
             Self::ACCOUNTING.map(|name| self.output(folder, name).map_or("", |output| output.text));
-        Accounting::read(Saved { qos, assoc, users }, cluster)
-            .map_err(|error| Problem::from(error).of(folder))
+        Accounting::read(Saved { qos, assoc, users }, cluster).map_err(|error| SiteError {
+            line: error.line,
+            ..Problem::from(error.fault).of(&folder.join(error.file))
+        })
     }
 
     /// The site that it shows. `folder` is where it was saved, or a name for it in errors.

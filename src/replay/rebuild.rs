@@ -106,7 +106,7 @@ fn asks_as_recorded(today: &Predictor, record: &Record, prediction: &Prediction)
         return false;
     };
     let shape = Shape::of(desc);
-    let memory = match shape.memory_in(today.model(), partition) {
+    let memory = match today.model().memory_request(shape.memory, partition) {
         _ if shape.memory_per_gpu.is_some() || asked.memory_mib == 0 => true,
         Memory::PerNode(mib) => mib == 0 || mib.saturating_mul(asked.nodes) == asked.memory_mib,
         Memory::PerCpu(mib) => mib.saturating_mul(asked.cpus) == asked.memory_mib,

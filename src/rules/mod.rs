@@ -20,7 +20,7 @@ use std::borrow::Cow;
 
 pub use draft::{Adjusted, Draft};
 pub use promises::{Trouble, is_raised};
-pub use shape::{GresAsk, Per, Shape};
+pub use shape::{GresAsk, Shape};
 pub use sizing::Sizing;
 
 use crate::job::User;

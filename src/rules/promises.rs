@@ -57,7 +57,7 @@ pub fn is_raised(model: &Model<'_>, partition: &Partition, shape: &Shape, held: 
         return false;
     }
     let per_task = shape.cpus_per_task.is_some_and(|cpus| cpus != held.cpus_per_task);
-    let per_cpu = matches!(shape.memory_in(model, partition), Memory::PerCpu(_));
+    let per_cpu = matches!(model.memory_request(shape.memory, partition), Memory::PerCpu(_));
     let by_tasks = u64::from(held.tasks) * u64::from(held.cpus_per_task);
     let by_nodes = u64::from(held.nodes) * u64::from(held.pn_min_cpus);
     per_task || per_cpu || (!held.whole_nodes && by_tasks.max(by_nodes) > shape.cpus_on(held.nodes))

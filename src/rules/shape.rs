@@ -1,9 +1,8 @@
 //! What a job asks for, in plain numbers.
 
 use crate::job::{JobDesc, Memory, Sharing};
-use crate::model::{Allocation, Model};
-use crate::site::Partition;
-use crate::slurm::tres;
+use crate::model::{Allocation, GresAmount, GresEntry, Per, gres_entries};
+use crate::slurm::number::narrow;
 
 /// `None` is what the job leaves open.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -36,31 +35,19 @@ pub struct GresAsk {
     pub per: Per,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Per {
-    Job,
-    Node,
-    Socket,
-    Task,
-}
-
 impl Shape {
     pub fn of(desc: &JobDesc) -> Self {
-        let lists = [
-            (&desc.tres_per_job, Per::Job),
-            (&desc.tres_per_node, Per::Node),
-            (&desc.tres_per_socket, Per::Socket),
-            (&desc.tres_per_task, Per::Task),
-        ];
-        let gres = lists.into_iter().flat_map(|(text, per)| {
-            gres_in(text).map(move |each| GresAsk {
-                name: each.name.to_owned(),
-                kind: each.kind.map(String::from),
-                count: each.count,
-                per,
-            })
-        });
-        let per_gpu = |text| gres_in(text).find(|each| each.name == "gpu").map(|each| each.count);
+        let (mut gres, mut cpus_per_gpu, mut memory_per_gpu) = (Vec::new(), None, None);
+        for GresEntry { name, kind, amount, value } in gres_entries(desc).flatten() {
+            match (amount, name) {
+                (GresAmount::Count(per), _) => {
+                    gres.push(GresAsk { name: name.into(), kind: kind.map(Into::into), count: value, per });
+                }
+                (GresAmount::CpusEach, "gpu") => cpus_per_gpu = cpus_per_gpu.or(Some(value)),
+                (GresAmount::MemoryEach, "gpu") => memory_per_gpu = memory_per_gpu.or(Some(value)),
+                _ => {}
+            }
+        }
         let some = |number: Option<u32>| number.filter(|&number| number > 0);
         Self {
             min_nodes: some(desc.min_nodes),
@@ -70,12 +57,12 @@ impl Shape {
             tasks_per_node: some(desc.ntasks_per_node),
             tasks_per_gpu: some(desc.ntasks_per_tres),
             cpus_per_task: some(desc.cpus_per_task.given()),
-            cpus_per_gpu: per_gpu(&desc.cpus_per_tres).and_then(|cpus| u32::try_from(cpus).ok()),
+            cpus_per_gpu: cpus_per_gpu.and_then(|cpus| u32::try_from(cpus).ok()),
             threads_per_core: some(desc.threads_per_core),
             least_cpus_per_node: desc.pn_min_cpus.unwrap_or(1),
             memory: desc.pn_min_memory,
-            memory_per_gpu: per_gpu(&desc.mem_per_tres),
-            gres: gres.collect(),
+            memory_per_gpu,
+            gres,
             overcommit: desc.flags.overcommit,
             exclusive: desc.shared == Some(Sharing::Exclusive),
         }
@@ -90,21 +77,13 @@ impl Shape {
         self.cpus_per_task.unwrap_or(1)
     }
 
-    /// The job's own request, or the default. With neither it is all of the node.
-    pub fn memory_in(&self, model: &Model<'_>, partition: &Partition) -> Memory {
-        match self.memory.or_else(|| model.default_memory(partition)) {
-            Some(Memory::PerCpu(0)) | None => Memory::PerNode(0),
-            Some(memory) => memory,
-        }
-    }
-
     /// The tasks that it has on this many nodes.
     pub fn tasks_on(&self, nodes: u32) -> u32 {
         let by_gpus = self.tasks_per_gpu.map(|each| {
             let gpus = self
                 .gpus_per(Per::Job)
                 .unwrap_or(self.gpus_per(Per::Node).unwrap_or(0).saturating_mul(nodes.into()));
-            u32::try_from(gpus).unwrap_or(u32::MAX).saturating_mul(each).max(1)
+            narrow(gpus).saturating_mul(each).max(1)
         });
         self.tasks.or(by_gpus).unwrap_or(nodes.saturating_mul(self.tasks_per_node.unwrap_or(1)))
     }
@@ -159,11 +138,4 @@ impl Shape {
         let memory = if let Some(Memory::PerCpu(each)) = self.memory { each.saturating_mul(cpus) } else { 0 };
         u64::from(held.cpus) >= cpus && (held.memory_mib >= memory || held.memory_mib == 0)
     }
-}
-
-fn gres_in(text: &Option<String>) -> impl Iterator<Item = tres::Tres<'_>> {
-    text.iter()
-        .flat_map(|text| tres::parse(text))
-        .flatten()
-        .filter(|each| each.class == "gres" && each.count > 0)
 }

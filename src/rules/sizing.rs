@@ -60,7 +60,7 @@ impl Sizing {
         let default_memory = model.default_memory_per_gpu(partition);
         let default_cpus = model.default_cpus_per_gpu(partition);
         Self {
-            memory: shape.memory_in(model, partition),
+            memory: model.memory_request(shape.memory, partition),
             limit: match model.max_memory(partition) {
                 Some(Memory::PerCpu(mib)) if mib > 0 => Some(mib),
                 _ => None,

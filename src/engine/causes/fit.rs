@@ -4,11 +4,10 @@ use super::table::{self, column};
 use crate::engine::case::{CPUS, Case, GRES, MEMORY, NODES, SPREAD, TASKS};
 use crate::engine::survey::Survey;
 use crate::job::Memory;
-use crate::model::{Cause, ClassFit, Resource, Shortfall};
+use crate::model::{Cause, ClassFit, Per, Resource, Shortfall};
 use crate::report::words::{self, count, names};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
-use crate::rules::Per;
 use crate::site::Partition;
 use crate::slurm::memory::Mib;
 

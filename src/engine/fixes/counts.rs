@@ -3,8 +3,9 @@
 use super::remedy::{Cost, DROP, Remedy, loss, scale};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory, TimeLimit};
+use crate::model::Per;
 use crate::request::Opt;
-use crate::rules::{Per, Shape};
+use crate::rules::Shape;
 use crate::slurm::number::narrow;
 
 /// The same tasks on other nodes take nothing away, but may not be what the program can use.

@@ -6,9 +6,8 @@ use super::{counts, gres};
 use crate::engine::case::{Case, SPREAD};
 use crate::engine::survey::Survey;
 use crate::job::{Edit, Memory};
-use crate::model::{ClassFit, Resource, Shortfall};
+use crate::model::{ClassFit, Per, Resource, Shortfall};
 use crate::request::Opt;
-use crate::rules::Per;
 use crate::site::Partition;
 use crate::slurm::number::narrow;
 

@@ -3,7 +3,8 @@
 use super::remedy::{CHOICES, Cost, DROP, FAR, OTHER_TERMS, Remedy};
 use crate::engine::case::Case;
 use crate::job::{Edit, Memory, TimeLimit};
-use crate::rules::{GresAsk, Per};
+use crate::model::Per;
+use crate::rules::GresAsk;
 use crate::site::{NodeClass, Partition, PartitionState};
 
 const OTHER_PARTITION: Cost = 30;

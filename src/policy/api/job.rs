@@ -5,9 +5,10 @@ use mlua::Value;
 use super::plain::Plain;
 use super::{Field, describe};
 use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
+use crate::model::Per;
 use crate::predict::Job;
 use crate::request::Opt;
-use crate::rules::{Per, Shape};
+use crate::rules::Shape;
 use crate::slurm::tres;
 
 /// sbatch reads counts as signed 32-bit numbers.

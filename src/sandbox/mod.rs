@@ -270,9 +270,14 @@ fn own_code(lua: &Lua, code: &[u8]) -> mlua::Result<Function> {
 fn raised(problem: Value) -> mlua::Error {
     match problem {
         Value::Error(error) => *error,
-        Value::String(text) if text == "not enough memory" => mlua::Error::MemoryError(String::new()),
+        Value::String(text) if is_out_of_memory(&text.as_bytes()) => mlua::Error::MemoryError(String::new()),
         Value::String(text) => mlua::Error::runtime(text.to_string_lossy()),
         Value::Integer(number) => mlua::Error::runtime(number),
         other => mlua::Error::runtime(format!("the error is a {} value", other.type_name())),
     }
+}
+
+/// The second form is Lua 5.3's.
+fn is_out_of_memory(message: &[u8]) -> bool {
+    message == b"not enough memory" || message.ends_with(b"not enough memory for buffer allocation")
 }

@@ -99,10 +99,11 @@ impl Call<'_> {
         Ok(named)
     }
 
-    fn tell(&mut self, message: Option<String>) {
+    fn tell(&mut self, message: Option<String>) -> Value {
         self.bytes_kept += size_of::<String>() + message.as_ref().map_or(0, String::len);
         self.run.messages.extend(message);
         self.last_told = self.sandbox.here();
+        Value::Nil
     }
 
     fn qos_priority(&self, name: &str) -> Value {

@@ -57,7 +57,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
 /// What becomes of the job that is to be submitted, and why.
 fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
     let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, now.user);
-    let script = now.prediction.script.as_ref();
+    let script = now.prediction.script.as_deref();
     Report {
         outcome,
         components,

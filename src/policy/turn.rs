@@ -211,7 +211,7 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
 
     fn assign(&self, pending: &mut Pending, field: &api::JobField, value: &Value) -> mlua::Result<()> {
         for edit in field.edits(&self.view(pending), value)? {
-            let desc = pending.desc.get_or_insert_with(|| self.draft.prediction().desc.clone());
+            let desc = pending.desc.get_or_insert_with(|| JobDesc::clone(&self.draft.prediction().desc));
             desc.apply(&edit, self.draft.model().release);
             if pending.edits.len() >= MOST_EDITS {
                 return Err(mlua::Error::runtime(format!(
@@ -232,7 +232,7 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
         let partitions = if listed || self.is_in_unknown_partition() {
             vec![self.partition]
         } else {
-            self.draft.partitions()
+            self.draft.partitions().into_vec()
         };
         for (rule, partition) in self.rule.replaced.iter().cycle().zip(partitions) {
             if let Err(error) = rule.apply(self.draft, partition) {

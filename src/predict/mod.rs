@@ -57,9 +57,9 @@ impl<'a> Predictor<'a> {
 
     fn under(&self, model: &Model<'_>, job: &Job, user: &User) -> Prediction {
         let mut desc = match job {
-            Job::Sent { desc, .. } => (**desc).clone(),
+            Job::Sent { desc, .. } => desc.clone(),
             Job::Typed { request, component } => match request.job(*component) {
-                Ok(desc) => desc,
+                Ok(desc) => Box::new(desc),
                 Err(error) => return Prediction::new(Default::default(), Fate::Unsent(error)),
             },
         };
@@ -82,17 +82,17 @@ impl<'a> Predictor<'a> {
             (Some(doubt), None) => Prediction::new(desc, Fate::Unknown(Box::new(doubt))),
         };
         prediction.unchecked.extend(run.unchecked.drain(..).map(Into::into));
-        prediction.script = Some(run);
+        prediction.script = Some(Box::new(run));
         prediction
     }
 
     /// Faults of the site's script that do not decide the job's fate.
     pub fn script_findings(&self, prediction: &Prediction) -> Vec<Diagnostic> {
-        let ran = self.cluster.script().zip(prediction.script.as_ref());
+        let ran = self.cluster.script().zip(prediction.script.as_deref());
         ran.map(|(host, run)| script::findings(host, run)).unwrap_or_default()
     }
 
-    fn judge(&self, model: &Model<'_>, desc: JobDesc, user: &User) -> Prediction {
+    fn judge(&self, model: &Model<'_>, desc: Box<JobDesc>, user: &User) -> Prediction {
         let outcome = model.judge(&desc, user, self.cluster.occupancy);
         let mut prediction = Prediction::judged(desc, outcome);
         if prediction.cause() == Some(&Cause::Held) {

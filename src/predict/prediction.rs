@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 use crate::job::JobDesc;
 use crate::job_submit::{End, Run};
 use crate::model::{self, Allocation, Cause, Reason};
@@ -10,15 +12,16 @@ use crate::request::{Command, RequestError};
 use crate::sandbox::{Failure, Fault};
 use crate::site::{Partition, Site};
 
+/// Its large parts are boxed, since the search for fixes moves it about a great deal.
 #[derive(Debug, Clone)]
 pub struct Prediction {
     /// The job as the model judged it, after the site's filter. Empty if it was never sent.
-    pub desc: JobDesc,
+    pub desc: Box<JobDesc>,
     pub fate: Fate,
     /// What a job that is blocked only by its own hold gets once it is released.
     pub(super) released: Option<Box<Allocation>>,
     /// What the site's job_submit.lua did, if it was run.
-    pub script: Option<Run>,
+    pub script: Option<Box<Run>>,
     /// What could change this answer, besides what could change any.
     pub unchecked: Vec<Cow<'static, str>>,
 }
@@ -40,11 +43,11 @@ pub enum Fate {
 }
 
 impl Prediction {
-    pub(super) fn new(desc: JobDesc, fate: Fate) -> Self {
+    pub(super) fn new(desc: Box<JobDesc>, fate: Fate) -> Self {
         Self { desc, fate, released: None, script: None, unchecked: Vec::new() }
     }
 
-    pub(super) fn judged(desc: JobDesc, outcome: model::Outcome) -> Self {
+    pub(super) fn judged(desc: Box<JobDesc>, outcome: model::Outcome) -> Self {
         Self { unchecked: outcome.unchecked, ..Self::new(desc, Fate::Judged(outcome.verdict, outcome.cause)) }
     }
 
@@ -67,7 +70,7 @@ impl Prediction {
 
     /// Whether the site's script ran out of time, as it would again for each variant of the job.
     pub fn hangs(&self) -> bool {
-        let end = self.script.as_ref().map(|run| &run.end);
+        let end = self.script.as_deref().map(|run| &run.end);
         matches!(end, Some(End::Stopped(Failure { fault: Fault::Time { .. }, .. })))
     }
 
@@ -89,7 +92,7 @@ impl Prediction {
     }
 
     /// Those of the listed partitions that exist, or else the default one.
-    pub fn partitions<'s>(&self, site: &'s Site) -> Vec<&'s Partition> {
+    pub fn partitions<'s>(&self, site: &'s Site) -> SmallVec<[&'s Partition; 4]> {
         let Some(names) = &self.desc.partition else {
             return site
                 .default_partition()
@@ -97,7 +100,7 @@ impl Prediction {
                 .into_iter()
                 .collect();
         };
-        let mut listed: Vec<&Partition> = Vec::new();
+        let mut listed = SmallVec::<[&Partition; 4]>::new();
         for partition in names.split(',').filter_map(|name| site.partition(name)) {
             if !listed.iter().any(|known| std::ptr::eq(*known, partition)) {
                 listed.push(partition);

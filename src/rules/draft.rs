@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::promises::{self, Price, Trouble, is_about_size};
 use super::revision::Revision;
 use super::{Shape, Sizing};
@@ -93,7 +95,7 @@ impl<'a, 's> Draft<'a, 's> {
     }
 
     /// The partitions that it lists, or else the default one.
-    pub fn partitions(&self) -> Vec<&'a Partition> {
+    pub fn partitions(&self) -> SmallVec<[&'a Partition; 4]> {
         self.now.partitions().collect()
     }
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::{Shape, Sizing};
 use crate::job::{Edit, User};
 use crate::model::Model;
@@ -18,7 +20,7 @@ pub(super) struct Revision<'a, 's> {
     /// With all the partitions that it lists.
     pub whole: Cow<'a, Prediction>,
     shape: OnceCell<Shape>,
-    listed: Vec<Listed<'a>>,
+    listed: SmallVec<[Listed<'a>; 2]>,
 }
 
 /// Every rule asks the same of a partition, and each answer costs a pass over its nodes.

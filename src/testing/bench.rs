@@ -50,7 +50,7 @@ impl Bench {
         let is_mistyped = !request.errors().is_empty();
         let (report, job) = engine.answer(request, &owner)?;
         let prediction = engine.predictor.predict(&job, &owner);
-        let run = prediction.script.as_ref();
+        let run = prediction.script.as_deref();
         if let Some(cause) = report.cause() {
             story += &format!("\n{}: {}", report.verdict().name(), cause.message);
         }

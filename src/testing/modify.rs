@@ -15,7 +15,7 @@ use crate::site::{Held, JobState, QueuedJob};
 
 /// The job as the controller keeps it, with its defaults filled in.
 pub(super) fn queued(report: &Report, prediction: &Prediction, user: User, setup: &Setup) -> QueuedJob {
-    let mut desc = prediction.desc.clone();
+    let mut desc = *prediction.desc.clone();
     desc.min_nodes = desc.min_nodes.or(Some(1));
     desc.pn_min_cpus = desc.pn_min_cpus.or(Some(1));
     let mut job = QueuedJob {

@@ -99,7 +99,7 @@ def seeds() -> dict[str, list[str]]:
         "sacctmgr": [
             "\f".join((folder / f"{name}.txt").read_text() for name in ("qos", "assoc", "users")) for folder in tables
         ],
-        "snapshot": list(snapshots()),
+        "snapshot": [*snapshots(), "0\nnodes.txt 11\nNodeName=é\nid.txt 5\nuid=1"],
         "sacct": list(histories()),
         "lua": [part for text in lua for part in text.split("\n\n")]
         + [f"{pattern}\ngres/gpu:a100=2,(a b)" for pattern in re.findall(r'"([^"\n]*%[^"\n]*)"', "".join(lua))],

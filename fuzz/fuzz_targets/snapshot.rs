@@ -1,22 +1,30 @@
-//! Snapshots. A form feed parts the files, and the first line of each is its name.
+//! Snapshots, and the cache that holds one. A form feed parts the files, and the first line of each is its name.
 
 #![no_main]
+
+// The library keeps it private.
+#[path = "../../src/cli/cluster/cache_format.rs"]
+mod cache_format;
 
 use std::path::Path;
 
 use sfit::engine::{Engine, why};
 use sfit::report::text::Text;
-use sfit::site::{Site, Snapshot, Source};
+use sfit::site::{self, Site, Snapshot, Source};
 use sfit_fuzz::{assert_fit_for_a_terminal, assert_one_line_of_json, choice, may_include, under, visit};
 
 sfit_fuzz::target!(|input| {
     let (choice, text) = choice(input);
+    let text = String::from_utf8_lossy(text);
+    // Past the digest, which no guess would match.
+    cache_format::decode_body(&text, 0);
     let mut snapshot = Snapshot::default();
-    for (name, text) in String::from_utf8_lossy(text).split('\x0c').filter_map(|file| file.split_once('\n')) {
+    for (name, text) in text.split('\x0c').filter_map(|file| file.split_once('\n')) {
         let name = Snapshot::names().find(|&known| known == name);
         let name = name.filter(|&name| name != Snapshot::GRES_CONF || !may_include(text));
         snapshot.files.extend(name.map(|name| (name, text.into())));
     }
+    assert_eq!(cache_format::decode(&cache_format::encode(&snapshot, 0), 0).as_ref(), Some(&snapshot));
     match snapshot.site(Path::new("no-such-folder"), Source::Snapshot) {
         Ok(site) => {
             visit(&site, choice);

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use crate::{feed, root, sfit, site};
 
-/// Each takes a file's text, and how a comment begins in it if it can have one.
-const WAYS: [fn(&str, Option<&str>) -> Vec<u8>; 5] = [
+/// It takes a file's text, and how a comment begins in it if it can have one.
+type Way = fn(&str, Option<&str>) -> Vec<u8>;
+
+const WAYS: [Way; 5] = [
     |text, _| text.replace('\n', "\r\n").into(),
     |text, _| format!("\u{feff}{text}").into(),
     |text, _| format!("{text}\n \n\n").into(),
@@ -18,7 +20,7 @@ const WAYS: [fn(&str, Option<&str>) -> Vec<u8>; 5] = [
 
 fn assert_every_way_gives_the_same(folder: &Path, cases: &Path) {
     let cases: String = fs::read_to_string(cases).unwrap().split_inclusive('\n').take(20).collect();
-    let reports = |way: fn(&str, Option<&str>) -> Vec<u8>| {
+    let reports = |way: Way| {
         let copy = tempfile::tempdir().unwrap();
         let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         for file in files.chain([root().join("policies/cpu-gpu-ratio.lua")]) {

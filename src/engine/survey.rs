@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::case::Case;
-use crate::model::{Cause, ClassFit, Occupancy, Resource, Shortfall};
+use crate::model::{Cause, ClassFit, Occupancy, Resource, Shortfall, Shortfalls};
 use crate::site::Partition;
 use crate::slurm::NodeSet;
 
@@ -62,7 +62,7 @@ impl<'a> Survey<'a> {
 }
 
 /// Memory that a node lacks also makes Slurm ask for CPUs that it lacks, which is no second fault.
-fn drop_knock_on(shortfalls: &mut Vec<Shortfall>) {
+fn drop_knock_on(shortfalls: &mut Shortfalls) {
     if shortfalls.iter().any(|short| short.resource == Resource::Memory && short.asked > short.capacity) {
         shortfalls.retain(|short| !matches!(short.resource, Resource::CpusForMemory { .. }));
     }

@@ -1,7 +1,7 @@
 //! Which partitions a job names, and whether each of them lets it in.
 
-use super::gres::Counts;
 use super::limits::Terms;
+use super::shape::Counts;
 use super::{Cause, Model, Rejection};
 use crate::job::{JobDesc, TimeLimit, User};
 use crate::site::{EnforcePartLimits, Partition, PartitionState};
@@ -23,7 +23,7 @@ pub(super) struct Applicant<'j> {
 impl<'a> Model<'a> {
     /// The partitions that take submissions, as listed, each closed one replaced by its Alternate.
     pub(super) fn listed_partitions(&self, desc: &JobDesc) -> Result<Partitions<'a>, Rejection> {
-        let (mut open, mut first_closed) = (Partitions::new(), None);
+        let (mut open, mut first_closed) = (Partitions::with_capacity(2), None);
         let mut add = |named: &'a Partition| match self.open_alternative(named) {
             Some(partition) if open.iter().any(|listed| std::ptr::eq(*listed, partition)) => {}
             Some(partition) => open.push(partition),

@@ -1,8 +1,11 @@
-//! What a job is billed under TRESBillingWeights.
+//! What a job counts for in accounting, and what it is billed under TRESBillingWeights.
 
 use super::Model;
+use super::gres::GresAsk;
 use super::limits::Amounts;
-use crate::site::{Billed, BillingMode, Partition};
+use super::shape::Shape;
+use crate::job::Memory;
+use crate::site::{Billed, BillingMode, HeldGres, License, Partition};
 
 fn amount(amounts: &Amounts, billed: &Billed) -> u64 {
     match billed {
@@ -23,6 +26,32 @@ fn amount(amounts: &Amounts, billed: &Billed) -> u64 {
 }
 
 impl Model<'_> {
+    /// The job's totals as accounting sees them before there is an allocation.
+    pub(super) fn requested<'r>(
+        &self,
+        shape: &Shape,
+        partition: &Partition,
+        gres: &'r [HeldGres],
+        licenses: &'r [License],
+    ) -> Amounts<'r> {
+        let (cpus, nodes) = (u64::from(shape.size.min_cpus), u64::from(shape.min_nodes()));
+        let default_each = self
+            .default_memory_per_gpu(partition)
+            .filter(|_| self.release.gpu_memory_default_counts_at_submission);
+        let each =
+            |ask: &GresAsk| if ask.memory_each > 0 { ask.memory_each } else { default_each.unwrap_or(0) };
+        let gpus = shape.gres.iter().zip(gres).filter(|(ask, _)| ask.is_gpu());
+        let per_gpu = gpus.map(|(ask, total)| total.count.saturating_mul(each(ask)));
+        let memory_mib = match (per_gpu.fold(0, u64::saturating_add), shape.size.memory) {
+            (per_gpu @ 1.., _) if shape.desc.pn_min_memory.is_none() => per_gpu,
+            (_, Memory::PerCpu(each)) => each.saturating_mul(cpus),
+            (_, Memory::PerNode(0)) => self.extent(partition).first_memory.saturating_mul(nodes),
+            (_, Memory::PerNode(each)) => each.saturating_mul(nodes),
+        };
+        let amounts = Amounts { cpus, memory_mib, nodes, billing: 0, gres, licenses };
+        Amounts { billing: self.bill(partition, &amounts), ..amounts }
+    }
+
     pub(super) fn bill(&self, partition: &Partition, amounts: &Amounts) -> u64 {
         if partition.billing_weights.is_empty() {
             return amounts.cpus;

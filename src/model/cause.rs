@@ -1,5 +1,7 @@
 //! Why a job does not start, as data. Memory is in MiB and time in minutes.
 
+use smallvec::SmallVec;
+
 use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
 use crate::site::{Access, ClassId, PartitionState};
@@ -203,8 +205,12 @@ pub enum FieldFault {
     NoWorkDir,
     #[error("the controller gets the resource `{entry}`, and this release wants it to start with `{prefix}`")]
     TresPrefix { entry: String, prefix: &'static str },
+    #[error("this release takes the end of `{entry}` for a count, so one must follow it: `{entry}:1`")]
+    TresCount { entry: String },
     #[error("`--batch` names `{name}`, which is not among the features that the job's nodes are chosen by")]
     BatchFeature { name: String },
+    #[error("the array has {tasks} tasks, and MaxJobCount={limit} leaves room for {room} jobs in all")]
+    MaxJobCount { tasks: u32, limit: u32, room: u32 },
     #[error("`--dependency` {0}")]
     Dependency(BadDependency),
 }
@@ -236,10 +242,12 @@ pub struct ClassFit {
     pub class: ClassId,
     pub nodes: NodeSet,
     /// Every one; empty if these nodes can take a part of the job.
-    pub shortfalls: Vec<Shortfall>,
+    pub shortfalls: Shortfalls,
     /// The most tasks of this job that one such node can take.
     pub tasks: u32,
 }
+
+pub type Shortfalls = SmallVec<[Shortfall; 2]>;
 
 /// Amounts are for one node.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,10 @@ use super::gres::tres_lists;
 use super::{Cause, FieldFault, Model, Outcome, Rejection, Verdict};
 use crate::job::{JobDesc, User};
 use crate::slurm::feature::Constraint;
-use crate::slurm::{Release, SlurmError, tres};
+use crate::slurm::{Release, SlurmError, array, tres};
+
+const DEFAULT_MAX_ARRAY_SIZE: u32 = 1001;
+const DEFAULT_MAX_JOB_COUNT: u32 = 10_000;
 
 /// A nice value of 0, as it is sent.
 const NICE_ZERO: u64 = 1 << 31;
@@ -23,6 +26,29 @@ impl Model<'_> {
         Some(Outcome { verdict: Verdict::Refused(refusal), cause: Some(*cause), unchecked })
     }
 
+    /// The jobs that the request makes: those of its array, or one.
+    pub(super) fn array_tasks(&self, desc: &JobDesc) -> Result<u32, Rejection> {
+        let Some(text) = desc.array_inx.as_deref().filter(|text| !text.is_empty()) else { return Ok(1) };
+        let config = &self.site.config;
+        let size = config.max_array_size.unwrap_or(DEFAULT_MAX_ARRAY_SIZE);
+        let most = config.max_array_tasks.unwrap_or(size);
+        let allowed = array::parse(text)
+            .filter(|array| array.highest.max(array.widest_step) < size && array.tasks <= most);
+        let Some(tasks) = allowed.map(|array| array.tasks) else {
+            let cause = Cause::BadArray { text: text.to_owned(), max_array_size: size };
+            return Err(Rejection::new(SlurmError::InvalidArray, cause));
+        };
+        let limit = config.max_job_count.unwrap_or(DEFAULT_MAX_JOB_COUNT);
+        let (room, error) = match self.release.max_job_count_is_inclusive {
+            true => (limit, SlurmError::MaxJobCount),
+            false => (limit.saturating_sub(1), SlurmError::TryAgain),
+        };
+        if tasks > room {
+            return Err(Rejection::new(error, Cause::Field(FieldFault::MaxJobCount { tasks, limit, room })));
+        }
+        Ok(tasks)
+    }
+
     pub(super) fn check_fields(&self, desc: &JobDesc) -> Result<(), FieldFault> {
         let emptied = |name| desc.carried.text(name) == Some("");
         if emptied("script") {
@@ -31,17 +57,25 @@ impl Model<'_> {
         if emptied("work_dir") && self.release.work_dir_required {
             return Err(FieldFault::NoWorkDir);
         }
+        tres_lists(desc)
+            .try_for_each(|(_, list)| tres::entries(list).try_for_each(|entry| self.check_tres(entry)))
+    }
+
+    fn check_tres(&self, entry: &str) -> Result<(), FieldFault> {
         let (prefix, others): (_, &[&str]) = if self.release.gres_after_slash {
             ("gres/", &["cpu=", "cpu:", "license/"])
         } else {
             ("gres:", &[])
         };
-        let known =
-            |entry: &str| entry.starts_with(prefix) || others.iter().any(|other| entry.starts_with(other));
-        match tres_lists(desc).find_map(|(_, list)| tres::entries(list).find(|entry| !known(entry))) {
-            Some(entry) => Err(FieldFault::TresPrefix { entry: entry.to_owned(), prefix }),
-            None => Ok(()),
+        if !entry.starts_with(prefix) && !others.iter().any(|other| entry.starts_with(other)) {
+            return Err(FieldFault::TresPrefix { entry: entry.to_owned(), prefix });
         }
+        let is_bad_count =
+            |last: &str| last.starts_with(|c: char| c.is_ascii_digit()) && tres::count(last).is_none();
+        if self.release.digit_starts_gres_count && entry.rsplit(':').next().is_some_and(is_bad_count) {
+            return Err(FieldFault::TresCount { entry: entry.trim_start_matches(prefix).to_owned() });
+        }
+        Ok(())
     }
 }
 
@@ -70,8 +104,9 @@ impl From<FieldFault> for Rejection {
             FieldFault::Reboot => SlurmError::AccessDenied,
             FieldFault::NoScript => SlurmError::NoScript,
             FieldFault::NoWorkDir => SlurmError::NoWorkDir,
-            FieldFault::TresPrefix { .. } => SlurmError::InvalidTres,
+            FieldFault::TresPrefix { .. } | FieldFault::TresCount { .. } => SlurmError::InvalidTres,
             FieldFault::BatchFeature { .. } => SlurmError::BatchConstraint,
+            FieldFault::MaxJobCount { .. } => SlurmError::MaxJobCount,
             FieldFault::Dependency(_) => SlurmError::Dependency,
         };
         Self::new(error, Cause::Field(fault))

@@ -17,9 +17,22 @@ pub(super) struct Inventory<'a> {
     /// One more than the highest [`Definition::hardware`].
     pub shared_hardware: usize,
     pub total_cpus: u64,
+    /// As configured, like the next two.
     pub most_cpus: u32,
-    /// The node whose size Slurm takes for that of them all.
-    pub first_node: Option<&'a NodeClass>,
+    pub most_memory: u64,
+    pub cpus_of_first_node: u32,
+    pub extent: Extent,
+}
+
+/// What a job can have of the smallest and the largest of a partition's nodes.
+#[derive(Debug, Clone, Copy)]
+pub struct Extent {
+    /// That of its first node, which Slurm takes `--mem=0` to mean before it has picked any.
+    pub first_memory: u64,
+    pub most_memory: u64,
+    pub fewest_cpus: u32,
+    pub most_cpus: u32,
+    pub most_threads: u32,
 }
 
 /// The nodes of one class that are in the partition: as a rule, those of one NodeName line.
@@ -38,10 +51,16 @@ static EMPTY: Inventory = Inventory {
     shared_hardware: 0,
     total_cpus: 0,
     most_cpus: 0,
-    first_node: None,
+    most_memory: 0,
+    cpus_of_first_node: 0,
+    extent: Extent { first_memory: 0, most_memory: 0, fewest_cpus: 1, most_cpus: 1, most_threads: 1 },
 };
 
 impl<'a> Model<'a> {
+    pub fn extent(&self, partition: &Partition) -> Extent {
+        self.inventory(partition).extent
+    }
+
     /// Empty for a partition that is not the site's own.
     pub(super) fn inventory(&self, partition: &Partition) -> &Inventory<'a> {
         let partitions = &self.site.partitions;
@@ -62,13 +81,28 @@ impl<'a> Inventory<'a> {
         let shared_hardware = number_hardware(&mut definitions);
         let mut sorted = definitions.clone();
         sorted.sort_by_key(|each| (each.class.weight, each.nodes.first()));
-        let all = || definitions.iter();
+        let classes = || definitions.iter().map(|each| each.class);
+        let first = definitions.iter().min_by_key(|each| each.nodes.first()).map(|each| each.class);
+        let allowed = |class: &NodeClass| {
+            class.usable_cpus().min(partition.max_cpus_per_node.unwrap_or(u32::MAX)).max(1)
+        };
         Self {
             by_weight: sorted.chunk_by(|a, b| a.class.weight == b.class.weight).map(Vec::from).collect(),
             shared_hardware,
-            total_cpus: all().map(|each| u64::from(each.class.cpus) * u64::from(each.nodes.len())).sum(),
-            most_cpus: all().map(|each| each.class.cpus).max().unwrap_or(0),
-            first_node: all().min_by_key(|each| each.nodes.first()).map(|each| each.class),
+            total_cpus: definitions
+                .iter()
+                .map(|each| u64::from(each.class.cpus) * u64::from(each.nodes.len()))
+                .sum(),
+            most_cpus: classes().map(|class| class.cpus).max().unwrap_or(0),
+            most_memory: classes().map(|class| class.real_memory).max().unwrap_or(0),
+            cpus_of_first_node: first.map_or(0, |class| class.cpus),
+            extent: Extent {
+                first_memory: first.map_or(0, NodeClass::usable_memory),
+                most_memory: classes().map(NodeClass::usable_memory).max().unwrap_or(0),
+                fewest_cpus: classes().map(allowed).min().unwrap_or(1),
+                most_cpus: classes().map(allowed).max().unwrap_or(1),
+                most_threads: classes().map(NodeClass::cpus_per_core).max().unwrap_or(1),
+            },
             definitions,
         }
     }

@@ -1,6 +1,6 @@
 //! What Slurm itself does about MaxMemPerCPU and MaxMemPerNode, faults included.
 
-use super::gres::Counts;
+use super::shape::Counts;
 use super::{Cause, Model};
 use crate::job::Memory;
 use crate::site::{OverSubscribe, Partition};
@@ -26,7 +26,7 @@ impl Model<'_> {
     ) -> Result<Size, Cause> {
         let Some(limit) = self.max_memory(partition) else { return Ok(size) };
         let request = match size.memory {
-            Memory::PerNode(0) => Memory::PerNode(self.memory_of_first_node(partition)),
+            Memory::PerNode(0) => Memory::PerNode(self.extent(partition).first_memory),
             request => request,
         };
         let cpus = || self.estimate_cpus_per_node(partition, size, counts, exclusive);
@@ -89,7 +89,7 @@ impl Model<'_> {
     ) -> u64 {
         if exclusive || partition.over_subscribe == OverSubscribe::Exclusive {
             let inventory = self.inventory(partition);
-            let first = inventory.first_node.map_or(0, |class| class.cpus);
+            let first = inventory.cpus_of_first_node;
             return u64::from(if self.release.exclusive_estimate_is_first_node {
                 first
             } else {

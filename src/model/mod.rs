@@ -2,7 +2,7 @@
 //!
 //! | Stage | Where |
 //! |---|---|
-//! | the request is checked | `admission`, with `access`, `fields`, `names`, `gres` and `limits` |
+//! | the request is checked | `admission`, with `access`, `part_limits`, `fields`, `names`, `gres` and `limits` |
 //! | each partition's limits are applied, and memory may resize the job | `route`, with `memory` |
 //! | some partition must be able to hold it; later, one must start it | `trial`; `schedule`, with `queue` |
 //! | jobs that are ahead in the queue have their turn | `queue` |
@@ -20,7 +20,9 @@ pub mod limits;
 mod memory;
 mod names;
 mod outcome;
+mod part_limits;
 mod queue;
+mod reason;
 mod route;
 mod schedule;
 mod select;
@@ -34,13 +36,15 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use admission::Job;
-pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall};
+pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall, Shortfalls};
 pub use gres::{GresAmount, GresEntry, Per, gres_entries};
+pub use inventory::Extent;
 use inventory::Inventory;
 use limits::Limits;
 use outcome::Rejection;
-pub use outcome::{Allocation, Outcome, Reason, Refusal, Share, Verdict};
+pub use outcome::{Allocation, Outcome, Refusal, Share, Verdict};
 use queue::Queue;
+pub use reason::Reason;
 use route::Pending;
 use schedule::Conditions;
 pub use unseen::may_unblock;
@@ -174,29 +178,9 @@ impl<'a> Model<'a> {
     fn own_delay(&self, job: &Job, now: Conditions) -> Option<Pending> {
         let desc = job.shape.desc;
         if desc.flags.hold {
-            return Some(Pending { reason: Reason("JobHeldUser"), cause: Cause::Held });
+            return Some(Pending { reason: Reason::HELD_BY_USER, cause: Cause::Held });
         }
         let text = desc.begin.clone().filter(|text| now.loaded && !text.eq_ignore_ascii_case("now"))?;
-        Some(Pending { reason: Reason("BeginTime"), cause: Cause::BeginTime { text } })
-    }
-
-    fn note_unmodelled(&self, job: &Job, now: Conditions, unchecked: &mut Unchecked) {
-        let (config, desc) = (&self.site.config, job.shape.desc);
-        let any = |test: fn(&Partition) -> bool| job.partitions.iter().any(|partition| test(partition));
-        let shared = job.partitions.iter().any(|partition| queue::sharers(desc, partition) > Some(1));
-        let reserved = self.site.reservations.as_ref().is_some_and(|names| !names.is_empty());
-        let notes = [
-            (config.topology.is_some(), unseen::TOPOLOGY),
-            (config.preemption.is_some(), unseen::PREEMPTION),
-            (config.federation, "the other clusters of the federation"),
-            (now.loaded && reserved && desc.reservation.is_none(), unseen::RESERVATIONS),
-            (now.loaded && shared, unseen::SHARING),
-            (job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()), unseen::GROUPS),
-            (any(|partition| partition.alloc_nodes.is_some()), unseen::HOST),
-            (desc.dependency.is_some(), "the jobs that `--dependency` names"),
-            (desc.deadline.is_some(), "`--deadline`"),
-            (desc.begin.is_some() && !now.loaded, "`--begin`"),
-        ];
-        notes.iter().filter(|(applies, _)| *applies).for_each(|&(_, phrase)| unchecked.push(phrase.into()));
+        Some(Pending { reason: Reason::BEGIN_TIME, cause: Cause::BeginTime { text } })
     }
 }

@@ -4,12 +4,18 @@ use super::{Cause, Model, Rejection, Unchecked};
 use crate::job::JobDesc;
 use crate::site::{License, QueuedJob};
 use crate::slurm::feature::Constraint;
+use crate::slurm::hostlist::HostList;
 use crate::slurm::{NodeSet, SlurmError, tres};
 
 impl Model<'_> {
     pub(super) fn find_nodes(&self, list: Option<&str>, excluded: bool) -> Result<NodeSet, Rejection> {
         let Some(list) = list.filter(|list| !list.is_empty()) else { return Ok(NodeSet::default()) };
-        self.site.nodes.find(list).map_err(|_| {
+        let nodes = &self.site.nodes;
+        let known_ones = || {
+            let hosts = HostList::parse(list).ok().filter(|_| self.release.only_last_node_name_checked)?;
+            nodes.find(&hosts.names().last()?).ok().map(|_| nodes.among(&hosts))
+        };
+        nodes.find(list).ok().or_else(known_ones).ok_or_else(|| {
             Rejection::new(
                 SlurmError::InvalidNodeName,
                 Cause::UnknownNode { list: list.to_owned(), excluded },

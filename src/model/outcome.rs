@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Cause;
 use super::limits::Breach;
+use super::{Cause, Reason};
 use crate::job::{Memory, TimeLimit};
 use crate::site::{ClassId, HeldGres};
 use crate::slurm::{NodeSet, SlurmError};
@@ -35,10 +35,6 @@ impl Verdict {
         }
     }
 }
-
-/// A pending reason as squeue shows it, such as `Resources` or `QOSMaxCpuPerJobLimit`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Reason(pub &'static str);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Refusal {

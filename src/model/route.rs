@@ -22,16 +22,6 @@ impl From<Box<Breach>> for Pending {
     }
 }
 
-impl Reason {
-    pub const BAD_CONSTRAINTS: Self = Self("BadConstraints");
-    pub const MEMORY_LIMIT: Self = Self("MaxMemPerLimit");
-    pub const NODE_LIMIT: Self = Self("PartitionNodeLimit");
-    pub const PARTITION_CONFIG: Self = Self("PartitionConfig");
-    pub const PARTITION_DOWN: Self = Self("PartitionDown");
-    pub const RESOURCES: Self = Self("Resources");
-    pub const TIME_LIMIT: Self = Self("PartitionTimeLimit");
-}
-
 /// What stands between a job and the nodes of one partition.
 #[derive(Debug)]
 pub(super) enum Obstacle {

@@ -1,10 +1,11 @@
 //! The scheduler's attempt to start an accepted job, partition by partition.
 
-use super::admission::{Job, max_time};
+use super::admission::Job;
 use super::limits::{Amounts, Usage};
 use super::memory::Size;
 use super::route::{Obstacle, Pending, Route};
 use super::select::{Demand, Misfit, Placement, Stage};
+use super::settings::max_time;
 use super::vacancy::{Vacancy, add_gres};
 use super::{Allocation, Cause, Model, Reason, Share};
 use crate::site::HeldGres;
@@ -31,7 +32,7 @@ impl Route<'_> {
         let partition = self.partition.name.clone();
         let (reason, cause) = match misfit {
             Misfit::Layout => (Reason::RESOURCES, Cause::NoLayout { partition }),
-            Misfit::Cores => (Reason("JobHeldAdmin"), Cause::NoLayout { partition }),
+            Misfit::Cores => (Reason::HELD_BY_ADMIN, Cause::NoLayout { partition }),
             Misfit::AtStart => (Reason::RESOURCES, Cause::NoFit { partition }),
             // With other partitions to try, the scheduler does not give up on the job.
             Misfit::Never if self.job.partitions.len() > 1 => (Reason::RESOURCES, Cause::NoFit { partition }),

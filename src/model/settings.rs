@@ -1,8 +1,8 @@
 //! The settings in force in a partition: its own, else the cluster's, else the release's defaults.
 
 use super::Model;
-use crate::job::Memory;
-use crate::site::{NodeClass, Partition, Selector, Unit};
+use crate::job::{Memory, TimeLimit};
+use crate::site::{Partition, Selector, Unit};
 
 impl Model<'_> {
     /// MaxMemPerCPU or MaxMemPerNode.
@@ -66,9 +66,8 @@ impl Model<'_> {
             _ => (unit, memory),
         }
     }
+}
 
-    /// The usable memory of the partition's first node, which Slurm takes `--mem=0` to mean before it has picked any.
-    pub(super) fn memory_of_first_node(&self, partition: &Partition) -> u64 {
-        self.inventory(partition).first_node.map_or(0, NodeClass::usable_memory)
-    }
+pub(super) fn max_time(partition: &Partition) -> TimeLimit {
+    partition.max_time.map_or(TimeLimit::Unlimited, TimeLimit::Minutes)
 }

@@ -3,11 +3,39 @@
 use std::cell::Cell;
 
 use super::Model;
-use super::gres::{Counts, GresAsks};
+use super::gres::{GresAsk, GresAsks};
 use super::memory::Size;
 use crate::job::{CoreSpec, JobDesc, Sharing};
-use crate::site::Partition;
+use crate::site::{HeldGres, Partition};
 use crate::slurm::NodeSet;
+
+/// The counts of a job that its GRES options can fix.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Counts {
+    pub min_nodes: Option<u32>,
+    pub max_nodes: Option<u32>,
+    pub tasks: Option<u32>,
+    pub tasks_per_node: Option<u32>,
+    pub tasks_per_socket: Option<u32>,
+    pub sockets_per_node: Option<u32>,
+    pub cpus_per_task: Option<u32>,
+    pub min_cpus: Option<u32>,
+}
+
+impl Counts {
+    pub fn of(job: &JobDesc) -> Self {
+        Self {
+            min_nodes: job.min_nodes,
+            max_nodes: job.max_nodes,
+            tasks: job.num_tasks.get(),
+            tasks_per_node: job.ntasks_per_node.filter(|&count| count > 0),
+            tasks_per_socket: job.ntasks_per_socket.filter(|&count| count > 0),
+            sockets_per_node: job.sockets_per_node,
+            cpus_per_task: job.cpus_per_task.get(),
+            min_cpus: job.min_cpus,
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct Shape<'j> {
@@ -33,6 +61,16 @@ impl Shape<'_> {
 
     pub fn is_exclusive(&self) -> bool {
         self.exclusive.get()
+    }
+
+    /// The GRES asked for in all, on so many nodes.
+    pub fn gres_totals(&self, nodes: u32) -> Vec<HeldGres> {
+        let total = |ask: &GresAsk| HeldGres {
+            name: ask.name.to_owned(),
+            kind: ask.kind.map(str::to_owned),
+            count: ask.total(nodes, self.counts.sockets_per_node, self.counts.tasks),
+        };
+        self.gres.iter().map(total).collect()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::{Draft, Shape};
 use crate::job::{Edit, Memory};
-use crate::model::Model;
+use crate::model::{Extent, Model};
 use crate::report::words::count;
-use crate::site::{Member, NodeClass, Partition};
+use crate::site::Partition;
 use crate::slurm::memory::Mib;
 use crate::slurm::number::narrow;
 
@@ -24,38 +24,9 @@ pub struct Sizing {
     charged_per_cpu: u32,
 }
 
-/// The range of sizes among a partition's nodes.
-#[derive(Debug, Clone, Copy)]
-pub struct Extent {
-    /// That of its first node, which Slurm takes a request for all of a node to mean.
-    pub first_memory: u64,
-    pub most_memory: u64,
-    pub fewest_cpus: u32,
-    pub most_cpus: u32,
-    most_threads: u32,
-}
-
-impl Extent {
-    fn of(model: &Model<'_>, partition: &Partition) -> Self {
-        let class = |member: &Member| model.site.nodes.classes.get(member.class);
-        let first = partition.members.iter().min_by_key(|member| member.nodes.first()).and_then(class);
-        let first_memory = first.map_or(0, NodeClass::usable_memory);
-        let mut extent =
-            Self { first_memory, most_memory: 0, fewest_cpus: u32::MAX, most_cpus: 1, most_threads: 1 };
-        for class in partition.members.iter().filter_map(class) {
-            let cpus = class.usable_cpus().min(partition.max_cpus_per_node.unwrap_or(u32::MAX)).max(1);
-            extent.most_memory = extent.most_memory.max(class.usable_memory());
-            extent.fewest_cpus = extent.fewest_cpus.min(cpus);
-            extent.most_cpus = extent.most_cpus.max(cpus);
-            extent.most_threads = extent.most_threads.max(class.cpus_per_core());
-        }
-        Self { fewest_cpus: extent.fewest_cpus.min(extent.most_cpus), ..extent }
-    }
-}
-
 impl Sizing {
     pub fn new(model: &Model<'_>, partition: &Partition, shape: &Shape) -> Self {
-        let nodes = Extent::of(model, partition);
+        let nodes = model.extent(partition);
         let has_gpus = shape.gpus_on(1) > 0;
         let default_memory = model.default_memory_per_gpu(partition);
         let default_cpus = model.default_cpus_per_gpu(partition);

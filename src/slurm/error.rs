@@ -54,6 +54,8 @@ pub enum SlurmError {
     InvalidTimeMin,
     #[error("Invalid Trackable RESource (TRES) specification")]
     InvalidTres,
+    #[error("MaxJobCount limit reached")]
+    MaxJobCount,
     #[error("I/O error writing script/environment to file")]
     NoEnvironment,
     #[error("Job script not specified")]
@@ -74,6 +76,8 @@ pub enum SlurmError {
     PartitionNotAvailable,
     #[error("More processors requested than permitted")]
     TooManyCpus,
+    #[error("Resource temporarily unavailable")]
+    TryAgain,
     #[error("Requested GRES option unsupported by configured SelectType plugin")]
     UnsupportedGres,
 }

@@ -170,6 +170,9 @@ releases! {
         exclusive_trial_sticks [Y N N] "A job that is tried in an exclusive partition, or with select/linear, stays exclusive in every other partition and for memory limits.";
         features_checked_first [N Y Y] "Features are checked before the partition and the limits, and not after them.";
         memory_trial_loses_per_task_tres [N Y N] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
+        digit_starts_gres_count [Y N N] "A GRES type that starts with a digit, such as `1g.10gb`, is refused unless a count follows it.";
+        only_last_node_name_checked [N Y N] "In `--nodelist` and `--exclude`, a name that is no node's is passed over unless it comes last.";
+        max_job_count_is_inclusive [N N Y] "An array may have as many tasks as MaxJobCount, and the refusal of more names that setting.";
         work_dir_required [N Y Y] "A job without a working directory is refused.";
         batch_error_is_plural [Y N N] "The refusal of `--batch` speaks of `--constraints`.";
     }
@@ -189,8 +192,9 @@ releases! {
         tasks_always_cap_nodes [Y N N] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         offers_capped_by_job_tasks [N N Y] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit [N N Y] "A job for one node takes the first that fits, and not the one that fits most tightly.";
-        drops_nodes_by_product [N N Y] "When no choice of nodes works, the one with the fewest CPUs times GPUs is dropped before the next try, and not all with the fewest CPUs plus GPUs.";
-        drop_threshold_always_rises [Y N N] "Each such try drops larger nodes than the one before, even if smaller ones have turned up.";
+        drops_like_nodes_together [Y N N] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
+        drops_nodes_by_product [N N Y] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
+        least_loaded_cuts_all_nodes [Y Y N] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";
         gpus_cap_tasks [N Y Y] "A node takes no more tasks than its GPUs have CPUs for, and every node of a `--gpus` job gets a GPU.";
         gpu_cpus_always_allocated [N Y Y] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
         gpu_cpus_count_usable_threads [N Y Y] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
@@ -199,7 +203,7 @@ releases! {
         small_bound_jobs_keep_to_one_socket [Y Y N] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
         gpu_tasks_need_a_thread_each [N Y N] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
         cpus_cut_by_whole_cores [Y N N] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
-        plain_gpus_ignore_node_count [Y N N] "A `--gpus` job on more nodes than it has GPUs takes every GPU of those nodes, if they have no Type or Cores.";
+        missing_socket_gpus_block [N N Y] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";
         spread_job_has_own_search [N N Y] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
     }
     "Job steps" {

@@ -1,9 +1,7 @@
 //! One job in one partition under one QOS, and whether the partition lets it in.
 
-use std::borrow::Cow;
-
 use super::standing::Lookup;
-use crate::model::{Cause, Reason};
+use crate::model::Cause;
 use crate::site::accounting::{Association, Associations, Qos, QosFlags};
 use crate::site::{Access, EnforcePartLimits, Partition, Site};
 use crate::slurm::Release;
@@ -34,7 +32,12 @@ impl<'a> Terms<'a> {
     }
 
     /// AllowQos and DenyQos.
+    #[inline]
     pub fn admit_qos(&self) -> Result<(), Cause> {
+        if matches!(self.partition.qos_access, Access::All) { Ok(()) } else { self.check_qos_list() }
+    }
+
+    fn check_qos_list(&self) -> Result<(), Cause> {
         let names = |list: &[String]| {
             list.iter().any(|name| self.qos().is_some_and(|qos| qos.eq_ignore_ascii_case(name)))
         };
@@ -54,7 +57,12 @@ impl<'a> Terms<'a> {
     }
 
     /// AllowAccounts and DenyAccounts.
+    #[inline]
     pub fn admit_account(&self) -> Result<(), Cause> {
+        if matches!(self.partition.accounts, Access::All) { Ok(()) } else { self.check_account_list() }
+    }
+
+    fn check_account_list(&self) -> Result<(), Cause> {
         let is_unproven =
             matches!(self.association, Lookup::Absent) && !self.release.account_lists_follow_tree;
         let admitted = match &self.partition.accounts {
@@ -104,35 +112,5 @@ impl<'a> Terms<'a> {
     /// The job's association and every account above it.
     pub(super) fn lineage(&self) -> impl Iterator<Item = &'a Association> + use<'a> {
         self.associations().zip(self.association.found()).into_iter().flat_map(|(all, own)| all.lineage(own))
-    }
-}
-
-impl Reason {
-    pub const QOS_DENIED: Self = Self("QOSNotAllowed");
-    pub const ACCOUNT_DENIED: Self = Self("AccountNotAllowed");
-
-    /// As `scontrol show job` has it, which is a sentence where a partition's list keeps the job out.
-    pub fn shown(self, cause: Option<&Cause>) -> Cow<'static, str> {
-        let (what, partition, name, list) = match (self, cause) {
-            (Self::QOS_DENIED, Some(Cause::QosDenied { partition, qos, list })) => {
-                ("QOS", partition, qos, list)
-            }
-            (Self::ACCOUNT_DENIED, Some(Cause::AccountDenied { partition, account, list })) => {
-                ("account", partition, account, list)
-            }
-            _ => return self.0.into(),
-        };
-        let barred = "not permitted to use";
-        let (fault, rule) = match (list, name) {
-            (Access::Allow(list), Some(name)) => (barred, format!("allows {} not {name}", list.join(","))),
-            (Access::Deny(list), Some(name)) => {
-                (barred, format!("denies {} including {name}", list.join(",")))
-            }
-            (Access::Allow(list), None) => {
-                ("not known, so it can't use", format!("allows {}", list.join(",")))
-            }
-            _ => return self.0.into(),
-        };
-        format!("Job's {what} {fault} this partition ({partition} {rule})").replace(' ', "_").into()
     }
 }

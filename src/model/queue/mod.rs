@@ -22,16 +22,6 @@ use crate::slurm::NodeSet;
 /// What backfill gives a job that has no time limit.
 const YEAR: TimeLimit = TimeLimit::Minutes(365 * 24 * 60);
 
-impl Reason {
-    pub const LICENSES: Self = Self("Licenses");
-    pub const PRIORITY: Self = Self("Priority");
-    /// Too few of the partition's nodes are on offer at all.
-    pub const TOO_FEW_NODES: Self =
-        Self("Nodes_required_for_job_are_DOWN,_DRAINED_or_reserved_for_jobs_in_higher_priority_partitions");
-    pub const NODES_DOWN: Self = Self("ReqNodeNotAvail");
-    pub const NODES_CLAIMED: Self = Self("ReqNodeNotAvail,_May_be_reserved_for_other_job");
-}
-
 #[derive(Debug)]
 pub(super) struct Queue<'a> {
     claims: Claims<'a>,

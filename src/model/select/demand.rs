@@ -45,6 +45,7 @@ pub struct Demand<'d> {
 }
 
 impl<'d> Demand<'d> {
+    #[inline]
     pub fn new<'a: 'd>(
         model: &'d Model<'a>,
         shape: &'d Shape<'d>,
@@ -56,8 +57,6 @@ impl<'d> Demand<'d> {
         let exclusive = shape.is_exclusive()
             || shape.core_spec.is_some()
             || partition.over_subscribe == OverSubscribe::Exclusive;
-        let default_cpus =
-            model.default_cpus_per_gpu(partition).filter(|_| shape.counts.cpus_per_task.is_none() && !linear);
         let mut demand = Self {
             site: model.site,
             max_memory: model.max_memory(partition),
@@ -83,26 +82,39 @@ impl<'d> Demand<'d> {
             binding: desc.flags.gres_enforce_binding
                 || select.enforce_binding_gres && !desc.flags.gres_disable_binding,
             gres_cpus_per_node: 0,
-            default_cpus_per_gpu: default_cpus.unwrap_or(0).into(),
-            default_memory_per_gpu: model.default_memory_per_gpu(partition).filter(|_| !linear).unwrap_or(0),
+            default_cpus_per_gpu: 0,
+            default_memory_per_gpu: 0,
         };
-        for ask in shape.gres.iter().filter(|ask| ask.is_gpu()) {
-            let for_its_gpus = narrow(ask.per_task.saturating_mul(demand.default_cpus_per_gpu));
-            demand.size.cpus_per_task = demand.size.cpus_per_task.max(for_its_gpus);
-        }
         if desc.flags.overcommit && size.min_cpus == shape.min_nodes() {
             let factors =
                 [desc.threads_per_core, desc.cores_per_socket, desc.sockets_per_node].into_iter().flatten();
             demand.size.min_cpus =
                 factors.fold(size.min_cpus, |cpus, factor| cpus.saturating_mul(factor.max(1)));
         }
-        demand.gres_cpus_per_node = demand.gres_cpus(|ask| match ask {
-            GresAsk { per_node: 0, per_socket: 0, per_task: 0, .. } => None,
-            _ => Some(demand.on_each_node(ask)),
-        });
-        demand.memory_follows_gpus =
-            desc.pn_min_memory.is_none() && shape.gres.iter().any(|ask| demand.memory_per_unit(ask) > 0);
+        if !shape.gres.is_empty() {
+            demand.apply_gpu_defaults(model);
+        }
         demand
+    }
+
+    /// DefCpuPerGPU and DefMemPerGPU, and what follows from those or the job's own.
+    fn apply_gpu_defaults(&mut self, model: &Model) {
+        let Shape { desc, counts, gres, .. } = self.shape;
+        if !self.linear {
+            let cpus = model.default_cpus_per_gpu(self.partition).filter(|_| counts.cpus_per_task.is_none());
+            self.default_cpus_per_gpu = cpus.unwrap_or(0).into();
+            self.default_memory_per_gpu = model.default_memory_per_gpu(self.partition).unwrap_or(0);
+        }
+        for ask in gres.iter().filter(|ask| ask.is_gpu()) {
+            let for_its_gpus = narrow(ask.per_task.saturating_mul(self.default_cpus_per_gpu));
+            self.size.cpus_per_task = self.size.cpus_per_task.max(for_its_gpus);
+        }
+        self.gres_cpus_per_node = self.gres_cpus(|ask| match ask {
+            GresAsk { per_node: 0, per_socket: 0, per_task: 0, .. } => None,
+            _ => Some(self.on_each_node(ask)),
+        });
+        self.memory_follows_gpus =
+            desc.pn_min_memory.is_none() && gres.iter().any(|ask| self.memory_per_unit(ask) > 0);
     }
 
     /// The same job, wanting only `nodes` nodes with some feature.
@@ -147,10 +159,7 @@ impl<'d> Demand<'d> {
 
     /// The count that `--gpus-per-node`, `-socket` or `-task` fixes for every node.
     pub fn on_each_node(&self, ask: &GresAsk) -> u64 {
-        let counts = &self.shape.counts;
-        (ask.per_node)
-            .max(ask.per_socket.saturating_mul(counts.sockets_per_node.unwrap_or(1).into()))
-            .max(ask.per_task.saturating_mul(counts.tasks_per_node.unwrap_or(0).into()))
+        ask.on_a_node(self.shape.counts.sockets_per_node, self.shape.counts.tasks_per_node)
     }
 
     /// `--cpus-per-gpu`, else DefCpuPerGPU; 0 with neither.

@@ -1,5 +1,7 @@
 //! How each class of a partition's nodes measures up to a job: every shortfall, for explanations.
 
+use smallvec::smallvec;
+
 use super::node::{Kinds, NodeKind, free_devices, free_memory, memory_of_whole_node, reaches_every_core};
 use super::search::Remaining;
 use super::{Demand, NodeRange, Stage};
@@ -7,7 +9,7 @@ use crate::job::Memory;
 use crate::model::gres::GresAsk;
 use crate::model::inventory::Definition;
 use crate::model::vacancy::{InUse, Vacancy};
-use crate::model::{ClassFit, Resource, Shortfall};
+use crate::model::{ClassFit, Resource, Shortfall, Shortfalls};
 use crate::site::{NodeClass, Unit};
 use crate::slurm::NodeSet;
 use crate::slurm::number::narrow;
@@ -41,16 +43,17 @@ impl<'d> Survey<'_, 'd> {
         }
         let (demand, class) = (self.demand, definition.class);
         let tasks = self.tasks_on(definition, used).unwrap_or(0);
-        let mut shortfalls = demand.shortfalls(class, used, self.need);
+        self.fits.push(ClassFit { class: definition.id, nodes, shortfalls: Shortfalls::new(), tasks });
+        let Some(ClassFit { shortfalls, .. }) = self.fits.last_mut() else { return };
+        demand.list_shortfalls(class, used, self.need, shortfalls);
         if shortfalls.is_empty() && tasks == 0 {
             shortfalls.push(demand.hidden_shortfall(class, used, self.need));
         }
-        self.fits.push(ClassFit { class: definition.id, nodes, shortfalls, tasks });
     }
 
     fn add_withheld(&mut self, definition: &Definition, nodes: NodeSet, resource: Resource) {
         if !nodes.is_empty() {
-            let shortfalls = vec![Shortfall { resource, asked: 1, used: 0, capacity: 0 }];
+            let shortfalls = smallvec![Shortfall { resource, asked: 1, used: 0, capacity: 0 }];
             self.fits.push(ClassFit { class: definition.id, nodes, shortfalls, tasks: 0 });
         }
     }
@@ -137,9 +140,8 @@ impl<'d> Demand<'d> {
         offer.map_or(0, |offer| offer.tasks.min((offer.cpus / self.cpus_per_task()).max(1)))
     }
 
-    fn shortfalls(&self, class: &NodeClass, used: Option<&InUse>, need: Need) -> Vec<Shortfall> {
+    fn list_shortfalls(&self, class: &NodeClass, used: Option<&InUse>, need: Need, found: &mut Shortfalls) {
         let desc = self.shape.desc;
-        let mut found = Vec::new();
         let mut compare = |asked: u64, used: u64, capacity: u64, resource: &dyn Fn() -> Resource| {
             if asked > capacity.saturating_sub(used) {
                 found.push(Shortfall { resource: resource(), asked, used, capacity });
@@ -161,7 +163,6 @@ impl<'d> Demand<'d> {
         compare(count(self.shape.counts.sockets_per_node), 0, class.sockets.into(), &|| Resource::Sockets);
         compare(count(desc.cores_per_socket), 0, class.cores_per_socket.into(), &|| Resource::CoresPerSocket);
         compare(count(desc.threads_per_core), 0, class.cpus_per_core().into(), &|| Resource::ThreadsPerCore);
-        found
     }
 
     /// The units that the job could have of an idle node, and those that it can have now.

@@ -52,10 +52,11 @@ impl<'d> Kinds<'d> {
         let shares = !demand.linear && demand.shape.gres.iter().all(|ask| demand.memory_per_unit(ask) == 0);
         let mut by_hardware = Vec::new();
         by_hardware.resize_with(if shares { demand.inventory.shared_hardware } else { 0 }, || None);
-        Self { all: Vec::new(), least_memory: u64::MAX, by_hardware }
+        Self { all: Vec::with_capacity(4), least_memory: u64::MAX, by_hardware }
     }
 
     /// The kind of a node, as an index into `all`; `None` if it cannot take any part of the job.
+    #[inline]
     pub fn find(
         &mut self,
         demand: &Demand,
@@ -109,7 +110,7 @@ impl Demand<'_> {
         if self.linear {
             return self.linear_capacity(class);
         }
-        let mut gres = Vec::new();
+        let mut gres = Vec::with_capacity(self.shape.gres.len());
         for ask in &self.shape.gres {
             gres.push(self.gres_supply(ask, class, used, stage)?);
         }

@@ -1,5 +1,6 @@
 //! The first test of a node, against its line in slurm.conf. It gives sbatch's "can not be satisfied" lines.
 
+use crate::model::inventory::Definition;
 use crate::model::select::{Demand, Misfit};
 use crate::site::NodeClass;
 
@@ -7,18 +8,20 @@ impl Demand<'_> {
     /// Whether any node is big enough on paper, and the required ones are among those.
     pub fn check_definitions(&self) -> Result<(), Misfit> {
         let (excluded, required) = (&self.shape.excluded, &self.shape.required);
-        let (mut detail, mut any, mut missing) = (None, false, required.len());
-        for each in &self.inventory.definitions {
-            if !self.has_features(each.class) || each.nodes.is_subset(excluded) {
-                continue;
-            }
-            detail = self.too_small(each.class);
-            if detail.is_none() {
-                any = true;
-                missing -= each.nodes.intersection(required).len();
-                if missing == 0 {
-                    return Ok(());
-                }
+        let is_eligible = |each: &&Definition| {
+            self.has_features(each.class) && (excluded.is_empty() || !each.nodes.is_subset(excluded))
+        };
+        // sbatch prints the line for the last definition.
+        let mut eligible = self.inventory.definitions.iter().rev().filter(is_eligible).peekable();
+        let detail = eligible.peek().and_then(|last| self.too_small(last.class));
+        let beyond_all = self.size.memory.mib() > self.inventory.most_memory
+            || self.tasks_per_core.is_none() && self.size.pn_min_cpus > self.inventory.most_cpus;
+        let (mut any, mut missing) = (false, required.len());
+        for each in eligible.take_while(|_| !beyond_all).filter(|each| self.too_small(each.class).is_none()) {
+            any = true;
+            missing -= each.nodes.intersection(required).len();
+            if missing == 0 {
+                return Ok(());
             }
         }
         Err(if any { Misfit::Never } else { Misfit::Definitions(detail) })

@@ -138,19 +138,18 @@ impl Demand<'_> {
         (supply.total >= ask.per_node.max(ask.per_task).max(1)).then_some(supply)
     }
 
-    /// The sockets that a job bound to its job-wide GRES is thought to have CPUs for.
+    /// The sockets that a job bound to its job-wide GRES may use them on.
     fn most_sockets(&self, ask: &GresAsk) -> Option<u32> {
-        if !self.binding || ask.per_job == 0 || !self.release.small_bound_jobs_keep_to_one_socket {
-            return None;
-        }
+        let is_held = self.binding && ask.per_job > 0 && self.release.small_bound_jobs_keep_to_one_socket;
+        is_held.then(|| self.sockets_expected(ask))?
+    }
+
+    /// Slurm's guess at the sockets that the job has CPUs for on a node. `--sockets-per-node` plays no part in it.
+    fn sockets_expected(&self, ask: &GresAsk) -> Option<u32> {
         let (nodes, tasks) = (self.shape.min_nodes().max(1), self.tasks.unwrap_or(0));
         let cpus = self.size.min_cpus.max(tasks.saturating_mul(self.cpus_per_task())) / nodes;
-        let for_gres = if self.release.gpus_cap_tasks {
-            ask.cpus_each.saturating_mul(ask.per_job / u64::from(nodes))
-        } else {
-            0
-        };
-        if cpus <= 1 && for_gres <= 1 {
+        let for_gres = ask.cpus_each.saturating_mul(ask.per_job / u64::from(nodes));
+        if cpus <= 1 && (for_gres <= 1 || !self.release.gpus_cap_tasks) {
             return Some(1);
         }
         self.shape.counts.tasks_per_socket.map(|each| (tasks / nodes).div_ceil(each))
@@ -166,8 +165,10 @@ impl Demand<'_> {
         cores: &[u32],
         memory: Option<u64>,
     ) -> Option<u64> {
+        let sockets = if ask.per_socket > 0 { self.sockets_expected(ask) } else { None };
+        let asked = ask.on_a_node(sockets, self.shape.counts.tasks_per_node);
         // An exclusive job gets them all, so there must be CPUs and memory for them all.
-        let least = self.on_each_node(ask).max(if self.whole_nodes { supply.total } else { 1 });
+        let least = asked.max(if self.whole_nodes { supply.total } else { 1 });
         let mut near = supply.total;
         for (count, _) in supply.near.iter_mut().zip(cores).filter(|(_, cores)| **cores == 0) {
             near = near.saturating_sub(*count);

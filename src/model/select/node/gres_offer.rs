@@ -181,10 +181,11 @@ impl GresOffer<'_> {
             let served = (u64::from(cores) * u64::from(self.threads))
                 .checked_div(each)
                 .filter(|_| self.keeps_to_gres_sockets());
-            // With binding, a socket that the first pass found too small for one unit stays written off.
-            let written_off = self.demand.binding
+            // With binding or a count per socket, a socket that the first pass found too small stays written off.
+            let written_off = (self.demand.binding || ask.per_socket > 0)
                 && supply.anywhere == 0
-                && u64::from(cores) * u64::from(self.threads) < self.cpus_each(ask, true);
+                && u64::from(cores) * u64::from(self.threads)
+                    < self.cpus_each(ask, true).saturating_mul(ask.per_socket.max(1));
             let here = if written_off { 0 } else { supply.near(socket).min(served.unwrap_or(u64::MAX)) };
             if self.progress.first_pass && supply.anywhere.saturating_add(here) < ask.per_socket.max(1) {
                 cores -= cores.min(self.total_cores().saturating_sub(least_cores));

@@ -17,7 +17,7 @@ impl Demand<'_> {
             let tasks = self.located_tasks(holding);
             located = located.saturating_add(u64::from(tasks) * u64::from(holding.len()));
             for ask in &self.shape.gres {
-                holding.gres.push(self.units_on_node(ask, holding, tasks));
+                holding.gres.push(self.units_on_node(ask, holding, tasks)?);
             }
         }
         let per_task = !self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
@@ -36,19 +36,36 @@ impl Demand<'_> {
     }
 
     /// What a count per node, socket or task comes to.
-    fn units_on_node(&self, ask: &GresAsk, holding: &Holding, tasks: u32) -> u64 {
-        let class = holding.host.class;
-        let present = || class.gres(ask.name).map_or(0, |gres| gres.count(ask.kind));
+    fn units_on_node(&self, ask: &GresAsk, holding: &Holding, tasks: u32) -> Option<u64> {
+        let present = || free_units(ask, holding.host);
         if ask.per_node > 0 {
-            ask.per_node
-        } else if ask.per_socket > 0 {
-            let used = holding.cores.iter().filter(|&&cores| cores > 0).count() as u64;
-            let is_bound = all_devices(ask, class).iter().any(|devices| !devices.sockets.is_empty());
-            let asked = self.shape.counts.sockets_per_node.filter(|_| is_bound).unwrap_or(0);
-            ask.per_socket.saturating_mul(used.max(asked.into())).min(present())
-        } else {
-            ask.per_task.saturating_mul(tasks.into()).min(present())
+            return Some(ask.per_node);
         }
+        if ask.per_socket == 0 {
+            return Some(ask.per_task.saturating_mul(tasks.into()).min(present()));
+        }
+        let wanted = ask.per_socket.saturating_mul(self.sockets_with_gres(ask, holding).into());
+        match wanted > present() {
+            true if is_plain(ask, holding.host.class) => Some(wanted),
+            true if self.release.missing_socket_gpus_block => None,
+            _ => Some(wanted.min(present())),
+        }
+    }
+
+    /// The sockets that the job has cores on, and others with GRES of their own up to `--sockets-per-node`.
+    fn sockets_with_gres(&self, ask: &GresAsk, holding: &Holding) -> u32 {
+        let Host { class, kind, .. } = holding.host;
+        let near = |socket: u32| {
+            let bound = free_devices(ask, class, kind.used)
+                .filter(|(devices, _)| devices.sockets.first() == Some(&socket));
+            bound.map(|(_, free)| free).fold(0, u64::saturating_add)
+        };
+        let used = holding.cores.iter().filter(|&&cores| cores > 0).count();
+        let others = (0..)
+            .zip(&holding.cores)
+            .filter(|&(socket, &cores)| cores == 0 && near(socket) >= ask.per_socket);
+        let asked = self.shape.counts.sockets_per_node.unwrap_or(0) as usize;
+        narrow((used + others.take(asked.saturating_sub(used)).count()) as u64)
     }
 
     /// Per-task GRES go by the tasks that the node's cores seem to hold, which can be fewer than were laid out.
@@ -83,22 +100,18 @@ impl Demand<'_> {
         }
         top_up(holdings, index, &mut left, |holding| self.units_near_cores(ask, index, holding))?;
         top_up(holdings, index, &mut left, |holding| Some(free_units(ask, holding.host)))?;
-        (left == 0).then_some(())
+        // Of plain devices a job is given what there is, even if that is too few.
+        (left == 0 || holdings.iter().all(|holding| is_plain(ask, holding.host.class))).then_some(())
     }
 
     fn first_share(&self, ask: &GresAsk, index: usize, holding: &Holding, nodes: u64) -> Option<u64> {
         // With far more nodes than units Slurm loses count, and each node keeps all that it offered.
         let loses_count = ask.per_job.saturating_add(1) < nodes;
+        if loses_count && is_plain(ask, holding.host.class) {
+            return Some(free_units(ask, holding.host));
+        }
         if self.release.gpus_cap_tasks {
             return Some(if loses_count { self.units_near_cores(ask, index, holding)?.max(1) } else { 1 });
-        }
-        // Of devices that are neither typed nor bound, Slurm keeps only a count.
-        let is_plain = |devices: &GresDevices| devices.sockets.is_empty() && devices.kind.is_none();
-        if self.release.plain_gpus_ignore_node_count
-            && loses_count
-            && all_devices(ask, holding.host.class).iter().all(is_plain)
-        {
-            return Some(free_units(ask, holding.host));
         }
         let supply = holding.host.kind.capacity.gres.get(index)?;
         let mut sockets = holding.cores.iter().enumerate();
@@ -157,9 +170,10 @@ impl Demand<'_> {
     }
 }
 
-/// Of every type.
-fn all_devices<'c>(ask: &GresAsk, class: &'c NodeClass) -> &'c [GresDevices] {
-    class.gres(ask.name).map_or(&[], |gres| &gres.devices)
+/// Of devices that have neither a Type nor Cores, Slurm keeps only a count.
+fn is_plain(ask: &GresAsk, class: &NodeClass) -> bool {
+    let mut all = class.gres(ask.name).into_iter().flat_map(|gres| &gres.devices);
+    all.all(|devices| devices.sockets.is_empty() && devices.kind.is_none())
 }
 
 fn free_units(ask: &GresAsk, host: Host) -> u64 {

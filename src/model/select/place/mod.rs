@@ -59,7 +59,7 @@ impl Demand<'_> {
         if !self.shape.gres.is_empty() {
             self.give_gres(&mut holdings).ok_or(Misfit::Layout)?;
         }
-        let mut placement = Placement::default();
+        let mut placement = Placement { shares: Vec::with_capacity(holdings.len()), ..Placement::default() };
         for holding in &holdings {
             let gres = self.devices_held(holding);
             let memory_mib = self.memory_held(holding, &gres).ok_or(Misfit::Layout)?;

@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::candidates::Span;
 use super::pass::Pass;
 use crate::model::select::GresCounts;
+use crate::model::select::node::Offer;
 
 /// Consecutive usable nodes of one rank.
 #[derive(Debug)]
@@ -20,6 +21,16 @@ struct Run {
     gres: GresCounts,
     /// The first span of required nodes in it.
     required: Option<usize>,
+}
+
+impl Run {
+    fn add(&mut self, nodes: u32, offer: &Offer) {
+        self.nodes += i64::from(nodes);
+        self.cpus = self.cpus.saturating_add(i64::from(nodes).saturating_mul(offer.cpus.into()));
+        for (sum, each) in self.gres.iter_mut().zip(&offer.gres) {
+            *sum = sum.saturating_add(each.saturating_mul(nodes.into()));
+        }
+    }
 }
 
 /// How a run measures up to what the job still needs, and to the best run before it.
@@ -56,32 +67,37 @@ impl<'p> Pass<'p> {
     }
 
     fn find_runs(&self, runs: &mut SmallVec<[Run; 4]>) {
-        let (contiguous, mut end) = (self.is_contiguous(), None);
-        for (at, span) in self.spans.iter().enumerate() {
-            let (rank, offer) = (self.kinds[span.kind].capacity.rank, self.offer(span));
-            if offer.is_none() && !span.required {
+        let contiguous = self.is_contiguous();
+        let rank = |span: &Span| self.kinds[span.kind].capacity.rank;
+        let is_usable = |span: &Span| span.required || self.offer(span).is_some();
+        let mut at = 0;
+        while let Some(first) = self.spans.get(at) {
+            if !is_usable(first) {
+                at += 1;
                 continue;
             }
-            let adjacent = end.replace(span.nodes.end) == Some(span.nodes.start);
-            let continues = adjacent && runs.last().is_some_and(|run| contiguous || run.rank == rank);
-            if !continues {
-                let gres = smallvec![0; self.demand.shape.gres.len()];
-                runs.push(Run { spans: at..at, rank, nodes: 0, cpus: 0, gres, required: None });
-            }
-            let Some(run) = runs.last_mut() else { continue };
-            run.spans.end = at + 1;
-            match offer.filter(|_| !span.required) {
-                // Required nodes at the very start of a new rank do not draw the job to their neighbours.
-                None => run.required = run.required.or(Some(at)).filter(|_| continues || !adjacent),
-                Some(offer) => {
-                    let cpus = i64::from(span.len()).saturating_mul(offer.cpus.into());
-                    run.nodes += i64::from(span.len());
-                    run.cpus = run.cpus.saturating_add(cpus);
-                    for (sum, each) in run.gres.iter_mut().zip(&offer.gres) {
-                        *sum = sum.saturating_add(each.saturating_mul(span.len().into()));
-                    }
+            // Required nodes at the very start of a new rank do not draw the job to their neighbours.
+            let adrift = first.required
+                && runs
+                    .last()
+                    .is_some_and(|run| self.spans[run.spans.end - 1].nodes.end == first.nodes.start);
+            let gres = smallvec![0; self.demand.shape.gres.len()];
+            let mut run = Run { spans: at..at, rank: rank(first), nodes: 0, cpus: 0, gres, required: None };
+            let mut end = first.nodes.start;
+            for span in &self.spans[at..] {
+                if span.nodes.start != end || !contiguous && rank(span) != run.rank {
+                    break;
                 }
+                match self.offer(span) {
+                    _ if span.required && adrift && run.spans.is_empty() => {}
+                    _ if span.required => run.required = run.required.or(Some(run.spans.end)),
+                    Some(offer) => run.add(span.len(), offer),
+                    None => break,
+                }
+                (end, run.spans.end) = (span.nodes.end, run.spans.end + 1);
             }
+            at = run.spans.end;
+            runs.push(run);
         }
         // With `--contiguous`, a run must have all the required nodes.
         let with_required = runs.iter().filter(|run| contiguous && run.required.is_some()).count();
@@ -125,21 +141,26 @@ impl<'p> Pass<'p> {
         let spans = &self.spans[run.spans.clone()];
         if let Some(required) = run.required {
             let (before, after) = spans.split_at(required - run.spans.start);
-            self.take_spans(after.iter(), false);
-            self.take_spans(before.iter().rev(), true);
+            after.iter().for_each(|span| self.take_span(span, false, false));
+            before.iter().rev().for_each(|span| self.take_span(span, true, false));
         } else if let Some(span) = self.tightest_node(spans) {
-            self.take_span(&Span { nodes: span.nodes.start..span.nodes.start + 1, ..*span }, false);
+            self.take_span(&Span { nodes: span.nodes.start..span.nodes.start + 1, ..*span }, false, true);
         } else {
-            self.take_spans(spans.iter(), false);
+            for span in spans {
+                self.take_span(span, false, !self.demand.linear);
+                if !self.wants_more() {
+                    return;
+                }
+            }
         }
     }
 
-    fn take_spans(&mut self, spans: impl Iterator<Item = &'p Span>, from_end: bool) {
-        for span in spans {
-            if !self.wants_more() {
-                return;
-            }
-            self.take_span(span, from_end);
+    /// Takes nodes for as long as the job wants more. If `choosy`, the last one allowed must complete its CPUs.
+    fn take_span(&mut self, span: &Span, from_end: bool, choosy: bool) {
+        let Some(offer) = self.offer(span).filter(|_| !span.required) else { return };
+        let mut left = span.clone();
+        while left.len() > 0 && self.wants_more() && (!choosy || self.remaining.can_end_with(offer)) {
+            self.take_alike(&mut left, &self.kinds[span.kind], offer, u32::MAX, from_end);
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::model::inventory::Definition;
 use crate::model::select::node::Kinds;
 use crate::model::select::{Demand, Stage};
@@ -41,7 +43,7 @@ pub fn count_nodes(spans: &[Span]) -> u32 {
 pub struct Candidates<'c, 'd> {
     pub kinds: Kinds<'d>,
     /// In node order.
-    pub spans: Vec<Span>,
+    pub spans: SmallVec<[Span; 4]>,
     demand: &'c Demand<'d>,
     stage: Stage<'d>,
     required: &'c NodeSet,
@@ -65,7 +67,7 @@ impl<'c, 'd> Candidates<'c, 'd> {
             withheld = withheld.union(unavailable);
         }
         let (kinds, heavier) = (Kinds::new(demand), &demand.inventory.by_weight);
-        Self { kinds, spans: Vec::new(), demand, stage, required, withheld, features, heavier }
+        Self { kinds, spans: SmallVec::new(), demand, stage, required, withheld, features, heavier }
     }
 
     /// Gathers the lightest nodes that could take a part of the job. Returns whether it is worth

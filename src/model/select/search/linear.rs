@@ -2,7 +2,7 @@
 
 use super::Picked;
 use super::candidates::{Candidates, Span, count_nodes};
-use super::pass::{Order, Pass};
+use super::pass::{Offers, Order, Pass};
 use super::retry::could_suffice;
 use crate::model::select::node::NodeKind;
 use crate::model::select::{Demand, NodeRange};
@@ -27,7 +27,7 @@ impl<'d> Demand<'d> {
             let spans = let_in(last);
             count_nodes(&spans) < range.wanted || !could_suffice(self, kinds, &spans, range)
         });
-        let mut offers = Vec::new();
+        let mut offers = Offers::new();
         turns[too_few..].iter().find_map(|&last| {
             let spans = let_in(last);
             let order = self.linear_order(kinds, &spans, range);

@@ -4,11 +4,12 @@
 //! |---|---|
 //! | Which nodes could it have? | `candidates` |
 //! | How does one pass take them, and how much of each? | `pass`, `remaining` |
-//! | In which order? | `best_fit`, unless `pass`, `spread_job`, `one_node` or `linear` says otherwise |
+//! | In which order? | `best_fit`, unless `in_order`, `spread_job`, `one_node` or `linear` says otherwise |
 //! | What if a pass fails? | `retry` |
 
 mod best_fit;
 mod candidates;
+mod in_order;
 mod linear;
 mod one_node;
 mod pass;
@@ -18,7 +19,7 @@ mod spread_job;
 
 use candidates::Candidates;
 pub use pass::Picked;
-use pass::{Order, Pass};
+use pass::{Offers, Order, Pass};
 pub use remaining::Remaining;
 
 use super::node::Kinds;
@@ -113,18 +114,19 @@ impl<'d> Demand<'d> {
         if let (Some(tasks), Some(each)) = (self.tasks, tasks_per_node) {
             range.min = range.min.max(tasks.div_ceil(each));
         }
+        // A job has no more nodes than tasks, but the default search forgets that after its first pass.
+        let always_capped = order != Order::BestFit || self.release.tasks_always_cap_nodes;
         let mut first_range = range;
-        if let Some(tasks) =
-            self.tasks.filter(|_| tasks_per_node.is_none() || self.release.tasks_always_cap_nodes)
-        {
-            first_range.max = range.max.min(tasks.max(range.min));
+        if let Some(tasks) = self.tasks.filter(|_| always_capped || tasks_per_node.is_none()) {
+            first_range.max =
+                range.max.min(if order == Order::BestFit { tasks.max(range.min) } else { tasks });
         }
         let first_pass = |candidates: &Candidates| {
             Pass::run(
                 self,
                 &candidates.kinds.all,
                 &candidates.spans,
-                &mut Vec::new(),
+                &mut Offers::new(),
                 first_range,
                 order,
                 true,
@@ -143,7 +145,7 @@ impl<'d> Demand<'d> {
         if outcome.found {
             return Some(outcome.picks);
         }
-        let range = if self.release.tasks_always_cap_nodes { first_range } else { range };
+        let range = if always_capped { first_range } else { range };
         retry::search_again(self, candidates, &outcome, range, order)
     }
 

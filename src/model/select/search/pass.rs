@@ -1,7 +1,8 @@
 //! One pass through the candidates: the required nodes, then others in some order until the job has enough.
 
-use std::cmp::Reverse;
 use std::ops::Range;
+
+use smallvec::SmallVec;
 
 use super::best_fit::Comparison;
 use super::candidates::{Span, count_nodes};
@@ -50,17 +51,20 @@ pub struct PassOutcome {
     /// Whether it would have taken more nodes, had there been any.
     pub wants_more: bool,
     pub picks: Vec<Picked>,
-    /// Nodes that were tried and proved to be of no use.
-    pub useless: Vec<Span>,
+    /// Nodes that were cut down though they were not picked, with the CPUs left them: none if they proved useless.
+    pub cut: Vec<(Span, u32)>,
     /// After the first pass: all that depended on how many nodes were left.
     pub comparisons: Vec<Comparison>,
 }
+
+/// For each kind of node.
+pub type Offers = SmallVec<[Option<Offer>; 4]>;
 
 pub struct Pass<'p> {
     pub demand: &'p Demand<'p>,
     pub kinds: &'p [NodeKind<'p>],
     pub spans: &'p [Span],
-    /// For each kind.
+    /// For each kind, in the orders that ask once for the whole pass.
     pub offers: &'p [Option<Offer>],
     pub range: NodeRange,
     pub first: bool,
@@ -74,25 +78,29 @@ impl<'p> Pass<'p> {
         demand: &'p Demand<'p>,
         kinds: &'p [NodeKind<'p>],
         spans: &'p [Span],
-        offers: &'p mut Vec<Option<Offer>>,
+        offers: &'p mut Offers,
         range: NodeRange,
         order: Order,
         first: bool,
     ) -> PassOutcome {
-        let (remaining, outcome) = (Remaining::new(demand, range), PassOutcome::default());
+        let (remaining, outcome) = (
+            Remaining::new(demand, range),
+            PassOutcome { picks: Vec::with_capacity(4), ..PassOutcome::default() },
+        );
         let mut pass = Self { demand, kinds, spans, offers: &[], range, first, remaining, outcome };
         if count_nodes(spans) < range.min || order != Order::SpreadEvenly && pass.take_required().is_none() {
             return pass.outcome;
         }
-        if pass.wants_more() {
+        if pass.wants_more() && matches!(order, Order::BestFit | Order::SpreadEvenly) {
             let progress = pass.remaining.progress(first);
             offers.extend(kinds[offers.len()..].iter().map(|kind| demand.offer(kind, progress)));
             pass.offers = offers;
-            match order {
-                Order::BestFit => pass.take_best_runs(),
-                Order::SpreadEvenly => return pass.spread_evenly(),
-                _ => pass.take_in_order(order),
-            }
+        }
+        match order {
+            Order::SpreadEvenly => return pass.spread_evenly(),
+            _ if !pass.wants_more() => {}
+            Order::BestFit => pass.take_best_runs(),
+            _ => pass.take_in_order(order),
         }
         let found = pass.remaining.has_resources(demand) && pass.nodes_needed() <= 0;
         PassOutcome { found, wants_more: pass.wants_more(), ..pass.outcome }
@@ -124,24 +132,15 @@ impl<'p> Pass<'p> {
         Some(())
     }
 
-    /// Takes nodes of one span, from its start or its end, for as long as the job wants more.
-    pub fn take_span(&mut self, span: &Span, from_end: bool) {
-        let Some(offer) = self.offer(span).filter(|_| !span.required) else { return };
-        let mut left = span.clone();
-        while left.len() > 0 && self.wants_more() && self.remaining.may_take(self.demand, offer) {
-            self.take_alike(&mut left, offer, from_end);
-        }
-    }
-
-    /// Takes the next node that is `left`, and those after it that give the job the same.
-    pub fn take_alike(&mut self, left: &mut Span, offer: &Offer, from_end: bool) {
-        let (kind, Range { start, end }) = (&self.kinds[left.kind], left.nodes.clone());
+    /// Takes the next node that is `left`, from the start or the end, and up to `most` in all that give the job the same.
+    pub fn take_alike(&mut self, left: &mut Span, kind: &NodeKind, offer: &Offer, most: u32, from_end: bool) {
+        let Range { start, end } = left.nodes;
         let Some(portion) = self.remaining.portion_of(self.demand, kind, offer) else {
-            self.outcome.useless.push(left.clone());
+            self.outcome.cut.push((left.clone(), 0));
             left.nodes.start = end;
             return;
         };
-        let count = self.remaining.nodes_alike(self.demand, kind, offer, &portion, left.len());
+        let count = self.remaining.nodes_alike(self.demand, kind, offer, &portion, left.len().min(most));
         self.remaining.add(&portion, count);
         let taken;
         (taken, left.nodes) = if from_end {
@@ -150,25 +149,5 @@ impl<'p> Pass<'p> {
             (start..start + count, start + count..end)
         };
         self.outcome.picks.push(Picked::new(taken, left.kind, offer, portion));
-    }
-
-    fn take_in_order(&mut self, order: Order) {
-        let from_end = matches!(order, Order::SerialAtEnd | Order::LargestFirst);
-        let mut spans: Vec<&Span> = self.spans.iter().collect();
-        if from_end {
-            spans.reverse();
-        }
-        spans.sort_by_key(|span| {
-            let NodeKind { class, used, capacity, .. } = &self.kinds[span.kind];
-            match order {
-                Order::LargestFirst => (0, Reverse(u64::from(capacity.cpus))),
-                Order::LeastLoaded => {
-                    let free = class.cores().saturating_sub(used.map_or(0, |used| used.busy_cores()));
-                    (capacity.rank, Reverse((u64::from(free) << 20) / u64::from(class.cores().max(1))))
-                }
-                _ => (capacity.rank, Reverse(0)),
-            }
-        });
-        spans.into_iter().for_each(|span| self.take_span(span, from_end));
     }
 }

@@ -31,6 +31,8 @@ pub struct Portion {
     counted: u32,
     /// What the layout may use, which is more where the node's offer was taken as it stood.
     pub cpus: u32,
+    /// The same, before job-wide GRES had a say.
+    pub cpus_before_gres: u32,
     pub tasks: u32,
     spent_tasks: i64,
     pub gres: GresCounts,
@@ -121,7 +123,7 @@ impl Remaining {
         let same_at = |count: u32| {
             let later = self.after(portion, count - 1);
             later.wants_more(demand)
-                && later.may_take(demand, offer)
+                && later.can_end_with(offer)
                 && later.portion_of(demand, kind, offer).as_ref() == Some(portion)
         };
         let (mut low, mut high) = (1, available.min(bound.try_into().unwrap_or(u32::MAX)));
@@ -138,40 +140,28 @@ impl Remaining {
         low
     }
 
-    /// The last node allowed must bring all that is missing.
-    pub fn may_take(&self, demand: &Demand, offer: &Offer) -> bool {
-        demand.linear || self.most_nodes > 1 || i64::from(offer.cpus) >= self.cpus
+    /// False if this is the last node allowed, and it does not bring all the CPUs that are missing.
+    pub fn can_end_with(&self, offer: &Offer) -> bool {
+        self.most_nodes > 1 || i64::from(offer.cpus) >= self.cpus
     }
 
     /// `None` if the node turns out to be of no use.
     pub fn portion_of(&self, demand: &Demand, kind: &NodeKind, offer: &Offer) -> Option<Portion> {
+        let share = self.cpus_if_fewer(demand, kind, offer);
+        let cpus = share.unwrap_or(kind.capacity.cpus);
         let mut portion = Portion {
-            counted: offer.cpus,
-            cpus: kind.capacity.cpus,
+            counted: share.unwrap_or(offer.cpus),
+            cpus,
+            cpus_before_gres: cpus,
             tasks: offer.tasks,
             spent_tasks: 0,
             gres: GresCounts::from_slice(&offer.gres),
         };
-        let later_nodes = (self.least_nodes - 1).max(0);
-        if !demand.whole_nodes {
-            // Early nodes fill up: each later one is left only a core, or a socket.
-            let cores = if demand.unit == Unit::Socket { kind.class.cores_per_socket } else { 1 };
-            let left = self.budget.saturating_sub(
-                later_nodes.saturating_mul(i64::from(cores) * i64::from(demand.threads(kind.class))),
-            );
-            if i64::from(offer.cpus) > left {
-                let for_gres = Some(offer.gres_cpus)
-                    .filter(|&cpus| cpus > 0 && demand.release.gpu_cpus_always_allocated);
-                let floor = demand.size.pn_min_cpus.max(for_gres.unwrap_or(demand.gres_cpus_per_node));
-                portion.counted = floor.max(left.try_into().unwrap_or(0));
-                portion.cpus = portion.counted;
-            }
-        }
         if !demand.counts_gres_per_job() {
             return Some(portion);
         }
         if demand.release.gpus_cap_tasks {
-            let least_cpus = self.take_tasks(demand, &mut portion, later_nodes)?;
+            let least_cpus = self.take_tasks(demand, &mut portion)?;
             let gres_cpus = self.take_gres(demand, &mut portion);
             if gres_cpus > least_cpus {
                 portion.counted = portion.counted.min(gres_cpus);
@@ -183,10 +173,27 @@ impl Remaining {
         Some(portion)
     }
 
+    /// The CPUs that the job takes of a node, if that is not all on offer. Early nodes fill up: each later
+    /// one is left only a core, or a socket.
+    pub fn cpus_if_fewer(&self, demand: &Demand, kind: &NodeKind, offer: &Offer) -> Option<u32> {
+        let cores = if demand.unit == Unit::Socket { kind.class.cores_per_socket } else { 1 };
+        let each = i64::from(cores) * i64::from(demand.threads(kind.class));
+        let left = self.budget.saturating_sub(self.later_nodes().saturating_mul(each));
+        let has_own_floor = offer.gres_cpus > 0 && demand.release.gpu_cpus_always_allocated;
+        let for_gres = if has_own_floor { offer.gres_cpus } else { demand.gres_cpus_per_node };
+        let cpus = demand.size.pn_min_cpus.max(for_gres).max(left.try_into().unwrap_or(0));
+        (!demand.whole_nodes && i64::from(offer.cpus) > left).then_some(cpus)
+    }
+
+    /// The nodes that the job must have after the next.
+    fn later_nodes(&self) -> i64 {
+        (self.least_nodes - 1).max(0)
+    }
+
     /// Gives the node its share of the tasks that are left. Returns the CPUs that those need.
-    fn take_tasks(&self, demand: &Demand, portion: &mut Portion, later_nodes: i64) -> Option<u32> {
+    fn take_tasks(&self, demand: &Demand, portion: &mut Portion) -> Option<u32> {
         let room = if demand.overcommit() { u32::MAX } else { portion.counted / demand.cpus_per_task() };
-        let share = u32::try_from(self.tasks - later_nodes).unwrap_or(u32::MAX).min(room);
+        let share = u32::try_from(self.tasks - self.later_nodes()).unwrap_or(u32::MAX).min(room);
         if share.max(1) < portion.tasks {
             portion.tasks = share.max(1);
             let gres = demand.shape.gres.iter().zip(&mut portion.gres);

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::candidates::{Candidates, Span, count_nodes};
-use super::pass::{Order, Pass, PassOutcome};
+use super::pass::{Offers, Order, Pass, PassOutcome};
 use super::{Picked, Remaining};
 use crate::model::select::node::{NodeKind, Offer};
 use crate::model::select::{Demand, NodeRange};
@@ -26,7 +26,7 @@ struct Retries<'r, 'd> {
     origins: Vec<usize>,
     /// The kinds that passes have made, by origin, CPUs and worth.
     cut_kinds: FxHashMap<(usize, u32, u64), usize>,
-    offers: Vec<Option<Offer>>,
+    offers: Offers,
     /// The highest worth after the first pass.
     richest: u64,
 }
@@ -35,7 +35,7 @@ struct Retries<'r, 'd> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 struct State {
     spans: Vec<Span>,
-    /// Where nodes are dropped together: all of this worth or less have been.
+    /// The worth up to which nodes are being dropped. It never falls.
     threshold: u64,
 }
 
@@ -57,11 +57,11 @@ pub fn search_again<'d>(
     let (worths, origins) = (kinds.iter().map(worth).collect(), (0..kinds.len()).collect());
     let (cut_kinds, offers) = Default::default();
     let mut retries = Retries { demand, range, order, kinds, worths, origins, cut_kinds, offers, richest: 0 };
-    let mut state = State { spans: spans.clone(), threshold: 1 };
+    let mut state = State { spans: spans.to_vec(), threshold: 1 };
     retries.cut_down(&mut state.spans, first);
     retries.richest = state.spans.iter().map(|span| retries.worths[span.kind]).max()?;
     if !demand.release.drops_nodes_by_product && retries.richest > 1 {
-        retries.drop_nodes(&mut state.spans, 1, u32::MAX);
+        retries.drop_nodes(&mut state.spans, 1);
     }
     retries.run(state)
 }
@@ -106,21 +106,19 @@ impl Retries<'_, '_> {
         self.cut_down(&mut spans, failed);
         let poorest = spans.iter().filter(|span| !span.required).map(|span| self.worths[span.kind]).min()?;
         let release = self.demand.release;
-        let dropped = if release.drops_nodes_by_product {
-            self.drop_nodes(&mut spans, poorest, 1)
-        } else {
-            threshold = poorest.max(threshold + u64::from(release.drop_threshold_always_rises));
-            if threshold < self.richest { self.drop_nodes(&mut spans, threshold, u32::MAX) } else { 0 }
-        };
-        (dropped > 0).then_some(State { spans, threshold })
+        threshold = poorest.max(threshold + u64::from(release.drops_like_nodes_together));
+        let in_reach = release.drops_nodes_by_product || threshold < self.richest;
+        (in_reach && self.drop_nodes(&mut spans, threshold) > 0).then_some(State { spans, threshold })
     }
 
-    /// Drops the first `most` nodes of this worth or less, but leaves the job its minimum. Returns how many went.
-    fn drop_nodes(&self, spans: &mut Vec<Span>, worth: u64, most: u32) -> u32 {
-        let most = most.min(count_nodes(spans).saturating_sub(self.range.min));
+    /// Drops the first node of this worth or less and all poorer ones after it, or else all such together.
+    /// The job is left its minimum. Returns how many went.
+    fn drop_nodes(&self, spans: &mut Vec<Span>, worth: u64) -> u32 {
+        let spare = count_nodes(spans).saturating_sub(self.range.min);
         let mut dropped = 0;
         for span in spans.iter_mut().filter(|span| !span.required && self.worths[span.kind] <= worth) {
-            let count = span.len().min(most - dropped);
+            let all = self.demand.release.drops_like_nodes_together || self.worths[span.kind] < worth;
+            let count = if all { span.len() } else { u32::from(dropped == 0) }.min(spare - dropped);
             span.nodes.start += count;
             dropped += count;
         }
@@ -130,34 +128,39 @@ impl Retries<'_, '_> {
 
     /// Slurm does not restore a node that a failed pass cut down: it stays that small.
     fn cut_down(&mut self, spans: &mut Vec<Span>, failed: &PassOutcome) {
-        let picked = failed.picks.iter().map(|picked| (&picked.nodes, picked.portion.cpus));
-        for (nodes, cpus) in picked.chain(failed.useless.iter().map(|span| (&span.nodes, 0))) {
-            self.resize(spans, nodes, cpus);
+        for (span, cpus) in &failed.cut {
+            self.resize(spans, &span.nodes, *cpus, Some(*cpus).filter(|&cpus| cpus > 0));
+        }
+        for Picked { nodes, portion, .. } in &failed.picks {
+            self.resize(
+                spans,
+                nodes,
+                portion.cpus,
+                Some(portion.cpus_before_gres).filter(|_| !self.demand.whole_nodes),
+            );
         }
         spans.dedup_by(|next, kept| kept.absorb(next));
     }
 
-    /// Gives some nodes of one span so many CPUs.
-    fn resize(&mut self, spans: &mut Vec<Span>, nodes: &Range<NodeId>, cpus: u32) {
+    /// Gives some nodes of one span so many CPUs, and in older releases the worth of `counted` CPUs.
+    fn resize(&mut self, spans: &mut Vec<Span>, nodes: &Range<NodeId>, cpus: u32, counted: Option<u32>) {
         let at = spans.partition_point(|span| span.nodes.end <= nodes.start);
-        let Some(span) = spans.get(at).filter(|span| self.kinds[span.kind].capacity.cpus != cpus) else {
+        let Some(span) = spans.get(at) else { return };
+        let (capacity, before) = (&self.kinds[span.kind].capacity, self.worths[span.kind]);
+        let counted = counted.filter(|_| !self.demand.release.drops_nodes_by_product);
+        let worth = counted.map_or(before, |cpus| capacity.gpus.saturating_add(cpus.into()));
+        if (cpus, worth) == (capacity.cpus, before) {
             return;
-        };
+        }
         let parts = [
             Span { nodes: span.nodes.start..nodes.start, ..*span },
-            Span { nodes: nodes.clone(), kind: self.kind_with(span.kind, cpus), ..*span },
+            Span { nodes: nodes.clone(), kind: self.kind_with(span.kind, cpus, worth), ..*span },
             Span { nodes: nodes.end..span.nodes.end, ..*span },
         ];
         spans.splice(at..=at, parts.into_iter().filter(|part| !part.nodes.is_empty()));
     }
 
-    fn kind_with(&mut self, kind: usize, cpus: u32) -> usize {
-        let keeps_worth = cpus == 0 || self.demand.release.drops_nodes_by_product;
-        let worth = if keeps_worth {
-            self.worths[kind]
-        } else {
-            self.kinds[kind].capacity.gpus.saturating_add(cpus.into())
-        };
+    fn kind_with(&mut self, kind: usize, cpus: u32, worth: u64) -> usize {
         let origin = self.origins[kind];
         *self.cut_kinds.entry((origin, cpus, worth)).or_insert_with(|| {
             let mut cut = self.kinds[origin].clone();
@@ -213,12 +216,13 @@ impl State {
 
 /// Whether two passes did the same, though perhaps with other nodes.
 fn went_alike(one: &PassOutcome, other: &PassOutcome) -> bool {
+    let cut = |(span, cpus): &(Span, u32)| (span.kind, *cpus);
     let same_pick = |(a, b): (&Picked, &Picked)| {
         (a.kind, a.nodes.len(), &a.portion) == (b.kind, b.nodes.len(), &b.portion)
     };
     (one.found, one.picks.len(), &one.comparisons) == (other.found, other.picks.len(), &other.comparisons)
         && one.picks.iter().zip(&other.picks).all(same_pick)
-        && one.useless.iter().map(|span| span.kind).eq(other.useless.iter().map(|span| span.kind))
+        && one.cut.iter().map(cut).eq(other.cut.iter().map(cut))
 }
 
 /// Whether the best of these nodes, as many as the job may have, add up to enough.

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Remaining;
 use super::candidates::Span;
 use super::pass::{Pass, PassOutcome};
-use crate::model::select::NodeRange;
 use crate::model::select::deal::{Deal, Dealt, deal_tasks};
 use crate::model::select::node::Offer;
 use crate::slurm::number::narrow;
@@ -15,15 +13,14 @@ type Nodes<'p> = Deal<(usize, &'p Offer)>;
 
 impl<'p> Pass<'p> {
     pub fn spread_evenly(mut self) -> PassOutcome {
-        let (demand, max) = (self.demand, self.range.max.min(self.demand.tasks.unwrap_or(u32::MAX)));
-        self.remaining = Remaining::new(demand, NodeRange { max, ..self.range });
+        let demand = self.demand;
         let Some(mut nodes) = self.pick_and_deal() else { return self.outcome };
         nodes.sort_unstable_by_key(|dealt| dealt.nodes.start);
         for Dealt { nodes, tasks, on: (kind, offer) } in nodes {
             let cpus = tasks.saturating_mul(demand.cpus_per_task()).max(demand.size.pn_min_cpus);
             let (mut left, offer) = (Span { nodes, kind, required: false }, Offer { cpus, ..offer.clone() });
             while left.len() > 0 {
-                self.take_alike(&mut left, &offer, false);
+                self.take_alike(&mut left, &self.kinds[kind], &offer, u32::MAX, false);
             }
         }
         let found = self.remaining.has_resources(demand) && self.remaining.least_nodes <= 0;

@@ -1,155 +1,13 @@
 //! A job's GRES options taken together: whether they agree, and the nodes and tasks that they imply.
 
-use super::{GresFault, Model};
+use super::{GresAsk, GresAsks};
 use crate::job::JobDesc;
+use crate::model::shape::Counts;
+use crate::model::{Cause, GresFault, Model, Rejection};
+use crate::slurm::SlurmError;
 use crate::slurm::number::narrow;
-use crate::slurm::tres::{self, Tres};
-
-/// One entry of a job's GRES lists, such as `gpu:a100:2` of `--gpus-per-node`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct GresEntry<'j> {
-    pub name: &'j str,
-    pub kind: Option<&'j str>,
-    pub amount: GresAmount,
-    /// Never zero.
-    pub value: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum GresAmount {
-    Count(Per),
-    /// `--cpus-per-gpu`.
-    CpusEach,
-    /// `--mem-per-gpu`, in MiB.
-    MemoryEach,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Per {
-    Job,
-    Node,
-    Socket,
-    Task,
-}
-
-/// A job's TRES lists, in the order in which Slurm reads them.
-pub(super) fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &str)> {
-    (0..6).filter_map(|turn| {
-        let (amount, list) = match turn {
-            0 => (GresAmount::CpusEach, &job.cpus_per_tres),
-            1 => (GresAmount::Count(Per::Job), &job.tres_per_job),
-            2 => (GresAmount::Count(Per::Node), &job.tres_per_node),
-            3 => (GresAmount::Count(Per::Socket), &job.tres_per_socket),
-            4 => (GresAmount::Count(Per::Task), &job.tres_per_task),
-            _ => (GresAmount::MemoryEach, &job.mem_per_tres),
-        };
-        Some((amount, list.as_deref()?))
-    })
-}
-
-/// All that a job says of GRES, whether or not the site has them.
-pub fn gres_entries(job: &JobDesc) -> impl Iterator<Item = Result<GresEntry<'_>, tres::Malformed<'_>>> {
-    tres_lists(job).flat_map(|(amount, list)| entries_of(amount, list))
-}
-
-fn entries_of(
-    amount: GresAmount,
-    list: &str,
-) -> impl Iterator<Item = Result<GresEntry<'_>, tres::Malformed<'_>>> {
-    tres::parse(list).filter_map(move |entry| match entry {
-        Ok(Tres { class: "gres", name, kind, count: value @ 1.. }) => {
-            Some(Ok(GresEntry { name, kind, amount, value }))
-        }
-        Ok(_) => None,
-        Err(malformed) => Some(Err(malformed)),
-    })
-}
-
-/// What a job asks of one GRES and type. Zero is unset.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct GresAsk<'j> {
-    pub name: &'j str,
-    pub kind: Option<&'j str>,
-    pub per_job: u64,
-    pub per_node: u64,
-    pub per_socket: u64,
-    pub per_task: u64,
-    pub cpus_each: u64,
-    pub memory_each: u64,
-    pub tasks_each: u64,
-}
-
-pub(super) type GresAsks<'j> = Vec<GresAsk<'j>>;
-
-impl GresAsk<'_> {
-    pub fn is_gpu(&self) -> bool {
-        self.name == "gpu"
-    }
-
-    pub fn is_shared(&self) -> bool {
-        tres::is_shared(self.name)
-    }
-
-    fn has_count(&self) -> bool {
-        self.per_job | self.per_node | self.per_socket | self.per_task != 0
-    }
-
-    fn set(&mut self, amount: GresAmount, value: u64) {
-        *match amount {
-            GresAmount::Count(Per::Job) => &mut self.per_job,
-            GresAmount::Count(Per::Node) => &mut self.per_node,
-            GresAmount::Count(Per::Socket) => &mut self.per_socket,
-            GresAmount::Count(Per::Task) => &mut self.per_task,
-            GresAmount::CpusEach => &mut self.cpus_each,
-            GresAmount::MemoryEach => &mut self.memory_each,
-        } = value;
-    }
-
-    /// The units that so many tasks use, where the job ties the two together.
-    pub fn units_for_tasks(&self, tasks: u32) -> Option<u64> {
-        match self.per_task {
-            0 => u64::from(tasks).checked_div(self.tasks_each),
-            each => Some(each.saturating_mul(tasks.into())),
-        }
-    }
-
-    /// How many that makes for a job of this size.
-    pub fn total(&self, nodes: u32, sockets_per_node: Option<u32>, tasks: Option<u32>) -> u64 {
-        let sockets = u64::from(nodes) * u64::from(sockets_per_node.unwrap_or(1));
-        (self.per_job)
-            .max(self.per_node.saturating_mul(nodes.into()))
-            .max(self.per_socket.saturating_mul(sockets))
-            .max(self.per_task.saturating_mul(tasks.unwrap_or(1).into()))
-    }
-}
-
-/// The counts of a job that its GRES options can fix.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Counts {
-    pub min_nodes: Option<u32>,
-    pub max_nodes: Option<u32>,
-    pub tasks: Option<u32>,
-    pub tasks_per_node: Option<u32>,
-    pub tasks_per_socket: Option<u32>,
-    pub sockets_per_node: Option<u32>,
-    pub cpus_per_task: Option<u32>,
-    pub min_cpus: Option<u32>,
-}
 
 impl Counts {
-    pub fn of(job: &JobDesc) -> Self {
-        Self {
-            min_nodes: job.min_nodes,
-            max_nodes: job.max_nodes,
-            tasks: job.num_tasks.get(),
-            tasks_per_node: job.ntasks_per_node.filter(|&count| count > 0),
-            tasks_per_socket: job.ntasks_per_socket.filter(|&count| count > 0),
-            sockets_per_node: job.sockets_per_node,
-            cpus_per_task: job.cpus_per_task.get(),
-            min_cpus: job.min_cpus,
-        }
-    }
-
     fn total(&self, ask: &GresAsk) -> u64 {
         ask.total(self.min_nodes.unwrap_or(1), self.sockets_per_node, self.tasks)
     }
@@ -159,9 +17,20 @@ impl Counts {
     }
 }
 
+impl From<GresFault> for Rejection {
+    fn from(fault: GresFault) -> Self {
+        let error = match fault {
+            GresFault::TypedAndUntyped { .. } => SlurmError::InvalidGresType,
+            GresFault::UnsupportedByLinear => SlurmError::UnsupportedGres,
+            _ => SlurmError::InvalidGres,
+        };
+        Self::new(error, Cause::Gres(fault))
+    }
+}
+
 /// sbatch and the controller make the same check, with small differences.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Checker {
+pub(in crate::model) enum Checker {
     Sbatch,
     Controller { per_task_lost: bool },
 }
@@ -184,7 +53,7 @@ impl Model<'_> {
         Ok(())
     }
 
-    pub(super) fn gres_asks<'j>(
+    pub(in crate::model) fn gres_asks<'j>(
         &self,
         job: &'j JobDesc,
         counts: &mut Counts,
@@ -236,29 +105,6 @@ impl Model<'_> {
             (self.release.gres_tasks_raise_min_cpus, counts.tasks, counts.cpus_per_task)
         {
             counts.raise_min_cpus(u64::from(tasks) * u64::from(each));
-        }
-        Ok(asks)
-    }
-
-    fn read_gres<'j>(&self, job: &'j JobDesc, per_task_lost: bool) -> Result<GresAsks<'j>, GresFault> {
-        let mut asks = GresAsks::new();
-        for (amount, list) in tres_lists(job) {
-            if per_task_lost && amount == GresAmount::Count(Per::Task) {
-                continue;
-            }
-            for entry in entries_of(amount, list) {
-                let GresEntry { name, kind, value, .. } =
-                    entry.map_err(|bad| GresFault::Malformed { text: bad.0.to_owned() })?;
-                if !self.site.config.gres_types.iter().any(|known| known == name) {
-                    return Err(GresFault::UnknownName { name: name.to_owned() });
-                }
-                let at =
-                    asks.iter().position(|ask| (ask.name, ask.kind) == (name, kind)).unwrap_or_else(|| {
-                        asks.push(GresAsk { name, kind, ..GresAsk::default() });
-                        asks.len() - 1
-                    });
-                asks[at].set(amount, value);
-            }
         }
         Ok(asks)
     }

@@ -124,8 +124,9 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
 
 /// The list with a misspelt name put right.
 fn respell(list: Option<&str>, typed: &str, known: Vec<&str>) -> Option<String> {
-    let right = nearest(typed, known)?;
     let is_mark = |c| ",&|[]()*:".contains(c);
+    // A name with a mark in it would read as several, each to be put right in turn.
+    let right = nearest(typed, known.into_iter().filter(|name| !name.contains(is_mark)))?;
     let terms = list?.split_inclusive(is_mark).map(|term| match term.strip_prefix(typed) {
         Some(mark) if mark.chars().all(is_mark) => [right, mark].concat(),
         _ => term.to_owned(),

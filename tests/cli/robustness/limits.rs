@@ -8,7 +8,7 @@ use crate::{folder, seen};
 const MIB: usize = 1 << 20;
 
 /// What a shell line that runs `sfit` shows, with `text` in the file `input` and 400 MB to use.
-fn capped(line: &str, text: &str) -> String {
+pub fn capped(line: &str, text: &str) -> String {
     let folder = folder(&[("input", text)]);
     fs::create_dir(folder.path().join("huge")).unwrap();
     File::create(folder.path().join("huge/nodes.txt")).unwrap().set_len(2 << 30).unwrap();
@@ -35,6 +35,7 @@ fn of_a_script() {
     assert_refused("sfit lint /dev/zero", "", "64 MiB", 2);
     refused(format!("#SBATCH -J {}", "x".repeat(MIB)), "1 MiB", 2);
     refused("#SBATCH -n1\n".repeat(20_001), "20000", 2);
+    refused(format!("#SBATCH --gres={}gpu", "gpu,".repeat(64)), "64", 2);
     refused("#SBATCH -n1\n#SBATCH hetjob\n".repeat(129), "128 components", 1);
     refused("#SBATCH -w n[1-9999999999]".into(), "`--nodelist`", 1);
     refused(format!("#SBATCH -C {}a{}", "(".repeat(50_000), ")".repeat(50_000)), "do not nest", 1);
@@ -52,6 +53,8 @@ fn shell_too_long_or_deep_to_follow_is_unchecked() {
 fn of_json() {
     let long = format!("{{\"script\":\"{}\"}}\n", "x".repeat(32 * MIB));
     assert_refused("sfit filter input", &long, "32 MiB", 2);
+    let many = format!("{{\"job\":{{\"name\":[{}0]}}}}\n", "0,".repeat(8 * MIB));
+    assert_refused("sfit filter input", &many, "200000", 2);
     let deep = format!("{{\"job\":{{\"name\":{}{}}}}}\n", "[".repeat(50_000), "]".repeat(50_000));
     assert_refused("sfit filter input", &deep, "recursion limit", 2);
 }

@@ -1,5 +1,6 @@
 //! The promises of docs/robustness.md that hold for every command.
 
+mod findings;
 mod limits;
 mod saved;
 mod terminal;

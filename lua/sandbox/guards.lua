@@ -82,12 +82,23 @@ function string.rep(text, count, separator)
   return rep(text, count, separator)
 end
 
+-- Nor does moving nothing. No table within the limit has this many elements.
+local move = table.move
+table.move = move and function(from, first, last, ...)
+  if (tonumber(last) or 0) * 1.0 - (tonumber(first) or 0) > 2 ^ 23 then
+    error("bad argument #3 to 'move' (too many elements to move)", 2)
+  end
+  return move(from, first, last, ...)
+end
+
 -- The clock cannot interrupt a match, so each is first tried where it can.
 local rehearse, find, match, gmatch, gsub = host.rehearse, string.find, string.match, string.gmatch, string.gsub
 
 function string.find(subject, pattern, from, plain)
   if not plain then
     rehearse(subject, pattern, from)
+  elseif type(subject) == "string" and type(pattern) == "string" and #subject * #pattern > 1e10 then
+    rehearse(subject, gsub(pattern, "%W", "%%%0"), from)
   end
   return find(subject, pattern, from, plain)
 end

@@ -49,12 +49,8 @@ impl Compiler {
             }
         };
         let Some(dialect) = self.dialect.get() else { return compile(text) };
-        let rewritten = rewrite(text, dialect).map_err(|(line, symbol)| {
-            mlua::Error::runtime(format!(
-                "{}:{line}: Lua 5.1 has no `{symbol}`",
-                name.trim_start_matches('@')
-            ))
-        })?;
+        let rewritten = rewrite(text, dialect)
+            .map_err(|error| mlua::Error::runtime(format!("{}:{error}", name.trim_start_matches('@'))))?;
         match compile(&rewritten) {
             Ok(maker) => maker.call(self.host.raw_get::<Table>("joints")?),
             // The message should speak of what the author wrote.

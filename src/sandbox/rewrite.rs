@@ -5,16 +5,26 @@
 use std::collections::BTreeSet;
 
 use super::dialect::{Dialect, LuaVersion, newer_syntax, unescaped};
-use super::tokens::{Kind, Token, text_at, tokens};
+use super::tokens::{Kind, MOST_TOKENS, Token, text_at, tokens};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RewriteError {
+    #[error("{line}: Lua 5.1 has no `{symbol}`")]
+    NewerSyntax { line: usize, symbol: String },
+    #[error("{line}: sfit reads at most {MOST_TOKENS} tokens of Lua")]
+    TooLong { line: usize },
+}
 
 /// A chunk that takes the joints and returns the script, with a joint in each `..` and its lines unmoved.
-///
-/// The error is the line and the text of syntax that Lua 5.1 lacks.
-pub(super) fn rewrite(source: &[u8], dialect: Dialect) -> Result<Vec<u8>, (usize, String)> {
+pub(super) fn rewrite(source: &[u8], dialect: Dialect) -> Result<Vec<u8>, RewriteError> {
     let tokens = tokens(source);
+    let line = |token: &Token| memchr::memchr_iter(b'\n', &source[..token.start]).count() + 1;
+    if let Some(token) = tokens.get(MOST_TOKENS) {
+        return Err(RewriteError::TooLong { line: line(token) });
+    }
     if let (Dialect::Certain(LuaVersion::V51), Some(token)) = (dialect, newer_syntax(&tokens)) {
-        let line = memchr::memchr_iter(b'\n', &source[..token.start]).count() + 1;
-        return Err((line, String::from_utf8_lossy(token.text).into_owned()));
+        let symbol = String::from_utf8_lossy(token.text).into_owned();
+        return Err(RewriteError::NewerSyntax { line: line(&token), symbol });
     }
     let locals = locals(&tokens);
     let old_idioms = !matches!(dialect, Dialect::Certain(LuaVersion::V53 | LuaVersion::V54));

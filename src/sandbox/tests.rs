@@ -168,13 +168,16 @@ fn endless_loops_and_runaway_memory_are_stopped_and_the_state_lives_on() {
         ("setmetatable({}, { __gc = spin }) collectgarbage() while true do pcall(spin) end", &time),
         ("pcall(string.find, ('a'):rep(60), ('a*'):rep(30) .. 'b')", &time),
         ("local _ = ('x' .. ('a '):rep(500)):gsub(('(.-) '):rep(9) .. '=', '')", &time),
+        ("string.find(('a'):rep(8e6), ('a'):rep(1e6) .. 'b', 1, true)", &time),
         ("local s = 'x' while true do s = s .. s end", &memory),
         ("while true do pcall(string.rep, 'x', 1e9) end", &memory),
         ("pcall(os.exit)", &Fault::Exit),
     ] {
         assert_eq!(&run_in(&sandbox, &format!("{spin}{code}")).unwrap_err().fault, fault, "{code}");
     }
-    assert_eq!(run_in(&sandbox, "return 'well'").unwrap(), "well");
+    let endless = run_in(&sandbox, "table.move({}, 1, 1e15, 2)").unwrap_err();
+    assert!(endless.to_string().contains("too many elements"), "{endless}");
+    assert_eq!(run_in(&sandbox, "return table.move({ 'well' }, 1, 1, 2)[2]").unwrap(), "well");
 }
 
 #[test]

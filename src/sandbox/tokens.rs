@@ -17,11 +17,14 @@ pub(super) struct Token<'a> {
     pub start: usize,
 }
 
-/// Bad source gives tokens too: it is for Lua to refuse it.
+/// They take as much memory as a script may.
+pub(super) const MOST_TOKENS: usize = 2_000_000;
+
+/// Bad source gives tokens too: it is for Lua to refuse it. They stop one past [`MOST_TOKENS`].
 pub(super) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
     let mut found = Vec::new();
     let mut start = 0;
-    while start < source.len() {
+    while start < source.len() && found.len() <= MOST_TOKENS {
         let rest = &source[start..];
         let (kind, length) = next(rest);
         let length = length.min(rest.len());

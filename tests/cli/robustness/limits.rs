@@ -78,6 +78,7 @@ fn of_a_site() {
 
 #[test]
 fn of_lua() {
+    assert_refused("sfit check --job-submit input", &";".repeat(15 * MIB), "2000000 tokens", 3);
     let hoard = "local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e5) .. i end";
     for (option, status) in [("--job-submit", 3), ("--policy", 2)] {
         assert_refused(&format!("sfit check {option} /dev/zero"), "", "16 MiB", 2);

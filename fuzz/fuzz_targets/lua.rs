@@ -39,7 +39,11 @@ fn sandbox(dialect: Option<Dialect>) -> Sandbox {
 fn compile(sandboxes: &[Sandbox; 4], text: &[u8]) {
     LuaVersion::needed_by(text);
     let source = Source::new("fuzz.lua", text);
-    let [plain, rewritten, ..] = sandboxes.each_ref().map(|sandbox| sandbox.load(&source).is_ok());
+    let [plain, rewritten, ..] = sandboxes.each_ref().map(|sandbox| {
+        // A call starts the sandbox's clock afresh.
+        let _ = sandbox.call::<()>(&sandbox.load_own("").unwrap(), ());
+        sandbox.load(&source).is_ok()
+    });
     assert_eq!(plain, rewritten, "rewriting changes what compiles");
 }
 

@@ -128,6 +128,9 @@ impl HostList {
     }
 
     fn push(&mut self, run: Run) -> Result<(), BadHostList> {
+        if run.stem.prefix.len() + run.stem.digits + run.stem.suffix.len() > MAX_NAME {
+            return Err(BadHostList::TooLong);
+        }
         self.len += run.count();
         if self.len > MAX_HOSTS {
             return Err(BadHostList::TooMany);
@@ -309,6 +312,7 @@ mod tests {
         assert_eq!(fault("n[3-1]"), BadHostList::Range("3-1".into()));
         assert_eq!(fault("n[1-9999999999]"), BadHostList::TooMany);
         assert_eq!(fault("a[1-99999]b[1-99999]"), BadHostList::TooMany);
+        assert_eq!(fault(&format!("{0}[1-2]{0}", "n".repeat(128))), BadHostList::TooLong);
         assert_eq!(fault(&"[1]".repeat(5000)), BadHostList::TooLong);
     }
 

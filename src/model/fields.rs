@@ -1,7 +1,7 @@
 //! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
 
 use super::gres::tres_lists;
-use super::{Cause, FieldFault, Model, Outcome, Rejection, Verdict};
+use super::{Cause, FieldFault, Model, Outcome, Rejection};
 use crate::job::{JobDesc, User};
 use crate::slurm::feature::Constraint;
 use crate::slurm::{Release, SlurmError, array, tres};
@@ -21,9 +21,8 @@ impl Model<'_> {
             (_, Some(1..)) => FieldFault::Reboot,
             _ => return None,
         };
-        let Rejection { refusal, cause } = fault.into();
         let unchecked = vec!["whether the user is an operator or an admin".into()];
-        Some(Outcome { verdict: Verdict::Refused(refusal), cause: Some(*cause), unchecked })
+        Some(Rejection::from(fault).into_outcome(unchecked))
     }
 
     /// The jobs that the request makes: those of its array, or one.

@@ -64,9 +64,11 @@ impl<'a> Model<'a> {
     /// Empty for a partition that is not the site's own.
     pub(super) fn inventory(&self, partition: &Partition) -> &Inventory<'a> {
         let partitions = &self.site.partitions;
-        match partitions.binary_search_by_key(&ptr::from_ref(partition), ptr::from_ref) {
-            Ok(at) => self.inventories[at].get_or_init(|| Inventory::of(self.site, &partitions[at])),
-            Err(_) => &EMPTY,
+        let offset = ptr::from_ref(partition).addr().wrapping_sub(partitions.as_ptr().addr());
+        let at = offset / size_of::<Partition>();
+        match partitions.get(at).zip(self.inventories.get(at)) {
+            Some((own, inventory)) => inventory.get_or_init(|| Inventory::of(self.site, own)),
+            None => &EMPTY,
         }
     }
 }

@@ -91,26 +91,27 @@ impl<'a> Model<'a> {
 
     /// What the controller does with a job that has come through any `job_submit` plugin.
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
-        let conditions = self.conditions(desc, occupancy);
+        let now = self.conditions(desc, occupancy);
         let mut unchecked = Unchecked::new();
-        let (verdict, cause) = (self.follow(desc, user, conditions, &mut unchecked))
-            .unwrap_or_else(|rejection| (Verdict::Refused(rejection.refusal), Some(*rejection.cause)));
-        Outcome { verdict, cause, unchecked }
+        match self.admit(desc, user, now.loaded, &mut unchecked) {
+            Ok(ref job) => self.follow(job, now, unchecked),
+            Err(rejection) => rejection.into_outcome(unchecked),
+        }
     }
 
-    /// From submission to the start, or to whatever stops the job.
-    fn follow(
-        &self,
-        desc: &JobDesc,
-        user: &User,
-        now: Conditions,
-        unchecked: &mut Unchecked,
-    ) -> Result<(Verdict, Option<Cause>), Rejection> {
-        let job = self.admit(desc, user, now.loaded, unchecked)?;
-        let started = self.try_at_submission(&job, now)?;
-        self.note_unmodelled(&job, now, unchecked);
-        self.note_queue(&job, now, unchecked);
-        Ok(self.run(&job, started, now))
+    /// From the trial at submission to the start, or to whatever stops the job.
+    fn follow(&self, job: &Job, now: Conditions, mut unchecked: Unchecked) -> Outcome {
+        let mut started = None;
+        if let Err(rejection) = self.try_at_submission(job, now, &mut started) {
+            return rejection.into_outcome(unchecked);
+        }
+        self.note_unmodelled(job, now, &mut unchecked);
+        self.note_queue(job, now, &mut unchecked);
+        let (verdict, cause) = match started {
+            Some(allocation) => (Verdict::Runs(allocation), None),
+            None => self.run(job, now),
+        };
+        Outcome { verdict, cause, unchecked }
     }
 
     /// How each class of a partition's nodes measures up to a job, whether or not the job gets that far.
@@ -152,9 +153,9 @@ impl<'a> Model<'a> {
     }
 
     /// What becomes of an accepted job.
-    fn run(&self, job: &Job, started: Option<Allocation>, now: Conditions) -> (Verdict, Option<Cause>) {
+    fn run(&self, job: &Job, now: Conditions) -> (Verdict, Option<Cause>) {
         let idle = Conditions { loaded: false, unavailable: &self.no_nodes, vacancy: None };
-        let (held_up, allocation) = match started.map_or_else(|| self.start(job, now), Ok) {
+        let (held_up, allocation) = match self.start(job, now) {
             Ok(allocation) => (self.own_delay(job, now), allocation),
             Err(Pending { reason, cause }) if !now.loaded && now.unavailable.is_empty() => {
                 return (Verdict::Blocked(reason), Some(cause));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::limits::Breach;
-use super::{Cause, Reason};
+use super::{Cause, Reason, Unchecked};
 use crate::job::{Memory, TimeLimit};
 use crate::site::{ClassId, HeldGres};
 use crate::slurm::{NodeSet, SlurmError};
@@ -92,6 +92,10 @@ pub(super) struct Rejection {
 impl Rejection {
     pub fn new(error: SlurmError, cause: Cause) -> Self {
         Self { refusal: Refusal { error, detail: None }, cause: Box::new(cause) }
+    }
+
+    pub fn into_outcome(self, unchecked: Unchecked) -> Outcome {
+        Outcome { verdict: Verdict::Refused(self.refusal), cause: Some(*self.cause), unchecked }
     }
 }
 

@@ -11,21 +11,23 @@ use crate::slurm::SlurmError;
 
 impl Model<'_> {
     /// Submission asks only whether some partition could ever hold the job, and stops short of laying it out.
-    /// Returns the job's allocation where the trial has all but worked it out, which spares the start a search.
+    /// Where that has all but worked out the job's allocation it fills in `started`, which spares the start a search.
     pub(super) fn try_at_submission<'j>(
         &self,
         job: &'j Job<'j>,
         now: Conditions,
-    ) -> Result<Option<Allocation>, Rejection> {
+        started: &mut Option<Allocation>,
+    ) -> Result<(), Rejection> {
         let mode = self.site.config.enforce_part_limits;
         let barred = |pending: Pending| Rejection::new(SlurmError::PartitionConfigUnavailable, pending.cause);
+        // EnforcePartLimits: with ALL one partition that bars the job refuses it, and with NO none does.
+        let (all, any) = (mode == EnforcePartLimits::All, mode == EnforcePartLimits::Any);
         let (mut rejection, mut accepted, mut last_is_down) = (None, false, false);
         // A partition whose limits the job breaks is tried with the size from the one before.
         let mut size = job.shape.size;
         let down_excuses = job.partitions.len() > 1 || self.release.down_partition_accepts_anything;
         let starts_as_tried =
             !now.loaded && now.unavailable.is_empty() && !self.release.exclusive_trial_sticks;
-        let mut started = None;
         for (index, route) in job.routes().enumerate() {
             let limits = self.recheck(route);
             // The start looks first in the first partition too.
@@ -33,35 +35,28 @@ impl Model<'_> {
             last_is_down = limits.as_ref().is_err_and(|pending| pending.reason == Reason::PARTITION_DOWN);
             match limits {
                 Ok(adjusted) => size = adjusted,
-                Err(_) if last_is_down && mode == EnforcePartLimits::All => accepted |= down_excuses,
-                Err(pending) if mode == EnforcePartLimits::All => return Err(barred(pending)),
+                Err(_) if last_is_down && all => accepted |= down_excuses,
+                Err(pending) if all => return Err(barred(pending)),
                 Err(pending) if !self.tries_nodes_despite(job, pending.reason) => {
-                    rejection =
-                        rejection.or(Some(barred(pending)).filter(|_| mode == EnforcePartLimits::Any));
+                    rejection = rejection.or(any.then(|| barred(pending)));
                     continue;
                 }
                 Err(_) => {}
             }
-            match self.try_nodes(route, size, leads.then_some(&mut started)) {
-                Ok(()) | Err(Obstacle::Limit(_)) if mode == EnforcePartLimits::All => accepted = true,
-                Ok(()) | Err(Obstacle::Limit(_)) => return Ok(started),
-                Err(Obstacle::Barred(pending)) if mode == EnforcePartLimits::All => {
-                    return Err(barred(pending));
-                }
-                Err(Obstacle::Barred(pending)) => {
-                    rejection = Some(barred(pending)).filter(|_| mode == EnforcePartLimits::Any)
-                }
+            match self.try_nodes(route, size, leads.then_some(&mut *started)) {
+                Ok(()) | Err(Obstacle::Limit(_)) if all => accepted = true,
+                Ok(()) | Err(Obstacle::Limit(_)) => return Ok(()),
+                Err(Obstacle::Barred(pending)) if all => return Err(barred(pending)),
+                Err(Obstacle::Barred(pending)) => rejection = any.then(|| barred(pending)),
                 Err(Obstacle::Nodes(misfit)) => {
                     let refusal =
                         Refusal { error: SlurmError::NodeConfigUnavailable, detail: misfit.detail() };
-                    rejection = Some(Rejection {
-                        refusal,
-                        cause: Box::new(Cause::NoFit { partition: route.partition.name.clone() }),
-                    });
+                    let cause = Box::new(Cause::NoFit { partition: route.partition.name.clone() });
+                    rejection = Some(Rejection { refusal, cause });
                 }
             }
         }
-        rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(started), Err)
+        rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(()), Err)
     }
 
     /// Whether submission goes on to test the nodes of a partition whose limits the job breaks.

@@ -43,8 +43,7 @@ pub fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &str)> {
         (GresAmount::Count(Per::Task), &job.tres_per_task),
         (GresAmount::MemoryEach, &job.mem_per_tres),
     ];
-    let given = if lists.iter().any(|(_, list)| list.is_some()) { lists.len() } else { 0 };
-    (0..given).filter_map(move |at| Some((lists[at].0, lists[at].1.as_deref()?)))
+    (0..lists.len()).filter_map(move |at| Some((lists[at].0, lists[at].1.as_deref()?)))
 }
 
 /// All that a job says of GRES, whether or not the site has them.

@@ -54,6 +54,9 @@ impl NodeCap<'_> {
 impl<'a> Terms<'a> {
     /// Job counts and wall time. A job that fails here is not compared with the nodes at all.
     pub fn check_queued(&self, time: WallTime, usage: Option<&Usage<'_>>) -> Result<(), Box<Breach>> {
+        if !self.site.config.enforce.limits {
+            return Ok(());
+        }
         for rule in &self.rules(&QUEUED) {
             match rule.limit {
                 GrpWall if self.may_overspend(rule) => {}

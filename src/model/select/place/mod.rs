@@ -52,8 +52,9 @@ impl Holding<'_> {
 impl Demand<'_> {
     /// Fails if something that the search did not count turns out not to be there.
     pub fn place(&self, selection: &Selection) -> Result<Placement, Misfit> {
-        let mut holdings = Holdings::new();
-        for dealt in &self.lay_out_tasks(selection).ok_or(Misfit::Layout)? {
+        let (mut layout, mut holdings) = (SmallVec::new(), Holdings::new());
+        self.lay_out_tasks(selection, &mut layout).ok_or(Misfit::Layout)?;
+        for dealt in &layout {
             holdings.push(self.give_cores(dealt).ok_or(Misfit::Cores)?);
         }
         if !self.shape.gres.is_empty() {

@@ -22,21 +22,20 @@ pub struct Host<'s> {
 type Layout<'s> = Deal<Host<'s>>;
 
 impl Demand<'_> {
-    /// `None` if the tasks do not go into what the nodes offered. Submission never gets this far.
-    pub fn lay_out_tasks<'s>(&'s self, selection: &'s Selection) -> Option<Layout<'s>> {
-        let mut layout = Layout::new();
+    /// Fills an empty `layout`. `None` if the tasks do not go into what the nodes offered.
+    pub fn lay_out_tasks<'s>(&'s self, selection: &'s Selection, layout: &mut Layout<'s>) -> Option<()> {
         for picked in &selection.picks {
-            self.add_hosts(&mut layout, picked, &selection.kinds.all[picked.kind])?;
+            self.add_hosts(layout, picked, &selection.kinds.all[picked.kind])?;
         }
-        let left = self.tasks_to_lay_out(&layout);
+        let left = self.tasks_to_lay_out(layout);
         let fits = match self.shape.desc.distribution.nodes {
-            _ if self.whole_nodes => self.deal_to_whole_nodes(&mut layout, left),
+            _ if self.whole_nodes => self.deal_to_whole_nodes(layout, left),
             Some(NodeSpread::Plane(size)) if !self.holds_one_task_a_node() => {
-                self.deal_in_planes(&mut layout, left, size.max(1))
+                self.deal_in_planes(layout, left, size.max(1))
             }
-            _ => self.deal_by_cores(&mut layout, left),
+            _ => self.deal_by_cores(layout, left),
         };
-        fits.then_some(layout)
+        fits.then_some(())
     }
 
     /// Nodes that were the same to the search can be of several classes.

@@ -22,6 +22,7 @@ pub use pass::Picked;
 use pass::{Offers, Order, Pass};
 pub use remaining::Remaining;
 
+use super::deal::Deal;
 use super::node::Kinds;
 use super::{Demand, NodeRange, Stage};
 use crate::slurm::NodeSet;
@@ -83,7 +84,7 @@ impl<'d> Demand<'d> {
             let selection = Selection::new(candidates.kinds, picks);
             // Slurm lays all the job's tasks out on these nodes alone, which are offered a CPU each.
             if stage.is_start() {
-                part.lay_out_tasks(&selection)?;
+                part.lay_out_tasks(&selection, &mut Deal::new())?;
             }
             taken = taken.union(&selection.picks.iter().map(|picked| picked.nodes.clone()).collect());
         }

@@ -1,4 +1,4 @@
-//! Position into options, by GNU getopt's rules: abbreviations, clustered letters and `--`.
+//! Words into options, by GNU getopt's rules: abbreviations, clustered letters and `--`.
 
 use std::ops::Range;
 

@@ -107,8 +107,12 @@ impl Demand<'_> {
     fn first_share(&self, ask: &GresAsk, index: usize, holding: &Holding, nodes: u64) -> Option<u64> {
         // With far more nodes than units Slurm loses count, and each node keeps all that it offered.
         let loses_count = ask.per_job.saturating_add(1) < nodes;
-        if loses_count && is_plain(ask, holding.host.class) {
-            return Some(free_units(ask, holding.host));
+        if is_plain(ask, holding.host.class) {
+            return Some(if loses_count {
+                free_units(ask, holding.host)
+            } else {
+                (ask.per_job >= nodes).into()
+            });
         }
         if self.release.gpus_cap_tasks {
             return Some(if loses_count { self.units_near_cores(ask, index, holding)?.max(1) } else { 1 });

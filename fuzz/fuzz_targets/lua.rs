@@ -41,7 +41,7 @@ fn compile(sandboxes: &[Sandbox; 4], text: &[u8]) {
     let source = Source::new("fuzz.lua", text);
     let [plain, rewritten, ..] = sandboxes.each_ref().map(|sandbox| {
         // A call starts the sandbox's clock afresh.
-        let _ = sandbox.call::<()>(&sandbox.load_own("").unwrap(), ());
+        let _ = sandbox.call::<()>(&sandbox.load_own(b"").unwrap(), ());
         sandbox.load(&source).is_ok()
     });
     assert_eq!(plain, rewritten, "rewriting changes what compiles");

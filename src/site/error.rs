@@ -59,6 +59,8 @@ pub enum Problem {
     IncludeCycle(Excerpt),
     #[error("includes are nested more than {MAX_INCLUDE_DEPTH} deep")]
     IncludeDepth,
+    #[error("the included files come to more than {0} MiB, counting each time that one is included")]
+    IncludesTooLarge(u64),
     #[error("cannot include `{0}`: Slurm does not expand wildcards")]
     IncludeWildcard(Excerpt),
     #[error("node `{0}` is defined twice")]

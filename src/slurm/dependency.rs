@@ -9,11 +9,18 @@ use super::spelling::nearest;
 const KINDS: [&str; 7] =
     ["afterok", "afterany", "afternotok", "after", "aftercorr", "afterburstbuffer", "expand"];
 
+fn for_job(typed: &str) -> &'static str {
+    match typed.contains('_') {
+        true => "tasks of an array are written as in `7_3` or `7_[1-3]`",
+        false => "`sbatch --parsable` prints the id, then any cluster after a `;`",
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum BadDependency {
     #[error("lacks a job id, as when a shell variable is empty")]
     NoJob,
-    #[error("has `{0}` for a job id; `sbatch --parsable` prints the id, then any cluster after a `;`")]
+    #[error("has `{id}` for a job id; {advice}", id = .0, advice = for_job(.0))]
     NotAJob(String),
     #[error("has `{typed}` for a kind of dependency, such as `{like}`")]
     UnknownKind { typed: String, like: &'static str },

@@ -9,6 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use bstr::ByteSlice;
 use mlua::{Lua, Table, Value};
 use serde::de::DeserializeOwned;
 
@@ -99,8 +100,8 @@ pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResul
         let problem = r#"there are no tests in it; add one with `test("name", function() ... end)`"#;
         return Err(Failure::in_file(file, problem));
     }
-    // A check that is written as `if ... then error(...) end` leaves no trace when it holds.
-    let checks_by_hand = memchr::memmem::find(&source.text, b"error(").is_some();
+    // A check that is written as `if ... then error(...) end` leaves no trace when it holds, here or in a helper.
+    let checks_by_hand = ["error(", "require", "dofile"].iter().any(|word| source.text.contains_str(word));
     sandbox.take_notes();
     let mut results = Vec::new();
     for test in tests.sequence_values::<Table>().collect::<Result<Vec<_>, _>>()? {

@@ -33,3 +33,10 @@ fn what_is_no_site_is_named() {
     let refusal = |path| seen(crate::sfit(&format!("check --site {path}")).current_dir(folder.path()));
     insta::assert_snapshot!([".", "missing", "notes.txt", "demo --now"].map(refusal).concat());
 }
+
+#[test]
+fn an_included_list_of_nodes_stands_for_its_site() {
+    let conf = "Include nodes.conf\nPartitionName=a Nodes=ALL Default=YES\n";
+    let site = crate::folder(&[("slurm.conf", conf), ("nodes.conf", "NodeName=n1\n")]);
+    assert!(seen(crate::sfit("check --site nodes.conf").current_dir(&site)).starts_with("runs"));
+}

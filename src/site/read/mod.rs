@@ -25,11 +25,12 @@ pub const MAX_INCLUDE_DEPTH: usize = 16;
 
 const SLURM_CONF: &str = "slurm.conf";
 const JOB_SUBMIT: &str = "job_submit.lua";
+const STUBS: &str = "stubs.lua";
 const PLUG_STACK: &str = "plugstack.conf";
 
 impl Site {
     /// Reads a slurm.conf, a folder that holds one, a snapshot folder, or `demo`.
-    /// Any other file of a site stands for its folder.
+    /// A file that belongs beside those stands for its folder.
     pub fn open(path: &Path) -> Result<Self, SiteError> {
         if path.as_os_str() == "demo" {
             return Self::demo();
@@ -42,10 +43,13 @@ impl Site {
         let shown_folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         if Snapshot::SHOWN.into_iter().any(is_named) {
             Self::open_snapshot(shown_folder)
-        } else if Snapshot::names().chain([JOB_SUBMIT, PLUG_STACK]).any(is_named) {
+        } else if Snapshot::names().chain([JOB_SUBMIT, STUBS, PLUG_STACK]).any(is_named) {
             Self::open_folder(shown_folder)
         } else {
-            Self::open_conf(folder, path)
+            let site = Self::open_conf(folder, path)?;
+            // Such a file is one that slurm.conf includes.
+            let is_a_part = site.partitions.is_empty() && folder.join(SLURM_CONF).exists();
+            if is_a_part { Self::open_conf(folder, &folder.join(SLURM_CONF)) } else { Ok(site) }
         }
     }
 

@@ -181,7 +181,7 @@ fn includes_nest_only_so_deep_and_so_wide() {
     };
     assert!(chain(16, 1).is_ok());
     assert_eq!(chain(17, 1).unwrap_err(), "16.conf:1: includes are nested more than 16 deep");
-    assert!(chain(16, 10).unwrap_err().ends_with("it is larger than 64 MiB"));
+    assert!(chain(16, 10).unwrap_err().contains("the included files come to more than 64 MiB"));
 }
 
 #[test]

@@ -82,7 +82,8 @@ impl<'a> Reader<'a> {
             other => Problem::Include(name.into(), std::io::Error::other(other)),
         })?;
         let cost = content.len().max(1024) as u64;
-        self.bytes_left = self.bytes_left.checked_sub(cost).ok_or(Problem::TooLarge(text::MAX_CONF))?;
+        self.bytes_left =
+            self.bytes_left.checked_sub(cost).ok_or(Problem::IncludesTooLarge(text::MAX_CONF))?;
         Ok((path, content))
     }
 }

@@ -10,10 +10,14 @@ use clap::CommandFactory;
 
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
+use super::words::with_original_bytes;
+use crate::engine::EngineError;
 use crate::report::Report;
-use crate::report::escape::command_line;
+use crate::report::escape::quote_bytes;
 use crate::report::text::Text;
-use crate::request::{Command, Fault, MAX_SCRIPT_BYTES, Opt, Request, RequestError, Submission, operand};
+use crate::request::{
+    Command, Fault, MAX_SCRIPT_BYTES, Opt, Place, Request, RequestError, Submission, operand,
+};
 use crate::slurm::spelling;
 
 #[derive(Debug, clap::Args)]
@@ -68,24 +72,44 @@ pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
 
     // The process is about to end, and closing a policy's Lua takes time.
     let engine = ManuallyDrop::new(shared.engine(cluster)?);
-    let mut report = engine.report(request, &shared.user(cluster.model.site))?;
-    hide_other_variables(&mut report);
     let name = path.map(Path::to_string_lossy);
     let text = Text { script: name.as_deref(), ..Text::default() };
+    let mut report = match engine.report(request, &shared.user(cluster.model.site)) {
+        Err(EngineError::TooLarge(error)) => return Err(too_large(&error, name.as_deref())),
+        report => report?,
+    };
+    hide_other_variables(&mut report);
     match args.format {
         Format::Text => output::print(&text.report(&report))?,
-        Format::Json => output::print_json(&report)?,
+        Format::Json => {
+            report.note_replaced_bytes();
+            output::print_json(&report)?
+        }
         Format::Args => {
-            if let Some(what) = report.submit.beyond_args() {
-                let failure =
-                    Failure::new(format!("the adjustments change {what}, so no words alone give the job"));
-                return Err(failure.help("`--format json` has all that must change"));
-            }
+            let words = words_to_submit(&report, &args.words)?;
             output::eprint(&text.faults(&report));
-            output::print(&(command_line(&report.submit.args) + "\n"))?
+            output::print(&(words + "\n"))?
         }
     };
     Ok(report.verdict().into())
+}
+
+fn too_large(error: &RequestError, script: Option<&str>) -> Failure {
+    match (&error.place, script) {
+        (Some(Place::Script { line, .. }), Some(script)) => Failure::new(format!("{script}:{line}: {error}")),
+        _ => Failure::new(error),
+    }
+}
+
+/// Quoted for a shell.
+fn words_to_submit(report: &Report, typed: &[OsString]) -> Result<String, Failure> {
+    if let Some(what) = report.submit.beyond_args() {
+        let message = format!("the adjustments change {what}, so no words alone give the job");
+        return Err(Failure::new(message).help("`--format json` has all that must change"));
+    }
+    let words = with_original_bytes(report.submit.args.clone(), typed)
+        .ok_or_else(|| Failure::new("the adjustments change a word that is not UTF-8"))?;
+    Ok(words.iter().map(|word| quote_bytes(word.as_encoded_bytes())).collect::<Vec<_>>().join(" "))
 }
 
 /// A word that was meant for sfit and not for sbatch, which says nothing about the job.

@@ -88,11 +88,12 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
     }
 }
 
-/// As in a shell, a variable that is empty is one that is not set.
+/// As in a shell, a variable that is empty is one that is not set. Help shows no values, as it would print them raw.
 fn without_empty_variables(command: clap::Command) -> clap::Command {
     let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    let unless_empty =
-        |option: clap::Arg| if option.get_env().is_some_and(is_empty) { option.env(None) } else { option };
+    let unless_empty = |option: clap::Arg| {
+        if option.get_env().is_some_and(is_empty) { option.env(None) } else { option.hide_env_values(true) }
+    };
     command.mut_args(unless_empty).mut_subcommands(without_empty_variables)
 }
 

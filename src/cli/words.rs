@@ -82,6 +82,21 @@ fn own_width(commands: &[&clap::Command], word: &OsString) -> Option<usize> {
     Some(1 + usize::from(name.len() == word.len() && option.get_action().takes_values()))
 }
 
+/// A request holds text, so a word that is not UTF-8 comes back damaged, though still in its order.
+/// `None` if such a word was edited.
+pub fn with_original_bytes(args: Vec<String>, typed: &[OsString]) -> Option<Vec<OsString>> {
+    let is_damaged = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+    let originals: Vec<_> = typed.iter().filter(|word| is_damaged(&word.to_string_lossy())).collect();
+    let mut in_turn = originals.iter().cycle();
+    let restore = |text: String| match is_damaged(&text) {
+        false => Some(text.into()),
+        true => (in_turn.by_ref().take(originals.len()))
+            .find(|word| word.to_string_lossy() == text)
+            .map(|&word| word.clone()),
+    };
+    args.into_iter().map(restore).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::case::Case;
 use super::fixes::{self, Remedy};
 use super::{Engine, Settled, causes, steps, surprises, typed};
-use crate::job::User;
+use crate::job::{Edit, Extra, User};
 use crate::predict::Fate;
 use crate::report::{Code, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
 use crate::rules::RuleError;
@@ -41,7 +41,10 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
         report.diagnostics.insert(0, refusal.clone());
     } else if engine.suggest && !now.prediction.hangs() {
         let withheld = withheld.iter().map(|edits| Remedy::new(0, edits.clone()));
-        let found = fixes::search(engine, now, withheld.chain(Remedy::correcting(corrections)).collect())?;
+        let unspread =
+            now.prediction.spreads_too_far().then(|| Remedy::new(0, [Edit::Remove(Extra::SpreadJob)]));
+        let offers = withheld.chain(Remedy::correcting(corrections)).chain(unspread);
+        let found = fixes::search(engine, now, offers.collect())?;
         report.fixes = found.fixes;
         // This one takes the place of the adjustments, so it starts from the request as written.
         if let Some(remedy) = less_memory.filter(|_| as_written.verdict() == Verdict::Runs) {

@@ -18,7 +18,8 @@ pub(super) fn find(case: &Case<'_, '_>) -> Vec<Diagnostic> {
     let (Some(held), Some(partition)) = (case.prediction.allocation(), case.partition()) else {
         return Vec::new();
     };
-    let cpus = less(case, held).or_else(|| more_cpus(case, partition, held));
+    let cpus =
+        more_nodes(case, held).or_else(|| less(case, held)).or_else(|| more_cpus(case, partition, held));
     [cpus, all_memory(case, held), missing_gres(case, held)].into_iter().flatten().collect()
 }
 
@@ -76,6 +77,18 @@ pub(super) fn less(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic>
         found = found.label("Slurm loses this when it resizes the job for MaxMemPerCPU");
     }
     Some(found)
+}
+
+fn more_nodes(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
+    let asked = case.shape.max_nodes.filter(|_| case.prediction.spreads_too_far())?;
+    let message = format!(
+        "the job gets {} for the {asked} asked for, and is billed {}",
+        count(held.nodes, "node"),
+        held.billing
+    );
+    let found = Diagnostic::new(Code::MoreNodes, message).at(case.place(&[Opt::SpreadJob]));
+    let found = found.label("this makes Slurm overlook the node count").number("billing", held.billing);
+    Some(found.number("asked", asked).number("given", held.nodes))
 }
 
 fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &Allocation) -> Option<Diagnostic> {

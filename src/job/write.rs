@@ -98,6 +98,7 @@ impl JobDesc {
     fn remove(&mut self, extra: Extra) {
         match extra {
             Extra::Contiguous => self.flags.contiguous = false,
+            Extra::SpreadJob => self.flags.spread_job = false,
             Extra::CoreSpec => self.core_spec = None,
             Extra::CoresPerSocket => self.cores_per_socket = None,
             Extra::Exclude => self.exc_nodes = None,

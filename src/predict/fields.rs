@@ -50,6 +50,7 @@ pub(super) fn as_option(desc: &JobDesc, option: Opt) -> Option<String> {
         (Opt::Tmp, _) => desc.pn_min_tmp_disk.map(|mib| Mib(mib).to_string()),
         (Opt::Exclusive, _) => flag(desc.shared == Some(Sharing::Exclusive)),
         (Opt::Overcommit, _) => flag(desc.flags.overcommit),
+        (Opt::SpreadJob, _) => flag(desc.flags.spread_job),
         (Opt::Contiguous, _) => flag(desc.flags.contiguous),
         (Opt::GresFlags, _) => desc.flags.gres_enforce_binding.then(|| "enforce-binding".to_owned()),
         _ => None,

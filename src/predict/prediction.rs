@@ -82,6 +82,12 @@ impl Prediction {
         )
     }
 
+    /// Whether `--spread-job` takes more nodes than the job's own maximum, as it can in newer releases.
+    pub fn spreads_too_far(&self) -> bool {
+        let nodes = self.allocation().map(|held| held.nodes).zip(self.desc.max_nodes);
+        self.desc.flags.spread_job && nodes.is_some_and(|(held, most)| held > most)
+    }
+
     pub fn allocation(&self) -> Option<&Allocation> {
         let Fate::Judged(verdict, _) = &self.fate else { return None };
         verdict.allocation().or(self.released.as_deref())

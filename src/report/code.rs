@@ -68,6 +68,7 @@ codes! {
         MemoryWithoutUnit "memory-without-unit" Warning "A small figure with no unit is taken for MiB.";
         OptionAfterScript "option-after-script" Warning "An option after the script's name goes to the script.";
         UnknownField "unknown-field" Warning "slurmrestd ignores a key of the job.";
+        NotUtf8 "not-utf8" Warning "JSON cannot hold some bytes of the request, so the report's `args` or `script` differs there.";
         MissingField "missing-field" Error "slurmrestd's job lacks its environment or its working directory. Only a warning in a body without a script.";
     }
     "Partitions" {
@@ -109,6 +110,7 @@ codes! {
     "Silent surprises" {
         FewerCpus "fewer-cpus" Warning "The job starts with fewer CPUs than it asked for.";
         LessMemory "less-memory" Warning "The job starts with less memory than it asked for.";
+        MoreNodes "more-nodes" Warning "The job is given, and billed for, more nodes than its maximum.";
         MoreCpus "more-cpus" Warning "The job is given, and billed for, more CPUs than it asked for.";
         WholeCores "whole-cores" Note "The job's CPUs are rounded up to whole cores.";
         AllMemory "all-memory" Warning "The job asks for no memory, so it takes all of each node's.";

@@ -1,7 +1,6 @@
 //! Users' text stays text: on a terminal, and in a shell.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 /// Whether a terminal would act on it, or reorder the line for it.
 pub(super) fn is_control(c: char) -> bool {
@@ -29,20 +28,30 @@ pub fn quote(word: &str) -> Cow<'_, str> {
     if !word.contains(is_control) {
         return Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")));
     }
+    Cow::Owned(spell_out(word.as_bytes()))
+}
+
+/// The same for a word that may not be text.
+pub fn quote_bytes(word: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(word).map_or_else(|_| spell_out(word).into(), quote)
+}
+
+/// As `$'...'`.
+fn spell_out(word: &[u8]) -> String {
+    let octal = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:03o}")).collect::<String>();
     let mut quoted = String::from("$'");
-    for c in word.chars() {
-        match c {
-            '\'' | '\\' => quoted.extend(['\\', c]),
-            '\n' => quoted.push_str(r"\n"),
-            c if is_control(c) => {
-                for byte in c.encode_utf8(&mut [0; 4]).bytes() {
-                    let _ = write!(quoted, "\\{byte:03o}");
-                }
+    for chunk in word.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match c {
+                '\'' | '\\' => quoted.extend(['\\', c]),
+                '\n' => quoted.push_str(r"\n"),
+                c if is_control(c) => quoted += &octal(c.encode_utf8(&mut [0; 4]).as_bytes()),
+                c => quoted.push(c),
             }
-            c => quoted.push(c),
         }
+        quoted += &octal(chunk.invalid());
     }
-    Cow::Owned(quoted + "'")
+    quoted + "'"
 }
 
 /// Words as one line for a shell.

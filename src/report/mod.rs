@@ -291,6 +291,18 @@ impl Report {
         self.diagnostics.first().filter(|_| self.verdict() != Verdict::Runs)
     }
 
+    /// Warns if what it says to submit lost bytes on the way to being text.
+    pub fn note_replaced_bytes(&mut self) {
+        let submits = self.fixes.iter().map(|fix| &fix.submit).chain([&self.submit]);
+        let mut texts = submits.flat_map(|submit| submit.args.iter().chain(&submit.script));
+        if texts.any(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+            let message =
+                "the request has bytes that are not UTF-8, and this report has U+FFFD in their place";
+            let help = "submit your own words and script with the changes, or use `sfit sbatch`";
+            self.diagnostics.push(Diagnostic::new(Code::NotUtf8, message).help(help));
+        }
+    }
+
     pub fn has(&self, code: Code) -> bool {
         self.diagnostics.iter().any(|diagnostic| diagnostic.code == code)
     }

@@ -236,3 +236,21 @@ fn a_message_quotes_only_the_ends_of_a_huge_value() {
     let message = crate::json_lines(&output)[0]["diagnostics"][0]["message"].as_str().unwrap().to_owned();
     assert!(message.starts_with("there is no partition named `xx") && message.len() < 500, "{message}");
 }
+
+#[test]
+fn a_job_that_spreads_past_its_node_count_is_warned_of() {
+    let conf = "SelectType=select/cons_tres\nGresTypes=gpu\nDefMemPerCPU=1000\n\
+                NodeName=DEFAULT CPUs=16 RealMemory=64000\nNodeName=a[1-3] Gres=gpu:2 Weight=1\n\
+                NodeName=b[1-3] Gres=gpu:3 Weight=2\nPartitionName=a Nodes=ALL Default=YES\n";
+    let site = crate::folder(&[("slurm.conf", conf)]);
+    let words = "check --site . --slurm 26.05 -N2 -n2 --ntasks-per-node=1 --gpus-per-task=1 --spread-job";
+    insta::assert_snapshot!(seen(sfit(words).current_dir(&site)));
+}
+
+#[test]
+fn bytes_that_are_not_text_are_kept_or_named() {
+    let latin = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9");
+    let run = |format| sfit(&format!("check --site demo --format {format} -J")).arg(latin).output().unwrap();
+    assert_eq!(run("args").stdout, b"-J $'caf\\351'\n");
+    assert_eq!(crate::json_lines(&run("json"))[0]["diagnostics"][0]["code"], "not-utf8");
+}

@@ -143,3 +143,15 @@ fn corrections_made_in_another_order_are_one_fix() {
         fixes.iter().map(|fix| (&fix["args"], &fix["script"])).collect();
     assert_eq!(distinct.len(), fixes.len(), "{fixes:?}");
 }
+
+#[test]
+fn a_request_that_breaks_off_keeps_its_id() {
+    let (answers, _) = answers("{\"user\": \"u\", \"id\": 7, \"args\": [\n");
+    assert_eq!((&answers[0]["id"], answers[0]["invalid"].is_string()), (&json!(7), true));
+}
+
+#[test]
+fn a_byte_that_json_cannot_hold_is_named() {
+    let (answers, _) = answers(b"{\"args\": [\"-J\", \"M\xfcller\"]}");
+    assert_eq!(answers[0]["diagnostics"][0]["code"], "not-utf8");
+}

@@ -3,12 +3,14 @@
 pub(super) mod pool;
 pub(super) mod split;
 
+use std::borrow::Cow;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::output::{self, Failure, Status};
@@ -80,23 +82,44 @@ fn answer(engine: &Engine<'_>, anyone: &User, line: u64, json: &[u8]) -> Result<
     let (id, named) = (request.id.take(), request.user());
     let user = if named == User::default() { anyone } else { &named };
     match engine.report(request.into_request(engine.predictor.cluster().dialect.clone()), user) {
-        Ok(report) => Ok(Report { id, ..report }),
+        Ok(mut report) => {
+            if let Cow::Owned(_) = json {
+                report.note_replaced_bytes();
+            }
+            Ok(Report { id, ..report })
+        }
         Err(error) => Err(Invalid { id, line, invalid: error.to_string() }),
     }
 }
 
 /// The answer to what begins on this line and is no request.
 fn unreadable(json: &str, line: u64, error: &JsonError) -> Invalid {
-    #[derive(Deserialize)]
-    struct Named {
-        id: Option<Box<RawValue>>,
-    }
-    let named = serde_json::from_str::<Named>(json).ok().filter(|_| json.starts_with('{'));
+    let mut id = None;
+    let _ = serde_json::Deserializer::from_str(json).deserialize_map(FindId(&mut id));
     let mut invalid = error.to_string();
     // The parser counts lines from the start of the request.
     if let JsonError::Syntax(error) = error {
         let at = |line| format!(" at line {line} column");
         invalid = invalid.replace(&at(error.line() as u64), &at(line + error.line() as u64 - 1));
     }
-    Invalid { id: named.and_then(|named| named.id), line, invalid }
+    Invalid { id, line, invalid }
+}
+
+/// Keeps an `id` that comes before the fault.
+struct FindId<'a>(&'a mut Option<Box<RawValue>>);
+
+impl<'de> Visitor<'de> for FindId<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut keys: A) -> Result<(), A::Error> {
+        while keys.next_key::<String>()?.is_some_and(|key| key != "id") {
+            keys.next_value::<IgnoredAny>()?;
+        }
+        *self.0 = keys.next_value()?;
+        Ok(())
+    }
 }

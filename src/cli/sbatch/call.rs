@@ -12,6 +12,7 @@ use std::rc::Rc;
 use super::signals;
 use crate::cli::cluster::command::{is_sfit, on_path};
 use crate::cli::output::Failure;
+use crate::cli::words::with_original_bytes;
 use crate::request::{Request, Written};
 
 /// The wrappers that sfit has handed this submission to. One that calls sfit back is not run again.
@@ -51,7 +52,7 @@ impl Call {
     /// This call with a request's edits. `None` if they need another script, or words that sfit cannot spell.
     pub fn edited(&self, request: &Request) -> Option<Self> {
         let Written { args, script: None, env } = request.written() else { return None };
-        let mut edited = Self { words: self.with_original_bytes(args)?, ..self.clone() };
+        let mut edited = Self { words: with_original_bytes(args, &self.words)?, ..self.clone() };
         if let Some(after) = env {
             let before = &request.submission().env;
             let unset = before.iter().filter(|old| !after.contains(old)).map(|(name, _)| (name.into(), None));
@@ -59,21 +60,6 @@ impl Call {
             edited.variables.extend(unset.chain(set.map(|(name, value)| (name.into(), Some(value.into())))));
         }
         Some(edited)
-    }
-
-    /// A request holds text, so a word that is not UTF-8 comes back damaged, though still in its order.
-    fn with_original_bytes(&self, args: Vec<String>) -> Option<Vec<OsString>> {
-        let is_damaged = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
-        let originals: Vec<_> =
-            self.words.iter().filter(|word| is_damaged(&word.to_string_lossy())).collect();
-        let mut in_turn = originals.iter().cycle();
-        let restore = |text: String| match is_damaged(&text) {
-            false => Some(text.into()),
-            true => (in_turn.by_ref().take(originals.len()))
-                .find(|word| word.to_string_lossy() == text)
-                .map(|&word| word.clone()),
-        };
-        args.into_iter().map(restore).collect()
     }
 
     /// With its output piped, and with this process's signals passed on to it.

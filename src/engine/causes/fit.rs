@@ -269,6 +269,8 @@ fn no_layout(case: &Case<'_, '_>, partition: &Partition) -> Diagnostic {
     let found = |options| Diagnostic::new(Code::NoLayout, fails.clone()).at(case.place(options));
     if shape.overcommit {
         found(&[Opt::Overcommit]).label("this makes it take too few CPUs for them")
+    } else if case.has(Opt::SpreadJob) && case.model.release.spread_job_has_own_search {
+        found(&[Opt::SpreadJob]).label("this makes it deal out the CPUs with no regard to the tasks")
     } else if sizing.is_memory_bound() && sizing.memory_per_gpu.is_none() {
         found(MEMORY).label(format!("{}, and Slurm resizes the job wrongly", sizing.need()))
     } else if let Some(each) = sizing.cpus_per_gpu {

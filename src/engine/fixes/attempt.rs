@@ -30,7 +30,10 @@ pub(super) struct Route {
 
 impl Attempt {
     pub fn is_fix(&self, must_run_now: bool) -> bool {
-        if must_run_now { self.prediction.verdict() == Verdict::Runs } else { self.prediction.starts() }
+        let prediction = &self.prediction;
+        prediction.starts()
+            && !prediction.spreads_too_far()
+            && (!must_run_now || prediction.verdict() == Verdict::Runs)
     }
 
     /// Whether it fails for a fault of the request's. After other changes, a fault may be the remedy's.

@@ -40,6 +40,9 @@ pub(super) fn for_error(case: &Case<'_, '_>, error: &RequestError) -> Vec<Remedy
 
 /// `may_move`: whether other partitions are among them.
 pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
+    if case.prediction.spreads_too_far() {
+        return vec![drop(Extra::SpreadJob)];
+    }
     let Some(cause) = case.prediction.cause() else {
         return if may_move { elsewhere(case) } else { Vec::new() };
     };

@@ -17,6 +17,7 @@ const WHOLE_NODE: Cost = 10;
 
 /// The options that bear on a layout in ways that no shortfall shows.
 const LAYOUT: &[Opt] = &[
+    Opt::SpreadJob,
     Opt::Overcommit,
     Opt::Nodelist,
     Opt::Exclude,

@@ -31,6 +31,7 @@ pub(super) fn removal(option: Opt) -> Option<Edit> {
         Opt::Nodelist => Edit::Remove(Extra::NodeList),
         Opt::Overcommit => Edit::Remove(Extra::Overcommit),
         Opt::SocketsPerNode => Edit::Remove(Extra::SocketsPerNode),
+        Opt::SpreadJob => Edit::Remove(Extra::SpreadJob),
         Opt::NtasksPerCore => Edit::Remove(Extra::TasksPerCore),
         Opt::NtasksPerSocket => Edit::Remove(Extra::TasksPerSocket),
         Opt::ThreadsPerCore => Edit::Remove(Extra::ThreadsPerCore),

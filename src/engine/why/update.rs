@@ -60,7 +60,7 @@ fn settings(site: &Site, mut before: JobDesc, fix: &Fix) -> Option<Vec<String>> 
             per_gpu,
             desc.shared,
             desc.core_spec,
-            desc.flags.contiguous,
+            [desc.flags.contiguous, desc.flags.spread_job],
             desc.array_inx.clone(),
         )
     };

@@ -31,6 +31,16 @@ def assert_works(sfit, folder):
     assert "refused as written, runs adjusted" in must(sfit, *words, cwd=folder, env={})
 
 
+def test_the_readme_starts_a_new_user(clone, tmp_path):
+    """Its commands as they stand, but for debug builds, and without the tests that have already run."""
+    block = (clone / "README.md").read_text().split("```sh\n")[1].split("```")[0]
+    try_it, install, test = block.splitlines()
+    assert "runs adjusted" in must("sh", "-c", try_it.replace("--release", ""), cwd=clone)
+    must("sh", "-c", install.replace("install", f"install --debug --root {tmp_path}", 1), cwd=clone)
+    assert_works(tmp_path / "bin/sfit", tmp_path)
+    assert test.startswith("cargo test ")
+
+
 def test_cargo_installs_from_a_git_url(clone, tmp_path):
     must("cargo", "install", "--locked", "--debug", "--root", tmp_path, "--git", clone.as_uri(), "sfit", cwd=tmp_path)
     assert_works(tmp_path / "bin/sfit", tmp_path)

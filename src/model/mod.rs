@@ -94,7 +94,13 @@ impl<'a> Model<'a> {
         let now = self.conditions(desc, occupancy);
         let mut unchecked = Unchecked::new();
         match self.admit(desc, user, now.loaded, &mut unchecked) {
-            Ok(ref job) => self.follow(job, now, unchecked),
+            Ok(ref job) => {
+                let mut outcome = self.follow(job, now, unchecked);
+                if job.shape.search_estimated.get() {
+                    outcome.unchecked.push(unseen::LONG_SEARCH.into());
+                }
+                outcome
+            }
             Err(rejection) => rejection.into_outcome(unchecked),
         }
     }

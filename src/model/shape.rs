@@ -52,6 +52,8 @@ pub(super) struct Shape<'j> {
     pub max_nodes_implied: bool,
     /// As asked, or left so by a trial in an exclusive partition.
     pub exclusive: Cell<bool>,
+    /// Set once some search for its nodes has been too long to follow.
+    pub search_estimated: Cell<bool>,
 }
 
 impl Shape<'_> {
@@ -142,6 +144,17 @@ impl Model<'_> {
 
         let core_spec = desc.core_spec.filter(|_| self.site.config.allow_spec_resources_usage);
         let exclusive = Cell::new(desc.shared == Some(Sharing::Exclusive));
-        Shape { desc, counts, size, gres, required, excluded, core_spec, max_nodes_implied, exclusive }
+        Shape {
+            desc,
+            counts,
+            size,
+            gres,
+            required,
+            excluded,
+            core_spec,
+            max_nodes_implied,
+            exclusive,
+            search_estimated: Cell::new(false),
+        }
     }
 }

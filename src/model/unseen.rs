@@ -15,6 +15,8 @@ const WCKEYS: &str = "whether the user may use the job's WCKey";
 /// It can, where the trouble is the layout on the nodes that Slurm picks.
 const TOPOLOGY: &str = "the topology plugin's choice of nodes";
 
+pub(super) const LONG_SEARCH: &str = "where Slurm's long search for nodes ends: this is an estimate";
+
 /// Whether something that is unchecked might start a job that is predicted blocked.
 pub fn may_unblock(unchecked: &str, hangs_on_layout: bool) -> bool {
     match unchecked {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::candidates::Span;
-use super::pass::Pass;
+use super::pass::{Pass, PassOutcome};
 use crate::model::select::GresCounts;
 use crate::model::select::node::Offer;
 
@@ -48,17 +48,34 @@ impl Comparison {
     }
 }
 
+impl PassOutcome {
+    /// Whether a pass after the first found no run that would do by itself.
+    pub fn found_no_run(&self) -> bool {
+        self.picks.is_empty() && self.cut.is_empty() && !self.comparisons.iter().any(|run| run.suffices())
+    }
+}
+
 impl<'p> Pass<'p> {
     pub fn take_best_runs(&mut self) {
         let mut runs = SmallVec::new();
         self.find_runs(&mut runs);
         while self.wants_more() {
+            self.forget_useless_runs(&mut runs);
             let Some((at, suffices)) = self.best_run(&runs) else { return };
             if self.is_contiguous() && !suffices {
                 return;
             }
             self.take_run(&runs[at]);
             runs.remove(at);
+        }
+    }
+
+    /// With one node to go, a run gives nothing unless one of its nodes completes the job's CPUs.
+    fn forget_useless_runs(&self, runs: &mut SmallVec<[Run; 4]>) {
+        let by_fit_alone = || !self.is_contiguous() && runs.iter().all(|run| run.required.is_none());
+        if self.remaining.most_nodes == 1 && runs.len() > 1 && !self.demand.linear && by_fit_alone() {
+            let completes = |span| self.offer(span).is_some_and(|offer| self.remaining.can_end_with(offer));
+            runs.retain(|run| self.spans[run.spans.clone()].iter().any(completes));
         }
     }
 

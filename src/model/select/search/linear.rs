@@ -2,8 +2,8 @@
 
 use super::Picked;
 use super::candidates::{Candidates, Span, count_nodes};
+use super::ceiling::Ceiling;
 use super::pass::{Offers, Order, Pass};
-use super::retry::could_suffice;
 use crate::model::select::node::NodeKind;
 use crate::model::select::{Demand, NodeRange};
 
@@ -23,9 +23,10 @@ impl<'d> Demand<'d> {
             let is_in = |span: &&Span| span.required || turn(&kinds[span.kind]) <= last;
             candidates.spans.iter().filter(is_in).cloned().collect()
         };
+        let mut ceiling = Ceiling::new(range.max);
         let too_few = turns[..turns.len().checked_sub(1)?].partition_point(|&last| {
             let spans = let_in(last);
-            count_nodes(&spans) < range.wanted || !could_suffice(self, kinds, &spans, range)
+            count_nodes(&spans) < range.wanted || !ceiling.could_suffice(self, kinds, &spans)
         });
         let mut offers = Offers::new();
         turns[too_few..].iter().find_map(|&last| {

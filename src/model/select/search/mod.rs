@@ -5,10 +5,11 @@
 //! | Which nodes could it have? | `candidates` |
 //! | How does one pass take them, and how much of each? | `pass`, `remaining` |
 //! | In which order? | `best_fit`, unless `in_order`, `spread_job`, `one_node` or `linear` says otherwise |
-//! | What if a pass fails? | `retry` |
+//! | What if a pass fails? | `retry`, with `ceiling` |
 
 mod best_fit;
 mod candidates;
+mod ceiling;
 mod in_order;
 mod linear;
 mod one_node;

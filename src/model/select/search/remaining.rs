@@ -117,6 +117,11 @@ impl Remaining {
         portion: &Portion,
         available: u32,
     ) -> u32 {
+        // Only `--spread-job` goes on when the job has all it needs, and then nothing changes any more.
+        let tasks_settled = self.tasks < 0 || portion.spent_tasks == 0;
+        if tasks_settled && self.budget <= 0 && self.least_nodes <= 0 && self.is_complete(demand) {
+            return available;
+        }
         // Up to the minimum node count every quantity moves one way, so the last node speaks for those before it.
         let bound =
             if self.least_nodes > 0 { self.least_nodes.min(self.most_nodes) } else { self.most_nodes };

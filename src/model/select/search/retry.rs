@@ -1,19 +1,30 @@
 //! After a failed pass Slurm drops the poorest nodes and tries again, until too few are left.
 //!
 //! On a large partition that is thousands of passes, most of which only do what the one before did
-//! with the next few nodes. Those are skipped, once it is shown that they all fail alike.
+//! with the next few nodes. Those are skipped, once it is shown that they all fail alike. If too
+//! many remain, their end is estimated, and the answer says so.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::Picked;
 use super::candidates::{Candidates, Span, count_nodes};
+use super::ceiling::Ceiling;
 use super::pass::{Offers, Order, Pass, PassOutcome};
-use super::{Picked, Remaining};
-use crate::model::select::node::{NodeKind, Offer};
+use crate::model::select::node::NodeKind;
 use crate::model::select::{Demand, NodeRange};
 use crate::slurm::NodeId;
+
+/// With no more nodes than this, every pass is made.
+const FEW_NODES: u32 = 128;
+
+/// With no more spans than this, skipping usually leads to the end, and is given so much work to get there.
+const FEW_SPANS: usize = 64;
+const WORK_FOR_FEW_SPANS: usize = 60_000;
+
+/// With more, the work allowed is that of a few passes, so that it grows no faster than the partition.
+const WORK_FOR_EACH_SPAN: usize = 12;
 
 struct Retries<'r, 'd> {
     demand: &'r Demand<'d>,
@@ -27,8 +38,11 @@ struct Retries<'r, 'd> {
     /// The kinds that passes have made, by origin, CPUs and worth.
     cut_kinds: FxHashMap<(usize, u32, u64), usize>,
     offers: Offers,
+    ceiling: Ceiling,
     /// The highest worth after the first pass.
     richest: u64,
+    /// A pass spends one on each span, kind and run that it looks at.
+    work_left: usize,
 }
 
 /// What a pass starts from.
@@ -56,27 +70,57 @@ pub fn search_again<'d>(
     };
     let (worths, origins) = (kinds.iter().map(worth).collect(), (0..kinds.len()).collect());
     let (cut_kinds, offers) = Default::default();
-    let mut retries = Retries { demand, range, order, kinds, worths, origins, cut_kinds, offers, richest: 0 };
+    // `--spread-job` can take more nodes than the job's maximum.
+    let ceiling = Ceiling::new(if order == Order::SpreadEvenly { u32::MAX } else { range.max });
+    let work_left = match spans.len() {
+        _ if count_nodes(spans) <= FEW_NODES => usize::MAX,
+        ..=FEW_SPANS => WORK_FOR_FEW_SPANS,
+        many => many * WORK_FOR_EACH_SPAN,
+    };
+    let mut retries = Retries {
+        demand,
+        range,
+        order,
+        kinds,
+        worths,
+        origins,
+        cut_kinds,
+        offers,
+        ceiling,
+        richest: 0,
+        work_left,
+    };
     let mut state = State { spans: spans.to_vec(), threshold: 1 };
     retries.cut_down(&mut state.spans, first);
     retries.richest = state.spans.iter().map(|span| retries.worths[span.kind]).max()?;
     if !demand.release.drops_nodes_by_product && retries.richest > 1 {
         retries.drop_nodes(&mut state.spans, 1);
     }
-    retries.run(state)
+    retries.run(state, spans)
 }
 
 impl Retries<'_, '_> {
-    fn run(&mut self, mut state: State) -> Option<Vec<Picked>> {
+    fn run(&mut self, mut state: State, at_first: &[Span]) -> Option<Vec<Picked>> {
         let mut previous = None;
         for passes in 1_u64.. {
             // Slurm goes on to the end, but in vain.
-            if passes.is_power_of_two() && !self.is_worth_a_pass(&state) {
+            if passes.is_power_of_two() && !self.ceiling.could_suffice(self.demand, self.kinds, &state.spans)
+            {
                 break;
             }
-            let outcome = self.pass(&state);
+            if self.work_left == 0 {
+                return self.estimate(at_first);
+            }
+            let outcome = self.pass(&state.spans);
             if outcome.found {
                 return Some(outcome.picks);
+            }
+            // Dropping nodes makes no run longer.
+            if self.order == Order::BestFit
+                && self.demand.shape.desc.flags.contiguous
+                && outcome.found_no_run()
+            {
+                break;
             }
             let next = self.after(&state, &outcome)?;
             let repeats = previous.is_some_and(|previous| went_alike(&previous, &outcome));
@@ -86,18 +130,58 @@ impl Retries<'_, '_> {
         None
     }
 
-    fn is_worth_a_pass(&self, state: &State) -> bool {
-        // `--spread-job` can take more nodes than the job's maximum.
-        let max = if self.order == Order::SpreadEvenly { u32::MAX } else { self.range.max };
-        could_suffice(self.demand, self.kinds, &state.spans, NodeRange { max, ..self.range })
+    /// The poorest nodes go first. Where a pass makes the nodes that it picks the poorest, the lightest do.
+    fn estimate(&mut self, spans: &[Span]) -> Option<Vec<Picked>> {
+        self.demand.shape.search_estimated.set(true);
+        let mut queue: Vec<usize> = (0..spans.len()).filter(|&at| !spans[at].required).collect();
+        queue.sort_by_key(|&at| self.worths[spans[at].kind]);
+        let found = self.drop_fewest(spans, &queue);
+        if found.is_some() || self.demand.release.drops_nodes_by_product {
+            return found;
+        }
+        queue.sort_by_key(|&at| (self.kinds[spans[at].kind].capacity.rank, at));
+        self.drop_fewest(spans, &queue)
     }
 
-    fn pass(&mut self, state: &State) -> PassOutcome {
+    /// Finds by halving how few nodes must go for a pass to succeed, if spans go in the order of `queue`.
+    fn drop_fewest(&mut self, spans: &[Span], queue: &[usize]) -> Option<Vec<Picked>> {
+        let without = |mut count: u32| {
+            let mut left = spans.to_vec();
+            for &at in queue {
+                let dropped = left[at].len().min(count);
+                left[at].nodes.start += dropped;
+                count -= dropped;
+            }
+            left.retain(|span| span.len() > 0);
+            left
+        };
+        let (mut low, mut high, mut best) = (0, count_nodes(spans).saturating_sub(self.range.min) + 1, None);
+        while low < high {
+            let count = low + (high - low) / 2;
+            let left = without(count);
+            let outcome = self.pass(&left);
+            if outcome.found {
+                (best, high) = (Some(outcome.picks), count);
+            } else if best.is_some() || self.ceiling.could_suffice(self.demand, self.kinds, &left) {
+                low = count + 1;
+            } else {
+                high = count;
+            }
+        }
+        best
+    }
+
+    fn pass(&mut self, spans: &[Span]) -> PassOutcome {
         // What the others offer depends on what the required nodes gave.
-        if state.spans.iter().any(|span| span.required) {
+        if spans.iter().any(|span| span.required) {
             self.offers.clear();
         }
-        Pass::run(self.demand, self.kinds, &state.spans, &mut self.offers, self.range, self.order, false)
+        let unasked = self.kinds.len() - self.offers.len();
+        let outcome =
+            Pass::run(self.demand, self.kinds, spans, &mut self.offers, self.range, self.order, false);
+        let work = spans.len() + unasked + outcome.comparisons.len() + outcome.picks.len();
+        self.work_left = self.work_left.saturating_sub(work);
+        outcome
     }
 
     /// What the next pass starts from; `None` if Slurm makes no more.
@@ -188,8 +272,11 @@ impl Retries<'_, '_> {
         let longest = state.spans.iter().zip(&next.spans).filter_map(lasts).min()?;
         let lengths = std::iter::successors(Some(longest), |passes| Some(passes / 2));
         lengths.take_while(|&passes| passes > 2).find_map(|passes| {
+            if self.work_left == 0 {
+                return None;
+            }
             let (last, end) = (state.extrapolate(next, passes - 1)?, state.extrapolate(next, passes)?);
-            let outcome = self.pass(&last);
+            let outcome = self.pass(&last.spans);
             (went_alike(failed, &outcome) && self.after(&last, &outcome)? == end).then_some(end)
         })
     }
@@ -225,27 +312,32 @@ fn went_alike(one: &PassOutcome, other: &PassOutcome) -> bool {
         && one.cut.iter().map(cut).eq(other.cut.iter().map(cut))
 }
 
-/// Whether the best of these nodes, as many as the job may have, add up to enough.
-pub fn could_suffice(demand: &Demand, kinds: &[NodeKind], spans: &[Span], range: NodeRange) -> bool {
-    let remaining = Remaining::new(demand, NodeRange { min: 1, ..range });
-    let mut counts = vec![0; kinds.len()];
-    spans.iter().for_each(|span| counts[span.kind] += span.len());
-    let offer = |(kind, nodes)| Some((demand.offer(kind, remaining.progress(false))?, nodes));
-    let offers: Vec<(Offer, u32)> =
-        kinds.iter().zip(counts).filter(|&(_, nodes)| nodes > 0).filter_map(offer).collect();
-    let best = |amount: &dyn Fn(&Offer) -> u64| {
-        let mut amounts: Vec<(u64, u32)> =
-            offers.iter().map(|(offer, nodes)| (amount(offer), *nodes)).collect();
-        amounts.sort_unstable_by_key(|&(each, _)| Reverse(each));
-        let mut allowed = range.max;
-        amounts.into_iter().fold(0_u64, |sum, (each, nodes)| {
-            let taken = nodes.min(allowed);
-            allowed -= taken;
-            sum.saturating_add(each.saturating_mul(taken.into()))
-        })
-    };
-    let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node);
-    let units = |index: usize| best(&|offer| offer.gres.get(index).copied().unwrap_or(0).max(1));
-    best(&|offer| offer.cpus.max(offer.gres_cpus).max(floor).into()) >= demand.size.min_cpus.into()
-        && demand.shape.gres.iter().enumerate().all(|(index, ask)| units(index) >= ask.per_job)
+#[cfg(test)]
+mod tests {
+    use crate::job::{JobDesc, Setting, User};
+    use crate::model::{Model, Occupancy, Outcome};
+    use crate::site::Site;
+    use crate::slurm::Release;
+
+    /// A job that only the two heaviest nodes can hold, behind 1,000 lighter ones of so many Weights.
+    fn behind_small_nodes(weights: u32) -> Outcome {
+        let small = |at| format!("NodeName=s{at}n[1-{}] CPUs=8 Weight={at}\n", 1000 / weights);
+        let conf = (1..=weights).map(small).collect::<String>()
+            + "NodeName=z[1-2] CPUs=64 Weight=5000\nSelectTypeParameters=CR_Core\n\
+               PartitionName=all Nodes=ALL Default=YES\n";
+        let site = Site::from_conf(&conf, "").unwrap();
+        let (min_nodes, max_nodes, min_cpus) = (Some(2), Some(2), Some(128));
+        let job =
+            JobDesc { min_nodes, max_nodes, min_cpus, num_tasks: Setting::Given(128), ..JobDesc::default() };
+        Model::new(&site, Release::newest()).judge(&job, &User::default(), Occupancy::Idle)
+    }
+
+    #[test]
+    fn a_long_search_is_followed_to_its_end_or_said_to_be_estimated() {
+        for (weights, estimated) in [(2, false), (500, true)] {
+            let outcome = behind_small_nodes(weights);
+            assert_eq!(outcome.verdict.allocation().map(|held| held.cpus), Some(128));
+            assert_eq!(outcome.unchecked.iter().any(|note| note.contains("estimate")), estimated);
+        }
+    }
 }

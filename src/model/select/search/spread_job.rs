@@ -50,10 +50,15 @@ impl<'p> Pass<'p> {
         let mut tasks = u64::from(self.demand.size.min_cpus.div_ceil(per_task));
         let mut picked = Nodes::new();
         loop {
+            let takes_all = allowed < 0 && tasks == 0;
             // Slurm takes a node of every Weight before it sees that it has enough. Once that has
             // taken it past the job's maximum, there is no maximum.
             for free in by_rank.values_mut().take(if allowed == 0 { 0 } else { usize::MAX }) {
-                let share = wanted.max(1).min(if allowed > 0 { allowed } else { i64::MAX });
+                let share = match allowed {
+                    1.. => wanted.clamp(1, allowed),
+                    _ if takes_all => i64::MAX,
+                    _ => wanted.max(1),
+                };
                 let taken = i64::from(move_nodes(free, &mut round, narrow(share as u64)));
                 (wanted, allowed) = (wanted - taken, allowed - taken);
             }

@@ -32,6 +32,8 @@ const MOST_FIXES: usize = 3;
 /// How many remedies are tried before the search gives up, and how many more once it has a fix.
 const TRIES: usize = 600;
 const FURTHER_TRIES: usize = 8;
+/// In a partition with more classes of node than this, a try counts as several.
+const CLASSES_A_TRY: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -102,8 +104,10 @@ fn remedies(case: &Case<'_, '_>, route: &Route) -> Vec<Remedy> {
 
 impl Search<'_, '_> {
     fn run(&mut self) -> Result<(), RuleError> {
-        // Each try predicts every component.
-        let mut left = (TRIES / self.start.job.components()).max(FURTHER_TRIES);
+        // Each try predicts every component, and looks at every class.
+        let classes = self.start.partition().map_or(1, |partition| partition.members.len());
+        let weight = self.start.job.components() * classes.div_ceil(CLASSES_A_TRY).clamp(1, 10);
+        let mut left = (TRIES / weight).max(FURTHER_TRIES);
         let mut last_resort = None;
         while left > 0 && self.fixed.len() < MOST_FIXES {
             let Some(Reverse((cost, index))) = self.queue.pop() else { break };

@@ -11,7 +11,7 @@ use crate::request::Opt;
 use crate::site::Partition;
 use crate::slurm::number::narrow;
 
-/// The nearest classes are the ones that a mild remedy can reach.
+/// The nearest classes are the ones that a mild remedy can reach. Past them, only a new kind of shortfall counts.
 const CLASSES: usize = 3;
 const WHOLE_NODE: Cost = 10;
 
@@ -40,8 +40,12 @@ pub(super) fn for_survey(case: &Case<'_, '_>, survey: &Survey<'_>) -> Vec<Remedy
     let mut remedies = if survey.has_usable() { for_too_few(case, survey) } else { Vec::new() };
     // A class's other shortfalls come up in turn.
     let firsts = survey.fits.iter().filter_map(|fit| Some((fit, fit.shortfalls.first()?)));
-    for (fit, short) in firsts.take(CLASSES) {
-        remedies.extend(for_shortfall(case, survey.partition, fit, short));
+    let mut met: Vec<&Resource> = Vec::new();
+    for (fit, short) in firsts {
+        if met.len() < CLASSES || !met.contains(&&short.resource) {
+            met.push(&short.resource);
+            remedies.extend(for_shortfall(case, survey.partition, fit, short));
+        }
     }
     remedies.extend(without(case, &[Opt::Nodelist]));
     remedies

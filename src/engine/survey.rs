@@ -31,7 +31,7 @@ impl<'a> Survey<'a> {
     pub fn of(case: &Case<'_, 'a>) -> Option<Self> {
         let (name, occupancy) = match case.prediction.cause()? {
             Cause::NoFit { partition } | Cause::NoLayout { partition } => (partition, Occupancy::Idle),
-            Cause::Busy { partition } => (partition, Occupancy::Loaded),
+            Cause::Busy { partition, .. } => (partition, Occupancy::Loaded),
             _ => return None,
         };
         let partition = case.site().partition(name)?;

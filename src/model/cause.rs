@@ -165,6 +165,8 @@ pub enum Cause {
     /// It fits, but not beside what is running, or not on the nodes that are up.
     Busy {
         partition: String,
+        /// The host list that squeue shows, where the job waits for nodes that are out of service.
+        unavailable: Option<String>,
     },
     /// It fits in what is free, but jobs ahead of it have first call on those nodes.
     Queued {

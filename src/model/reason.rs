@@ -29,7 +29,7 @@ impl Reason {
     pub const TOO_FEW_NODES: Self =
         Self("Nodes_required_for_job_are_DOWN,_DRAINED_or_reserved_for_jobs_in_higher_priority_partitions");
 
-    /// As `scontrol show job` has it, which is a sentence where a partition's list keeps the job out.
+    /// As `scontrol show job` has it, which is a sentence where nodes or a partition's list keep the job out.
     pub fn shown(self, cause: Option<&Cause>) -> Cow<'static, str> {
         let (what, partition, name, list) = match (self, cause) {
             (Self::QOS_DENIED, Some(Cause::QosDenied { partition, qos, list })) => {
@@ -38,6 +38,10 @@ impl Reason {
             (Self::ACCOUNT_DENIED, Some(Cause::AccountDenied { partition, account, list })) => {
                 ("account", partition, account, list)
             }
+            (Self::NODES_DOWN, Some(Cause::Busy { unavailable: Some(nodes), .. })) => {
+                return format!("ReqNodeNotAvail,_UnavailableNodes:{nodes}").into();
+            }
+            (Self::NODES_DOWN, _) => return Self::NODES_CLAIMED.0.into(),
             _ => return self.0.into(),
         };
         let barred = "not permitted to use";

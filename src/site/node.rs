@@ -20,6 +20,9 @@ pub struct Nodes {
     pub classes: Vec<NodeClass>,
     /// Nodes that are down, drained or failing: a job waits for them.
     pub unavailable: NodeSet,
+    /// Of those, the ones that are down, and the ones that are up. FUTURE nodes are neither.
+    pub down: NodeSet,
+    pub drained: NodeSet,
     /// Each `NodeSet` of slurm.conf, by name.
     pub sets: BTreeMap<String, NodeSet>,
     /// The lines of gres.conf, if that file is here.

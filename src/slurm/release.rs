@@ -205,6 +205,7 @@ releases! {
         cpus_cut_by_whole_cores [Y N N] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         missing_socket_gpus_block [N N Y] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";
         spread_job_has_own_search [N N Y] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
+        names_drained_nodes [Y N N] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }
     "Job steps" {
         cpu_variables_kept_in_step [Y Y N] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";

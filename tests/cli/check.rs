@@ -254,3 +254,19 @@ fn bytes_that_are_not_text_are_kept_or_named() {
     assert_eq!(run("args").stdout, b"-J $'caf\\351'\n");
     assert_eq!(crate::json_lines(&run("json"))[0]["diagnostics"][0]["code"], "not-utf8");
 }
+
+#[test]
+fn the_reason_names_the_nodes_that_are_out_of_service() {
+    let conf = "NodeName=n[1-3]\nDownNodes=n1 State=DOWN\nDownNodes=n2 State=DRAIN\n\
+                PartitionName=a Nodes=ALL Default=YES\n";
+    let site = crate::folder(&[("slurm.conf", conf)]);
+    for (words, reason) in [
+        ("--slurm 24.11 -w n1", "UnavailableNodes:n1"),
+        ("--slurm 24.11 -w n2", "May_be_reserved_for_other_job"),
+        ("--slurm 22.05 -w n2", "UnavailableNodes:n2"),
+    ] {
+        let output =
+            sfit(&format!("check --site . --format json {words}")).current_dir(&site).output().unwrap();
+        assert_eq!(crate::json_lines(&output)[0]["reason"], format!("ReqNodeNotAvail,_{reason}"), "{words}");
+    }
+}

@@ -64,7 +64,8 @@ class Wide(Generator):
                 for kind, first in (("a100", 0), ("h100", half))
             )
         if self.chance(0.2) and not busy:
-            conf += f"DownNodes={std.name}01,{ampere.name}02 State={self.choice(['DOWN', 'DRAIN'])} Reason=repair\n"
+            # The lab can only drain them, so the file says that.
+            conf += f"DownNodes={std.name}01,{ampere.name}02 State=DRAIN Reason={self.choice(['repair', 'upgrade'])}\n"
         overlap = self.partition("some", [std, big, volta])
         hosts = f"{std.name}[01-{max(1, std.count // 2):02}],{big.name}02,{volta.hosts}"
         settings = " ".join(f"{key}={value}" for key, value in overlap.settings.items())

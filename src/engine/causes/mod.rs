@@ -174,7 +174,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             at(Code::BadCount, format!("no job can have from {min} to {max} nodes"), NODES)
         }
 
-        Cause::NoFit { partition } | Cause::NoLayout { partition } | Cause::Busy { partition } => {
+        Cause::NoFit { partition } | Cause::NoLayout { partition } | Cause::Busy { partition, .. } => {
             fit::explain(case, partition, cause)
         }
         Cause::Queued { partition, first, first_partition, waiting, gap } => {

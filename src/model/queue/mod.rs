@@ -193,7 +193,19 @@ impl<'a> Model<'a> {
             Reason::NODES_CLAIMED => pending.reason,
             _ => Reason::RESOURCES,
         };
-        Pending { reason, cause: Cause::Busy { partition: allocation.partition.clone() } }
+        let partition = allocation.partition.clone();
+        let unavailable =
+            (reason == Reason::NODES_DOWN).then(|| self.nodes_to_blame(job, &partition)).flatten();
+        Pending { reason, cause: Cause::Busy { partition, unavailable } }
+    }
+
+    /// Those of the job's nodes that are out of service; if it names none, those of the whole partition.
+    fn nodes_to_blame(&self, job: &Job, partition: &str) -> Option<String> {
+        let (nodes, required) = (&self.site.nodes, &job.shape.required);
+        let among = if required.is_empty() { &self.site.partition(partition)?.nodes } else { required };
+        let drained = if self.release.names_drained_nodes { &nodes.drained } else { &self.no_nodes };
+        let blamed = nodes.down.union(drained).intersection(among);
+        (!blamed.is_empty()).then(|| nodes.host_list(&blamed).to_string())
     }
 
     /// What could put the job elsewhere in the queue.

@@ -6,7 +6,7 @@ use compact_str::CompactString;
 
 use super::gres::{self, Declared};
 use super::pair::Pair;
-use crate::site::{HeldGres, NodeClass, Problem};
+use crate::site::{HeldGres, NodeClass, Nodes, Problem};
 use crate::slurm::NodeSet;
 
 /// What one line or record says of its nodes.
@@ -127,13 +127,38 @@ pub fn units_touched(ranges: &[Range<u32>], size: u32) -> Vec<u32> {
     units.collect::<NodeSet>().iter().collect()
 }
 
-/// Whether a node in this state cannot be given to a job now.
-pub fn is_unavailable(state: &str) -> bool {
-    let state = state.to_ascii_uppercase();
-    let out = ["DOWN", "DRAIN", "FAIL", "FUTURE", "INVAL", "MAINT", "REBOOT_ISSUED"];
-    // A node that is switched off to save power, or is booting, does not respond and still takes jobs.
-    let silent = (state.contains('*') || state.contains("NOT_RESPONDING"))
-        && !state.contains("POWER")
-        && !state.contains(['#', '~']);
-    silent || state.split('+').any(|flag| out.iter().any(|word| flag.starts_with(word)))
+/// What keeps a node from jobs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outage {
+    Down,
+    /// Or failing, or closed in some other way while it is up.
+    Drained,
+    Future,
+}
+
+impl Outage {
+    pub fn of(state: &str) -> Option<Self> {
+        let state = state.to_ascii_uppercase();
+        let has =
+            |words: &[&str]| state.split('+').any(|flag| words.iter().any(|word| flag.starts_with(word)));
+        // A node that is switched off to save power, or is booting, does not respond and still takes jobs.
+        let silent = (state.contains('*') || state.contains("NOT_RESPONDING"))
+            && !state.contains("POWER")
+            && !state.contains(['#', '~']);
+        if has(&["FUTURE"]) {
+            Some(Self::Future)
+        } else if has(&["DOWN"]) {
+            Some(Self::Down)
+        } else {
+            (silent || has(&["DRAIN", "FAIL", "INVAL", "MAINT", "REBOOT_ISSUED"])).then_some(Self::Drained)
+        }
+    }
+}
+
+impl Nodes {
+    /// `those` gives the nodes that have an outage.
+    pub(super) fn set_outages(&mut self, those: impl Fn(&Self, Outage) -> NodeSet) {
+        (self.down, self.drained) = (those(self, Outage::Down), those(self, Outage::Drained));
+        self.unavailable = self.down.union(&self.drained).union(&those(self, Outage::Future));
+    }
 }

@@ -12,7 +12,7 @@ use self::keys::Keys;
 use self::syntax::{Place, Reader};
 use super::classes::{Definitions, Numbered};
 use super::gres::{GresLine, PlacedLine};
-use super::node::{NodeDraft, is_unavailable};
+use super::node::{NodeDraft, Outage};
 use super::pair::Pair;
 use super::partition::PartitionDraft;
 use super::settings::Settings;
@@ -44,11 +44,14 @@ pub fn read(
         let members = set.members(&nodes, &place)?;
         nodes.sets.insert(set.name, members);
     }
-    let mut unavailable = Vec::new();
-    for (list, place) in conf.unavailable {
-        unavailable.extend_from_slice(find(&nodes, &list, &place)?.ranges());
+    let mut outages = Vec::new();
+    for (outage, list, place) in conf.outages {
+        outages.push((outage, find(&nodes, &list, &place)?));
     }
-    nodes.unavailable = unavailable.into_iter().collect();
+    nodes.set_outages(|_, wanted| {
+        let sets = outages.iter().filter(|(outage, _)| *outage == wanted);
+        sets.flat_map(|(_, nodes)| nodes.ranges()).cloned().collect()
+    });
     Ok(Site {
         partitions: partitions(conf.partitions, &nodes, &config)?,
         config,
@@ -101,8 +104,8 @@ struct SlurmConf {
     settings: Settings,
     nodes: Definitions<Place>,
     default_node: NodeDraft,
-    default_unavailable: bool,
-    unavailable: Vec<(String, Place)>,
+    default_outage: Option<Outage>,
+    outages: Vec<(Outage, String, Place)>,
     sets: Vec<(SetDraft, Place)>,
     default_partition: PartitionDraft,
     partitions: Vec<(PartitionDraft, Place)>,
@@ -133,21 +136,19 @@ impl SlurmConf {
         if name.value.is_empty() || name.value.contains('=') {
             return Err(name.not("a list of node names"));
         }
-        let (mut draft, mut unavailable) = (self.default_node.clone(), self.default_unavailable);
+        let (mut draft, mut outage) = (self.default_node.clone(), self.default_outage);
         for &pair in pairs {
             if pair.is("State") {
-                unavailable = is_unavailable(pair.value);
+                outage = Outage::of(pair.value);
             } else if !draft.set(pair)? {
                 self.check_key(pair, &keys::NODE, place)?;
             }
         }
         if name.says(&["default"]) {
-            (self.default_node, self.default_unavailable) = (draft, unavailable);
+            (self.default_node, self.default_outage) = (draft, outage);
             return Ok(());
         }
-        if unavailable {
-            self.unavailable.push((name.value.to_owned(), place.clone()));
-        }
+        self.outages.extend(outage.map(|outage| (outage, name.value.to_owned(), place.clone())));
         self.nodes.add(&name.hosts()?, draft, place)
     }
 
@@ -177,9 +178,8 @@ impl SlurmConf {
 
     fn down_nodes(&mut self, list: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
         pairs.iter().try_for_each(|&pair| self.check_key(pair, &keys::DOWN_NODES, place))?;
-        if last(pairs, "State").is_none_or(|state| is_unavailable(state.value)) {
-            self.unavailable.push((list.value.to_owned(), place.clone()));
-        }
+        let outage = last(pairs, "State").map_or(Some(Outage::Down), |state| Outage::of(state.value));
+        self.outages.extend(outage.map(|outage| (outage, list.value.to_owned(), place.clone())));
         Ok(())
     }
 

@@ -136,7 +136,9 @@ impl Snapshot {
             site.reservations = None;
         }
         if source != Source::Cached {
-            site.nodes.unavailable = those(&site.nodes, &node_records, |record| record.unavailable);
+            site.nodes.set_outages(|nodes, outage| {
+                those(nodes, &node_records, |record| record.outage == Some(outage))
+            });
             site.load = self.load_of(folder, &site, node_records)?;
         }
         if let Some(folder) = if source == Source::Snapshot { Some(folder) } else { conf_folder.as_deref() } {
@@ -188,7 +190,7 @@ impl Snapshot {
     }
 }
 
-fn those(nodes: &Nodes, records: &[NodeRecord], test: fn(&NodeRecord) -> bool) -> NodeSet {
+fn those(nodes: &Nodes, records: &[NodeRecord], test: impl Fn(&NodeRecord) -> bool) -> NodeSet {
     nodes.names.find(records.iter().filter(|record| test(record)).flat_map(|record| record.hosts.runs())).0
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use super::held;
 use super::record::{Output, pairs, read_all};
 use crate::site::read::classes::{Definitions, Numbered};
-use crate::site::read::node::{NodeDraft, is_unavailable};
+use crate::site::read::node::{NodeDraft, Outage};
 use crate::site::read::pair::Pair;
 use crate::site::{NodeTotals, Problem, SiteError};
 use crate::slurm::hostlist::HostList;
@@ -17,7 +17,7 @@ pub struct NodeRecord<'a> {
     pub text: &'a str,
     pub hosts: HostList,
     pub draft: NodeDraft,
-    pub unavailable: bool,
+    pub outage: Option<Outage>,
     pub reserved: bool,
     /// Without its nodes.
     pub totals: NodeTotals,
@@ -48,8 +48,7 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
         match pair.key {
             "NodeName" => node.hosts = pair.hosts()?,
             "State" => {
-                (node.unavailable, node.reserved) =
-                    (is_unavailable(pair.value), pair.value.contains("RESERVED"));
+                (node.outage, node.reserved) = (Outage::of(pair.value), pair.value.contains("RESERVED"));
             }
             "CPUAlloc" => node.totals.cpus = pair.number()?,
             "AllocMem" => node.totals.memory = pair.number()?,

@@ -120,7 +120,7 @@ impl Typed {
             (None, Some(after)) => first.span.start..after.span.start,
             // The line may be the one that says `hetjob`.
             (None, None) if opens_component => first.span.start..last.span.end,
-            (None, None) => first.line_span.start - 1..last.line_span.end,
+            (None, None) => first.line_span.start.saturating_sub(1)..last.line_span.end,
         };
         Splice::Script(span, quoted.join(" ").into_bytes())
     }

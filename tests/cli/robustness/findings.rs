@@ -8,3 +8,9 @@ fn a_partition_with_a_comma_in_its_name_is_not_respelt_for_ever() {
     let seen = capped("sfit check --site input", &format!("NodeName=n\nPartitionName={name} Nodes=n"));
     assert!(seen.contains("names no partition") && seen.ends_with("[exit 1]\n"), "{seen}");
 }
+
+#[test]
+fn a_directive_on_the_first_line_can_be_taken_out() {
+    let seen = capped("sfit check input", "#SBATCH \u{a0}\n");
+    assert!(seen.starts_with("refused") && seen.ends_with("[exit 1]\n"), "{seen}");
+}

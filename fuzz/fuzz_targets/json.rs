@@ -4,7 +4,7 @@
 
 // The library keeps it private.
 #[allow(dead_code)]
-#[path = "../../src/cli/filter/split.rs"]
+#[path = "../../src/cli/stream/split.rs"]
 mod split;
 
 use sfit::request::JsonRequest;

@@ -14,6 +14,7 @@ mod rules;
 mod sbatch;
 mod shared;
 mod snapshot;
+mod stream;
 mod test;
 mod why;
 mod words;

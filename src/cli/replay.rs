@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::filter::{pool, split};
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
+use super::stream::{pool, split};
 use crate::engine::Engine;
 use crate::predict::{Cluster, Predictor};
 use crate::replay::sacct::{self, Heading, Rows};

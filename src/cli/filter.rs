@@ -1,8 +1,5 @@
 //! `sfit filter`: JSON requests in, one report a line out, in order.
 
-pub(super) mod pool;
-pub(super) mod split;
-
 use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
@@ -15,11 +12,12 @@ use serde_json::value::RawValue;
 
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
+use super::stream::pool;
+use super::stream::split::Batch;
 use crate::engine::Engine;
 use crate::job::User;
 use crate::report::{Invalid, Report, json};
 use crate::request::{JsonError, JsonRequest};
-use split::Batch;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

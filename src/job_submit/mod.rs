@@ -24,12 +24,11 @@ use view::Sender;
 use crate::job::{JobDesc, User};
 use crate::request::Request;
 use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Settings, Source};
-use crate::site::{QueuedJob, Site};
+use crate::site::{QueuedJob, STUBS, Site};
 use crate::slurm::Release;
 
 /// Where a script believes itself to be.
 const SCRIPT_PATH: &str = "/etc/slurm/job_submit.lua";
-const STUBS_NAME: &str = "stubs.lua";
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -56,7 +55,7 @@ impl Script {
         let Some(source) = options.file.as_ref().map(Source::open).transpose()?.or_else(own) else {
             return Ok(None);
         };
-        let stubs = source.path.with_file_name(STUBS_NAME);
+        let stubs = source.path.with_file_name(STUBS);
         if stubs.exists() {
             options.sandbox.stubs.insert(0, Source::open(stubs)?);
         }

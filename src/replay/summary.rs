@@ -8,6 +8,7 @@ use crate::job::User;
 use crate::report::Allocation;
 use crate::report::escape::command_line;
 use crate::request::Submission;
+use crate::slurm::excerpt::beginning;
 
 const EXAMPLES: usize = 3;
 const LONGEST_EXAMPLE: usize = 200;
@@ -118,7 +119,9 @@ impl Summary {
     pub fn add_unreadable(&mut self, line: u64, invalid: String) {
         self.unreadable.count += 1;
         if self.unreadable.examples.len() < EXAMPLES {
-            self.unreadable.examples.push(BadLine { line, invalid: shortened(invalid) });
+            self.unreadable
+                .examples
+                .push(BadLine { line, invalid: beginning(&invalid, LONGEST_EXAMPLE).into_owned() });
         }
     }
 
@@ -183,7 +186,7 @@ impl Group {
             let words = [request.command.name()].into_iter().chain(request.args.iter().map(String::as_str));
             self.examples.push(Example {
                 id: job.id.to_owned(),
-                request: shortened(command_line(words)),
+                request: beginning(&command_line(words), LONGEST_EXAMPLE).into_owned(),
                 outcome: outcome(),
             });
         }
@@ -211,13 +214,6 @@ pub(super) fn hours(seconds: u64) -> f64 {
 
 fn in_hours<S: Serializer>(seconds: &u64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(hours(*seconds))
-}
-
-fn shortened(text: String) -> String {
-    match text.char_indices().nth(LONGEST_EXAMPLE) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
 }
 
 /// The worst effect first, and of each effect the commonest cause.

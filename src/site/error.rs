@@ -7,6 +7,7 @@ use thiserror::Error;
 
 use super::accounting::TableFault;
 use super::read::{MAX_INCLUDE_DEPTH, MAX_LINE};
+use crate::slurm::excerpt::beginning;
 use crate::slurm::hostlist::{BadHostList, MAX_HOSTS};
 
 #[derive(Debug, Error)]
@@ -97,10 +98,7 @@ pub struct Excerpt(String);
 
 impl From<&str> for Excerpt {
     fn from(text: &str) -> Self {
-        match text.char_indices().nth(100) {
-            Some((end, _)) => Self(format!("{}...", &text[..end])),
-            None => Self(text.to_owned()),
-        }
+        Self(beginning(text, 100).into_owned())
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod array;
 pub mod dependency;
 pub mod error;
+pub mod excerpt;
 pub mod feature;
 pub mod hostlist;
 pub mod memory;

@@ -5,6 +5,7 @@ use super::{Amounts, Breach, Terms, Usage, WallTime};
 use crate::site::accounting::Limit::*;
 use crate::site::accounting::Tres;
 use crate::slurm::NodeSet;
+use crate::slurm::number::narrow;
 
 const QUEUED: Stage = Stage {
     qos: &[GrpJobs, GrpWall, MaxJobsPerAccount, MaxJobsPerUser, MaxWall],
@@ -42,7 +43,7 @@ pub struct NodeCap<'a> {
 
 impl NodeCap<'_> {
     pub fn nodes(&self) -> u32 {
-        u32::try_from(self.rule.allowed).unwrap_or(u32::MAX)
+        narrow(self.rule.allowed)
     }
 
     /// The breach of a job that needs more.

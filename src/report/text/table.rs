@@ -1,10 +1,12 @@
 //! The table of node classes and what each is short of.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::{BAD, BOLD};
 use crate::report::escape::visible;
 use crate::report::{Measure, NodeRow};
+use crate::slurm::excerpt::beginning;
 use crate::slurm::memory::Mib;
 
 /// Longer host lists are cut; JSON has them whole.
@@ -31,10 +33,9 @@ pub(super) fn render(rows: &[NodeRow]) -> String {
 }
 
 fn names(row: &NodeRow) -> String {
-    let names = visible(&row.names);
-    match names.char_indices().nth(NAMES_WIDTH) {
-        Some((end, _)) => format!("{}... ({})", &names[..end], row.count),
-        None => names.into_owned(),
+    match beginning(&visible(&row.names), NAMES_WIDTH) {
+        Cow::Borrowed(whole) => whole.to_owned(),
+        Cow::Owned(cut) => format!("{cut} ({})", row.count),
     }
 }
 

@@ -25,7 +25,8 @@ pub const MAX_INCLUDE_DEPTH: usize = 16;
 
 const SLURM_CONF: &str = "slurm.conf";
 const JOB_SUBMIT: &str = "job_submit.lua";
-const STUBS: &str = "stubs.lua";
+/// What stands in for the controller's machine, beside a job_submit.lua.
+pub const STUBS: &str = "stubs.lua";
 const PLUG_STACK: &str = "plugstack.conf";
 
 impl Site {

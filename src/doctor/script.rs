@@ -68,7 +68,7 @@ impl Doctor<'_> {
                     failure.fault.advice().unwrap_or_default()
                 ));
             }
-            unchecked.extend(run.unchecked.iter().cloned());
+            unchecked.extend(run.unchecked.iter().map(ToString::to_string));
         }
         self.found.unchecked.extend(unchecked);
     }

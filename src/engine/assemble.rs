@@ -1,11 +1,10 @@
 //! Puts a report together.
 
-use std::borrow::Cow;
-
 use super::case::Case;
 use super::fixes::{self, Remedy};
 use super::{Engine, Settled, causes, steps, surprises, typed};
 use crate::job::{Edit, Extra, User};
+use crate::model::Doubt;
 use crate::predict::Fate;
 use crate::report::{Code, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
 use crate::rules::RuleError;
@@ -124,12 +123,12 @@ fn partitions(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<PartitionOutcome>
     case.prediction.partitions(case.site()).into_iter().map(alone).collect()
 }
 
-fn unchecked(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<Cow<'static, str>> {
+fn unchecked(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<Doubt> {
     let mut all = engine.predictor.cluster().unchecked.clone();
     all.extend(case.prediction.unchecked.iter().cloned());
     all.extend(case.job.request().into_iter().flat_map(typed::unseen));
     if case.job.index().is_some() {
-        all.push("whether the components of the job fit the cluster all at once".into());
+        all.push(Doubt::Components);
     }
     all
 }

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use crate::job::Memory;
-use crate::model::Allocation;
+use crate::model::{Allocation, Doubt};
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
 use crate::request::{Fault, Place, Request, RequestError};
@@ -46,7 +46,7 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
         report.steps.push(summary(step));
         if let Verdict::Unchecked(doubt) = step.verdict {
             if !doubts.contains(&doubt) {
-                report.unchecked.push(format!("the srun on line {}, which {doubt}", step.line).into());
+                report.unchecked.push(Doubt::Step { line: step.line, why: doubt });
                 doubts.push(doubt);
             }
         } else if let Some(warning) = warning(&step.verdict, case, request)

@@ -1,8 +1,8 @@
 //! What is wrong with the text of a request, whatever the cluster.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 
+use crate::model::Doubt;
 use crate::predict::locate;
 use crate::report::words::shortened;
 use crate::report::{Code, Diagnostic, Severity, Source};
@@ -26,10 +26,10 @@ pub(super) fn slips(request: &Request) -> (Vec<Diagnostic>, Vec<Correction>) {
     (found, slips.into_iter().filter_map(|slip| slip.correction).collect())
 }
 
-pub(super) fn unseen(request: &Request) -> impl Iterator<Item = Cow<'static, str>> {
+pub(super) fn unseen(request: &Request) -> impl Iterator<Item = Doubt> {
     request.unseen().into_iter().filter_map(|unseen| match unseen.what {
         Unseen::Clusters(_) => None,
-        what => Some(what.to_string().into()),
+        what => Some(Doubt::Request(what)),
     })
 }
 

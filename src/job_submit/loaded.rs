@@ -7,6 +7,7 @@ use super::run::Run;
 use super::view::Sender;
 use super::{Host, SCRIPT_PATH};
 use crate::job::{JobDesc, User};
+use crate::model::Doubt;
 use crate::sandbox::{Dialect, Failure, LuaVersion, Sandbox, Source, own_lua};
 use crate::site::QueuedJob;
 
@@ -38,7 +39,8 @@ impl Loaded {
         if let Some(problem) = loaded.load_problem(code)? {
             return Err(Failure::in_file(&host.script.path, problem));
         }
-        loaded.loading = Run { unchecked: loaded.sandbox.take_notes().assumed, ..call.run };
+        let unchecked = loaded.sandbox.take_notes().assumed.into_iter().map(Doubt::ScriptWasTold).collect();
+        loaded.loading = Run { unchecked, ..call.run };
         loaded.loading.messages.clear();
         loaded.sandbox.take_version_mattered()?;
         loaded.sandbox.keep_state(())?;
@@ -78,8 +80,7 @@ impl Loaded {
             self.sandbox.take_version_mattered()?;
             other_job.carried.clone_from(&job.carried);
             if !other.is_ok_and(|other| other.end.error() == run.end.error() && other_job == *job) {
-                run.unchecked
-                    .push(format!("the controller's Lua version, taken to be {version} (see `--lua`)"));
+                run.unchecked.push(Doubt::LuaVersion(version.to_string()));
             }
         }
         Ok(run)
@@ -106,8 +107,8 @@ impl Loaded {
         }
         let notes = self.sandbox.take_notes();
         run.log = notes.log;
-        run.unchecked
-            .extend(notes.assumed.into_iter().filter(|phrase| !self.loading.unchecked.contains(phrase)));
+        let told = notes.assumed.into_iter().map(Doubt::ScriptWasTold);
+        run.unchecked.extend(told.filter(|doubt| !self.loading.unchecked.contains(doubt)));
         self.sandbox.restore_state()?;
         Ok(run)
     }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Value;
 use super::fields::{self, FUNCTIONS};
+use crate::model::Doubt;
 use crate::sandbox::{Failure, Place};
 use crate::slurm::release::RELEASES;
 use crate::slurm::{Release, spelling};
@@ -19,8 +20,8 @@ pub struct Run {
     /// What goes to the controller's log, or to its output.
     pub log: Vec<String>,
     pub slips: Vec<Slip>,
-    /// What the script was told without sfit knowing it, each as a phrase.
-    pub unchecked: Vec<String>,
+    /// What the script was told without sfit knowing it.
+    pub unchecked: Vec<Doubt>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

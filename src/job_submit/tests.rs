@@ -110,7 +110,7 @@ fn a_request_that_is_stopped_does_not_harm_the_next() {
 fn the_lua_version_is_unchecked_only_where_it_changes_the_answer() {
     let (gres, message) =
         ("job.gres = 'gpu:' .. job.min_cpus return 0", "slurm.log_user('' .. uid) return 0");
-    assert!(run(MIDDLE, gres, "").unchecked[0].contains("taken to be 5.1"));
+    assert!(run(MIDDLE, gres, "").unchecked[0].to_string().contains("taken to be 5.1"));
     assert!(run(MIDDLE, message, "").unchecked.is_empty());
     let (job, run) = submit(&Host::new(&site(""), MIDDLE, script(gres), with_stubs("lua = '5.3'")), "");
     assert_eq!((job.tres_per_node.as_deref(), run.unchecked.len()), (Some("gres/gpu:1.0"), 0));

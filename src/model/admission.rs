@@ -7,7 +7,7 @@ use super::fields::check_batch_features;
 use super::gres::Checker;
 use super::limits::{Standing, WallTime};
 use super::shape::Shape;
-use super::{Cause, FieldFault, GresFault, Model, Rejection, Unchecked};
+use super::{Cause, Doubt, FieldFault, GresFault, Model, Rejection};
 use crate::job::{JobDesc, User};
 use crate::site::License;
 use crate::slurm::feature::Constraint;
@@ -33,7 +33,7 @@ impl Model<'_> {
         desc: &'j JobDesc,
         user: &'j User,
         loaded: bool,
-        unchecked: &mut Unchecked,
+        unchecked: &mut Vec<Doubt>,
     ) -> Result<Job<'j>, Rejection> {
         // What is wrong with the features or the exclusions is found now, but reported in its turn.
         let constraint = self.find_features(desc.features.as_deref(), false);

@@ -1,7 +1,7 @@
 //! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
 
 use super::gres::tres_lists;
-use super::{Cause, FieldFault, Model, Outcome, Rejection};
+use super::{Cause, Doubt, FieldFault, Model, Outcome, Rejection};
 use crate::job::{JobDesc, User};
 use crate::slurm::feature::Constraint;
 use crate::slurm::{Release, SlurmError, array, tres};
@@ -21,8 +21,7 @@ impl Model<'_> {
             (_, Some(1..)) => FieldFault::Reboot,
             _ => return None,
         };
-        let unchecked = vec!["whether the user is an operator or an admin".into()];
-        Some(Rejection::from(fault).into_outcome(unchecked))
+        Some(Rejection::from(fault).into_outcome(vec![Doubt::AdminLevel]))
     }
 
     /// The jobs that the request makes: those of its array, or one.

@@ -13,6 +13,7 @@ mod access;
 mod admission;
 mod billing;
 mod cause;
+mod doubt;
 mod fields;
 mod gres;
 mod inventory;
@@ -32,11 +33,11 @@ mod trial;
 mod unseen;
 mod vacancy;
 
-use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use admission::Job;
 pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall, Shortfalls};
+pub use doubt::{Doubt, Stake, StepDoubt};
 pub use gres::{GresAmount, GresEntry, Per, gres_entries};
 pub use inventory::Extent;
 use inventory::Inventory;
@@ -47,14 +48,11 @@ use queue::Queue;
 pub use reason::Reason;
 use route::Pending;
 use schedule::Conditions;
-pub use unseen::may_unblock;
 use vacancy::Vacancy;
 
 use crate::job::{JobDesc, User};
 use crate::site::{Partition, Site};
 use crate::slurm::{NodeSet, Release};
-
-type Unchecked = Vec<Cow<'static, str>>;
 
 /// Whether the site's load, if it has one, counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,12 +90,12 @@ impl<'a> Model<'a> {
     /// What the controller does with a job that has come through any `job_submit` plugin.
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
         let now = self.conditions(desc, occupancy);
-        let mut unchecked = Unchecked::new();
+        let mut unchecked = Vec::new();
         match self.admit(desc, user, now.loaded, &mut unchecked) {
             Ok(ref job) => {
                 let mut outcome = self.follow(job, now, unchecked);
                 if job.shape.search_estimated.get() {
-                    outcome.unchecked.push(unseen::LONG_SEARCH.into());
+                    outcome.unchecked.push(Doubt::LongSearch);
                 }
                 outcome
             }
@@ -106,7 +104,7 @@ impl<'a> Model<'a> {
     }
 
     /// From the trial at submission to the start, or to whatever stops the job.
-    fn follow(&self, job: &Job, now: Conditions, mut unchecked: Unchecked) -> Outcome {
+    fn follow(&self, job: &Job, now: Conditions, mut unchecked: Vec<Doubt>) -> Outcome {
         let mut started = None;
         if let Err(rejection) = self.try_at_submission(job, now, &mut started) {
             return rejection.into_outcome(unchecked);

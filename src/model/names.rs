@@ -1,6 +1,6 @@
 //! The things that a job asks for by name, and that the site must have: nodes, features, licences, a reservation.
 
-use super::{Cause, Model, Rejection, Unchecked};
+use super::{Cause, Doubt, Model, Rejection};
 use crate::job::JobDesc;
 use crate::site::{License, QueuedJob};
 use crate::slurm::feature::Constraint;
@@ -49,14 +49,14 @@ impl Model<'_> {
         &self,
         desc: &JobDesc,
         tasks: u32,
-        unchecked: &mut Unchecked,
+        unchecked: &mut Vec<Doubt>,
     ) -> Result<Vec<License>, Rejection> {
         let reject = |cause| Rejection::new(SlurmError::InvalidLicenses, cause);
         if desc.licenses.is_none() && desc.tres_per_task.is_none() {
             return Ok(Vec::new());
         }
         if desc.licenses.as_deref().is_some_and(|list| list.contains('|')) {
-            unchecked.push("a choice of licences".into());
+            unchecked.push(Doubt::LicenseChoice);
             return Ok(Vec::new());
         }
         let asked = asked_licenses(desc, tasks).map_err(reject)?;
@@ -71,8 +71,7 @@ impl Model<'_> {
                 }
                 Some(_) => {}
                 None if name.contains('@') && self.site.config.accounting_storage => {
-                    unchecked
-                        .push(format!("the licence `{name}`, which the accounting database holds").into());
+                    unchecked.push(Doubt::RemoteLicense(name.clone()));
                 }
                 None => return Err(reject(Cause::UnknownLicense { name: name.clone() })),
             }
@@ -83,10 +82,10 @@ impl Model<'_> {
     pub(super) fn find_reservation(
         &self,
         desc: &JobDesc,
-        unchecked: &mut Unchecked,
+        unchecked: &mut Vec<Doubt>,
     ) -> Result<(), Rejection> {
         let Some(list) = desc.reservation.as_deref().filter(|list| !list.is_empty()) else { return Ok(()) };
-        unchecked.push(format!("the reservation `{list}`").into());
+        unchecked.push(Doubt::Reservation(list.to_owned()));
         let missing = |name: &&str| {
             self.site.reservations.as_ref().is_some_and(|all| all.iter().all(|known| known != name))
         };

@@ -1,9 +1,7 @@
 //! The model's answer for one job.
 
-use std::borrow::Cow;
-
 use super::limits::Breach;
-use super::{Cause, Reason, Unchecked};
+use super::{Cause, Doubt, Reason};
 use crate::job::{Memory, TimeLimit};
 use crate::site::{ClassId, HeldGres};
 use crate::slurm::{NodeSet, SlurmError};
@@ -13,8 +11,8 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// Why it does not start, in the terms that a person can act on. `None` when it runs.
     pub cause: Option<Cause>,
-    /// What could change this answer and was not available, each as a phrase.
-    pub unchecked: Vec<Cow<'static, str>>,
+    /// What could change this answer and was not available.
+    pub unchecked: Vec<Doubt>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -94,7 +92,7 @@ impl Rejection {
         Self { refusal: Refusal { error, detail: None }, cause: Box::new(cause) }
     }
 
-    pub fn into_outcome(self, unchecked: Unchecked) -> Outcome {
+    pub fn into_outcome(self, unchecked: Vec<Doubt>) -> Outcome {
         Outcome { verdict: Verdict::Refused(self.refusal), cause: Some(*self.cause), unchecked }
     }
 }

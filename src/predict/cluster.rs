@@ -1,9 +1,7 @@
 //! What predictions are made against.
 
-use std::borrow::Cow;
-
 use crate::job_submit::{Host, Options, Script};
-use crate::model::{Model, Occupancy};
+use crate::model::{Doubt, Model, Occupancy};
 use crate::request::{Dialect, Plugins};
 use crate::site::{Gap, PluginOptions, Site};
 use crate::slurm::Release;
@@ -24,7 +22,7 @@ pub struct Cluster<'a> {
     /// How its sbatch reads options.
     pub dialect: Dialect,
     /// What could change any answer.
-    pub unchecked: Vec<Cow<'static, str>>,
+    pub unchecked: Vec<Doubt>,
     /// Whether a filter that sfit cannot run may rewrite jobs.
     pub has_hidden_filter: bool,
     /// What is missing from the site that may make a job seem not to fit.
@@ -45,13 +43,13 @@ impl<'a> Cluster<'a> {
         if script.is_none() && site.config.job_submit_plugins.iter().any(|plugin| plugin == "lua") {
             gaps.insert(0, Gap::JobSubmitScript);
         }
-        let mut unchecked: Vec<Cow<'static, str>> = gaps.iter().map(|gap| gap.to_string().into()).collect();
+        let mut unchecked: Vec<Doubt> = gaps.iter().cloned().map(Doubt::Site).collect();
         let release = version.nearest();
         let other = match version.coverage() {
             Coverage::Exact(_) => None,
             Coverage::Between(older, newer) => Some(if older == release { newer } else { older }),
             Coverage::Outside(_) => {
-                unchecked.push(format!("how Slurm {version} differs from {}", release.version).into());
+                unchecked.push(Doubt::ReleaseNotModelled { version, nearest: release.version });
                 None
             }
         };

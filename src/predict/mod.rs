@@ -14,7 +14,7 @@ pub use prediction::{Fate, Prediction};
 pub use script::locate as script_line;
 
 use crate::job::{Edit, JobDesc, User};
-use crate::model::{Cause, Model, Refusal, Verdict};
+use crate::model::{Cause, Doubt, Model, Refusal, Verdict};
 use crate::report::{Code, Diagnostic};
 use crate::request::{Opt, Request};
 use crate::site::{Partition, Site};
@@ -81,7 +81,7 @@ impl<'a> Predictor<'a> {
             }
             (Some(doubt), None) => Prediction::new(desc, Fate::Unknown(Box::new(doubt))),
         };
-        prediction.unchecked.extend(run.unchecked.drain(..).map(Into::into));
+        prediction.unchecked.append(&mut run.unchecked);
         prediction.script = Some(Box::new(run));
         prediction
     }
@@ -123,9 +123,7 @@ impl<'a> Predictor<'a> {
                 .help(format!("`--slurm {near}` or `--slurm {far}` gives the answer of either"));
             nearer.fate = Fate::Unknown(Box::new(doubt));
         } else if nearer.outcome().allocation != second.outcome().allocation {
-            nearer
-                .unchecked
-                .push(format!("what {version} allocates: this is as on {near}, and {far} differs").into());
+            nearer.unchecked.push(Doubt::ReleasesAllocateDifferently { version, near, far });
         }
         nearer
     }

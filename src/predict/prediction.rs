@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::job::JobDesc;
 use crate::job_submit::{End, Run};
-use crate::model::{self, Allocation, Cause, Reason};
+use crate::model::{self, Allocation, Cause, Doubt, Reason};
 use crate::report::{self, Diagnostic, Verdict};
 use crate::request::{Command, RequestError};
 use crate::sandbox::{Failure, Fault};
@@ -23,7 +23,7 @@ pub struct Prediction {
     /// What the site's job_submit.lua did, if it was run.
     pub script: Option<Box<Run>>,
     /// What could change this answer, besides what could change any.
-    pub unchecked: Vec<Cow<'static, str>>,
+    pub unchecked: Vec<Doubt>,
 }
 
 #[derive(Debug, Clone)]

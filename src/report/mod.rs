@@ -66,7 +66,7 @@ pub struct Report {
     pub steps: Vec<Step>,
     /// What could change the answer and was not available.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unchecked: Vec<Cow<'static, str>>,
+    pub unchecked: Vec<model::Doubt>,
     /// The Slurm release that the prediction is for.
     pub slurm: String,
 }

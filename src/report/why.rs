@@ -1,11 +1,10 @@
 //! The answer about a job that is already in the queue.
 
-use std::borrow::Cow;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Allocation, Change, Diagnostic, Verdict};
+use crate::model::Doubt;
 
 /// Whether a job will ever start, what holds it, and what would free it.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -38,7 +37,7 @@ pub struct Why {
     pub fixes: Vec<Update>,
     /// What could change the answer and was not available.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unchecked: Vec<Cow<'static, str>>,
+    pub unchecked: Vec<Doubt>,
     /// The Slurm release that the answer is for.
     pub slurm: String,
 }

@@ -12,7 +12,7 @@ mod words;
 use std::fmt;
 
 use crate::job::JobDesc;
-use crate::model::Allocation;
+use crate::model::{Allocation, StepDoubt};
 use crate::request::{Command, Place, Request, RequestError};
 use crate::site::{Site, Unit};
 use crate::slurm::{Release, SlurmError};
@@ -50,7 +50,7 @@ pub enum Verdict {
     /// srun waits for what the job does not have.
     Hangs(Resource),
     Refused(Refusal),
-    Unchecked(Doubt),
+    Unchecked(StepDoubt),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -148,23 +148,6 @@ impl Refusal {
         };
         Some(error.to_string())
     }
-}
-
-/// Why a step is not judged. Each completes "the srun on line 3, which ...".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Doubt {
-    #[error("depends on the shell")]
-    Shell,
-    #[error("depends on which other steps are still running")]
-    Neighbours,
-    #[error("has options that sfit does not model")]
-    Options,
-    #[error("is in a heterogeneous job")]
-    Heterogeneous,
-    #[error("is not in a shell script")]
-    Language,
-    #[error("like those after it is beyond the number that sfit follows")]
-    TooMany,
 }
 
 /// Why a step does not start now.

@@ -7,7 +7,8 @@ use super::inherit::{self, Environment};
 use super::pick::Pool;
 use super::shell::{self, Block, Event, Run};
 use super::words::EXPANSION;
-use super::{Doubt, Job, Launch, Obstacle, Refusal, Resource, Step, Verdict};
+use super::{Job, Launch, Obstacle, Refusal, Resource, Step, Verdict};
+use crate::model::StepDoubt;
 use crate::request::{Command, Located, Opt, Place, Request, Submission, Unseen};
 use crate::slurm::NodeSet;
 
@@ -58,7 +59,7 @@ pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
     let mut lines = Lines { script, line: 1, start: 0, counted: 0 };
     if !shell::is_shell(script) {
         let at = memchr::memmem::find(script, b"srun").unwrap_or(0);
-        return vec![lines.step(at..at + "srun".len(), Verdict::Unchecked(Doubt::Language))];
+        return vec![lines.step(at..at + "srun".len(), Verdict::Unchecked(StepDoubt::Language))];
     }
     let pool = Pool::new(job);
     let most_steps = (MOST_VISITS / pool.nodes.len().max(1)).clamp(1, MOST_EVENTS / 4);
@@ -96,7 +97,7 @@ pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
             Event::Leave => walk.leave(),
         }
     }
-    walk.steps.extend(rest.map(|span| lines.step(span, Verdict::Unchecked(Doubt::TooMany))));
+    walk.steps.extend(rest.map(|span| lines.step(span, Verdict::Unchecked(StepDoubt::TooMany))));
     walk.steps
 }
 
@@ -145,12 +146,12 @@ impl Walk<'_> {
         self.unsure = before.unsure || stays_unsure || started || self.running.len() != before.running;
     }
 
-    fn read(&self, run: &Run) -> Result<Request, Doubt> {
+    fn read(&self, run: &Run) -> Result<Request, StepDoubt> {
         let request = self.job.request;
         if request.components() > 1 {
-            return Err(Doubt::Heterogeneous);
+            return Err(StepDoubt::Heterogeneous);
         }
-        let args = run.args.clone().filter(|_| !self.env_unknown).ok_or(Doubt::Shell)?;
+        let args = run.args.clone().filter(|_| !self.env_unknown).ok_or(StepDoubt::Shell)?;
         // These describe the job that the script was submitted from, if any.
         let stale = ["SLURM_JOB_ID", "SLURM_CONSTRAINT"];
         let own: Environment = run.env.iter().cloned().collect();
@@ -161,7 +162,7 @@ impl Walk<'_> {
         let submission = Submission { command: Command::Srun, args, env, ..Submission::default() };
         let srun = Request::read(submission, request.dialect().clone());
         if depends_on_shell(&srun) {
-            return Err(Doubt::Shell);
+            return Err(StepDoubt::Shell);
         }
         let arbitrary =
             srun.value(0, Opt::Distribution).is_some_and(|spread| spread.starts_with("arbitrary"));
@@ -172,17 +173,17 @@ impl Walk<'_> {
             || srun.components() > 1
             || !srun.unseen().iter().all(is_harmless)
         {
-            return Err(Doubt::Options);
+            return Err(StepDoubt::Options);
         }
         Ok(srun)
     }
 
-    fn run(&mut self, run: &Run) -> Result<Verdict, Doubt> {
+    fn run(&mut self, run: &Run) -> Result<Verdict, StepDoubt> {
         let srun = self.read(run)?;
         let ask = match Ask::of(&srun, self.job, &self.held) {
             Ok(ask) => ask,
             Err(Obstacle::Refused(Refusal::Options(error))) if error.what.is_own_limit() => {
-                return Err(Doubt::Options);
+                return Err(StepDoubt::Options);
             }
             Err(obstacle) => return Ok(obstacle.into()),
         };
@@ -192,7 +193,7 @@ impl Walk<'_> {
             pool.try_start(&ask).err()
         };
         if self.unsure {
-            return alone(&self.pool).map(Verdict::from).ok_or(Doubt::Neighbours);
+            return alone(&self.pool).map(Verdict::from).ok_or(StepDoubt::Neighbours);
         }
         match (self.pool.try_start(&ask), self.running.first()) {
             (Ok(started), _) => {

@@ -1,6 +1,6 @@
 //! Which jobs are kept out of the queue.
 
-use crate::model::may_unblock;
+use crate::model::Stake;
 use crate::predict::Cluster;
 use crate::report::{Code, Outcome, Report, Verdict};
 use crate::request::{Opt, Request};
@@ -24,7 +24,11 @@ impl Stop {
             return false;
         }
         let hangs_on_layout = report.has(Code::NoLayout);
-        let is_sure = !report.unchecked.iter().any(|what| may_unblock(what, hangs_on_layout));
+        let is_sure = !report.unchecked.iter().any(|doubt| match doubt.stake() {
+            Stake::Verdict => true,
+            Stake::Nodes => hangs_on_layout,
+            Stake::Steps | Stake::Start | Stake::Admission => false,
+        });
         report.has(Code::PolicyRefused)
             || (never_starts(&report.outcome)
                 && !may_be_waiting(request, cluster)

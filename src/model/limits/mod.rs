@@ -27,6 +27,7 @@ pub use start::NodeCap;
 pub use terms::Terms;
 pub use usage::Usage;
 
+use crate::model::Doubt;
 use crate::site::Site;
 use crate::site::accounting::{Associations, Qos};
 use crate::slurm::Release;
@@ -36,7 +37,7 @@ use crate::slurm::Release;
 pub struct Limits<'a> {
     site: &'a Site,
     release: &'static Release,
-    gaps: OnceLock<Vec<String>>,
+    gaps: OnceLock<Vec<Doubt>>,
     usage: OnceLock<Option<Usage<'a>>>,
 }
 

@@ -1,11 +1,10 @@
 //! Which association and QOS a job runs under.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::{Limits, Terms};
 use crate::job::{JobDesc, User};
-use crate::model::Cause;
+use crate::model::{Cause, Doubt};
 use crate::site::Partition;
 use crate::site::accounting::{Association, Qos};
 use crate::slurm::SlurmError;
@@ -40,7 +39,7 @@ pub struct Standing<'a> {
     /// The job's other QOS, by descending priority.
     others: Vec<&'a Qos>,
     /// What could change the answer and was not available.
-    pub unchecked: Vec<Cow<'static, str>>,
+    pub unchecked: Vec<Doubt>,
 }
 
 impl<'a> Standing<'a> {

@@ -176,7 +176,8 @@ fn what_was_not_saved_is_unchecked_and_raises_no_alarm() {
     let phrases = |site: &Site, name| {
         let (job, user) = (JobDesc::default(), user(name));
         let limits = Limits::new(site, Release::newest());
-        limits.standing(&job, &user, &site.partitions[0], &[]).unwrap().unchecked.join("; ")
+        let doubts = limits.standing(&job, &user, &site.partitions[0], &[]).unwrap().unchecked;
+        doubts.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
     };
     assert!(phrases(&site("", ASSOC), "alice").starts_with("QOS and their limits: no qos.txt"));
     assert_eq!(start(&site("", ASSOC), "batch", "normal", sized(500, 0)), None);

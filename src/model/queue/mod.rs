@@ -14,7 +14,7 @@ use super::admission::Job;
 use super::route::Pending;
 use super::schedule::Conditions;
 use super::vacancy::Vacancy;
-use super::{Allocation, Cause, Model, Reason, Unchecked};
+use super::{Allocation, Cause, Doubt, Model, Reason};
 use crate::job::TimeLimit;
 use crate::site::{OverSubscribe, Partition, Scheduler, Site};
 use crate::slurm::NodeSet;
@@ -209,18 +209,17 @@ impl<'a> Model<'a> {
     }
 
     /// What could put the job elsewhere in the queue.
-    pub(super) fn note_queue(&self, job: &Job, now: Conditions, unchecked: &mut Unchecked) {
+    pub(super) fn note_queue(&self, job: &Job, now: Conditions, unchecked: &mut Vec<Doubt>) {
         let Some((load, queue)) = self.site.load.as_ref().zip(self.queue(now.loaded)) else { return };
         let has_rivals = job.partitions.iter().any(|partition| queue.claims.waiting(partition) > 0);
         if has_rivals && self.site.config.priority_multifactor {
-            unchecked.push("the job's priority: it is taken to be behind all that wait".into());
+            unchecked.push(Doubt::Priority);
         }
         if has_rivals && self.backfills() {
-            unchecked.push("how backfill will revise its plan".into());
+            unchecked.push(Doubt::BackfillPlan);
         }
         if !load.all_jobs {
-            unchecked
-                .push("other users' waiting jobs, and what they use of shared limits and licences".into());
+            unchecked.push(Doubt::OthersJobs);
         }
     }
 }

@@ -178,7 +178,10 @@ fn asides(report: &Report) -> String {
     let messages = messages.map(|message| line("job_submit.lua says", ASIDE, message));
     let edits =
         report.job_submit.edits.iter().map(|edit| line("job_submit.lua sets", ASIDE, &edit.to_string()));
-    edits.chain(messages).chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, what))).collect()
+    edits
+        .chain(messages)
+        .chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, &what.to_string())))
+        .collect()
 }
 
 fn heading(diagnostic: &Diagnostic) -> (&'static str, Style) {

@@ -38,7 +38,7 @@ impl Text<'_> {
             ));
         }
         page.block(why.fixes.iter().map(update).collect());
-        page.block(why.unchecked.iter().map(|what| line("unchecked", ASIDE, what)).collect());
+        page.block(why.unchecked.iter().map(|what| line("unchecked", ASIDE, &what.to_string())).collect());
         page.text
     }
 }

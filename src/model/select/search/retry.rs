@@ -337,7 +337,7 @@ mod tests {
         for (weights, estimated) in [(2, false), (500, true)] {
             let outcome = behind_small_nodes(weights);
             assert_eq!(outcome.verdict.allocation().map(|held| held.cpus), Some(128));
-            assert_eq!(outcome.unchecked.iter().any(|note| note.contains("estimate")), estimated);
+            assert_eq!(outcome.unchecked.contains(&crate::model::Doubt::LongSearch), estimated);
         }
     }
 }

@@ -89,7 +89,7 @@ impl<'c, 'a> Case<'c, 'a> {
     }
 
     pub fn steps(&self) -> &[Step] {
-        self.steps.get_or_init(|| super::steps::judge(self))
+        self.steps.get_or_init(|| self.prediction.steps(self.model, self.job))
     }
 
     /// The nodes that `--nodelist` names.

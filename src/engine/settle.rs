@@ -1,10 +1,9 @@
 //! Decides what to submit: the request as written, or with the rules' adjustments.
 
-use super::case::Case;
-use super::{Engine, EngineError, steps};
+use super::{Engine, EngineError};
 use crate::job::{Edit, User};
 use crate::predict::{Fate, Job, Prediction};
-use crate::rules::{Adjusted, RuleError};
+use crate::rules::{Adjusted, Reach, RuleError};
 
 /// A request once the rules have had their say, and before anything is explained.
 #[derive(Debug)]
@@ -44,18 +43,12 @@ impl Engine<'_> {
         } else {
             Adjusted::default()
         };
-        let mut withheld = Vec::from_iter(adjusted.dearer.take());
-        if let Some((job, prediction)) = &adjusted.changed {
-            let case = |job, prediction| Case::new(self.predictor.model(), user, job, prediction);
-            // The limits that the rules went by may not be those of the partition where the job ends up.
-            if self.predictor.cluster().has_hidden_filter && as_written.desc.partition.is_none() {
-                withheld.push(adjusted.undo());
-            // A script may count on the CPUs that Slurm would have added. What a policy does is the site's affair.
-            } else if !self.rules.has_policy()
-                && steps::lost(&case(&written, &as_written), &case(job, prediction)).is_some()
-            {
-                adjusted.undo();
-            }
+        let mut withheld = Vec::from_iter(adjusted.withheld.take());
+        // The limits that the rules went by may not be those of the partition where the job ends up.
+        // Whoever submits a rescue asks the controller about that.
+        let may_move = self.predictor.cluster().has_hidden_filter && as_written.desc.partition.is_none();
+        if may_move && adjusted.changed.is_some() && self.rules.reach == Reach::Normalise {
+            withheld.push(adjusted.undo());
         }
         Ok(Settled { written, as_written, adjusted, withheld })
     }

@@ -6,34 +6,15 @@ use crate::model::{Allocation, Doubt};
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
 use crate::request::{Fault, Place, Request, RequestError};
-use crate::site::Unit;
 use crate::slurm::memory::Mib;
 use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
 
 /// A long list of like steps would otherwise bury the rest of the report.
 const MOST_WARNINGS: usize = 10;
 
-pub(super) fn judge(case: &Case<'_, '_>) -> Vec<Step> {
-    let Some((request, allocation)) = case.job.request().zip(case.prediction.allocation()) else {
-        return Vec::new();
-    };
-    steps::judge(&steps::Job {
-        site: case.site(),
-        release: case.model.release,
-        is_linear: case.model.is_linear(),
-        unit: case.partition().map_or(Unit::Core, |partition| case.model.unit(partition)),
-        request,
-        desc: &case.prediction.desc,
-        allocation,
-    })
-}
-
 /// The first step that fails in the one job and runs in the other.
 pub(super) fn lost(working: &Case<'_, '_>, failing: &Case<'_, '_>) -> Option<Diagnostic> {
-    let fails = |step: &Step| matches!(step.verdict, Verdict::Refused(_) | Verdict::Hangs(_));
-    let worked =
-        |index: usize| working.steps().get(index).is_some_and(|it| matches!(it.verdict, Verdict::Runs(_)));
-    let (_, step) = failing.steps().iter().enumerate().find(|(index, step)| fails(step) && worked(*index))?;
+    let step = steps::lost(working.steps(), failing.steps())?;
     let request = failing.job.request()?;
     Some(warning(&step.verdict, failing, request)?.at(locate(request, &step.place)))
 }

@@ -13,7 +13,7 @@ use crate::engine::Engine;
 use crate::job::{JobDesc, User};
 use crate::predict::{Cluster, Job, Predictor};
 use crate::report::{Diagnostic, Verdict};
-use crate::rules::{Adjusted, Rules};
+use crate::rules::{Adjusted, Reach, Rules};
 use crate::site::{Access, Partition, PartitionState, Site};
 use crate::slurm::release::Version;
 
@@ -34,13 +34,16 @@ impl Controller {
         lua: &Lua,
         site: Site,
         version: Version,
-        rules: Rules,
+        mut rules: Rules,
         settings: &Settings,
     ) -> mlua::Result<Self> {
         let fields = JobFields::new(lua, version.nearest(), rules.has_policy())?;
         let live = LiveSite::new(lua, site, version.nearest())?;
         let lenient =
             Site { config: live.site.config.clone(), nodes: live.site.nodes.clone(), ..Site::default() };
+        // A plugin that runs after the script may move the job to a partition with other limits.
+        rules.reach =
+            if live.site.config.job_submit_plugins.is_empty() { Reach::Rescue } else { Reach::Policy };
         let Settings { adjust, refuse, .. } = *settings;
         Ok(Self { fields, live, lenient: RefCell::new(lenient), version, rules: Some(rules), adjust, refuse })
     }

@@ -6,6 +6,7 @@ mod job;
 mod place;
 mod prediction;
 mod script;
+mod steps;
 
 pub use cluster::Cluster;
 pub use job::Job;

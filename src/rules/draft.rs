@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::promises::{self, Price, Trouble, is_about_size};
 use super::revision::Revision;
-use super::{Shape, Sizing};
+use super::{Reach, Rules, Shape, Sizing};
 use crate::job::{Edit, User};
 use crate::model::Model;
 use crate::predict::{Job, Prediction, Predictor};
@@ -25,8 +25,8 @@ pub struct Adjusted {
     /// A rule's reason for stopping the job.
     pub refusal: Option<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
-    /// Edits that would give the job all it asked for, but at a higher bill.
-    pub dearer: Option<Vec<Edit>>,
+    /// Edits that would help, but that break a promise, and so are only offered.
+    pub withheld: Option<Vec<Edit>>,
 }
 
 impl Adjusted {
@@ -41,6 +41,7 @@ impl Adjusted {
 /// `'s` is the site's lifetime.
 pub struct Draft<'a, 's> {
     charge_for_memory: bool,
+    reach: Reach,
     /// The rule at work.
     rule: Cow<'static, str>,
     now: Revision<'a, 's>,
@@ -61,10 +62,10 @@ impl<'a, 's> Draft<'a, 's> {
         user: &'a User,
         job: &'a Job,
         prediction: &'a Prediction,
-        charge_for_memory: bool,
+        &Rules { charge_for_memory, reach, .. }: &Rules,
     ) -> Self {
         let now = Revision::new(predictor, user, Cow::Borrowed(job), Cow::Borrowed(prediction));
-        Self { charge_for_memory, rule: "".into(), now, unproven: None, done: Adjusted::default() }
+        Self { charge_for_memory, reach, rule: "".into(), now, unproven: None, done: Adjusted::default() }
     }
 
     pub fn job(&self) -> &Job {
@@ -106,8 +107,19 @@ impl<'a, 's> Draft<'a, 's> {
 
     /// What there is to cure in this partition.
     pub fn trouble(&self, partition: &Partition) -> Option<Trouble> {
+        if !self.is_in_reach() {
+            return None;
+        }
         let must_charge = self.charge_for_memory || !self.now.whole.starts();
         promises::trouble(self.model(), partition, self.shape(), self.prediction_in(partition), must_charge)
+    }
+
+    pub(super) fn is_in_reach(&self) -> bool {
+        match self.reach {
+            Reach::Normalise => true,
+            Reach::Rescue if !self.now.is_served() => true,
+            _ => self.charge_for_memory && promises::is_undercharged(&self.now),
+        }
     }
 
     /// The job's sizing and its trouble here, if that is one that CPUs or a layout could cure.
@@ -146,9 +158,9 @@ impl<'a, 's> Draft<'a, 's> {
         }
         let Some(((price, _), index, after)) = best else { return false };
         let edits = tried.swap_remove(index);
-        if price.is_dearer {
-            if trouble == Some(Trouble::Loses) {
-                self.done.dearer.get_or_insert(edits);
+        if price.is_dearer || promises::may_be_noticed(&self.now, &after, self.charge_for_memory) {
+            if !price.is_dearer || trouble == Some(Trouble::Loses) {
+                self.done.withheld.get_or_insert(edits);
             }
             return false;
         }
@@ -239,7 +251,7 @@ impl<'a, 's> Draft<'a, 's> {
         let adjustment = |change| Adjustment { rule: self.rule.clone(), change, why: why.clone() };
         self.done.adjustments.extend(changes.into_iter().map(adjustment));
         self.done.edits.extend(edits);
-        self.done.dearer = None;
+        self.done.withheld = None;
         back
     }
 }

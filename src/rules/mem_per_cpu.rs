@@ -21,7 +21,7 @@ This rule gives each task the fewest CPUs that hold the same memory. At MaxMemPe
 | As written | Slurm 24.11 | Becomes |
 |---|---|---|
 | `-n 2 --mem-per-cpu=8G` | gives 4 CPUs | `--cpus-per-task=2 --mem-per-cpu=4G` |
-| `-c 4 --mem-per-cpu=5G` | gives 8 CPUs | `--cpus-per-task=5 --mem-per-cpu=4G` |
+| `-c 4 --mem-per-cpu=5G` | gives 8 CPUs | `--cpus-per-task=5 --mem-per-cpu=4G`, as a fix, since the job runs as it is |
 "
     }
 

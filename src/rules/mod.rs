@@ -80,6 +80,18 @@ pub enum Stage {
     Last,
 }
 
+/// Which jobs the built-in rules change. Each reaches those before it too.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Only those that a policy has them charge for memory.
+    Policy,
+    /// Those that would fail, or get less than they asked for. This is the most for a job on its way to Slurm.
+    Rescue,
+    /// Those that Slurm would resize in silence.
+    #[default]
+    Normalise,
+}
+
 pub struct Entry {
     pub name: Cow<'static, str>,
     pub standing: Standing,
@@ -92,6 +104,7 @@ pub struct Rules {
     added_first: usize,
     /// Makes the rules fire for jobs that Slurm starts with fewer CPUs than MaxMemPerCPU calls for.
     pub charge_for_memory: bool,
+    pub reach: Reach,
 }
 
 impl Default for Rules {
@@ -105,7 +118,7 @@ impl Default for Rules {
         ];
         let entries =
             built_in.map(|(name, rule)| Entry { name: name.into(), standing: Standing::BuiltIn, rule });
-        Self { entries: entries.into(), added_first: 0, charge_for_memory: false }
+        Self { entries: entries.into(), added_first: 0, charge_for_memory: false, reach: Reach::default() }
     }
 }
 
@@ -160,7 +173,7 @@ impl Rules {
         job: &Job,
         prediction: &Prediction,
     ) -> Result<Adjusted, RuleError> {
-        let mut draft = Draft::new(predictor, user, job, prediction, self.charge_for_memory);
+        let mut draft = Draft::new(predictor, user, job, prediction, self);
         // Most jobs are like this, and no built-in rule fires for them.
         if prediction.starts() && !self.has_policy() && !draft.has_trouble() {
             return Ok(Adjusted::default());

@@ -29,7 +29,7 @@ starts with it.
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
         let whole = draft.prediction();
-        let fails = !whole.starts() && whole.verdict() != Verdict::Unknown;
+        let fails = draft.is_in_reach() && !whole.starts() && whole.verdict() != Verdict::Unknown;
         if !(fails && whole.lists_several() && draft.prediction_in(partition).starts()) {
             return Ok(());
         }

@@ -8,6 +8,7 @@ use crate::predict::Prediction;
 use crate::report::Verdict;
 use crate::site::Partition;
 use crate::site::accounting::Tres;
+use crate::steps;
 
 /// What there is to cure, worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,6 +90,10 @@ pub(super) fn price(
     if (is_raised && trouble == Some(Trouble::Raised)) || harms(asked, &before.whole, &after.whole) {
         return None;
     }
+    // A script may count on the CPUs that Slurm would have added.
+    if before.whole.starts() && steps::lost(before.steps(), after.steps()).is_some() {
+        return None;
+    }
     let mut is_dearer = raises_bill(asked, &before.whole, &after.whole);
     for listed in after.partitions() {
         let now = after.alone(listed)?;
@@ -102,6 +107,38 @@ pub(super) fn price(
     }
     let is_dearer = is_dearer && !(charge_for_memory && is_undercharged(before));
     Some(Price { is_dearer, is_raised, billing: held.billing, cpus: held.cpus, memory_mib: held.memory_mib })
+}
+
+/// Whether the program of a job that starts as it is might notice the edits, other than by getting what it
+/// asked for. With `--mem=16G`, adding `-c 5` changes no allocation, yet `srun -n $N` inherits it and fails.
+pub(super) fn may_be_noticed(
+    before: &Revision<'_, '_>,
+    after: &Revision<'_, '_>,
+    charge_for_memory: bool,
+) -> bool {
+    let Some((then, now)) = before.whole.allocation().zip(after.whole.allocation()) else { return false };
+    // A script must be no way round a site's charging.
+    if charge_for_memory && is_undercharged(before) {
+        return false;
+    }
+    if before.is_served() {
+        return !is_same(then, now) || !is_followed(before, after);
+    }
+    // A job that is short-changed needs another allocation, but its tasks need be no wider than it asked.
+    now.cpus_per_task > then.cpus_per_task.max(before.shape().width()) && !is_followed(before, after)
+}
+
+fn is_same(then: &Allocation, now: &Allocation) -> bool {
+    let size = |held: &Allocation| (held.nodes, held.cpus, held.tasks, held.memory_mib, held.billing);
+    size(then) == size(now) && (&then.partition, &then.gres) == (&now.partition, &now.gres)
+}
+
+/// Whether sfit has judged every step that the script can start, in both jobs.
+fn is_followed(before: &Revision<'_, '_>, after: &Revision<'_, '_>) -> bool {
+    let script = before.job.request().and_then(|request| request.script());
+    let mut steps = before.steps().iter().chain(after.steps());
+    !script.is_some_and(|script| steps::calls_other_scripts(&script))
+        && !steps.any(|step| matches!(step.verdict, steps::Verdict::Unchecked(_)))
 }
 
 /// Whether a job that would have started is stopped, delayed, or left with fewer tasks or less time.
@@ -119,7 +156,7 @@ fn raises_bill(asked: &Shape, before: &Prediction, after: &Prediction) -> bool {
     both.is_some_and(|(then, now)| now.billing > then.billing && asked.tasks_are_served_by(then))
 }
 
-fn is_undercharged(revision: &Revision<'_, '_>) -> bool {
+pub(super) fn is_undercharged(revision: &Revision<'_, '_>) -> bool {
     revision.partitions().any(|partition| {
         let held = revision.alone(partition).and_then(Prediction::allocation);
         held.is_some_and(|held| !is_charged(revision.model(), partition, held))

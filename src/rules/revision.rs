@@ -11,6 +11,7 @@ use crate::job::{Edit, User};
 use crate::model::Model;
 use crate::predict::{Job, Prediction, Predictor};
 use crate::site::Partition;
+use crate::steps::Step;
 
 /// `'s` is the site's lifetime.
 pub(super) struct Revision<'a, 's> {
@@ -20,6 +21,7 @@ pub(super) struct Revision<'a, 's> {
     /// With all the partitions that it lists.
     pub whole: Cow<'a, Prediction>,
     shape: OnceCell<Shape>,
+    steps: OnceCell<Vec<Step>>,
     listed: SmallVec<[Listed<'a>; 2]>,
 }
 
@@ -40,7 +42,15 @@ impl<'a, 's> Revision<'a, 's> {
         let listed = whole.partitions(predictor.site()).into_iter();
         let listed =
             listed.map(|partition| Listed { partition, alone: OnceCell::new(), sizing: OnceCell::new() });
-        Self { predictor, user, job, listed: listed.collect(), whole, shape: OnceCell::new() }
+        Self {
+            predictor,
+            user,
+            job,
+            listed: listed.collect(),
+            whole,
+            shape: OnceCell::new(),
+            steps: OnceCell::new(),
+        }
     }
 
     pub fn edited(&self, edits: &[Edit]) -> Self {
@@ -55,6 +65,15 @@ impl<'a, 's> Revision<'a, 's> {
 
     pub fn shape(&self) -> &Shape {
         self.shape.get_or_init(|| Shape::of(&self.whole.desc))
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        self.steps.get_or_init(|| self.whole.steps(self.model(), &self.job))
+    }
+
+    /// Whether it starts with all that it asks for.
+    pub fn is_served(&self) -> bool {
+        self.whole.allocation().is_some_and(|held| self.shape().is_met_by(held))
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &'a Partition> {

@@ -1,6 +1,7 @@
 //! Judges each `srun` of a batch script against the job's allocation and the steps still running.
 
 mod ask;
+mod calls;
 mod hold;
 mod inherit;
 mod node;
@@ -10,6 +11,8 @@ mod walk;
 mod words;
 
 use std::fmt;
+
+pub use calls::calls_other_scripts;
 
 use crate::job::JobDesc;
 use crate::model::{Allocation, StepDoubt};
@@ -161,6 +164,14 @@ impl From<Refusal> for Obstacle {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
+}
+
+/// The first step that fails in the one job and runs in the other.
+pub fn lost<'s>(working: &[Step], failing: &'s [Step]) -> Option<&'s Step> {
+    let is_lost = |(then, now): &(&Step, &Step)| {
+        matches!((&then.verdict, &now.verdict), (Verdict::Runs(_), Verdict::Refused(_) | Verdict::Hangs(_)))
+    };
+    working.iter().zip(failing).find(is_lost).map(|(_, step)| step)
 }
 
 /// In the order of the script.

@@ -197,12 +197,12 @@ fn text(word: &[u8]) -> String {
     String::from_utf8_lossy(word).into_owned()
 }
 
-fn is_srun(word: &[u8]) -> bool {
+pub(super) fn is_srun(word: &[u8]) -> bool {
     word == b"srun" || word.ends_with(b"/srun")
 }
 
 /// A command that runs the rest of its line as it stands.
-fn is_wrapper(word: &[u8]) -> bool {
+pub(super) fn is_wrapper(word: &[u8]) -> bool {
     matches!(word, b"time" | b"exec" | b"command" | b"env" | b"nohup" | b"!")
 }
 
@@ -217,7 +217,7 @@ fn substitutes_srun(command: &[u8]) -> bool {
     memchr::memchr2_iter(b'$', b'`', command).any(opens)
 }
 
-fn assignment(word: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(super) fn assignment(word: &[u8]) -> Option<(&[u8], &[u8])> {
     let length = word.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
     let (name, rest) = word.split_at(length);
     Some((name, rest.strip_prefix(b"=").filter(|_| length > 0)?))

@@ -78,7 +78,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Lint(args) => lint::run(&args, &shared),
         Command::Filter(args) => filter::run(args, shared),
         Command::Doctor(args) => doctor::run(&args, &shared),
-        Command::Sbatch(args) => sbatch::run(args, &shared),
+        Command::Sbatch(args) => sbatch::run(args, shared),
         Command::Man(args) => manual::man(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
@@ -134,5 +134,6 @@ fn usage(error: &clap::Error) -> Status {
 }
 
 pub fn main() -> ExitCode {
+    sbatch::survive_callers_settings();
     run(&Words::of_process()).unwrap_or_else(|failure| failure.report()).into()
 }

@@ -62,6 +62,9 @@ pub struct Shared {
     /// How long to wait for each answer of the cluster [default: 10]
     #[arg(long, global = true, env = "SFIT_CONTROLLER_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub controller_timeout: Option<Duration>,
+    /// Whether a cluster that has just failed to answer is left alone for a while.
+    #[arg(skip)]
+    pub spares_silent_cluster: bool,
 }
 
 impl Shared {
@@ -81,7 +84,8 @@ impl Shared {
     }
 
     pub fn live(&self) -> Result<Live<'_>, Failure> {
-        Live::new(self.user.as_deref(), self.patience()).map_err(ClusterError::failure)
+        Live::new(self.user.as_deref(), self.patience(), self.spares_silent_cluster)
+            .map_err(ClusterError::failure)
     }
 
     /// The cluster at hand as it answers now, whatever `--site` says.
@@ -121,7 +125,7 @@ impl Shared {
         self.policies.get_or_init(read).as_deref().map_err(Failure::clone)
     }
 
-    pub fn engine(&self, cluster: &'static Cluster<'static>) -> Result<Engine<'static>, Failure> {
+    pub fn engine<'c>(&self, cluster: &'c Cluster<'c>) -> Result<Engine<'c>, Failure> {
         Ok(Engine { rules: self.rules()?, adjust: !self.no_adjust, ..Engine::new(cluster) })
     }
 

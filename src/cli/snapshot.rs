@@ -33,8 +33,8 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     if folder.exists() && fs::read_dir(folder).map_err(cannot_save)?.next().is_some() {
         may_replace(args)?;
     }
-    let answers =
-        Live::new(shared.user.as_deref(), shared.patience()).and_then(|live| live.ask(Depth::SettledLoad));
+    let answers = Live::new(shared.user.as_deref(), shared.patience(), false)
+        .and_then(|live| live.ask(Depth::SettledLoad));
     let Answers { mut snapshot, controller, left_out } = answers.map_err(|error| match error {
         ClusterError::TimedOut { .. } => error.failure(),
         _ => Failure::new(error).help("run it where `scontrol` answers, such as on a login node"),

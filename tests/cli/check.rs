@@ -122,6 +122,20 @@ fn an_adjustment_rescues_a_step_and_never_breaks_one() {
 }
 
 #[test]
+fn a_job_that_runs_is_adjusted_only_where_its_script_cannot_notice() {
+    let shown =
+        |body: &str, options| script(&format!("#!/bin/sh\n#SBATCH -t 10 --mem=16G\n{body}\n"), options);
+    for options in ["", "--policy require-time"] {
+        assert!(shown("srun hostname", options).contains("adjusted: --cpus-per-task=4"));
+        for body in ["srun -n $(cat count) hostname", "./inner.sh"] {
+            let shown = shown(body, options);
+            assert!(!shown.contains("adjusted") && shown.contains("fix: --cpus-per-task=4"), "{shown}");
+        }
+        assert!(!shown("srun -n 4 hostname", options).contains("--cpus-per-task"));
+    }
+}
+
+#[test]
 fn what_sfit_cannot_tell() {
     insta::assert_snapshot!(transcript(
         "story-memory-per-cpu",

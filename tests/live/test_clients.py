@@ -1,7 +1,7 @@
 """Real pipeline tools, set up as docs/recipes.md says.
 
-A node has 16 CPUs, each worth 4000M. Slurm refuses Snakemake's 20 tasks with 8G, and would silently resize the
-others' 2 CPUs with 16G. Each job reports the CPUs that it has.
+A node has 16 CPUs, each worth 4000M. Slurm refuses Snakemake's 20 tasks with 8G, and itself resizes the
+others' 2 CPUs with 16G, which sfit leaves alone. Each job reports the CPUs that it has.
 """
 
 import json
@@ -51,7 +51,7 @@ def run(cluster, tmp_path):
         return cluster.run(f"cd {shlex.quote(str(folder))} && {line}", env=env)
 
     run.folder = folder
-    run.log = lambda: [json.loads(line) for line in (folder / "sfit/sbatch.log").read_text().splitlines()]
+    run.log = lambda: [json.loads(line) for log in folder.glob("sfit/*.log") for line in log.read_text().splitlines()]
     yield run
     cluster.cancel_all()
 
@@ -61,12 +61,12 @@ def test_a_job_runs_to_completion(run, client):
     done = run(CLIENTS[client].format(MINUTES))
     assert done.returncode == 0, done.stderr
     *job, cpus = done.stdout.split()
-    [entry] = run.log()
-    assert (entry["outcome"], [f"{each['option']}={each['to']}" for each in entry["adjustments"]], cpus) == (
-        "submitted",
-        *((["--mincpus=3"], "1") if client == "snakemake" else (["--cpus-per-task=5"], "5")),
-    )
-    assert job in ([], [entry["job"]])
+    if client == "snakemake":
+        [entry] = run.log()
+        assert (entry["outcome"], [each["option"] for each in entry["adjustments"]]) == ("submitted", ["--mincpus"])
+        assert (job, cpus) == ([], "1")
+    else:
+        assert (run.log(), cpus) == ([], "5")
 
 
 def test_snakemakes_job_is_refused_without_sfit(run):
@@ -114,6 +114,6 @@ def test_a_submission_as_open_ondemand_makes_it(cluster, run):
 
 
 def test_wait_queues_one_job_and_returns_its_status(cluster, run):
-    done = run("sbatch --wait --parsable -c 2 --mem=16G --wrap 'echo ran >> runs; exit 7'")
+    done = run("sbatch --wait --parsable -n 20 --mem=8G --wrap 'echo ran >> runs; exit 7'")
     assert (done.returncode, (run.folder / "runs").read_text()) == (7, "ran\n")
     assert [entry["job"] for entry in run.log()] == [done.stdout.strip()]

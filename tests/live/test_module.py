@@ -96,6 +96,12 @@ def test_steps_run_in_an_adjusted_job(lab, command, options, tasks):
     assert lab.must(command.format(options)).split().count("task") == tasks
 
 
+def test_a_job_that_gets_all_it_asks_for_is_left_alone(lab):
+    set_up(lab, "{ adjust = true }")
+    done = lab.run("sbatch --wait -o out --mem=16G --wrap 'N=4; srun -n $N echo task' && cat out")
+    assert (done.stdout.split().count("task"), done.stderr) == (4, "")
+
+
 def test_it_refuses_what_would_never_start_with_the_cause(lab):
     set_up(lab, "{ refuse = true }")
     done = lab.run(STUCK)

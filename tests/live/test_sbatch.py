@@ -61,17 +61,12 @@ def test_slurms_refusal_gets_a_cause_and_fixes(lab):
     assert places == sorted(places)
 
 
-def test_with_outdated_limits_the_original_goes_in(lab):
-    """sfit is told of a MaxMemPerCPU that the controller does not have, and of larger nodes."""
-    conf = (
-        (lab.site / "slurm.conf").read_text().replace("=4315", "=500").replace("CoresPerSocket=14", "CoresPerSocket=64")
-    )
-    (lab.home / "old.conf").write_text(conf)
-    done = lab.run("sfit sbatch --site old.conf --slurm 24.11 -n 1 --mem=20G --wrap 'sleep 60'")
-    assert "goes in as typed" in done.stderr
-    assert "submission failed" not in done.stderr
-    assert done.stdout == f"Submitted batch job {lab.queue()[0]}\n"
-    assert len(lab.queue()) == 1
+def test_outdated_limits_change_no_job(lab):
+    """sfit is told of a MaxMemPerCPU at which the job would be short-changed."""
+    (lab.home / "old.conf").write_text((lab.site / "slurm.conf").read_text().replace("=4315", "=500"))
+    done = lab.run("sfit sbatch --site old.conf --slurm 24.11 -N 1 -n 4 -c 2 --mem=1500 --wrap 'sleep 60'")
+    assert (done.stdout, done.stderr) == (f"Submitted batch job {lab.queue()[0]}\n", "")
+    assert lab.started(lab.queue()[0])["MinCPUsNode"] == "2"
 
 
 def test_check_and_snapshot_agree_with_the_controller(lab):

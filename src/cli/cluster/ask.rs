@@ -135,7 +135,7 @@ impl Live<'_> {
     }
 
     /// The command from scontrol's own installation: one earlier on PATH may be a wrapper that calls sfit.
-    fn beside(&self, name: &'static str) -> Result<PathBuf, ClusterError> {
+    pub(super) fn beside(&self, name: &'static str) -> Result<PathBuf, ClusterError> {
         let beside = Some(self.scontrol.with_file_name(name)).filter(|path| is_program(path));
         beside
             .into_iter()

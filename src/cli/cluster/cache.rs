@@ -19,6 +19,9 @@ use super::cache_format::{decode, digest, encode};
 use crate::cli::shared::user_folder;
 use crate::site::Snapshot;
 
+/// How long a cluster that gave no answer is left alone.
+const SILENCE: Duration = Duration::from_secs(120);
+
 pub struct Cache {
     path: PathBuf,
 }
@@ -60,6 +63,16 @@ impl Cache {
         {
             let _ = file.persist(&self.path);
         }
+    }
+
+    pub fn note_silence(&self) {
+        let _ = File::create(self.path.with_extension("silent"))
+            .and_then(|file| file.set_modified(SystemTime::now()));
+    }
+
+    pub fn was_silent(&self) -> bool {
+        let noted = fs::metadata(self.path.with_extension("silent")).and_then(|file| file.modified());
+        noted.is_ok_and(|noted| noted.elapsed().is_ok_and(|since| since < SILENCE))
     }
 
     pub fn wait_for_turn(&self, patience: Duration) -> Turn {

@@ -16,7 +16,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::ClusterError;
 
 /// Variables that change what the commands print, or which cluster they ask.
-const OUTPUT_VARIABLES: [&str; 8] = [
+const OUTPUT_VARIABLES: [&str; 9] = [
+    "SCANCEL_",
     "SCONTROL_",
     "SACCTMGR_",
     "SBATCH_",

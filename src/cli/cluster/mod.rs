@@ -4,6 +4,7 @@ mod ask;
 mod cache;
 mod cache_format;
 pub mod command;
+pub mod test_only;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,9 +13,9 @@ use thiserror::Error;
 
 pub use self::ask::{Answers, Depth};
 use self::cache::{Cache, Turn};
-use self::command::on_path;
-use super::output::Failure;
-use crate::site::{Site, SiteError, Source};
+use self::command::{on_path, output};
+use crate::cli::output::Failure;
+use crate::site::{Site, SiteError, Snapshot, Source};
 
 /// What errors call the folder of files that were never saved.
 pub const LIVE: &str = "(cluster)";
@@ -27,6 +28,8 @@ pub enum ClusterError {
     NoCommand(&'static str),
     #[error("`{command}` gave no answer in {} s", patience.as_secs_f32())]
     TimedOut { command: String, patience: Duration },
+    #[error("the cluster gave no answer a short while ago")]
+    Silent,
     #[error("`{command}` failed: {why}")]
     Failed { command: String, why: String },
     #[error("the cluster shows neither its nodes nor its partitions: {0}")]
@@ -60,11 +63,22 @@ pub struct Live<'a> {
     user: Option<&'a str>,
     /// How long each command may take.
     patience: Duration,
+    /// Whether a time-out spares later commands the same wait.
+    remembers_silence: bool,
 }
 
 impl<'a> Live<'a> {
-    pub fn new(user: Option<&'a str>, patience: Duration) -> Result<Self, ClusterError> {
-        Ok(Self { scontrol: on_path("scontrol").next().ok_or(ClusterError::NoCluster)?, user, patience })
+    pub fn new(
+        user: Option<&'a str>,
+        patience: Duration,
+        remembers_silence: bool,
+    ) -> Result<Self, ClusterError> {
+        Ok(Self {
+            scontrol: on_path("scontrol").next().ok_or(ClusterError::NoCluster)?,
+            user,
+            patience,
+            remembers_silence,
+        })
     }
 
     /// The configuration, from the cache if that is fresh. The site's source says which it was.
@@ -85,18 +99,47 @@ impl<'a> Live<'a> {
         }
     }
 
-    /// The cluster as it answers now. The cache is renewed on the way.
+    /// The cluster as it answers now.
     pub fn afresh(&self, depth: Depth) -> Result<Site, ClusterError> {
-        let (folder, snapshot) = (Path::new(LIVE), self.ask(depth)?.snapshot);
-        let lasting = snapshot.without_state(folder)?;
+        let (folder, (snapshot, lasting)) = (Path::new(LIVE), self.ask_and_cache(depth)?);
         let mut site = match depth {
             Depth::Configuration => lasting.site(folder, Source::Cached)?,
             Depth::Load | Depth::SettledLoad => snapshot.site(folder, Source::Live)?,
         };
         site.origin.source = Source::Live;
-        if let Some(cache) = Cache::new(&self.scontrol, self.user) {
-            cache.write(&lasting);
-        }
         Ok(site)
+    }
+
+    /// The files of the configuration as it is now.
+    pub fn renew(&self) -> Result<Snapshot, ClusterError> {
+        Ok(self.ask_and_cache(Depth::Configuration)?.1)
+    }
+
+    /// The controller's record of one job.
+    pub fn job(&self, id: &str) -> Result<String, ClusterError> {
+        self.unless_silent(|| output(&self.scontrol, &["-d", "show", "job", id], self.patience))
+    }
+
+    /// A job that has started is left alone.
+    pub fn cancel_pending(&self, id: &str) -> Result<(), ClusterError> {
+        output(&self.beside("scancel")?, &["--state=PENDING", id], self.patience).map(drop)
+    }
+
+    /// All the answers, and the part of them that is cached.
+    fn ask_and_cache(&self, depth: Depth) -> Result<(Snapshot, Snapshot), ClusterError> {
+        let snapshot = self.unless_silent(|| self.ask(depth))?.snapshot;
+        let lasting = snapshot.without_state(Path::new(LIVE))?;
+        Cache::new(&self.scontrol, self.user).inspect(|cache| cache.write(&lasting));
+        Ok((snapshot, lasting))
+    }
+
+    fn unless_silent<T>(&self, ask: impl FnOnce() -> Result<T, ClusterError>) -> Result<T, ClusterError> {
+        let cache = self.remembers_silence.then(|| Cache::new(&self.scontrol, self.user)).flatten();
+        if cache.as_ref().is_some_and(Cache::was_silent) {
+            return Err(ClusterError::Silent);
+        }
+        let answer = ask();
+        cache.filter(|_| matches!(answer, Err(ClusterError::TimedOut { .. }))).inspect(Cache::note_silence);
+        answer
     }
 }

@@ -3,17 +3,18 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 
 use super::signals;
+use crate::cli::check::submission;
 use crate::cli::cluster::command::{is_sfit, on_path};
 use crate::cli::output::Failure;
 use crate::cli::words::with_original_bytes;
-use crate::request::{Request, Written};
+use crate::request::{Dialect, Opt, Place, Request, Written};
 
 /// The wrappers that sfit has handed this submission to. One that calls sfit back is not run again.
 const PASSED: &str = "SFIT_PASSED";
@@ -41,9 +42,8 @@ impl Call {
                 Failure::new("the real `sbatch` is not on PATH")
                     .help("`sfit check` takes the same words, and submits nothing")
             })?;
-        let may_be_wrapper = !program.with_file_name("scontrol").exists();
         passed.push(program.clone());
-        let passed = env::join_paths(passed).ok().filter(|_| may_be_wrapper);
+        let passed = env::join_paths(passed).ok().filter(|_| !is_beside_scontrol(&program));
         // Any change to the environment has it copied, which takes time.
         let changed = (passed != env::var_os(PASSED)).then(|| (PASSED.into(), passed));
         Ok(Self { program, words, input: None, variables: changed.into_iter().collect() })
@@ -60,6 +60,27 @@ impl Call {
             edited.variables.extend(unset.chain(set.map(|(name, value)| (name.into(), Some(value.into())))));
         }
         Some(edited)
+    }
+
+    /// The same under `--test-only`, which queues nothing.
+    pub fn as_test(&self) -> Self {
+        Self { words: [&["--test-only".into()], &self.words[..]].concat(), ..self.clone() }
+    }
+
+    /// `None` unless `--quiet`, which hides a job's id, is a word of its own on the command line.
+    pub fn without_quiet(&self, dialect: &Dialect) -> Option<Self> {
+        let request = Request::read(submission(&self.words), dialect.clone());
+        let Place::Arguments(words) = &request.given(0, Opt::Quiet)?.place else { return None };
+        let mut audible = self.clone();
+        let word = audible.words.drain(words.clone()).next()?;
+        (word == "-Q" || word.as_encoded_bytes().starts_with(b"--")).then_some(audible)
+    }
+
+    /// Slurm's own sbatch is a binary, beside the rest of its commands.
+    pub fn may_be_wrapper(&self) -> bool {
+        let mut start = [0; 4];
+        let read = File::open(&self.program).and_then(|mut file| file.read_exact(&mut start));
+        read.is_err() || start != *b"\x7fELF" || !is_beside_scontrol(&self.program)
     }
 
     /// With its output piped, and with this process's signals passed on to it.
@@ -89,4 +110,8 @@ impl Call {
         }
         Ok(command)
     }
+}
+
+fn is_beside_scontrol(program: &Path) -> bool {
+    program.with_file_name("scontrol").exists()
 }

@@ -56,11 +56,6 @@ impl Entry {
         }
     }
 
-    /// The same job without its adjustments.
-    pub fn as_written(&self, verdict: Verdict, cause: Option<String>) -> Self {
-        Self { verdict, cause, adjustments: Vec::new(), fixes: Vec::new(), ..self.clone() }
-    }
-
     pub fn write(&self, outcome: &str, job: Option<&str>) {
         let time = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
         let mut text = Vec::new();

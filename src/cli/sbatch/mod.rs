@@ -1,26 +1,37 @@
 //! `sfit sbatch`: checks and adjusts a request, then runs the real sbatch.
 //!
-//! All thinking is done first and ends in a [`Plan`]. If any of it fails, the job goes in as typed.
+//! Wherever sfit's own thinking fails, the job goes in as typed.
 
 mod call;
+mod course;
+mod forecast;
 mod log;
-mod plan;
+mod queued;
+mod running;
 mod script;
 mod signals;
 mod stop;
-mod watch;
+mod variant;
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::panic::{self, AssertUnwindSafe};
 
 use anstyle::AnsiColor;
 
 use self::call::Call;
-use self::plan::{Attempt, Plan};
+use self::course::Course;
+use self::forecast::Forecast;
+use self::script::Found;
+pub use self::signals::survive_callers_settings;
 use self::stop::Stop;
+use super::check::submission;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::report::escape::visible;
+use crate::request::{Request, Submission};
+use crate::site::Site;
+use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "sfit sbatch [OPTIONS] [SBATCH OPTIONS] [SCRIPT [ARGUMENTS]]")]
@@ -41,60 +52,70 @@ pub fn despite(error: &clap::Error, words: &[OsString]) -> Option<Result<Status,
     let why: Vec<_> = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
     let why = why.join(" ");
     let why = why.trim_start_matches("error: ");
-    let plan = Plan::unchecked(&format!("an SFIT_* variable has an {why}"));
-    Some(Call::new(theirs.to_vec()).and_then(|typed| carry_out(plan, &typed)))
+    say(&unchecked(&format!("an SFIT_* variable has an {why}")));
+    Some(Call::new(theirs.to_vec()).and_then(|typed| Err(typed.replace_this_process())))
 }
 
-pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: Args, shared: Shared) -> Result<Status, Failure> {
+    let shared = &Shared { spares_silent_cluster: true, ..shared };
     let mut typed = Call::new(args.words)?;
-    let plan = without_panic(|| plan::make(&mut typed, shared, args.stop))?;
-    carry_out(plan, &typed)
+    let bug = || Ok(FirstLook::Untouched(unchecked("a bug in sfit, which `sfit check` will show")));
+    match guarded(|| first_look(&mut typed, shared)).unwrap_or_else(bug)? {
+        FirstLook::Untouched(note) => {
+            say(&note);
+            Err(typed.replace_this_process())
+        }
+        FirstLook::Checked(site, submission, forecast) => {
+            let configuration = OnceCell::new();
+            Course { shared, stop: args.stop, typed: &typed, submission, site, configuration }
+                .follow(forecast)
+        }
+    }
 }
 
-fn without_panic(make: impl FnOnce() -> Result<Plan, Failure>) -> Result<Plan, Failure> {
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
+enum FirstLook {
+    /// With what to say of that.
+    Untouched(String),
+    Checked(&'static Site, Submission, Forecast),
+}
+
+/// It fails only where submitting would be wrong: for a policy that does not load, or a script that is cut short.
+fn first_look(typed: &mut Call, shared: &Shared) -> Result<FirstLook, Failure> {
+    let words = submission(&typed.words);
+    let alone = |dialect| Request::read(words.clone(), dialect);
+    if alone(Release::newest().into()).only_prints() {
+        return Ok(FirstLook::Untouched(String::new()));
+    }
+    // A policy is loaded even where the site is not, so that a broken one is never passed over.
+    let cluster = match shared.cluster() {
+        Ok(cluster) => cluster,
+        Err(failure) => return shared.rules().map(|_| FirstLook::Untouched(unchecked(&failure.message))),
+    };
+    let engine = shared.engine(cluster)?;
+    let script = match script::find(&alone(cluster.dialect.clone()), typed)? {
+        Found::Script(script) => script,
+        Found::Unreadable => return Ok(FirstLook::Untouched(String::new())),
+        Found::Unsafe(why) => return Ok(FirstLook::Untouched(unchecked(&why))),
+    };
+    let submission = Submission { script, ..words };
+    Ok(match Forecast::new(engine, &submission, typed, shared) {
+        Ok(forecast) => FirstLook::Checked(cluster.model.site, submission, forecast),
+        Err(failure) => FirstLook::Untouched(unchecked(&failure.message)),
+    })
+}
+
+/// `None` after a panic, of which nothing is printed.
+fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     let usual = panic::take_hook();
     panic::set_hook(Box::new(|_| ()));
-    let made = panic::catch_unwind(AssertUnwindSafe(make));
+    let done = panic::catch_unwind(AssertUnwindSafe(work));
     panic::set_hook(usual);
-    made.unwrap_or_else(|_| Ok(Plan::unchecked("a bug in sfit, which `sfit check` will show")))
+    done.ok()
 }
 
-fn carry_out(plan: Plan, typed: &Call) -> Result<Status, Failure> {
-    let (first, second) = match plan {
-        Plan::Stop { text, entry } => {
-            say(&text);
-            entry.write("stopped", None);
-            return Ok(Status::Bad);
-        }
-        Plan::Submit { first, second } => (first, second),
-    };
-    say(&first.preface);
-    if first.call.is_none() && first.entry.is_none() && first.explanation.is_empty() {
-        return Err(typed.replace_this_process());
-    }
-    let mut ended = attempt(&first, typed, second.is_some())?;
-    if let Some(second) = second.filter(|_| ended.was_withheld) {
-        say(&second.preface);
-        ended = attempt(&second, typed, false)?;
-    }
-    signals::end_as(ended.status)
-}
-
-fn attempt(attempt: &Attempt, typed: &Call, may_try_again: bool) -> Result<watch::Ended, Failure> {
-    let call = attempt.call.as_ref().unwrap_or(typed);
-    let log = |outcome, job: Option<&str>| attempt.entry.iter().for_each(|entry| entry.write(outcome, job));
-    // A user who may start no more processes can still have this one become sbatch.
-    let child = call.spawn().map_err(|_| call.replace_this_process())?;
-    let ended = watch::to_its_end(child, may_try_again, |job| log("submitted", Some(job)))?;
-    match (&ended.job, ended.was_refused) {
-        (Some(_), _) => {}
-        (None, true) => log("refused", None),
-        (None, false) => log(if ended.status.success() { "submitted" } else { "unknown" }, None),
-    }
-    if ended.was_refused && !ended.was_withheld {
-        say(&attempt.explanation);
-    }
-    Ok(ended)
+fn unchecked(why: &str) -> String {
+    line(&format!("not checked: {}", why.lines().next().unwrap_or_default()))
 }
 
 /// One line under sfit's name.
@@ -120,11 +141,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn after_a_panic_the_job_goes_in_as_typed_with_one_line() {
-        let Ok(Plan::Submit { first, second: None }) = without_panic(|| panic!("a bug")) else {
-            panic!("the job is not submitted once");
-        };
-        assert!(first.call.is_none());
-        assert_eq!(first.preface.lines().count(), 1);
+    fn a_panic_does_not_end_the_submission() {
+        assert_eq!(guarded(|| -> u8 { panic!("a bug") }), None);
+        assert_eq!(guarded(|| 1), Some(1));
     }
 }

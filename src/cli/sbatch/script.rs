@@ -9,10 +9,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use rustix::process::{Resource, getrlimit};
+
 use super::call::Call;
 use crate::cli::check::read_script;
 use crate::cli::output::Failure;
-use crate::request::{Fault, MAX_SCRIPT_BYTES, Opt, Request};
+use crate::request::{Fault, MAX_SCRIPT_BYTES, Opt, Request, Unseen};
 
 /// sbatch itself gives up beyond this.
 const MOST_COPIED: u64 = 512 << 20;
@@ -22,8 +24,8 @@ pub enum Found {
     Script(Option<Vec<u8>>),
     /// sbatch will say so.
     Unreadable,
-    /// A pipe other than standard input. What sfit read of it would be lost to sbatch.
-    Stream,
+    /// To read it might take it, or other input, away from sbatch or the caller. With why.
+    Unsafe(String),
 }
 
 /// `options` is the command line alone. If standard input is read, the call gets a copy of it.
@@ -39,6 +41,9 @@ pub fn find(options: &Request, call: &mut Call) -> Result<Found, Failure> {
                 | UnwantedValue(_)
         )
     });
+    if let Some(name) = unclear_option(options) {
+        return Ok(Found::Unsafe(format!("sfit cannot tell whether `--{name}` takes the next word")));
+    }
     if ends_at_once || options.value(0, Opt::Wrap).is_some() {
         return Ok(Found::Script(None));
     }
@@ -49,12 +54,12 @@ pub fn find(options: &Request, call: &mut Call) -> Result<Found, Failure> {
                 return Ok(read_script(&path).map_or(Found::Unreadable, |text| Found::Script(Some(text))));
             }
             Ok(file) if is_standard_input(&file) => {}
-            Ok(file) if !file.is_dir() => return Ok(Found::Stream),
+            Ok(file) if !file.is_dir() => return Ok(read_once()),
             _ => return Ok(Found::Unreadable),
         }
     }
     if call.input.is_none() {
-        let Ok(mut copy) = scratch_file() else { return Ok(Found::Stream) };
+        let Ok(mut copy) = scratch_file() else { return Ok(read_once()) };
         // Half a script must not be submitted.
         io::copy(&mut io::stdin().take(MOST_COPIED + 1), &mut copy)
             .map_err(|error| Failure::new(format!("cannot read the script from standard input: {error}")))?;
@@ -66,6 +71,22 @@ pub fn find(options: &Request, call: &mut Call) -> Result<Found, Failure> {
         Some(text)
     };
     Ok(call.input.as_deref().and_then(read).map_or(Found::Unreadable, |text| Found::Script(Some(text))))
+}
+
+fn read_once() -> Found {
+    Found::Unsafe("the script can be read only once".into())
+}
+
+/// A plugin's option with no `=` may or may not take the next word, and so decides which word is the script.
+/// Its help is trusted, but not so far as to read standard input.
+fn unclear_option(options: &Request) -> Option<String> {
+    let has_source = options.operand().is_some() || options.value(0, Opt::Wrap).is_some();
+    let stands_alone =
+        |name: &str| options.submission().args.iter().any(|word| word.strip_prefix("--") == Some(name));
+    options.unseen().into_iter().find_map(|unseen| match unseen.what {
+        Unseen::PluginOption { name, known } if !(known && has_source) && stands_alone(&name) => Some(name),
+        _ => None,
+    })
 }
 
 /// sbatch looks for a bare name in the job's working folder first, then on PATH.
@@ -87,6 +108,10 @@ fn is_standard_input(file: &fs::Metadata) -> bool {
 
 /// In memory where that is possible, since /tmp may be full.
 fn scratch_file() -> io::Result<File> {
+    // `ulimit -f` holds for a file in memory too, and would lose the rest of the script.
+    if getrlimit(Resource::Fsize).current.is_some_and(|bytes| bytes <= MOST_COPIED) {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
     #[cfg(target_os = "linux")]
     return Ok(rustix::fs::memfd_create("script", rustix::fs::MemfdFlags::CLOEXEC)?.into());
     #[cfg(not(target_os = "linux"))]

@@ -1,80 +1,101 @@
 //! Makes sfit and the sbatch under it look like one process to whoever sends signals or waits.
 
-#![expect(unsafe_code, reason = "the standard library has no signal handlers")]
-
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Child, Command, ExitStatus};
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32};
+use std::sync::Arc;
 
-use libc::{
-    SIG_DFL, SIG_IGN, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sighandler_t,
-};
+use libc::c_int;
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+use signal_hook::low_level::emulate_default_handler;
 
 const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
-/// 0 while there is none.
-static CHILD: AtomicI32 = AtomicI32::new(0);
-static SIGNALLED: AtomicBool = AtomicBool::new(false);
-
-extern "C" fn pass_on(signal: c_int) {
-    SIGNALLED.store(true, SeqCst);
-    match CHILD.load(SeqCst) {
-        0 => die_of(signal),
-        // SAFETY: `kill` may be called in a handler.
-        child => _ = unsafe { libc::kill(child, signal) },
+/// Makes a write past `ulimit -f` only an error, and keeps a child's status where the caller ignores SIGCHLD.
+pub fn survive_callers_settings() {
+    for signal in [SIGCHLD].into_iter().chain((!is_ignored(SIGXFSZ)).then_some(SIGXFSZ)) {
+        let _ = signal_hook::flag::register(signal, Arc::default());
     }
 }
 
-fn die_of(signal: c_int) {
-    // SAFETY: both may be called in a handler.
+/// The signals that are caught while sfit stays beside sbatch. Its file is readable when one has come.
+pub struct Signals {
+    delivery: SignalDelivery<UnixStream, SignalOnly>,
+    unsent: Vec<c_int>,
+    last: Option<c_int>,
+}
+
+impl Signals {
+    /// What the caller ignores, as under nohup, stays ignored.
+    pub fn catch() -> io::Result<Self> {
+        let (read, write) = UnixStream::pair()?;
+        let caught = PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]);
+        let delivery = SignalDelivery::with_pipe(read, write, SignalOnly, caught)?;
+        Ok(Self { delivery, unsent: Vec::new(), last: None })
+    }
+
+    pub fn any_came(&mut self) -> bool {
+        self.unsent.extend(self.delivery.pending().filter(|&signal| signal != SIGCHLD));
+        self.last = self.unsent.last().copied().or(self.last);
+        self.last.is_some()
+    }
+
+    /// The child must not have been waited for, or its id could be another's by now.
+    pub fn pass_on(&mut self, child: &Child) {
+        self.any_came();
+        for signal in self.unsent.drain(..).filter_map(Signal::from_named_raw) {
+            let _ = kill_process(Pid::from_child(child), signal);
+        }
+    }
+
+    /// Between two runs of sbatch, a signal ends sfit as it would have ended sbatch.
+    pub fn obey(&mut self) {
+        self.any_came();
+        self.last.into_iter().for_each(|signal| _ = emulate_default_handler(signal));
+    }
+}
+
+impl AsFd for Signals {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.delivery.get_read().as_fd()
+    }
+}
+
+#[expect(unsafe_code, reason = "no library asks what is done with a signal")]
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: with no new action, the call only fills in the old one, which may be all zeros.
     unsafe {
-        libc::signal(signal, SIG_DFL);
-        libc::raise(signal);
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
+/// SIGKILL cannot be passed on, and an sbatch left behind might still queue the job.
+#[expect(unsafe_code, reason = "it runs between fork and exec")]
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
-    // SIGKILL cannot be passed on, and an sbatch left behind might still queue the job.
     #[cfg(target_os = "linux")]
     // SAFETY: it is one system call, which allocates nothing.
     unsafe {
-        use rustix::process::{Signal, set_parent_process_death_signal};
-        command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
+        command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?));
     }
-    let child = command.spawn()?;
-    CHILD.store(child.id().cast_signed(), SeqCst);
-    for signal in PASSED_ON {
-        // SAFETY: the handler uses only atomics and calls that are safe there.
-        unsafe {
-            // What was ignored, as under nohup, stays so for a second sbatch.
-            if libc::signal(signal, pass_on as *const () as sighandler_t) == SIG_IGN {
-                libc::signal(signal, SIG_IGN);
-            }
-        }
-    }
-    Ok(child)
+    command.spawn()
 }
 
-pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
-    let status = child.wait();
-    CHILD.store(0, SeqCst);
-    status
-}
-
-/// 0 in a container, if the session began outside it. rustix panics on that.
+/// 0 in a container, if the session began outside it.
+#[expect(unsafe_code, reason = "rustix panics on a session of 0")]
 pub fn session() -> c_int {
     // SAFETY: it only returns a number.
     unsafe { libc::getsid(0) }
 }
 
-pub fn any_came() -> bool {
-    SIGNALLED.load(SeqCst)
-}
-
 /// Ends this process as that one ended.
 pub fn end_as(status: ExitStatus) -> ! {
-    status.signal().into_iter().for_each(die_of);
+    status.signal().into_iter().for_each(|signal| _ = emulate_default_handler(signal));
     process::exit(status.code().unwrap_or(1))
 }

@@ -105,7 +105,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
 }
 
 /// The request behind what scontrol shows, which has the controller's defaults filled in.
-fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
+pub fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
     let mut desc = JobDesc { dependency: None, ..job.desc.clone() };
     // scontrol cuts a long list of tasks short.
     desc.array_inx.take_if(|tasks| array::parse(tasks).is_none());

@@ -108,7 +108,9 @@ pub fn plugin_options(help: &str) -> PluginOptions {
         let word =
             line.split_whitespace().next().filter(|_| !line.starts_with("          "))?.strip_prefix("--")?;
         let name = word.split(['=', '[']).next()?;
-        Some(PluginOption { name: name.to_owned(), takes_value: word[name.len()..].starts_with('=') })
+        // A value that is optional, as in `--tunnel=[port]`, is never the next word.
+        let takes_value = word[name.len()..].strip_prefix('=').is_some_and(|value| !value.starts_with('['));
+        Some(PluginOption { name: name.to_owned(), takes_value })
     };
     match lines.filter_map(option).collect::<Vec<_>>() {
         none if none.is_empty() => PluginOptions::None,

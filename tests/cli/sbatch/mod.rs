@@ -1,5 +1,8 @@
 //! `sfit sbatch`, in front of a script that plays sbatch.
 
+mod course;
+mod surroundings;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -17,7 +20,9 @@ use crate::{feed, seen, site};
 /// Saves each call's words, input and environment, runs the file `answer`, and by default queues the job.
 const SBATCH: &str = r#"
 [ "$1" = --help ] && { echo 'Usage: sbatch'; exit; }
-cd "$HOME"; echo >> runs; run=$(wc -l < runs)
+cd "$HOME"
+[ "$1" = --test-only ] && { echo >> tests; . ./test-answer; exit; }
+echo >> runs; run=$(wc -l < runs)
 printf '%s\0' "$@" > words-$run; env > env-$run
 case " $* " in *" --wrap"*|*.sh\ *) ;; *" /dev/stdin "*) cat /dev/stdin > input-$run ;; *) cat > input-$run ;; esac
 queue() { echo >> queued; }
@@ -27,7 +32,8 @@ queue; echo "Submitted batch job 4$run"
 "#;
 
 const NO_NODES: &str = "refuse 'Requested node configuration is not available'";
-/// Refused as written, blocked as written, and blocked beyond any adjustment.
+/// Short-changed as written, refused as written, blocked as written, and blocked beyond any adjustment.
+const SHORT: &str = "-N 1 -n 4 -c 2 --mem=12G";
 const REFUSED: &str = "-n 64 --mem=8G";
 const BLOCKED: &str = "-N 2 -n 7 --mem=20G";
 const HOPELESS: &str = "-t 30-0";
@@ -48,6 +54,7 @@ impl Login {
         let login = Self(Mock::new("busy/snapshot-24.11", ""));
         login.0.command("sbatch", SBATCH);
         login.write("answer", answer);
+        login.write("test-answer", lands_in("serial"));
         login
     }
 
@@ -92,6 +99,13 @@ impl Login {
     }
 }
 
+/// What `sbatch --test-only` says.
+fn lands_in(partition: &str) -> String {
+    format!(
+        "echo 'sbatch: Job 9 to start at 2027-01-01T00:00:00 using 1 processors on nodes n in partition {partition}' >&2"
+    )
+}
+
 fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
@@ -107,8 +121,8 @@ fn a_good_request_goes_through_in_silence() {
 #[test]
 fn an_adjustment_is_made_told_and_logged() {
     let login = Login::new("");
-    insta::assert_snapshot!(seen(&mut login.wrap(&format!("-J align {REFUSED}"))));
-    assert_eq!(login.runs(), ["-J align -n 64 --mem=8G --wrap true --mincpus=2"]);
+    insta::assert_snapshot!(seen(&mut login.wrap(&format!("-J align {SHORT}"))));
+    assert_eq!(login.runs(), ["-J align -N 1 -n 4 -c 2 --mem=12G --wrap true --mincpus=3"]);
     let [entry] = &login.log()[..] else { panic!("not one entry") };
     assert_eq!(
         [&entry["job"], &entry["name"], &entry["adjustments"][0]["option"]],
@@ -116,7 +130,7 @@ fn an_adjustment_is_made_told_and_logged() {
     );
     let log = fs::metadata(login.0.path(".local/state/sfit/sbatch.log")).unwrap();
     assert_eq!(log.permissions().mode() & 0o077, 0);
-    assert_eq!(stderr(&login.wrap(&format!("--quiet {REFUSED}")).output().unwrap()), "");
+    assert_eq!(stderr(&login.wrap(&format!("--quiet {SHORT}")).output().unwrap()), "");
 }
 
 #[test]
@@ -125,7 +139,7 @@ fn the_log_is_bounded() {
     fs::create_dir_all(login.0.path(".local/state/sfit")).unwrap();
     login.write(".local/state/sfit/sbatch.log", vec![b'\n'; 1 << 20]);
     for _ in 0..2 {
-        assert!(login.wrap(REFUSED).output().unwrap().status.success());
+        assert!(login.wrap(SHORT).output().unwrap().status.success());
     }
     assert_eq!(login.log()[0]["job"], "42");
     assert!(
@@ -135,7 +149,7 @@ fn the_log_is_bounded() {
 
 #[test]
 fn bytes_reach_sbatch_unchanged_from_every_source() {
-    let script = b"#!/bin/sh\n# caf\xe9\n#SBATCH -n 64 --mem=8G\necho \xff\xfe".repeat(4000);
+    let script = b"#!/bin/sh\n# caf\xe9\n#SBATCH -N 1 -n 4 -c 2 --mem=12G\necho \xff\xfe".repeat(4000);
     let odd = [&b"--comment=\xe9"[..], b"-J", b"\xe8", b"-o", b"\xe7"].map(OsStr::from_bytes);
     for (source, after) in
         [("", ""), ("/dev/stdin --now", " /dev/stdin --now \\xfd"), ("job.sh -n", " job.sh -n \\xfd")]
@@ -148,7 +162,7 @@ fn bytes_reach_sbatch_unchanged_from_every_source() {
             .args(source.split_whitespace())
             .args((!source.is_empty()).then(|| OsStr::from_bytes(b"\xfd")));
         assert!(feed(&mut command, &script).status.success());
-        assert_eq!(login.runs(), [format!("--comment=\\xe9 -J \\xe8 -o \\xe7 --mincpus=2{after}")]);
+        assert_eq!(login.runs(), [format!("--comment=\\xe9 -J \\xe8 -o \\xe7 --mincpus=3{after}")]);
         assert!(login.read(if source.contains("job.sh") { "job.sh" } else { "input-1" }) == script);
     }
 }
@@ -158,129 +172,11 @@ fn the_script_is_looked_for_where_sbatch_looks() {
     let login = Login::new("");
     fs::create_dir(login.0.path("work")).unwrap();
     login.write("job.sh", "#!/bin/sh\ntrue\n");
-    login.write("work/job.sh", "#!/bin/sh\n#SBATCH -n 64 --mem=8G\ntrue\n");
+    login.write("work/job.sh", "#!/bin/sh\n#SBATCH -N 1 -n 4 -c 2 --mem=12G\ntrue\n");
     for line in ["-D work job.sh", "-D work ./job.sh", "missing.sh"] {
         login.sbatch(line).output().unwrap();
     }
-    assert_eq!(login.runs(), ["-D work --mincpus=2 job.sh", "-D work ./job.sh", "missing.sh"]);
-}
-
-#[test]
-fn a_predicted_refusal_is_left_to_slurm_and_explained() {
-    let login = Login::new(NO_NODES);
-    insta::assert_snapshot!(seen(&mut login.wrap("--mem=200G")));
-    assert_eq!(login.runs(), ["--mem=200G --wrap true"]);
-    assert_eq!(seen(&mut Login::new("").wrap("--mem=200G")), "Submitted batch job 41\n[exit 0]\n");
-}
-
-#[test]
-fn after_a_resource_error_the_original_goes_in_and_no_failure_shows() {
-    let login = Login::new(&format!("[ $run = 2 ] || {{ echo 'sbatch: error: why' >&2; {NO_NODES}; }}"));
-    let output = feed(&mut login.sbatch(REFUSED), "#!/bin/sh\ntrue\n");
-    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"Submitted batch job 42\n"[..]));
-    assert!(!stderr(&output).contains("error") && !stderr(&output).contains("failed"), "{}", stderr(&output));
-    assert_eq!(login.runs(), ["-n 64 --mem=8G --mincpus=2", "-n 64 --mem=8G"]);
-    assert_eq!((login.queued(), login.read("input-2")), (1, b"#!/bin/sh\ntrue\n".into()));
-    let outcomes: Vec<_> = login.log().iter().map(|entry| entry["outcome"].clone()).collect();
-    assert_eq!(outcomes, ["refused", "submitted"]);
-}
-
-#[test]
-fn when_both_are_refused_slurms_error_shows_once() {
-    insta::assert_snapshot!(seen(&mut Login::new(NO_NODES).wrap(REFUSED)));
-}
-
-#[test]
-fn an_original_that_would_never_start_does_not_go_in() {
-    let login = Login::new(NO_NODES);
-    insta::assert_snapshot!(seen(&mut login.wrap(BLOCKED)));
-    assert_eq!(login.runs().len(), 1);
-}
-
-#[test]
-fn nothing_else_is_tried_again() {
-    let resource_error =
-        "echo 'sbatch: error: Batch job submission failed: Requested node configuration is not available'";
-    for (options, answer, status) in [
-        ("", "queue; refuse 'Socket timed out on send/recv operation'".to_owned(), 1),
-        ("", format!("queue; {resource_error} >&2; refuse 'Socket timed out on send/recv operation'"), 1),
-        ("--wait", "queue; echo 'Submitted batch job 41'; exit 7".to_owned(), 7),
-        ("--wait", format!("queue; echo 41; {NO_NODES}"), 1),
-        ("--wait --quiet", "queue; exit 1".to_owned(), 1),
-        ("", "queue; refuse 'Invalid account or account/partition combination specified'".to_owned(), 1),
-    ] {
-        let login = Login::new(&answer);
-        let output = login.wrap(&format!("{options} {REFUSED}")).output().unwrap();
-        assert_eq!(
-            (output.status.code(), login.runs().len(), login.queued()),
-            (Some(status), 1, 1),
-            "{answer}"
-        );
-        assert_eq!(stderr(&output).contains("Socket timed out"), answer.contains("Socket"));
-    }
-}
-
-#[test]
-fn a_job_that_is_sure_never_to_start_is_stopped() {
-    let login = Login::new("");
-    insta::assert_snapshot!(seen(&mut login.wrap(HOPELESS)));
-    assert_eq!((login.runs().len(), &login.log()[0]["outcome"]), (0, &"stopped".into()));
-
-    let output = login.wrap(HOPELESS).env("SFIT_STOP", "never").output().unwrap();
-    assert!(output.status.success() && stderr(&output).contains("may never start"));
-    assert_eq!([&login.log()[1]["job"], &login.log()[1]["verdict"]], ["41", "blocked"]);
-}
-
-#[test]
-fn a_job_that_is_meant_to_wait_is_never_stopped() {
-    let login = Login::new("");
-    login.configure("PartitionName=off Nodes=o[0001-0008] State=DOWN\n");
-    let delays = [
-        "--hold",
-        "-d afterok:1",
-        "--begin=now+1hour",
-        "--reservation=r",
-        "-p off",
-        "-p off,serial",
-        "--test-only",
-    ];
-    for delay in delays {
-        assert!(
-            login.wrap(&format!("--stop=likely {delay} {HOPELESS}")).output().unwrap().status.success(),
-            "{delay}"
-        );
-    }
-    assert_eq!(login.runs().len(), delays.len());
-    assert_eq!(stderr(&login.wrap("--hold").output().unwrap()), "");
-}
-
-#[test]
-fn only_what_could_save_a_job_makes_its_block_unsure() {
-    let login = Login::new("");
-    login.configure("PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n");
-    assert_eq!(login.wrap(HOPELESS).output().unwrap().status.code(), Some(1));
-    login.configure("JobSubmitPlugins=lua\n");
-    assert_eq!(login.wrap(HOPELESS).output().unwrap().status.code(), Some(0));
-    assert_eq!(login.wrap(HOPELESS).env("SFIT_STOP", "likely").output().unwrap().status.code(), Some(1));
-}
-
-#[test]
-fn a_block_is_confirmed_with_the_controller() {
-    let login = Login::on_cluster("");
-    let submit = || login.wrap("-t 400-0").output().unwrap().status.code();
-    let limited = |time| {
-        format!(
-            "[ $thing = partitions ] && {{ sed 's/MaxTime=[^ ]*/MaxTime={time}/' \"$RECORDED/$thing.txt\"; exit; }}; :"
-        )
-    };
-    let lax = "[ $thing = config ] && { sed 's/^\\(EnforcePartLimits *=\\).*/\\1 NO/' \"$RECORDED/$thing.txt\"; exit; }\n";
-    login.write("hook", lax.to_owned() + &limited("01:00:00"));
-    assert_eq!([submit(), submit()], [Some(1); 2]);
-    // The cache alone is not enough.
-    login.write("hook", "exit 1");
-    assert_eq!(submit(), Some(0));
-    login.write("hook", limited("UNLIMITED"));
-    assert_eq!((submit(), login.queued()), (Some(0), 2));
+    assert_eq!(login.runs(), ["-D work --mincpus=3 job.sh", "-D work ./job.sh", "missing.sh"]);
 }
 
 #[test]
@@ -294,8 +190,8 @@ fn what_sfit_cannot_check_goes_through_with_one_line() {
     let mut shown = String::new();
     for (name, value) in cases {
         let login = Login::new("");
-        let output = feed(login.sbatch(REFUSED).env(name, value), "#!/bin/sh\ntrue\n");
-        assert_eq!((output.status.code(), login.runs()), (Some(0), vec![REFUSED.to_owned()]));
+        let output = feed(login.sbatch(SHORT).env(name, value), "#!/bin/sh\ntrue\n");
+        assert_eq!((output.status.code(), login.runs()), (Some(0), vec![SHORT.to_owned()]));
         assert_eq!(login.read("input-1"), b"#!/bin/sh\ntrue\n");
         shown += &stderr(&output);
     }
@@ -306,7 +202,7 @@ fn what_sfit_cannot_check_goes_through_with_one_line() {
 fn a_home_that_cannot_be_written_costs_no_job() {
     let login = Login::new("");
     login.write(".local", "not a folder");
-    assert_eq!(login.wrap(REFUSED).output().unwrap().stdout, b"Submitted batch job 41\n");
+    assert_eq!(login.wrap(SHORT).output().unwrap().stdout, b"Submitted batch job 41\n");
 }
 
 #[test]
@@ -339,11 +235,17 @@ fn the_link_never_finds_itself() {
         let mut command = Command::new(login.0.path("link/sbatch"));
         command.env_clear().envs(model.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let path = std::env::join_paths([folders, &["/usr/bin".into()]].concat()).unwrap();
-        command.env("PATH", path).current_dir(login.0.path("")).args(["-n64", "--mem=8G", "--wrap=true"]);
+        command.env("PATH", path).current_dir(login.0.path("")).args([
+            "-N1",
+            "-n4",
+            "-c2",
+            "--mem=12G",
+            "--wrap=true",
+        ]);
         command
     };
     assert_eq!(link(&folders).output().unwrap().stdout, b"Submitted batch job 41\n");
-    assert_eq!(login.runs(), ["-n64 --mem=8G --wrap=true --mincpus=2"]);
+    assert_eq!(login.runs(), ["-N1 -n4 -c2 --mem=12G --wrap=true --mincpus=3"]);
     let alone = link(&folders[..2]).env("PATH", &folders[0]).output().unwrap();
     assert!(stderr(&alone).contains("the real `sbatch` is not on PATH"));
 }
@@ -364,7 +266,7 @@ fn waiting(login: &Login, options: &str) -> (Child, impl BufRead + use<>) {
 
 #[test]
 fn signals_reach_sbatch_and_its_end_is_sfits() {
-    for options in ["-n 1", REFUSED] {
+    for options in ["-n 1", SHORT] {
         let login =
             Login::new("trap 'echo caught; exit 9' USR1; queue; echo 41; while sleep 0.05; do :; done");
         let (mut sfit, out) = waiting(&login, options);

@@ -1,0 +1,58 @@
+//! Nothing of sfit's own may cost a job or misreport one.
+
+use super::*;
+
+/// sfit's words after a line of bash, which sets up what sfit inherits.
+fn after(login: &Login, setup: &str, line: &str) -> Command {
+    let model = login.sbatch(line);
+    let mut command = Command::new("/bin/bash");
+    command
+        .args(["-c", &format!("{setup}; exec \"$@\""), "-"])
+        .arg(model.get_program())
+        .args(model.get_args());
+    command.env_clear().envs(model.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.current_dir(login.0.path(""));
+    command
+}
+
+#[test]
+fn ignored_signals_cost_no_job() {
+    let login = Login::new("kill -HUP $PPID $$");
+    let output = after(&login, "trap '' CHLD HUP", &format!("{SHORT} --wrap true")).output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"Submitted batch job 41\n"[..]));
+    assert!(login.runs()[0].contains("--mincpus"));
+}
+
+#[test]
+fn a_limit_on_file_size_costs_neither_the_job_nor_its_script() {
+    let login = Login::on_cluster("");
+    login.0.command("sbatch", "[ \"$1\" = --help ] || cat");
+    login.0.command(
+        "scontrol",
+        &format!("for it; do :; done; cat '{}'/$it.txt", site("busy/snapshot-24.11").display()),
+    );
+    let output = feed(&mut after(&login, "ulimit -f 0", ""), "#!/bin/sh\ntrue\n");
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"#!/bin/sh\ntrue\n"[..]));
+}
+
+#[test]
+fn an_option_that_may_take_a_value_leaves_standard_input_alone() {
+    for help in ["--tunnel=[port]", "--tunnel=PORT", "--other"] {
+        let login = Login::on_cluster("");
+        let listing = format!("printf 'Options provided by plugins:\\n      %s\\n' '{help}'");
+        login.0.command("sbatch", &format!("[ \"$1\" = --help ] && {listing}; :"));
+        login.write("job.sh", "#!/bin/sh\ntrue\n");
+        let output = feed(&mut after(&login, "\"$@\"; exec cat", "--tunnel job.sh"), "b\nc\n");
+        assert_eq!(output.stdout, b"b\nc\n", "{help}");
+    }
+}
+
+#[test]
+fn a_controller_that_hangs_is_waited_for_once() {
+    let login = Login::on_cluster("");
+    login.write("hook", "exec sleep 60");
+    for _ in 0..3 {
+        assert!(login.wrap("--controller-timeout 1").output().unwrap().status.success());
+    }
+    assert_eq!((login.queued(), login.read("calls")), (3, b"show config\n".into()));
+}

@@ -1,0 +1,1 @@
+return { commands = { ["echo long"] = "batch\n" } }

@@ -36,7 +36,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     site.load = site.load.filter(|_| !shared.idle);
     let version = shared.slurm.or(site.version).unwrap_or(Release::newest().version);
     let script = Script::find(&site, shared.script_options()?)?;
-    let examination = doctor::examine(&site, version.nearest(), script.as_ref(), &shared.user(&site));
+    let examination = doctor::examine(&site, version.release(), script.as_ref(), &shared.user(&site));
     match args.format {
         Format::Text => output::print(&text(&examination))?,
         Format::Json => {

@@ -60,7 +60,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     } else if shared.rules()?.has_policy() {
         return Err(Failure::new("a policy needs a site to run against").help("give `--site`, or `--now`"));
     } else {
-        Linter::Directives(shared.slurm.map_or(Release::newest(), |version| version.nearest()).into())
+        Linter::Directives(shared.slurm.map_or(Release::newest(), |version| version.release()).into())
     };
     let (mut worst, mut errors, mut warnings) = (Status::Good, 0, 0);
     for path in &args.files {

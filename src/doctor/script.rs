@@ -39,9 +39,11 @@ impl Doctor<'_> {
             return;
         }
         self.gpu_spellings(&own, &contexts);
-        for release in RELEASES.iter().filter(|&release| release != own.release) {
-            self.other_release(&prober(release), &runs);
-        }
+        // The nearest release on each side that differs is the one to know of.
+        let (older, newer) =
+            RELEASES.split_at(RELEASES.partition_point(|each| each.version < own.release.version.series()));
+        older.iter().rev().any(|release| self.other_release(&prober(release), &runs));
+        newer.iter().skip(1).any(|release| self.other_release(&prober(release), &runs));
     }
 
     /// Each distinct fault, with the first request that shows it.
@@ -110,7 +112,8 @@ impl Doctor<'_> {
         self.report_of_site(finding.help(help));
     }
 
-    fn other_release(&mut self, other: &Prober, runs: &[(Probe, Run)]) {
+    /// Whether the script does something else there.
+    fn other_release(&mut self, other: &Prober, runs: &[(Probe, Run)]) -> bool {
         let theirs = other.run_all(runs.iter().map(|(probe, _)| probe.clone()));
         let differs = |(probe, run): &(Probe, Run)| {
             let (_, own) = runs.iter().find(|(own, _)| own == probe)?;
@@ -120,7 +123,7 @@ impl Doctor<'_> {
             (both.1 != both.2 && !outside(own) && !outside(run)).then_some(both)
         };
         let differences: Vec<_> = theirs.iter().filter_map(differs).collect();
-        let Some((request, own, there)) = differences.first() else { return };
+        let Some((request, own, there)) = differences.first() else { return false };
         let (version, other) = (self.model.release.version, other.release.version);
         let message =
             format!("for {request}, job_submit.lua {own} on Slurm {version}, but {there} on {other}");
@@ -133,6 +136,7 @@ impl Doctor<'_> {
                 count(runs.len() as u64, "request")
             ));
         self.report_of_site(finding);
+        true
     }
 }
 

@@ -69,7 +69,7 @@ fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
         messages: script.map(|run| run.messages.clone()).unwrap_or_default(),
         job_submit: script.map(Into::into).unwrap_or_default(),
         unchecked: unchecked(engine, now),
-        slurm: engine.predictor.cluster().version.to_string(),
+        slurm: engine.predictor.cluster().version.series().to_string(),
         ..Report::default()
     }
 }

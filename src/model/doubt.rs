@@ -18,8 +18,6 @@ pub enum Doubt {
     Site(Gap),
     #[error("how Slurm {version} differs from {nearest}")]
     ReleaseNotModelled { version: Version, nearest: Version },
-    #[error("what {version} allocates: this is as on {near}, and {far} differs")]
-    ReleasesAllocateDifferently { version: Version, near: Version, far: Version },
     #[error("the other clusters of the federation")]
     Federation,
 

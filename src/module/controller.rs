@@ -37,8 +37,8 @@ impl Controller {
         mut rules: Rules,
         settings: &Settings,
     ) -> mlua::Result<Self> {
-        let fields = JobFields::new(lua, version.nearest(), rules.has_policy())?;
-        let live = LiveSite::new(lua, site, version.nearest())?;
+        let fields = JobFields::new(lua, version.release(), rules.has_policy())?;
+        let live = LiveSite::new(lua, site, version.release())?;
         let lenient =
             Site { config: live.site.config.clone(), nodes: live.site.nodes.clone(), ..Site::default() };
         // A plugin that runs after the script may move the job to a partition with other limits.

@@ -11,7 +11,7 @@ use crate::predict::Cluster;
 use crate::report::{Report, Verdict};
 use crate::request::{Request, Submission};
 use crate::site::Partition;
-use crate::slurm::release::RELEASES;
+use crate::slurm::Release;
 
 const SITE: &str = "SelectTypeParameters=CR_Core_Memory
 JobSubmitPlugins=lua
@@ -57,7 +57,7 @@ fn record(lua: &Lua, fields: impl Iterator<Item = (&'static str, job_submit::Val
 
 #[test]
 fn a_job_survives_the_trip_through_job_desc() {
-    let (lua, release) = (Lua::new(), &RELEASES[1]);
+    let (lua, release) = (Lua::new(), Release::named("24.11"));
     let line = "-n4 -c2 -N1-2 --mem-per-cpu=5 -t 5 --gres=gpu:1 --exclusive --spread-job";
     let submission = Submission { args: shlex::split(line).unwrap(), ..Submission::default() };
     let sent = Request::read(submission, release).job(0).unwrap();
@@ -81,7 +81,8 @@ fn partitions_survive_the_trip_through_part_list() {
         lua.create_table_from(site.partitions.iter().map(|it| (it.name.as_str(), entry(it)))).unwrap();
     let stale =
         "NodeName=n[1-8] CPUs=28 RealMemory=120000\nPartitionName=main Nodes=n1 MaxMemPerNode=5 State=DRAIN";
-    let mut live = live::LiveSite::new(&lua, Site::from_conf(stale, "").unwrap(), &RELEASES[1]).unwrap();
+    let mut live =
+        live::LiveSite::new(&lua, Site::from_conf(stale, "").unwrap(), Release::named("24.11")).unwrap();
     live.refresh_for(Some("narrow"), &part_list).unwrap();
     let limits = |it: &Partition| {
         (

@@ -5,17 +5,14 @@ use crate::model::{Doubt, Model, Occupancy};
 use crate::request::{Dialect, Plugins};
 use crate::site::{Gap, PluginOptions, Site};
 use crate::slurm::Release;
-use crate::slurm::release::{Coverage, Version};
+use crate::slurm::release::Version;
 
 /// A site under a version of Slurm. Build it once and share it between threads.
 #[derive(Debug)]
 pub struct Cluster<'a> {
-    /// Under the modelled release that is nearest to the version.
     pub model: Model<'a>,
-    /// Under the other neighbour, for a version between two.
-    pub(super) other: Option<Model<'a>>,
-    /// The site's job_submit.lua, under the release of each model.
-    pub(super) hosts: Vec<Host<'a>>,
+    /// The site's job_submit.lua.
+    host: Option<Host<'a>>,
     pub version: Version,
     /// `Loaded` if the site's load is known. Set it to `Idle` to ignore that.
     pub occupancy: Occupancy,
@@ -44,21 +41,13 @@ impl<'a> Cluster<'a> {
             gaps.insert(0, Gap::JobSubmitScript);
         }
         let mut unchecked: Vec<Doubt> = gaps.iter().cloned().map(Doubt::Site).collect();
-        let release = version.nearest();
-        let other = match version.coverage() {
-            Coverage::Exact(_) => None,
-            Coverage::Between(older, newer) => Some(if older == release { newer } else { older }),
-            Coverage::Outside(_) => {
-                unchecked.push(Doubt::ReleaseNotModelled { version, nearest: release.version });
-                None
-            }
-        };
-        let host =
-            |release| script.clone().map(|script| Host::new(site, release, script.source, script.options));
+        let release = version.release();
+        if !version.is_modelled() {
+            unchecked.push(Doubt::ReleaseNotModelled { version: version.series(), nearest: release.version });
+        }
         Self {
-            hosts: [Some(release), other].into_iter().flatten().filter_map(host).collect(),
+            host: script.map(|script| Host::new(site, release, script.source, script.options)),
             model: Model::new(site, release),
-            other: other.map(|release| Model::new(site, release)),
             version,
             occupancy: if site.load.is_some() { Occupancy::Loaded } else { Occupancy::Idle },
             dialect: Dialect { release, plugins: plugins(&site.origin.plugin_options) },
@@ -70,7 +59,7 @@ impl<'a> Cluster<'a> {
 
     /// The site's job_submit.lua, if it is run.
     pub fn script(&self) -> Option<&Host<'a>> {
-        self.hosts.first()
+        self.host.as_ref()
     }
 }
 

@@ -66,15 +66,6 @@ impl Job {
         }
     }
 
-    pub(super) fn for_release(&self, release: &'static Release) -> Self {
-        match self {
-            Self::Typed { request, component } => {
-                Self::Typed { request: request.for_release(release), component: *component }
-            }
-            Self::Sent { .. } => self.clone(),
-        }
-    }
-
     /// The value of an option, edits included; empty for one that takes none.
     pub fn value(&self, option: Opt) -> Option<Cow<'_, str>> {
         match self {

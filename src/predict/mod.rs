@@ -15,7 +15,7 @@ pub use prediction::{Fate, Prediction};
 pub use script::locate as script_line;
 
 use crate::job::{Edit, JobDesc, User};
-use crate::model::{Cause, Doubt, Model, Refusal, Verdict};
+use crate::model::{Cause, Model, Refusal, Verdict};
 use crate::report::{Code, Diagnostic};
 use crate::request::{Opt, Request};
 use crate::site::{Partition, Site};
@@ -43,20 +43,13 @@ impl<'a> Predictor<'a> {
         self.cluster.model.site
     }
 
-    pub fn predict(&self, job: &Job, user: &User) -> Prediction {
-        let prediction = self.under(self.model(), job, user);
-        match &self.cluster.other {
-            Some(other) => self.reconcile(prediction, other, job, user),
-            None => prediction,
-        }
-    }
-
     /// With this partition in place of those that the job lists.
     pub fn predict_in(&self, partition: &Partition, job: &Job, user: &User) -> Prediction {
         self.predict(&job.with(&[Edit::Partition(Some(partition.name.clone()))]), user)
     }
 
-    fn under(&self, model: &Model<'_>, job: &Job, user: &User) -> Prediction {
+    pub fn predict(&self, job: &Job, user: &User) -> Prediction {
+        let model = self.model();
         let mut desc = match job {
             Job::Sent { desc, .. } => desc.clone(),
             Job::Typed { request, component } => match request.job(*component) {
@@ -72,8 +65,7 @@ impl<'a> Predictor<'a> {
         if let Some(outcome) = model.check_before_filter(&desc, user) {
             return Prediction::judged(desc, outcome);
         }
-        let host = self.cluster.hosts.iter().find(|host| host.release().version == model.release.version);
-        let Some(host) = host else { return self.judge(model, desc, user) };
+        let Some(host) = self.cluster.script() else { return self.judge(model, desc, user) };
         let mut run = host.submit(&mut desc, user, request, *component);
         let mut prediction = match (script::cause(host, &run), run.end.error()) {
             (None, _) => self.judge(model, desc, user),
@@ -107,26 +99,6 @@ impl<'a> Predictor<'a> {
             prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
         }
         prediction
-    }
-
-    /// For a version between two modelled releases: the nearer one's answer, if the other agrees.
-    fn reconcile(&self, mut nearer: Prediction, other: &Model<'_>, job: &Job, user: &User) -> Prediction {
-        let second = self.under(other, &job.for_release(other.release), user);
-        let (version, near, far) =
-            (self.cluster.version, self.model().release.version, other.release.version);
-        let verdicts = (nearer.verdict().name(), second.verdict().name());
-        if verdicts.0 != verdicts.1 {
-            let message = format!(
-                "Slurm {version} is not modelled, and its neighbours differ: {} on {near}, {} on {far}",
-                verdicts.0, verdicts.1
-            );
-            let doubt = Diagnostic::new(Code::ReleasesDiffer, message)
-                .help(format!("`--slurm {near}` or `--slurm {far}` gives the answer of either"));
-            nearer.fate = Fate::Unknown(Box::new(doubt));
-        } else if nearer.outcome().allocation != second.outcome().allocation {
-            nearer.unchecked.push(Doubt::ReleasesAllocateDifferently { version, near, far });
-        }
-        nearer
     }
 }
 

@@ -162,7 +162,6 @@ codes! {
     }
     "What sfit cannot tell" {
         OtherCluster "other-cluster" Warning "The job is sent to a cluster other than the site.";
-        ReleasesDiffer "releases-differ" Warning "The release lies between two modelled ones, whose verdicts differ.";
         SiteIncomplete "site-incomplete" Warning "The job seems not to fit, but the snapshot lacks what would settle that.";
     }
 }

@@ -13,6 +13,7 @@ pub mod release;
 pub mod spelling;
 pub mod time;
 pub mod tres;
+mod version;
 
 pub use error::SlurmError;
 pub use node_set::{NodeId, NodeSet};

@@ -139,7 +139,7 @@ fn a_job_that_runs_is_adjusted_only_where_its_script_cannot_notice() {
 fn what_sfit_cannot_tell() {
     insta::assert_snapshot!(transcript(
         "story-memory-per-cpu",
-        &["--slurm 23.02 -n 64 --mem=8G", "--slurm 23.02 -n 2", "--slurm 20.11 -n 2", "--clusters=other"]
+        &["--slurm 27.05 -n 2", "--slurm 20.11 -n 2", "--clusters=other"]
     ));
 }
 

@@ -10,7 +10,7 @@ use sfit::report::why::Why;
 use sfit::report::{Code, Invalid, Report};
 use sfit::request::JsonRequest;
 use sfit::rules::Rules;
-use sfit::slurm::release::{DIFFERENCES, RELEASES};
+use sfit::slurm::release::DIFFERENCES;
 
 use crate::{assert_generated, folder, root, sfit};
 
@@ -50,12 +50,10 @@ fn the_codes_are_documented() {
 fn the_differences_between_releases_are_documented() {
     let mut text = String::new();
     for rows in DIFFERENCES.chunk_by(|a, b| a.area == b.area) {
-        let [a, b, c] = RELEASES.each_ref().map(|release| release.version);
-        write!(text, "\n## {}\n\n| Behaviour | {a} | {b} | {c} |\n|---|---|---|---|\n", rows[0].area)
-            .unwrap();
+        write!(text, "\n## {}\n\n| Behaviour | When |\n|---|---|\n", rows[0].area).unwrap();
         for row in rows {
-            let [a, b, c] = row.holds.map(|holds| if holds { "yes" } else { "no" });
-            writeln!(text, "| {} | {a} | {b} | {c} |", row.behaviour.replace('|', "\\|")).unwrap();
+            let spans: Vec<_> = row.spans.iter().map(ToString::to_string).collect();
+            writeln!(text, "| {} | {} |", row.behaviour.replace('|', "\\|"), spans.join("; ")).unwrap();
         }
     }
     assert_page_ends_with("docs/releases.md", &text);

@@ -77,8 +77,10 @@ fn agrees_with_real_slurm_but_for_the_known_misses() {
     let (mut found, mut compared) = (BTreeSet::new(), 0);
     for site in std::fs::read_dir(root().join("tests/conformance/sites")).unwrap() {
         let site = site.unwrap().path();
-        for release in ["22.05", "24.11", "26.05"] {
-            if site.join(format!("answers-{release}.jsonl")).exists() {
+        for file in std::fs::read_dir(&site).unwrap() {
+            let name = file.unwrap().file_name().into_string().unwrap();
+            if let Some(release) = name.strip_prefix("answers-").and_then(|rest| rest.strip_suffix(".jsonl"))
+            {
                 let (lines, count) = replay(&site, release);
                 found.extend(lines);
                 compared += count;

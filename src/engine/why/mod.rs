@@ -52,7 +52,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         JobState::Suspended => ("suspended".to_owned(), Some(Verdict::Waits)),
         JobState::Ended(how) => (how.to_lowercase(), None),
     };
-    let slurm = engine.predictor.cluster().version.to_string();
+    let slurm = engine.predictor.cluster().version.series().to_string();
     let mut why =
         Why { job: job.id.clone(), state, verdict, reason: job.reason.clone(), slurm, ..Why::default() };
     if job.state != JobState::Pending {

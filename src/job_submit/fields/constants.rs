@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use super::{Field, Shape, TEXT, U64, field};
 use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NICE_OFFSET, NO_VAL, SHARED_FORCE};
 use crate::slurm::Release;
-use crate::slurm::release::RELEASES;
 
 #[rustfmt::skip]
 pub static CONSTANTS: &[Field<u64>] = &[
@@ -84,14 +83,14 @@ pub struct ErrorCode {
     pub name: &'static str,
     /// What sbatch prints for it.
     pub text: &'static str,
-    /// `Y` or `N` for each modelled release.
+    /// `Y` or `N` for 22.05, 24.11 and 26.05.
     releases: &'static str,
 }
 
 impl ErrorCode {
     pub(super) fn exists(&self, release: &Release) -> bool {
-        let column = RELEASES.iter().position(|each| each.version == release.version);
-        column.and_then(|column| self.releases.as_bytes().get(column)) == Some(&b'Y')
+        let column = usize::from(release.lua_association_fields) + usize::from(release.lua_core_spec_fields);
+        self.releases.as_bytes().get(column) == Some(&b'Y')
     }
 }
 

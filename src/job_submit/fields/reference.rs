@@ -5,14 +5,19 @@ use std::fmt::Write;
 use super::constants::error_codes;
 use super::*;
 use crate::job_submit::Value;
-use crate::slurm::release::RELEASES;
+use crate::slurm::release::{RELEASES, Span};
 
 const NOTICE: &str = "Generated from src/job_submit/fields. To update: UPDATE_DOCS=1 cargo test";
 
 fn releases(exists: impl Fn(&Release) -> bool) -> String {
-    let having: Vec<_> =
-        RELEASES.iter().filter(|each| exists(each)).map(|each| each.version.to_string()).collect();
-    if having.len() == RELEASES.len() { String::new() } else { format!("Only {}", having.join(" and ")) }
+    let first = RELEASES.iter().position(&exists).unwrap_or_default();
+    let version = |release: &Release| release.version;
+    let since = RELEASES.get(first).filter(|_| first > 0).map(version);
+    let until = RELEASES[first..].iter().find(|each| !exists(each)).map(version);
+    match (Span { since, until }) {
+        Span::ALL => String::new(),
+        span => format!("Only {span}"),
+    }
 }
 
 /// The sentences that are not empty.

@@ -5,11 +5,10 @@ mod reading;
 mod writing;
 
 use super::*;
-use crate::slurm::release::RELEASES;
 
-static OLD: &Release = &RELEASES[0];
-static MIDDLE: &Release = &RELEASES[1];
-static NEW: &Release = &RELEASES[2];
+static OLD: &Release = Release::named("22.05");
+static MIDDLE: &Release = Release::named("24.11");
+static NEW: &Release = Release::named("26.05");
 
 fn words(line: &str) -> Vec<String> {
     shlex::split(line).unwrap()

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::*;
 use crate::job::{Extra, JobDesc, Memory, TimeLimit};
+use crate::slurm::release::RELEASES;
 
 #[rustfmt::skip]
 const OPTIONS: &[&str] = &[
@@ -66,7 +67,7 @@ proptest! {
     #[test]
     fn what_is_written_reads_back_as_the_edited_job(
         env in some(VARIABLES, 3), line in some(OPTIONS, 4), lines in prop::collection::vec(some(OPTIONS, 3), 0..3),
-        edits in edits(), release in 0..3_usize,
+        edits in edits(), release in 0..RELEASES.len(),
     ) {
         let header: String = lines.iter().map(|line| format!("#SBATCH {line}\n")).collect();
         let mut request = Request::read(submission(&format!("{env} {line} job.sh -n"), &header), &RELEASES[release]);

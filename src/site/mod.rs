@@ -19,7 +19,7 @@ pub use load::{Held, HeldGres, JobState, Load, NodeTotals, Plan, QueuedJob};
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source, UnknownKey};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
-pub use read::{Controller, GresLine, PlacedLine, STUBS, Snapshot};
+pub use read::{Controller, GresLine, PlacedLine, STUBS, Seal, Snapshot};
 
 use crate::job::JobDesc;
 use crate::slurm::release::Version;

@@ -11,7 +11,7 @@ use crate::{json_lines, seen, sfit, site};
 const SCONTROL: &str = r#"
 echo "$*" >> "$HOME/calls"
 for thing; do :; done
-[ -z "$SCONTROL_JSON$SLURM_TIME_FORMAT" ] && [ "$LC_ALL" = C ] || { echo '{}'; exit; }
+[ -z "$SCONTROL_JSON" ] && [ "$SLURM_TIME_FORMAT" != relative ] && [ "$LC_ALL" = C ] || { echo '{}'; exit; }
 . "$HOME/hook"
 [ "$thing" = reservations ] && echo 'No reservations in the system' || cat "$RECORDED/$thing.txt"
 "#;

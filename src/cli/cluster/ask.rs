@@ -5,10 +5,10 @@ use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use super::command::{is_program, is_sfit, on_path, output};
+use super::command::{is_program, is_sfit, on_path, output, timed_output};
 use super::{ClusterError, LIVE, Live};
 use crate::site::accounting::Accounting;
-use crate::site::{Controller, Snapshot};
+use crate::site::{Controller, Seal, Snapshot};
 
 /// Listing every job of a large cluster takes this many times longer than anything else.
 const JOBS_PATIENCE: u32 = 6;
@@ -34,7 +34,7 @@ type Answer = (&'static str, Result<String, ClusterError>);
 impl Live<'_> {
     pub fn ask(&self, depth: Depth) -> Result<Answers, ClusterError> {
         let mut snapshot = Snapshot::default();
-        snapshot.files.insert(Snapshot::CONFIG, self.show(&["config"], 1)?);
+        snapshot.files.insert(Snapshot::CONFIG, self.show(&["config"])?);
         let controller = snapshot.controller(Path::new(LIVE))?.ok_or_else(|| ClusterError::Failed {
             command: "scontrol show config".into(),
             why: "it printed nothing".into(),
@@ -74,16 +74,22 @@ impl Live<'_> {
     }
 
     /// With hidden partitions and their nodes (`-a`), what is held where (`-d`), and future nodes.
-    fn show(&self, what: &[&str], times: u32) -> Result<String, ClusterError> {
+    fn show(&self, what: &[&str]) -> Result<String, ClusterError> {
         let (thing, options) = what.split_last().unwrap_or((&"", &[]));
-        output(&self.scontrol, &[options, &["show", thing]].concat(), self.patience * times)
+        timed_output(&self.scontrol, &[options, &["show", thing]].concat(), "", self.patience)
+    }
+
+    fn jobs(&self) -> Result<String, ClusterError> {
+        let (seal, args) = (Seal::fresh(), ["-a", "-d", "show", "jobs"]);
+        timed_output(&self.scontrol, &args, &seal.0, self.patience * JOBS_PATIENCE)
+            .map(|text| seal.open(text))
     }
 
     fn nodes(&self) -> Result<String, ClusterError> {
-        match self.show(&["-a", "-d", "--future", "nodes"], 1) {
+        match self.show(&["-a", "-d", "--future", "nodes"]) {
             // Older releases do not have that option, and point to their help.
             Err(ClusterError::Failed { why, .. }) if why.contains("--help") => {
-                self.show(&["-a", "-d", "nodes"], 1)
+                self.show(&["-a", "-d", "nodes"])
             }
             answer => answer,
         }
@@ -96,12 +102,12 @@ impl Live<'_> {
             answer => Ok((name, answer)),
         };
         let mut answers = vec![
-            unless_denied(Snapshot::PARTITIONS, self.show(&["-a", "partitions"], 1))?,
-            (Snapshot::RESERVATIONS, self.show(&["reservations"], 1)),
+            unless_denied(Snapshot::PARTITIONS, self.show(&["-a", "partitions"]))?,
+            (Snapshot::RESERVATIONS, self.show(&["reservations"])),
             unless_denied(Snapshot::NODES, self.nodes())?,
         ];
         if depth != Depth::Configuration {
-            answers.push(unless_denied(Snapshot::JOBS, self.show(&["-a", "-d", "jobs"], JOBS_PATIENCE))?);
+            answers.push(unless_denied(Snapshot::JOBS, self.jobs())?);
         }
         let comparable = depth == Depth::SettledLoad && answers[2..].iter().all(|(_, answer)| answer.is_ok());
         Ok((answers, comparable.then(|| self.nodes()).transpose()?))

@@ -49,12 +49,32 @@ pub fn is_sfit(program: &Path) -> bool {
 
 /// What a command prints, whatever the caller's environment asks of it.
 pub fn output(program: &Path, args: &[impl AsRef<str>], patience: Duration) -> Result<String, ClusterError> {
+    output_of(plain(program), args, patience)
+}
+
+/// The same, with this word before each time, and its offset from UTC after it.
+pub fn timed_output(
+    program: &Path,
+    args: &[&str],
+    word: &str,
+    patience: Duration,
+) -> Result<String, ClusterError> {
+    let mut command = plain(program);
+    command.env("SLURM_TIME_FORMAT", format!("{word}%FT%T%z"));
+    output_of(command, args, patience)
+}
+
+fn output_of(
+    mut command: Command,
+    args: &[impl AsRef<str>],
+    patience: Duration,
+) -> Result<String, ClusterError> {
     let args: Vec<&str> = args.iter().map(AsRef::as_ref).collect();
-    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let name = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();
     let shown = [&[&*name], &args[..]].concat().join(" ");
     let failed = |why: String| ClusterError::Failed { command: shown.clone(), why };
 
-    let child = plain(program).args(&args).spawn().map_err(|error| failed(error.to_string()))?;
+    let child = command.args(&args).spawn().map_err(|error| failed(error.to_string()))?;
 
     let (pid, (sender, receiver)) = (Pid::from_child(&child), mpsc::channel());
     let waiter = thread::Builder::new().spawn(move || sender.send(child.wait_with_output()));

@@ -16,7 +16,7 @@ use std::fs::File;
 use std::path::Path;
 
 pub use self::gres::{GresLine, PlacedLine};
-pub use self::snapshot::{Controller, Snapshot};
+pub use self::snapshot::{Controller, Seal, Snapshot};
 use super::{Config, Origin, PluginOptions, Site, SiteError, Source};
 
 /// In bytes, for a line of a configuration file with those that continue it.

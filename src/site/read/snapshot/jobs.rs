@@ -1,72 +1,21 @@
 //! `scontrol show job`, with or without `-d`.
 
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use memchr::memmem::Finder;
-
 use super::held::{self, Tres};
-use super::record::{Output, pairs, read_all};
+use super::job_text::{NONE, Parts, records};
+use super::record::{Output, read_all};
 use super::{estimate, request};
 use crate::site::read::pair::Pair;
 use crate::site::{Held, JobState, Nodes, Plan, Problem, QueuedJob, SiteError};
 use crate::slurm::time;
 
-const NONE: &str = "No jobs in the system";
-
-/// The keys among a job's commands, paths and comments that say what it asks for.
-const LATE_KEYS: [&str; 7] = [
-    "CpusPerTres",
-    "MemPerTres",
-    "TresPerJob",
-    "TresPerNode",
-    "TresPerSocket",
-    "TresPerTask",
-    "NtasksPerTRES",
-];
-
-/// A record, cut round the text that its user chose, which may look like keys.
-struct Parts<'a> {
-    ids: &'a str,
-    name: &'a str,
-    fields: &'a str,
-    /// From `Command=` on.
-    tail: &'a str,
-}
-
-impl<'a> Parts<'a> {
-    fn of(record: &'a str) -> Option<Self> {
-        static KEYS: LazyLock<[Finder; 3]> =
-            LazyLock::new(|| [" JobName=", "UserId=", " Command="].map(Finder::new));
-        let [name, user, command] = &*KEYS;
-        let (ids, rest) = record.split_at(name.find(record.as_bytes())?);
-        let rest = &rest[name.needle().len()..];
-        let opens_fields = |&at: &usize| pairs(&rest[at..]).nth(1).is_some_and(|pair| pair.key == "GroupId");
-        let (name, rest) = rest.split_at(user.find_iter(rest.as_bytes()).take(64).find(opens_fields)?);
-        let (fields, tail) = rest.split_at(command.find(rest.as_bytes()).unwrap_or(rest.len()));
-        let name = name.lines().next().unwrap_or_default();
-        Some(Self { ids, name: name.split(" SLUID=").next().unwrap_or(name).trim_end(), fields, tail })
-    }
-
-    fn late_pairs(&self) -> impl Iterator<Item = Pair<'a>> {
-        let wanted = |pair: &Pair| LATE_KEYS.contains(&pair.key) && !pair.value.contains(' ');
-        pairs(self.tail).filter(wanted)
-    }
-}
-
-/// A line of somebody's script or comment may start with `JobId=` too.
-fn records(output: Output<'_>) -> impl Iterator<Item = &str> {
-    output.records_where("JobId=", |text| {
-        let rest = text["JobId=".len()..].trim_start_matches(|c: char| c.is_ascii_digit());
-        [" JobName=", " ArrayJobId=", " HetJobId=", " PackJobId="].iter().any(|key| rest.starts_with(key))
-    })
-}
-
 pub fn read(output: Output, nodes: &Nodes) -> Result<Vec<QueuedJob>, SiteError> {
     let now = AtomicU32::new(0);
-    let mut jobs = read_all(records(output), |record| {
-        let parts = Parts::of(record).ok_or_else(|| output.error(record, Problem::CutShort("UserId")))?;
+    let mut jobs = read_all(records(output).into_iter(), |record| {
+        let parts =
+            Parts::of(record).ok_or_else(|| output.error(record, Problem::CutShort("MinCPUsNode")))?;
         let (job, reached) = job(output, &parts, nodes)?;
         // Writing each time would make the threads wait for each other.
         if reached > now.load(Relaxed) {
@@ -84,25 +33,6 @@ pub fn read(output: Output, nodes: &Nodes) -> Result<Vec<QueuedJob>, SiteError> 
     Ok(jobs)
 }
 
-/// The same jobs without commands, paths and comments, and with names only for those of one user.
-pub fn redacted(output: Output, uid: u32) -> String {
-    let mut text = String::new();
-    for parts in records(output).filter_map(Parts::of) {
-        let own = pairs(parts.fields).next().is_some_and(|user| identity(user.value).1 == Some(uid));
-        text.extend([
-            parts.ids,
-            " JobName=",
-            if own { parts.name } else { "" },
-            "\n   ",
-            parts.fields.trim_end(),
-            "\n",
-        ]);
-        parts.late_pairs().for_each(|pair| text.extend(["   ", pair.key, "=", pair.value, "\n"]));
-        text.push('\n');
-    }
-    if text.is_empty() { format!("{NONE}\n") } else { text }
-}
-
 /// What a record says that is only used once all of it is read.
 #[derive(Default)]
 struct Seen<'a> {
@@ -113,13 +43,12 @@ struct Seen<'a> {
     considered: Option<u32>,
     node_list: Option<Pair<'a>>,
     tres: Option<Pair<'a>>,
-    complete: bool,
 }
 
 /// The job, and the latest minute that it is known to have reached. A plan is left on the same clock.
 fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(QueuedJob, u32), SiteError> {
     let (mut job, mut seen) = (QueuedJob::default(), Seen::default());
-    output.each(pairs(parts.ids).chain(pairs(parts.fields)).chain(parts.late_pairs()), |pair| {
+    output.each(parts.pairs(), |pair| {
         match (pair.key, job.held.last_mut()) {
             ("JobId", _) => (job.id, job.number) = (pair.value.to_owned(), pair.number()?),
             ("ArrayJobId", _) => seen.array_job = Some(pair.value),
@@ -151,12 +80,8 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(Queu
             ("GRES" | "GRES_IDX", Some(held)) => held.gres = held::gres(pair),
             _ => request::set(&mut job.desc, pair)?,
         }
-        seen.complete |= pair.key == "MinCPUsNode";
         Ok(())
     })?;
-    if !seen.complete {
-        return Err(output.error(parts.ids, Problem::CutShort("MinCPUsNode")));
-    }
     let started = seen.start.filter(|_| job.state == JobState::Running);
     let reached = started.map(|start| start.saturating_add(seen.run_time / 60)).max(seen.considered);
     if !parts.name.is_empty() {

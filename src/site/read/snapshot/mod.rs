@@ -3,6 +3,7 @@
 mod context;
 mod estimate;
 mod held;
+mod job_text;
 mod jobs;
 mod nodes;
 mod partitions;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use self::context::Controller;
+pub use self::job_text::Seal;
 use self::nodes::NodeRecord;
 use self::record::Output;
 use super::pair::Pair;

@@ -5,17 +5,27 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::record::Output;
-use super::{Snapshot, context, jobs, nodes, partitions};
+use super::{Seal, Snapshot, context, job_text, nodes, partitions};
 use crate::site::SiteError;
 use crate::site::read::conf::syntax::Reader;
 use crate::site::read::pair::Pair;
 use crate::site::read::text;
 use crate::slurm::hostlist::HostList;
 
+impl Seal {
+    /// What `scontrol show job` printed with this seal before its times, without what only looks like a job.
+    pub fn open(&self, text: String) -> String {
+        job_text::unsealed(Output { folder: Path::new(""), name: Snapshot::JOBS, text: &text }, self)
+            .unwrap_or(text)
+    }
+}
+
 impl Snapshot {
     /// Leaves out commands, paths and comments, and the names of all jobs but this user's.
     pub fn redact_jobs(&mut self, uid: u32) {
-        if let Some(text) = self.output(Path::new(""), Self::JOBS).map(|output| jobs::redacted(output, uid)) {
+        if let Some(text) =
+            self.output(Path::new(""), Self::JOBS).map(|output| job_text::redacted(output, uid))
+        {
             self.files.insert(Self::JOBS, text);
         }
     }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::Snapshot;
+use super::{Seal, Snapshot};
 use crate::job::{Memory, Sharing};
 use crate::site::read::tests::{open, recorded};
 use crate::site::{Gap, JobState, PluginOption, PluginOptions, Site, Source};
@@ -199,6 +199,48 @@ fn the_words_of_users_are_not_keys_and_are_not_saved() {
         site(snapshot).load.unwrap().jobs.into_iter().map(|job| (job.held, job.desc.tres_per_node))
     };
     assert!(descs(&snapshot).eq(descs(&busy())));
+}
+
+/// Each job with its owner, state and request.
+fn queue(snapshot: &Snapshot) -> Vec<String> {
+    let jobs = site(snapshot).load.unwrap().jobs.into_iter();
+    jobs.map(|job| {
+        format!("{} {:?} {:?} {:?} {:?}", job.id, job.user, job.state, job.held, job.desc.tres_per_node)
+    })
+    .collect()
+}
+
+#[test]
+fn text_that_looks_like_a_record_breaks_no_saved_file() {
+    let worded = |text: &str| {
+        text.replace(
+            "WorkDir=/srv/slurm",
+            "Comment=of\n\nJobId=12 JobName=x\n   UserId=x(1) TresPerNode=gres/gpu:9",
+        )
+        .replace("JobName=wrap", "JobName=a\nJobId=13 JobName=b\n   UserId=x(1) GroupId=y(2)")
+        .replace("Network=(null)", "Network=secret NumNodes=x")
+        .replace("QOS=(null)", "QOS=(null) WCKey=secret Priority=x")
+    };
+    let mut snapshot = changed(Snapshot::JOBS, worded);
+    assert_eq!(queue(&snapshot), queue(&busy()));
+    snapshot.redact_jobs(2001);
+    assert!(!snapshot.files[Snapshot::JOBS].contains("secret"));
+    assert_eq!(queue(&snapshot), queue(&busy()));
+}
+
+#[test]
+fn a_whole_record_in_a_comment_or_a_name_lacks_the_seal() {
+    let seal = Seal::fresh();
+    let opened = |from: &str, to: &str| {
+        changed(Snapshot::JOBS, |text| {
+            let last = &text[text.rfind("JobId=").unwrap()..];
+            let sealed = text.replace("SubmitTime=", &format!("SubmitTime={}", seal.0));
+            seal.open(sealed.replacen(from, &to.replace("{}", last), 1))
+        })
+    };
+    assert_eq!(queue(&opened("WorkDir=/srv/slurm", "Comment=\n\n{}")), queue(&busy()));
+    assert_eq!(queue(&opened("JobName=wrap", "JobName=\n\nJobId=3 JobName=x")), queue(&busy()));
+    assert_ne!(seal.0, Seal::fresh().0);
 }
 
 #[test]

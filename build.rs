@@ -23,14 +23,14 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// Names are kept, for Lua's messages. The sandbox knows its own code by the chunk's.
-#[cfg(feature = "cli")]
+#[cfg(feature = "lua")]
 fn compile(file: &Path) -> Result<Vec<u8>, Box<dyn Error>> {
     let lua = mlua::Lua::new();
     Ok(lua.load(fs::read(file)?).set_name("=sfit").into_function()?.dump(false))
 }
 
 /// The module runs on the controller's Lua, which reads no other version's compiled code.
-#[cfg(not(feature = "cli"))]
+#[cfg(not(feature = "lua"))]
 fn compile(file: &Path) -> Result<Vec<u8>, Box<dyn Error>> {
     Ok(fs::read(file)?)
 }

@@ -101,8 +101,7 @@ def seeds() -> dict[str, list[str]]:
         ],
         "snapshot": [*snapshots(), "0\nnodes.txt 11\nNodeName=é\nid.txt 5\nuid=1"],
         "sacct": list(histories()),
-        "lua": [part for text in lua for part in text.split("\n\n")]
-        + [f"{pattern}\ngres/gpu:a100=2,(a b)" for pattern in re.findall(r'"([^"\n]*%[^"\n]*)"', "".join(lua))],
+        "lua": [part for text in lua for part in text.split("\n\n")],
     }
 
 
@@ -114,7 +113,7 @@ def main() -> None:
         different = sorted(set(inputs))
         for number, text in enumerate(random.sample(different, min(SEEDS, len(different)))):
             # Most targets take a first byte that picks the site and the release.
-            choice = b"" if target in ("hostlist", "values") else random.randbytes(1)
+            choice = b"" if target in ("hostlist", "values", "lua") else random.randbytes(1)
             (folder / f"seed-{number}").write_bytes(choice + text.encode())
         keywords = [text for text in literals(*SOURCES[target]) if len(text.encode()) < 32] + EDGES + ODD_TEXT
         spelt = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in keywords)

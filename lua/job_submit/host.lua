@@ -1,6 +1,6 @@
 -- Builds the `slurm` table and the arguments of a script's functions, in the shapes that the controller
 -- gives them. Every value comes from `ask`, which the host supplies anew for each call.
-local partition_names = ...
+local partition_names, seal = ...
 local setmetatable, select, type, error, next, rawget = setmetatable, select, type, error, next, rawget
 local format, tostring, unpack = string.format, tostring, table.unpack or unpack
 local ipairs, pairs, print = ipairs, pairs, print
@@ -37,13 +37,13 @@ end
 
 -- An empty table that answers for one partition or job, so that `pairs` finds nothing in it.
 local function record(question, index)
-  return setmetatable({}, {
+  return seal({}, {
     __index = function(_, name) return ask(question, key_of(name), index) end,
     __newindex = function() end,
   })
 end
 
-local partitions, queue = {}, nil
+local partitions, records, queue = {}, nil, nil
 
 local function part_list(hidden)
   local list = {}
@@ -57,11 +57,17 @@ local function part_list(hidden)
 end
 
 local function jobs()
-  local ids = ask("jobs", "", not queue)
+  local ids = ask("jobs", "", not records)
   if ids then
-    queue = {}
+    records = {}
     for index, id in ipairs(ids) do
-      queue[id] = record("job", index)
+      records[index] = { id, record("job", index) }
+    end
+  end
+  if not queue then
+    queue = {}
+    for index = 1, #records do
+      queue[records[index][1]] = records[index][2]
     end
   end
   return queue
@@ -126,7 +132,8 @@ slurm = setmetatable({}, {
   end,
 })
 
-local calls = {}
+-- A script can reach these, so they are put back with its own tables.
+local calls = { shared = { JobDesc, Environment } }
 
 function calls.load(asker, script)
   ask = asker
@@ -134,12 +141,12 @@ function calls.load(asker, script)
 end
 
 function calls.submit(asker, hidden, uid)
-  ask = asker
+  ask, queue = asker, nil
   return (rawget(_G, "slurm_job_submit")(setmetatable({}, JobDesc), part_list(hidden), uid))
 end
 
 function calls.modify(asker, hidden, uid)
-  ask = asker
+  ask, queue = asker, nil
   return (rawget(_G, "slurm_job_modify")(setmetatable({}, JobDesc), record("job", 0), part_list(hidden), uid))
 end
 

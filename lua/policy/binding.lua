@@ -1,6 +1,6 @@
 -- Makes `sfit`, `job` and `partition` for a policy. They hold nothing themselves: each use is a question to
 -- `ask`, which stands for the policy that is loading or the rule that is running.
-local functions, unknown, show = ...
+local functions, unknown, show, seal = ...
 local error, pairs, setmetatable = error, pairs, setmetatable
 local ask
 
@@ -11,7 +11,7 @@ end
 _G.sfit = setmetatable(sfit, { __index = unknown })
 package.loaded.sfit = sfit
 
-local job = setmetatable({}, {
+local job = seal({}, {
   __index = function(_, name) return ask("get", name) end,
   __newindex = function(_, name, value) ask("set", name, value) end,
   __pairs = function() return pairs(ask("whole job")) end,
@@ -30,7 +30,7 @@ local Partition = {
 
 local function partition(number)
   if not partitions[number] then
-    partitions[number] = setmetatable({}, Partition)
+    partitions[number] = seal({}, Partition)
     numbers[partitions[number]] = number
   end
   return partitions[number]

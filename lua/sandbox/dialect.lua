@@ -87,7 +87,7 @@ function string.format(layout, ...)
       values[index] = as_whole(value)
     end
   end
-  return format(layout, unpack(values, 1, count))
+  return host.format(layout, values, count)
 end
 
 function table.concat(list, separator, first, last)

@@ -21,7 +21,7 @@ end
 
 local io = setmetatable({}, { __index = function(_, name) return outside().io[name] end })
 local os = setmetatable({}, { __index = function(_, name) return outside().os[name] end })
-os.difftime, os.clock = real.os.difftime, real.os.clock
+os.difftime = real.os.difftime
 
 for name, library in pairs({ loadfile = _G, dofile = _G, require = _G, loadlib = package }) do
   library[name] = function(...) return outside()[name](...) end
@@ -43,6 +43,9 @@ end
 _G.warn = warn and _G.print
 
 function host.now()
+  if stubs.clock then
+    host.stubbed()
+  end
   if type(stubs.clock) == "string" then
     local year, month, day, hour, min = stubs.clock:match("^(%d+)-(%d+)-(%d+)[ T]?(%d*):?(%d*)")
     return real.os.time({ year = year, month = month, day = day, hour = tonumber(hour) or 0, min = tonumber(min) })

@@ -36,6 +36,9 @@ local function stub(section, name)
       end
     end
   end
+  if found ~= nil then
+    host.stubbed()
+  end
   if type(found) == "function" then
     return found(name)
   end
@@ -119,11 +122,17 @@ io.stdin, io.stdout, io.stderr = standard(), standard(), standard()
 local input, output = io.stdin, io.stdout
 
 function io.input(file)
+  if file then
+    host.spoil()
+  end
   input = type(file) == "string" and opened(open("io.input", file, "r")) or file or input
   return input
 end
 
 function io.output(file)
+  if file then
+    host.spoil()
+  end
   output = type(file) == "string" and opened(open("io.output", file, "w")) or file or output
   return output
 end
@@ -205,6 +214,9 @@ end
 
 local function loader(name)
   local found = stubs.modules[name]
+  if found ~= nil then
+    host.stubbed()
+  end
   if found == false then
     error(format("module '%s' not found", name), 3)
   elseif found ~= nil then

@@ -1,66 +1,51 @@
--- Makes a script's answer depend on its request alone: its variables are put back after each call, and
--- neither random numbers nor the order of `pairs` vary from state to state.
+-- Puts a script's variables back after each call, so that its answer depends on its request alone. Where that cannot
+-- be done the state is spoilt, and its owner loads the script again.
 local host = ...
-local next, type, rawget, rawset, getmetatable = next, type, rawget, rawset, getmetatable
-local getupvalue, setupvalue, is_from_file = host.debug.getupvalue, host.debug.setupvalue, host.is_from_file
-local random, randomseed, ipairs, loaded = math.random, math.randomseed, ipairs, package.loaded
+local next, type, rawset, ipairs, loaded = next, type, rawset, ipairs, package.loaded
+local getmetatable, setmetatable, metatable_of = getmetatable, setmetatable, host.debug.getmetatable
+local getupvalue, setupvalue, is_scripts = host.debug.getupvalue, host.debug.setupvalue, host.is_scripts
+local LIBRARIES = { string, table, math, coroutine, debug, utf8 }
 
--- Putting back costs time for every value watched. A table that goes past this is taken to be constant data.
-local MOST_VALUES = 2000
-local MOST_UPVALUES = 255
-local LIBRARIES = { string, table, math, io, os, coroutine, debug, package, utf8 }
+-- `sealed` are the sandbox's own tables, which are not worth putting back: only these three functions can change one.
+local tables, upvalues, watched, sealed, spoilt, always_spoilt = {}, {}, {}, {}, false, false
 
-local tables, upvalues, seeded = {}, {}, false
-
-function math.random(...)
-  if not seeded then
-    seeded = true
-    randomseed(0)
-  end
-  host.assume("the random numbers that a Lua script draws")
-  return random(...)
+function host.spoil()
+  spoilt = true
 end
 
-function math.randomseed() end
+function host.seal(object, meta)
+  sealed[setmetatable(object, meta)] = true
+  return object
+end
 
--- Lua 5.4 hashes strings with a seed that differs in each state. Here they come last, and sorted.
-local pairs, sort, metatable_of, plain = pairs, table.sort, host.debug.getmetatable, {}
+function _G.rawset(object, key, value)
+  spoilt = spoilt or sealed[object]
+  return rawset(object, key, value)
+end
 
-function _G.pairs(object)
-  local own = (metatable_of(object) or plain).__pairs
-  if own then
-    return own(object)
-  elseif type(object) ~= "table" then
-    return pairs(object)
+function _G.getmetatable(object)
+  spoilt = spoilt or sealed[object] or type(object) == "string"
+  return getmetatable(object)
+end
+
+function _G.setmetatable(object, meta)
+  spoilt = spoilt or sealed[object] or watched[object] and metatable_of(object) ~= meta
+  return setmetatable(object, meta)
+end
+
+-- Putting back takes time for each entry, so a library keeps its entries behind an empty table.
+local function emptied(library)
+  local entries = {}
+  for name, value in next, library do
+    entries[name], library[name] = value, nil
   end
-  local keys, names, index = {}, {}, 0
-  for key in next, object do
-    local list = type(key) == "string" and names or keys
-    list[#list + 1] = key
-  end
-  sort(names)
-  local others = #keys
-  return function()
-    repeat
-      index = index + 1
-      local key = names[index - others]
-      if index <= others then
-        key = keys[index]
-      end
-      local value = rawget(object, key)
-      if value ~= nil then
-        return key, value
-      end
-    until key == nil
-  end, object
+  host.seal(library, { __index = entries, __pairs = function() return pairs(entries) end })
+  return entries
 end
 
 function host.keep_state(...)
-  local queue, seen, room = {}, {}, MOST_VALUES
-  for _, library in next, LIBRARIES do
-    seen[library] = true
-  end
-  tables, upvalues = {}, {}
+  local queue, seen = {}, {}
+  tables, upvalues, always_spoilt = {}, {}, host.has_coroutines
 
   -- Most functions are the library's, which has no variables.
   local function reach(value)
@@ -74,52 +59,65 @@ function host.keep_state(...)
     local copy, count = {}, 0
     for key, value in next, object do
       copy[key], count = value, count + 1
+      reach(key)
+      reach(value)
     end
-    if count < room then
-      room = room - count - 1
-      tables[#tables + 1] = { object, copy, count }
-      for _, value in next, copy do
-        reach(value)
-      end
-      reach(getmetatable(object))
+    tables[#tables + 1], watched[object] = { object, copy, count }, true
+    if not sealed[object] then
+      reach(metatable_of(object))
     end
   end
 
   local function watch_function(f)
-    for index = 1, MOST_UPVALUES do
+    for index = 1, 255 do
       local name, value = getupvalue(f, index)
       if not name then
         return
-      elseif name ~= "_ENV" and name ~= "__sfit" then
+      elseif name == "_ENV" then
+        reach(value)
+      elseif name ~= "__sfit" then
         upvalues[#upvalues + 1] = { f, index, value }
         reach(value)
       end
     end
   end
 
+  for _, library in ipairs(LIBRARIES) do
+    for _, value in next, metatable_of(library) and {} or emptied(library) do
+      reach(value)
+    end
+  end
   for _, root in ipairs({ _G, loaded, ... }) do
     reach(root)
   end
   for _, value in ipairs(queue) do
     if type(value) == "table" then
       watch_table(value)
-    elseif is_from_file(value) then
+    elseif is_scripts(value) then
       watch_function(value)
+    else
+      -- What `gmatch` returns keeps its place in a text, where nothing can put it back.
+      local name, first = getupvalue(value, 1)
+      always_spoilt = always_spoilt or name == "" and type(first) == "string"
     end
   end
+  host.keep_addresses()
+  spoilt = false
+  host.start_afresh()
 end
 
+-- Returns whether all is as it was.
 function host.restore_state()
-  seeded = false
+  host.start_afresh()
   for index = 1, #tables do
-    local watched = tables[index]
-    local object, copy, missing = watched[1], watched[2], watched[3]
+    local kept = tables[index]
+    local object, copy, missing = kept[1], kept[2], kept[3]
     for key, value in next, object do
-      local kept = copy[key]
-      if kept == nil then
-        rawset(object, key, nil)
-      elseif kept == value then
+      local old = copy[key]
+      if old == value then
         missing = missing - 1
+      elseif old == nil then
+        rawset(object, key, nil)
       end
     end
     if missing > 0 then
@@ -129,7 +127,8 @@ function host.restore_state()
     end
   end
   for index = 1, #upvalues do
-    local watched = upvalues[index]
-    setupvalue(watched[1], watched[2], watched[3])
+    local kept = upvalues[index]
+    setupvalue(kept[1], kept[2], kept[3])
   end
+  return not (spoilt or always_spoilt)
 end

@@ -136,7 +136,7 @@ fn explain(failure: &sandbox::Failure, output: &[String]) -> String {
 }
 
 fn suite(name: &str, results: &[TestResult]) -> TestSuite {
-    let mut suite = TestSuite::new(name);
+    let mut suite = TestSuite::new(for_xml(name));
     for result in results {
         let mut status = TestCaseStatus::success();
         match &result.outcome {
@@ -147,15 +147,20 @@ fn suite(name: &str, results: &[TestResult]) -> TestSuite {
             }
             Outcome::Failed(failure) => {
                 status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-                status.set_message(failure.to_string().lines().next().unwrap_or_default());
-                status.set_description(explain(failure, &result.output));
+                status.set_message(for_xml(failure.to_string().lines().next().unwrap_or_default()));
+                status.set_description(for_xml(&explain(failure, &result.output)));
             }
         }
-        let mut case = TestCase::new(&result.name, status);
-        case.set_classname(name).set_time(result.time);
+        let mut case = TestCase::new(for_xml(&result.name), status);
+        case.set_classname(for_xml(name)).set_time(result.time);
         suite.add_test_case(case);
     }
     suite
+}
+
+/// XML has no way to write these two characters. quick-junit takes out the control characters itself.
+fn for_xml(text: &str) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 /// A line for each file, and a complaint if all of them together are below `least` per cent.

@@ -87,6 +87,7 @@ impl Call<'_> {
     fn reservations(&self) -> mlua::Result<Table> {
         let stubbed: Table = self.sandbox.stubs()?.raw_get("reservations")?;
         if !stubbed.is_empty() {
+            self.sandbox.note_stub();
             return Ok(stubbed);
         }
         // A site knows no more of them than their names.

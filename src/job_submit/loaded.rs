@@ -8,8 +8,8 @@ use super::view::Sender;
 use super::{Host, SCRIPT_PATH};
 use crate::job::{JobDesc, User};
 use crate::model::Doubt;
-use crate::sandbox::{Dialect, Failure, LuaVersion, Sandbox, Source, own_lua};
-use crate::site::QueuedJob;
+use crate::sandbox::{Dialect, Failure, Guess, Notes, OwnWork, Sandbox, Source, own_lua};
+use crate::site::{self, QueuedJob};
 
 #[derive(Debug)]
 pub(super) struct Loaded {
@@ -28,7 +28,8 @@ impl Loaded {
         sandbox.emulate(dialect)?;
         let partitions = host.site.partitions.iter().map(|partition| partition.name.as_str());
         let partitions = sandbox.lua().create_sequence_from(partitions)?;
-        let calls: Table = sandbox.call(&sandbox.load_own(own_lua!("job_submit/host.lua"))?, partitions)?;
+        let calls: Table = sandbox
+            .call(&sandbox.load_own(own_lua!("job_submit/host.lua"))?, (partitions, sandbox.seal()?))?;
         let script = sandbox.load(&Source { name: SCRIPT_PATH.into(), ..host.script.clone() })?;
         let (submit, modify) = (calls.raw_get("submit")?, calls.raw_get("modify")?);
         let mut loaded = Self { submit, modify, dialect, loading: Run::default(), sandbox };
@@ -39,11 +40,12 @@ impl Loaded {
         if let Some(problem) = loaded.load_problem(code)? {
             return Err(Failure::in_file(&host.script.path, problem));
         }
-        let unchecked = loaded.sandbox.take_notes().assumed.into_iter().map(Doubt::ScriptWasTold).collect();
+        let unchecked = doubts(host, &mut loaded.sandbox.take_notes()).collect();
         loaded.loading = Run { unchecked, ..call.run };
         loaded.loading.messages.clear();
-        loaded.sandbox.take_version_mattered()?;
-        loaded.sandbox.keep_state(())?;
+        loaded.take_guesses()?;
+        let stubs = (!host.options.sandbox.stubs.is_empty()).then(|| loaded.sandbox.stubs()).transpose()?;
+        loaded.sandbox.keep_state((calls.raw_get::<Table>("shared")?, stubs))?;
         Ok(loaded)
     }
 
@@ -68,22 +70,40 @@ impl Loaded {
         sender: Sender,
         queued: Option<&QueuedJob>,
     ) -> Result<Run, Failure> {
-        let Dialect::Assumed(version) = self.dialect else { return self.once(host, job, sender, queued) };
-        let mut other_job = job.clone();
+        let sent = job.clone();
         let mut run = self.once(host, job, sender, queued)?;
         // A trusted script's commands must not run twice.
-        if self.sandbox.take_version_mattered()? && !host.options.sandbox.trusted {
-            let other_version = if version == LuaVersion::V51 { LuaVersion::V54 } else { LuaVersion::V51 };
-            self.sandbox.behave_as(other_version)?;
+        if self.is_spent() || host.options.sandbox.trusted {
+            return Ok(run);
+        }
+        for (guess, mattered) in self.take_guesses()? {
+            let doubt = match (guess, self.dialect) {
+                _ if !mattered || self.is_spent() => continue,
+                (Guess::Version, Dialect::Certain(_)) => continue,
+                (Guess::Version, Dialect::Assumed(version)) => Doubt::LuaVersion(version.to_string()),
+                (Guess::Order, _) => Doubt::OrderOfPairs,
+            };
+            let mut other_job = sent.clone();
+            self.sandbox.flip(guess)?;
             let other = self.once(host, &mut other_job, sender, queued);
-            self.sandbox.behave_as(version)?;
-            self.sandbox.take_version_mattered()?;
+            self.sandbox.flip(guess)?;
+            self.take_guesses()?;
             other_job.carried.clone_from(&job.carried);
             if !other.is_ok_and(|other| other.end.error() == run.end.error() && other_job == *job) {
-                run.unchecked.push(Doubt::LuaVersion(version.to_string()));
+                run.unchecked.push(doubt);
             }
         }
         Ok(run)
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.sandbox.is_spent()
+    }
+
+    /// Each guess, and whether it has mattered since this was last asked.
+    fn take_guesses(&self) -> mlua::Result<[(Guess, bool); 2]> {
+        let taken = |guess| mlua::Result::Ok((guess, self.sandbox.take_mattered(guess)?));
+        Ok([taken(Guess::Version)?, taken(Guess::Order)?])
     }
 
     fn once(
@@ -105,11 +125,11 @@ impl Loaded {
         if queued.is_some() && !host.release.lua_modify_tells_user {
             run.messages.clear();
         }
-        let notes = self.sandbox.take_notes();
+        let mut notes = self.sandbox.take_notes();
+        run.unchecked
+            .extend(doubts(host, &mut notes).filter(|doubt| !self.loading.unchecked.contains(doubt)));
         run.log = notes.log;
-        let told = notes.assumed.into_iter().map(Doubt::ScriptWasTold);
-        run.unchecked.extend(told.filter(|doubt| !self.loading.unchecked.contains(doubt)));
-        self.sandbox.restore_state()?;
+        self.sandbox.restore_state();
         Ok(run)
     }
 
@@ -144,9 +164,19 @@ impl Loaded {
     ) -> Result<Option<i32>, Failure> {
         let lua = self.sandbox.lua();
         let returned: mlua::Value = lua.scope(|scope| {
-            let ask = scope.create_function_mut(|_, question| call.answer(question))?;
+            let ask = scope.create_function_mut(|_, question| OwnWork::run(|| call.answer(question)))?;
             Ok(self.sandbox.call(function, (ask, arguments)))
         })??;
         Ok(lua.coerce_number(returned)?.map(|code| code as i32))
     }
+}
+
+/// Offline, stubs are how the user describes the controller's machine. On a cluster they stand in for a real one.
+fn doubts(host: &Host, notes: &mut Notes) -> impl Iterator<Item = Doubt> {
+    let is_real = matches!(host.site.origin.source, site::Source::Live | site::Source::Cached);
+    notes
+        .assumed
+        .drain(..)
+        .map(Doubt::ScriptWasTold)
+        .chain((notes.stubbed && is_real).then_some(Doubt::Stubs))
 }

@@ -107,14 +107,16 @@ impl<'a> Host<'a> {
 
     fn run(&self, job: &mut JobDesc, sender: Sender, queued: Option<&QueuedJob>) -> Run {
         let end = match &*states::of(&self.identity, || Loaded::new(self)) {
-            Ok(loaded) => match loaded.run(self, job, sender, queued) {
-                Ok(run) => return run,
-                Err(failure) => {
-                    // After a limit, a state is not fit for the next request.
+            Ok(loaded) => {
+                let run = loaded.run(self, job, sender, queued);
+                if run.is_err() || loaded.is_spent() {
                     states::discard(&self.identity);
-                    End::Stopped(failure)
                 }
-            },
+                match run {
+                    Ok(run) => return run,
+                    Err(failure) => End::Stopped(failure),
+                }
+            }
             Err(failure @ Failure { fault: Fault::Error(_), .. }) => End::NotLoaded(failure.clone()),
             Err(failure) => End::Stopped(failure.clone()),
         };

@@ -196,3 +196,18 @@ fn modify_sees_the_change_the_job_and_the_queue() {
             .ends_with("did you mean `TimeLimit`?")
     );
 }
+
+#[test]
+fn on_the_cluster_at_hand_an_answer_that_rests_on_a_stub_says_so() {
+    let body = "if job.name == 'x' then io.popen('id') end return 0";
+    let doubts = |source, args| {
+        let mut site = site("");
+        site.origin.source = source;
+        submit(&Host::new(&site, MIDDLE, script(body), with_stubs("commands = { id = '' }")), args)
+            .1
+            .unchecked
+    };
+    assert_eq!(doubts(crate::site::Source::Cached, "-J x"), [crate::model::Doubt::Stubs]);
+    assert_eq!(doubts(crate::site::Source::Cached, ""), []);
+    assert_eq!(doubts(crate::site::Source::Files, "-J x"), []);
+}

@@ -76,8 +76,11 @@ impl<'a> View<'a> {
             }
             other => self.sandbox.lua().unpack(other).ok()?,
         };
+        if value == Value::Nil {
+            return None;
+        }
+        self.sandbox.note_stub();
         match value {
-            Value::Nil => None,
             Value::Flag(false) if name != "cron_job" => Some(Value::Nil),
             other => Some(other),
         }

@@ -37,6 +37,12 @@ pub enum Doubt {
     ScriptWasTold(String),
     #[error("the controller's Lua version, taken to be {0} (see `--lua`)")]
     LuaVersion(String),
+    #[error(
+        "the order in which `pairs` gives names on the controller, which changes what job_submit.lua does"
+    )]
+    OrderOfPairs,
+    #[error("what the controller's machine really answers job_submit.lua: a stubs file answered here")]
+    Stubs,
 
     // The choice of nodes.
     #[error("the topology plugin's choice of nodes")]

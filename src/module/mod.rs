@@ -26,7 +26,7 @@ use controller::Controller;
 pub use hosted::supply;
 
 use crate::policy;
-use crate::sandbox::{self, Source, json};
+use crate::sandbox::{self, OwnWork, Source, json};
 use crate::site::Site;
 use crate::slurm::release::Version;
 
@@ -80,7 +80,7 @@ fn start(lua: &Lua, surroundings: &impl Surroundings, settings: &Value) -> Falli
 
 /// Turns an error or a panic into a Lua error, which the loader logs.
 fn guarded<T>(work: impl FnOnce() -> Fallible<T>) -> mlua::Result<T> {
-    let result =
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a fault in sfit itself".into()));
+    let result = OwnWork::run(|| catch_unwind(AssertUnwindSafe(work)))
+        .unwrap_or_else(|_| Err("a fault in sfit itself".into()));
     result.map_err(mlua::Error::runtime)
 }

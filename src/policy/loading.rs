@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -11,14 +12,24 @@ use super::api::{self, Call, FUNCTIONS, Question, Records};
 use super::shipped;
 use super::turn::LuaRule;
 use crate::rules::{Rule, Rules, Stage};
-use crate::sandbox::{Failure, Sandbox, Settings, Source, own_lua};
+use crate::sandbox::{Failure, OwnWork, Sandbox, Settings, Source, own_lua};
 
-/// One policy's Lua, which its rules share.
+/// A policy's file, which its rules share.
 pub(super) struct Policy {
+    source: Source,
+    settings: Settings,
+    state: RefCell<Rc<PolicyState>>,
+}
+
+/// The Lua state in which a policy's file has run.
+pub(super) struct PolicyState {
     pub job: Table,
     /// From a partition's position in the site to its Lua value.
     pub partition: Function,
+    load: Function,
     pub apply: Function,
+    /// Of its rules, in the order in which it defined them.
+    pub bodies: RefCell<Vec<Function>>,
     pub records: Records,
     pub sandbox: Sandbox,
 }
@@ -26,8 +37,9 @@ pub(super) struct Policy {
 /// What the functions that a policy calls as it loads work on.
 pub(super) struct Loading<'a> {
     policy: &'a Rc<Policy>,
-    pub rules: RefCell<Rules>,
-    bodies: RefCell<Vec<Function>>,
+    state: &'a PolicyState,
+    /// `None` when the file runs again, to fill a new state: it has had its say on the rules.
+    rules: Option<&'a RefCell<Rules>>,
 }
 
 /// The arguments of `sfit.rule` and `sfit.override`.
@@ -42,47 +54,86 @@ pub(super) struct Definition {
 pub(super) fn load(rules: Rules, source: &Source, settings: &Settings) -> Result<Rules, Failure> {
     let own = source.path.parent().filter(|_| !shipped::is_name(&source.path));
     let folder = settings.folder.clone().or(own.map(|own| Path::new(".").join(own).components().collect()));
-    let sandbox = Sandbox::new(&Settings { folder, ..settings.clone() })?;
-    let binding = bind(&sandbox)?;
-    let policy = Rc::new(Policy {
-        job: binding.raw_get("job")?,
-        partition: binding.raw_get("partition")?,
-        apply: binding.raw_get("apply")?,
-        records: Records::new(sandbox.lua())?,
-        sandbox,
-    });
+    let settings = Settings { folder, ..settings.clone() };
+    let state = Rc::new(PolicyState::new(&settings)?);
+    let policy = Rc::new(Policy { source: source.clone(), settings, state: RefCell::new(state.clone()) });
+    let rules = RefCell::new(rules);
+    Loading { policy: &policy, state: &state, rules: Some(&rules) }.run()?;
+    Ok(rules.into_inner())
+}
 
-    let (sandbox, run) = (&policy.sandbox, binding.raw_get("load")?);
-    let in_file = |failure: Failure| failure.or_in_file(&source.path);
-    let chunk = sandbox.load(source).map_err(in_file)?;
-    let loading = Loading { policy: &policy, rules: RefCell::new(rules), bodies: RefCell::default() };
-    let loaded = sandbox.lua().scope(|scope| {
-        let ask =
-            scope.create_function(|lua, (question, arguments)| loading.answer(lua, question, arguments))?;
-        Ok(sandbox.call::<()>(&run, (ask, chunk)))
-    })?;
-    if !sandbox.lua().globals().raw_get::<Value>("slurm_job_submit")?.is_nil() {
-        return Err(Failure::in_file(
-            &source.path,
-            "this is a job_submit.lua and not a policy; see `--job-submit`",
-        ));
+impl Policy {
+    /// A state that is as the file left it.
+    pub fn state(self: &Rc<Self>) -> Result<Rc<PolicyState>, Failure> {
+        if self.state.borrow().sandbox.is_spent() {
+            let state = Rc::new(PolicyState::new(&self.settings)?);
+            Loading { policy: self, state: &state, rules: None }.run()?;
+            self.state.replace(state);
+        }
+        Ok(self.state.borrow().clone())
     }
-    loaded.map_err(in_file)?;
-    sandbox.keep_state(loading.bodies.take())?;
-    Ok(loading.rules.into_inner())
+}
+
+impl PolicyState {
+    fn new(settings: &Settings) -> Result<Self, Failure> {
+        let sandbox = Sandbox::new(settings)?;
+        let binding = bind(&sandbox)?;
+        Ok(Self {
+            job: binding.raw_get("job")?,
+            partition: binding.raw_get("partition")?,
+            load: binding.raw_get("load")?,
+            apply: binding.raw_get("apply")?,
+            bodies: RefCell::default(),
+            records: Records::new(sandbox.lua())?,
+            sandbox,
+        })
+    }
 }
 
 fn bind(sandbox: &Sandbox) -> Result<Table, Failure> {
     let names = || FUNCTIONS.iter().map(|function| function.name);
-    let unknown =
-        move |_: &Lua, (_, name): (Value, Value)| Err::<(), _>(api::unknown("sfit", &name, names()));
+    let unknown = move |_: &Lua, (_, name): (Value, Value)| {
+        Err::<(), _>(OwnWork::run(|| api::unknown("sfit", &name, names())))
+    };
     sandbox.call(
         &sandbox.load_own(own_lua!("policy/binding.lua"))?,
-        (names().collect::<Vec<_>>(), sandbox.lua().create_function(unknown)?, sandbox.show_tables()?),
+        (
+            names().collect::<Vec<_>>(),
+            sandbox.lua().create_function(unknown)?,
+            sandbox.show_tables()?,
+            sandbox.seal()?,
+        ),
     )
 }
 
 impl Loading<'_> {
+    fn run(&self) -> Result<(), Failure> {
+        let (source, sandbox) = (&self.policy.source, &self.state.sandbox);
+        let in_file = |failure: Failure| failure.or_in_file(&source.path);
+        let chunk = sandbox.load(source).map_err(in_file)?;
+        let loaded = sandbox.lua().scope(|scope| {
+            let ask = scope.create_function(|lua, (question, arguments)| {
+                OwnWork::run(|| self.answer(lua, question, arguments))
+            })?;
+            Ok(sandbox.call::<()>(&self.state.load, (ask, chunk)))
+        })?;
+        if !sandbox.is_spent() && !sandbox.lua().globals().raw_get::<Value>("slurm_job_submit")?.is_nil() {
+            let problem = "this is a job_submit.lua and not a policy; see `--job-submit`";
+            return Err(Failure::in_file(&source.path, problem));
+        }
+        loaded.map_err(in_file)?;
+        // What it prints as it loads belongs to no request.
+        sandbox.take_notes();
+        sandbox.keep_state(self.state.bodies.borrow().clone())
+    }
+
+    pub fn change_rules<E: Display>(
+        &self,
+        change: impl FnOnce(&mut Rules) -> Result<(), E>,
+    ) -> mlua::Result<()> {
+        self.rules.map_or(Ok(()), |rules| change(&mut rules.borrow_mut())).map_err(mlua::Error::runtime)
+    }
+
     fn answer(&self, lua: &Lua, question: Question, arguments: MultiValue) -> mlua::Result<Value> {
         let Question::Function(function) = question else { return Ok(Value::Nil) };
         let mut arguments = api::Arguments::new(function, arguments);
@@ -103,20 +154,29 @@ impl Loading<'_> {
                 "`{name}` cannot name a rule: use letters, digits and `-`"
             )));
         }
-        let rule = self.rule(definition, None);
-        self.rules.borrow_mut().add(&name, stage, rule).map_err(mlua::Error::runtime)
+        let body = self.keep_body(&definition);
+        self.change_rules(|rules| rules.add(&name, stage, self.rule(definition, body, None)))
     }
 
     pub fn replace(&self, definition: Definition) -> mlua::Result<()> {
         let name = definition.name.clone();
-        let wrap = |replaced| self.rule(definition, Some(replaced));
-        self.rules.borrow_mut().replace(&name, wrap).map_err(mlua::Error::runtime)
+        let body = self.keep_body(&definition);
+        self.change_rules(|rules| {
+            rules.replace(&name, |replaced| self.rule(definition, body, Some(replaced)))
+        })
+    }
+
+    /// Returns its position.
+    fn keep_body(&self, definition: &Definition) -> usize {
+        let mut bodies = self.state.bodies.borrow_mut();
+        bodies.push(definition.body.clone());
+        bodies.len() - 1
     }
 
     /// Runs a shipped policy as a part of this one.
     pub fn include(&self, name: &str, settings: Option<Table>) -> mlua::Result<()> {
         let source = shipped::named(name).map_err(mlua::Error::runtime)?;
-        let (sandbox, lua) = (&self.policy.sandbox, self.policy.sandbox.lua());
+        let (sandbox, lua) = (&self.state.sandbox, self.state.sandbox.lua());
         let chunk = sandbox.load_own(&source.text).map_err(mlua::Error::runtime)?;
 
         // A shipped policy reads all its settings as it loads, so one that it has not read is misspelt.
@@ -124,21 +184,20 @@ impl Loading<'_> {
         lua.scope(|scope| {
             let index = scope.create_function(|_, (_, key): (Value, String)| {
                 read.borrow_mut().insert(key.clone());
-                given.get::<Value>(key)
+                given.raw_get::<Value>(key)
             })?;
             let watched = lua.create_table()?;
             watched.set_metatable(Some(lua.create_table_from([("__index", index)])?))?;
-            chunk.call::<()>(watched)
+            sandbox.call::<()>(&chunk, watched).map_err(|failure| mlua::Error::runtime(failure.fault))
         })?;
         api::check_keys(name, &given, read.into_inner().iter().map(String::as_str))
     }
 
-    fn rule(&self, definition: Definition, replaced: Option<Box<dyn Rule>>) -> Box<dyn Rule> {
-        let Definition { summary, body, unknown_partitions, .. } = definition;
+    fn rule(&self, definition: Definition, body: usize, replaced: Option<Box<dyn Rule>>) -> Box<dyn Rule> {
+        let Definition { summary, unknown_partitions, .. } = definition;
         let takes_unknown_partitions =
             unknown_partitions || replaced.as_ref().is_some_and(|rule| rule.takes_unknown_partitions());
-        let place = self.policy.sandbox.here();
-        self.bodies.borrow_mut().push(body.clone());
+        let place = self.state.sandbox.here();
         let at = place.as_ref().map(ToString::to_string).unwrap_or_else(|| "a policy".to_owned());
         let summary = summary.unwrap_or_else(|| format!("see {at}"));
         Box::new(LuaRule {

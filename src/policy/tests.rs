@@ -179,10 +179,14 @@ fn a_policy_may_forbid_unknown_globals() {
 
 #[test]
 fn a_policy_works_again_after_a_limit() {
-    let policy = rule("local t = {} while job.ntasks do t[#t + 1] = ('x'):rep(1e6) end job.time = 5");
-    let [first, second] = &reports(&[&policy], &["-n 2", ""])[..] else { panic!() };
-    assert!(first.as_ref().unwrap_err().contains("MiB of memory"));
-    assert_eq!(second.as_ref().unwrap().submit.args, ["--time=00:05:00"]);
+    for (endless, limit) in
+        [("t[#t + 1] = ('x'):rep(1e6)", "MiB of memory"), ("string.rep('', 1e18)", "CPU time")]
+    {
+        let policy = rule(&format!("local t = {{}} while job.ntasks do {endless} end job.time = 5"));
+        let [first, second] = &reports(&[&policy], &["-n 2", ""])[..] else { panic!() };
+        assert!(first.as_ref().unwrap_err().contains(limit));
+        assert_eq!(second.as_ref().unwrap().submit.args, ["--time=00:05:00"]);
+    }
 }
 
 #[test]

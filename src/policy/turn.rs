@@ -5,13 +5,13 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use mlua::{FromLuaMulti, Function, IntoLua, Lua, MultiValue, Table, Value};
+use mlua::{FromLuaMulti, IntoLua, Lua, MultiValue, Table, Value};
 
 use super::api::{self, Call, JOB, JobView, PARTITION, PREDICTION, Plain, Question};
-use super::loading::Policy;
+use super::loading::{Policy, PolicyState};
 use crate::job::{Edit, JobDesc};
 use crate::rules::{Draft, Rule, RuleError};
-use crate::sandbox::{Failure, Place};
+use crate::sandbox::{Failure, OwnWork, Place, json};
 use crate::site::{Partition, Site};
 
 const NO_REASON: &str = "the policy asks for it";
@@ -19,7 +19,8 @@ const NO_REASON: &str = "the policy asks for it";
 const MOST_EDITS: usize = 1000;
 
 pub(super) struct LuaRule {
-    pub body: Function,
+    /// Its position in [`PolicyState::bodies`].
+    pub body: usize,
     /// What `builtin()` runs.
     pub replaced: Option<Box<dyn Rule>>,
     pub summary: String,
@@ -39,13 +40,14 @@ impl Rule for LuaRule {
     }
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
-        let turn = RefCell::new(Turn::new(self, draft, partition));
-        let reason = self.call(&turn);
+        let state = self.policy.state().map_err(|failure| RuleError(failure.to_string()))?;
+        let turn = RefCell::new(Turn::new(self, &state, draft, partition));
+        let reason = self.call(&state, &turn);
         let turn = turn.into_inner();
-        let sandbox = &self.policy.sandbox;
+        let sandbox = &state.sandbox;
         let printed = sandbox.take_notes().log;
         // Each call starts afresh, so that no answer depends on which requests a thread had before.
-        let reason = sandbox.restore_state().and(reason);
+        sandbox.restore_state();
         if let Some(error) = turn.inner_error {
             return Err(error);
         }
@@ -59,14 +61,17 @@ impl Rule for LuaRule {
 }
 
 impl LuaRule {
-    fn call(&self, turn: &RefCell<Turn>) -> Result<Option<String>, Failure> {
-        let Policy { sandbox, apply, .. } = &*self.policy;
+    fn call(&self, state: &PolicyState, turn: &RefCell<Turn>) -> Result<Option<String>, Failure> {
+        let PolicyState { sandbox, apply, bodies, .. } = state;
+        let body = bodies.borrow().get(self.body).cloned();
         let number = turn.borrow().number;
         let returned: Value = sandbox.lua().scope(|scope| {
             let ask = scope.create_function(|lua, (question, arguments)| {
-                turn.try_borrow_mut().map_err(mlua::Error::runtime)?.answer(lua, question, arguments)
+                OwnWork::run(|| {
+                    turn.try_borrow_mut().map_err(mlua::Error::runtime)?.answer(lua, question, arguments)
+                })
             })?;
-            Ok(sandbox.call(apply, (ask, &self.body, number, self.replaced.is_some())))
+            Ok(sandbox.call(apply, (ask, body, number, self.replaced.is_some())))
         })??;
         match returned {
             Value::String(reason) => Ok(Some(reason.to_string_lossy())),
@@ -92,6 +97,7 @@ struct Pending {
 
 pub(super) struct Turn<'t, 'a, 's> {
     rule: &'t LuaRule,
+    state: &'t PolicyState,
     pub draft: &'t mut Draft<'a, 's>,
     partition: &'t Partition,
     /// The partition's position in the site, or just past the end for a name that the site lacks.
@@ -104,11 +110,17 @@ pub(super) struct Turn<'t, 'a, 's> {
 }
 
 impl<'t, 'a, 's> Turn<'t, 'a, 's> {
-    fn new(rule: &'t LuaRule, draft: &'t mut Draft<'a, 's>, partition: &'t Partition) -> Self {
+    fn new(
+        rule: &'t LuaRule,
+        state: &'t PolicyState,
+        draft: &'t mut Draft<'a, 's>,
+        partition: &'t Partition,
+    ) -> Self {
         let known = &draft.model().site.partitions;
         let number = known.iter().position(|each| each.name == partition.name).unwrap_or(known.len());
         Self {
             rule,
+            state,
             draft,
             partition,
             number,
@@ -124,11 +136,11 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
 
     /// The Lua value for the partition at this position in the site.
     pub fn partition(&self, number: usize) -> mlua::Result<Value> {
-        self.rule.policy.partition.call(number)
+        self.state.partition.call(number)
     }
 
     pub fn is_job(&self, value: &Table) -> bool {
-        *value == self.rule.policy.job
+        *value == self.state.job
     }
 
     /// What would become of the job as the rule has it now, with these changes as well.
@@ -142,7 +154,7 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
             [] => Cow::Borrowed(self.draft.prediction()),
             edits => Cow::Owned(self.draft.what_if(edits)),
         };
-        self.rule.policy.records.to_lua(lua, PREDICTION.record(&prediction.outcome()))
+        self.state.records.to_lua(lua, PREDICTION.record(&prediction.outcome()))
     }
 
     fn is_in_unknown_partition(&self) -> bool {
@@ -154,7 +166,7 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     }
 
     fn answer(&mut self, lua: &Lua, question: Question, arguments: MultiValue) -> mlua::Result<Value> {
-        let records = &self.rule.policy.records;
+        let records = &self.state.records;
         match question {
             Question::Get => {
                 let field = api::field("job", JOB, &Value::from_lua_multi(arguments, lua)?)?;
@@ -261,10 +273,9 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
 /// Changes to a job, each with its field's position in [`JOB`] and in that order, since Lua's own would vary.
 fn in_order(changes: &Table) -> mlua::Result<Vec<(usize, Value)>> {
     let mut found = Vec::new();
-    changes.for_each(|key: Value, value: Value| {
+    for (_, key, value) in json::entries(changes)? {
         found.push((api::position("job", &key, JOB.iter().map(|field| field.name))?, value));
-        Ok(())
-    })?;
+    }
     found.sort_by_key(|(index, _)| *index);
     Ok(found)
 }

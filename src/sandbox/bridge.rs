@@ -8,7 +8,8 @@ use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, String as Text, Table, Val
 use super::compiler::Compiler;
 use super::files::{self, Mapped};
 use super::watch::Watch;
-use super::{Failure, Fault, MEMORY_MIB, Settings, Source, own_code, pattern};
+use super::watchdog::Watchdog;
+use super::{Failure, Fault, MEMORY_MIB, OWN_CHUNK, OwnWork, Settings, Source, own_code};
 
 /// A function, or else the error's text, as Lua's `load` returns them.
 type Loaded = (Option<Function>, Option<String>);
@@ -25,10 +26,11 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
     let (host, stubs, modules) = (&compiler.host, super::stubs::empty(lua)?, lua.create_table()?);
     for (name, open) in &settings.modules {
         let open = open.clone();
-        modules.raw_set(*name, lua.create_function(move |lua, ()| (open.0)(lua))?)?;
+        modules.raw_set(*name, lua.create_function(move |lua, ()| OwnWork::run(|| (open.0)(lua)))?)?;
     }
     host.raw_set("modules", modules)?;
     host.raw_set("stubs", &stubs)?;
+    host.raw_set("switch", Watchdog::switch(lua)?)?;
     host.raw_set("trusted", settings.trusted)?;
 
     let watch = compiler.watch.clone();
@@ -39,12 +41,12 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
     bridge.offer(lua, "compile", Bridge::compile)?;
     bridge.offer(lua, "compile_file", Bridge::compile_file)?;
     bridge.offer(lua, "exit", |bridge, lua, ()| bridge.halt(lua, Fault::Exit))?;
-    bridge.offer(lua, "is_from_file", Bridge::is_from_file)?;
+    bridge.offer(lua, "is_scripts", Bridge::is_scripts)?;
     bridge.offer(lua, "load_outside", Bridge::load_outside)?;
     bridge.offer(lua, "log", Bridge::log)?;
     bridge.offer(lua, "reach", Bridge::reach)?;
     bridge.offer(lua, "read", Bridge::read)?;
-    bridge.offer(lua, "rehearse", Bridge::rehearse)
+    bridge.offer(lua, "stubbed", Bridge::stubbed)
 }
 
 impl Bridge {
@@ -55,7 +57,8 @@ impl Bridge {
         function: fn(&Self, &Lua, A) -> mlua::Result<R>,
     ) -> mlua::Result<()> {
         let bridge = Rc::clone(self);
-        let function = lua.create_function(move |lua, arguments| function(&bridge, lua, arguments))?;
+        let function =
+            lua.create_function(move |lua, arguments| OwnWork::run(|| function(&bridge, lua, arguments)))?;
         self.compiler.host.raw_set(name, function)
     }
 
@@ -70,6 +73,11 @@ impl Bridge {
 
     fn assume(&self, _: &Lua, phrase: Text) -> mlua::Result<()> {
         self.watch.assume(&phrase.to_string_lossy());
+        Ok(())
+    }
+
+    fn stubbed(&self, _: &Lua, (): ()) -> mlua::Result<()> {
+        self.watch.notes.borrow_mut().stubbed = true;
         Ok(())
     }
 
@@ -93,27 +101,10 @@ impl Bridge {
         Ok(problem)
     }
 
-    /// Stops the script if this match would outlast its time. Bad arguments are for the real function to word.
-    fn rehearse(
-        &self,
-        lua: &Lua,
-        (subject, wanted, from, every): (Value, Value, Value, bool),
-    ) -> mlua::Result<()> {
-        let (Some(subject), Some(wanted)) = (lua.coerce_string(subject)?, lua.coerce_string(wanted)?) else {
-            return Ok(());
-        };
-        let (subject, seconds) = (subject.as_bytes(), self.settings.seconds);
-        let from = lua.coerce_number(from)?.unwrap_or(1.0);
-        let start = if from < 0.0 { subject.len() as f64 + from } else { from - 1.0 };
-        let is_late = || self.watch.has_run_for(seconds);
-        if pattern::ends(&subject, &wanted.as_bytes(), start as usize, every, &is_late) {
-            return Ok(());
-        }
-        self.halt(lua, Fault::Time { seconds })
-    }
-
-    fn is_from_file(&self, _: &Lua, function: Function) -> mlua::Result<bool> {
-        Ok(function.info().source.is_some_and(|source| source.starts_with('@')))
+    /// Whether a function is neither sfit's nor written in C.
+    fn is_scripts(&self, _: &Lua, function: Function) -> mlua::Result<bool> {
+        let info = function.info();
+        Ok(info.what != "C" && info.source.is_some_and(|source| source.strip_prefix('=') != Some(OWN_CHUNK)))
     }
 
     fn load_outside(&self, lua: &Lua, (real, package): (Table, Table)) -> mlua::Result<Table> {

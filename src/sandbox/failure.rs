@@ -37,6 +37,8 @@ pub enum Fault {
     Stubs(String),
     #[error("the script was stopped after {seconds} s of CPU time")]
     Time { seconds: u64 },
+    #[error("the script was not run, because the system gives no timer to limit it: {0}")]
+    NoTimer(String),
     #[error("the script was stopped at {mib} MiB of memory")]
     Memory { mib: usize },
     #[error("the script calls `os.exit`, which would end the controller")]
@@ -51,7 +53,7 @@ impl Fault {
             Self::Outside { stub: None, .. } => Some("no stub can stand in for it; see `--trust-lua`".into()),
             Self::Time { .. } => Some("look for a loop that never ends".into()),
             Self::Memory { .. } => Some("look for a table or string that never stops growing".into()),
-            Self::Error(_) | Self::Stubs(_) | Self::Exit => None,
+            Self::Error(_) | Self::Stubs(_) | Self::NoTimer(_) | Self::Exit => None,
         }
     }
 }

@@ -4,6 +4,7 @@ use mlua::{IntoLua, Lua, Table, Value};
 use serde_json::Value as Json;
 
 const DEEPEST: usize = 16;
+const MOST_BYTES: usize = 16 << 20;
 
 pub fn to_lua(lua: &Lua, json: &Json) -> mlua::Result<Value> {
     match json {
@@ -27,33 +28,61 @@ pub fn to_lua(lua: &Lua, json: &Json) -> mlua::Result<Value> {
 
 /// A table is an array if it has a first item, and otherwise an object.
 pub fn from_lua(value: &Value) -> mlua::Result<Json> {
-    nested(value, &mut Vec::new())
+    Reading { above: Vec::new(), bytes: 0 }.value(value)
 }
 
-fn nested(value: &Value, above: &mut Vec<Table>) -> mlua::Result<Json> {
-    Ok(match value {
-        Value::Nil => Json::Null,
-        Value::Boolean(flag) => (*flag).into(),
-        Value::Integer(number) => (*number).into(),
-        Value::Number(number) => (*number).into(),
-        Value::String(text) => text.to_string_lossy().into(),
-        Value::Table(table) if above.len() < DEEPEST && !above.contains(table) => {
-            above.push(table.clone());
-            let json = contents(table, above);
-            above.pop();
-            json?
-        }
-        Value::Table(_) => return Err(mlua::Error::runtime("a table holds itself, or is nested too deeply")),
-        other => return Err(mlua::Error::runtime(format!("a {} is not plain data", other.type_name()))),
-    })
+/// A table's entries, in the order of their keys' text. It runs no code of the script's.
+pub fn entries(table: &Table) -> mlua::Result<Vec<(String, Value, Value)>> {
+    let entry = |(key, value): (Value, Value)| {
+        let name = match &key {
+            Value::String(text) => text.to_string_lossy(),
+            Value::Integer(_) | Value::Number(_) | Value::Boolean(_) => key.to_string()?,
+            other => other.type_name().to_owned(),
+        };
+        Ok((name, key, value))
+    };
+    let mut entries = table.pairs().map(|pair| entry(pair?)).collect::<mlua::Result<Vec<_>>>()?;
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
 }
 
-fn contents(table: &Table, above: &mut Vec<Table>) -> mlua::Result<Json> {
-    if table.raw_len() > 0 {
-        return table.sequence_values().map(|item| nested(&item?, above)).collect();
+struct Reading {
+    above: Vec<Table>,
+    /// A table that is reached by many paths is copied for each, so a small one can make any amount.
+    bytes: usize,
+}
+
+impl Reading {
+    fn value(&mut self, value: &Value) -> mlua::Result<Json> {
+        self.bytes += size_of::<Json>() + value.as_string().map_or(0, |text| text.as_bytes().len());
+        Ok(match value {
+            _ if self.bytes > MOST_BYTES => return Err(mlua::Error::runtime("a table is too large")),
+            Value::Nil => Json::Null,
+            Value::Boolean(flag) => (*flag).into(),
+            Value::Integer(number) => (*number).into(),
+            Value::Number(number) => (*number).into(),
+            Value::String(text) => text.to_string_lossy().into(),
+            Value::Table(table) if self.above.len() < DEEPEST && !self.above.contains(table) => {
+                self.above.push(table.clone());
+                let json = self.contents(table);
+                self.above.pop();
+                json?
+            }
+            Value::Table(_) => {
+                return Err(mlua::Error::runtime("a table holds itself, or is nested too deeply"));
+            }
+            other => return Err(mlua::Error::runtime(format!("a {} is not plain data", other.type_name()))),
+        })
     }
-    let entry = |(key, value): (Value, Value)| Ok((key.to_string()?, nested(&value, above)?));
-    // A key's `__tostring` could change the table during the walk.
-    let entries = table.pairs().collect::<mlua::Result<Vec<_>>>()?;
-    entries.into_iter().map(entry).collect()
+
+    fn contents(&mut self, table: &Table) -> mlua::Result<Json> {
+        if table.raw_len() > 0 {
+            return table.sequence_values().map(|item| self.value(&item?)).collect();
+        }
+        let entry = |(name, _, value): (String, Value, Value)| {
+            self.bytes += name.len();
+            Ok((name, self.value(&value)?))
+        };
+        entries(table)?.into_iter().map(entry).collect()
+    }
 }

@@ -19,13 +19,14 @@ mod dialect;
 mod failure;
 mod files;
 pub mod json;
-mod pattern;
 mod rewrite;
 mod stubs;
 #[cfg(test)]
 mod tests;
+mod ticker;
 mod tokens;
 mod watch;
+mod watchdog;
 
 use std::cell::Cell;
 use std::fmt;
@@ -42,12 +43,21 @@ pub use failure::{Failure, Fault, Place};
 pub use files::{Source, within};
 pub use watch::Notes;
 use watch::Watch;
+pub use watchdog::OwnWork;
+use watchdog::Watchdog;
 
 const MEMORY_MIB: usize = 64;
 /// What Lua calls sfit's own code in a message.
 const OWN_CHUNK: &str = "sfit";
-const PRELUDE: [&[u8]; 3] =
-    [own_lua!("sandbox/guards.lua"), own_lua!("sandbox/library.lua"), own_lua!("sandbox/state.lua")];
+const PRELUDE: [&[u8]; 5] = [
+    own_lua!("sandbox/guards.lua"),
+    own_lua!("sandbox/library.lua"),
+    own_lua!("sandbox/state.lua"),
+    own_lua!("sandbox/steady.lua"),
+    own_lua!("sandbox/order.lua"),
+];
+/// How far the heap may grow before a collection, in per cent. Most states end before the first.
+const FIRST_PAUSE: i32 = 1000;
 
 /// Makes the value that `require` returns for a module written in Rust.
 #[derive(Clone)]
@@ -92,8 +102,11 @@ impl Default for Settings {
 #[derive(Debug)]
 pub struct Sandbox {
     compiler: Rc<Compiler>,
-    protect: Function,
+    watchdog: Watchdog,
+    /// The message handler of each call.
+    caught: Function,
     restore: Function,
+    is_spent: Cell<bool>,
     /// How many calls are under way, one inside another.
     depth: Cell<u32>,
     lua: Lua,
@@ -104,9 +117,12 @@ impl Sandbox {
         // SAFETY: the prelude keeps `debug` and native modules to itself before any script runs, and gives
         // native modules only to a script that the user trusts.
         #[allow(unsafe_code)]
-        let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new()) };
-        // The watch starts the collector, once there is enough to collect.
-        lua.gc_stop();
+        let first = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new()) };
+        // Dropping the first handle collects garbage, which must not happen to a state that has been abandoned.
+        let (lua, usual_pause) = (first.clone(), first.gc_set_pause(FIRST_PAUSE));
+        drop(first);
+        lua.gc_set_pause(usual_pause);
+        let watchdog = Watchdog::new(&lua, settings.seconds)?;
         let compiler = Rc::new(Compiler {
             watch: Rc::new(Watch::default()),
             host: lua.create_table()?,
@@ -118,10 +134,18 @@ impl Sandbox {
             own_code(&lua, part)?.call::<()>(&compiler.host)?;
         }
         lua.set_memory_limit(MEMORY_MIB << 20)?;
-        compiler.watch.start(&lua, settings.seconds, settings.coverage.clone())?;
+        settings.coverage.iter().try_for_each(|coverage| compiler.watch.tally(&lua, coverage.clone()))?;
 
-        let (protect, restore) = (compiler.host.raw_get("protect")?, compiler.host.raw_get("restore_state")?);
-        let sandbox = Self { compiler, protect, restore, depth: Cell::new(0), lua };
+        let (caught, restore) = (compiler.host.raw_get("caught")?, compiler.host.raw_get("restore_state")?);
+        let sandbox = Self {
+            compiler,
+            watchdog,
+            caught,
+            restore,
+            is_spent: Cell::new(false),
+            depth: Cell::new(0),
+            lua,
+        };
         settings.stubs.iter().try_for_each(|source| sandbox.add_stubs(source)).map_err(Failure::of_stubs)?;
         Ok(sandbox)
     }
@@ -156,11 +180,8 @@ impl Sandbox {
     ) -> Result<R, Failure> {
         let watch = &self.compiler.watch;
         let outermost = self.depth.replace(self.depth.get() + 1) == 0;
-        let result = self.protect.call::<(bool, Value)>((function, arguments));
+        let result = self.watchdog.call((&self.lua, watch), &self.caught, function, arguments);
         self.depth.set(self.depth.get() - 1);
-        if outermost {
-            watch.started.set(None);
-        }
         let stop = if outermost { watch.stop.take() } else { watch.stop.borrow().clone() };
         let result = match (stop, result) {
             (Some(stop), _) => Err(stop),
@@ -170,8 +191,11 @@ impl Sandbox {
             (None, Ok((false, problem))) => self.located(Err(raised(problem))),
             (None, Err(error)) => self.located(Err(error)),
         };
-        if result.is_err() {
+        if let Err(failure) = &result {
             watch.raised_at.take();
+            if matches!(failure.fault, Fault::Time { .. } | Fault::Memory { .. }) {
+                self.is_spent.set(true);
+            }
         }
         result
     }
@@ -192,9 +216,19 @@ impl Sandbox {
         self.call(&self.compiler.host.raw_get("keep_state")?, roots)
     }
 
-    /// Undoes what calls since [`Self::keep_state`] did to the script's variables.
-    pub fn restore_state(&self) -> Result<(), Failure> {
-        self.call(&self.restore, ())
+    /// Undoes what calls since [`Self::keep_state`] did to the script's variables, or else leaves the state spent.
+    pub fn restore_state(&self) {
+        self.is_spent.set(self.is_spent() || self.call(&self.restore, ()) != Ok(true));
+    }
+
+    /// Whether the state is not fit for another request: it ran into a limit, or could not be put back.
+    pub fn is_spent(&self) -> bool {
+        self.is_spent.get() || self.watchdog.has_abandoned()
+    }
+
+    /// As `setmetatable`, for a table of the host's that lasts from call to call and is not put back.
+    pub fn seal(&self) -> mlua::Result<Function> {
+        self.compiler.host.raw_get("seal")
     }
 
     /// What the script has logged and been told since this was last asked.
@@ -227,14 +261,19 @@ impl Sandbox {
         self.compiler.watch.assume(phrase);
     }
 
+    /// Sets [`Notes::stubbed`].
+    pub fn note_stub(&self) {
+        self.compiler.watch.notes.borrow_mut().stubbed = true;
+    }
+
     /// The stubs files, merged.
     pub fn stubs(&self) -> mlua::Result<Table> {
         self.compiler.host.raw_get("stubs")
     }
 
     /// Seconds since 1970, by the stubs' clock if they have one.
-    pub fn now(&self) -> mlua::Result<u64> {
-        self.compiler.host.raw_get::<Function>("now")?.call(())
+    pub fn now(&self) -> Result<u64, Failure> {
+        self.call(&self.compiler.host.raw_get("now")?, ())
     }
 
     /// Runs what is loaded from now on as a controller with that Lua would.
@@ -247,18 +286,39 @@ impl Sandbox {
         self.call(&host.raw_get("become")?, (dialect.version().to_string(), certain))
     }
 
-    /// Whether, since this was last asked, the script did something that Lua 5.1 and later ones do differently.
-    pub fn take_version_mattered(&self) -> mlua::Result<bool> {
-        let mattered = self.compiler.host.raw_get("differed")?;
+    /// Whether, since this was last asked, the script did something that hangs on the guess.
+    pub fn take_mattered(&self, guess: Guess) -> mlua::Result<bool> {
+        let (flag, _) = guess.flags();
+        let mattered = self.compiler.host.raw_get(flag)?;
         if mattered {
-            self.compiler.host.raw_set("differed", false)?;
+            self.compiler.host.raw_set(flag, false)?;
         }
         Ok(mattered)
     }
 
-    /// Changes how numbers become text, and the like, and leaves the library as it is.
-    pub fn behave_as(&self, version: LuaVersion) -> mlua::Result<()> {
-        self.compiler.host.raw_set("old", version == LuaVersion::V51)
+    /// Guesses the other way, until it is called again. The library stays as it is.
+    pub fn flip(&self, guess: Guess) -> mlua::Result<()> {
+        let (_, flag) = guess.flags();
+        self.compiler.host.raw_set(flag, !self.compiler.host.raw_get::<bool>(flag)?)
+    }
+}
+
+/// What the sandbox settles in one way, and a controller may settle in another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guess {
+    /// Whether numbers become text as in Lua 5.1, and the like.
+    Version,
+    /// The order in which `pairs` and `next` give names.
+    Order,
+}
+
+impl Guess {
+    /// In the Lua half's `host`: what says that it mattered, and what settles it.
+    fn flags(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Version => ("differed", "old"),
+            Self::Order => ("walked", "reversed"),
+        }
     }
 }
 

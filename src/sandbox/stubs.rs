@@ -3,6 +3,7 @@
 use mlua::{Lua, Table, Value};
 
 use super::LuaVersion;
+use super::json::entries;
 
 /// Each table of a stubs file, with the types that its values may have.
 const SECTIONS: [(&str, &[&str]); 6] = [
@@ -28,14 +29,14 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
     let Value::Table(given) = given else {
         return wrong("a stubs file must end with `return { ... }`");
     };
-    given.for_each(|key: String, value: Value| {
+    entries(given)?.into_iter().try_for_each(|(key, _, value)| {
         let section = SECTIONS.iter().find(|(section, _)| *section == key);
         match (key.as_str(), &value, section) {
-            (_, Value::Table(entries), Some((_, types))) => entries.for_each(|name: Value, value: Value| {
-                check_entry(&key, types, &name, &value)?;
-                stubs.raw_get::<Table>(key.as_str())?.raw_set(name, value)
+            (_, Value::Table(given), Some((_, types))) => entries(given)?.into_iter().try_for_each(|entry| {
+                check_entry(&key, types, &entry)?;
+                stubs.raw_get::<Table>(key.as_str())?.raw_set(entry.1, entry.2)
             }),
-            ("lua", ..) => {
+            ("lua", Value::String(_) | Value::Number(_), _) => {
                 let version = value.to_string()?.parse::<LuaVersion>().map_err(mlua::Error::runtime)?;
                 stubs.raw_set(key, version.to_string())
             }
@@ -43,6 +44,7 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
             ("clock", Value::String(text), _) if is_date(&text.to_string_lossy()) => {
                 stubs.raw_set(key, value)
             }
+            ("lua", ..) => wrong("`lua` must be a version, such as \"5.4\""),
             ("clock", ..) => wrong("`clock` must be seconds since 1970, or like `2026-01-31 14:00`"),
             ("folders", ..) | (_, _, Some(_)) => wrong(format!("`{key}` must be a table")),
             _ => {
@@ -53,8 +55,11 @@ pub(super) fn merge(stubs: &Table, given: &Value) -> mlua::Result<()> {
     })
 }
 
-fn check_entry(section: &str, types: &[&str], key: &Value, value: &Value) -> mlua::Result<()> {
-    let name = key.to_string()?;
+fn check_entry(
+    section: &str,
+    types: &[&str],
+    (name, key, value): &(String, Value, Value),
+) -> mlua::Result<()> {
     if !key.is_string() || !types.contains(&type_name(value)) {
         let types = types.join(" or ");
         return wrong(format!("`{section}` maps names to a {types}, and its entry `{name}` does not"));

@@ -1,19 +1,15 @@
-//! What the sandbox keeps track of while a script runs: its clock, its log, and why it was stopped.
+//! What the sandbox keeps track of while a script runs: its log, its files, and why it was stopped.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use mlua::{HookTriggers, Lua, VmState};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::failure::split_position;
 use super::{Coverage, Failure, Fault, Place};
 
-const INSTRUCTIONS_PER_TICK: u32 = 1000;
-/// Most states end before they hold this much, and so never pay for a collection.
-const UNCOLLECTED_BYTES: usize = 256 << 10;
 const MOST_NOTES: usize = 1000;
 const LONGEST_NOTE: usize = 4096;
 
@@ -24,6 +20,8 @@ pub struct Notes {
     pub log: Vec<String>,
     /// What it was told without the sandbox knowing it for sure, each as a phrase.
     pub assumed: Vec<String>,
+    /// Whether a stub answered it.
+    pub stubbed: bool,
 }
 
 #[derive(Debug, Default)]
@@ -35,46 +33,28 @@ pub(super) struct Watch {
     pub raised_at: RefCell<Option<Place>>,
     /// The last error, if Lua gave it no position.
     pub unplaced: RefCell<Option<Fault>>,
-    /// The thread's CPU time, in milliseconds, at the first tick of this call.
-    pub started: Cell<Option<i64>>,
     /// The name and the path of each file compiled.
     pub files: RefCell<Vec<(String, Arc<Path>)>>,
 }
 
 impl Watch {
-    /// Sets the hook that keeps time and tallies lines.
-    pub fn start(self: &Rc<Self>, lua: &Lua, seconds: u64, coverage: Option<Coverage>) -> mlua::Result<()> {
-        let mut triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_TICK);
-        triggers.every_line = coverage.is_some();
-        let (watch, collects) = (Rc::clone(self), Cell::new(false));
-        lua.set_global_hook(triggers, move |lua, frame| {
-            if let (Some(coverage), mlua::DebugEvent::Line) = (&coverage, frame.event()) {
-                watch.place_of(frame).inspect(|place| coverage.hit(&place.file, place.line));
-                return Ok(VmState::Continue);
-            }
-            if !collects.get() && lua.used_memory() > UNCOLLECTED_BYTES {
-                collects.set(true);
-                lua.gc_restart();
-            }
-            if watch.has_run_for(seconds) {
-                return Err(watch.halt(lua, Fault::Time { seconds }));
-            }
+    /// Sets the hook that tallies lines.
+    pub fn tally(self: &Rc<Self>, lua: &Lua, coverage: Coverage) -> mlua::Result<()> {
+        let watch = Rc::clone(self);
+        lua.set_global_hook(HookTriggers::EVERY_LINE, move |_, frame| {
+            watch.place_of(frame).inspect(|place| coverage.hit(&place.file, place.line));
             Ok(VmState::Continue)
         })
     }
 
-    pub fn has_run_for(&self, seconds: u64) -> bool {
-        let time = clock_gettime(ClockId::ThreadCPUTime);
-        let now = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;
-        let started = self.started.get().unwrap_or(now);
-        self.started.set(Some(started));
-        now.abs_diff(started) / 1000 >= seconds
+    /// Stops the script at the line that is running. The error is for the caller to raise.
+    pub fn halt(&self, lua: &Lua, fault: Fault) -> mlua::Error {
+        self.halt_at(fault, || self.here(lua))
     }
 
-    /// Stops the script. The error is for the caller to raise.
-    pub fn halt(&self, lua: &Lua, fault: Fault) -> mlua::Error {
+    pub fn halt_at(&self, fault: Fault, place: impl FnOnce() -> Option<Place>) -> mlua::Error {
         let mut stop = self.stop.borrow_mut();
-        mlua::Error::runtime(stop.get_or_insert_with(|| Failure { fault, place: self.here(lua) }))
+        mlua::Error::runtime(stop.get_or_insert_with(|| Failure { fault, place: place() }))
     }
 
     pub fn log(&self, text: &[u8]) {
@@ -100,10 +80,14 @@ impl Watch {
     }
 
     fn place_of(&self, frame: &mlua::Debug) -> Option<Place> {
-        let source = frame.source().source?;
+        self.place(&frame.source().source?, frame.current_line()?)
+    }
+
+    /// A line of the chunk that Lua calls `source`, if that is a file.
+    pub fn place(&self, source: &str, line: usize) -> Option<Place> {
         let name = source.strip_prefix('@')?;
         let file = self.files.borrow().iter().find(|(known, _)| known == name)?.1.clone();
-        Some(Place { file, line: frame.current_line()? })
+        Some(Place { file, line })
     }
 
     /// The reverse of [`Self::locate`], for the last error.

@@ -17,7 +17,7 @@ use bench::Bench;
 use setup::{Setup, Words};
 
 use crate::job_submit;
-use crate::sandbox::{Failure, Sandbox, Settings, Source, json, own_lua};
+use crate::sandbox::{Failure, OwnWork, Sandbox, Settings, Source, json, own_lua};
 use crate::slurm::release::Version;
 use crate::slurm::spelling;
 
@@ -90,21 +90,16 @@ pub fn find(path: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Runs the file's tests whose names contain `only`. A file that does not load, or has no tests, is an error.
 pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResult>, Failure> {
-    let bench = Bench::new(file, defaults);
-    let folder = Some(bench.path(Path::new(".")));
-    let sandbox = Sandbox::new(&Settings { folder, seconds: SECONDS_A_TEST, ..Settings::default() })?;
-    let tests = install(&sandbox, bench)?;
     let source = Source::open(file)?;
-    sandbox.call::<()>(&sandbox.load(&source)?, ())?;
-    if tests.is_empty() {
-        let problem = r#"there are no tests in it; add one with `test("name", function() ... end)`"#;
-        return Err(Failure::in_file(file, problem));
-    }
+    let (mut tests, mut sandbox) = load(file, &source, defaults)?;
     // A check that is written as `if ... then error(...) end` leaves no trace when it holds, here or in a helper.
     let checks_by_hand = ["error(", "require", "dofile"].iter().any(|word| source.text.contains_str(word));
-    sandbox.take_notes();
     let mut results = Vec::new();
-    for test in tests.sequence_values::<Table>().collect::<Result<Vec<_>, _>>()? {
+    for number in 1..=tests.raw_len() {
+        if sandbox.is_spent() {
+            (tests, sandbox) = load(file, &source, defaults)?;
+        }
+        let test: Table = tests.raw_get(number)?;
         let name = test.raw_get::<mlua::String>("name")?.to_string_lossy();
         if !name.contains(only) {
             continue;
@@ -118,6 +113,21 @@ pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResul
         results.push(TestResult { name, outcome, output: sandbox.take_notes().log, time: started.elapsed() });
     }
     Ok(results)
+}
+
+/// Runs the file, for the list of its tests.
+fn load(file: &Path, source: &Source, defaults: &Defaults) -> Result<(Table, Sandbox), Failure> {
+    let bench = Bench::new(file, defaults);
+    let folder = Some(bench.path(Path::new(".")));
+    let sandbox = Sandbox::new(&Settings { folder, seconds: SECONDS_A_TEST, ..Settings::default() })?;
+    let tests = install(&sandbox, bench)?;
+    sandbox.call::<()>(&sandbox.load(source)?, ())?;
+    if tests.is_empty() {
+        let problem = r#"there are no tests in it; add one with `test("name", function() ... end)`"#;
+        return Err(Failure::in_file(file, problem));
+    }
+    sandbox.take_notes();
+    Ok((tests, sandbox))
 }
 
 /// Defines the globals of a test file, and returns the list that its tests are added to.
@@ -139,7 +149,12 @@ fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, Failure> {
     let matchers: Table = sandbox.call(&expect, (&nearest, sandbox.show_tables()?))?;
     sandbox.call(
         &sandbox.load_own(own_lua!("testing/api.lua"))?,
-        (lua.create_function(send)?, matchers, nearest, fields),
+        (
+            lua.create_function(move |lua, request| OwnWork::run(|| send(lua, request)))?,
+            matchers,
+            nearest,
+            fields,
+        ),
     )
 }
 

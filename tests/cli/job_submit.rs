@@ -85,3 +85,35 @@ fn any_script_can_be_tried_on_any_site() {
     assert_eq!(json_lines(&output)[0]["job_submit"]["edits"][0], edit);
     assert!(seen(&mut sfit("check --site demo --job-submit none.lua")).contains("cannot read `none.lua`"));
 }
+
+#[test]
+fn requests_that_hang_leave_nothing_behind_for_the_rest_of_a_stream() {
+    let body = "local ballast = job_desc.name == 'stuck' and ('x'):rep(2e7) .. string.rep('', 1e18) return 0";
+    let site = example(&[("job_submit.lua", &script(body))]);
+    let requests =
+        ["a", "stuck", "b", "stuck", "c"].map(|name| format!("{{\"args\":[\"-J\",\"{name}\"]}}\n"));
+    let reports = json_lines(&feed(sfit("filter --site .").current_dir(site.path()), requests.concat()));
+    let verdicts: Vec<_> = reports.iter().map(|report| &report["verdict"]).collect();
+    assert_eq!(verdicts, ["runs", "unknown", "runs", "unknown", "runs"]);
+}
+
+#[test]
+fn an_answer_that_hangs_on_the_order_of_pairs_says_so() {
+    let doubts = |body| check(&format!("for name in pairs({{ a = 1, b = 2 }}) do {body} end return 0"), "");
+    assert!(doubts("job_desc.partition = name").contains("the order in which `pairs`"));
+    assert!(!doubts("job_desc.time_limit = 5").contains("pairs` gives"));
+}
+
+#[test]
+fn what_a_script_does_to_its_arguments_is_gone_by_the_next_request() {
+    let body = "local _, first = next(select(2, ...))
+      local meta = getmetatable(job_desc)
+      local count = (rawget(first, 'count') or 0) + (meta.count or 0) + #slurm.jobs + 1
+      rawset(first, 'count', count) meta.count, slurm.jobs[1] = count, true
+      slurm.log_user('%d', count) return 0";
+    let text = script(body).replace("(job_desc)\n  local _", "(...) local job_desc = ...\n  local _");
+    let site = example(&[("job_submit.lua", &text)]);
+    let output = feed(sfit("filter --site .").current_dir(site.path()), "{\"args\":[]}\n".repeat(3));
+    let told: Vec<_> = json_lines(&output).iter().map(|report| report["messages"][0].clone()).collect();
+    assert_eq!(told, ["1", "1", "1"]);
+}

@@ -134,6 +134,18 @@ fn coverage_has_a_threshold_and_junit_has_every_result() {
 }
 
 #[test]
+fn junit_has_no_character_that_xml_forbids() {
+    let tests = r"test('a\u{ffff}\0\u{fffe}\27', function() error('b\u{ffff}\1') end)";
+    let site = example(&[("job_submit_test.lua", tests)]);
+    sfit("test --junit out.xml").current_dir(site.path()).output().unwrap();
+    let xml = std::fs::read_to_string(site.path().join("out.xml")).unwrap();
+    assert!(
+        xml.contains("name=\"a") && !xml.contains(['\u{ffff}', '\u{fffe}', '\0', '\u{1}', '\u{1b}']),
+        "{xml}"
+    );
+}
+
+#[test]
 fn a_typo_in_a_test_is_never_a_pass() {
     assert_snapshot!(run(
         "",

@@ -124,13 +124,14 @@ def test_a_policy_runs_in_its_sandbox(lab):
         sfit.rule("own", function(job)
           if job.job_name == "command" then os.execute("true") end
           while job.job_name == "loop" do end
+          if job.job_name == "match" then ("a"):rep(60):find(("a*"):rep(30) .. "b") end
           if job.job_name == "print" then print(job) end
           job.time = math.min(job.time, 5)
         end)
     """)
     set_up(lab, '{ adjust = true, refuse = true, policies = { "own.lua" } }')
     assert "needs a time limit" in lab.run("sbatch --wrap true").stderr
-    for name, logged in [("command", "outside the sandbox"), ("loop", "was stopped after")]:
+    for name, logged in [("command", "outside the sandbox"), ("loop", "own.lua:5: the"), ("match", "own.lua:6: the")]:
         assert lab.job(lab.submit(f"sbatch -H -t 9 -J {name} --wrap true"))["TimeLimit"] == "00:09:00"
         assert logged in log(lab)
     assert lab.job(lab.submit("sbatch -H -t 9 --wrap true"))["TimeLimit"] == "00:05:00"
@@ -169,6 +170,7 @@ def test_it_works_in_the_luas_of_red_hat(version, tmp_path):
         sfit.rule("own", function(job)
           if job.job_name == "command" then os.execute("true") end
           while job.job_name == "loop" do end
+          if job.job_name == "match" then ("a"):rep(60):find(("a*"):rep(30) .. "b") end
           if job.job_name == "memory" then local _ = ("x"):rep(1e9) end
           job.time = 5
         end)
@@ -181,7 +183,8 @@ def test_it_works_in_the_luas_of_red_hat(version, tmp_path):
     said = submit("plain")
     assert "sfit: uid 2001: adjusted --mincpus=2" in said
     assert said.endswith(f"Lua {version}: code 0, pn_min_cpus 2, time_limit 5\n")
-    for name, logged in [("command", "outside the sandbox"), ("loop", "of CPU time"), ("memory", "MiB of memory")]:
+    stops = {"command": "outside the sandbox", "loop": "of CPU time", "match": "of CPU time", "memory": "MiB of memory"}
+    for name, logged in stops.items():
         said = submit(name)
         assert logged in said
         assert said.endswith("code 0, pn_min_cpus 0, time_limit 0\n")

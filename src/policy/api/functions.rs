@@ -59,7 +59,8 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         parameters: &[NAME],
         returns: "",
         call: Call::Loading(|policy, arguments| {
-            policy.rules.borrow_mut().disable(&arguments.text()?).map_err(mlua::Error::runtime)
+            let name = arguments.text()?;
+            policy.change_rules(|rules| rules.disable(&name))
         }),
         about: "Turns a rule off",
     },
@@ -75,8 +76,10 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         parameters: &[],
         returns: "",
         call: Call::Loading(|policy, _| {
-            policy.rules.borrow_mut().charge_for_memory = true;
-            Ok(())
+            policy.change_rules(|rules| {
+                rules.charge_for_memory = true;
+                mlua::Result::Ok(())
+            })
         }),
         about: "Makes the built-in rules also fire for jobs that Slurm starts with fewer CPUs than MaxMemPerCPU \
                 calls for",

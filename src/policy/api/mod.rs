@@ -15,6 +15,7 @@ pub(super) use job::{JOB, JobField, JobView};
 pub(super) use plain::{Plain, Records};
 pub(super) use site::{PARTITION, PREDICTION, PartitionField};
 
+use crate::sandbox::json;
 use crate::slurm::spelling;
 
 #[cfg_attr(not(test), expect(dead_code, reason = "the manual is written by a test"))]
@@ -80,7 +81,7 @@ pub(super) fn check_keys<'a>(
     table: &Table,
     known: impl Iterator<Item = &'a str> + Clone,
 ) -> mlua::Result<()> {
-    table.for_each(|key: Value, _: Value| position(owner, &key, known.clone()).map(drop))
+    json::entries(table)?.iter().try_for_each(|(_, key, _)| position(owner, key, known.clone()).map(drop))
 }
 
 pub(super) fn unknown<'a>(

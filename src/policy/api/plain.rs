@@ -89,6 +89,7 @@ impl<T> Class<T> {
         let index =
             |_: &Lua, (_, name): (Value, Value)| super::field(self.name, self.fields, &name).map(drop);
         let metatable = lua.create_table_from([("__index", lua.create_function(index)?)])?;
+        metatable.raw_set("__metatable", false)?;
         let keys = self.fields.iter().map(|field| lua.create_string(field.name)).collect::<Result<_, _>>()?;
         Ok(LuaClass { name: self.name, metatable, keys })
     }

@@ -1,3 +1,6 @@
+mod limits;
+mod steadiness;
+
 use std::fs;
 
 use tempfile::TempDir;
@@ -158,29 +161,6 @@ fn a_trusted_script_reaches_outside() {
 }
 
 #[test]
-fn endless_loops_and_runaway_memory_are_stopped_and_the_state_lives_on() {
-    let sandbox = Sandbox::new(&Settings { seconds: 1, ..Settings::default() }).unwrap();
-    let spin = "local function spin() while true do end end ";
-    let time = Fault::Time { seconds: 1 };
-    let memory = Fault::Memory { mib: MEMORY_MIB };
-    for (code, fault) in [
-        ("while true do xpcall(coroutine.wrap(spin), spin) end", &time),
-        ("setmetatable({}, { __gc = spin }) collectgarbage() while true do pcall(spin) end", &time),
-        ("pcall(string.find, ('a'):rep(60), ('a*'):rep(30) .. 'b')", &time),
-        ("local _ = ('x' .. ('a '):rep(500)):gsub(('(.-) '):rep(9) .. '=', '')", &time),
-        ("string.find(('a'):rep(8e6), ('a'):rep(1e6) .. 'b', 1, true)", &time),
-        ("local s = 'x' while true do s = s .. s end", &memory),
-        ("while true do pcall(string.rep, 'x', 1e9) end", &memory),
-        ("pcall(os.exit)", &Fault::Exit),
-    ] {
-        assert_eq!(&run_in(&sandbox, &format!("{spin}{code}")).unwrap_err().fault, fault, "{code}");
-    }
-    let endless = run_in(&sandbox, "table.move({}, 1, 1e15, 2)").unwrap_err();
-    assert!(endless.to_string().contains("too many elements"), "{endless}");
-    assert_eq!(run_in(&sandbox, "return table.move({ 'well' }, 1, 1, 2)[2]").unwrap(), "well");
-}
-
-#[test]
 fn compiled_code_and_the_debug_library_are_out_of_reach() {
     let code = "return tostring(load(string.dump(function() end)) or require('debug').getupvalue)";
     assert_eq!(run(&Settings::default(), code).unwrap(), "nil");
@@ -191,20 +171,6 @@ fn output_goes_to_the_log() {
     let sandbox = Sandbox::new(&Settings::default()).unwrap();
     run_in(&sandbox, "print('a', nil) io.write('b\\n') io.stderr:write('c') return ''").unwrap();
     assert_eq!(sandbox.take_notes().log, ["a\tnil", "b", "c"]);
-}
-
-#[test]
-fn variables_are_put_back() {
-    let sandbox = Sandbox::new(&Settings::default()).unwrap();
-    let script = "local count, seen = 0, { gone = 1 }
-        function f() local before = table.concat({ count, #seen, seen.gone, tostring(stray), math.random(1e9) }, ' ')
-        count, stray, seen.gone = count + 1, true, nil; seen[1] = 1; return before end return ''";
-    run_in(&sandbox, script).unwrap();
-    sandbox.keep_state(()).unwrap();
-    let first = run_in(&sandbox, "return f()").unwrap();
-    sandbox.restore_state().unwrap();
-    assert!(first.starts_with("0 0 1 nil"));
-    assert_eq!(run_in(&sandbox, "return f()").unwrap(), first);
 }
 
 #[test]

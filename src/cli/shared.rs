@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 
-use super::cluster::{ClusterError, Depth, Live};
+use super::cluster::{ClusterError, Depth, Live, identity};
 use super::output::Failure;
 use crate::engine::Engine;
 use crate::job::User;
@@ -132,12 +132,13 @@ impl Shared {
     /// Who submits where a request does not say: `--user`, or whoever took the snapshot.
     pub fn named_user(&self, site: &Site) -> Option<User> {
         let known = site.origin.user.clone();
-        match &self.user {
+        let user = match &self.user {
             Some(name) if known.as_ref().is_none_or(|user| user.name.as_ref() != Some(name)) => {
-                Some(User { name: Some(name.clone()), ..User::default() })
+                User { name: Some(name.clone()), ..User::default() }
             }
-            _ => known,
-        }
+            _ => known?,
+        };
+        Some(identity::complete(user, site, self.patience()))
     }
 
     /// The same, or else whoever runs sfit.

@@ -1,6 +1,6 @@
 //! `sfit why`: what holds a job that is already in the queue.
 
-use super::cluster::Depth;
+use super::cluster::{Depth, identity};
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::engine::why;
@@ -20,7 +20,9 @@ pub struct Args {
 
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let mut site = site(&args.job, shared)?;
-    let job = find(&site, &args.job)?.clone();
+    let mut job = find(&site, &args.job)?.clone();
+    let known = site.origin.user.clone().filter(|caller| caller.name == job.user.name);
+    job.user = identity::complete(known.unwrap_or(job.user), &site, shared.patience());
     why::rewind(&mut site, &job);
     let cluster = Box::leak(Box::new(Cluster::new(Box::leak(Box::new(site)), shared.slurm)));
     let answer = why::explain(&mut shared.engine(cluster)?, &job)?;

@@ -47,6 +47,14 @@ impl CarriedFields {
         if let Carried::Number(number) = self.get(name)? { Some(*number) } else { None }
     }
 
+    /// Each field that is text, with its name.
+    pub fn texts(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.0.iter().filter_map(|(name, value)| match value {
+            Carried::Text(text) => Some((*name, text.as_str())),
+            Carried::Number(_) => None,
+        })
+    }
+
     pub fn set(&mut self, name: &'static str, value: impl Into<Carried>) {
         match self.0.iter_mut().find(|(known, _)| *known == name) {
             Some((_, earlier)) => *earlier = value.into(),

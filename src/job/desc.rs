@@ -124,6 +124,12 @@ pub struct User {
     pub groups: Option<Vec<String>>,
 }
 
+impl User {
+    pub fn is_root(&self) -> bool {
+        self.uid.map_or(self.name.as_deref() == Some("root"), |uid| uid == 0)
+    }
+}
+
 /// Memory and disk are in MiB. Lists and TRES are text, as the controller gets them: a site's script
 /// may read and rewrite that text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

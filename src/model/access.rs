@@ -5,6 +5,7 @@ use super::shape::Counts;
 use super::{Cause, Model, Rejection};
 use crate::job::{JobDesc, TimeLimit, User};
 use crate::site::{EnforcePartLimits, Partition, PartitionState};
+use crate::slurm::hostlist::HostList;
 use crate::slurm::{NodeSet, SlurmError};
 
 pub(super) type Partitions<'a> = Vec<&'a Partition>;
@@ -80,8 +81,18 @@ impl<'a> Model<'a> {
                 Cause::NeedsReservation { partition: name() },
             ));
         }
-        if partition.root_only && job.user.uid != Some(0) {
+        if partition.root_only && !job.user.is_root() {
             return Err(Rejection::new(SlurmError::AccessDenied, Cause::RootOnly { partition: name() }));
+        }
+        if partition.disable_root_jobs && job.user.is_root() {
+            return Err(Rejection::new(SlurmError::InvalidUser, Cause::RootDenied { partition: name() }));
+        }
+        if let Some((allowed, host)) = partition.alloc_nodes.as_ref().zip(self.site.origin.host.as_ref())
+            && HostList::parse(allowed)
+                .is_ok_and(|hosts| hosts.names().all(|name| !is_same_host(&name, host)))
+        {
+            let cause = Cause::HostDenied { partition: name(), host: host.clone(), allowed: allowed.clone() };
+            return Err(Rejection::new(SlurmError::AccessDenied, cause));
         }
         let group = || {
             check_group(job.user, partition).map_err(|cause| Rejection::new(SlurmError::GroupDenied, cause))
@@ -132,6 +143,11 @@ impl<'a> Model<'a> {
     }
 }
 
+/// With or without their domains.
+fn is_same_host(one: &str, other: &str) -> bool {
+    one.split('.').next() == other.split('.').next()
+}
+
 pub(super) fn no_default_partition() -> Rejection {
     Rejection::new(SlurmError::NoDefaultPartition, Cause::NoDefaultPartition)
 }
@@ -140,9 +156,13 @@ pub(super) fn no_default_partition() -> Rejection {
 pub(super) fn check_group(user: &User, partition: &Partition) -> Result<(), Cause> {
     match (&partition.allow_groups, &user.groups) {
         (Some(allowed), Some(groups))
-            if user.uid != Some(0) && !groups.iter().any(|own| allowed.contains(own)) =>
+            if !user.is_root() && !groups.iter().any(|own| allowed.contains(own)) =>
         {
-            Err(Cause::GroupDenied { partition: partition.name.clone(), allowed: allowed.clone() })
+            Err(Cause::GroupDenied {
+                partition: partition.name.clone(),
+                uid: user.uid,
+                allowed: allowed.clone(),
+            })
         }
         _ => Ok(()),
     }

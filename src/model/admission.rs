@@ -43,6 +43,8 @@ impl Model<'_> {
         {
             return Err(rejection.clone());
         }
+        self.check_lengths(desc)?;
+        self.find_topology_functions(desc, unchecked);
         let array_tasks = self.array_tasks(desc)?;
         let required = self.find_nodes(desc.req_nodes.as_deref(), false)?;
         let mut counts = self.counts_on_arrival(desc, &required);
@@ -72,6 +74,7 @@ impl Model<'_> {
             self.check_times(desc, time.limit, &partitions)?;
         }
         self.check_fields(desc)?;
+        self.check_sampling(desc, first)?;
         let per_task_lost = self.try_memory_limit(desc, &counts, &partitions)?;
 
         let licenses = self.find_licenses(desc, counts.tasks.unwrap_or(1), unchecked)?;

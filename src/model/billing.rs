@@ -13,16 +13,20 @@ fn amount(amounts: &Amounts, billed: &Billed) -> u64 {
         Billed::Memory => amounts.memory_mib,
         Billed::Node => amounts.nodes,
         Billed::Gres { name, kind } => {
-            let held = amounts
-                .gres
-                .iter()
-                .filter(|held| held.name == *name && (kind.is_none() || held.kind == *kind));
+            let held = amounts.gres.iter().filter(|held| held.name == *name && is_of(held, kind.as_deref()));
             held.fold(0, |sum, held| sum.saturating_add(held.count))
         }
-        Billed::License(name) => {
-            amounts.licenses.iter().find(|held| held.name == *name).map_or(0, |held| held.count)
-        }
+        Billed::License(name) => amounts
+            .licenses
+            .iter()
+            .find(|held| held.name.eq_ignore_ascii_case(name))
+            .map_or(0, |held| held.count),
     }
+}
+
+/// Accounting knows a type in lower case, whatever the nodes call it.
+fn is_of(held: &HeldGres, kind: Option<&str>) -> bool {
+    kind.is_none_or(|kind| held.kind.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(kind)))
 }
 
 impl Model<'_> {

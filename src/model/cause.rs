@@ -21,11 +21,22 @@ pub enum Cause {
     RootOnly {
         partition: String,
     },
+    /// By DisableRootJobs.
+    RootDenied {
+        partition: String,
+    },
+    /// By AllocNodes.
+    HostDenied {
+        partition: String,
+        host: String,
+        allowed: String,
+    },
     NeedsReservation {
         partition: String,
     },
     GroupDenied {
         partition: String,
+        uid: Option<u32>,
         allowed: Vec<String>,
     },
     /// In `--nodelist`, or in `--exclude` if `excluded`.
@@ -215,6 +226,28 @@ pub enum FieldFault {
     MaxJobCount { tasks: u32, limit: u32, room: u32 },
     #[error("`--dependency` {0}")]
     Dependency(BadDependency),
+    #[error("this release refuses an empty entry in `--gres`; write `--gres=none` for no GRES")]
+    EmptyGres,
+    #[error("only root may give `--uid`")]
+    Uid,
+    #[error("only root may give `--gid`")]
+    Gid,
+    #[error("`--cpu-freq` needs a governor that this cluster does not allow: CpuFreqGovernors={allowed}")]
+    Governor { allowed: String },
+    #[error("`--resv-ports` needs `--stepmgr` on this cluster")]
+    NoStepManager,
+    #[error("the job asks for {asked} ports, and the cluster's MpiParams sets {ports} aside")]
+    Ports { asked: u32, ports: u32 },
+    #[error("`--signal=R:` needs preemption, which this cluster does not have")]
+    SignalWithoutPreemption,
+    #[error("a job with a memory limit must have its tasks sampled every 1 to {most} seconds")]
+    Sampling { most: u32 },
+    #[error("{what} is {length} bytes long, and Slurm takes at most {most}")]
+    TooLong { what: &'static str, length: usize, most: usize },
+    #[error("on this cluster `--extra` must test the nodes' data, as in `--extra='temp<60'`")]
+    BadExtra,
+    #[error("`--extra` tests the nodes' extra data, and no node has any")]
+    NoNodeData,
 }
 
 /// A GRES request that contradicts itself or the site.

@@ -20,6 +20,16 @@ pub enum Doubt {
     ReleaseNotModelled { version: Version, nearest: Version },
     #[error("the other clusters of the federation")]
     Federation,
+    #[error("dynamic nodes that may join the cluster")]
+    DynamicNodes,
+    #[error("the partition's dynamic nodes, which only the running cluster or a snapshot shows")]
+    OnlyDynamicNodes,
+    #[error("the sockets that AutoDetect finds the GPUs on: they are taken to be spread evenly")]
+    GpuSockets,
+    #[error("the nodes' extra data, which `--extra` tests")]
+    NodeData,
+    #[error("the nodes that `{0}` stands for")]
+    TopologyFunction(String),
 
     // The request.
     #[error("{0}")]
@@ -77,7 +87,7 @@ pub enum Doubt {
     // Who submits.
     #[error("AllowGroups: the user's groups are not known")]
     Groups,
-    #[error("AllocNodes: the submitting host is not known")]
+    #[error("AllocNodes: the name by which the controller knows the submitting host")]
     SubmitHost,
     #[error("whether the user may use the job's WCKey")]
     WcKey,
@@ -103,12 +113,12 @@ pub enum Doubt {
     PartitionQos(String),
     #[error("limits that {file} has no column for: {}", columns.join(", "))]
     MissingColumns { file: &'static str, columns: Vec<String> },
-    #[error("the limits of QOS `{0}`, which are percentages")]
-    RelativeQos(String),
+    #[error("the limit of QOS `{0}` on billing, which is a percentage")]
+    RelativeBilling(String),
     #[error("the usage threshold of the job's QOS")]
     UsageThreshold,
-    #[error("how much of {0} earlier jobs have spent")]
-    Budget(Limit),
+    #[error("how much of {limit} earlier jobs have spent{}", if *hidden { ": PrivateData hides it" } else { "" })]
+    Budget { limit: Limit, hidden: bool },
 }
 
 /// What a doubt could change.
@@ -127,6 +137,11 @@ pub enum Stake {
 }
 
 impl Doubt {
+    /// Whether it is so likely to turn the verdict that the verdict is `unknown`.
+    pub fn decides(&self) -> bool {
+        matches!(self, Self::OnlyDynamicNodes | Self::NodeData | Self::TopologyFunction(_))
+    }
+
     pub fn stake(&self) -> Stake {
         match self {
             Self::Step { .. } => Stake::Steps,
@@ -141,7 +156,7 @@ impl Doubt {
 
             Self::Dependency | Self::Deadline | Self::Components => Stake::Admission,
 
-            Self::Groups | Self::SubmitHost | Self::WcKey | Self::UsageThreshold | Self::Budget(_) => {
+            Self::Groups | Self::SubmitHost | Self::WcKey | Self::UsageThreshold | Self::Budget { .. } => {
                 Stake::Admission
             }
 

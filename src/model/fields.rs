@@ -1,13 +1,34 @@
 //! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
 
 use super::gres::tres_lists;
-use super::{Cause, Doubt, FieldFault, Model, Outcome, Rejection};
-use crate::job::{JobDesc, User};
+use super::{Cause, Doubt, FieldFault, Model, Outcome, Rejection, extra};
+use crate::job::{JobDesc, Memory, User};
+use crate::site::Partition;
 use crate::slurm::feature::Constraint;
+use crate::slurm::number::task_interval;
 use crate::slurm::{Release, SlurmError, array, tres};
 
 const DEFAULT_MAX_ARRAY_SIZE: u32 = 1001;
 const DEFAULT_MAX_JOB_COUNT: u32 = 10_000;
+
+const NAME_BYTES: usize = 1024;
+const PATH_BYTES: usize = 4096;
+
+/// The longest that the controller takes of each carried field.
+const CARRIED_LENGTHS: [(&str, &str, usize); 12] = [
+    ("name", "the job's name", NAME_BYTES),
+    ("comment", "`--comment`", NAME_BYTES),
+    ("extra", "`--extra`", NAME_BYTES),
+    ("mail_user", "`--mail-user`", NAME_BYTES),
+    ("mcs_label", "`--mcs-label`", NAME_BYTES),
+    ("network", "`--network`", NAME_BYTES),
+    ("wckey", "`--wckey`", NAME_BYTES),
+    ("std_in", "the path of `--input`", PATH_BYTES),
+    ("std_out", "the path of `--output`", PATH_BYTES),
+    ("std_err", "the path of `--error`", PATH_BYTES),
+    ("work_dir", "the working directory", PATH_BYTES),
+    ("burst_buffer", "`--bb`", 8192),
+];
 
 /// A nice value of 0, as it is sent.
 const NICE_ZERO: u64 = 1 << 31;
@@ -16,7 +37,7 @@ impl Model<'_> {
     /// The refusal of what only an admin may ask for. It comes before any `job_submit` plugin, which may set these.
     pub fn check_before_filter(&self, desc: &JobDesc, user: &User) -> Option<Outcome> {
         let fault = match (desc.carried.number("nice"), desc.carried.number("reboot")) {
-            _ if user.uid == Some(0) => return None,
+            _ if user.is_root() => return None,
             (Some(..NICE_ZERO), _) => FieldFault::NegativeNice,
             (_, Some(1..)) => FieldFault::Reboot,
             _ => return None,
@@ -55,8 +76,51 @@ impl Model<'_> {
         if emptied("work_dir") && self.release.work_dir_required {
             return Err(FieldFault::NoWorkDir);
         }
+        if self.tests_extra(desc).is_some_and(|text| !extra::is_constraint(text)) {
+            return Err(FieldFault::BadExtra);
+        }
         tres_lists(desc)
             .try_for_each(|(_, list)| tres::entries(list).try_for_each(|entry| self.check_tres(entry)))
+    }
+
+    /// The job's `--extra`, where the cluster takes it for a test of the nodes.
+    pub(super) fn tests_extra<'j>(&self, desc: &'j JobDesc) -> Option<&'j str> {
+        let is_on = self.site.config.validation.extra_constraints && self.release.has_extra_constraints;
+        is_on.then(|| desc.carried.text("extra"))?
+    }
+
+    pub(super) fn check_lengths(&self, desc: &JobDesc) -> Result<(), FieldFault> {
+        let licenses = if self.release.license_list_is_limited { &desc.licenses } else { &None };
+        let lists = [
+            ("`--account`", &desc.account, NAME_BYTES),
+            ("`--array`", &desc.array_inx, PATH_BYTES),
+            ("`--constraint`", &desc.features, NAME_BYTES),
+            ("`--licenses`", licenses, NAME_BYTES),
+            ("`--partition`", &desc.partition, NAME_BYTES),
+            ("`--prefer`", &desc.prefer, NAME_BYTES),
+            ("`--qos`", &desc.qos, NAME_BYTES),
+            ("`--reservation`", &desc.reservation, NAME_BYTES),
+        ];
+        for (what, text, most) in lists {
+            FieldFault::unless_within(what, text.as_ref().map_or(0, |text| text.len()), most)?;
+        }
+        for (field, text) in desc.carried.texts().filter(|(_, text)| text.len() > NAME_BYTES) {
+            if let Some(&(_, what, most)) = CARRIED_LENGTHS.iter().find(|(name, ..)| *name == field) {
+                FieldFault::unless_within(what, text.len(), most)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Slurm watches memory by sampling, so a job with a limit on it may not ask for fewer samples.
+    pub(super) fn check_sampling(&self, desc: &JobDesc, partition: &Partition) -> Result<(), FieldFault> {
+        let Some(asked) = desc.carried.text("acctg_freq").and_then(task_interval) else { return Ok(()) };
+        let most = self.site.config.task_sampling_seconds();
+        let is_limited = self.memory_request(desc.pn_min_memory, partition) != Memory::PerNode(0);
+        if most > 0 && is_limited && !(1..=most).contains(&asked) {
+            return Err(FieldFault::Sampling { most });
+        }
+        Ok(())
     }
 
     fn check_tres(&self, entry: &str) -> Result<(), FieldFault> {
@@ -95,6 +159,18 @@ pub(super) fn check_batch_features(
     Err(rejection)
 }
 
+impl FieldFault {
+    pub fn unless_within(what: &'static str, length: usize, most: usize) -> Result<(), Self> {
+        if length > most { Err(Self::TooLong { what, length, most }) } else { Ok(()) }
+    }
+}
+
+impl From<FieldFault> for Outcome {
+    fn from(fault: FieldFault) -> Self {
+        Rejection::from(fault).into_outcome(Vec::new())
+    }
+}
+
 impl From<FieldFault> for Rejection {
     fn from(fault: FieldFault) -> Self {
         let error = match fault {
@@ -102,10 +178,21 @@ impl From<FieldFault> for Rejection {
             FieldFault::Reboot => SlurmError::AccessDenied,
             FieldFault::NoScript => SlurmError::NoScript,
             FieldFault::NoWorkDir => SlurmError::NoWorkDir,
-            FieldFault::TresPrefix { .. } | FieldFault::TresCount { .. } => SlurmError::InvalidTres,
+            FieldFault::EmptyGres | FieldFault::TresPrefix { .. } | FieldFault::TresCount { .. } => {
+                SlurmError::InvalidTres
+            }
             FieldFault::BatchFeature { .. } => SlurmError::BatchConstraint,
             FieldFault::MaxJobCount { .. } => SlurmError::MaxJobCount,
             FieldFault::Dependency(_) => SlurmError::Dependency,
+            FieldFault::Uid => SlurmError::UidDenied,
+            FieldFault::Gid => SlurmError::GidDenied,
+            FieldFault::Governor { .. } => SlurmError::InvalidGovernor,
+            FieldFault::NoStepManager => SlurmError::NoStepManager,
+            FieldFault::Ports { .. } => SlurmError::TooManyPorts,
+            FieldFault::SignalWithoutPreemption => SlurmError::NoPreemption,
+            FieldFault::Sampling { .. } => SlurmError::InvalidFrequency,
+            FieldFault::TooLong { .. } => SlurmError::TooLong,
+            FieldFault::BadExtra | FieldFault::NoNodeData => SlurmError::InvalidExtra,
         };
         Self::new(error, Cause::Field(fault))
     }

@@ -11,9 +11,11 @@
 
 mod access;
 mod admission;
+mod bearing;
 mod billing;
 mod cause;
 mod doubt;
+mod extra;
 mod fields;
 mod gres;
 mod inventory;
@@ -21,6 +23,7 @@ pub mod limits;
 mod memory;
 mod names;
 mod outcome;
+mod outlook;
 mod part_limits;
 mod queue;
 mod reason;
@@ -29,6 +32,7 @@ mod schedule;
 mod select;
 mod settings;
 mod shape;
+mod time_min;
 mod trial;
 mod unseen;
 mod vacancy;
@@ -44,6 +48,7 @@ use inventory::Inventory;
 use limits::Limits;
 use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Refusal, Share, Verdict};
+pub use outlook::Outlook;
 use queue::Queue;
 pub use reason::Reason;
 use route::Pending;
@@ -91,16 +96,19 @@ impl<'a> Model<'a> {
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
         let now = self.conditions(desc, occupancy);
         let mut unchecked = Vec::new();
-        match self.admit(desc, user, now.loaded, &mut unchecked) {
-            Ok(ref job) => {
-                let mut outcome = self.follow(job, now, unchecked);
+        let mut outcome = match self.admit(desc, user, now.loaded, &mut unchecked) {
+            Ok(ref mut job) => {
+                let mut outcome = self.follow_with_time_min(job, now, unchecked);
+                self.hold_for_what_is_lacking(job, now.loaded, &mut outcome);
                 if job.shape.search_estimated.get() {
                     outcome.unchecked.push(Doubt::LongSearch);
                 }
                 outcome
             }
             Err(rejection) => rejection.into_outcome(unchecked),
-        }
+        };
+        self.weigh_doubts(desc, &mut outcome);
+        outcome
     }
 
     /// From the trial at submission to the start, or to whatever stops the job.

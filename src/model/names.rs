@@ -1,16 +1,35 @@
 //! The things that a job asks for by name, and that the site must have: nodes, features, licences, a reservation.
 
-use super::{Cause, Doubt, Model, Rejection};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::admission::Job;
+use super::{Cause, Doubt, FieldFault, Model, Outcome, Reason, Rejection, Verdict};
 use crate::job::JobDesc;
 use crate::site::{License, QueuedJob};
 use crate::slurm::feature::Constraint;
-use crate::slurm::hostlist::HostList;
+use crate::slurm::hostlist::{self, HostList};
 use crate::slurm::{NodeSet, SlurmError, tres};
 
 impl Model<'_> {
     pub(super) fn find_nodes(&self, list: Option<&str>, excluded: bool) -> Result<NodeSet, Rejection> {
         let Some(list) = list.filter(|list| !list.is_empty()) else { return Ok(NodeSet::default()) };
         let nodes = &self.site.nodes;
+        if self.release.has_host_list_functions && list.contains('{') {
+            if self.topology_function(list).is_some() {
+                return Ok(NodeSet::default());
+            }
+            match nodes.find_with_functions(list) {
+                Ok(none) if none.is_empty() && !excluded => {
+                    return Err(Rejection::new(
+                        SlurmError::InvalidNodeCount,
+                        Cause::BadNodeCount { min: 0, max: 0 },
+                    ));
+                }
+                Ok(found) => return Ok(found),
+                Err(_) => {}
+            }
+        }
         let known_ones = || {
             let hosts = HostList::parse(list).ok().filter(|_| self.release.only_last_node_name_checked)?;
             nodes.find(&hosts.names().last()?).ok().map(|_| nodes.among(&hosts))
@@ -20,6 +39,66 @@ impl Model<'_> {
                 SlurmError::InvalidNodeName,
                 Cause::UnknownNode { list: list.to_owned(), excluded },
             )
+        })
+    }
+
+    /// The first function of a host list, such as `switch{s1}`, that only the topology can expand.
+    fn topology_function<'l>(&self, list: &'l str) -> Option<&'l str> {
+        let units = ["switch", "block", "ring", "torus"];
+        let is_one = |term: &&str| {
+            hostlist::function(term).is_some_and(|(name, _)| units.contains(&name.trim_end_matches("with")))
+        };
+        hostlist::terms(list).find(is_one).filter(|_| self.site.config.topology.is_some())
+    }
+
+    pub(super) fn find_topology_functions(&self, desc: &JobDesc, unchecked: &mut Vec<Doubt>) {
+        for list in [&desc.req_nodes, &desc.exc_nodes].into_iter().flatten() {
+            let function = self.topology_function(list).filter(|_| self.release.has_host_list_functions);
+            unchecked.extend(function.map(|term| Doubt::TopologyFunction(term.to_owned())));
+        }
+    }
+
+    /// Whether the controller makes sure that nodes have the features of `--prefer`, or of `--constraint`.
+    fn validates(&self, preferred: bool) -> bool {
+        let skips = self.site.config.validation;
+        !if preferred {
+            skips.ignore_prefer
+        } else {
+            skips.ignore_constraint && self.release.has_unvalidated_constraints
+        }
+    }
+
+    /// The features that submission tries the nodes with, and whether the start tries the same ones first.
+    pub(super) fn validated_features<'r, 'j>(&self, job: &'r Job<'j>) -> (Option<&'r Constraint<'j>>, bool) {
+        let prefer = job.prefer.as_ref().filter(|_| self.validates(true));
+        let tried = prefer.or(job.constraint.as_ref().filter(|_| self.validates(false)));
+        (tried, prefer.is_some() || job.prefer.is_none() && tried.is_some() == job.constraint.is_some())
+    }
+
+    /// Where the site accepts a job that asks for what the cluster does not have, the job stays pending.
+    pub(super) fn hold_for_what_is_lacking(&self, job: &Job, loaded: bool, outcome: &mut Outcome) {
+        if outcome.verdict.allocation().is_none() {
+            return;
+        }
+        if self.tests_extra(job.shape.desc).is_some() {
+            if !loaded || self.site.nodes.has_extra_data {
+                return outcome.unchecked.push(Doubt::NodeData);
+            }
+            outcome.verdict = Verdict::Blocked(Reason::CONSTRAINTS);
+            outcome.cause = Some(Cause::Field(FieldFault::NoNodeData));
+        } else if self.site.config.validation.allow_zero_lic
+            && let Some(cause) = job.licenses.iter().find_map(|asked| self.too_many(asked))
+        {
+            (outcome.verdict, outcome.cause) = (Verdict::Blocked(Reason::LICENSES), Some(cause));
+        }
+    }
+
+    fn too_many(&self, asked: &License) -> Option<Cause> {
+        let total = self.site.config.license(&asked.name)?.count;
+        (asked.count > total).then(|| Cause::TooManyLicenses {
+            name: asked.name.clone(),
+            asked: asked.count,
+            total,
         })
     }
 
@@ -36,10 +115,13 @@ impl Model<'_> {
                 Cause::BadFeatures { text: text.to_owned(), why: why.to_string(), preferred },
             )
         })?;
+        if let Some(why) = self.site.config.changeable_features.fault(&constraint) {
+            return Err(Rejection::new(error, Cause::BadFeatures { text: text.to_owned(), why, preferred }));
+        }
         let known = |name: &str| {
             self.site.nodes.classes.iter().any(|class| class.features.iter().any(|own| own == name))
         };
-        if let Some(name) = constraint.names().find(|name| !known(name)) {
+        if let Some(name) = constraint.names().find(|name| self.validates(preferred) && !known(name)) {
             return Err(Rejection::new(error, Cause::UnknownFeature { name: name.to_owned(), preferred }));
         }
         Ok(Some(constraint))
@@ -60,15 +142,13 @@ impl Model<'_> {
             return Ok(Vec::new());
         }
         let asked = asked_licenses(desc, tasks).map_err(reject)?;
-        for License { name, count } in &asked {
-            match self.site.config.licenses.iter().find(|known| known.name == *name) {
-                Some(known) if *count > known.count => {
-                    return Err(reject(Cause::TooManyLicenses {
-                        name: name.clone(),
-                        asked: *count,
-                        total: known.count,
-                    }));
-                }
+        for license @ License { name, .. } in &asked {
+            if let Some(cause) =
+                self.too_many(license).filter(|_| !self.site.config.validation.allow_zero_lic)
+            {
+                return Err(reject(cause));
+            }
+            match self.site.config.license(name) {
                 Some(_) => {}
                 None if name.contains('@') && self.site.config.accounting_storage => {
                     unchecked.push(Doubt::RemoteLicense(name.clone()));
@@ -101,10 +181,10 @@ impl Model<'_> {
 
 /// A job's licences by name, from `--licenses` and from `--tres-per-task`.
 pub(super) fn asked_licenses(desc: &JobDesc, tasks: u32) -> Result<Vec<License>, Cause> {
-    let mut asked: Vec<License> = Vec::new();
-    let mut add = |name: &str, count: u64| match asked.iter_mut().find(|license| license.name == name) {
-        Some(license) => license.count = license.count.saturating_add(count),
-        None => asked.push(License { name: name.to_owned(), count }),
+    let mut asked = IndexMap::<_, u64, FxBuildHasher>::default();
+    let mut add = |name, count: u64| {
+        let total = asked.entry(name).or_default();
+        *total = total.saturating_add(count);
     };
     let list = desc.licenses.as_deref().unwrap_or_default();
     for entry in list.split([',', ';']).filter(|entry| !entry.is_empty()) {
@@ -116,7 +196,7 @@ pub(super) fn asked_licenses(desc: &JobDesc, tasks: u32) -> Result<Vec<License>,
             add(entry.name, entry.count.saturating_mul(tasks.into()));
         }
     }
-    Ok(asked)
+    Ok(asked.into_iter().map(|(name, count)| License { name: name.to_owned(), count }).collect())
 }
 
 pub(super) fn held_licenses(job: &QueuedJob) -> Vec<License> {

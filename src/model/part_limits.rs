@@ -36,7 +36,7 @@ impl Model<'_> {
             standing.each(partition).try_for_each(|terms| self.check_access(job, partition, &terms))
         };
         let barred = |rejection: &Rejection| match rejection.refusal.error {
-            SlurmError::AccessDenied => true,
+            SlurmError::AccessDenied | SlurmError::InvalidUser => true,
             SlurmError::GroupDenied => self.release.groups_always_enforced,
             _ => false,
         };

@@ -12,6 +12,7 @@ impl Reason {
     pub const ACCOUNT_DENIED: Self = Self("AccountNotAllowed");
     pub const BAD_CONSTRAINTS: Self = Self("BadConstraints");
     pub const BEGIN_TIME: Self = Self("BeginTime");
+    pub const CONSTRAINTS: Self = Self("Constraints");
     pub const HELD_BY_ADMIN: Self = Self("JobHeldAdmin");
     pub const HELD_BY_USER: Self = Self("JobHeldUser");
     pub const LICENSES: Self = Self("Licenses");
@@ -37,6 +38,13 @@ impl Reason {
             }
             (Self::ACCOUNT_DENIED, Some(Cause::AccountDenied { partition, account, list })) => {
                 ("account", partition, account, list)
+            }
+            (Self::ACCOUNT_DENIED, Some(Cause::GroupDenied { partition, uid: Some(uid), allowed })) => {
+                let allowed = allowed.join(",");
+                let text = format!(
+                    "uid {uid} not in group permitted to use this partition ({partition}). groups allowed: {allowed}"
+                );
+                return text.replace(' ', "_").into();
             }
             (Self::NODES_DOWN, Some(Cause::Busy { unavailable: Some(nodes), .. })) => {
                 return format!("ReqNodeNotAvail,_UnavailableNodes:{nodes}").into();

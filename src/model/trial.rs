@@ -81,7 +81,8 @@ impl Model<'_> {
         if route.job.shape.desc.flags.hold {
             return Ok(());
         }
-        let constraint = route.job.prefer.as_ref().or(route.job.constraint.as_ref());
+        let (constraint, is_first_tried) = self.validated_features(route.job);
+        let started = started.filter(|_| is_first_tried);
         let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
         demand.check_definitions().map_err(Obstacle::Nodes)?;
         let range = self.node_range(route)?;

@@ -14,11 +14,18 @@ impl Model<'_> {
         let notes = [
             (config.topology.is_some(), Doubt::Topology),
             (config.preemption.is_some(), Doubt::Preemption),
-            (config.federation, Doubt::Federation),
             (now.loaded && reserved && desc.reservation.is_none(), Doubt::LaterReservations),
             (now.loaded && shared, Doubt::SharedCpus),
-            (job.user.groups.is_none() && any(|partition| partition.allow_groups.is_some()), Doubt::Groups),
-            (any(|partition| partition.alloc_nodes.is_some()), Doubt::SubmitHost),
+            (
+                job.user.groups.is_none()
+                    && !job.user.is_root()
+                    && any(|partition| partition.allow_groups.is_some()),
+                Doubt::Groups,
+            ),
+            (
+                self.site.origin.host.is_none() && any(|partition| partition.alloc_nodes.is_some()),
+                Doubt::SubmitHost,
+            ),
             (config.enforce.wckeys, Doubt::WcKey),
             (desc.dependency.is_some(), Doubt::Dependency),
             (desc.deadline.is_some(), Doubt::Deadline),

@@ -1,6 +1,7 @@
 //! What becomes of a job: sbatch's own checks, then the site's filter, then the model.
 
 mod cluster;
+mod command;
 mod fields;
 mod job;
 mod place;
@@ -59,12 +60,16 @@ impl<'a> Predictor<'a> {
         };
         // A job that a controller already has is past these checks, and past its script.
         let Job::Typed { request, component } = job else { return self.judge(model, desc, user) };
+        if let Err(fault) = command::check(model, request, *component, &desc, user) {
+            return Prediction::judged(desc, fault.into());
+        }
         if let Some(fate) = before_the_controller(model, job, request, &mut desc) {
             return Prediction::new(desc, fate);
         }
         if let Some(outcome) = model.check_before_filter(&desc, user) {
             return Prediction::judged(desc, outcome);
         }
+        let user = &*command::owner(request, user);
         let Some(host) = self.cluster.script() else { return self.judge(model, desc, user) };
         let mut run = host.submit(&mut desc, user, request, *component);
         let mut prediction = match (script::cause(host, &run), run.end.error()) {
@@ -94,7 +99,10 @@ impl<'a> Predictor<'a> {
             let outcome = model.judge(&released, user, self.cluster.occupancy);
             prediction.released = outcome.verdict.allocation().cloned().map(Box::new);
         }
-        if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts()) {
+        if let Some(doubt) = prediction.unchecked.iter().find(|doubt| doubt.decides()) {
+            let message = format!("the answer depends on what sfit cannot see: {doubt}");
+            prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
+        } else if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts()) {
             let message = format!("the job seems not to fit, but sfit cannot see {gap}");
             prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
         }

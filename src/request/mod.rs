@@ -36,6 +36,7 @@ pub use mistakes::fault::{Fault, Lack, Limit, RequestError};
 pub use mistakes::slip::{Finding, Slip};
 pub use options::Opt;
 pub use options::tres_per_task::PerTask;
+pub use options::values::governor_code;
 pub use place::{Located, Place};
 pub use read::command_line::{operand, option_width};
 pub use read::script::MAX_SCRIPT_BYTES;
@@ -183,6 +184,12 @@ impl Request {
                 _ => continue,
             };
             unseen.push(Located::at(what, given.place.clone()));
+        }
+        // It stands in for `--nodelist`.
+        if let Some((_, file)) = self.submission().env.iter().find(|(name, _)| name == "SLURM_HOSTFILE")
+            && [Opt::Nodelist, Opt::Nodefile].iter().all(|&option| self.given(0, option).is_none())
+        {
+            unseen.push(Located::new(Unseen::HostFile(file.clone())));
         }
         unseen
     }

@@ -1,6 +1,8 @@
 //! The cluster-wide settings that bear on admission.
 
+use super::Site;
 use crate::job::Memory;
+use crate::slurm::feature::Constraint;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Config {
@@ -16,6 +18,7 @@ pub struct Config {
     pub def_cpu_per_gpu: Option<u32>,
     pub def_mem_per_gpu: Option<u64>,
     pub gres_types: Vec<String>,
+    /// Sorted by name.
     pub licenses: Vec<License>,
     /// `None` is Slurm's default, 1001.
     pub max_array_size: Option<u32>,
@@ -23,13 +26,35 @@ pub struct Config {
     pub max_array_tasks: Option<u32>,
     /// `None` is Slurm's default, 10000.
     pub max_job_count: Option<u32>,
+    /// MaxNodeCount, or 0. scontrol shows the number of nodes where it is not set.
+    pub max_node_count: u32,
     /// `None` is Slurm's default, 512.
     pub max_tasks_per_node: Option<u32>,
+    pub validation: Validation,
+    /// SchedulerParameters=max_script_size, in bytes.
+    pub max_script_size: Option<usize>,
+    /// SchedulerParameters=max_submit_line_size, in bytes.
+    pub max_submit_line_size: Option<usize>,
+    /// CpuFreqGovernors, unless it is the default.
+    pub(super) cpu_governors: Option<String>,
+    /// The interval for tasks in JobAcctGatherFrequency, unless it is the default.
+    pub(super) task_sampling: Option<u32>,
+    /// SlurmctldParameters=enable_stepmgr.
+    pub step_manager: bool,
+    /// How many ports MpiParams sets aside.
+    pub mpi_ports: u32,
+    /// The default for partitions.
+    pub disable_root_jobs: bool,
+    /// NodeFeaturesPlugins names node_features/helpers.
+    pub feature_helpers: bool,
+    pub changeable_features: ChangeableFeatures,
     pub allow_spec_resources_usage: bool,
     /// SchedulerParameters=spec_cores_first.
     pub spec_cores_first: bool,
     /// SchedulerParameters=pack_serial_at_end.
     pub pack_serial_at_end: bool,
+    /// SchedulerParameters=time_min_as_soft_limit.
+    pub time_min_is_soft: bool,
     pub scheduler: Scheduler,
     /// SchedulerParameters=bf_interval=-1.
     pub backfill_off: bool,
@@ -55,6 +80,71 @@ pub struct Config {
     pub plug_stack: Option<String>,
     /// The words of PrivateData, in lower case.
     pub private_data: Vec<String>,
+}
+
+pub(super) const DEFAULT_GOVERNORS: &str = "OnDemand,Performance,UserSpace";
+pub(super) const DEFAULT_TASK_SAMPLING: u32 = 30;
+
+impl Config {
+    pub fn license(&self, name: &str) -> Option<&License> {
+        let at = self.licenses.partition_point(|license| license.name.as_str() < name);
+        self.licenses.get(at).filter(|license| license.name == name)
+    }
+
+    /// With commas between them.
+    pub fn cpu_governors(&self) -> &str {
+        self.cpu_governors.as_deref().unwrap_or(DEFAULT_GOVERNORS)
+    }
+
+    /// 0 is never.
+    pub fn task_sampling_seconds(&self) -> u32 {
+        self.task_sampling.unwrap_or(DEFAULT_TASK_SAMPLING)
+    }
+}
+
+/// The SchedulerParameters that change what is checked at submission.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Validation {
+    pub ignore_constraint: bool,
+    pub ignore_prefer: bool,
+    pub allow_zero_lic: bool,
+    pub extra_constraints: bool,
+}
+
+/// The features of helpers.conf, which a node can be rebooted into.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ChangeableFeatures {
+    pub names: Vec<String>,
+    /// Each MutuallyExclusive list.
+    pub exclusive: Vec<Vec<String>>,
+}
+
+impl ChangeableFeatures {
+    /// Why the plugin refuses a constraint.
+    pub fn fault(&self, constraint: &Constraint) -> Option<String> {
+        let name = constraint.names().find(|name| self.names.iter().any(|own| own == name))?;
+        if !constraint.quotas.is_empty() || !constraint.alternatives.is_empty() {
+            return Some(format!(
+                "`{name}` is set by a reboot, so it cannot stand with counts or square brackets"
+            ));
+        }
+        let is_needed = |needed: &&String| {
+            let others: Vec<_> =
+                constraint.names().filter(|name| name != needed).map(str::to_owned).collect();
+            !constraint.admits(&others)
+        };
+        self.exclusive.iter().find_map(|list| {
+            let mut needed = list.iter().filter(is_needed);
+            Some(format!("no node can have both `{}` and `{}`", needed.next()?, needed.next()?))
+        })
+    }
+}
+
+impl Site {
+    /// Whether MaxNodeCount leaves room for nodes that join by themselves.
+    pub fn takes_dynamic_nodes(&self) -> bool {
+        self.config.max_node_count > self.nodes.names.len()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

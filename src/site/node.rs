@@ -27,6 +27,10 @@ pub struct Nodes {
     pub sets: BTreeMap<String, NodeSet>,
     /// The lines of gres.conf, if that file is here.
     pub gres_conf: Option<Vec<PlacedLine>>,
+    /// Whether GPUs that AutoDetect will find were spread over the sockets for want of knowing better.
+    pub has_guessed_gpu_sockets: bool,
+    /// Whether a snapshot shows a node with `Extra` data.
+    pub has_extra_data: bool,
     pub(super) names: Names,
     /// Every node's class, in node order.
     pub(super) spans: Vec<(Range<NodeId>, ClassId)>,
@@ -86,19 +90,33 @@ impl Nodes {
         self.names.find(hosts.runs()).0
     }
 
-    /// As [`Self::find`], where `ALL` and node sets are allowed too: in slurm.conf, but not in `-w` or `-x`.
+    /// As [`Self::find`], where `feature{gpu}` stands for the nodes with that feature.
+    pub fn find_with_functions(&self, list: &str) -> Result<NodeSet, BadNodes> {
+        self.find_with(list, |_| None)
+    }
+
+    /// The same, where `ALL` and node sets are allowed too: in slurm.conf, but not in `-w` or `-x`.
     pub fn find_with_sets(&self, list: &str) -> Result<NodeSet, BadNodes> {
-        let (all, mut sets) = (self.all(), Vec::new());
+        let all = |term: &str| term.eq_ignore_ascii_case("all").then(|| self.all());
+        self.find_with(list, |term| self.sets.get(term).cloned().or_else(|| all(term)))
+    }
+
+    fn find_with(&self, list: &str, set: impl Fn(&str) -> Option<NodeSet>) -> Result<NodeSet, BadNodes> {
+        let mut sets = Vec::new();
         let plain = hostlist::terms(list).filter(|term| {
-            let set = self.sets.get(*term).or(term.eq_ignore_ascii_case("all").then_some(&all));
-            sets.extend(set);
-            set.is_none()
+            let set = match hostlist::function(term) {
+                Some(("feature", name)) => {
+                    Some(self.those(|class| class.features.iter().any(|own| own == name)))
+                }
+                _ => set(term),
+            };
+            set.map(|set| sets.push(set)).is_none()
         });
         let named = self.find_each(&HostList::of_terms(plain)?)?;
         Ok(if sets.is_empty() {
             named
         } else {
-            sets.into_iter().chain([&named]).flat_map(NodeSet::ranges).cloned().collect()
+            sets.iter().chain([&named]).flat_map(NodeSet::ranges).cloned().collect()
         })
     }
 

@@ -16,6 +16,8 @@ pub struct Origin {
     pub plugin_options: PluginOptions,
     /// Who took the snapshot or asked the cluster: the default `--user`.
     pub user: Option<User>,
+    /// Where jobs are submitted from, if the site is the cluster at hand and has AllocNodes.
+    pub host: Option<String>,
     /// What the source lacked. [`Site::gaps`] adds what follows from the configuration.
     pub missing: Vec<Gap>,
 }

@@ -1,4 +1,4 @@
-//! The controller's refusals, by the text that follows "Batch job submission failed: ".
+//! Slurm's refusals: the text that follows "Batch job submission failed: ", or the command's own.
 
 use thiserror::Error;
 
@@ -24,6 +24,14 @@ pub enum SlurmError {
     InvalidArray,
     #[error("CPU count specification invalid")]
     InvalidCpuCount,
+    #[error("Invalid extra constraints specification")]
+    InvalidExtra,
+    #[error("Invalid accounting frequency requested")]
+    InvalidFrequency,
+    #[error("Invalid --cpu-freq argument")]
+    InvalidGovernor,
+    #[error("Invalid user id")]
+    InvalidUser,
     #[error("Invalid feature specification")]
     InvalidFeature,
     #[error("Invalid generic resource (gres) specification")]
@@ -78,6 +86,18 @@ pub enum SlurmError {
     TooManyCpus,
     #[error("Resource temporarily unavailable")]
     TryAgain,
+    #[error("Pathname of a file, directory or other parameter too long")]
+    TooLong,
+    #[error("Requires more ports than can be reserved")]
+    TooManyPorts,
+    #[error("Slurmstepd step management must be enabled to use --resv-ports for job allocations")]
+    NoStepManager,
+    #[error("Preemption is required but is disabled on this system")]
+    NoPreemption,
+    #[error("--uid only permitted by root user")]
+    UidDenied,
+    #[error("--gid only permitted by root user")]
+    GidDenied,
     #[error("Requested GRES option unsupported by configured SelectType plugin")]
     UnsupportedGres,
 }

@@ -223,6 +223,11 @@ pub fn terms(text: &str) -> impl Iterator<Item = &str> {
     text.split(separates).filter(|term| !term.is_empty())
 }
 
+/// The name and the argument of a term such as `feature{gpu}`.
+pub fn function(term: &str) -> Option<(&str, &str)> {
+    term.strip_suffix('}')?.split_once('{')
+}
+
 /// The order of the controller's node table: numbers by value, but those with a leading zero as text.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
     fn piece(text: &[u8]) -> &[u8] {

@@ -32,6 +32,14 @@ pub fn narrow(count: u64) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
+/// The seconds between samples of a task, in `30` or `energy=60,task=30`.
+pub fn task_interval(list: &str) -> Option<u32> {
+    list.split(',').find_map(|item| match item.split_once('=') {
+        Some((kind, seconds)) => seconds.parse().ok().filter(|_| kind.eq_ignore_ascii_case("task")),
+        None => item.parse().ok(),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -140,6 +140,13 @@ releases! {
         lua_5_1_assumed ["..25.11"] "Where nothing says which Lua the controller has, sfit assumes 5.1 and not 5.4, as on the controllers that it was checked against.";
     }
     "Admission" {
+        has_host_list_functions ["24.11.."] "A list of nodes may have functions such as `feature{gpu}`.";
+        has_extra_constraints ["23.11.."] "There is SchedulerParameters=extra_constraints.";
+        has_unvalidated_constraints ["24.11.."] "There is SchedulerParameters=ignore_constraint_validation.";
+        submit_line_size_is_set ["23.11.."] "There is SchedulerParameters=max_submit_line_size.";
+        license_list_is_limited ["..23.02"] "A list of licences may be at most 1024 bytes long.";
+        empty_gres_is_refused ["..23.11"] "An empty `--gres=`, or an empty entry in its list, is refused.";
+        reservation_signal_needs_preemption ["24.11.."] "`--signal=R:` is refused on a cluster without preemption.";
         groups_always_enforced ["..23.11"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
         node_minimum_defaults_first ["23.11.."] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";
         partitions_sorted_on_arrival ["23.11.."] "The first checks go through a list of partitions by PriorityTier, and not as it was typed.";
@@ -164,6 +171,8 @@ releases! {
         batch_error_is_plural ["..23.11"] "The refusal of `--batch` speaks of `--constraints`.";
     }
     "Accounting" {
+        backfill_lengthens_time_min ["25.05.."] "A job that backfill starts on its `--time-min` gets as much of its `--time` as MaxTime allows.";
+        has_soft_time_min ["23.11.."] "There is SchedulerParameters=time_min_as_soft_limit.";
         several_qos ["23.11.."] "A job may list several QOS, and runs under the first that lets it start.";
         account_lists_follow_tree ["23.11.."] "AllowAccounts and DenyAccounts also cover the accounts beneath those named, and have no effect unless associations are enforced.";
         barred_account_has_no_reason ["23.11.."] "A job whose account a partition bars pends as PartitionConfig, with no word of the account.";

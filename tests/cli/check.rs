@@ -246,9 +246,9 @@ fn a_malformed_dependency_is_refused() {
 
 #[test]
 fn a_message_quotes_only_the_ends_of_a_huge_value() {
-    let output = sfit("check --site demo --format json -p").arg("x".repeat(50_000)).output().unwrap();
+    let output = sfit("check --site demo --format json -L").arg("x".repeat(50_000)).output().unwrap();
     let message = crate::json_lines(&output)[0]["diagnostics"][0]["message"].as_str().unwrap().to_owned();
-    assert!(message.starts_with("there is no partition named `xx") && message.len() < 500, "{message}");
+    assert!(message.starts_with("there is no licence named `xx") && message.len() < 500, "{message}");
 }
 
 #[test]

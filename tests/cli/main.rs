@@ -13,6 +13,7 @@ mod cluster;
 mod doctor;
 mod filter;
 mod job_submit;
+mod limits;
 mod lint;
 mod manual;
 mod packaging;

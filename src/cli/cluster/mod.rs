@@ -4,6 +4,7 @@ mod ask;
 mod cache;
 mod cache_format;
 pub mod command;
+pub mod identity;
 pub mod test_only;
 
 use std::path::{Path, PathBuf};

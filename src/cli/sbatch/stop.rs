@@ -1,6 +1,6 @@
 //! Which jobs are kept out of the queue.
 
-use crate::model::{self, Cause};
+use crate::model::{self, Outlook};
 use crate::predict::{Fate, Prediction};
 use crate::request::{Opt, Request};
 use crate::site::{PartitionState, Site};
@@ -19,7 +19,7 @@ pub enum Stop {
 /// Blocked, and not just until someone releases the job, ends a pause or adds nodes.
 pub fn never_starts(prediction: &Prediction, site: &Site) -> bool {
     let Fate::Judged(model::Verdict::Blocked(_), Some(cause)) = &prediction.fate else { return false };
-    !matches!(cause, Cause::Held)
+    cause.outlook(site) == Outlook::Lasting
         && prediction.partitions(site).iter().all(|partition| partition.state == PartitionState::Up)
 }
 

@@ -50,7 +50,7 @@ pub(super) fn admitted(list: &Access) -> String {
 }
 
 pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
-    let Breach { limit, tres, set_by, asked, used, allowed } = breach;
+    let Breach { limit, tres, set_by, asked, used, spent, allowed } = breach;
     let amount = |number| amount(breach, number);
     let bound = if *limit == Limit::MinTresPerJob { "requires at least" } else { "allows" };
     let needs = match *asked {
@@ -60,8 +60,17 @@ pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
         Some(asked) => format!("needs {}", amount(asked)),
     };
     let beside = if *used > 0 { format!(" beside {} in use", amount(*used)) } else { String::new() };
-    let message =
-        format!("{set_by} {bound} {}{}, and the job {needs}{beside}", amount(*allowed), scope(*limit));
+    let message = if *spent > 0 {
+        let running = if *used > 0 {
+            format!(" after the {used} that running jobs may still use")
+        } else {
+            String::new()
+        };
+        let left = if tres.is_some() { breach.left().to_string() } else { amount(breach.left()) };
+        format!("{set_by} has {left} of its {} left{running}, and the job {needs}", amount(*allowed))
+    } else {
+        format!("{set_by} {bound} {}{}, and the job {needs}{beside}", amount(*allowed), scope(*limit))
+    };
     let options = match tres {
         _ if limit.counts_minutes() => &[Opt::Time],
         Some(Tres::Cpu) if *limit == Limit::MaxTresPerNode => CPUS,
@@ -78,9 +87,14 @@ pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
         .number("limit", *allowed)
         .number("used", *used);
     found.message += &format!(" ({setting})");
+    found.numbers.extend((*spent > 0).then_some(("spent", *spent)));
     found.numbers.extend(asked.map(|asked| ("asked", asked)));
+    if breach.is_pause() {
+        found =
+            found.help("a limit of 0 is usually a pause: a job in the queue starts when an admin ends it");
+    }
     let grown = *tres == Some(Tres::Cpu) && !limit.counts_minutes() && *limit != Limit::MinTresPerJob;
-    if grown && *asked > Some(case.shape.cpus_on(case.shape.least_nodes())) {
+    if grown && !breach.is_pause() && *asked > Some(case.shape.cpus_on(case.shape.least_nodes())) {
         found = found.help(
             "the limit counts what the job would be given: whole cores or nodes, and CPUs for its memory",
         );

@@ -39,10 +39,15 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             PartitionState::Inactive | PartitionState::Up => format!("`{partition}` is inactive"),
         }),
         Cause::RootOnly { partition } => closed(format!("only root may submit to `{partition}`")),
+        Cause::RootDenied { partition } => closed(format!("root may not run jobs in `{partition}`"))
+            .help("submit as another user, or give `--uid`"),
+        Cause::HostDenied { partition, host, allowed } => {
+            closed(format!("`{partition}` takes jobs only from {allowed}, and this is {host}"))
+        }
         Cause::NeedsReservation { partition } => {
             closed(format!("`{partition}` takes only jobs with a reservation"))
         }
-        Cause::GroupDenied { partition, allowed } => closed(format!(
+        Cause::GroupDenied { partition, allowed, .. } => closed(format!(
             "`{partition}` is only for members of {}",
             names(allowed.iter().map(String::as_str))
         )),
@@ -96,6 +101,14 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 FieldFault::Reboot => &[Opt::Reboot],
                 FieldFault::BatchFeature { .. } => &[Opt::Batch],
                 FieldFault::Dependency(_) => &[Opt::Dependency],
+                FieldFault::EmptyGres => &[Opt::Gres],
+                FieldFault::Uid => &[Opt::Uid],
+                FieldFault::Gid => &[Opt::Gid],
+                FieldFault::Governor { .. } => &[Opt::CpuFreq],
+                FieldFault::NoStepManager | FieldFault::Ports { .. } => &[Opt::ResvPorts],
+                FieldFault::SignalWithoutPreemption => &[Opt::Signal],
+                FieldFault::Sampling { .. } => &[Opt::AcctgFreq],
+                FieldFault::BadExtra | FieldFault::NoNodeData => &[Opt::Extra],
                 _ => &[],
             };
             at(Code::InvalidValue, fault.to_string(), options)

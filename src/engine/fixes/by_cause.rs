@@ -111,6 +111,8 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         Cause::NoDefaultPartition
         | Cause::PartitionState { .. }
         | Cause::RootOnly { .. }
+        | Cause::RootDenied { .. }
+        | Cause::HostDenied { .. }
         | Cause::NeedsReservation { .. }
         | Cause::GroupDenied { .. }
         | Cause::PartitionAssociation { .. } => Vec::new(),

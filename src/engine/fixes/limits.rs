@@ -14,7 +14,7 @@ use crate::slurm::spelling::nearest;
 
 /// The job cut down, or made up, to an accounting limit.
 pub(super) fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
-    let (free, asked) = (breach.allowed.saturating_sub(breach.used), breach.asked.unwrap_or(u64::MAX).max(1));
+    let (free, asked) = (breach.left(), breach.asked.unwrap_or(u64::MAX).max(1));
     let nodes = case.shape.least_nodes();
     let per_node = breach.limit == Limit::MaxTresPerNode;
     if breach.limit.counts_minutes() {

@@ -24,7 +24,10 @@ impl Amounts<'_> {
             Tres::Node => self.nodes,
             Tres::Billing => self.billing,
             Tres::License(name) => total(
-                self.licenses.iter().filter(|license| license.name == *name).map(|license| license.count),
+                self.licenses
+                    .iter()
+                    .filter(|license| license.name.eq_ignore_ascii_case(name))
+                    .map(|license| license.count),
             ),
             Tres::Gres { name, kind } => {
                 let counts = |gres: &&HeldGres| match (&gres.kind, kind) {
@@ -49,7 +52,7 @@ fn stands_for_untyped(name: &str, kind: &str, config: &Config) -> bool {
     let suffixes =
         config.tracked_tres.iter().filter_map(|tres| tres.strip_prefix("gres/")?.strip_prefix(name));
     let first = suffixes.filter(|suffix| suffix.is_empty() || suffix.starts_with(':')).min();
-    first.and_then(|suffix| suffix.strip_prefix(':')) == Some(kind)
+    first.and_then(|suffix| suffix.strip_prefix(':')).is_some_and(|first| first.eq_ignore_ascii_case(kind))
 }
 
 /// A job's time limit, which accounting may supply.
@@ -58,12 +61,19 @@ pub struct WallTime {
     pub limit: Option<TimeLimit>,
     /// It came from an accounting limit, and a tighter one lowers it where it would otherwise object.
     pub supplied: bool,
+    /// The limit that the job has, while backfill tries it on its least time.
+    pub(super) whole: Option<Option<TimeLimit>>,
 }
 
 impl WallTime {
     /// The job's own limit or the partition's default, if it has either.
     pub fn asked(limit: Option<TimeLimit>) -> Self {
-        Self { limit, supplied: false }
+        Self { limit, ..Self::default() }
+    }
+
+    /// On `--time-min`, which counts against MaxTime and the limits on a resource's minutes, but not against MaxWall or GrpWall.
+    pub fn shortened(self, least: TimeLimit) -> Self {
+        Self { limit: Some(least), whole: Some(self.limit), ..self }
     }
 
     /// `None` is no end.

@@ -16,6 +16,8 @@ pub struct Breach {
     pub asked: Option<u64>,
     /// By other jobs that count against the same limit.
     pub used: u64,
+    /// Of a budget, by jobs that ran before.
+    pub spent: u64,
     /// The least, for [`Limit::MinTresPerJob`]; otherwise the most.
     pub allowed: u64,
 }
@@ -63,6 +65,11 @@ macro_rules! reasons {
 }
 
 impl Breach {
+    /// What there is for this job.
+    pub fn left(&self) -> u64 {
+        self.allowed.saturating_sub(self.spent).saturating_sub(self.used)
+    }
+
     /// What squeue shows; sbatch prints the same word above a refusal.
     pub fn reason(&self) -> Reason {
         Reason(match self.set_by {

@@ -106,6 +106,9 @@ impl<'a> Terms<'a> {
             (Setter::Association(_), Limit::GrpTres | Limit::MaxTresPerJob, Some(factor)) => {
                 (bound.value as f64 * factor) as u64
             }
+            (Setter::Qos(qos), ..) if qos.flags.relative => {
+                bound.tres.as_ref().map_or(bound.value, |tres| self.share(qos, tres, bound.value))
+            }
             _ => bound.value,
         }
     }
@@ -117,12 +120,21 @@ impl<'a> Terms<'a> {
             return false;
         }
         match (rule.setter, self.qos, &self.site.accounting.qos) {
-            (Setter::Qos(qos), ..) if qos.flags.relative && rule.tres.is_some() => false,
+            (Setter::Qos(qos), ..) if qos.flags.relative && rule.tres == Some(&Tres::Billing) => false,
             (_, Lookup::Unknown, None) | (Setter::Association(_), Lookup::Unknown, _) => false,
             (_, Lookup::Unknown, Some(table)) => {
                 !table.all.iter().any(|qos| qos.flags.over_part_qos && Self::overrides(qos, rule))
             }
             _ => true,
+        }
+    }
+
+    /// What earlier jobs have spent of a budget, if that is known.
+    pub(super) fn spent(&self, setter: Setter<'_>, tres: Option<&Tres>) -> Option<u64> {
+        let spending = &self.site.accounting.spending;
+        match setter {
+            Setter::Qos(qos) => spending.of_qos(&qos.name, tres),
+            Setter::Association(association) => spending.of_association(association, tres),
         }
     }
 
@@ -163,6 +175,7 @@ impl<'a> Terms<'a> {
             set_by,
             asked,
             used,
+            spent: 0,
             allowed: rule.allowed,
         })
     }

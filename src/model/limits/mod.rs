@@ -11,6 +11,7 @@
 mod amounts;
 mod breach;
 mod in_force;
+mod relative;
 mod standing;
 mod start;
 mod submission;

@@ -58,17 +58,17 @@ impl<'a> Terms<'a> {
         if !self.site.config.enforce.limits {
             return Ok(());
         }
+        let time = WallTime { limit: time.whole.unwrap_or(time.limit), ..time };
         for rule in &self.rules(&QUEUED) {
             match rule.limit {
-                GrpWall if self.may_overspend(rule) => {}
                 GrpWall | MaxWall => {
-                    let minutes = time.minutes();
-                    let lowered = time.supplied.then(|| minutes.unwrap_or(u64::MAX).min(rule.allowed));
-                    let asked = self.charged(lowered.or(minutes));
-                    if rule.limit == GrpWall && rule.allowed == 0 {
-                        return Err(self.breach(rule, minutes, 0));
+                    let lowered = time.supplied.then(|| time.minutes().unwrap_or(u64::MAX).min(rule.allowed));
+                    // Only the first QOS of a list supplies a time. Without one, `-q a,b` is free of b's MaxWall.
+                    let asked = time.limit.map_or(Some(0), |_| self.charged(lowered.or(time.minutes())));
+                    match rule.limit {
+                        GrpWall => self.afford(rule, asked, 0)?,
+                        _ => self.keep(rule, asked, 0)?,
                     }
-                    self.keep(rule, asked, 0)?;
                 }
                 _ => self.keep(rule, Some(1), usage.map_or(0, |usage| usage.used(self, rule)))?,
             }
@@ -107,9 +107,7 @@ impl<'a> Terms<'a> {
         usage: Option<&Usage<'_>>,
     ) -> Result<(), Box<Breach>> {
         let time = WallTime::asked(time.limit.or(self.partition.default_time));
-        for rule in
-            self.rules(&START).iter().filter(|rule| rule.limit != GrpTresMins || !self.may_overspend(rule))
-        {
+        for rule in &self.rules(&START) {
             let amount = self.amount(rule, amounts);
             let asked = match rule.limit.counts_minutes() && amount > 0 {
                 true => self.charged(time.minutes()).map(|minutes| minutes.saturating_mul(amount)),
@@ -118,14 +116,24 @@ impl<'a> Terms<'a> {
             // A node that the group already holds is not counted twice.
             let shared = usage.map_or(0, |usage| usage.shared_nodes(self, rule, nodes));
             let used = usage.map_or(0, |usage| usage.used(self, rule));
-            self.keep(rule, asked.map(|asked| asked.saturating_sub(shared)), used)?;
+            match rule.limit {
+                GrpTresMins if amount > 0 => self.afford(rule, asked, used)?,
+                _ => self.keep(rule, asked.map(|asked| asked.saturating_sub(shared)), used)?,
+            }
         }
         Ok(())
     }
 
-    /// Without AccountingStorageEnforce=safe, a job starts while anything is left of a budget.
-    fn may_overspend(&self, budget: &Rule<'_>) -> bool {
-        !self.site.config.enforce.safe && budget.allowed > 0
+    /// A job starts while anything is left of a budget. With AccountingStorageEnforce=safe, what is left
+    /// must pay for all of its time, and for the rest of the running jobs' (`used`).
+    fn afford(&self, budget: &Rule<'_>, asked: Option<u64>, used: u64) -> Result<(), Box<Breach>> {
+        let spent = self.spent(budget.setter, budget.tres).unwrap_or(0);
+        let kept = match spent >= budget.allowed {
+            true => Err(self.breach(budget, asked, 0)),
+            false if self.site.config.enforce.safe => self.keep(budget, asked, used.saturating_add(spent)),
+            false => Ok(()),
+        };
+        kept.map_err(|breach| Box::new(Breach { spent, used: breach.used.saturating_sub(spent), ..*breach }))
     }
 
     /// The minutes that count for a time limit, which UsageFactorSafe scales.

@@ -114,7 +114,7 @@ impl Terms<'_> {
             Some(limit) if time.supplied => limit.min(longest),
             Some(limit) => limit,
         };
-        *time = WallTime { limit: Some(limit), supplied: time.supplied || time.limit.is_none() };
+        time.supplied |= time.limit.replace(limit).is_none();
         if strict && limit > longest {
             return Err(self.breach(rule, time.minutes().map(|minutes| minutes.saturating_mul(amount)), 0));
         }

@@ -3,7 +3,7 @@
 use super::standing::Lookup;
 use super::{Limits, Standing, Terms};
 use crate::model::Doubt;
-use crate::site::accounting::Limit;
+use crate::site::accounting::{Limit, Qos, Tres};
 use crate::site::{Access, Partition};
 
 impl Limits<'_> {
@@ -84,15 +84,19 @@ impl Terms<'_> {
     }
 
     fn unchecked_limits(&self, note: &mut dyn FnMut(Doubt)) {
-        for qos in self.both_qos().filter(|qos| qos.flags.relative) {
-            note(Doubt::RelativeQos(qos.name.clone()));
+        let limits_billing = |qos: &Qos| qos.bounds.iter().any(|bound| bound.tres == Some(Tres::Billing));
+        for qos in self.both_qos().filter(|qos| qos.flags.relative && limits_billing(qos)) {
+            note(Doubt::RelativeBilling(qos.name.clone()));
         }
         if self.waived().enforce_usage_threshold {
             note(Doubt::UsageThreshold);
         }
-        let limits = self.setters().flat_map(|setter| setter.bounds().iter()).map(|bound| bound.limit);
-        for budget in limits.filter(|limit| matches!(limit, Limit::GrpTresMins | Limit::GrpWall)) {
-            note(Doubt::Budget(budget));
+        let hidden = self.site.config.private_data.iter().any(|word| word == "usage");
+        for setter in self.setters() {
+            let budgets = setter.bounds().iter().filter(|bound| bound.limit.is_budget());
+            for budget in budgets.filter(|budget| self.spent(setter, budget.tres.as_ref()).is_none()) {
+                note(Doubt::Budget { limit: budget.limit, hidden });
+            }
         }
     }
 }

@@ -261,6 +261,11 @@ pub fn cpu_frequency(text: &str, release: &Release) -> Option<[Option<u64>; 3]> 
     })
 }
 
+/// What is sent for a governor such as `OnDemand`.
+pub fn governor_code(name: &str, release: &Release) -> Option<u64> {
+    cpu_frequency(name, release)?[2]
+}
+
 /// What follows `--gpu-bind=`.
 pub fn is_gpu_binding(text: &str) -> bool {
     let kinds = ["closest", "map_gpu:", "map:", "mask_gpu:", "mask:", "none", "per_task:", "single:"];

@@ -225,7 +225,8 @@ impl<'a> Draft<'a> {
     fn send_resources(&mut self) {
         let prefix = self.release.gres_prefix();
         let mut gres = self.gpus_per_node.and_then(|gpus| self.gpu_list(gpus));
-        for entry in self.gres.iter().flat_map(|gres| gres.split(',')) {
+        let is_sent = |entry: &&str| !entry.is_empty() || self.release.empty_gres_is_refused;
+        for entry in self.gres.iter().flat_map(|gres| gres.split(',')).filter(is_sent) {
             let comma = if gres.is_some() { "," } else { "" };
             gres.get_or_insert_default().extend([comma, prefix, entry.strip_prefix(prefix).unwrap_or(entry)]);
         }

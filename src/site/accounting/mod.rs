@@ -6,12 +6,16 @@ mod association;
 mod index;
 mod limit;
 mod qos;
+mod spent;
 mod table;
 mod user;
+
+use std::collections::BTreeSet;
 
 pub use association::{Association, AssociationId, Associations};
 pub use limit::{Bound, Bounds, Limit, Tres};
 pub use qos::{Qos, QosFlags, QosTable};
+pub use spent::Spending;
 use table::Table;
 pub use table::{AccountingError, TableFault};
 use user::Users;
@@ -21,6 +25,8 @@ pub struct Accounting {
     pub qos: Option<QosTable>,
     pub associations: Option<Associations>,
     users: Option<Users>,
+    /// Empty where it was not saved.
+    pub spending: Spending,
 }
 
 /// The text of each file; an empty one stands for a file that is not there.
@@ -45,6 +51,30 @@ impl Accounting {
             accounting.users = Some(Users::read(table)?);
         }
         Ok(accounting)
+    }
+
+    /// Adds what `scontrol show assoc_mgr` printed. Returns whether it is that.
+    pub fn read_spending(&mut self, text: &str) -> bool {
+        Spending::read(text).map(|spending| self.spending = spending).is_some()
+    }
+
+    /// The scontrol arguments that show what is spent of a user's budgets, if they have any.
+    pub fn spending_query(&self, user: &str) -> Option<Vec<String>> {
+        let has_budget = |bounds: &Bounds| bounds.iter().any(|bound| bound.limit.is_budget());
+        let all = self.associations.as_ref()?;
+        let own = all.of_user(user).flat_map(|own| all.lineage(own)).filter(|it| has_budget(&it.bounds));
+        let accounts: BTreeSet<&str> = own.map(|it| it.account.as_str()).collect();
+        let qos = self.qos.iter().flat_map(|table| &table.all).filter(|qos| has_budget(&qos.bounds));
+        let qos: BTreeSet<&str> = qos.map(|qos| qos.name.as_str()).collect();
+        let (mut words, mut flags) = (vec![format!("users={user}")], Vec::new());
+        for (flag, key, names) in [("assoc", "accounts", accounts), ("qos", "qos", qos)] {
+            if !names.is_empty() {
+                flags.push(flag);
+                words.push(format!("{key}={}", Vec::from_iter(names).join(",")));
+            }
+        }
+        let start = ["-o", "show", "assoc_mgr", &format!("flags={}", flags.join(","))].map(str::to_owned);
+        (!flags.is_empty()).then(|| start.into_iter().chain(words).collect())
     }
 
     /// The account of a job that names none: the recorded default, or else the user's only one.

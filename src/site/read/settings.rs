@@ -2,9 +2,11 @@
 
 use super::pair::Pair;
 use crate::job::Memory;
+use crate::site::config::{DEFAULT_GOVERNORS, DEFAULT_TASK_SAMPLING, Validation};
 use crate::site::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Problem, Scheduler, Select, Selector, Unit,
 };
+use crate::slurm::number::task_interval;
 
 const ALWAYS_TRACKED: [&str; 8] = ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
 
@@ -38,6 +40,25 @@ impl Settings {
             "licenses" => config.licenses = licenses(pair)?,
             "maxarraysize" => config.max_array_size = unless(1001, pair.number()?),
             "maxjobcount" => config.max_job_count = unless(10000, pair.number()?),
+            "cpufreqgovernors" => {
+                config.cpu_governors = pair.owned().filter(|list| list != DEFAULT_GOVERNORS)
+            }
+            "jobacctgatherfrequency" => {
+                config.task_sampling = unless(DEFAULT_TASK_SAMPLING, task_interval(pair.value).unwrap_or(0))
+            }
+            "slurmctldparameters" => {
+                config.step_manager = pair.inner().any(|inner| inner.is("enable_stepmgr"))
+            }
+            "mpiparams" => {
+                let ranges = pair.inner().filter(|inner| inner.is("ports")).flat_map(Pair::ranges).flatten();
+                config.mpi_ports =
+                    ranges.fold(0, |sum: u32, range| sum.saturating_add(range.end - range.start));
+            }
+            "disablerootjobs" => config.disable_root_jobs = pair.flag()?,
+            "nodefeaturesplugins" => {
+                config.feature_helpers = plugins(pair, &[]).any(|name| name == "helpers")
+            }
+            "maxnodecount" => config.max_node_count = pair.number()?,
             "maxtaskspernode" => config.max_tasks_per_node = unless(512, pair.number()?),
             "allowspecresourcesusage" => config.allow_spec_resources_usage = pair.flag()?,
             "schedulertype" if pair.says(&["sched/builtin"]) => config.scheduler = Scheduler::Builtin,
@@ -47,6 +68,16 @@ impl Settings {
                 config.max_array_tasks = find("max_array_tasks").map(Pair::number).transpose()?;
                 config.backfill_off = find("bf_interval").is_some_and(|interval| interval.value == "-1");
                 config.assoc_limit_stop = find("assoc_limit_stop").is_some();
+                config.time_min_is_soft = find("time_min_as_soft_limit").is_some();
+                config.max_script_size = find("max_script_size").and_then(|size| size.number().ok());
+                config.max_submit_line_size =
+                    find("max_submit_line_size").and_then(|size| size.number().ok());
+                config.validation = Validation {
+                    ignore_constraint: find("ignore_constraint_validation").is_some(),
+                    ignore_prefer: find("ignore_prefer_validation").is_some(),
+                    allow_zero_lic: find("allow_zero_lic").is_some(),
+                    extra_constraints: find("extra_constraints").is_some(),
+                };
                 config.spec_cores_first = find("spec_cores_first").is_some();
                 config.pack_serial_at_end = find("pack_serial_at_end").is_some();
             }
@@ -180,5 +211,8 @@ fn licenses(pair: Pair) -> Result<Vec<License>, Problem> {
         let count = count.parse().map_err(|_| pair.not("a list of licenses such as `matlab:10,ansys`"))?;
         Ok(License { name: name.to_owned(), count })
     };
-    pair.items().flat_map(|item| item.split(';')).map(license).collect()
+    let mut all =
+        pair.items().flat_map(|item| item.split(';')).map(license).collect::<Result<Vec<_>, Problem>>()?;
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(all)
 }

@@ -1,0 +1,32 @@
+//! Who a user is. Slurm asks the name service, which knows of groups that a shell from before does not hold.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::command::{on_path, output};
+use super::{ClusterError, LIVE};
+use crate::job::User;
+use crate::site::{Site, Snapshot, Source};
+
+/// What `id` says of a user, or of this process.
+pub(super) fn id(name: Option<&str>, patience: Duration) -> Result<String, ClusterError> {
+    let args: Vec<&str> = name.into_iter().flat_map(|name| ["--", name]).collect();
+    output(&on_path("id").next().unwrap_or_else(|| "/usr/bin/id".into()), &args, patience)
+}
+
+pub(super) fn read(text: String) -> Option<User> {
+    Snapshot { files: [(Snapshot::IDENTITY, text)].into() }.caller(Path::new(LIVE)).ok()?
+}
+
+/// The same user as the name service has them now, where the site is the cluster at hand and that could matter.
+pub fn complete(user: User, site: &Site, patience: Duration) -> User {
+    let mut lists = site.partitions.iter().filter_map(|partition| partition.allow_groups.as_ref());
+    let is_due = match (site.origin.source, &user.groups) {
+        (Source::Files | Source::Demo | Source::Snapshot, _) => false,
+        (_, None) => user.uid.is_none() || lists.next().is_some(),
+        // They may have joined one since the cache was filled.
+        (_, Some(own)) => lists.any(|allowed| !own.iter().any(|group| allowed.contains(group))),
+    };
+    let found = user.name.as_deref().filter(|_| is_due).and_then(|name| read(id(Some(name), patience).ok()?));
+    found.filter(|found| found.name == user.name).unwrap_or(user)
+}

@@ -1,0 +1,51 @@
+//! `--time-min`: backfill starts a job on its least time where its whole time would keep it pending.
+
+use super::admission::Job;
+use super::schedule::Conditions;
+use super::settings::max_time;
+use super::{Doubt, Model, Outcome, Verdict};
+use crate::job::TimeLimit;
+use crate::site::Scheduler;
+
+impl Model<'_> {
+    /// As [`Self::follow`], with a second try on the job's least time if a limit stops it.
+    pub(super) fn follow_with_time_min(&self, job: &mut Job, now: Conditions, doubts: Vec<Doubt>) -> Outcome {
+        let config = &self.site.config;
+        let backfills = config.scheduler == Scheduler::Backfill && !config.backfill_off;
+        let Some(least) = job.shape.desc.time_min else { return self.follow(job, now, doubts) };
+        // With MaxWall=120, `--time-min=180` and no `--time` runs for 180 minutes.
+        if job.time.supplied {
+            job.time.limit = job.time.limit.max(Some(least));
+        }
+        let whole = self.follow(job, now, doubts.clone());
+        let is_over_a_limit = match whole.verdict {
+            Verdict::Blocked(_) => true,
+            Verdict::Waits(..) => matches!(whole.cause, Some(super::Cause::Limit(_))),
+            Verdict::Runs(_) | Verdict::Refused(_) => false,
+        };
+        if !backfills || !is_over_a_limit {
+            return whole;
+        }
+        let asked = job.time.limit;
+        job.time = job.time.shortened(least);
+        let mut short = self.follow(job, now, doubts);
+        match &mut short.verdict {
+            Verdict::Runs(held) | Verdict::Waits(_, held) => {
+                held.time_limit = self.time_after_backfill(asked, least, &held.partition);
+            }
+            Verdict::Blocked(_) => {}
+            Verdict::Refused(_) => return whole,
+        }
+        short
+    }
+
+    /// `-t 2-0 --time-min=60` under MaxTime=1-0 gets an hour or a day, by the release.
+    fn time_after_backfill(&self, asked: Option<TimeLimit>, least: TimeLimit, partition: &str) -> TimeLimit {
+        let asked = asked.unwrap_or(TimeLimit::Unlimited);
+        if self.site.config.time_min_is_soft && self.release.has_soft_time_min {
+            return asked;
+        }
+        let most = self.site.partition(partition).filter(|_| self.release.backfill_lengthens_time_min);
+        most.map_or(least, |partition| asked.min(max_time(partition)).max(least))
+    }
+}

@@ -33,7 +33,7 @@ end
 function slurm_job_modify() return slurm.SUCCESS end
 """
 #: These differ between any two jobs.
-OWN_VARIABLES = re.compile(r"SLURM_(JOB_?ID|TASK_PID|JOB_(START|END)_TIME|JOB_SLUID)=")
+OWN_VARIABLES = re.compile(r"SLURM_(JOB_?ID|ARRAY_JOB_ID|TASK_PID|JOB_(START|END)_TIME|JOB_SLUID)=")
 
 
 def start(seed, folder):
@@ -69,7 +69,7 @@ def fate(lab, args, is_linked):
         variables = (line for line in saved.read_text().splitlines() if line.startswith("SLURM_"))
         fields["env"] = {line for line in variables if not OWN_VARIABLES.match(line)}
     lab.cancel_all()
-    return fields if "env" in fields else "stuck"
+    return fields if "env" in fields else f"stuck as {fields['Reason'][:30]}"
 
 
 def held(job, tres):
@@ -111,9 +111,9 @@ def test_the_link_harms_no_job_and_saves_most_that_never_start(tmp_path):
         sites = pool.map(lambda seed: compare(seed, tmp_path / str(seed)), range(SEED, SEED + SITES))
         outcomes = [outcome for site in sites for outcome in site]
     counts = Counter(outcome for outcome, *_ in outcomes)
-    print(counts, *(each for each in outcomes if each[0].endswith("then stuck")), sep="\n")
+    print(counts, *(each for each in outcomes if "then stuck" in each[0]), sep="\n")
     assert len(outcomes) >= 500
     assert [each for each in outcomes if each[0].startswith("harmed")] == []
     never_start = sum(count for outcome, count in counts.items() if outcome.startswith("stuck"))
     assert never_start >= 30
-    assert counts["stuck, then stuck"] + counts["refused, then stuck"] <= 0.1 * never_start
+    assert sum(count for outcome, count in counts.items() if "then stuck" in outcome) <= 0.1 * never_start

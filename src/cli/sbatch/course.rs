@@ -92,6 +92,8 @@ impl Course<'_> {
                 && let Some(rescue) = &forecast.rescue
             {
                 self.attempt(rescue, forecast.is_filtered, signals)?;
+                // Slurm would not have that either, so it is no fix.
+                forecast.base.report.fixes.retain(|fix| fix.submit.args != rescue.report.submit.args);
             }
             if forecast.base.is_changed() && matches!(setback, Setback::Refused(_)) {
                 say(&line("Slurm refused the adjusted request, so it goes in as typed"));
@@ -184,7 +186,9 @@ impl Course<'_> {
             }
             sbatch.end(signals)?;
             let is_assumed = |name| variant.partitions.iter().any(|assumed| assumed == name);
-            if !test_only::partition(&sbatch.errors()).is_some_and(is_assumed) {
+            // The test lays tasks out, and so turns down some jobs that a real submission would strand.
+            let fails_as_predicted = variant.is_stranded && sbatch.may_be_cured(None);
+            if !fails_as_predicted && !test_only::partition(&sbatch.errors()).is_some_and(is_assumed) {
                 return Ok(false);
             }
         }

@@ -12,7 +12,7 @@ use crate::engine::{Engine, why};
 use crate::model::{Cause, Occupancy};
 use crate::predict::{Cluster, Job};
 use crate::report::Report;
-use crate::site::{JobState, Site, Snapshot, Source};
+use crate::site::{EnforcePartLimits, JobState, Site, Snapshot, Source};
 
 /// The scheduler first looks at a batch job within `batch_sched_delay`, which is 3 s unless the site says otherwise.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -65,7 +65,13 @@ impl QueueEntry<'_> {
     fn read(&self) -> Option<Site> {
         let mut snapshot = self.configuration.clone();
         snapshot.files.insert(Snapshot::JOBS, self.live.job(self.id).ok()?);
-        snapshot.site(Path::new(LIVE), Source::Live).ok()
+        let mut site = snapshot.site(Path::new(LIVE), Source::Live).ok()?;
+        // The job is past the checks at submission. Its record has the defaults and CPUs that Slurm added
+        // after those, so it might not pass them again.
+        site.config.enforce_part_limits = EnforcePartLimits::No;
+        let every_qos = site.accounting.qos.iter_mut().flat_map(|table| &mut table.all);
+        every_qos.for_each(|qos| qos.flags.deny_on_limit = false);
+        Some(site)
     }
 
     /// With whether Slurm may yet give a reason that settles it.

@@ -204,6 +204,19 @@ fn a_job_that_is_meant_to_wait_is_never_stopped() {
 }
 
 #[test]
+fn a_job_may_wait_for_nodes_that_join_later() {
+    let login = Login::new("");
+    let stopped = || {
+        let mut command = login.wrap("--stop=likely -p any -N 99");
+        command.env("SFIT_SLURM", "22.05").output().unwrap().status.code() == Some(1)
+    };
+    login.configure("PartitionName=any Nodes=ALL\n");
+    assert!(stopped());
+    login.configure("MaxNodeCount=200\n");
+    assert!(!stopped());
+}
+
+#[test]
 fn a_prediction_alone_stops_a_job_only_on_request() {
     let login = Login::new("");
     let output = login.wrap(HOPELESS).output().unwrap();

@@ -54,7 +54,7 @@ def test_a_group_that_was_joined_since_login_counts(lab):
 def test_a_job_may_queue_through_a_pause(lab):
     lab.must("sacctmgr -i modify user alice set MaxJobs=0; rm -r .cache", user="root")
     job = submit(lab, "")
-    lab.must("sacctmgr -i modify user alice set MaxJobs=-1", user="root")
+    lab.must("sacctmgr -i modify user alice set MaxJobs=-1; rm -r .cache", user="root")
     lab.started(job)
 
 

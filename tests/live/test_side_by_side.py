@@ -32,6 +32,9 @@ function slurm_job_submit(job)
 end
 function slurm_job_modify() return slurm.SUCCESS end
 """
+#: Of an array, only the first task saves its variables.
+SCRIPT = """[ "$SLURM_ARRAY_TASK_ID" = "$SLURM_ARRAY_TASK_MIN" ] || exit 0
+env > env.new; mv env.new env.${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}; exec sleep 600"""
 #: These differ between any two jobs.
 OWN_VARIABLES = re.compile(r"SLURM_(JOB_?ID|ARRAY_JOB_ID|TASK_PID|JOB_(START|END)_TIME|JOB_SLUID)=")
 
@@ -54,7 +57,7 @@ def start(seed, folder):
 
 def fate(lab, args, is_linked):
     """`refused`, `stopped` or `stuck`; or else the job's fields, with its variables under `env`."""
-    line = f"sbatch --parsable -o /dev/null {shlex.join(args)} --wrap 'env > env.new; mv env.new env.$SLURM_JOB_ID'"
+    line = shlex.join(["sbatch", "--parsable", "-o", "/dev/null", *args, "--wrap", SCRIPT])
     done = lab.run("PATH=~/link:$PATH " * is_linked + line)
     if done.returncode:
         assert (done.stdout, lab.queue()) == ("", []), done
@@ -63,13 +66,16 @@ def fate(lab, args, is_linked):
     saved = lab.home / f"env.{job}"
     while not saved.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
-    fields = lab.job(job)
-    if fields["JobState"] != "PENDING":
-        lab.wait_for(saved.exists, f"job {job} to run")
-        variables = (line for line in saved.read_text().splitlines() if line.startswith("SLURM_"))
-        fields["env"] = {line for line in variables if not OWN_VARIABLES.match(line)}
+    if not saved.exists() and set(lab.must("squeue -ho %T").split()) == {"PENDING"}:
+        reason = lab.job(job)["Reason"]
+        lab.cancel_all()
+        return f"stuck as {reason[:30]}"
+    lab.wait_for(saved.exists, f"job {job} to run: {args}")
+    variables = [line for line in saved.read_text().splitlines() if line.startswith("SLURM_")]
+    own_id = next(line.partition("=")[2] for line in variables if line.startswith("SLURM_JOB_ID="))
+    fields = lab.job(own_id) | {"env": {line for line in variables if not OWN_VARIABLES.match(line)}}
     lab.cancel_all()
-    return fields if "env" in fields else f"stuck as {fields['Reason'][:30]}"
+    return fields
 
 
 def held(job, tres):

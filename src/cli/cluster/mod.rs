@@ -111,6 +111,11 @@ impl<'a> Live<'a> {
         Ok(site)
     }
 
+    /// The files of the configuration, if the cache has them.
+    pub fn cached(&self) -> Option<Snapshot> {
+        Cache::new(&self.scontrol, self.user)?.read()
+    }
+
     /// The files of the configuration as it is now.
     pub fn renew(&self) -> Result<Snapshot, ClusterError> {
         Ok(self.ask_and_cache(Depth::Configuration)?.1)

@@ -66,7 +66,7 @@ impl Course<'_> {
                 ));
             }
         }
-        if forecast.base.is_plain() && forecast.rescue.is_none() {
+        if !forecast.base.is_changed() && !forecast.base.is_predicted_to_fail() && forecast.rescue.is_none() {
             say(&forecast.base.notes());
             return Err(self.typed.replace_this_process());
         }
@@ -116,7 +116,7 @@ impl Course<'_> {
         is_filtered: bool,
         signals: &mut Signals,
     ) -> Result<Setback, Failure> {
-        let is_in_doubt = !variant.report.verdict().starts() || (is_filtered && variant.is_changed());
+        let is_in_doubt = variant.is_predicted_to_fail() || (is_filtered && variant.is_changed());
         let reads_back = is_in_doubt && !variant.has(Opt::TestOnly) && !is_for_later(&variant.request);
         let mut sbatch = self.start(variant, self.call(variant), reads_back, signals)?;
         let job = sbatch.queued(signals)?;
@@ -162,7 +162,13 @@ impl Course<'_> {
     /// With whether the job was withdrawn.
     fn read_back(&self, id: &str, signals: &mut Signals) -> Option<(Reading, bool)> {
         let live = self.shared.live().ok()?;
-        let entry = QueueEntry { id, live: &live, configuration: self.configuration()?, shared: self.shared };
+        let entry = |configuration| QueueEntry { id, live: &live, configuration, shared: self.shared };
+        // Where a filter saves every job, the cache is enough to see that.
+        let cached = live.cached();
+        if cached.as_ref().is_some_and(|cached| entry(cached).seems_fine()) {
+            return Some((Reading::Fine, false));
+        }
+        let entry = entry(self.configuration()?);
         let reading = entry.await_reason(signals)?;
         let is_stuck =
             matches!(reading, Reading::Stuck(..)) && self.stop != Stop::Never && !signals.any_came();

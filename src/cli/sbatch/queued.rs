@@ -32,12 +32,15 @@ pub enum Reading {
 pub struct QueueEntry<'a> {
     pub id: &'a str,
     pub live: &'a Live<'a>,
-    /// The cluster's configuration, fetched during this submission.
     pub configuration: &'a Snapshot,
     pub shared: &'a Shared,
 }
 
 impl QueueEntry<'_> {
+    pub fn seems_fine(&self) -> bool {
+        matches!(self.read().and_then(|site| self.judge(&site)), Some((Reading::Fine, _)))
+    }
+
     /// `None` if the job cannot be read back.
     pub fn await_reason(&self, signals: &mut Signals) -> Option<Reading> {
         let (started, mut pause) = (Instant::now(), FIRST_PAUSE);

@@ -59,10 +59,9 @@ impl Variant {
         self.report.has(Code::PolicyRefused)
     }
 
-    /// Whether there is nothing to log, to look into or to explain afterwards.
-    pub fn is_plain(&self) -> bool {
-        !self.is_changed()
-            && (self.report.outcome.allocation.is_some() || self.report.has(Code::OtherCluster))
+    /// Whether Slurm's answer may lead to anything more.
+    pub fn is_predicted_to_fail(&self) -> bool {
+        self.is_stranded || self.report.verdict() == Verdict::Refused
     }
 
     pub fn log(&self, outcome: &str, job: Option<&str>) {
@@ -93,6 +92,10 @@ impl Variant {
             notes += &(line("warning: this job breaks a policy") + &self.explanation());
         } else if report.verdict().starts() {
             notes += &self.needs();
+        } else if let Some(cause) =
+            report.cause().filter(|_| !self.is_predicted_to_fail() && !self.has(Opt::Hold))
+        {
+            notes += &line(&format!("warning: this job cannot start for now: {}", cause.message));
         }
         notes
     }

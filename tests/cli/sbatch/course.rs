@@ -172,6 +172,16 @@ fn a_job_stays_queued_unless_both_agree_about_that_very_job() {
 }
 
 #[test]
+fn jobs_that_a_filter_saves_cost_one_round_of_queries() {
+    let login = with_controller("s/30-00:00:00/00:10:00/");
+    for _ in 0..3 {
+        login.write("runs", "");
+        assert_eq!(stderr(&login.wrap(HOPELESS).output().unwrap()), "");
+    }
+    assert_eq!(String::from_utf8(login.read("calls")).unwrap().matches("show config").count(), 1);
+}
+
+#[test]
 fn a_job_that_is_not_gone_after_all_is_reported_as_queued() {
     for scancel in ["exit 1", "sed -i s/PENDING/RUNNING/ record"] {
         let login = with_controller("");

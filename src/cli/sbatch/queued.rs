@@ -12,7 +12,7 @@ use crate::engine::{Engine, why};
 use crate::model::{Cause, Occupancy};
 use crate::predict::{Cluster, Job};
 use crate::report::Report;
-use crate::site::{EnforcePartLimits, JobState, Site, Snapshot, Source};
+use crate::site::{EnforcePartLimits, JobState, QueuedJob, Site, Snapshot, Source};
 
 /// The scheduler first looks at a batch job within `batch_sched_delay`, which is 3 s unless the site says otherwise.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -97,7 +97,8 @@ impl QueueEntry<'_> {
             let is_telling = !matches!(prediction.cause(), Some(Cause::NoLayout { .. }))
                 && report.outcome.reason.as_deref() != Some("Resources");
             let is_own = record.user.uid == Some(rustix::process::getuid().as_raw());
-            if is_telling && is_own && report.outcome.reason.as_deref() == record.reason.as_deref() {
+            let is_same = is_telling && report.outcome.reason.as_deref() == record.reason.as_deref();
+            if is_own && (is_same || breaks_a_limit_alone(record)) {
                 let partitions = prediction.partitions(site).iter().map(|it| it.name.clone()).collect();
                 return Some((Reading::Stuck(report, partitions), false));
             }
@@ -105,4 +106,15 @@ impl QueueEntry<'_> {
         }
         Some((Reading::Fine, false))
     }
+}
+
+/// Whether Slurm's reason is a limit on one job, which no waiting cures. Of a job with several faults, the model
+/// may name another. In a list, a reason may be about one partition or QOS only.
+fn breaks_a_limit_alone(job: &QueuedJob) -> bool {
+    let (desc, reason) = (&job.desc, job.reason.as_deref().unwrap_or_default());
+    let has_a_choice = [&desc.partition, &desc.qos].into_iter().flatten().any(|names| names.contains(','));
+    let is_about_time = ["Time", "Wall", "Minutes"].iter().any(|word| reason.contains(word));
+    let is_for_one_job = reason.contains("PerJob")
+        || ["PartitionTimeLimit", "PartitionNodeLimit", "MaxMemPerLimit"].contains(&reason);
+    is_for_one_job && !has_a_choice && !(is_about_time && desc.time_min.is_some())
 }

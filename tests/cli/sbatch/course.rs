@@ -139,6 +139,14 @@ fn a_job_is_withdrawn_when_the_model_and_slurm_agree() {
 }
 
 #[test]
+fn another_limit_on_a_single_job_is_agreement_too() {
+    for (reason, status) in [("QOSMaxCpuPerJobLimit", 1), ("QOSMaxCpuPerUserLimit", 0)] {
+        let login = with_controller(&format!("s/PartitionTimeLimit/{reason}/"));
+        assert_eq!(login.wrap(HOPELESS).output().unwrap().status.code(), Some(status), "{reason}");
+    }
+}
+
+#[test]
 fn quiet_hides_neither_a_stuck_job_nor_its_own_silence() {
     let login = with_controller("");
     assert_eq!(login.wrap(&format!("-Q {HOPELESS}")).output().unwrap().status.code(), Some(1));

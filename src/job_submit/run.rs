@@ -92,7 +92,7 @@ pub struct Slip {
 impl Slip {
     fn names(&self, release: &Release) -> Vec<&'static str> {
         fn of<A>(table: &[fields::Field<A>], release: &Release) -> Vec<&'static str> {
-            table.iter().filter(|field| (field.exists)(release)).map(|field| field.name).collect()
+            table.iter().filter(|field| field.exists(release)).map(|field| field.name).collect()
         }
         match self.owner {
             Owner::JobDesc => of(fields::JOB_DESC, release),

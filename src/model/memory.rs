@@ -32,7 +32,10 @@ impl Model<'_> {
         let cpus = || self.estimate_cpus_per_node(partition, size, counts, exclusive);
         let (asked, limit) = match (request, limit) {
             (Memory::PerCpu(each), Memory::PerCpu(limit)) => {
-                return Ok(split_cpus(size, each, limit, counts));
+                let split = split_cpus(size, each, limit, counts);
+                // `-n1 -c2 --mem-per-cpu=8000` at a limit of 4000 is then one task of 2 CPUs in a job of 4.
+                let kept = counts.cpus_per_task_given && self.release.given_cpus_per_task_is_kept;
+                return Ok(if kept { Size { cpus_per_task: size.cpus_per_task, ..split } } else { split });
             }
             (Memory::PerCpu(each), Memory::PerNode(limit)) => (each.saturating_mul(cpus()), limit),
             (Memory::PerNode(mib), Memory::PerNode(limit)) => (mib, limit),

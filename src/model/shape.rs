@@ -19,6 +19,8 @@ pub(super) struct Counts {
     pub tasks_per_socket: Option<u32>,
     pub sockets_per_node: Option<u32>,
     pub cpus_per_task: Option<u32>,
+    /// The user gave it, and no GRES option implied it.
+    pub cpus_per_task_given: bool,
     pub min_cpus: Option<u32>,
 }
 
@@ -32,6 +34,7 @@ impl Counts {
             tasks_per_socket: job.ntasks_per_socket.filter(|&count| count > 0),
             sockets_per_node: job.sockets_per_node,
             cpus_per_task: job.cpus_per_task.get(),
+            cpus_per_task_given: job.cpus_per_task.given().is_some(),
             min_cpus: job.min_cpus,
         }
     }

@@ -31,7 +31,7 @@ impl JobFields {
             _ => matches!(field.access, Access::Text(..) | Access::Number(..) | Access::Part(..)),
         };
         let writable: Vec<_> =
-            JOB_DESC.iter().filter(|field| (field.exists)(release)).filter(matters).collect();
+            JOB_DESC.iter().filter(|field| field.exists(release)).filter(matters).collect();
         // The controller may have to look up the user's name.
         let read_only = ["ntasks_per_core", "user_id"].into_iter().chain(has_policy.then_some("user_name"));
         let reader = Reader::new(lua, writable.iter().map(|field| field.name).chain(read_only))?;

@@ -114,30 +114,32 @@ releases! {
         partition_memory_hides_gpu_default ["25.11.."] "A partition's own default memory sets aside the cluster's DefMemPerGPU.";
     }
     "sbatch" {
-        has_power_option ["..23.11"] "There is `--power`, and salloc and srun have `--uid` and `--gid`.";
-        has_tres_options ["23.11.."] "There are `--tres-per-task`, `--tres-bind`, `--segment`, `--stepmgr`, `--extra`, `--container-id`, `--oom-kill-step`, `--exclusive=topo`, `--resv-ports` for jobs, and the sharing words of `--gres-flags`.";
-        has_external_jobs ["25.11.."] "There are `--external`, `--resources`, `--mem-update`, `--container-type`, the options for segments, `--requeue=expedite` and `--exclusive=allocation`.";
         gres_after_slash ["23.11.."] "A GRES in a TRES list is written `gres/gpu` and not `gres:gpu`.";
-        node_count_lists ["23.11.."] "`-N` takes a list or a stepped range, such as `2,4,8`.";
-        every_listed_node_is_needed ["..23.11"] "A job takes every node that `-w` names, even beyond `-N`.";
-        tasks_per_node_sets_tasks ["..23.11"] "`--ntasks-per-node` makes the task count explicit, and never sets the node count.";
-        strict_option_pairs ["23.11.."] "sbatch refuses `--exclusive` with `--oversubscribe`, `-N` with `-m arbitrary`, and more tasks than threads per core.";
-        gres_excludes_gpus_per_node ["25.11.."] "sbatch refuses `--gres=gpu` with `--gpus-per-node`.";
-        gpus_per_task_lists ["..23.11" "25.11.."] "Every type in a list given to `--gpus-per-task` counts, and not only the first.";
+        cpus_per_task_is_tres ["23.11.."] "`--cpus-per-task` is also sent in `tres_per_task`, and sbatch refuses it beside `--cpus-per-gpu`.";
+        per_task_count_after_equals ["24.05.."] "In `tres_per_task`, a count is written `cpu=2` and not `cpu:2`.";
+        exclusive_takes_topo ["24.05.."] "There is `--exclusive=topo`.";
+        exclusive_takes_allocation ["26.05.."] "There is `--exclusive=allocation`.";
+        gres_flags_for_sharing ["23.11.2.."] "`--gres-flags` takes `one-task-per-sharing` and `multiple-tasks-per-sharing`.";
+        node_count_lists ["23.02.."] "`-N` takes a list or a stepped range, such as `2,4,8`.";
+        every_listed_node_is_needed ["..23.02"] "A job takes every node that `-w` names, even beyond `-N`.";
+        tasks_per_node_sets_tasks ["..23.02"] "`--ntasks-per-node` makes the task count explicit.";
+        tasks_per_node_sets_nodes ["23.11.."] "`-n` with `--ntasks-per-node` sets the least number of nodes.";
+        gres_excludes_gpus_per_node ["26.05.."] "sbatch refuses `--gres=gpu` with `--gpus-per-node`.";
+        exclusive_excludes_oversubscribe ["23.02.."] "sbatch refuses `--exclusive` with `--oversubscribe`.";
+        arbitrary_excludes_nodes ["23.11.."] "sbatch refuses `-N` with `-m arbitrary`.";
+        tasks_per_core_within_threads ["23.02.."] "sbatch refuses an `--ntasks-per-core` above `--threads-per-core`.";
+        gpus_per_task_lists ["..23.11" "25.05.."] "Every type in a list given to `--gpus-per-task` counts, and not only the first.";
         hint_excludes_sockets_and_cores ["25.11.."] "`--hint` is ignored beside `--sockets-per-node` or `--cores-per-socket`.";
         segment_divides_nodes ["25.11.."] "sbatch refuses a node count that `--segment` does not divide.";
         backslash_keeps_blank ["23.11.."] "In a directive, a backslash keeps a blank within the word.";
         lone_frequency_is_user_space ["23.11.."] "`--cpu-freq` with one frequency also asks for the UserSpace governor.";
-        pbs_directory_options ["23.11.."] "sbatch translates `#PBS -d` and `#PBS -w`.";
+        pbs_directory_options ["23.02.."] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
     "job_submit.lua" {
-        lua_error_refuses ["25.11.."] "An error in the script refuses the job and is shown to the user. Otherwise the job is admitted in silence, with the edits made so far.";
-        lua_modify_tells_user ["23.11.."] "`slurm.log_user` works in `slurm_job_modify`.";
-        lua_sees_whole_command ["23.11.."] "For salloc and srun, `job_desc.argv` holds the command and its arguments.";
-        lua_power_flags ["..23.11"] "There is `job_desc.power_flags`.";
-        lua_association_fields ["23.11.."] "There are `assoc_qos`, `assoc_comment`, `mcs_label`, `max_cpus_per_socket`, `slurm.get_qos_priority`, and a name in `slurm` for every error code.";
-        lua_core_spec_fields ["25.11.."] "There are `core_spec`, `thread_spec`, `segment_size`, `slurm.from_json` and `slurm.to_json`.";
-        lua_5_1_assumed ["..25.11"] "Where nothing says which Lua the controller has, sfit assumes 5.1 and not 5.4, as on the controllers that it was checked against.";
+        lua_error_refuses ["26.05.."] "An error in the script refuses the job and is shown to the user. Otherwise the job is admitted in silence, with the edits made so far.";
+        lua_modify_tells_user ["23.02.."] "`slurm.log_user` works in `slurm_job_modify`.";
+        lua_sees_whole_command ["23.02.."] "For salloc and srun, `job_desc.argv` holds the command and its arguments.";
+        lua_5_1_assumed ["..23.02" "24.11..25.05"] "Where nothing says which Lua the controller has, sfit assumes 5.1 and not 5.4, as on the controllers that it was checked against.";
     }
     "Admission" {
         has_host_list_functions ["24.11.."] "A list of nodes may have functions such as `feature{gpu}`.";
@@ -147,61 +149,62 @@ releases! {
         license_list_is_limited ["..23.02"] "A list of licences may be at most 1024 bytes long.";
         empty_gres_is_refused ["..23.11"] "An empty `--gres=`, or an empty entry in its list, is refused.";
         reservation_signal_needs_preemption ["24.11.."] "`--signal=R:` is refused on a cluster without preemption.";
-        groups_always_enforced ["..23.11"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
-        node_minimum_defaults_first ["23.11.."] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";
+        groups_always_enforced ["..23.02"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
+        node_minimum_defaults_first ["23.02.."] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";
         partitions_sorted_on_arrival ["23.11.."] "The first checks go through a list of partitions by PriorityTier, and not as it was typed.";
-        tasks_imply_max_nodes ["25.11.."] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
-        tasks_must_cover_nodes ["25.11.."] "The controller refuses a job with fewer tasks than its least number of nodes.";
-        lone_partition_tested_despite_limits ["23.11.."] "With EnforcePartLimits=NO, a job over its one partition's limits is still refused if no node could hold it.";
-        oversized_jobs_skip_node_test ["25.11.."] "With EnforcePartLimits=NO, a job with more nodes or CPUs than a partition allows is accepted untested.";
+        tasks_imply_max_nodes ["26.05.."] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
+        tasks_must_cover_nodes ["26.05.."] "The controller refuses a job with fewer tasks than its least number of nodes.";
+        lone_partition_tested_despite_limits ["24.11.."] "With EnforcePartLimits=NO, a job over its one partition's limits is still refused if no node could hold it.";
+        oversized_jobs_skip_node_test ["25.11.2.."] "With EnforcePartLimits=NO, a job with more nodes or CPUs than a partition allows is accepted untested.";
         down_partition_accepts_anything ["23.11.."] "A partition that is DOWN accepts even a job that its nodes could not hold.";
-        memory_resizes_tasks ["23.11.."] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
-        exclusive_estimate_is_first_node ["..23.11"] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
-        cpus_per_gpu_raise_min_cpus ["23.11.."] "`--cpus-per-gpu` raises the job's CPU count at submission.";
-        gres_tasks_raise_min_cpus ["25.11.."] "Tasks that GRES options imply get their `--cpus-per-task` too.";
-        gpu_memory_default_counts_at_submission ["25.11.."] "Accounting limits count DefMemPerGPU at submission.";
+        memory_resizes_tasks ["24.11.4.."] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
+        given_cpus_per_task_is_kept ["24.05.2..24.11.1"] "`--mem-per-cpu` above MaxMemPerCPU leaves `-c` as it is, so each task gets less memory than it asked for, and one task can take two nodes.";
+        exclusive_estimate_is_first_node ["..24.11"] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
+        cpus_per_gpu_raise_min_cpus ["24.05.."] "`--cpus-per-gpu` raises the job's CPU count at submission.";
+        gres_tasks_raise_min_cpus ["25.05.1.."] "Tasks that GRES options imply get their `--cpus-per-task` too.";
+        gpu_memory_default_counts_at_submission ["25.05.."] "Accounting limits count DefMemPerGPU at submission.";
         empty_partition_is_default ["25.11.."] "An empty `--partition=` means the default partition, and is not an error.";
-        exclusive_trial_sticks ["..23.11"] "A job that is tried in an exclusive partition, or with select/linear, stays exclusive in every other partition and for memory limits.";
-        features_checked_first ["23.11.."] "Features are checked before the partition and the limits, and not after them.";
-        memory_trial_loses_per_task_tres ["23.11..25.11"] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
+        exclusive_trial_sticks ["..23.11.6"] "A job that is tried in an exclusive partition, or with select/linear, stays exclusive in every other partition and for memory limits.";
+        features_checked_first ["23.02.."] "Features are checked before the partition and the limits, and not after them.";
+        memory_trial_loses_per_task_tres ["24.11.1..25.05"] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
         digit_starts_gres_count ["..23.11"] "A GRES type that starts with a digit, such as `1g.10gb`, is refused unless a count follows it.";
         only_last_node_name_checked ["23.11..25.11"] "In `--nodelist` and `--exclude`, a name that is no node's is passed over unless it comes last.";
-        max_job_count_is_inclusive ["25.11.."] "An array may have as many tasks as MaxJobCount, and the refusal of more names that setting.";
+        max_job_count_is_inclusive ["26.05.."] "An array may have as many tasks as MaxJobCount, and the refusal of more names that setting.";
         work_dir_required ["23.11.."] "A job without a working directory is refused.";
-        batch_error_is_plural ["..23.11"] "The refusal of `--batch` speaks of `--constraints`.";
+        batch_error_is_plural ["..24.11"] "The refusal of `--batch` speaks of `--constraints`.";
     }
     "Accounting" {
         backfill_lengthens_time_min ["25.05.."] "A job that backfill starts on its `--time-min` gets as much of its `--time` as MaxTime allows.";
         has_soft_time_min ["23.11.."] "There is SchedulerParameters=time_min_as_soft_limit.";
-        several_qos ["23.11.."] "A job may list several QOS, and runs under the first that lets it start.";
-        account_lists_follow_tree ["23.11.."] "AllowAccounts and DenyAccounts also cover the accounts beneath those named, and have no effect unless associations are enforced.";
-        barred_account_has_no_reason ["23.11.."] "A job whose account a partition bars pends as PartitionConfig, with no word of the account.";
-        run_minutes_per_user ["23.11.."] "A QOS enforces MaxTRESRunMinsPerUser and MaxTRESRunMinsPerAccount.";
-        group_and_user_tres_override_together ["..25.11"] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
+        several_qos ["24.11.."] "A job may list several QOS, and runs under the first that lets it start.";
+        account_lists_follow_tree ["23.02.."] "AllowAccounts and DenyAccounts also cover the accounts beneath those named, and have no effect unless associations are enforced.";
+        barred_account_has_no_reason ["23.02.."] "A job whose account a partition bars pends as PartitionConfig, with no word of the account.";
+        run_minutes_per_user ["24.05.."] "A QOS enforces MaxTRESRunMinsPerUser and MaxTRESRunMinsPerAccount.";
+        group_and_user_tres_override_together ["..25.11.1"] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
     }
     "Allocation" {
-        specialised_cores_withheld ["23.11.."] "Specialised cores are withheld from jobs even on a node that has yet to register.";
-        specialised_cores_count_against_cap ["23.11..25.11"] "Specialised cores count against MaxCPUsPerNode.";
-        capacity_is_whole_tasks ["23.11.."] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
-        layout_can_fail ["23.11.."] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
+        specialised_cores_withheld ["23.02.."] "Specialised cores are withheld from jobs even on a node that has yet to register.";
+        specialised_cores_count_against_cap ["23.11..25.05.3"] "Specialised cores count against MaxCPUsPerNode.";
+        capacity_is_whole_tasks ["23.02.."] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
+        layout_can_fail ["24.11.."] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
-        tasks_always_cap_nodes ["..23.11"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
+        tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
-        single_node_takes_first_fit ["25.11.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
+        single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
         drops_like_nodes_together ["..23.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
         least_loaded_cuts_all_nodes ["..25.11"] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";
         gpus_cap_tasks ["23.11.."] "A node takes no more tasks than its GPUs have CPUs for, and every node of a `--gpus` job gets a GPU.";
-        gpu_cpus_always_allocated ["23.11.."] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
-        gpu_cpus_count_usable_threads ["23.11.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
-        tasks_per_gpu_span_nodes ["23.11.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
+        gpu_cpus_always_allocated ["24.11.."] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
+        gpu_cpus_count_usable_threads ["24.05.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
+        tasks_per_gpu_span_nodes ["24.11.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
         counted_gres_shape_offers ["..25.11"] "A GRES that is only a count, such as scratch space, changes which cores a job is given.";
         small_bound_jobs_keep_to_one_socket ["..25.11"] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
         gpu_tasks_need_a_thread_each ["23.11..25.11"] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
         cpus_cut_by_whole_cores ["..23.11"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         missing_socket_gpus_block ["25.11.."] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";
-        spread_job_has_own_search ["25.11.."] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
-        names_drained_nodes ["..23.11"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
+        spread_job_has_own_search ["25.05.."] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
+        names_drained_nodes ["..24.11.2"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }
     "Job steps" {
         cpu_variables_kept_in_step ["..25.11"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
@@ -210,8 +213,8 @@ releases! {
         srun_inherits_cpus_per_task ["23.11.."] "srun inherits the job's `--cpus-per-task`.";
         inherited_tasks_give_way ["23.11.."] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";
         step_cpus_are_a_total ["..23.11"] "The controller knows only a step's total of CPUs, and shares it out by the task only where the job's nodes allow that.";
-        step_gres_checked_first ["..23.11"] "A step is refused at once if it has fewer `--gpus` than nodes, or asks for a GRES that the job lacks.";
-        inherited_cpus_allow_tasks_per_gpu ["25.11.."] "srun runs in a job that has both `--cpus-per-task` and `--ntasks-per-gpu`.";
+        step_gres_checked_first ["..24.11"] "A step is refused at once if it has fewer `--gpus` than nodes, or asks for a GRES that the job lacks.";
+        inherited_cpus_allow_tasks_per_gpu ["25.05.1.."] "srun runs in a job that has both `--cpus-per-task` and `--ntasks-per-gpu`.";
     }
 }
 

@@ -50,10 +50,10 @@ pub(super) fn environment(job: &Job<'_>) -> Environment {
     set("SLURM_CPUS_PER_TASK", number(has_cpus.then_some(allocation.cpus_per_task)));
     let kept_in_step = release.cpu_variables_kept_in_step;
     let listed = if kept_in_step { &sent.tres_per_task } else { &desc.tres_per_task };
-    if let Some(mut list) = listed.as_deref().filter(|_| release.has_tres_options).map(PerTask::parse) {
+    if let Some(mut list) = listed.as_deref().filter(|_| release.cpus_per_task_is_tres).map(PerTask::parse) {
         let rescaled = allocation.resized_for_memory && matches!(allocation.memory, Some(Memory::PerCpu(_)));
         if list.has("cpu") && (kept_in_step || rescaled) {
-            list.set("cpu", allocation.cpus_per_task.into());
+            list.set("cpu", allocation.cpus_per_task.into(), release);
         }
         set("SLURM_TRES_PER_TASK", list.into_text());
     }

@@ -27,7 +27,7 @@ impl Answer {
         release: &Release,
     ) -> Self {
         if let Json::Object(entries) = &mut result {
-            let known = fields::JOB_DESC.iter().filter(|field| (field.exists)(release));
+            let known = fields::JOB_DESC.iter().filter(|field| field.exists(release));
             let values = known.map(|field| (field.name, field.shown(desc).to_json()));
             let set =
                 values.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value));

@@ -5,18 +5,19 @@ use std::borrow::Cow;
 use super::{Field, Shape, TEXT, U64, field};
 use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NICE_OFFSET, NO_VAL, SHARED_FORCE};
 use crate::slurm::Release;
+use crate::slurm::release::Span;
 
 #[rustfmt::skip]
 pub static CONSTANTS: &[Field<u64>] = &[
     field("ALLOC_SID_ADMIN_HOLD", U64, 1, "A kind of hold"),
     field("ALLOC_SID_USER_HOLD", U64, 2, "A kind of hold"),
-    field("CONSOLIDATE_SEGMENTS", U64, 1 << 44, "A bit of `bitflags`").only(|r| r.lua_core_spec_fields),
-    field("EXPEDITED_REQUEUE", U64, 1 << 45, "A bit of `bitflags`").only(|r| r.lua_core_spec_fields),
-    field("GRES_ALLOW_TASK_SHARING", U64, 1 << 40, "A bit of `bitflags`").only(|r| r.lua_association_fields),
+    field("CONSOLIDATE_SEGMENTS", U64, 1 << 44, "A bit of `bitflags`").since("25.11"),
+    field("EXPEDITED_REQUEUE", U64, 1 << 45, "A bit of `bitflags`").since("25.11"),
+    field("GRES_ALLOW_TASK_SHARING", U64, 1 << 40, "A bit of `bitflags`").since("23.11"),
     field("GRES_DISABLE_BIND", U64, 1 << 19, "A bit of `bitflags`"),
     field("GRES_ENFORCE_BIND", U64, 1 << 4, "A bit of `bitflags`"),
-    field("GRES_MULT_TASKS_PER_SHARING", U64, 1 << 39, "A bit of `bitflags`").only(|r| r.lua_association_fields),
-    field("GRES_ONE_TASK_PER_SHARING", U64, 1 << 38, "A bit of `bitflags`").only(|r| r.lua_association_fields),
+    field("GRES_MULT_TASKS_PER_SHARING", U64, 1 << 39, "A bit of `bitflags`").since("23.11"),
+    field("GRES_ONE_TASK_PER_SHARING", U64, 1 << 38, "A bit of `bitflags`").since("23.11"),
     field("INFINITE", U64, INFINITE, "No limit, in a 32-bit field"),
     field("INFINITE64", U64, u64::MAX, "No limit, in a 64-bit field"),
     field("JOB_SHARED_MCS", U64, 3, "A value of `shared`"),
@@ -43,8 +44,8 @@ pub static CONSTANTS: &[Field<u64>] = &[
     field("NO_VAL8", U64, 254, "Not set, in an 8-bit field"),
     field("SHARED_FORCE", U64, SHARED_FORCE, "The bit of `max_share` for OverSubscribe=FORCE"),
     field("SPREAD_JOB", U64, 1 << 8, "A bit of `bitflags`"),
-    field("SPREAD_SEGMENTS", U64, 1 << 43, "A bit of `bitflags`").only(|r| r.lua_core_spec_fields),
-    field("STEPMGR_ENABLED", U64, 1 << 41, "A bit of `bitflags`").only(|r| r.lua_association_fields),
+    field("SPREAD_SEGMENTS", U64, 1 << 43, "A bit of `bitflags`").since("25.11"),
+    field("STEPMGR_ENABLED", U64, 1 << 41, "A bit of `bitflags`").since("24.05"),
     field("SUCCESS", U64, 0, "The return code that admits a job"),
     field("USE_MIN_NODES", U64, 1 << 9, "A bit of `bitflags`"),
 ];
@@ -56,9 +57,9 @@ const FUNCTION: Shape = Shape::Function;
 pub static FUNCTIONS: &[Field<&str>] = &[
     field("CLUSTER_NAME", TEXT, "string", "ClusterName"),
     field("error", FUNCTION, "fun(message: string)", "Logs an error"),
-    field("from_json", FUNCTION, "fun(text: string): any", "Reads JSON").only(|r| r.lua_core_spec_fields),
-    field("from_yaml", FUNCTION, "fun(text: string): any", "Reads YAML. In sfit the verdict is `unknown`").only(|r| r.lua_core_spec_fields),
-    field("get_qos_priority", FUNCTION, "fun(name: string): number?", "The priority of a QOS").only(|r| r.lua_association_fields),
+    field("from_json", FUNCTION, "fun(text: string): any", "Reads JSON").since("26.05"),
+    field("from_yaml", FUNCTION, "fun(text: string): any", "Reads YAML. In sfit the verdict is `unknown`").since("26.05"),
+    field("get_qos_priority", FUNCTION, "fun(name: string): number?", "The priority of a QOS").since("24.11"),
     field("jobs", Shape::Table, "table<string, JobRec>", "The queue, by job id"),
     field("log", FUNCTION, "fun(level: number, message: string)", "Logs a message"),
     field("log_debug", FUNCTION, "fun(format: string, ...)", "Logs at level 2"),
@@ -71,8 +72,8 @@ pub static FUNCTIONS: &[Field<&str>] = &[
     field("log_verbose", FUNCTION, "fun(format: string, ...)", "Logs at level 1"),
     field("reservations", Shape::Table, "table<string, table>", "The reservations, by name. sfit knows their fields only from the stubs file"),
     field("time_str2mins", FUNCTION, "fun(time: string): number", "Reads a time as `--time` does"),
-    field("to_json", FUNCTION, "fun(value: any): string", "Writes JSON").only(|r| r.lua_core_spec_fields),
-    field("to_yaml", FUNCTION, "fun(value: any): string", "Writes YAML. In sfit the verdict is `unknown`").only(|r| r.lua_core_spec_fields),
+    field("to_json", FUNCTION, "fun(value: any): string", "Writes JSON").since("26.05"),
+    field("to_yaml", FUNCTION, "fun(value: any): string", "Writes YAML. In sfit the verdict is `unknown`").since("26.05"),
     field("user_msg", FUNCTION, "fun(message: string)", "Tells the user"),
 ];
 
@@ -83,28 +84,20 @@ pub struct ErrorCode {
     pub name: &'static str,
     /// What sbatch prints for it.
     pub text: &'static str,
-    /// `Y` or `N` for 22.05, 24.11 and 26.05.
-    releases: &'static str,
-}
-
-impl ErrorCode {
-    pub(super) fn exists(&self, release: &Release) -> bool {
-        let column = usize::from(release.lua_association_fields) + usize::from(release.lua_core_spec_fields);
-        self.releases.as_bytes().get(column) == Some(&b'Y')
-    }
+    pub(super) span: Span,
 }
 
 /// Those that a release has a name for.
 pub fn error_codes_of(release: &Release) -> impl Iterator<Item = &'static ErrorCode> {
-    error_codes().iter().filter(move |code| code.exists(release))
+    error_codes().iter().filter(move |code| code.span.contains(release.version))
 }
 
 pub(super) fn error_codes() -> &'static [ErrorCode] {
     static CODES: std::sync::LazyLock<Vec<ErrorCode>> = std::sync::LazyLock::new(|| {
         let read = |line: &'static str| {
             let mut words = line.splitn(4, ' ');
-            let (number, name, releases) = (words.next()?.parse().ok()?, words.next()?, words.next()?);
-            Some(ErrorCode { number, name, releases, text: words.next()? })
+            let (number, name, span) = (words.next()?.parse().ok()?, words.next()?, words.next()?);
+            Some(ErrorCode { number, name, span: Span::new(span), text: words.next()? })
         };
         include_str!("error_codes.txt").lines().filter_map(read).collect()
     });
@@ -115,7 +108,7 @@ pub(super) fn error_codes() -> &'static [ErrorCode] {
 pub fn error_text(number: i32, release: &Release) -> Cow<'static, str> {
     // A release that has no name for a number in Lua still has its text.
     let codes = error_codes().iter().filter(|code| code.number == number);
-    match codes.min_by_key(|code| !code.exists(release)) {
+    match codes.min_by_key(|code| !code.span.contains(release.version)) {
         Some(code) => code.text.into(),
         None if number < 0 => "Unknown negative error number".into(),
         None => {

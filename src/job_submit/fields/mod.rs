@@ -17,6 +17,7 @@ pub use partition::{PARTITION, STATES};
 
 use super::value::Width;
 use crate::slurm::Release;
+use crate::slurm::release::{Span, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -33,8 +34,8 @@ pub struct Field<A> {
     pub shape: Shape,
     pub access: A,
     pub about: &'static str,
-    /// Whether a release has it.
-    pub exists: fn(&Release) -> bool,
+    /// The versions that have it.
+    pub span: Span,
 }
 
 const TEXT: Shape = Shape::Text;
@@ -43,19 +44,29 @@ const U32: Shape = Shape::Number(Width::U32);
 const U64: Shape = Shape::Number(Width::U64);
 
 const fn field<A>(name: &'static str, shape: Shape, access: A, about: &'static str) -> Field<A> {
-    Field { name, shape, access, about, exists: |_| true }
+    Field { name, shape, access, about, span: Span::ALL }
 }
 
 impl<A: Copy> Field<A> {
-    const fn only(self, exists: fn(&Release) -> bool) -> Self {
-        Self { exists, ..self }
+    const fn since(self, version: &str) -> Self {
+        Self { span: Span { since: Some(Version::new(version)), ..self.span }, ..self }
+    }
+
+    const fn until(self, version: &str) -> Self {
+        Self { span: Span { until: Some(Version::new(version)), ..self.span }, ..self }
+    }
+}
+
+impl<A> Field<A> {
+    pub fn exists(&self, release: &Release) -> bool {
+        self.span.contains(release.version)
     }
 }
 
 /// Each table is in the order of its names.
 pub fn find<'a, A>(table: &'a [Field<A>], name: &[u8], release: &Release) -> Option<&'a Field<A>> {
     let index = table.binary_search_by(|field| field.name.as_bytes().cmp(name)).ok()?;
-    table.get(index).filter(|field| (field.exists)(release))
+    table.get(index).filter(|field| field.exists(release))
 }
 
 /// A field of `job_desc` that a script can assign to.

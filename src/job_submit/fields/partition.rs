@@ -27,7 +27,7 @@ pub static PARTITION: &[Field<Get>] = &[
     part("flag_default", U16, |p, site| Value::number(is_default(p, site)), "1 for the default partition"),
     part("flags", U32, flags, "Bits, from 1 up: Default, Hidden, DisableRootJobs, RootOnly, ReqResv, LLN, ExclusiveUser"),
     part("max_cpus_per_node", U32, |p, _| limit(p.max_cpus_per_node), "MaxCPUsPerNode, or `slurm.INFINITE`"),
-    part("max_cpus_per_socket", U32, |p, _| limit(p.max_cpus_per_socket), "MaxCPUsPerSocket, or `slurm.INFINITE`").only(|r| r.lua_association_fields),
+    part("max_cpus_per_socket", U32, |p, _| limit(p.max_cpus_per_socket), "MaxCPUsPerSocket, or `slurm.INFINITE`").since("23.02"),
     part("max_mem_per_cpu", U64, |p, _| per_cpu(p.max_memory), "The partition's own MaxMemPerCPU, or nil"),
     part("max_mem_per_node", U64, |p, _| per_node(p.max_memory), "Its own MaxMemPerNode; 0 if it has neither, nil if it has the other"),
     part("max_nodes", U32, |p, _| limit(p.max_nodes), "MaxNodes, or `slurm.INFINITE`"),

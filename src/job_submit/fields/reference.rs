@@ -5,19 +5,12 @@ use std::fmt::Write;
 use super::constants::error_codes;
 use super::*;
 use crate::job_submit::Value;
-use crate::slurm::release::{RELEASES, Span};
+use crate::slurm::release::Span;
 
 const NOTICE: &str = "Generated from src/job_submit/fields. To update: UPDATE_DOCS=1 cargo test";
 
-fn releases(exists: impl Fn(&Release) -> bool) -> String {
-    let first = RELEASES.iter().position(&exists).unwrap_or_default();
-    let version = |release: &Release| release.version;
-    let since = RELEASES.get(first).filter(|_| first > 0).map(version);
-    let until = RELEASES[first..].iter().find(|each| !exists(each)).map(version);
-    match (Span { since, until }) {
-        Span::ALL => String::new(),
-        span => format!("Only {span}"),
-    }
+fn releases(span: Span) -> String {
+    if span == Span::ALL { String::new() } else { format!("Only {span}") }
 }
 
 /// The sentences that are not empty.
@@ -26,7 +19,7 @@ fn sentences(parts: &[&str]) -> String {
 }
 
 fn about<A>(field: &Field<A>, more: &str) -> String {
-    sentences(&[field.about, more, &releases(field.exists)])
+    sentences(&[field.about, more, &releases(field.span)])
 }
 
 fn lua_type(shape: Shape) -> &'static str {
@@ -96,7 +89,7 @@ fn page() -> Result<String, std::fmt::Error> {
     page += "\n### Codes that refuse a job\n\nEvery release has these. Later ones have a name for each of Slurm's errors, such as\n\
              `ESLURM_INVALID_GRES`. Where a name is missing, returning it returns `nil`, which admits the job.\n\n\
              | Name | The user sees |\n|---|---|\n";
-    for code in error_codes().iter().filter(|code| RELEASES.iter().all(|release| code.exists(release))) {
+    for code in error_codes().iter().filter(|code| code.span == Span::ALL) {
         writeln!(page, "| `{}` | {} |", code.name, code.text)?;
     }
     Ok(page)
@@ -145,7 +138,7 @@ fn annotations() -> Result<String, std::fmt::Error> {
         CONSTANTS.iter().map(|constant| (constant.name, "number".to_owned(), about(constant, "")));
     let codes =
         error_codes().iter().filter(|code| code.number < 0 || matches!(code.number, 2000..3000 | 8000..9000));
-    let codes = codes.map(|code| (code.name, "number".to_owned(), releases(|release| code.exists(release))));
+    let codes = codes.map(|code| (code.name, "number".to_owned(), releases(code.span)));
     class(&mut text, "Slurm", functions.chain(constants).chain(codes))?;
     text += "slurm = {}\n\n\
         ---@type fun(job_desc: JobDesc, part_list: table<string, PartRec>, submit_uid: number): number\n\

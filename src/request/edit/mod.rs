@@ -132,7 +132,7 @@ impl Request {
     fn edit_tres_per_task(&mut self, component: usize, name: &str, count: Option<u32>) -> bool {
         let list = self.value(component, Opt::TresPerTask).map(PerTask::parse);
         let Some(mut list) = list.filter(|list| list.has(name)) else { return false };
-        list.set(name, count.unwrap_or(0).into());
+        list.set(name, count.unwrap_or(0).into(), self.release());
         self.change(
             component,
             Opt::TresPerTask,

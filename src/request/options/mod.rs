@@ -13,7 +13,8 @@ pub use table::{Opt, Takes};
 
 use super::Command;
 use crate::slurm::Release;
-use table::{ALL, BATCH, OTHER_NAMES, ROWS, RUN, Row, Scope, with_name, with_variable};
+use crate::slurm::release::Span;
+use table::{EARLIER_FORMS, LATER_VARIABLES, OTHER_NAMES, ROWS, Row, Scope, with_name, with_variable};
 
 impl Opt {
     pub(in crate::request) const COUNT: usize = ROWS.len();
@@ -47,7 +48,7 @@ impl Opt {
         }
     }
 
-    pub(in crate::request) fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl Iterator<Item = Self> {
         ROWS.iter().map(|row| row.option)
     }
 
@@ -68,22 +69,24 @@ impl Opt {
         matches!(self, Self::Help | Self::Usage | Self::Version | Self::Quiet | Self::Verbose | Self::Wrap)
     }
 
+    /// The versions that have it.
+    pub fn span(self) -> Span {
+        self.row().span
+    }
+
+    /// What it takes in this release, and which commands have it.
+    fn form(self, release: &Release) -> (Takes, u8) {
+        let earlier =
+            EARLIER_FORMS.iter().find(|(option, span, ..)| *option == self && span.contains(release.version));
+        earlier.map_or((self.row().takes, self.row().commands), |&(.., takes, commands)| (takes, commands))
+    }
+
     pub(in crate::request) fn takes(self, release: &Release) -> Takes {
-        match self {
-            Self::Requeue if !release.has_external_jobs => Takes::Nothing,
-            Self::GetUserEnv if !release.has_external_jobs => Takes::Maybe,
-            _ => self.row().takes,
-        }
+        self.form(release).0
     }
 
     pub(in crate::request) fn is_offered(self, command: Command, release: &Release) -> bool {
-        let commands = match self {
-            Self::ResvPorts if !release.has_tres_options => RUN,
-            Self::Parsable if !release.has_external_jobs => BATCH,
-            Self::Uid | Self::Gid if release.has_power_option => ALL,
-            _ => self.row().commands,
-        };
-        commands & (1 << command as u8) != 0 && (self.row().exists)(release)
+        self.form(release).1 & (1 << command as u8) != 0 && self.span().contains(release.version)
     }
 
     /// The option that a variable sets for the command, and its rank among that option's: the highest prevails.
@@ -100,7 +103,6 @@ impl Opt {
         };
         let read = match variable {
             "SLURM_HINT" | "SLURM_CLUSTERS" => true,
-            "SBATCH_SEGMENT_SIZE" | "SALLOC_SEGMENT_SIZE" if !release.has_external_jobs => false,
             "SLURM_CPUS_PER_TASK" if !release.srun_inherits_cpus_per_task => false,
             "SRUN_CPUS_PER_TASK" if release.srun_inherits_cpus_per_task => false,
             _ => prefix == own || (command == Command::Srun && prefix == "SRUN"),
@@ -109,7 +111,8 @@ impl Opt {
             let option = with_variable(name)?;
             Some((option, option.row().variables.iter().position(|known| *known == name)?))
         };
-        if !read {
+        let too_old = |(name, span): &(&str, Span)| *name == variable && !span.contains(release.version);
+        if !read || LATER_VARIABLES.iter().any(too_old) {
             return None;
         }
         listed(variable).or_else(|| listed(&["*_", rest].concat_compact()).filter(|_| prefix == own))

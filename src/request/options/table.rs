@@ -1,7 +1,7 @@
 //! The one table of the options of sbatch, salloc and srun.
 
 use crate::request::Command;
-use crate::slurm::Release;
+use crate::slurm::release::Span;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Takes {
@@ -18,10 +18,10 @@ pub enum Scope {
     Shared,
 }
 
-pub const BATCH: u8 = 1 << Command::Sbatch as u8;
+const BATCH: u8 = 1 << Command::Sbatch as u8;
 const ALLOC: u8 = 1 << Command::Salloc as u8;
-pub const RUN: u8 = 1 << Command::Srun as u8;
-pub const ALL: u8 = BATCH | ALLOC | RUN;
+const RUN: u8 = 1 << Command::Srun as u8;
+const ALL: u8 = BATCH | ALLOC | RUN;
 
 pub struct Row {
     pub option: Opt,
@@ -33,14 +33,15 @@ pub struct Row {
     pub scope: Scope,
     /// The later prevails. `*` stands for `SBATCH`, `SALLOC` or, for srun, `SLURM`.
     pub variables: &'static [&'static str],
-    pub exists: fn(&Release) -> bool,
+    /// The versions that have it.
+    pub span: Span,
 }
 
 macro_rules! options {
     (@short _) => { None };
     (@short $letter:literal) => { Some($letter) };
     ($($option:ident $long:literal $short:tt $takes:ident [$commands:expr] $scope:ident
-        [$($variable:literal)*] $(if $property:ident)?;)*) => {
+        [$($variable:literal)*] $(since $since:literal)? $(until $until:literal)?;)*) => {
         /// An option, whichever of its names it was given by.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opt { $($option,)* }
@@ -53,7 +54,7 @@ macro_rules! options {
             commands: $commands,
             scope: Scope::$scope,
             variables: &[$($variable),*],
-            exists: |_release| true $(&& _release.$property)?,
+            span: Span::new(concat!($($since,)? ".." $(, $until)?)),
         },)*];
 
         /// The first option with this long name. srun's `--wait` is the only one to share its name.
@@ -90,7 +91,7 @@ options! {
     NtasksPerTres "ntasks-per-tres" _ Value [ALL] Own ["SLURM_NTASKS_PER_TRES"];
     NtasksPerCore "ntasks-per-core" _ Value [ALL] Own ["SLURM_NTASKS_PER_CORE"];
     NtasksPerSocket "ntasks-per-socket" _ Value [ALL] Own [];
-    TresPerTask "tres-per-task" _ Value [ALL] Own ["*_TRES_PER_TASK"] if has_tres_options;
+    TresPerTask "tres-per-task" _ Value [ALL] Own ["*_TRES_PER_TASK"] since "23.02";
     GresFlags "gres-flags" _ Value [ALL] Own ["*_GRES_FLAGS"];
     Mincpus "mincpus" _ Value [ALL] Own [];
     Account "account" 'A' Value [ALL] Shared ["*_ACCOUNT"];
@@ -117,7 +118,7 @@ options! {
     UseMinNodes "use-min-nodes" _ Nothing [ALL] Own ["*_USE_MIN_NODES"];
     Tmp "tmp" _ Value [ALL] Own [];
     Licenses "licenses" 'L' Value [ALL] Own [];
-    Resources "resources" _ Value [ALL] Own [] if has_external_jobs;
+    Resources "resources" _ Value [ALL] Own [] since "25.11";
     TimeMin "time-min" _ Value [ALL] Shared [];
     Array "array" 'a' Value [BATCH] Shared ["SBATCH_ARRAY_INX"];
     Dependency "dependency" 'd' Value [ALL] Shared ["SLURM_DEPENDENCY"];
@@ -128,25 +129,25 @@ options! {
 
     // What does not bear on resources.
     AcctgFreq "acctg-freq" _ Value [ALL] Shared ["*_ACCTG_FREQ"];
-    Autocomplete "autocomplete" _ Value [ALL] Shared [] if has_tres_options;
+    Autocomplete "autocomplete" _ Value [ALL] Shared [] since "23.02";
     Batch "batch" _ Value [BATCH] Shared ["SBATCH_BATCH"];
     Bb "bb" _ Value [ALL] Own ["*_BURST_BUFFER"];
     Bbf "bbf" _ Value [ALL] Shared [];
     Chdir "chdir" 'D' Value [ALL] Shared ["SLURM_REMOTE_CWD" "SLURM_WORKING_DIR"];
     ClusterConstraint "cluster-constraint" _ Value [ALL] Shared ["*_CLUSTER_CONSTRAINT"];
     Comment "comment" _ Value [ALL] Shared [];
-    ConsolidateSegments "consolidate-segments" _ Nothing [ALL] Own ["*_CONSOLIDATE_SEGMENTS"] if has_external_jobs;
+    ConsolidateSegments "consolidate-segments" _ Nothing [ALL] Own ["*_CONSOLIDATE_SEGMENTS"] since "25.11";
     Container "container" _ Value [ALL] Shared ["SBATCH_CONTAINER" "SALLOC_CONTAINER" "SRUN_CONTAINER"];
-    ContainerId "container-id" _ Value [ALL] Shared ["SBATCH_CONTAINER_ID" "SALLOC_CONTAINER_ID" "SRUN_CONTAINER_ID"] if has_tres_options;
-    ContainerType "container-type" _ Value [ALL] Shared ["SBATCH_CONTAINER_TYPE" "SALLOC_CONTAINER_TYPE" "SRUN_CONTAINER_TYPE"] if has_external_jobs;
+    ContainerId "container-id" _ Value [ALL] Shared ["SBATCH_CONTAINER_ID" "SALLOC_CONTAINER_ID" "SRUN_CONTAINER_ID"] since "23.02";
+    ContainerType "container-type" _ Value [ALL] Shared ["SBATCH_CONTAINER_TYPE" "SALLOC_CONTAINER_TYPE" "SRUN_CONTAINER_TYPE"] since "26.05";
     Context "context" _ Value [ALL] Shared [];
     CpuFreq "cpu-freq" _ Value [ALL] Own ["*_CPU_FREQ_REQ"];
     DelayBoot "delay-boot" _ Value [ALL] Shared ["*_DELAY_BOOT"];
     Error "error" 'e' Value [BATCH|RUN] Shared ["SBATCH_ERROR" "SLURM_STDERRMODE" "SRUN_ERROR"];
     Export "export" _ Value [BATCH|RUN] Shared ["SBATCH_EXPORT" "SLURM_EXPORT_ENV" "SRUN_EXPORT_ENV"];
     ExportFile "export-file" _ Value [BATCH] Shared [];
-    External "external" _ Nothing [BATCH] Own [] if has_external_jobs;
-    Extra "extra" _ Value [ALL] Shared [] if has_tres_options;
+    External "external" _ Nothing [BATCH] Own [] since "25.05";
+    Extra "extra" _ Value [ALL] Shared [] since "23.02";
     GetUserEnv "get-user-env" _ Nothing [BATCH] Shared ["SBATCH_GET_USER_ENV"];
     Gid "gid" _ Value [BATCH] Shared [];
     GpuBind "gpu-bind" _ Value [ALL] Own ["*_GPU_BIND"];
@@ -160,16 +161,16 @@ options! {
     MailUser "mail-user" _ Value [ALL] Own [];
     McsLabel "mcs-label" _ Value [ALL] Shared [];
     MemBind "mem-bind" _ Value [ALL] Own ["*_MEM_BIND"];
-    MemUpdate "mem-update" _ Value [ALL] Shared [] if has_external_jobs;
+    MemUpdate "mem-update" _ Value [ALL] Shared [] since "26.05";
     Network "network" _ Value [ALL] Own ["*_NETWORK"];
     Nice "nice" _ Maybe [ALL] Shared [];
     NoKill "no-kill" 'k' Maybe [ALL] Shared ["*_NO_KILL"];
     NoRequeue "no-requeue" _ Nothing [BATCH] Shared ["SBATCH_NO_REQUEUE"];
-    OomKillStep "oom-kill-step" _ Maybe [ALL] Shared ["SLURM_OOM_KILL_STEP"] if has_tres_options;
+    OomKillStep "oom-kill-step" _ Maybe [ALL] Shared ["SLURM_OOM_KILL_STEP"] since "24.11";
     OpenMode "open-mode" _ Value [BATCH|RUN] Shared ["SBATCH_OPEN_MODE" "SLURM_OPEN_MODE"];
     Output "output" 'o' Value [BATCH|RUN] Shared ["SBATCH_OUTPUT" "SLURM_STDOUTMODE" "SRUN_OUTPUT"];
     Parsable "parsable" _ Nothing [BATCH|RUN] Shared [];
-    Power "power" _ Value [ALL] Own ["*_POWER"] if has_power_option;
+    Power "power" _ Value [ALL] Own ["*_POWER"] until "24.05";
     Priority "priority" _ Value [ALL] Shared [];
     Profile "profile" _ Value [ALL] Shared ["*_PROFILE"];
     Propagate "propagate" _ Maybe [BATCH|RUN] Shared [];
@@ -177,13 +178,13 @@ options! {
     Reboot "reboot" _ Nothing [ALL] Shared [];
     Requeue "requeue" _ Maybe [BATCH] Shared ["SBATCH_REQUEUE"];
     ResvPorts "resv-ports" _ Maybe [ALL] Own ["SLURM_RESV_PORTS"];
-    Segment "segment" _ Value [ALL] Own ["SBATCH_SEGMENT_SIZE" "SALLOC_SEGMENT_SIZE" "SRUN_SEGMENT_SIZE"] if has_tres_options;
+    Segment "segment" _ Value [ALL] Own ["SBATCH_SEGMENT_SIZE" "SALLOC_SEGMENT_SIZE" "SRUN_SEGMENT_SIZE"] since "24.05";
     Signal "signal" _ Value [ALL] Shared ["*_SIGNAL"];
-    SpreadSegments "spread-segments" _ Nothing [ALL] Own ["*_SPREAD_SEGMENTS"] if has_external_jobs;
-    Stepmgr "stepmgr" _ Nothing [ALL] Shared [] if has_tres_options;
+    SpreadSegments "spread-segments" _ Nothing [ALL] Own ["*_SPREAD_SEGMENTS"] since "25.11";
+    Stepmgr "stepmgr" _ Nothing [ALL] Shared [] since "24.05";
     Switches "switches" _ Value [ALL] Own [];
     TestOnly "test-only" _ Nothing [BATCH|RUN] Shared [];
-    TresBind "tres-bind" _ Value [ALL] Own ["*_TRES_BIND"] if has_tres_options;
+    TresBind "tres-bind" _ Value [ALL] Own ["*_TRES_BIND"] since "23.11";
     Uid "uid" _ Value [BATCH] Shared [];
     Usage "usage" _ Nothing [ALL] Shared [];
     Verbose "verbose" 'v' Nothing [ALL] Shared ["*_DEBUG"];
@@ -195,7 +196,7 @@ options! {
 
     // Only salloc and srun.
     AccelBind "accel-bind" _ Value [RUN] Own [];
-    Async "async" _ Nothing [RUN] Shared [] if has_external_jobs;
+    Async "async" _ Nothing [RUN] Shared [] since "26.05";
     Bcast "bcast" _ Maybe [RUN] Own ["SLURM_BCAST"];
     BcastExclude "bcast-exclude" _ Value [RUN] Own ["SLURM_BCAST_EXCLUDE"];
     Bell "bell" _ Nothing [ALLOC] Shared ["SALLOC_BELL"];
@@ -205,9 +206,9 @@ options! {
     DisableStatus "disable-status" 'X' Nothing [RUN] Shared ["SLURM_DISABLE_STATUS"];
     Epilog "epilog" _ Value [RUN] Shared ["SLURM_EPILOG"];
     Exact "exact" _ Nothing [RUN] Shared ["SLURM_EXACT"];
-    ExternalLauncher "external-launcher" _ Maybe [RUN] Shared ["SLURM_EXTERNAL_LAUNCHER"] if has_tres_options;
+    ExternalLauncher "external-launcher" _ Maybe [RUN] Shared ["SLURM_EXTERNAL_LAUNCHER"] since "23.11";
     HetGroup "het-group" _ Value [RUN] Shared [];
-    IgnoreSignals "ignore-signals" _ Value [RUN] Own [] if has_external_jobs;
+    IgnoreSignals "ignore-signals" _ Value [RUN] Own [] since "26.05";
     Immediate "immediate" 'I' Maybe [ALLOC|RUN] Shared ["SALLOC_IMMEDIATE"];
     Interactive "interactive" _ Nothing [RUN] Shared [];
     Jobid "jobid" _ Value [RUN] Shared ["SLURM_JOB_ID"];
@@ -231,13 +232,33 @@ options! {
     TaskEpilog "task-epilog" _ Value [RUN] Shared ["SLURM_TASK_EPILOG"];
     TaskProlog "task-prolog" _ Value [RUN] Shared ["SLURM_TASK_PROLOG"];
     Threads "threads" 'T' Value [RUN] Shared ["SLURM_THREADS"];
-    Treewidth "treewidth" _ Value [RUN] Shared [] if has_tres_options;
+    Treewidth "treewidth" _ Value [RUN] Shared [] since "23.11";
     Unbuffered "unbuffered" 'u' Nothing [RUN] Shared ["SLURM_UNBUFFEREDIO"];
     WaitAfterExit "wait" 'W' Value [RUN] Shared ["SLURM_WAIT"];
-    WaitForChildren "wait-for-children" _ Nothing [RUN] Shared [] if has_external_jobs;
+    WaitForChildren "wait-for-children" _ Nothing [RUN] Shared [] since "25.05";
     Whole "whole" _ Nothing [RUN] Shared [];
     X11 "x11" _ Maybe [ALLOC|RUN] Shared [];
 }
+
+/// Options that were once not as their rows say: when, what they took, and which commands had them.
+pub const EARLIER_FORMS: [(Opt, Span, Takes, u8); 8] = [
+    (Opt::Uid, Span::new("..23.02"), Takes::Value, ALL),
+    (Opt::Gid, Span::new("..23.02"), Takes::Value, ALL),
+    (Opt::ResvPorts, Span::new("..24.05"), Takes::Maybe, RUN),
+    (Opt::ExternalLauncher, Span::new("..24.05"), Takes::Nothing, RUN),
+    (Opt::GetUserEnv, Span::new("..24.11"), Takes::Maybe, BATCH | ALLOC),
+    (Opt::GetUserEnv, Span::new("24.11..25.05"), Takes::Maybe, BATCH),
+    (Opt::Requeue, Span::new("..25.11"), Takes::Nothing, BATCH),
+    (Opt::Parsable, Span::new("..26.05"), Takes::Nothing, BATCH),
+];
+
+/// Variables that came later than their options.
+pub const LATER_VARIABLES: [(&str, Span); 4] = [
+    ("SBATCH_TRES_PER_TASK", Span::new("23.11..")),
+    ("SALLOC_TRES_PER_TASK", Span::new("23.11..")),
+    ("SBATCH_SEGMENT_SIZE", Span::new("25.05.1..")),
+    ("SALLOC_SEGMENT_SIZE", Span::new("25.05..")),
+];
 
 pub const OTHER_NAMES: [(&str, Opt); 4] = [
     ("cluster", Opt::Clusters),

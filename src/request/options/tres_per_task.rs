@@ -4,6 +4,7 @@ use compact_str::{CompactString, CompactStringExt, ToCompactString};
 use smallvec::SmallVec;
 
 use super::values;
+use crate::slurm::Release;
 use crate::slurm::number::leading_or_zero;
 
 /// Slurm tracks these, but not for each task.
@@ -38,8 +39,9 @@ impl PerTask {
     }
 
     /// A new entry goes first, and a count of zero removes the entry.
-    pub fn set(&mut self, name: &str, count: i64) {
-        let entry = || [name, "=", &count.to_compact_string()].concat_compact();
+    pub fn set(&mut self, name: &str, count: i64, release: &Release) {
+        let separator = if release.per_task_count_after_equals { "=" } else { ":" };
+        let entry = || [name, separator, &count.to_compact_string()].concat_compact();
         match (self.position(name), count) {
             (None, 0) => {}
             (Some(at), 0) => drop(self.0.remove(at)),

@@ -140,8 +140,8 @@ pub fn sharing(text: &str, release: &Release) -> Option<Sharing> {
         ("oversubscribe", Some(Sharing::Oversubscribe)),
         ("user", Some(Sharing::User)),
         ("mcs", Some(Sharing::Mcs)),
-        ("topo", topology.filter(|_| release.has_tres_options)),
-        ("allocation", exclusive.filter(|_| release.has_external_jobs)),
+        ("topo", topology.filter(|_| release.exclusive_takes_topo)),
+        ("allocation", exclusive.filter(|_| release.exclusive_takes_allocation)),
     ];
     one_of(text, &words)?
 }

@@ -34,7 +34,7 @@ impl Draft<'_> {
         self.forbid(Opt::CoreSpec, Opt::ThreadSpec, self.weigh_the_same(Opt::CoreSpec, Opt::ThreadSpec))?;
         self.settle_memory()?;
         let typed = self.weight(Opt::Exclusive) == Weight::Typed;
-        self.forbid(Opt::Exclusive, Opt::Oversubscribe, typed && release.strict_option_pairs)?;
+        self.forbid(Opt::Exclusive, Opt::Oversubscribe, typed && release.exclusive_excludes_oversubscribe)?;
         self.forbid(
             Opt::Exclusive,
             Opt::Overlap,
@@ -42,7 +42,7 @@ impl Draft<'_> {
         )?;
         let arbitrary = self.job.distribution.nodes == Some(NodeSpread::Arbitrary);
         let counted = self.weight(Opt::Nodes) == Weight::Typed;
-        self.forbid(Opt::Nodes, Opt::Distribution, arbitrary && counted && release.strict_option_pairs)?;
+        self.forbid(Opt::Nodes, Opt::Distribution, arbitrary && counted && release.arbitrary_excludes_nodes)?;
         for (first, second) in [
             (Opt::Verbose, Opt::Quiet),
             (Opt::Bb, Opt::Bbf),
@@ -128,7 +128,7 @@ impl Draft<'_> {
 
     pub(super) fn check_tasks_per_core(&self) -> Result<(), Fault> {
         match (self.job.ntasks_per_core, self.job.threads_per_core) {
-            (Some(tasks), Some(threads)) if tasks > threads && self.release.strict_option_pairs => {
+            (Some(tasks), Some(threads)) if tasks > threads && self.release.tasks_per_core_within_threads => {
                 Err(Fault::TasksAboveThreads { tasks, threads })
             }
             _ => Ok(()),

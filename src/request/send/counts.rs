@@ -133,7 +133,7 @@ impl Draft<'_> {
             (Some(nodes), ..) => {
                 (job.min_nodes, job.max_nodes, job.node_counts) = (least, nodes.most, nodes.listed)
             }
-            (None, Some(tasks), Some(per_node)) if !self.release.tasks_per_node_sets_tasks => {
+            (None, Some(tasks), Some(per_node)) if self.release.tasks_per_node_sets_nodes => {
                 job.min_nodes = Some(tasks.div_ceil(per_node));
             }
             _ => {}

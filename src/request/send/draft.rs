@@ -195,7 +195,7 @@ impl<'a> Draft<'a> {
             match word {
                 "enforce-binding" => enforce = true,
                 "disable-binding" => disable = true,
-                _ if !self.release.has_tres_options => return None,
+                _ if !self.release.gres_flags_for_sharing => return None,
                 "one-task-per-sharing" => one_task = true,
                 "multiple-tasks-per-sharing" => multiple_tasks = true,
                 "allow-task-sharing" if self.submission.command == Command::Srun => {}

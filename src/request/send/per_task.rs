@@ -7,8 +7,12 @@ use crate::slurm::number::leading_or_zero;
 
 impl Draft<'_> {
     pub(super) fn merge_per_task(&mut self) -> Result<(), Fault> {
-        if !self.release.has_tres_options {
-            self.job.tres_per_task = self.gpus_per_task.and_then(|gpus| self.gpu_list(gpus));
+        if !self.release.cpus_per_task_is_tres {
+            let gpus = self.gpus_per_task.and_then(|gpus| self.gpu_list(gpus));
+            self.job.tres_per_task = match (self.job.tres_per_task.take(), gpus) {
+                (Some(typed), Some(gpus)) => Some(format!("{typed},{gpus}")),
+                (typed, gpus) => typed.or(gpus),
+            };
             return Ok(());
         }
         let typed = self.job.tres_per_task.take();
@@ -32,7 +36,7 @@ impl Draft<'_> {
             (task, gpu) if task > gpu => self.cpus_per_gpu = None,
             (task, gpu) if task < gpu => {
                 self.cpus_per_task = None;
-                list.set("cpu", 0);
+                list.set("cpu", 0, self.release);
             }
             _ if self.has(Opt::CpusPerTask) => {
                 return Err(Fault::Conflict(Opt::CpusPerTask, Opt::CpusPerGpu));
@@ -63,7 +67,7 @@ impl Draft<'_> {
         let conflict = Err(Fault::Conflict(option, Opt::TresPerTask));
         match (list.count(name), self.weight(option), self.weight(Opt::TresPerTask)) {
             (Some(_), Weight::Typed, Weight::Typed) => return conflict,
-            (None, ..) | (_, Weight::Typed, _) => list.set(name, count),
+            (None, ..) | (_, Weight::Typed, _) => list.set(name, count, self.release),
             (Some(listed), _, Weight::Inherited) if listed != count && option == Opt::CpusPerTask => {
                 return conflict;
             }

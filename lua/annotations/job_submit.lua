@@ -9,8 +9,8 @@
 ---@field argc number The number of words in `argv`. Read-only
 ---@field argv table The script or command and its arguments, from index 0. Read-only
 ---@field array_inx string? `--array`
----@field assoc_comment string? The comment of the job's association. Read-only. Only since 23.11
----@field assoc_qos string? The QOS that the job's association may use. Read-only. Only since 23.11
+---@field assoc_comment string? The comment of the job's association. Read-only. Only since 23.02
+---@field assoc_qos string? The QOS that the job's association may use. Read-only. Only since 24.11
 ---@field batch_features string? `--batch`
 ---@field begin_time number `--begin`, in seconds since 1970; 0 for now
 ---@field bitflags number Flags such as `slurm.SPREAD_JOB`
@@ -20,7 +20,7 @@
 ---@field comment string? `--comment`
 ---@field container string? `--container`
 ---@field contiguous number 1 with `--contiguous`
----@field core_spec number? `--core-spec`, or nil. Only since 25.11
+---@field core_spec number? `--core-spec`, or nil. Only since 26.05
 ---@field cores_per_socket number `--cores-per-socket`
 ---@field cpu_freq_gov number Part of `--cpu-freq`
 ---@field cpu_freq_max number Part of `--cpu-freq`
@@ -68,7 +68,7 @@
 ---@field pn_min_cpus number The least CPUs on each node: `--mincpus` or `--cpus-per-task`
 ---@field pn_min_memory number Memory with `slurm.MEM_PER_CPU` added if it is per CPU, which rounds it. Use `min_mem_per_cpu` and `min_mem_per_node`
 ---@field pn_min_tmp_disk number `--tmp`, in MiB
----@field power_flags number `--power`. Only before 23.11
+---@field power_flags number `--power`. Only before 24.05
 ---@field prefer string? `--prefer`
 ---@field priority number 0 holds the job
 ---@field qos string? `--qos`
@@ -79,8 +79,8 @@
 ---@field requeue number 1 with `--requeue`, 0 with `--no-requeue`
 ---@field reservation string? `--reservation`
 ---@field script string? The batch script; nil for salloc and srun
----@field segment_size number `--segment`. Only since 25.11
----@field selinux_context string? The SELinux context to run in. Only since 23.11
+---@field segment_size number `--segment`. Only since 25.11.2
+---@field selinux_context string? The SELinux context to run in. Only since 23.02.6
 ---@field shared number 0 with `--exclusive`, 1 with `--oversubscribe`, 2 for `user`, 3 for `mcs`, 4 for `topo`
 ---@field site_factor number The site's own part of the priority
 ---@field sockets_per_board number Always 0. Read-only
@@ -90,7 +90,7 @@
 ---@field std_err string? `--error`
 ---@field std_in string? `--input`
 ---@field std_out string? `--output`
----@field thread_spec number? `--thread-spec`, or nil. Only since 25.11
+---@field thread_spec number? `--thread-spec`, or nil. Only since 26.05
 ---@field threads_per_core number `--threads-per-core`
 ---@field time_limit number `--time`, in minutes, or `slurm.INFINITE`
 ---@field time_min number `--time-min`, in minutes
@@ -121,7 +121,7 @@
 ---@field flag_default number 1 for the default partition
 ---@field flags number Bits, from 1 up: Default, Hidden, DisableRootJobs, RootOnly, ReqResv, LLN, ExclusiveUser
 ---@field max_cpus_per_node number MaxCPUsPerNode, or `slurm.INFINITE`
----@field max_cpus_per_socket number MaxCPUsPerSocket, or `slurm.INFINITE`. Only since 23.11
+---@field max_cpus_per_socket number MaxCPUsPerSocket, or `slurm.INFINITE`. Only since 23.02
 ---@field max_mem_per_cpu number? The partition's own MaxMemPerCPU, or nil
 ---@field max_mem_per_node number? Its own MaxMemPerNode; 0 if it has neither, nil if it has the other
 ---@field max_nodes number MaxNodes, or `slurm.INFINITE`
@@ -154,15 +154,15 @@
 ---@field burst_buffer string?
 ---@field comment string?
 ---@field container string?
----@field core_spec number Only since 25.11
+---@field core_spec number Only since 26.05
 ---@field cpus_per_tres string?
----@field curr_dependency string? As `job_desc.dependency`. Only since 23.11
+---@field curr_dependency string? As `job_desc.dependency`. Only since 24.05.2
 ---@field delay_boot number
 ---@field derived_ec number Not known to sfit
 ---@field direct_set_prio number Not known to sfit
 ---@field end_time number Not known to sfit
 ---@field exit_code number Not known to sfit
----@field extra string? Only since 23.11
+---@field extra string? Only since 23.02
 ---@field features string?
 ---@field gres string?
 ---@field gres_req string? Not known to sfit
@@ -185,9 +185,9 @@
 ---@field name string?
 ---@field nice number
 ---@field nodes string? Not known to sfit
----@field orig_dependency string? As `job_desc.dependency`. Only since 23.11
+---@field orig_dependency string? As `job_desc.dependency`. Only since 24.05.2
 ---@field origin_cluster string? Not known to sfit
----@field original_sluid string? Not known to sfit. Only since 25.11
+---@field original_sluid string? Not known to sfit. Only since 26.05
 ---@field pack_job_id number Not known to sfit
 ---@field pack_job_id_set string? Not known to sfit
 ---@field pack_job_offset number Not known to sfit
@@ -205,7 +205,7 @@
 ---@field segment_size number Only since 25.11
 ---@field selinux_context string?
 ---@field site_factor number
----@field sluid string? Not known to sfit. Only since 25.11
+---@field sluid string? Not known to sfit. Only since 26.05
 ---@field spank_job_env table
 ---@field spank_job_env_size number
 ---@field start_time number Not known to sfit
@@ -213,7 +213,7 @@
 ---@field std_in string?
 ---@field std_out string?
 ---@field submit_time number Not known to sfit
----@field thread_spec number Only since 25.11
+---@field thread_spec number Only since 26.05
 ---@field time_limit number
 ---@field time_min number
 ---@field total_cpus number
@@ -238,9 +238,9 @@
 ---@class Slurm
 ---@field CLUSTER_NAME string # ClusterName
 ---@field error fun(message: string) # Logs an error
----@field from_json fun(text: string): any # Reads JSON. Only since 25.11
----@field from_yaml fun(text: string): any # Reads YAML. In sfit the verdict is `unknown`. Only since 25.11
----@field get_qos_priority fun(name: string): number? # The priority of a QOS. Only since 23.11
+---@field from_json fun(text: string): any # Reads JSON. Only since 26.05
+---@field from_yaml fun(text: string): any # Reads YAML. In sfit the verdict is `unknown`. Only since 26.05
+---@field get_qos_priority fun(name: string): number? # The priority of a QOS. Only since 24.11
 ---@field jobs table<string, JobRec> # The queue, by job id
 ---@field log fun(level: number, message: string) # Logs a message
 ---@field log_debug fun(format: string, ...) # Logs at level 2
@@ -253,8 +253,8 @@
 ---@field log_verbose fun(format: string, ...) # Logs at level 1
 ---@field reservations table<string, table> # The reservations, by name. sfit knows their fields only from the stubs file
 ---@field time_str2mins fun(time: string): number # Reads a time as `--time` does
----@field to_json fun(value: any): string # Writes JSON. Only since 25.11
----@field to_yaml fun(value: any): string # Writes YAML. In sfit the verdict is `unknown`. Only since 25.11
+---@field to_json fun(value: any): string # Writes JSON. Only since 26.05
+---@field to_yaml fun(value: any): string # Writes YAML. In sfit the verdict is `unknown`. Only since 26.05
 ---@field user_msg fun(message: string) # Tells the user
 ---@field ALLOC_SID_ADMIN_HOLD number A kind of hold
 ---@field ALLOC_SID_USER_HOLD number A kind of hold
@@ -292,172 +292,173 @@
 ---@field SHARED_FORCE number The bit of `max_share` for OverSubscribe=FORCE
 ---@field SPREAD_JOB number A bit of `bitflags`
 ---@field SPREAD_SEGMENTS number A bit of `bitflags`. Only since 25.11
----@field STEPMGR_ENABLED number A bit of `bitflags`. Only since 23.11
+---@field STEPMGR_ENABLED number A bit of `bitflags`. Only since 24.05
 ---@field SUCCESS number The return code that admits a job
 ---@field USE_MIN_NODES number A bit of `bitflags`
 ---@field ERROR number
 ---@field FAILURE number
----@field SLURM_ERROR number Only since 23.11
----@field ESLURM_INVALID_PARTITION_NAME number Only since 23.11
----@field ESLURM_DEFAULT_PARTITION_NOT_SET number Only since 23.11
+---@field SLURM_ERROR number Only since 23.02
+---@field ESLURM_INVALID_PARTITION_NAME number Only since 23.02
+---@field ESLURM_DEFAULT_PARTITION_NOT_SET number Only since 23.02
 ---@field ESLURM_ACCESS_DENIED number
----@field ESLURM_JOB_MISSING_REQUIRED_PARTITION_GROUP number Only since 23.11
----@field ESLURM_REQUESTED_NODES_NOT_IN_PARTITION number Only since 23.11
----@field ESLURM_TOO_MANY_REQUESTED_CPUS number Only since 23.11
+---@field ESLURM_JOB_MISSING_REQUIRED_PARTITION_GROUP number Only since 23.02
+---@field ESLURM_REQUESTED_NODES_NOT_IN_PARTITION number Only since 23.02
+---@field ESLURM_TOO_MANY_REQUESTED_CPUS number Only since 23.02
 ---@field ESLURM_INVALID_NODE_COUNT number
----@field ESLURM_ERROR_ON_DESC_TO_RECORD_COPY number Only since 23.11 and before 25.11
----@field ESLURM_MAX_JOB_COUNT number Only since 25.11
+---@field ESLURM_ERROR_ON_DESC_TO_RECORD_COPY number Only since 23.02 and before 26.05
+---@field ESLURM_MAX_JOB_COUNT number Only since 26.05
 ---@field ESLURM_JOB_MISSING_SIZE_SPECIFICATION number
----@field ESLURM_JOB_SCRIPT_MISSING number Only since 23.11
----@field ESLURM_USER_ID_MISSING number Only since 23.11
----@field ESLURM_DUPLICATE_JOB_ID number Only since 23.11
----@field ESLURM_PATHNAME_TOO_LONG number Only since 23.11
----@field ESLURM_NOT_TOP_PRIORITY number Only since 23.11
----@field ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE number Only since 23.11
----@field ESLURM_REQUESTED_PART_CONFIG_UNAVAILABLE number Only since 23.11
----@field ESLURM_NODES_BUSY number Only since 23.11
----@field ESLURM_INVALID_JOB_ID number Only since 23.11
----@field ESLURM_INVALID_NODE_NAME number Only since 23.11
----@field ESLURM_WRITING_TO_FILE number Only since 23.11
----@field ESLURM_TRANSITION_STATE_NO_UPDATE number Only since 23.11
----@field ESLURM_ALREADY_DONE number Only since 23.11
----@field ESLURM_INTERCONNECT_FAILURE number Only since 23.11
----@field ESLURM_BAD_DIST number Only since 23.11
----@field ESLURM_JOB_PENDING number Only since 23.11
----@field ESLURM_BAD_TASK_COUNT number Only since 23.11
----@field ESLURM_INVALID_JOB_CREDENTIAL number Only since 23.11
----@field ESLURM_IN_STANDBY_MODE number Only since 23.11
----@field ESLURM_INVALID_NODE_STATE number Only since 23.11
----@field ESLURM_INVALID_FEATURE number Only since 23.11
----@field ESLURM_INVALID_AUTHTYPE_CHANGE number Only since 23.11
----@field ESLURM_ACTIVE_FEATURE_NOT_SUBSET number Only since 23.11
----@field ESLURM_INVALID_SCHEDTYPE_CHANGE number Only since 23.11
----@field ESLURM_INVALID_SELECTTYPE_CHANGE number Only since 23.11
----@field ESLURM_INVALID_SWITCHTYPE_CHANGE number Only since 23.11
----@field ESLURM_FRAGMENTATION number Only since 23.11
----@field ESLURM_NOT_SUPPORTED number Only since 23.11
----@field ESLURM_DISABLED number Only since 23.11
----@field ESLURM_DEPENDENCY number Only since 23.11
----@field ESLURM_BATCH_ONLY number Only since 23.11
----@field ESLURM_LICENSES_UNAVAILABLE number Only since 23.11
+---@field ESLURM_JOB_SCRIPT_MISSING number Only since 23.02
+---@field ESLURM_USER_ID_MISSING number Only since 23.02
+---@field ESLURM_DUPLICATE_JOB_ID number Only since 23.02
+---@field ESLURM_PATHNAME_TOO_LONG number Only since 23.02
+---@field ESLURM_NOT_TOP_PRIORITY number Only since 23.02
+---@field ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE number Only since 23.02
+---@field ESLURM_REQUESTED_PART_CONFIG_UNAVAILABLE number Only since 23.02
+---@field ESLURM_NODES_BUSY number Only since 23.02
+---@field ESLURM_INVALID_JOB_ID number Only since 23.02
+---@field ESLURM_INVALID_NODE_NAME number Only since 23.02
+---@field ESLURM_WRITING_TO_FILE number Only since 23.02
+---@field ESLURM_TRANSITION_STATE_NO_UPDATE number Only since 23.02
+---@field ESLURM_ALREADY_DONE number Only since 23.02
+---@field ESLURM_INTERCONNECT_FAILURE number Only since 23.02
+---@field ESLURM_BAD_DIST number Only since 23.02
+---@field ESLURM_JOB_PENDING number Only since 23.02
+---@field ESLURM_BAD_TASK_COUNT number Only since 23.02
+---@field ESLURM_INVALID_JOB_CREDENTIAL number Only since 23.02
+---@field ESLURM_IN_STANDBY_MODE number Only since 23.02
+---@field ESLURM_INVALID_NODE_STATE number Only since 23.02
+---@field ESLURM_INVALID_FEATURE number Only since 23.02
+---@field ESLURM_INVALID_AUTHTYPE_CHANGE number Only since 23.02
+---@field ESLURM_ACTIVE_FEATURE_NOT_SUBSET number Only since 23.02
+---@field ESLURM_INVALID_SCHEDTYPE_CHANGE number Only since 23.02
+---@field ESLURM_INVALID_SELECTTYPE_CHANGE number Only since 23.02
+---@field ESLURM_INVALID_SWITCHTYPE_CHANGE number Only since 23.02
+---@field ESLURM_FRAGMENTATION number Only since 23.02
+---@field ESLURM_NOT_SUPPORTED number Only since 23.02
+---@field ESLURM_DISABLED number Only since 23.02
+---@field ESLURM_DEPENDENCY number Only since 23.02
+---@field ESLURM_BATCH_ONLY number Only since 23.02
+---@field ESLURM_LICENSES_UNAVAILABLE number Only since 23.02
 ---@field ESLURM_TAKEOVER_NO_HEARTBEAT number Only since 23.11
----@field ESLURM_JOB_HELD number Only since 23.11
----@field ESLURM_INVALID_CRED_TYPE_CHANGE number Only since 23.11
----@field ESLURM_INVALID_TASK_MEMORY number Only since 23.11
+---@field ESLURM_JOB_HELD number Only since 23.02
+---@field ESLURM_INVALID_CRED_TYPE_CHANGE number Only since 23.02
+---@field ESLURM_INVALID_TASK_MEMORY number Only since 23.02
 ---@field ESLURM_INVALID_ACCOUNT number
----@field ESLURM_INVALID_PARENT_ACCOUNT number Only since 23.11
----@field ESLURM_SAME_PARENT_ACCOUNT number Only since 23.11
+---@field ESLURM_INVALID_PARENT_ACCOUNT number Only since 23.02
+---@field ESLURM_SAME_PARENT_ACCOUNT number Only since 23.02
 ---@field ESLURM_INVALID_LICENSES number
----@field ESLURM_NEED_RESTART number Only since 23.11
+---@field ESLURM_NEED_RESTART number Only since 23.02
 ---@field ESLURM_ACCOUNTING_POLICY number
 ---@field ESLURM_INVALID_TIME_LIMIT number
----@field ESLURM_RESERVATION_ACCESS number Only since 23.11
----@field ESLURM_RESERVATION_INVALID number Only since 23.11
----@field ESLURM_INVALID_TIME_VALUE number Only since 23.11
----@field ESLURM_RESERVATION_BUSY number Only since 23.11
----@field ESLURM_RESERVATION_NOT_USABLE number Only since 23.11
----@field ESLURM_INVALID_WCKEY number Only since 23.11
----@field ESLURM_RESERVATION_OVERLAP number Only since 23.11
----@field ESLURM_PORTS_BUSY number Only since 23.11
----@field ESLURM_PORTS_INVALID number Only since 23.11
----@field ESLURM_PROLOG_RUNNING number Only since 23.11
----@field ESLURM_NO_STEPS number Only since 23.11
+---@field ESLURM_RESERVATION_ACCESS number Only since 23.02
+---@field ESLURM_RESERVATION_INVALID number Only since 23.02
+---@field ESLURM_INVALID_TIME_VALUE number Only since 23.02
+---@field ESLURM_RESERVATION_BUSY number Only since 23.02
+---@field ESLURM_RESERVATION_NOT_USABLE number Only since 23.02
+---@field ESLURM_INVALID_WCKEY number Only since 23.02
+---@field ESLURM_RESERVATION_OVERLAP number Only since 23.02
+---@field ESLURM_PORTS_BUSY number Only since 23.02
+---@field ESLURM_PORTS_INVALID number Only since 23.02
+---@field ESLURM_PROLOG_RUNNING number Only since 23.02
+---@field ESLURM_NO_STEPS number Only since 23.02
 ---@field ESLURM_MISSING_WORK_DIR number Only since 23.11
----@field ESLURM_STEPS_DRAINED number Only since 25.11
----@field ESLURM_INVALID_QOS number Only since 23.11
----@field ESLURM_QOS_PREEMPTION_LOOP number Only since 23.11
----@field ESLURM_NODE_NOT_AVAIL number Only since 23.11
----@field ESLURM_INVALID_CPU_COUNT number Only since 23.11
----@field ESLURM_PARTITION_NOT_AVAIL number Only since 23.11
----@field ESLURM_CIRCULAR_DEPENDENCY number Only since 23.11
----@field ESLURM_INVALID_GRES number Only since 23.11
----@field ESLURM_JOB_NOT_PENDING number Only since 23.11
----@field ESLURM_QOS_THRES number Only since 23.11
----@field ESLURM_PARTITION_IN_USE number Only since 23.11
----@field ESLURM_STEP_LIMIT number Only since 23.11
----@field ESLURM_JOB_SUSPENDED number Only since 23.11
----@field ESLURM_CAN_NOT_START_IMMEDIATELY number Only since 23.11
----@field ESLURM_INTERCONNECT_BUSY number Only since 23.11 and before 25.11
----@field ESLURM_RESERVATION_EMPTY number Only since 23.11
----@field ESLURM_INVALID_ARRAY number Only since 23.11
----@field ESLURM_RESERVATION_NAME_DUP number Only since 23.11
----@field ESLURM_JOB_STARTED number Only since 23.11
----@field ESLURM_JOB_FINISHED number Only since 23.11
----@field ESLURM_JOB_NOT_RUNNING number Only since 23.11
----@field ESLURM_JOB_NOT_PENDING_NOR_RUNNING number Only since 23.11
----@field ESLURM_JOB_NOT_SUSPENDED number Only since 23.11
----@field ESLURM_JOB_NOT_FINISHED number Only since 23.11
----@field ESLURM_TRIGGER_DUP number Only since 23.11
----@field ESLURM_INTERNAL number Only since 23.11
----@field ESLURM_INVALID_BURST_BUFFER_CHANGE number Only since 23.11
----@field ESLURM_BURST_BUFFER_PERMISSION number Only since 23.11
----@field ESLURM_BURST_BUFFER_LIMIT number Only since 23.11
----@field ESLURM_INVALID_BURST_BUFFER_REQUEST number Only since 23.11
----@field ESLURM_PRIO_RESET_FAIL number Only since 23.11
----@field ESLURM_CANNOT_MODIFY_CRON_JOB number Only since 23.11
----@field ESLURM_INVALID_JOB_CONTAINER_CHANGE number Only since 23.11 and before 25.11
+---@field ESLURM_STEPS_DRAINED number Only since 26.05
+---@field ESLURM_INVALID_QOS number Only since 23.02
+---@field ESLURM_QOS_PREEMPTION_LOOP number Only since 23.02
+---@field ESLURM_NODE_NOT_AVAIL number Only since 23.02
+---@field ESLURM_INVALID_CPU_COUNT number Only since 23.02
+---@field ESLURM_PARTITION_NOT_AVAIL number Only since 23.02
+---@field ESLURM_CIRCULAR_DEPENDENCY number Only since 23.02
+---@field ESLURM_INVALID_GRES number Only since 23.02
+---@field ESLURM_JOB_NOT_PENDING number Only since 23.02
+---@field ESLURM_QOS_THRES number Only since 23.02
+---@field ESLURM_PARTITION_IN_USE number Only since 23.02
+---@field ESLURM_STEP_LIMIT number Only since 23.02
+---@field ESLURM_JOB_SUSPENDED number Only since 23.02
+---@field ESLURM_CAN_NOT_START_IMMEDIATELY number Only since 23.02
+---@field ESLURM_INTERCONNECT_BUSY number Only since 23.02 and before 25.11
+---@field ESLURM_RESERVATION_EMPTY number Only since 23.02
+---@field ESLURM_INVALID_ARRAY number Only since 23.02
+---@field ESLURM_RESERVATION_NAME_DUP number Only since 23.02
+---@field ESLURM_JOB_STARTED number Only since 23.02
+---@field ESLURM_JOB_FINISHED number Only since 23.02
+---@field ESLURM_JOB_NOT_RUNNING number Only since 23.02
+---@field ESLURM_JOB_NOT_PENDING_NOR_RUNNING number Only since 23.02
+---@field ESLURM_JOB_NOT_SUSPENDED number Only since 23.02
+---@field ESLURM_JOB_NOT_FINISHED number Only since 23.02
+---@field ESLURM_TRIGGER_DUP number Only since 23.02
+---@field ESLURM_INTERNAL number Only since 23.02
+---@field ESLURM_INVALID_BURST_BUFFER_CHANGE number Only since 23.02
+---@field ESLURM_BURST_BUFFER_PERMISSION number Only since 23.02
+---@field ESLURM_BURST_BUFFER_LIMIT number Only since 23.02
+---@field ESLURM_INVALID_BURST_BUFFER_REQUEST number Only since 23.02
+---@field ESLURM_PRIO_RESET_FAIL number Only since 23.02
+---@field ESLURM_CANNOT_MODIFY_CRON_JOB number Only since 23.02
+---@field ESLURM_INVALID_JOB_CONTAINER_CHANGE number Only since 23.02 and before 25.11
 ---@field ESLURM_INVALID_NAMESPACE_CHANGE number Only since 25.11
----@field ESLURM_CANNOT_CANCEL_CRON_JOB number Only since 23.11
----@field ESLURM_INVALID_MCS_LABEL number Only since 23.11
----@field ESLURM_BURST_BUFFER_WAIT number Only since 23.11
----@field ESLURM_PARTITION_DOWN number Only since 23.11
----@field ESLURM_DUPLICATE_GRES number Only since 23.11
----@field ESLURM_RSV_ALREADY_STARTED number Only since 23.11
----@field ESLURM_SUBMISSIONS_DISABLED number Only since 23.11
----@field ESLURM_NOT_HET_JOB number Only since 23.11
----@field ESLURM_NOT_HET_JOB_LEADER number Only since 23.11
----@field ESLURM_NOT_WHOLE_HET_JOB number Only since 23.11
----@field ESLURM_CORE_RESERVATION_UPDATE number Only since 23.11
----@field ESLURM_DUPLICATE_STEP_ID number Only since 23.11
----@field ESLURM_INVALID_CORE_CNT number Only since 23.11
----@field ESLURM_X11_NOT_AVAIL number Only since 23.11
----@field ESLURM_GROUP_ID_MISSING number Only since 23.11
----@field ESLURM_BATCH_CONSTRAINT number Only since 23.11
----@field ESLURM_INVALID_TRES number Only since 23.11
----@field ESLURM_INVALID_TRES_BILLING_WEIGHTS number Only since 23.11
----@field ESLURM_INVALID_JOB_DEFAULTS number Only since 23.11
----@field ESLURM_RESERVATION_MAINT number Only since 23.11
----@field ESLURM_INVALID_GRES_TYPE number Only since 23.11
----@field ESLURM_REBOOT_IN_PROGRESS number Only since 23.11
----@field ESLURM_MULTI_KNL_CONSTRAINT number Only since 23.11
----@field ESLURM_UNSUPPORTED_GRES number Only since 23.11
----@field ESLURM_INVALID_NICE number Only since 23.11
----@field ESLURM_INVALID_TIME_MIN_LIMIT number Only since 23.11
----@field ESLURM_DEFER number Only since 23.11
----@field ESLURM_CONFIGLESS_DISABLED number Only since 23.11
----@field ESLURM_ENVIRONMENT_MISSING number Only since 23.11
----@field ESLURM_RESERVATION_NO_SKIP number Only since 23.11
----@field ESLURM_RESERVATION_USER_GROUP number Only since 23.11
----@field ESLURM_PARTITION_ASSOC number Only since 23.11
----@field ESLURM_IN_STANDBY_USE_BACKUP number Only since 23.11
----@field ESLURM_BAD_THREAD_PER_CORE number Only since 23.11
----@field ESLURM_INVALID_PREFER number Only since 23.11
----@field ESLURM_INSUFFICIENT_GRES number Only since 23.11
----@field ESLURM_INVALID_CONTAINER_ID number Only since 23.11
----@field ESLURM_EMPTY_JOB_ID number Only since 23.11
----@field ESLURM_INVALID_JOB_ID_ZERO number Only since 23.11
----@field ESLURM_INVALID_JOB_ID_NEGATIVE number Only since 23.11
----@field ESLURM_INVALID_JOB_ID_TOO_LARGE number Only since 23.11
----@field ESLURM_INVALID_JOB_ID_NON_NUMERIC number Only since 23.11
----@field ESLURM_EMPTY_JOB_ARRAY_ID number Only since 23.11
----@field ESLURM_INVALID_JOB_ARRAY_ID_NEGATIVE number Only since 23.11
----@field ESLURM_INVALID_JOB_ARRAY_ID_TOO_LARGE number Only since 23.11
----@field ESLURM_INVALID_JOB_ARRAY_ID_NON_NUMERIC number Only since 23.11
----@field ESLURM_EMPTY_HET_JOB_COMP number Only since 23.11
----@field ESLURM_INVALID_HET_JOB_COMP_NEGATIVE number Only since 23.11
----@field ESLURM_INVALID_HET_JOB_COMP_TOO_LARGE number Only since 23.11
----@field ESLURM_EMPTY_STEP_ID number Only since 23.11
----@field ESLURM_INVALID_STEP_ID_NEGATIVE number Only since 23.11
----@field ESLURM_INVALID_STEP_ID_TOO_LARGE number Only since 23.11
----@field ESLURM_INVALID_STEP_ID_NON_NUMERIC number Only since 23.11
----@field ESLURM_EMPTY_HET_STEP number Only since 23.11
----@field ESLURM_INVALID_HET_STEP_ZERO number Only since 23.11
----@field ESLURM_INVALID_HET_STEP_NEGATIVE number Only since 23.11
----@field ESLURM_INVALID_HET_STEP_TOO_LARGE number Only since 23.11
----@field ESLURM_INVALID_HET_STEP_NON_NUMERIC number Only since 23.11
----@field ESLURM_INVALID_HET_STEP_JOB number Only since 23.11
----@field ESLURM_JOB_TIMEOUT_KILLED number Only since 23.11
----@field ESLURM_JOB_NODE_FAIL_KILLED number Only since 23.11
+---@field ESLURM_CANNOT_CANCEL_CRON_JOB number Only since 23.02
+---@field ESLURM_INVALID_MCS_LABEL number Only since 23.02
+---@field ESLURM_BURST_BUFFER_WAIT number Only since 23.02
+---@field ESLURM_PARTITION_DOWN number Only since 23.02
+---@field ESLURM_DUPLICATE_GRES number Only since 23.02
+---@field ESLURM_JOB_SETTING_DB_INX number Only since 23.02 and before 24.11
+---@field ESLURM_RSV_ALREADY_STARTED number Only since 23.02
+---@field ESLURM_SUBMISSIONS_DISABLED number Only since 23.02
+---@field ESLURM_NOT_HET_JOB number Only since 23.02
+---@field ESLURM_NOT_HET_JOB_LEADER number Only since 23.02
+---@field ESLURM_NOT_WHOLE_HET_JOB number Only since 23.02
+---@field ESLURM_CORE_RESERVATION_UPDATE number Only since 23.02
+---@field ESLURM_DUPLICATE_STEP_ID number Only since 23.02
+---@field ESLURM_INVALID_CORE_CNT number Only since 23.02
+---@field ESLURM_X11_NOT_AVAIL number Only since 23.02
+---@field ESLURM_GROUP_ID_MISSING number Only since 23.02
+---@field ESLURM_BATCH_CONSTRAINT number Only since 23.02
+---@field ESLURM_INVALID_TRES number Only since 23.02
+---@field ESLURM_INVALID_TRES_BILLING_WEIGHTS number Only since 23.02
+---@field ESLURM_INVALID_JOB_DEFAULTS number Only since 23.02
+---@field ESLURM_RESERVATION_MAINT number Only since 23.02
+---@field ESLURM_INVALID_GRES_TYPE number Only since 23.02
+---@field ESLURM_REBOOT_IN_PROGRESS number Only since 23.02
+---@field ESLURM_MULTI_KNL_CONSTRAINT number Only since 23.02
+---@field ESLURM_UNSUPPORTED_GRES number Only since 23.02
+---@field ESLURM_INVALID_NICE number Only since 23.02
+---@field ESLURM_INVALID_TIME_MIN_LIMIT number Only since 23.02
+---@field ESLURM_DEFER number Only since 23.02
+---@field ESLURM_CONFIGLESS_DISABLED number Only since 23.02
+---@field ESLURM_ENVIRONMENT_MISSING number Only since 23.02
+---@field ESLURM_RESERVATION_NO_SKIP number Only since 23.02
+---@field ESLURM_RESERVATION_USER_GROUP number Only since 23.02
+---@field ESLURM_PARTITION_ASSOC number Only since 23.02
+---@field ESLURM_IN_STANDBY_USE_BACKUP number Only since 23.02
+---@field ESLURM_BAD_THREAD_PER_CORE number Only since 23.02
+---@field ESLURM_INVALID_PREFER number Only since 23.02
+---@field ESLURM_INSUFFICIENT_GRES number Only since 23.02
+---@field ESLURM_INVALID_CONTAINER_ID number Only since 23.02
+---@field ESLURM_EMPTY_JOB_ID number Only since 23.02
+---@field ESLURM_INVALID_JOB_ID_ZERO number Only since 23.02
+---@field ESLURM_INVALID_JOB_ID_NEGATIVE number Only since 23.02
+---@field ESLURM_INVALID_JOB_ID_TOO_LARGE number Only since 23.02
+---@field ESLURM_INVALID_JOB_ID_NON_NUMERIC number Only since 23.02
+---@field ESLURM_EMPTY_JOB_ARRAY_ID number Only since 23.02
+---@field ESLURM_INVALID_JOB_ARRAY_ID_NEGATIVE number Only since 23.02
+---@field ESLURM_INVALID_JOB_ARRAY_ID_TOO_LARGE number Only since 23.02
+---@field ESLURM_INVALID_JOB_ARRAY_ID_NON_NUMERIC number Only since 23.02
+---@field ESLURM_EMPTY_HET_JOB_COMP number Only since 23.02
+---@field ESLURM_INVALID_HET_JOB_COMP_NEGATIVE number Only since 23.02
+---@field ESLURM_INVALID_HET_JOB_COMP_TOO_LARGE number Only since 23.02
+---@field ESLURM_EMPTY_STEP_ID number Only since 23.02
+---@field ESLURM_INVALID_STEP_ID_NEGATIVE number Only since 23.02
+---@field ESLURM_INVALID_STEP_ID_TOO_LARGE number Only since 23.02
+---@field ESLURM_INVALID_STEP_ID_NON_NUMERIC number Only since 23.02
+---@field ESLURM_EMPTY_HET_STEP number Only since 23.02
+---@field ESLURM_INVALID_HET_STEP_ZERO number Only since 23.02
+---@field ESLURM_INVALID_HET_STEP_NEGATIVE number Only since 23.02
+---@field ESLURM_INVALID_HET_STEP_TOO_LARGE number Only since 23.02
+---@field ESLURM_INVALID_HET_STEP_NON_NUMERIC number Only since 23.02
+---@field ESLURM_INVALID_HET_STEP_JOB number Only since 23.02
+---@field ESLURM_JOB_TIMEOUT_KILLED number Only since 23.02
+---@field ESLURM_JOB_NODE_FAIL_KILLED number Only since 23.02
 ---@field ESLURM_EMPTY_LIST number Only since 23.11
 ---@field ESLURM_GROUP_ID_INVALID number Only since 23.11
 ---@field ESLURM_GROUP_ID_UNKNOWN number Only since 23.11
@@ -470,25 +471,28 @@
 ---@field ESLURM_INVALID_EXTRA number Only since 23.11
 ---@field ESLURM_JOB_SIGNAL_FAILED number Only since 23.11
 ---@field ESLURM_SIGNAL_JOBS_INVALID number Only since 23.11
----@field ESLURM_RES_CORES_PER_GPU_UNIQUE number Only since 23.11
----@field ESLURM_RES_CORES_PER_GPU_TOPO number Only since 23.11
----@field ESLURM_RES_CORES_PER_GPU_NO number Only since 23.11
----@field ESLURM_MAX_POWERED_NODES number Only since 23.11
----@field ESLURM_REQUESTED_TOPO_CONFIG_UNAVAILABLE number Only since 23.11
----@field ESLURM_PREEMPTION_REQUIRED number Only since 23.11
+---@field ESLURM_RES_CORES_PER_GPU_UNIQUE number Only since 24.05
+---@field ESLURM_RES_CORES_PER_GPU_TOPO number Only since 24.05
+---@field ESLURM_RES_CORES_PER_GPU_NO number Only since 24.05
+---@field ESLURM_MAX_POWERED_NODES number Only since 24.05
+---@field ESLURM_REQUESTED_TOPO_CONFIG_UNAVAILABLE number Only since 24.11
+---@field ESLURM_PREEMPTION_REQUIRED number Only since 24.11
 ---@field ESLURM_INVALID_NODE_STATE_TRANSITION number Only since 25.11
 ---@field ESLURM_INVALID_JOB_STATE number Only since 25.11
+---@field ESLURM_BREAK_EVAL number Only since 25.11 and before 26.05
+---@field ESLURM_RETRY_EVAL number Only since 25.11 and before 26.05
+---@field ESLURM_RETRY_EVAL_HINT number Only since 25.11 and before 26.05
 ---@field ESLURM_INVALID_SLUID number Only since 25.11
----@field ESLURM_EXTERN_ONLY number Only since 25.11
----@field ESLURM_INVALID_POWER_ACTION number Only since 25.11
----@field ESLURM_STEP_QUEUED number Only since 25.11
----@field ESLURM_INVALID_EXTERNAL_JOB number Only since 25.11
----@field ESLURM_FILE_UNREADABLE number Only since 25.11
+---@field ESLURM_EXTERN_ONLY number Only since 26.05
+---@field ESLURM_INVALID_POWER_ACTION number Only since 26.05
+---@field ESLURM_STEP_QUEUED number Only since 26.05
+---@field ESLURM_INVALID_EXTERNAL_JOB number Only since 26.05
+---@field ESLURM_FILE_UNREADABLE number Only since 26.05
 ---@field ESLURM_MISSING_TIME_LIMIT number
----@field ESLURM_INVALID_KNL number Only since 23.11 and before 25.11
----@field ESLURM_PLUGIN_INVALID number Only since 23.11
----@field ESLURM_PLUGIN_INCOMPLETE number Only since 23.11
----@field ESLURM_PLUGIN_NOT_LOADED number Only since 23.11
+---@field ESLURM_INVALID_KNL number Only since 23.02 and before 25.11
+---@field ESLURM_PLUGIN_INVALID number Only since 23.02
+---@field ESLURM_PLUGIN_INCOMPLETE number Only since 23.02
+---@field ESLURM_PLUGIN_NOT_LOADED number Only since 23.02
 ---@field ESLURM_PLUGIN_NOTFOUND number Only since 23.11
 ---@field ESLURM_PLUGIN_ACCESS_ERROR number Only since 23.11
 ---@field ESLURM_PLUGIN_DLOPEN_FAILED number Only since 23.11

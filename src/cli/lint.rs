@@ -12,7 +12,7 @@ use crate::job::User;
 use crate::report::text::Text;
 use crate::report::words::count;
 use crate::report::{Diagnostic, Report, Severity};
-use crate::request::{Dialect, Request, Submission};
+use crate::request::{Request, Submission};
 use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
@@ -46,7 +46,7 @@ struct Linted<'a> {
 enum Linter {
     /// The second engine runs the policies, for what they refuse or warn of.
     Site(Box<Engine<'static>>, Option<Box<Engine<'static>>>, User),
-    Directives(Dialect),
+    Directives(Option<&'static Release>),
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
@@ -60,7 +60,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     } else if shared.rules()?.has_policy() {
         return Err(Failure::new("a policy needs a site to run against").help("give `--site`, or `--now`"));
     } else {
-        Linter::Directives(shared.slurm.map_or(Release::newest(), |version| version.release()).into())
+        Linter::Directives(shared.slurm.map(|version| version.release()))
     };
     let (mut worst, mut errors, mut warnings) = (Status::Good, 0, 0);
     for path in &args.files {
@@ -100,8 +100,10 @@ impl Linter {
         let submission =
             Submission { args: vec![operand], script: Some(read_script(path)?), ..Submission::default() };
         Ok(match self {
-            Self::Directives(dialect) => {
-                Findings::Read { diagnostics: engine::findings(&Request::read(submission, dialect.clone())) }
+            Self::Directives(release) => {
+                let request = Request::read(submission, release.unwrap_or(Release::newest()));
+                let find = if release.is_some() { engine::findings } else { engine::findings_on_any_release };
+                Findings::Read { diagnostics: find(&request) }
             }
             Self::Site(engine, policed, user) => {
                 let request = Request::read(submission, engine.predictor.cluster().dialect.clone());

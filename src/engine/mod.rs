@@ -1,5 +1,6 @@
 //! From a job to its report: predicts it, applies the rules, finds the cause and searches for fixes.
 
+mod any_release;
 mod assemble;
 mod case;
 mod causes;
@@ -12,6 +13,7 @@ mod survey;
 mod typed;
 pub mod why;
 
+pub use any_release::findings_on_any_release;
 pub use settle::Settled;
 pub use typed::findings;
 

@@ -18,6 +18,8 @@ pub enum Doubt {
     Site(Gap),
     #[error("how Slurm {version} differs from {nearest}")]
     ReleaseNotModelled { version: Version, nearest: Version },
+    #[error("a fault that Slurm {version} has with {with}")]
+    PatchFault { version: Version, with: &'static str },
     #[error("the other clusters of the federation")]
     Federation,
     #[error("dynamic nodes that may join the cluster")]

@@ -65,9 +65,9 @@ impl Model<'_> {
         if lone && !self.release.lone_partition_tested_despite_limits {
             return reason == Reason::PARTITION_DOWN;
         }
-        let oversized = reason == Reason::PARTITION_CONFIG || reason == Reason::NODE_LIMIT;
-        self.site.config.enforce_part_limits == EnforcePartLimits::No
-            && !(oversized && self.release.oversized_jobs_skip_node_test)
+        let untested = reason == Reason::PARTITION_CONFIG && self.release.too_many_cpus_pend_untested
+            || reason == Reason::NODE_LIMIT && self.release.too_many_nodes_pend_untested;
+        self.site.config.enforce_part_limits == EnforcePartLimits::No && !untested
     }
 
     /// Fills in `started`, if there is one and the start would select the same nodes.

@@ -93,6 +93,7 @@ impl<'a> Predictor<'a> {
     fn judge(&self, model: &Model<'_>, desc: Box<JobDesc>, user: &User) -> Prediction {
         let outcome = model.judge(&desc, user, self.cluster.occupancy);
         let mut prediction = Prediction::judged(desc, outcome);
+        prediction.unchecked.extend(model.patch_doubts(&prediction.desc));
         if prediction.cause() == Some(&Cause::Held) {
             let mut released = prediction.desc.clone();
             released.flags.hold = false;

@@ -50,6 +50,12 @@ impl Site {
         desc.partition.iter().flat_map(|list| list.split(',')).filter_map(|name| self.partition(name))
     }
 
+    pub fn total_cpus(&self, partition: &Partition) -> u64 {
+        let cpus = |class: ClassId| self.nodes.classes.get(class).map_or(0, |class| u64::from(class.cpus));
+        let each = partition.members.iter().map(|member| u64::from(member.nodes.len()) * cpus(member.class));
+        each.fold(0, u64::saturating_add)
+    }
+
     pub fn default_partition(&self) -> Option<&Partition> {
         self.partitions.iter().rfind(|partition| partition.default)
     }

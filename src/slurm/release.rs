@@ -48,7 +48,7 @@ impl Version {
             index -= 1;
         }
         match (self.patch, LAST_VERSIONS[index].patch) {
-            (Some(patch), Some(last)) if patch < last && self.months() == LAST_VERSIONS[index].months() => {
+            (Some(patch), Some(last)) if patch <= last && self.months() == LAST_VERSIONS[index].months() => {
                 &PATCH_LEVELS[index][patch as usize]
             }
             _ => &RELEASES[index],
@@ -90,7 +90,7 @@ macro_rules! releases {
         /// What one version does where versions differ.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub struct Release {
-            /// Without a patch level if it is the last.
+            /// With no patch level, it is the last.
             pub version: Version,
             $($(#[doc = $behaviour] pub $name: bool,)*)*
         }
@@ -155,7 +155,8 @@ releases! {
         tasks_imply_max_nodes ["26.05.."] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
         tasks_must_cover_nodes ["26.05.."] "The controller refuses a job with fewer tasks than its least number of nodes.";
         lone_partition_tested_despite_limits ["24.11.."] "With EnforcePartLimits=NO, a job over its one partition's limits is still refused if no node could hold it.";
-        oversized_jobs_skip_node_test ["25.11.2.."] "With EnforcePartLimits=NO, a job with more nodes or CPUs than a partition allows is accepted untested.";
+        too_many_cpus_pend_untested ["25.05.1.."] "With EnforcePartLimits=NO, a job with more CPUs than a partition has is accepted untested.";
+        too_many_nodes_pend_untested ["25.11.2.."] "With EnforcePartLimits=NO, a job with more nodes than a partition allows is accepted untested.";
         down_partition_accepts_anything ["23.11.."] "A partition that is DOWN accepts even a job that its nodes could not hold.";
         memory_resizes_tasks ["24.11.4.."] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
         given_cpus_per_task_is_kept ["24.05.2..24.11.1"] "`--mem-per-cpu` above MaxMemPerCPU leaves `-c` as it is, so each task gets less memory than it asked for, and one task can take two nodes.";
@@ -168,7 +169,7 @@ releases! {
         features_checked_first ["23.02.."] "Features are checked before the partition and the limits, and not after them.";
         memory_trial_loses_per_task_tres ["24.11.1..25.05"] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
         digit_starts_gres_count ["..23.11"] "A GRES type that starts with a digit, such as `1g.10gb`, is refused unless a count follows it.";
-        only_last_node_name_checked ["23.11..25.11"] "In `--nodelist` and `--exclude`, a name that is no node's is passed over unless it comes last.";
+        only_last_node_name_checked ["24.11..25.05"] "In `--nodelist` and `--exclude`, a name that is no node's is passed over unless it comes last.";
         max_job_count_is_inclusive ["26.05.."] "An array may have as many tasks as MaxJobCount, and the refusal of more names that setting.";
         work_dir_required ["23.11.."] "A job without a working directory is refused.";
         batch_error_is_plural ["..24.11"] "The refusal of `--batch` speaks of `--constraints`.";
@@ -184,7 +185,7 @@ releases! {
     }
     "Allocation" {
         specialised_cores_withheld ["23.02.."] "Specialised cores are withheld from jobs even on a node that has yet to register.";
-        specialised_cores_count_against_cap ["23.11..25.05.3"] "Specialised cores count against MaxCPUsPerNode.";
+        specialised_cores_count_against_cap ["24.11.1..25.05.3"] "Specialised cores count against MaxCPUsPerNode.";
         capacity_is_whole_tasks ["23.02.."] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
         layout_can_fail ["24.11.."] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
@@ -207,9 +208,9 @@ releases! {
         names_drained_nodes ["..24.11.2"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }
     "Job steps" {
-        cpu_variables_kept_in_step ["..25.11"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
-        impossible_step_memory_is_refused ["..25.11"] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
-        step_counts_usable_threads ["25.11.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
+        cpu_variables_kept_in_step ["..25.05"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
+        impossible_step_memory_is_refused ["..25.05"] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
+        step_counts_usable_threads ["26.05.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
         srun_inherits_cpus_per_task ["23.11.."] "srun inherits the job's `--cpus-per-task`.";
         inherited_tasks_give_way ["23.11.."] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";
         step_cpus_are_a_total ["..23.11"] "The controller knows only a step's total of CPUs, and shares it out by the task only where the job's nodes allow that.";
@@ -228,7 +229,7 @@ mod tests {
             ("24.11", "24.11", true),
             ("24.11.0", "24.11.0", true),
             ("23.02.7-1.el9", "23.02.7", true),
-            ("24.11.7", "24.11", true),
+            ("24.11.7", "24.11.7", true),
             ("24.11.40", "24.11", true),
             ("24.11.x", "24.11", true),
             ("24.08.1", "24.05", false),

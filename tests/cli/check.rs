@@ -139,7 +139,14 @@ fn a_job_that_runs_is_adjusted_only_where_its_script_cannot_notice() {
 fn what_sfit_cannot_tell() {
     insta::assert_snapshot!(transcript(
         "story-memory-per-cpu",
-        &["--slurm 27.05 -n 2", "--slurm 20.11 -n 2", "--clusters=other"]
+        &[
+            "--slurm 27.05 -n 2",
+            "--slurm 20.11 -n 2",
+            "--slurm 23.11.5 -w o0001 -x o0002",
+            "--slurm 23.11.6 -w o0001 -x o0002",
+            "--slurm 23.11.5 -w o0001",
+            "--clusters=other"
+        ]
     ));
 }
 

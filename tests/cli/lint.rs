@@ -17,6 +17,23 @@ fn with_no_site_it_reads_the_directives_alone() {
 }
 
 #[test]
+fn with_no_release_a_script_is_at_fault_only_if_it_is_on_all() {
+    let lint = |options: &str, directives: &str| {
+        let script = format!("#!/bin/bash\n#SBATCH {directives}\nhostname\n");
+        seen(sfit(&format!("lint {options} job.sh")).current_dir(folder(&[("job.sh", &script)]).path()))
+    };
+    let some = lint("", "--gres=gpu:1 --gpus-per-node=1");
+    assert!(some.starts_with("note: on Slurm 26.05: ") && some.ends_with("[exit 0]\n"), "{some}");
+    assert!(lint("--slurm 26.05", "--gres=gpu:1 --gpus-per-node=1").ends_with("[exit 1]\n"));
+    let all = lint("", "--power=level\n#SBATCH --segment=2");
+    assert!(
+        all.contains("error: on Slurm 22.05 to 23.11: ") && all.contains("error: on Slurm 24.05 to 26.05: "),
+        "{all}"
+    );
+    assert!(all.ends_with("[exit 1]\n"));
+}
+
+#[test]
 fn with_a_site_it_predicts_each_script_as_written() {
     insta::assert_snapshot!(lint("--site demo clean.sh wide.sh"));
 }

@@ -109,7 +109,5 @@ fn state(partition: &Partition, _: &Site) -> Value {
 }
 
 fn total_cpus(partition: &Partition, site: &Site) -> Value {
-    let cpus = |class: usize| site.nodes.classes.get(class).map_or(0, |class| u64::from(class.cpus));
-    let each = partition.members.iter().map(|member| u64::from(member.nodes.len()) * cpus(member.class));
-    Value::number(each.fold(0, u64::saturating_add))
+    Value::number(site.total_cpus(partition))
 }

@@ -74,10 +74,10 @@ fn names_that_do_not_exist_are_noted_with_advice() {
     assert_eq!(
         Vec::from_iter(told),
         [
-            "2: `job_desc.core_spec` does not exist, and is always nil; Slurm 25.11 has it, and 22.05 does not",
+            "2: `job_desc.core_spec` does not exist, and is always nil; Slurm 26.05 has it, and 22.05 does not",
             "2: `part_list[…].max_tme` does not exist, and is always nil; did you mean `max_time`?",
             "2: assigning to `job_desc.patition` does nothing; did you mean `partition`?",
-            "3: `slurm.ESLURM_INVALID_GRES` does not exist, and is always nil; Slurm 23.11 has it, and 22.05 does not",
+            "3: `slurm.ESLURM_INVALID_GRES` does not exist, and is always nil; Slurm 23.02 has it, and 22.05 does not",
             "3: assigning to `job_desc.user_id` does nothing; a script can only read it",
         ]
     );

@@ -58,10 +58,9 @@ impl Model<'_> {
             return Err(Rejection::new(SlurmError::InvalidArray, cause));
         };
         let limit = config.max_job_count.unwrap_or(DEFAULT_MAX_JOB_COUNT);
-        let (room, error) = match self.release.max_job_count_is_inclusive {
-            true => (limit, SlurmError::MaxJobCount),
-            false => (limit.saturating_sub(1), SlurmError::TryAgain),
-        };
+        let room = if self.release.max_job_count_is_inclusive { limit } else { limit.saturating_sub(1) };
+        let error =
+            if self.release.max_job_count_is_named { SlurmError::MaxJobCount } else { SlurmError::TryAgain };
         if tasks > room {
             return Err(Rejection::new(error, Cause::Field(FieldFault::MaxJobCount { tasks, limit, room })));
         }

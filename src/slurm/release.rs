@@ -170,7 +170,8 @@ releases! {
         memory_trial_loses_per_task_tres ["24.11.1..25.05"] "Where EnforcePartLimits is on, `-c` with `--mem-per-cpu` above MaxMemPerCPU loses the job its `--gpus-per-task`; select/linear refuses it.";
         digit_starts_gres_count ["..23.11"] "A GRES type that starts with a digit, such as `1g.10gb`, is refused unless a count follows it.";
         only_last_node_name_checked ["24.11..25.05"] "In `--nodelist` and `--exclude`, a name that is no node's is passed over unless it comes last.";
-        max_job_count_is_inclusive ["26.05.."] "An array may have as many tasks as MaxJobCount, and the refusal of more names that setting.";
+        max_job_count_is_inclusive ["25.05.."] "An array may have as many tasks as MaxJobCount.";
+        max_job_count_is_named ["26.05.."] "The refusal of too many jobs names MaxJobCount.";
         work_dir_required ["23.11.."] "A job without a working directory is refused.";
         batch_error_is_plural ["..24.11"] "The refusal of `--batch` speaks of `--constraints`.";
     }
@@ -208,13 +209,15 @@ releases! {
         names_drained_nodes ["..24.11.2"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }
     "Job steps" {
-        cpu_variables_kept_in_step ["..25.05"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
+        cpu_variables_kept_in_step ["24.05..25.05"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
+        split_cpus_kept_in_step ["24.05.."] "When `--mem-per-cpu` above MaxMemPerCPU changes a job's `-c`, srun still starts.";
         impossible_step_memory_is_refused ["..25.05"] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
+        wide_step_task_is_refused ["..24.05"] "A step on all the job's nodes whose tasks are wider than one of them is refused, and does not wait.";
         step_counts_usable_threads ["26.05.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
         srun_inherits_cpus_per_task ["23.11.."] "srun inherits the job's `--cpus-per-task`.";
-        inherited_tasks_give_way ["23.11.."] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";
+        inherited_tasks_give_way ["23.02.."] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";
         step_cpus_are_a_total ["..23.11"] "The controller knows only a step's total of CPUs, and shares it out by the task only where the job's nodes allow that.";
-        step_gres_checked_first ["..24.11"] "A step is refused at once if it has fewer `--gpus` than nodes, or asks for a GRES that the job lacks.";
+        step_gres_checked_first ["..23.02"] "A step is refused at once if it has fewer `--gpus` than nodes, or asks for a GRES that the job lacks.";
         inherited_cpus_allow_tasks_per_gpu ["25.05.1.."] "srun runs in a job that has both `--cpus-per-task` and `--ntasks-per-gpu`.";
     }
 }

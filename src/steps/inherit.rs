@@ -52,7 +52,7 @@ pub(super) fn environment(job: &Job<'_>) -> Environment {
     let listed = if kept_in_step { &sent.tres_per_task } else { &desc.tres_per_task };
     if let Some(mut list) = listed.as_deref().filter(|_| release.cpus_per_task_is_tres).map(PerTask::parse) {
         let rescaled = allocation.resized_for_memory && matches!(allocation.memory, Some(Memory::PerCpu(_)));
-        if list.has("cpu") && (kept_in_step || rescaled) {
+        if list.has("cpu") && (kept_in_step || rescaled && release.split_cpus_kept_in_step) {
             list.set("cpu", allocation.cpus_per_task.into(), release);
         }
         set("SLURM_TRES_PER_TASK", list.into_text());

@@ -151,6 +151,11 @@ impl<'a> Pool<'a> {
                 Resource::Memory if never && needs_all && release.impossible_step_memory_is_refused => {
                     return Err(Refusal::TooLittle(Resource::Memory).into());
                 }
+                Resource::Cpus
+                    if node.share.cpus < task && needs_all && release.wide_step_task_is_refused =>
+                {
+                    return Err(self.too_many(task.into(), 1));
+                }
                 _ => {}
             }
             if without_gres + ask.least_nodes as usize > self.nodes.len() {

@@ -1,16 +1,18 @@
 //! The manual says what the code does: its generated pages are current, and its commands run.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
 use schemars::generate::SchemaSettings;
+use sfit::model::PATCH_FAULTS;
 use sfit::report::why::Why;
 use sfit::report::{Code, Invalid, Report};
-use sfit::request::JsonRequest;
+use sfit::request::{JsonRequest, Opt};
 use sfit::rules::Rules;
-use sfit::slurm::release::DIFFERENCES;
+use sfit::slurm::release::{DIFFERENCES, RELEASES, Release, Span, Version};
 
 use crate::{assert_generated, folder, root, sfit};
 
@@ -46,15 +48,42 @@ fn the_codes_are_documented() {
     assert_page_ends_with("docs/diagnostics.md", &text);
 }
 
+/// The versions at which something comes or goes within a release, each with whether it comes.
+fn turns_in(release: &Release, spans: &[Span]) -> Vec<(Version, bool)> {
+    let bounds = spans.iter().flat_map(|span| [(span.since, true), (span.until, false)]);
+    bounds.filter_map(|(at, comes)| Some((at.filter(|at| at.series() == release.version)?, comes))).collect()
+}
+
+fn changes_in(release: &Release) -> String {
+    let mut lists = BTreeMap::<_, String>::new();
+    for row in DIFFERENCES {
+        for (at, comes) in turns_in(release, row.spans) {
+            writeln!(lists.entry((at, !comes)).or_default(), "- {}: {}", row.area, row.behaviour).unwrap();
+        }
+    }
+    let mut text = format!("\n## {}\n", release.version);
+    for (comes, label) in [(true, "New options"), (false, "Options removed")] {
+        let options = Opt::all()
+            .filter(|option| turns_in(release, &[option.span()]).iter().any(|turn| turn.1 == comes));
+        let names: Vec<_> = options.map(|option| format!("`{option}`")).collect();
+        if !names.is_empty() {
+            write!(text, "\n{label}: {}.\n", names.join(", ")).unwrap();
+        }
+    }
+    for ((at, goes), list) in lists {
+        write!(text, "\n**{} {at}**\n\n{list}", if goes { "No longer so from" } else { "New in" }).unwrap();
+    }
+    text
+}
+
 #[test]
 fn the_differences_between_releases_are_documented() {
-    let mut text = String::new();
-    for rows in DIFFERENCES.chunk_by(|a, b| a.area == b.area) {
-        write!(text, "\n## {}\n\n| Behaviour | When |\n|---|---|\n", rows[0].area).unwrap();
-        for row in rows {
-            let spans: Vec<_> = row.spans.iter().map(ToString::to_string).collect();
-            writeln!(text, "| {} | {} |", row.behaviour.replace('|', "\\|"), spans.join("; ")).unwrap();
-        }
+    let mut text: String = RELEASES[1..].iter().rev().map(changes_in).collect();
+    text += "\n## Faults of early patch levels\n\n\
+        Slurm's changelog names these, and sfit was not tried on them. Each is listed under `unchecked` for the requests\n\
+        that it could touch.\n\n| Versions | Requests with |\n|---|---|\n";
+    for fault in PATCH_FAULTS {
+        writeln!(text, "| {} | {} |", fault.span, fault.with).unwrap();
     }
     assert_page_ends_with("docs/releases.md", &text);
 }

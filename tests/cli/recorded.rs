@@ -1,6 +1,6 @@
 //! Replays every answer recorded from real Slurm, and compares as `score.py` does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -49,8 +49,30 @@ fn misses(answer: &Value, report: &Value) -> Vec<&'static str> {
     checks.into_iter().filter(|(_, right)| !right).map(|(measure, _)| measure).collect()
 }
 
-/// One line for each miss, and the number of answers compared.
-fn replay(site: &Path, release: &str) -> (Vec<String>, usize) {
+/// The answers of each release, whole or as `fold.py` stores them.
+fn recordings(site: &Path) -> BTreeMap<String, Vec<Value>> {
+    let mut found = BTreeMap::new();
+    for file in std::fs::read_dir(site).unwrap().map(Result::unwrap) {
+        let name = file.file_name().into_string().unwrap();
+        let release = name.strip_prefix("answers-").and_then(|rest| rest.strip_suffix(".jsonl"));
+        found.extend(release.map(|release| (release.to_owned(), read_lines(&file.path()))));
+    }
+    let differences = site.join("differences.jsonl");
+    for line in if differences.exists() { read_lines(&differences) } else { Vec::new() } {
+        let release = line["release"].as_str().unwrap();
+        match line["like"].as_str() {
+            Some(like) => drop(found.insert(release.to_owned(), found[like].clone())),
+            None => {
+                found.get_mut(release).unwrap()[line["case"].as_u64().unwrap() as usize] =
+                    line["answer"].clone()
+            }
+        }
+    }
+    found
+}
+
+/// One line for each miss.
+fn replay(site: &Path, release: &str, answers: &[Value]) -> Vec<String> {
     let mut requests = String::new();
     for mut case in read_lines(&site.join("cases.jsonl")) {
         let user = case["user"].as_str().unwrap_or("alice").to_owned();
@@ -61,7 +83,6 @@ fn replay(site: &Path, release: &str) -> (Vec<String>, usize) {
     let snapshot = site.join(format!("snapshot-{release}"));
     let mut command = sfit(&format!("filter --no-adjust --slurm {release} --site"));
     let reports = json_lines(&feed(command.arg(if snapshot.exists() { &snapshot } else { site }), requests));
-    let answers = read_lines(&site.join(format!("answers-{release}.jsonl")));
     assert_eq!(reports.len(), answers.len(), "{} {release}", site.display());
 
     let name = site.file_name().unwrap().to_str().unwrap();
@@ -69,7 +90,7 @@ fn replay(site: &Path, release: &str) -> (Vec<String>, usize) {
         let id = answer["id"].as_str().unwrap();
         misses(answer, report).into_iter().map(move |measure| format!("{name} {release} {id} {measure}"))
     });
-    (lines.collect(), answers.len())
+    lines.collect()
 }
 
 #[test]
@@ -77,14 +98,9 @@ fn agrees_with_real_slurm_but_for_the_known_misses() {
     let (mut found, mut compared) = (BTreeSet::new(), 0);
     for site in std::fs::read_dir(root().join("tests/conformance/sites")).unwrap() {
         let site = site.unwrap().path();
-        for file in std::fs::read_dir(&site).unwrap() {
-            let name = file.unwrap().file_name().into_string().unwrap();
-            if let Some(release) = name.strip_prefix("answers-").and_then(|rest| rest.strip_suffix(".jsonl"))
-            {
-                let (lines, count) = replay(&site, release);
-                found.extend(lines);
-                compared += count;
-            }
+        for (release, answers) in recordings(&site) {
+            found.extend(replay(&site, &release, &answers));
+            compared += answers.len();
         }
     }
     assert!(compared > 10_000, "only {compared} answers were found");

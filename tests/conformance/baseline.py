@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from score import read_lines, summarise
+from score import recordings, summarise
 
 
 def main() -> int:
@@ -21,8 +21,8 @@ def main() -> int:
     parser.add_argument("--release", default="*")
     args = parser.parse_args()
     right, total = Counter[str](), Counter[str]()
-    for path in (path for site in args.sites for path in site.glob(f"answers-{args.release}.jsonl")):
-        for answer in read_lines(path):
+    for answers in (answers for site in args.sites for answers in recordings(site, args.release).values()):
+        for answer in answers:
             claimed = answer["test_only"]
             total["verdict"] += 1
             right["verdict"] += claimed["accepted"] == (answer["verdict"] in ("runs", "waits"))

@@ -149,7 +149,7 @@ impl Controller {
             return None;
         }
         let mut lenient = self.lenient.borrow_mut();
-        lenient.partitions = partitions.map(waived).collect();
+        lenient.partitions = partitions.enumerate().map(waived).collect();
         let cluster = Cluster::with_script(&lenient, Some(self.version), None);
         let engine = Engine::new(&cluster);
         // Features can be changed, and licences added, while the controller runs.
@@ -161,8 +161,9 @@ impl Controller {
 }
 
 /// Without the limits that a QOS could waive, and open to all.
-fn waived(partition: &Partition) -> Partition {
+fn waived((id, partition): (usize, &Partition)) -> Partition {
     Partition {
+        id: Some(id),
         min_nodes: 0,
         max_nodes: None,
         max_time: None,

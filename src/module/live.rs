@@ -91,7 +91,7 @@ impl LiveSite {
             self.refresh(index, entries.remove(self.site.partitions[index].name.as_str()))?;
         }
         for (name, entry) in entries {
-            self.site.partitions.push(Partition { name, ..Partition::default() });
+            self.site.partitions.push(Partition { id: Some(self.seen.len()), name, ..Partition::default() });
             self.seen.push(Seen::default());
             self.refresh(self.seen.len() - 1, Some(entry))?;
         }

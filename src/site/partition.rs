@@ -6,6 +6,8 @@ use crate::slurm::NodeSet;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Partition {
+    /// Its place among the site's partitions; `None` for one that is not a site's.
+    pub id: Option<usize>,
     pub name: String,
     pub default: bool,
     pub hidden: bool,

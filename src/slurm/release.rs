@@ -200,7 +200,6 @@ releases! {
         gpu_cpus_always_allocated ["24.11.."] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
         gpu_cpus_count_usable_threads ["24.05.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
         tasks_per_gpu_span_nodes ["24.11.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
-        counted_gres_shape_offers ["..25.11"] "A GRES that is only a count, such as scratch space, changes which cores a job is given.";
         small_bound_jobs_keep_to_one_socket ["..25.11"] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
         gpu_tasks_need_a_thread_each ["23.11..25.11"] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
         cpus_cut_by_whole_cores ["..23.11"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";

@@ -1,9 +1,9 @@
 //! The GRES that a job asks for.
 
-mod agreement;
+mod counts;
 mod read;
 
-pub(super) use agreement::Checker;
+pub(super) use counts::Checker;
 pub(super) use read::tres_lists;
 pub use read::{GresAmount, GresEntry, Per, gres_entries};
 
@@ -47,14 +47,6 @@ impl GresAsk<'_> {
             GresAmount::CpusEach => &mut self.cpus_each,
             GresAmount::MemoryEach => &mut self.memory_each,
         } = value;
-    }
-
-    /// The units that so many tasks use, where the job ties the two together.
-    pub fn units_for_tasks(&self, tasks: u32) -> Option<u64> {
-        match self.per_task {
-            0 => u64::from(tasks).checked_div(self.tasks_each),
-            each => Some(each.saturating_mul(tasks.into())),
-        }
     }
 
     /// The count that it fixes for a node with so many sockets and tasks.

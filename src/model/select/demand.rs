@@ -3,7 +3,7 @@
 use crate::job::Memory;
 use crate::model::Model;
 use crate::model::gres::GresAsk;
-use crate::model::inventory::Inventory;
+use crate::model::inventory::{Inventory, NodeDefinition};
 use crate::model::memory::Size;
 use crate::model::shape::Shape;
 use crate::site::{NodeClass, OverSubscribe, Partition, Select, Site, Unit};
@@ -123,6 +123,12 @@ impl<'d> Demand<'d> {
         Self { size: Size { min_cpus: nodes, ..self.size }, tasks, ..self.clone() }
     }
 
+    /// The partition's nodes, in the order of the configuration.
+    pub fn definitions(&self) -> impl Iterator<Item = NodeDefinition<'d>> + use<'d> {
+        let site = self.site;
+        self.partition.members.iter().filter_map(move |member| NodeDefinition::of(site, member))
+    }
+
     pub fn cpus_per_task(&self) -> u32 {
         self.size.cpus_per_task.max(1)
     }
@@ -165,6 +171,11 @@ impl<'d> Demand<'d> {
     /// `--cpus-per-gpu`, else DefCpuPerGPU; 0 with neither.
     pub fn cpus_per_unit(&self, ask: &GresAsk) -> u64 {
         if ask.cpus_each == 0 && ask.is_gpu() { self.default_cpus_per_gpu } else { ask.cpus_each }
+    }
+
+    /// As [`Self::cpus_per_unit`], but `--ntasks-per-gpu` sets the default aside.
+    pub fn cpus_beside_tasks(&self, ask: &GresAsk) -> u64 {
+        if ask.tasks_each > 0 { ask.cpus_each } else { self.cpus_per_unit(ask) }
     }
 
     /// As [`Self::cpus_per_unit`], but the CPUs of `--ntasks-per-gpu` come before the default.

@@ -3,19 +3,19 @@
 //! | Question | Where |
 //! |---|---|
 //! | What does the job ask for, with this partition's defaults? | `demand` |
-//! | What could one node give it? | `node` |
+//! | What can one node give it, or what is it short of? | `fit` |
 //! | Which nodes are taken? | `search` |
 //! | Which tasks, cores, GRES and memory does it hold on them? | `place` |
-//! | If it does not fit, what is each node short of? | `shortfalls` |
+//! | If it does not fit, how does each class of nodes measure up? | `survey` |
 //!
 //! No step visits nodes or cores one by one: they work on ranges of nodes and on counts per socket.
 
 mod deal;
 mod demand;
-mod node;
+mod fit;
 mod place;
 mod search;
-mod shortfalls;
+mod survey;
 
 use smallvec::SmallVec;
 
@@ -97,7 +97,10 @@ impl<'d> Demand<'d> {
             || self.memory_follows_gpus
             || self.shape.gres.iter().any(GresAsk::is_shared)
             || self.constraint.is_some_and(|constraint| !constraint.quotas.is_empty())
-            || self.consumes_memory && selection.kinds.least_memory < self.least_memory();
+            || selection
+                .kinds
+                .iter()
+                .any(|kind| self.consumes_memory && kind.class.usable_memory() < self.memory_of_floor());
         if start_is_stricter { None } else { self.place(selection).ok() }
     }
 

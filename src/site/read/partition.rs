@@ -118,7 +118,7 @@ impl PartitionDraft {
         Ok(true)
     }
 
-    pub fn finish(self, members: NodeSet, nodes: &Nodes, config: &Config) -> Partition {
+    pub fn finish(self, id: usize, members: NodeSet, nodes: &Nodes, config: &Config) -> Partition {
         // A per-node zero is the same as no key at all. A per-CPU zero or UNLIMITED sets the cluster's value aside.
         let own = |keys: MemoryKeys, cluster: Option<Memory>, lifted| match keys.chosen() {
             Some(Memory::PerNode(0)) => None,
@@ -128,6 +128,7 @@ impl PartitionDraft {
         let over_subscribe =
             if self.exclusive { OverSubscribe::Exclusive } else { self.partition.over_subscribe };
         Partition {
+            id: Some(id),
             members: nodes.by_class(&members),
             nodes: members,
             default_memory: own(self.default_memory, config.default_memory, Memory::PerNode(0)),

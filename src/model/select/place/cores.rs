@@ -3,21 +3,28 @@
 use smallvec::smallvec;
 
 use super::Holding;
-use super::tasks::Host;
+use super::layout::Chosen;
 use crate::job::{NodeSpread, SocketSpread};
 use crate::model::select::deal::{Dealt, deal_cores};
-use crate::model::select::node::Packing;
+use crate::model::select::fit::Packing;
 use crate::model::select::{Demand, GresCounts, PerSocket};
 use crate::site::{NodeClass, Unit};
 
 impl Demand<'_> {
     /// `None` if the tasks do not go onto the cores on offer.
-    pub(super) fn give_cores<'s>(&self, dealt: &Dealt<Host<'s>>) -> Option<Holding<'s>> {
-        let Dealt { tasks, on: host @ Host { class, picked, room, .. }, .. } = *dealt;
+    pub(super) fn give_cores<'s>(&self, dealt: &Dealt<Chosen<'s>>) -> Option<Holding<'s>> {
+        let Dealt { tasks, on: host @ Chosen { class, picked, room, .. }, .. } = *dealt;
         let (cores, cpus, unrecorded) = if self.whole_nodes {
             (self.schedulable_cores(class), if self.linear { class.cpus } else { class.usable_cpus() }, 0)
         } else {
-            let wanted = tasks.saturating_mul(self.cpus_per_task()).max(picked.gres_cpus).min(room);
+            // In older releases, enforced binding gives a job all that was picked for it: `-N2 -c8` has 15 CPUs and 8.
+            let has_all =
+                self.binding && !self.shape.gres.is_empty() && !self.release.gpu_cpus_always_allocated;
+            let wanted = if has_all {
+                room
+            } else {
+                tasks.saturating_mul(self.cpus_per_task()).max(picked.gres_cpus).min(room)
+            };
             let (cores, unrecorded) = if self.fills_sockets_in_blocks() {
                 (on_fewest_sockets(self.packing(class).cores_for(wanted), &picked.cores), 0)
             } else {

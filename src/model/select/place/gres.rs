@@ -1,17 +1,17 @@
 //! How many of its GRES a job has on each node, and of which types.
 
-use super::tasks::Host;
-use super::{Holding, Holdings};
+use super::layout::Chosen;
+use super::{Holding, NodeHoldings};
 use crate::model::gres::GresAsk;
 use crate::model::select::Demand;
-use crate::model::select::node::free_devices;
+use crate::model::select::fit::{free_devices, free_units, units_on_socket};
 use crate::model::vacancy::add_gres;
 use crate::site::{GresDevices, HeldGres, NodeClass};
 use crate::slurm::number::narrow;
 
 impl Demand<'_> {
     /// `None` if the GRES and the cores do not come out on the same nodes.
-    pub(super) fn give_gres(&self, holdings: &mut Holdings) -> Option<()> {
+    pub(super) fn give_gres(&self, holdings: &mut NodeHoldings) -> Option<()> {
         let mut located = 0_u64;
         for holding in holdings.iter_mut() {
             let tasks = self.located_tasks(holding);
@@ -37,7 +37,7 @@ impl Demand<'_> {
 
     /// What a count per node, socket or task comes to.
     fn units_on_node(&self, ask: &GresAsk, holding: &Holding, tasks: u32) -> Option<u64> {
-        let present = || free_units(ask, holding.host);
+        let present = || free_units(ask, holding.host.kind);
         if ask.per_node > 0 {
             return Some(ask.per_node);
         }
@@ -54,7 +54,7 @@ impl Demand<'_> {
 
     /// The sockets that the job has cores on, and others with GRES of their own up to `--sockets-per-node`.
     fn sockets_with_gres(&self, ask: &GresAsk, holding: &Holding) -> u32 {
-        let Host { class, kind, .. } = holding.host;
+        let Chosen { class, kind, .. } = holding.host;
         let near = |socket: u32| {
             let bound = free_devices(ask, class, kind.used)
                 .filter(|(devices, _)| devices.sockets.first() == Some(&socket));
@@ -91,7 +91,7 @@ impl Demand<'_> {
     }
 
     /// Divides `--gpus`: a first share for each node, then what its cores are near to, then the rest wherever it is.
-    fn divide_job_count(&self, ask: &GresAsk, index: usize, holdings: &mut Holdings) -> Option<()> {
+    fn divide_job_count(&self, ask: &GresAsk, index: usize, holdings: &mut NodeHoldings) -> Option<()> {
         let nodes: u64 = holdings.iter().map(|holding| u64::from(holding.len())).sum();
         let mut left = ask.per_job;
         for holding in holdings.iter_mut() {
@@ -99,7 +99,7 @@ impl Demand<'_> {
             left = left.saturating_sub(holding.gres[index].saturating_mul(holding.len().into()));
         }
         top_up(holdings, index, &mut left, |holding| self.units_near_cores(ask, index, holding))?;
-        top_up(holdings, index, &mut left, |holding| Some(free_units(ask, holding.host)))?;
+        top_up(holdings, index, &mut left, |holding| Some(free_units(ask, holding.host.kind)))?;
         // Of plain devices a job is given what there is, even if that is too few.
         (left == 0 || holdings.iter().all(|holding| is_plain(ask, holding.host.class))).then_some(())
     }
@@ -109,7 +109,7 @@ impl Demand<'_> {
         let loses_count = ask.per_job.saturating_add(1) < nodes;
         if is_plain(ask, holding.host.class) {
             return Some(if loses_count {
-                free_units(ask, holding.host)
+                free_units(ask, holding.host.kind)
             } else {
                 (ask.per_job >= nodes).into()
             });
@@ -117,18 +117,19 @@ impl Demand<'_> {
         if self.release.gpus_cap_tasks {
             return Some(if loses_count { self.units_near_cores(ask, index, holding)?.max(1) } else { 1 });
         }
-        let supply = holding.host.kind.capacity.gres.get(index)?;
+
         let mut sockets = holding.cores.iter().enumerate();
-        let on_unused_socket = sockets.any(|(socket, &cores)| cores == 0 && supply.near(socket) > 0);
+        let on_unused_socket = sockets
+            .any(|(socket, &cores)| cores == 0 && units_on_socket(ask, holding.host.kind, Some(socket)) > 0);
         Some(u64::from(ask.per_job >= nodes || on_unused_socket))
     }
 
     /// The units on the sockets that the job has cores of, as far as those cores can serve them.
     fn units_near_cores(&self, ask: &GresAsk, index: usize, holding: &Holding) -> Option<u64> {
-        let Host { class, kind, picked, .. } = holding.host;
-        let supply = kind.capacity.gres.get(index)?;
+        let Chosen { class, kind, picked, .. } = holding.host;
+        let on = |socket| units_on_socket(ask, kind, socket);
         let sockets = holding.cores.iter().enumerate().filter(|(_, cores)| **cores > 0);
-        let near = sockets.map(|(socket, _)| supply.near(socket)).fold(supply.anywhere, u64::saturating_add);
+        let near = sockets.map(|(socket, _)| on(Some(socket))).fold(on(None), u64::saturating_add);
         let each = if ask.cpus_each > 0 || ask.tasks_each > 0 { self.cpus_with_unit(ask) } else { 0 };
         let cpus = u64::from(holding.cores.iter().sum::<u32>()) * u64::from(self.counted_threads(class));
         Some(near.min(*picked.portion.gres.get(index)?).min(cpus.checked_div(each).unwrap_or(u64::MAX)))
@@ -136,7 +137,7 @@ impl Demand<'_> {
 
     /// The consumed GRES on one node, with their types. An exclusive job has all but those flagged explicit.
     pub(super) fn devices_held(&self, holding: &Holding) -> Vec<HeldGres> {
-        let Host { class, kind, .. } = holding.host;
+        let Chosen { class, kind, .. } = holding.host;
         let mut held = Vec::new();
         for gres in class.gres.iter().filter(|gres| !gres.no_consume && !self.linear && holding.cpus > 0) {
             let mut add = |devices: &GresDevices, count| {
@@ -180,13 +181,9 @@ fn is_plain(ask: &GresAsk, class: &NodeClass) -> bool {
     all.all(|devices| devices.sockets.is_empty() && devices.kind.is_none())
 }
 
-fn free_units(ask: &GresAsk, host: Host) -> u64 {
-    free_devices(ask, host.class, host.kind.used).map(|(_, free)| free).fold(0, u64::saturating_add)
-}
-
 /// Raises each node's units to its `cap`, in node order, until none are left.
 fn top_up(
-    holdings: &mut Holdings,
+    holdings: &mut NodeHoldings,
     index: usize,
     left: &mut u64,
     cap: impl Fn(&Holding) -> Option<u64>,

@@ -4,7 +4,7 @@ use super::Holding;
 use crate::job::{CoreSpec, Memory};
 use crate::model::gres::GresAsk;
 use crate::model::select::Demand;
-use crate::model::select::node::{free_memory, memory_of_whole_node};
+use crate::model::select::fit::{free_memory, memory_of_whole_node};
 use crate::site::{HeldGres, Unit};
 
 impl Demand<'_> {
@@ -41,7 +41,12 @@ impl Demand<'_> {
         let class = holding.host.class;
         if self.whole_nodes && !self.linear {
             let special = if let Some(CoreSpec::Threads(count)) = self.shape.core_spec { count } else { 0 };
-            holding.host.room.saturating_sub(special)
+            holding
+                .cores
+                .iter()
+                .sum::<u32>()
+                .saturating_mul(self.counted_threads(class))
+                .saturating_sub(special)
         } else if self.unit == Unit::Cpu {
             holding.cpus
         } else {

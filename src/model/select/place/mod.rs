@@ -1,16 +1,16 @@
 //! What a job holds on the nodes that were selected for it.
 //!
-//! Its `tasks` are laid out first. They decide its `cores`, those its `gres`, and all three its `memory`.
+//! The `layout` of its tasks comes first. That decides its `cores`, those its `gres`, and all three its `memory`.
 
 mod cores;
 mod gres;
+mod layout;
 mod memory;
-mod tasks;
 
 use std::ops::Range;
 
+use layout::Chosen;
 use smallvec::SmallVec;
-use tasks::Host;
 
 use super::{Demand, GresCounts, Misfit, PerSocket, Selection};
 use crate::model::Share;
@@ -32,7 +32,7 @@ pub struct Placement {
 #[derive(Debug, Clone)]
 struct Holding<'s> {
     nodes: Range<NodeId>,
-    host: Host<'s>,
+    host: Chosen<'s>,
     tasks: u32,
     cores: PerSocket<u32>,
     cpus: u32,
@@ -41,7 +41,7 @@ struct Holding<'s> {
     gres: GresCounts,
 }
 
-type Holdings<'s> = SmallVec<[Holding<'s>; 3]>;
+type NodeHoldings<'s> = SmallVec<[Holding<'s>; 3]>;
 
 impl Holding<'_> {
     fn len(&self) -> u32 {
@@ -52,7 +52,7 @@ impl Holding<'_> {
 impl Demand<'_> {
     /// Fails if something that the search did not count turns out not to be there.
     pub fn place(&self, selection: &Selection) -> Result<Placement, Misfit> {
-        let (mut layout, mut holdings) = (SmallVec::new(), Holdings::new());
+        let (mut layout, mut holdings) = (SmallVec::new(), NodeHoldings::new());
         self.lay_out_tasks(selection, &mut layout).ok_or(Misfit::Layout)?;
         for dealt in &layout {
             holdings.push(self.give_cores(dealt).ok_or(Misfit::Cores)?);
@@ -64,10 +64,10 @@ impl Demand<'_> {
         for holding in &holdings {
             let gres = self.devices_held(holding);
             let memory_mib = self.memory_held(holding, &gres).ok_or(Misfit::Layout)?;
-            let Holding { cpus, tasks, host: Host { class_id: class, .. }, .. } = *holding;
+            let Holding { cpus, tasks, host, .. } = *holding;
             placement.add(Share {
                 nodes: holding.nodes.clone().into(),
-                class,
+                class: host.kind.class_id,
                 cpus,
                 tasks,
                 memory_mib,

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::model::inventory::Definition;
-use crate::model::select::node::Kinds;
+use crate::model::inventory::NodeDefinition;
+use crate::model::select::fit::{Least, NodeKind};
 use crate::model::select::{Demand, Stage};
 use crate::model::vacancy::InUse;
 use crate::slurm::feature::Group;
@@ -13,20 +13,27 @@ use crate::slurm::{NodeId, NodeSet};
 
 /// Consecutive nodes of one kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Span {
+pub struct NodeStretch {
     pub nodes: Range<NodeId>,
-    /// An index into [`Kinds::all`].
+    /// An index into [`Candidates::kinds`].
     pub kind: usize,
     /// `--nodelist` names them.
     pub required: bool,
 }
 
-impl Span {
+pub type Stretches = SmallVec<[NodeStretch; 4]>;
+pub type Kinds<'d> = SmallVec<[NodeKind<'d>; 2]>;
+
+impl NodeStretch {
+    pub fn part(&self, nodes: Range<NodeId>) -> Self {
+        Self { nodes, ..*self }
+    }
+
     pub fn len(&self) -> u32 {
         self.nodes.end - self.nodes.start
     }
 
-    /// Takes in the span that follows, if that is more of the same.
+    /// Takes in the stretch that follows, if that is more of the same.
     pub fn absorb(&mut self, next: &Self) -> bool {
         let same = (self.nodes.end, self.kind, self.required) == (next.nodes.start, next.kind, next.required);
         if same {
@@ -36,21 +43,22 @@ impl Span {
     }
 }
 
-pub fn count_nodes(spans: &[Span]) -> u32 {
-    spans.iter().map(Span::len).sum()
+pub fn count_nodes(stretches: &[NodeStretch]) -> u32 {
+    stretches.iter().map(NodeStretch::len).sum()
 }
 
 pub struct Candidates<'c, 'd> {
     pub kinds: Kinds<'d>,
     /// In node order.
-    pub spans: SmallVec<[Span; 4]>,
+    pub stretches: Stretches,
     demand: &'c Demand<'d>,
     stage: Stage<'d>,
+    least: Least,
     required: &'c NodeSet,
     withheld: NodeSet,
     features: Option<&'c Group<'c>>,
     /// The Weights that have yet to be looked at.
-    heavier: &'d [Vec<Definition<'d>>],
+    heavier: &'d [usize],
 }
 
 impl<'c, 'd> Candidates<'c, 'd> {
@@ -66,17 +74,27 @@ impl<'c, 'd> Candidates<'c, 'd> {
         if let Stage::Start { unavailable, .. } = stage {
             withheld = withheld.union(unavailable);
         }
-        let (kinds, heavier) = (Kinds::new(demand), &demand.inventory.by_weight);
-        Self { kinds, spans: SmallVec::new(), demand, stage, required, withheld, features, heavier }
+        let (kinds, least, heavier) = (Kinds::new(), demand.least_on(u32::MAX), &demand.inventory.by_weight);
+        Self {
+            kinds,
+            stretches: SmallVec::new(),
+            demand,
+            stage,
+            least,
+            required,
+            withheld,
+            features,
+            heavier,
+        }
     }
 
     /// Gathers the lightest nodes that could take a part of the job. Returns whether it is worth
     /// trying them alone: there are others, and the job requires none.
     pub fn add_lightest(&mut self) -> bool {
-        while self.spans.is_empty() && self.add_next_weight() {}
+        while self.stretches.is_empty() && self.add_next_weight() {}
         let is_part = !self.heavier.is_empty() && self.required.is_empty();
         if is_part {
-            self.spans.sort_unstable_by_key(|span| span.nodes.start);
+            self.stretches.sort_unstable_by_key(|stretch| stretch.nodes.start);
         }
         is_part
     }
@@ -84,20 +102,23 @@ impl<'c, 'd> Candidates<'c, 'd> {
     /// Gathers all the others. `None` if a required node could take no part of the job.
     pub fn add_rest(&mut self) -> Option<()> {
         while self.add_next_weight() {}
-        self.spans.sort_unstable_by_key(|span| span.nodes.start);
-        let present = || self.spans.iter().filter(|span| span.required).map(Span::len).sum::<u32>();
+        self.stretches.sort_unstable_by_key(|stretch| stretch.nodes.start);
+        let present =
+            || self.stretches.iter().filter(|stretch| stretch.required).map(NodeStretch::len).sum::<u32>();
         (self.required.is_empty() || present() == self.required.len()).then_some(())
     }
 
     fn add_next_weight(&mut self) -> bool {
-        let Some((definitions, heavier)) = self.heavier.split_first() else { return false };
-        self.heavier = heavier;
-        self.spans.reserve(definitions.len());
-        let (demand, features) = (self.demand, self.features);
+        let Demand { site, partition, .. } = *self.demand;
         let vacancy = if let Stage::Start { vacancy, .. } = self.stage { vacancy } else { None };
-        for each @ Definition { class, .. } in definitions {
-            let has_features = || features.is_none_or(|group| group.admits(&class.features));
-            if demand.too_small(class).is_some() || !demand.has_features(class) || !has_features() {
+        let mut weight = None;
+        while let Some((&at, heavier)) = self.heavier.split_first()
+            && let Some(each @ NodeDefinition { class, .. }) =
+                &partition.members.get(at).and_then(|member| NodeDefinition::of(site, member))
+            && *weight.get_or_insert(class.weight) == class.weight
+        {
+            self.heavier = heavier;
+            if self.features.is_some_and(|group| !group.admits(&class.features)) {
                 continue;
             }
             match vacancy {
@@ -107,15 +128,17 @@ impl<'c, 'd> Candidates<'c, 'd> {
                     .for_each(|(used, nodes)| self.add(each, used, &nodes)),
             }
         }
-        true
+        weight.is_some()
     }
 
     #[inline]
-    fn add(&mut self, definition: &Definition<'d>, used: Option<&'d InUse>, nodes: &NodeSet) {
+    fn add(&mut self, definition: &NodeDefinition<'d>, used: Option<&'d InUse>, nodes: &NodeSet) {
         if nodes.is_empty() {
             return;
         }
-        let Some(kind) = self.kinds.find(self.demand, self.stage, definition, used) else { return };
+        let Ok(fit) = self.demand.fit(definition, used, self.least, self.stage) else { return };
+        let kind = self.kinds.len();
+        self.kinds.push(fit);
         if self.required.is_empty() {
             self.add_spans(nodes, kind, false);
         } else {
@@ -127,9 +150,9 @@ impl<'c, 'd> Candidates<'c, 'd> {
     #[inline]
     fn add_spans(&mut self, nodes: &NodeSet, kind: usize, required: bool) {
         for nodes in nodes.ranges() {
-            let span = Span { nodes: nodes.clone(), kind, required };
-            if !self.spans.last_mut().is_some_and(|last| last.absorb(&span)) {
-                self.spans.push(span);
+            let stretch = NodeStretch { nodes: nodes.clone(), kind, required };
+            if !self.stretches.last_mut().is_some_and(|last| last.absorb(&stretch)) {
+                self.stretches.push(stretch);
             }
         }
     }

@@ -2,16 +2,16 @@
 
 use std::cmp::Reverse;
 
-use super::Remaining;
-use super::candidates::Span;
-use crate::model::select::node::{NodeKind, Offer};
+use super::StillNeeded;
+use super::candidates::NodeStretch;
+use crate::model::select::fit::{NodeKind, NodeOffer};
 use crate::model::select::{Demand, NodeRange};
 
 pub struct Ceiling {
     /// The most nodes that the job may have.
     max_nodes: u32,
     /// The best offer of each kind of node that has been seen.
-    offers: Vec<Option<Offer>>,
+    offers: Vec<Option<NodeOffer>>,
 }
 
 impl Ceiling {
@@ -20,12 +20,12 @@ impl Ceiling {
     }
 
     /// Whether the best of these nodes, as many as the job may have, add up to enough.
-    pub fn could_suffice(&mut self, demand: &Demand, kinds: &[NodeKind], spans: &[Span]) -> bool {
-        let remaining = Remaining::new(demand, NodeRange { min: 1, wanted: 1, max: self.max_nodes });
+    pub fn could_suffice(&mut self, demand: &Demand, kinds: &[NodeKind], stretches: &[NodeStretch]) -> bool {
+        let needs = StillNeeded::new(demand, NodeRange { min: 1, wanted: 1, max: self.max_nodes });
         let unseen = &kinds[self.offers.len()..];
-        self.offers.extend(unseen.iter().map(|kind| demand.offer(kind, remaining.progress(false))));
+        self.offers.extend(unseen.iter().map(|kind| demand.offer(kind, &needs, false)));
         let mut counts = vec![0; kinds.len()];
-        spans.iter().for_each(|span| counts[span.kind] += span.len());
+        stretches.iter().for_each(|stretch| counts[stretch.kind] += stretch.len());
 
         let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node);
         let cpus = self.best(&counts, |offer| offer.cpus.max(offer.gres_cpus).max(floor).into());
@@ -40,7 +40,7 @@ impl Ceiling {
     }
 
     /// The sum of an amount over the nodes that have most of it, given how many there are of each kind.
-    fn best(&self, counts: &[u32], amount: impl Fn(&Offer) -> u64) -> u64 {
+    fn best(&self, counts: &[u32], amount: impl Fn(&NodeOffer) -> u64) -> u64 {
         let present = self.offers.iter().zip(counts).filter(|&(_, &nodes)| nodes > 0);
         let mut amounts: Vec<_> =
             present.filter_map(|(offer, &nodes)| Some((amount(offer.as_ref()?), nodes))).collect();

@@ -1,109 +1,122 @@
-//! The searches that go through the nodes in a fixed order, and ask each for its offer when they come to it.
+//! The strategies that go through the nodes in a fixed order, and ask each for its offer when they come to it.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use super::candidates::Span;
-use super::pass::{Order, Pass};
-use crate::model::select::node::{NodeKind, Offer};
+use super::candidates::{NodeStretch, Stretches};
+use super::pass::{Pass, Strategy};
+use crate::model::select::fit::{NodeKind, NodeOffer};
 
-impl<'p> Pass<'p> {
-    pub fn take_in_order(&mut self, order: Order) {
-        let from_end = matches!(order, Order::SerialAtEnd | Order::LargestFirst);
-        let mut spans: Vec<Span> = self.spans.iter().filter(|span| !span.required).cloned().collect();
+pub enum InOrder {
+    /// `--spread-job`, in older releases: by Weight, then by name.
+    ByWeight,
+    /// SchedulerParameters=pack_serial_at_end: by Weight, then from the last node.
+    SerialAtEnd,
+    /// select/linear, where its smallest nodes would not do.
+    LargestFirst,
+}
+
+/// CR_LLN, or a partition's LLN: by Weight, then by the part of the node's cores that is free.
+pub struct LeastLoaded;
+
+impl Strategy for InOrder {
+    fn pick(&self, pass: &mut Pass) {
+        let from_end = !matches!(self, Self::ByWeight);
+        let place = |kind: &NodeKind| match self {
+            Self::LargestFirst => (u32::MAX - kind.cpus).into(),
+            _ => kind.rank,
+        };
+        for stretch in &mut pass.others_by(from_end, place) {
+            pass.take_while_wanted(stretch, &pass.kinds[stretch.kind], from_end);
+        }
+    }
+}
+
+impl Strategy for LeastLoaded {
+    fn pick(&self, pass: &mut Pass) {
+        let free_part =
+            |kind: &NodeKind| (u64::from(idle_cores(kind)) << 20) / u64::from(kind.class.cores().max(1));
+        let (kinds, mut others) =
+            (pass.kinds, pass.others_by(false, |kind| (kind.rank, Reverse(free_part(kind)))));
+        for stretches in others.chunk_by_mut(|a, b| kinds[a.kind].rank == kinds[b.kind].rank) {
+            match pass.demand.release.least_loaded_cuts_all_nodes {
+                _ if !pass.needs.wants_more() => break,
+                true => pass.take_no_more_than_the_first(stretches),
+                false => pass.take_mistaking_offers(stretches),
+            }
+        }
+    }
+}
+
+impl Pass<'_> {
+    /// Takes the required nodes, and returns the others in order if the job wants any.
+    fn others_by<K: Ord>(&mut self, from_end: bool, place: impl Fn(&NodeKind) -> K) -> Stretches {
+        let goes_on = self.take_required();
+        let mut others: Stretches =
+            self.stretches.iter().filter(|each| goes_on && !each.required).cloned().collect();
         if from_end {
-            spans.reverse();
+            others.reverse();
         }
-        let kinds = self.kinds;
-        spans.sort_by_key(|span| place_in(order, &kinds[span.kind]));
-        if order == Order::LeastLoaded {
-            let rank = |span: &Span| kinds[span.kind].capacity.rank;
-            spans.chunk_by_mut(|a, b| rank(a) == rank(b)).for_each(|spans| self.take_least_loaded(spans));
-        } else {
-            spans.iter_mut().for_each(|span| self.take_while_wanted(span, &kinds[span.kind], from_end));
-        }
+        others.sort_by_key(|stretch| place(&self.kinds[stretch.kind]));
+        others
     }
 
-    fn offer_now(&self, kind: &NodeKind) -> Option<Offer> {
-        self.demand.offer(kind, self.remaining.progress(self.first))
-    }
-
-    fn take_while_wanted(&mut self, left: &mut Span, kind: &NodeKind, from_end: bool) {
+    pub(super) fn take_while_wanted(&mut self, left: &mut NodeStretch, kind: &NodeKind, from_end: bool) {
         // Job-wide GRES change the offer from each node to the next.
         let most = if self.demand.counts_gres_per_job() { 1 } else { u32::MAX };
-        while left.len() > 0 && self.wants_more() {
+        while left.len() > 0 && self.needs.wants_more() {
             let Some(offer) = self.offer_now(kind) else { return };
             self.take_alike(left, kind, &offer, most, from_end);
         }
     }
 
-    /// To find the least loaded node of a rank Slurm looks at them all, and each release lets that leave a mark.
-    fn take_least_loaded(&mut self, spans: &mut [Span]) {
-        if !self.wants_more() {
-            return;
-        }
-        if self.demand.release.least_loaded_cuts_all_nodes {
-            self.take_after_cutting_all(spans);
-        } else {
-            self.take_mistaking_offers(spans);
-        }
-    }
-
-    /// Every node is cut down to what the job would take of it if it came next. Only the first is spared.
-    fn take_after_cutting_all(&mut self, spans: &mut [Span]) {
+    /// No node gives more CPUs than the job would take of it if it came first.
+    fn take_no_more_than_the_first(&mut self, stretches: &mut [NodeStretch]) {
         let mut first = None;
-        let mut kinds = Vec::with_capacity(spans.len());
-        for (at, span) in spans.iter().enumerate() {
-            let mut kind = Cow::Borrowed(&self.kinds[span.kind]);
+        let mut kinds = Vec::with_capacity(stretches.len());
+        for (at, stretch) in stretches.iter().enumerate() {
+            let mut kind = Cow::Borrowed(&self.kinds[stretch.kind]);
             if let Some(offer) = self.offer_now(&kind) {
-                if let Some(cpus) = self.remaining.cpus_if_fewer(self.demand, &kind, &offer) {
-                    kind.to_mut().capacity.cpus = cpus;
-                    self.outcome.cut.push((span.clone(), cpus));
+                let portion = self.needs.portion(self.demand, &kind, &offer);
+                if let Some(cpus) = portion.map(|portion| portion.cpus).filter(|&cpus| cpus < offer.cpus) {
+                    kind.to_mut().cpus = cpus;
+                    self.outcome.cut.push((stretch.clone(), cpus));
                 }
                 first.get_or_insert((at, offer));
             }
             kinds.push(kind);
         }
         let Some((at, offer)) = first else { return };
-        let whole = &self.kinds[spans[at].kind];
-        self.take_alike(&mut spans[at], whole, &offer, 1, false);
-        spans.iter_mut().zip(&kinds).for_each(|(span, kind)| self.take_while_wanted(span, kind, false));
+        let whole = &self.kinds[stretches[at].kind];
+        self.take_alike(&mut stretches[at], whole, &offer, 1, false);
+        stretches
+            .iter_mut()
+            .zip(&kinds)
+            .for_each(|(stretch, kind)| self.take_while_wanted(stretch, kind, false));
     }
 
-    /// A node is credited with the CPUs of the last one looked at. That is the rank's last, unless
-    /// the look ends early at a node with as many free CPUs as the one picked before.
-    fn take_mistaking_offers(&mut self, spans: &mut [Span]) {
+    /// A node is credited with the CPUs of the last of its Weight, unless it has as many free as the one picked before.
+    fn take_mistaking_offers(&mut self, stretches: &mut [NodeStretch]) {
         let mut previous = None;
-        for at in 0..spans.len() {
-            let kind = &self.kinds[spans[at].kind];
-            let free = Some(free_cores(kind).saturating_mul(kind.class.cpus_per_core()));
-            if previous != free && self.wants_more() {
+        let mut by_name: Vec<usize> =
+            (0..stretches.len()).filter(|&at| self.kinds[stretches[at].kind].cpus > 0).collect();
+        by_name.sort_unstable_by_key(|&at| stretches[at].nodes.start);
+        for at in 0..stretches.len() {
+            let kind = &self.kinds[stretches[at].kind];
+            let free = Some(idle_cores(kind).saturating_mul(kind.class.cpus_per_core()));
+            if previous != free && self.needs.wants_more() {
                 let Some(own) = self.offer_now(kind) else { continue };
-                let unpicked =
-                    spans.iter().filter(|span| span.len() > 0 && self.kinds[span.kind].capacity.cpus > 0);
-                let last = unpicked.max_by_key(|span| span.nodes.start);
-                let Some(Offer { cpus, .. }) = last.and_then(|last| self.offer_now(&self.kinds[last.kind]))
-                else {
-                    return;
-                };
-                self.take_alike(&mut spans[at], kind, &Offer { cpus, ..own }, 1, false);
+                while by_name.pop_if(|last| stretches[*last].len() == 0).is_some() {}
+                let last = by_name.last().and_then(|&last| self.offer_now(&self.kinds[stretches[last].kind]));
+                let Some(NodeOffer { cpus, .. }) = last else { return };
+                self.take_alike(&mut stretches[at], kind, &NodeOffer { cpus, ..own }, 1, false);
                 previous = free;
             }
-            self.take_while_wanted(&mut spans[at], kind, false);
+            self.take_while_wanted(&mut stretches[at], kind, false);
         }
     }
 }
 
-fn free_cores(kind: &NodeKind) -> u32 {
+fn idle_cores(kind: &NodeKind) -> u32 {
     kind.class.cores().saturating_sub(kind.used.map_or(0, |used| used.busy_cores()))
-}
-
-/// Lower is taken first.
-fn place_in(order: Order, kind: &NodeKind) -> (u64, Reverse<u64>) {
-    let free_part = || (u64::from(free_cores(kind)) << 20) / u64::from(kind.class.cores().max(1));
-    match order {
-        Order::LargestFirst => (0, Reverse(kind.capacity.cpus.into())),
-        Order::LeastLoaded => (kind.capacity.rank, Reverse(free_part())),
-        _ => (kind.capacity.rank, Reverse(0)),
-    }
 }

@@ -1,11 +1,14 @@
 //! select/linear, which hands out whole nodes and counts only their CPUs.
 
-use super::Picked;
-use super::candidates::{Candidates, Span, count_nodes};
+use super::candidates::{Candidates, NodeStretch, count_nodes};
 use super::ceiling::Ceiling;
-use super::pass::{Offers, Order, Pass};
-use crate::model::select::node::NodeKind;
+use super::flat::Flat;
+use super::in_order::InOrder;
+use super::pass::{Pass, Picks, Strategy};
+use crate::model::select::fit::NodeKind;
 use crate::model::select::{Demand, NodeRange};
+
+const TURNS_ONE_BY_ONE: usize = 8;
 
 impl<'d> Demand<'d> {
     /// Node definitions are let in one at a time, lightest first, until the job fits.
@@ -13,36 +16,46 @@ impl<'d> Demand<'d> {
         &self,
         candidates: &mut Candidates<'_, 'd>,
         range: NodeRange,
-    ) -> Option<Vec<Picked>> {
+    ) -> Option<Picks> {
         candidates.add_rest()?;
-        let kinds = &candidates.kinds.all;
+        let kinds = &candidates.kinds;
         let turn = |kind: &NodeKind| (kind.class.weight, kind.class_id);
         let mut turns: Vec<_> = kinds.iter().map(turn).collect();
         turns.sort_unstable();
-        let let_in = |last| -> Vec<Span> {
-            let is_in = |span: &&Span| span.required || turn(&kinds[span.kind]) <= last;
-            candidates.spans.iter().filter(is_in).cloned().collect()
+        let let_in = |last| -> Vec<NodeStretch> {
+            let is_in = |stretch: &&NodeStretch| stretch.required || turn(&kinds[stretch.kind]) <= last;
+            candidates.stretches.iter().filter(is_in).cloned().collect()
         };
         let mut ceiling = Ceiling::new(range.max);
         let too_few = turns[..turns.len().checked_sub(1)?].partition_point(|&last| {
-            let spans = let_in(last);
-            count_nodes(&spans) < range.wanted || !ceiling.could_suffice(self, kinds, &spans)
+            let stretches = let_in(last);
+            count_nodes(&stretches) < range.wanted || !ceiling.could_suffice(self, kinds, &stretches)
         });
-        let mut offers = Offers::new();
-        turns[too_few..].iter().find_map(|&last| {
-            let spans = let_in(last);
-            let order = self.linear_order(kinds, &spans, range);
-            let outcome = Pass::run(self, kinds, &spans, &mut offers, range, order, true);
+
+        let attempt = |&last: &_| {
+            let stretches = let_in(last);
+            let outcome =
+                Pass::run(self, kinds, &stretches, range, self.linear_order(kinds, &stretches, range), true);
             outcome.found.then_some(outcome.picks)
-        })
+        };
+        // Beyond the next few, the first turn that will do is found by halving.
+        let (next, rest) = turns[too_few..].split_at((turns.len() - too_few).min(TURNS_ONE_BY_ONE));
+        next.iter()
+            .find_map(attempt)
+            .or_else(|| attempt(rest.get(rest.partition_point(|last| attempt(last).is_none()))?))
     }
 
     /// Where nodes differ and the smallest would not do, the largest go first.
-    fn linear_order(&self, kinds: &[NodeKind], spans: &[Span], range: NodeRange) -> Order {
-        let sizes = || spans.iter().map(|span| kinds[span.kind].capacity.cpus);
+    fn linear_order(
+        &self,
+        kinds: &[NodeKind],
+        stretches: &[NodeStretch],
+        range: NodeRange,
+    ) -> &'static dyn Strategy {
+        let sizes = || stretches.iter().map(|stretch| kinds[stretch.kind].cpus);
         let smallest = sizes().min().unwrap_or(0);
         let too_small =
             u64::from(self.size.min_cpus) > u64::from(smallest) * u64::from(range.wanted.max(range.min));
-        if too_small && sizes().any(|cpus| cpus != smallest) { Order::LargestFirst } else { Order::BestFit }
+        if too_small && sizes().any(|cpus| cpus != smallest) { &InOrder::LargestFirst } else { &Flat }
     }
 }

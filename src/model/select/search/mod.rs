@@ -3,28 +3,32 @@
 //! | Question | Where |
 //! |---|---|
 //! | Which nodes could it have? | `candidates` |
-//! | How does one pass take them, and how much of each? | `pass`, `remaining` |
-//! | In which order? | `best_fit`, unless `in_order`, `spread_job`, `one_node` or `linear` says otherwise |
+//! | How does one pass take them, and how much of each? | `pass`, `needs` |
+//! | By which strategy? | `flat`, unless `in_order`, `spread_job`, `one_node` or `linear` says otherwise |
 //! | What if a pass fails? | `retry`, with `ceiling` |
 
-mod best_fit;
 mod candidates;
 mod ceiling;
+mod flat;
 mod in_order;
 mod linear;
+mod needs;
 mod one_node;
 mod pass;
-mod remaining;
 mod retry;
 mod spread_job;
+#[cfg(test)]
+mod tests;
 
-use candidates::Candidates;
+use candidates::{Candidates, Kinds};
+use flat::Flat;
+use in_order::{InOrder, LeastLoaded};
+pub use needs::StillNeeded;
 pub use pass::Picked;
-use pass::{Offers, Order, Pass};
-pub use remaining::Remaining;
+use pass::{Pass, Picks, Strategy};
+use spread_job::Spread;
 
 use super::deal::Deal;
-use super::node::Kinds;
 use super::{Demand, NodeRange, Stage};
 use crate::slurm::NodeSet;
 use crate::slurm::feature::Group;
@@ -33,11 +37,11 @@ use crate::slurm::feature::Group;
 pub struct Selection<'d> {
     pub kinds: Kinds<'d>,
     /// In node order.
-    pub picks: Vec<Picked>,
+    pub picks: Picks,
 }
 
 impl<'d> Selection<'d> {
-    fn new(kinds: Kinds<'d>, mut picks: Vec<Picked>) -> Self {
+    fn new(kinds: Kinds<'d>, mut picks: Picks) -> Self {
         picks.sort_unstable_by_key(|picked| picked.nodes.start);
         Self { kinds, picks }
     }
@@ -61,7 +65,8 @@ impl<'d> Demand<'d> {
         let required = self.shape.required.union(&counted);
         let min = range.min.max(if counted.is_empty() { 0 } else { required.len() });
         let range = NodeRange { min, wanted: range.wanted.max(min), max: range.max };
-        if range.wanted > range.max {
+        if range.wanted > range.max || self.shape.desc.max_cpus.is_some_and(|most| most < self.size.min_cpus)
+        {
             return None;
         }
         let mut candidates = Candidates::new(self, stage, &required, &NodeSet::default(), features);
@@ -92,7 +97,7 @@ impl<'d> Demand<'d> {
         Some(taken)
     }
 
-    fn search(&self, candidates: &mut Candidates<'_, 'd>, range: NodeRange) -> Option<Vec<Picked>> {
+    fn search(&self, candidates: &mut Candidates<'_, 'd>, range: NodeRange) -> Option<Picks> {
         if self.linear {
             return self.search_linear(candidates, range);
         }
@@ -101,42 +106,36 @@ impl<'d> Demand<'d> {
         }
         let mut picks = self.search_in_passes(candidates, range)?;
         for Picked { kind, cores, portion, .. } in picks.iter_mut().filter(|_| !self.shape.gres.is_empty()) {
-            let per_core = candidates.kinds.all[*kind].class.cpus_per_core();
+            let per_core = candidates.kinds[*kind].class.cpus_per_core();
             portion.cpus = portion.cpus.min(cores.iter().sum::<u32>().saturating_mul(per_core));
         }
         Some(picks)
     }
 
-    fn search_in_passes(
-        &self,
-        candidates: &mut Candidates<'_, 'd>,
-        mut range: NodeRange,
-    ) -> Option<Vec<Picked>> {
-        let (order, tasks_per_node) = (self.order(range), self.shape.counts.tasks_per_node);
-        if let (Some(tasks), Some(each)) = (self.tasks, tasks_per_node) {
-            range.min = range.min.max(tasks.div_ceil(each));
+    /// The node range of the first pass, and that of the others.
+    fn pass_ranges(&self, mut range: NodeRange, strategy: &dyn Strategy) -> (NodeRange, NodeRange) {
+        let Some(tasks) = self.tasks else { return (range, range) };
+        let per_node = self.shape.counts.tasks_per_node;
+        range.min = range.min.max(per_node.map_or(0, |each| tasks.div_ceil(each)));
+        // A job has no more nodes than tasks, but only at first: `-n2 --gpus=12` can end with three.
+        let always = !strategy.can_exceed_tasks() || self.release.tasks_always_cap_nodes;
+        let most = if strategy.can_exceed_tasks() { tasks.max(range.min) } else { tasks };
+        let capped = NodeRange { max: range.max.min(most), ..range };
+        match per_node {
+            _ if always => (capped, capped),
+            None => (capped, range),
+            Some(_) => (range, range),
         }
-        // A job has no more nodes than tasks, but the default search forgets that after its first pass.
-        let always_capped = order != Order::BestFit || self.release.tasks_always_cap_nodes;
-        let mut first_range = range;
-        if let Some(tasks) = self.tasks.filter(|_| always_capped || tasks_per_node.is_none()) {
-            first_range.max =
-                range.max.min(if order == Order::BestFit { tasks.max(range.min) } else { tasks });
-        }
+    }
+
+    fn search_in_passes(&self, candidates: &mut Candidates<'_, 'd>, range: NodeRange) -> Option<Picks> {
+        let strategy = self.strategy(range);
+        let (first_range, range) = self.pass_ranges(range, strategy);
         let first_pass = |candidates: &Candidates| {
-            Pass::run(
-                self,
-                &candidates.kinds.all,
-                &candidates.spans,
-                &mut Offers::new(),
-                first_range,
-                order,
-                true,
-            )
+            Pass::run(self, &candidates.kinds, &candidates.stretches, first_range, strategy, true)
         };
         // A job that has all it wants among the lightest nodes never comes to the others.
-        let weight_comes_first = order != Order::SpreadEvenly && !self.shape.desc.flags.contiguous;
-        if weight_comes_first && candidates.add_lightest() {
+        if strategy.lightest_suffice(self) && candidates.add_lightest() {
             let outcome = first_pass(candidates);
             if outcome.found && !outcome.wants_more {
                 return Some(outcome.picks);
@@ -147,19 +146,18 @@ impl<'d> Demand<'d> {
         if outcome.found {
             return Some(outcome.picks);
         }
-        let range = if always_capped { first_range } else { range };
-        retry::search_again(self, candidates, &outcome, range, order)
+        retry::search_again(self, candidates, &outcome, range, strategy)
     }
 
-    fn order(&self, range: NodeRange) -> Order {
+    fn strategy(&self, range: NodeRange) -> &'d dyn Strategy {
         if self.shape.desc.flags.spread_job {
-            if self.release.spread_job_has_own_search { Order::SpreadEvenly } else { Order::ByWeight }
+            if self.release.spread_job_has_own_search { &Spread } else { &InOrder::ByWeight }
         } else if self.select.least_loaded_nodes || self.partition.least_loaded_nodes {
-            Order::LeastLoaded
+            &LeastLoaded
         } else if self.site.config.pack_serial_at_end && self.size.min_cpus == 1 && range.wanted == 1 {
-            Order::SerialAtEnd
+            &InOrder::SerialAtEnd
         } else {
-            Order::BestFit
+            &Flat
         }
     }
 }

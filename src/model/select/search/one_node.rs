@@ -1,9 +1,9 @@
 //! In newer releases a job for one node takes the first that fits, however tightly another would.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::candidates::{Candidates, Span, count_nodes};
-use super::{Picked, Remaining};
+use super::candidates::{Candidates, NodeStretch, count_nodes};
+use super::{Picked, Picks, StillNeeded};
 use crate::model::select::{Demand, NodeRange};
 
 impl<'d> Demand<'d> {
@@ -11,36 +11,40 @@ impl<'d> Demand<'d> {
         &self,
         candidates: &mut Candidates<'_, 'd>,
         range: NodeRange,
-    ) -> Option<Vec<Picked>> {
+    ) -> Option<Picks> {
         if range.min <= 1
             && candidates.add_lightest()
             && let Some(picked) = self.first_to_fit(candidates, true)
         {
-            return Some(vec![picked]);
+            return Some(smallvec![picked]);
         }
-        candidates.add_rest().filter(|()| count_nodes(&candidates.spans) >= range.min)?;
-        Some(vec![self.first_to_fit(candidates, true).or_else(|| self.first_to_fit(candidates, false))?])
+        candidates.add_rest().filter(|()| count_nodes(&candidates.stretches) >= range.min)?;
+        Some(smallvec![self.first_to_fit(candidates, true).or_else(|| self.first_to_fit(candidates, false))?])
     }
 
-    fn first_to_fit(&self, Candidates { kinds, spans, .. }: &Candidates, first_pass: bool) -> Option<Picked> {
-        let any_required = spans.iter().any(|span| span.required);
-        let mut spans: SmallVec<[&Span; 8]> =
-            spans.iter().filter(|span| span.required == any_required).collect();
-        spans.sort_by_key(|span| kinds.all[span.kind].class.weight);
-        let mut remaining = Remaining::new(self, NodeRange::exactly(1));
-        for span in spans {
-            let kind = &kinds.all[span.kind];
-            for node in span.nodes.clone() {
-                let Some(offer) = self.offer(kind, remaining.progress(first_pass)) else { break };
-                let Some(portion) = remaining.portion_of(self, kind, &offer) else { break };
-                if remaining.after(&portion, 1).is_complete(self) {
-                    return Some(Picked::new(node..node + 1, span.kind, &offer, portion));
+    fn first_to_fit(
+        &self,
+        Candidates { kinds, stretches, .. }: &Candidates,
+        first_pass: bool,
+    ) -> Option<Picked> {
+        let any_required = stretches.iter().any(|stretch| stretch.required);
+        let mut stretches: SmallVec<[&NodeStretch; 8]> =
+            stretches.iter().filter(|stretch| stretch.required == any_required).collect();
+        stretches.sort_by_key(|stretch| kinds[stretch.kind].class.weight);
+        let mut needs = StillNeeded::new(self, NodeRange::exactly(1));
+        for stretch in stretches {
+            let kind = &kinds[stretch.kind];
+            for node in stretch.nodes.clone() {
+                let Some(offer) = self.offer(kind, &needs, first_pass) else { break };
+                let Some(portion) = needs.portion(self, kind, &offer) else { break };
+                if needs.after(&portion, 1).are_met() {
+                    return Some(Picked::new(node..node + 1, stretch.kind, &offer, portion));
                 }
-                if remaining.has_gres_with(self, &[]) {
+                if !needs.lacks_gres() {
                     break;
                 }
                 // The GRES of a node that is passed over still count, so one that has too few can seem to fit.
-                remaining.add_gres(&portion, 1);
+                needs.take_gres(&portion, 1);
             }
         }
         None

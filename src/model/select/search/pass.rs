@@ -1,18 +1,37 @@
-//! One pass through the candidates: the required nodes, then others in some order until the job has enough.
+//! One pass through the candidates, in which a strategy takes nodes until the job has enough.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::best_fit::Comparison;
-use super::candidates::{Span, count_nodes};
-use super::remaining::{Portion, Remaining};
-use crate::model::select::node::{NodeKind, Offer};
+use super::candidates::{NodeStretch, count_nodes};
+use super::needs::{Portion, StillNeeded};
+use crate::model::select::fit::{NodeKind, NodeOffer};
 use crate::model::select::{Demand, NodeRange, PerSocket};
 use crate::slurm::NodeId;
 
+/// A way of picking nodes.
+pub trait Strategy {
+    fn pick(&self, pass: &mut Pass);
+
+    /// Whether heavier nodes make no difference to a job that has all it wants among the lightest.
+    fn lightest_suffice(&self, demand: &Demand) -> bool {
+        !demand.shape.desc.flags.contiguous
+    }
+
+    /// Whether a later pass can give a job more nodes than it has tasks.
+    fn can_exceed_tasks(&self) -> bool {
+        false
+    }
+
+    /// Whether it can give a job more nodes than its maximum.
+    fn can_exceed_maximum(&self) -> bool {
+        false
+    }
+}
+
 /// Consecutive nodes that each give the job the same.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Picked {
     pub nodes: Range<NodeId>,
     pub kind: usize,
@@ -22,26 +41,12 @@ pub struct Picked {
     pub portion: Portion,
 }
 
+pub type Picks = SmallVec<[Picked; 3]>;
+
 impl Picked {
-    pub(super) fn new(nodes: Range<NodeId>, kind: usize, offer: &Offer, portion: Portion) -> Self {
+    pub(super) fn new(nodes: Range<NodeId>, kind: usize, offer: &NodeOffer, portion: Portion) -> Self {
         Self { nodes, kind, cores: PerSocket::from_slice(&offer.cores), gres_cpus: offer.gres_cpus, portion }
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    /// The default.
-    BestFit,
-    /// `--spread-job`, in older releases: by Weight, then by name.
-    ByWeight,
-    /// `--spread-job`, where it has a search of its own.
-    SpreadEvenly,
-    /// SchedulerParameters=pack_serial_at_end: by Weight, then from the last node.
-    SerialAtEnd,
-    /// CR_LLN, or a partition's LLN.
-    LeastLoaded,
-    /// select/linear, where its smallest nodes would not do.
-    LargestFirst,
 }
 
 #[derive(Debug, Default)]
@@ -50,98 +55,111 @@ pub struct PassOutcome {
     pub found: bool,
     /// Whether it would have taken more nodes, had there been any.
     pub wants_more: bool,
-    pub picks: Vec<Picked>,
+    /// No pass through fewer nodes can succeed either.
+    pub hopeless: bool,
+    pub picks: Picks,
     /// Nodes that were cut down though they were not picked, with the CPUs left them: none if they proved useless.
-    pub cut: Vec<(Span, u32)>,
-    /// After the first pass: all that depended on how many nodes were left.
-    pub comparisons: Vec<Comparison>,
+    pub cut: Vec<(NodeStretch, u32)>,
 }
-
-/// For each kind of node.
-pub type Offers = SmallVec<[Option<Offer>; 4]>;
 
 pub struct Pass<'p> {
     pub demand: &'p Demand<'p>,
     pub kinds: &'p [NodeKind<'p>],
-    pub spans: &'p [Span],
-    /// For each kind, in the orders that ask once for the whole pass.
-    pub offers: &'p [Option<Offer>],
-    pub range: NodeRange,
-    pub first: bool,
-    pub remaining: Remaining,
+    pub stretches: &'p [NodeStretch],
+    /// For each kind, in the strategies that ask once for the whole pass.
+    offers: SmallVec<[Option<NodeOffer>; 2]>,
+    first: bool,
+    pub needs: StillNeeded,
     pub outcome: PassOutcome,
 }
 
 impl<'p> Pass<'p> {
-    /// `offers` has those of the first few kinds, if they are known already, and gains the others'.
     pub fn run(
         demand: &'p Demand<'p>,
         kinds: &'p [NodeKind<'p>],
-        spans: &'p [Span],
-        offers: &'p mut Offers,
+        stretches: &'p [NodeStretch],
         range: NodeRange,
-        order: Order,
+        strategy: &dyn Strategy,
         first: bool,
     ) -> PassOutcome {
-        let (remaining, outcome) = (
-            Remaining::new(demand, range),
-            PassOutcome { picks: Vec::with_capacity(4), ..PassOutcome::default() },
-        );
-        let mut pass = Self { demand, kinds, spans, offers: &[], range, first, remaining, outcome };
-        if count_nodes(spans) < range.min || order != Order::SpreadEvenly && pass.take_required().is_none() {
-            return pass.outcome;
+        let (needs, offers, outcome) =
+            (StillNeeded::new(demand, range), SmallVec::new(), PassOutcome::default());
+        let mut pass = Self { demand, kinds, stretches, offers, first, needs, outcome };
+        if count_nodes(stretches) >= range.min {
+            strategy.pick(&mut pass);
         }
-        if pass.wants_more() && matches!(order, Order::BestFit | Order::SpreadEvenly) {
-            let progress = pass.remaining.progress(first);
-            offers.extend(kinds[offers.len()..].iter().map(|kind| demand.offer(kind, progress)));
-            pass.offers = offers;
-        }
-        match order {
-            Order::SpreadEvenly => return pass.spread_evenly(),
-            _ if !pass.wants_more() => {}
-            Order::BestFit => pass.take_best_runs(),
-            _ => pass.take_in_order(order),
-        }
-        let found = pass.remaining.has_resources(demand) && pass.nodes_needed() <= 0;
-        PassOutcome { found, wants_more: pass.wants_more(), ..pass.outcome }
+        pass.outcome.found = pass.needs.are_met() && !pass.outcome.hopeless;
+        pass.outcome.wants_more = pass.needs.wants_more();
+        pass.outcome
     }
 
-    pub fn wants_more(&self) -> bool {
-        self.remaining.wants_more(self.demand)
+    pub fn give_up(&mut self) {
+        self.outcome.hopeless = true;
     }
 
-    /// How many more nodes the job cannot do without.
-    pub fn nodes_needed(&self) -> i64 {
-        self.remaining.nodes - i64::from(self.range.wanted.saturating_sub(self.range.min))
+    /// What a node offers the job as it stands now.
+    pub fn offer_now(&self, kind: &NodeKind) -> Option<NodeOffer> {
+        self.demand.offer(kind, &self.needs, self.first)
     }
 
-    pub fn offer(&self, span: &Span) -> Option<&'p Offer> {
-        self.offers.get(span.kind)?.as_ref()
-    }
-
-    fn take_required(&mut self) -> Option<()> {
-        for span in self.spans.iter().filter(|span| span.required) {
-            let kind = &self.kinds[span.kind];
-            for node in span.nodes.clone() {
-                let offer = self.demand.offer(kind, self.remaining.progress(self.first))?;
-                let portion = self.remaining.portion_of(self.demand, kind, &offer)?;
-                self.remaining.add(&portion, 1);
-                self.outcome.picks.push(Picked::new(node..node + 1, span.kind, &offer, portion));
+    /// Fixes every node's offer for the rest of the pass.
+    pub fn ask_for_offers(&mut self) {
+        self.offers.resize(self.kinds.len(), None);
+        for stretch in self.stretches {
+            if self.offers[stretch.kind].is_none() {
+                self.offers[stretch.kind] = self.offer_now(&self.kinds[stretch.kind]);
             }
         }
-        Some(())
+    }
+
+    pub fn offer(&self, stretch: &NodeStretch) -> Option<&NodeOffer> {
+        self.offers.get(stretch.kind)?.as_ref()
+    }
+
+    /// Takes the nodes of `--nodelist`. Returns whether the pass goes on.
+    pub fn take_required(&mut self) -> bool {
+        for stretch in self.stretches.iter().filter(|stretch| stretch.required) {
+            let (kind, mut left) = (&self.kinds[stretch.kind], stretch.clone());
+            while left.len() > 0 {
+                let offer = self.offer_now(kind);
+                if !offer.is_some_and(|offer| self.take_alike(&mut left, kind, &offer, 1, false)) {
+                    self.needs.cpus = i64::MAX;
+                    return false;
+                }
+            }
+        }
+        self.needs.wants_more() || self.demand.shape.desc.flags.contiguous
+    }
+
+    /// Takes these nodes at their fixed offer, for as long as the job wants more.
+    pub fn take_as_offered(&mut self, stretch: &NodeStretch, from_end: bool) {
+        let Some(offer) = self.offers.get_mut(stretch.kind).and_then(Option::take) else { return };
+        let mut left = stretch.clone();
+        while left.len() > 0 && self.needs.wants_more() {
+            self.take_alike(&mut left, &self.kinds[stretch.kind], &offer, u32::MAX, from_end);
+        }
+        self.offers[stretch.kind] = Some(offer);
     }
 
     /// Takes the next node that is `left`, from the start or the end, and up to `most` in all that give the job the same.
-    pub fn take_alike(&mut self, left: &mut Span, kind: &NodeKind, offer: &Offer, most: u32, from_end: bool) {
+    /// Returns whether they were of use.
+    pub fn take_alike(
+        &mut self,
+        left: &mut NodeStretch,
+        kind: &NodeKind,
+        offer: &NodeOffer,
+        most: u32,
+        from_end: bool,
+    ) -> bool {
         let Range { start, end } = left.nodes;
-        let Some(portion) = self.remaining.portion_of(self.demand, kind, offer) else {
+        let portion_for = |needs: &StillNeeded| needs.portion(self.demand, kind, offer);
+        let Some(portion) = portion_for(&self.needs) else {
             self.outcome.cut.push((left.clone(), 0));
             left.nodes.start = end;
-            return;
+            return false;
         };
-        let count = self.remaining.nodes_alike(self.demand, kind, offer, &portion, left.len().min(most));
-        self.remaining.add(&portion, count);
+        let count = self.needs.nodes_alike(left.len().min(most), &portion, portion_for);
+        self.needs.take(&portion, count);
         let taken;
         (taken, left.nodes) = if from_end {
             (end - count..end, start..end - count)
@@ -149,5 +167,6 @@ impl<'p> Pass<'p> {
             (start..start + count, start + count..end)
         };
         self.outcome.picks.push(Picked::new(taken, left.kind, offer, portion));
+        true
     }
 }

@@ -2,53 +2,65 @@
 
 use std::collections::BTreeMap;
 
-use super::candidates::Span;
-use super::pass::{Pass, PassOutcome};
+use super::candidates::NodeStretch;
+use super::pass::{Pass, Strategy};
+use crate::model::select::Demand;
 use crate::model::select::deal::{Deal, Dealt, deal_tasks};
-use crate::model::select::node::Offer;
+use crate::model::select::fit::NodeOffer;
 use crate::slurm::number::narrow;
 
 /// Nodes of one kind, with what each offers.
-type Nodes<'p> = Deal<(usize, &'p Offer)>;
+type Offered<'p> = Deal<(usize, &'p NodeOffer)>;
 
-impl<'p> Pass<'p> {
-    pub fn spread_evenly(mut self) -> PassOutcome {
-        let demand = self.demand;
-        let Some(mut nodes) = self.pick_and_deal() else { return self.outcome };
+pub struct Spread;
+
+impl Strategy for Spread {
+    fn pick(&self, pass: &mut Pass) {
+        let (demand, kinds) = (pass.demand, pass.kinds);
+        let offers: Vec<_> = kinds.iter().map(|kind| pass.offer_now(kind)).collect();
+        let mut nodes = pass.pick_and_deal(&offers).unwrap_or_default();
         nodes.sort_unstable_by_key(|dealt| dealt.nodes.start);
         for Dealt { nodes, tasks, on: (kind, offer) } in nodes {
             let cpus = tasks.saturating_mul(demand.cpus_per_task()).max(demand.size.pn_min_cpus);
-            let (mut left, offer) = (Span { nodes, kind, required: false }, Offer { cpus, ..offer.clone() });
+            let (mut left, offer) =
+                (NodeStretch { nodes, kind, required: false }, NodeOffer { cpus, ..offer.clone() });
             while left.len() > 0 {
-                self.take_alike(&mut left, &self.kinds[kind], &offer, u32::MAX, false);
+                pass.take_alike(&mut left, &kinds[kind], &offer, u32::MAX, false);
             }
         }
-        let found = self.remaining.has_resources(demand) && self.remaining.least_nodes <= 0;
-        PassOutcome { found, ..self.outcome }
     }
 
+    fn lightest_suffice(&self, _: &Demand) -> bool {
+        false
+    }
+
+    fn can_exceed_maximum(&self) -> bool {
+        true
+    }
+}
+
+impl Pass<'_> {
     /// Adds nodes in rounds until they have the job's CPUs. Job-wide GRES are not yet counted, so a job
     /// that asks for some goes on until it may have no more nodes.
-    fn pick_and_deal(&self) -> Option<Nodes<'p>> {
-        let (mut round, mut by_rank) = (Nodes::new(), BTreeMap::<u64, Nodes>::new());
-        for span in self.spans.iter().rev() {
-            let dealt = |offer| Dealt { nodes: span.nodes.clone(), tasks: 1, on: (span.kind, offer) };
-            if span.required {
-                round.push(dealt(self.offer(span)?));
-            } else if let Some(offer) = self.offer(span) {
-                by_rank.entry(self.kinds[span.kind].capacity.rank).or_default().push(dealt(offer));
+    fn pick_and_deal<'p>(&self, offers: &'p [Option<NodeOffer>]) -> Option<Offered<'p>> {
+        let (mut round, mut by_rank) = (Offered::new(), BTreeMap::<u64, Offered>::new());
+        for stretch in self.stretches.iter().rev() {
+            let dealt = |offer| Dealt { nodes: stretch.nodes.clone(), tasks: 1, on: (stretch.kind, offer) };
+            if stretch.required {
+                round.push(dealt(offers[stretch.kind].as_ref()?));
+            } else if let Some(offer) = offers[stretch.kind].as_ref() {
+                by_rank.entry(self.kinds[stretch.kind].rank).or_default().push(dealt(offer));
             }
         }
-        let count = |nodes: &Nodes| nodes.iter().map(Dealt::len).sum::<u32>();
+        let count = |nodes: &Offered| nodes.iter().map(Dealt::len).sum::<u32>();
         let required = i64::from(count(&round));
-        let (mut wanted, mut allowed) =
-            (self.remaining.nodes - required, self.remaining.most_nodes - required);
+        let (mut wanted, mut allowed) = (self.needs.nodes - required, self.needs.most_nodes - required);
         if allowed < 0 {
             return None;
         }
         let per_task = self.demand.cpus_per_task();
         let mut tasks = u64::from(self.demand.size.min_cpus.div_ceil(per_task));
-        let mut picked = Nodes::new();
+        let mut picked = Offered::new();
         loop {
             let takes_all = allowed < 0 && tasks == 0;
             // Slurm takes a node of every Weight before it sees that it has enough. Once that has
@@ -74,8 +86,8 @@ impl<'p> Pass<'p> {
     }
 }
 
-/// Moves up to `count` of the first nodes, whose spans are last in `from`. Returns how many there were.
-fn move_nodes<'p>(from: &mut Nodes<'p>, to: &mut Nodes<'p>, count: u32) -> u32 {
+/// Moves up to `count` of the first nodes, whose stretches are last in `from`. Returns how many there were.
+fn move_nodes<'p>(from: &mut Offered<'p>, to: &mut Offered<'p>, count: u32) -> u32 {
     let mut moved = 0;
     while let Some(first) = from.last_mut().filter(|_| moved < count) {
         let start = first.nodes.start;

@@ -71,7 +71,7 @@ fn partitions(
     let finish = |(at, (mut draft, place)): (usize, (PartitionDraft, Place))| {
         draft.partition.default = Some(at) == last_default;
         let members = find(nodes, &draft.nodes, &place)?;
-        Ok(draft.finish(members, nodes, config))
+        Ok(draft.finish(at, members, nodes, config))
     };
     drafts.into_iter().enumerate().map(finish).collect()
 }

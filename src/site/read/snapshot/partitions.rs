@@ -69,12 +69,12 @@ pub fn compacted(records: &[PartitionRecord]) -> String {
 /// The partitions, and whether they name nodes that the snapshot does not show.
 pub fn finish(records: Vec<PartitionRecord>, nodes: &Nodes, config: &Config) -> (Vec<Partition>, bool) {
     let mut unseen = false;
-    let partition = |record: PartitionRecord| {
+    let partition = |(id, record): (usize, PartitionRecord)| {
         let (members, unknown) = nodes.names.find(record.hosts.runs());
         unseen |= unknown.is_some();
-        record.draft.finish(members, nodes, config)
+        record.draft.finish(id, members, nodes, config)
     };
-    (records.into_iter().map(partition).collect(), unseen)
+    (records.into_iter().enumerate().map(partition).collect(), unseen)
 }
 
 /// Partitions without limits, from the names that each node lists.
@@ -86,12 +86,12 @@ pub fn of_nodes(records: &[NodeRecord], nodes: &Nodes, config: &Config) -> Vec<P
         }
     }
     let only = members.len() == 1;
-    let partition = |(name, ranges): (&str, Vec<_>)| Partition {
+    let partition = |(id, (name, ranges)): (usize, (&str, Vec<_>))| Partition {
         name: name.to_owned(),
         default: only,
-        ..PartitionDraft::default().finish(ranges.into_iter().collect(), nodes, config)
+        ..PartitionDraft::default().finish(id, ranges.into_iter().collect(), nodes, config)
     };
-    members.into_iter().map(partition).collect()
+    members.into_iter().enumerate().map(partition).collect()
 }
 
 /// Average nodes, from the totals of the smallest partition that each is in.

@@ -1,0 +1,164 @@
+//! What one node can give a job, or every way in which it falls short.
+//!
+//! [`Demand::fit`] looks at a node alone: its `cpus`, its `memory` and its `gres`. What it then
+//! holds out to a job that has some nodes already is its `offer`.
+
+mod cpus;
+mod gres;
+mod memory;
+mod offer;
+
+pub use cpus::Packing;
+pub use gres::{free_devices, free_units, units_on_socket};
+pub use memory::{free_memory, memory_of_whole_node};
+pub use offer::NodeOffer;
+
+use super::{Demand, GresCounts, Misfit, PerSocket, Stage};
+use crate::model::inventory::NodeDefinition;
+use crate::model::vacancy::InUse;
+use crate::model::{Resource, Shortfall, Shortfalls};
+use crate::site::{ClassId, NodeClass};
+use crate::slurm::number::narrow;
+
+/// Nodes that are all the same to a job, and the most that each can give it.
+#[derive(Debug, Clone)]
+pub struct NodeKind<'d> {
+    pub class_id: ClassId,
+    pub class: &'d NodeClass,
+    pub used: Option<&'d InUse>,
+    pub cores: PerSocket<u32>,
+    pub cpus: u32,
+    pub gres: GresCounts,
+    /// The GPUs that the job would have of it.
+    pub gpus: u64,
+    /// Lower is taken first.
+    pub rank: u64,
+}
+
+/// What a node must give to be of any use.
+#[derive(Debug, Clone, Copy)]
+pub struct Least {
+    /// For the job as it was asked for.
+    own_cpus: u32,
+    /// After Slurm's adjustment for memory.
+    cpus: u32,
+    /// Those of them that are for tasks and GRES, and not only a floor.
+    for_tasks: u32,
+    /// The most nodes that the job is spread over.
+    nodes: u32,
+}
+
+/// Notes a shortfall, if there is one.
+fn compare(found: &mut Shortfalls, asked: u64, free: u64, used: u64, resource: impl FnOnce() -> Resource) {
+    if asked > free {
+        found.push(Shortfall { resource: resource(), asked, used, capacity: free.saturating_add(used) });
+    }
+}
+
+impl<'d> Demand<'d> {
+    /// An even share of the job on so many nodes. The search allows any number, so that a small node can help.
+    pub fn least_on(&self, nodes: u32) -> Least {
+        let spread = self.tasks.filter(|_| !self.overcommit()).map_or(1, |tasks| tasks.div_ceil(nodes));
+        let tasks = self.least_tasks().max(spread);
+        let tasks = match self.shape.desc.ntasks_per_tres.and(self.tasks) {
+            Some(all) if !self.release.tasks_per_gpu_span_nodes => {
+                tasks.max(all / self.shape.min_nodes().max(1))
+            }
+            _ => tasks,
+        };
+        let for_gres = match nodes {
+            u32::MAX => 0,
+            _ => self.gres_cpus_in_job(nodes, self.tasks.unwrap_or(1)).div_ceil(nodes),
+        };
+        let floor = for_gres.max(self.gres_cpus_per_node);
+        let cpus = |size: crate::model::memory::Size| {
+            tasks.saturating_mul(size.cpus_per_task).max(size.pn_min_cpus).max(floor)
+        };
+        let own = if self.resized_for_memory { self.shape.size } else { self.size };
+        Least {
+            own_cpus: cpus(own),
+            cpus: cpus(self.size),
+            for_tasks: tasks.saturating_mul(self.cpus_per_task()).max(floor),
+            nodes,
+        }
+    }
+
+    #[expect(clippy::result_large_err, reason = "a kind is as large, and a box would allocate")]
+    pub fn fit(
+        &self,
+        &NodeDefinition { id: class_id, class, .. }: &NodeDefinition<'d>,
+        used: Option<&'d InUse>,
+        least: Least,
+        stage: Stage,
+    ) -> Result<NodeKind<'d>, Shortfalls> {
+        let mut found = Shortfalls::new();
+        let (cores, gres, rank) = (
+            self.free_cores(class, used),
+            GresCounts::new(),
+            if self.linear { 0 } else { u64::from(class.weight) << 8 },
+        );
+        let mut kind = NodeKind { class_id, class, used, cores, cpus: 0, gres, gpus: 0, rank };
+        compare(&mut found, (!self.has_features(class)).into(), 0, 0, || Resource::Features);
+        self.fit_cpus(&mut kind, least, &mut found);
+        self.fit_memory(&mut kind, least, stage, &mut found);
+        if !self.shape.gres.is_empty() {
+            self.fit_gres(&mut kind, least, stage, &mut found);
+        }
+        for (asked, has, resource) in self.hardware(class) {
+            compare(&mut found, asked, has, 0, || resource);
+        }
+        if found.is_empty() { Ok(kind) } else { Err(found) }
+    }
+
+    fn has_features(&self, class: &NodeClass) -> bool {
+        self.constraint.is_none_or(|constraint| constraint.admits(&class.features))
+    }
+
+    /// What no other job can take from a node: how much is asked, and how much there is.
+    fn hardware(&self, class: &NodeClass) -> [(u64, u64, Resource); 4] {
+        let (desc, count) = (self.shape.desc, |asked: Option<u32>| u64::from(asked.unwrap_or(0)));
+        [
+            (desc.pn_min_tmp_disk.unwrap_or(0), class.tmp_disk, Resource::TmpDisk),
+            (count(self.shape.counts.sockets_per_node), class.sockets.into(), Resource::Sockets),
+            (count(desc.cores_per_socket), class.cores_per_socket.into(), Resource::CoresPerSocket),
+            (count(desc.threads_per_core), class.cpus_per_core().into(), Resource::ThreadsPerCore),
+        ]
+    }
+
+    /// Before any search, the job's bare figures are held against the NodeName lines. If none will do,
+    /// sbatch says what is wrong with the last.
+    pub fn check_definitions(&self) -> Result<(), Misfit> {
+        let mut detail = None;
+        for NodeDefinition { class, nodes, .. } in self.definitions() {
+            let short = self.hardware(class).into_iter().find(|(asked, has, _)| asked > has);
+            // With `--ntasks-per-core`, each task counts as if its core held all its CPUs.
+            let by_tasks = self
+                .tasks_per_core
+                .map(|tasks| class.cores().saturating_mul(tasks).saturating_mul(self.cpus_per_task()));
+            let line = match short {
+                _ if self.size.pn_min_cpus > by_tasks.unwrap_or(0).max(class.cpus) => {
+                    "CPU count per node can not be satisfied"
+                }
+                _ if self.size.memory.mib() > class.real_memory => {
+                    "Memory specification can not be satisfied"
+                }
+                Some((.., Resource::TmpDisk)) => "Temporary disk specification can not be satisfied",
+                Some(_) => "Socket, core and/or thread specification can not be satisfied",
+                None if self.has_features(class) && !nodes.is_subset(&self.shape.excluded) => return Ok(()),
+                None => continue,
+            };
+            detail = Some(line);
+        }
+        Err(Misfit::Definitions(detail))
+    }
+}
+
+impl NodeKind<'_> {
+    pub fn core_count(&self) -> u32 {
+        narrow(self.cores.iter().map(|&cores| u64::from(cores)).sum())
+    }
+
+    fn busy_cpus(&self) -> u64 {
+        self.used.map_or(0, |used| u64::from(used.busy_cores()) * u64::from(self.class.cpus_per_core()))
+    }
+}

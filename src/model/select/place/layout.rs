@@ -1,0 +1,87 @@
+//! How many tasks go on each of the nodes that were picked.
+
+use crate::job::NodeSpread;
+use crate::model::select::Demand;
+use crate::model::select::deal::{Deal, Dealt, deal_tasks};
+use crate::model::select::fit::NodeKind;
+use crate::model::select::search::{Picked, Selection};
+use crate::site::NodeClass;
+use crate::slurm::number::narrow;
+
+/// A node that was picked.
+#[derive(Debug, Clone, Copy)]
+pub struct Chosen<'s> {
+    pub class: &'s NodeClass,
+    pub kind: &'s NodeKind<'s>,
+    pub picked: &'s Picked,
+    /// The CPUs that its tasks can have.
+    pub room: u32,
+}
+
+impl Demand<'_> {
+    /// Every node gets one task, and the rest are dealt round the nodes within what each gave. `None` if some are left.
+    pub fn lay_out_tasks<'s>(&self, selection: &'s Selection, layout: &mut Deal<Chosen<'s>>) -> Option<()> {
+        for picked in &selection.picks {
+            let kind = &selection.kinds[picked.kind];
+            let room = match self.whole_nodes {
+                true if self.linear && self.release.specialised_cores_withheld => {
+                    kind.cpus.min(kind.class.usable_cpus())
+                }
+                true => kind.cpus,
+                false => picked.portion.cpus,
+            };
+            let on = Chosen { class: kind.class, kind, picked, room };
+            layout.push(Dealt { nodes: picked.nodes.clone(), tasks: 0, on });
+        }
+        let (each, per_node) = (self.cpus_per_task(), self.shape.counts.tasks_per_node);
+        let mut left = self.tasks_to_lay_out(layout.iter().map(Dealt::len).sum());
+
+        let distribution = self.shape.desc.distribution;
+        let plane =
+            if let Some(NodeSpread::Plane(size)) = distribution.nodes { Some(size.max(1)) } else { None };
+        let per_node = per_node.filter(|_| plane.is_none() || self.release.layout_can_fail);
+        let holds = |node: Chosen| (node.room / each).min(per_node.unwrap_or(u32::MAX));
+        let packed = distribution.pack.unwrap_or(self.select.pack_nodes);
+        let core_worth = |node: Chosen| (self.threads(node.class) / each).max(1);
+        let hand = |node: Chosen| plane.unwrap_or(core_worth(node));
+        deal_tasks(layout, &mut left, |_| 1, |_| 1);
+        if packed && plane.is_none() {
+            deal_tasks(layout, &mut left, holds, |_| u32::MAX);
+        }
+        deal_tasks(layout, &mut left, |node| holds(node).min(hand(node)), |_| u32::MAX);
+        // `-n8 --overcommit` stops at a core's worth on each node, but with any `-c` it waits for ever.
+        let must_fit = self.release.layout_can_fail && !self.linear;
+        if self.overcommit() && !(must_fit && self.shape.counts.cpus_per_task.is_some()) {
+            return Some(());
+        }
+        deal_tasks(layout, &mut left, holds, hand);
+        if left > 0 && must_fit {
+            return None;
+        }
+        if !self.release.layout_can_fail {
+            deal_tasks(layout, &mut left, |_| u32::MAX, hand);
+        }
+        Some(())
+    }
+
+    /// Without a task count, tasks stand for the CPUs that the job must have: `-N2 --mincpus=5` lays out 10.
+    fn tasks_to_lay_out(&self, nodes: u32) -> u64 {
+        let (nodes, size) = (u64::from(nodes), self.size);
+        let floor = u64::from(size.min_cpus).max(nodes * u64::from(size.pn_min_cpus));
+        let for_gres = self.gres_cpus_in_job(narrow(nodes), self.tasks.unwrap_or(1));
+        let floor = floor.max(for_gres.into());
+        let for_cpus = floor / u64::from(self.cpus_per_task());
+        let on_each = self.shape.counts.tasks_per_node.map(|tasks| nodes * u64::from(tasks));
+        let stated = self
+            .tasks
+            .filter(|_| self.shape.desc.num_tasks.get().is_some() || on_each.is_none())
+            .map(u64::from);
+        match on_each {
+            Some(tasks) if !self.release.layout_can_fail && self.cpus_per_task() > 1 => tasks,
+            _ if !self.release.layout_can_fail => for_cpus.max(on_each.or(stated).unwrap_or(0)),
+
+            Some(tasks) if self.release.tasks_per_node_fills_nodes => tasks,
+            _ => stated.or(on_each).unwrap_or(for_cpus),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The default strategy: the lightest nodes, in as few runs of consecutive nodes as will do.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::pass::{Pass, Strategy};
+use crate::model::select::GresCounts;
+use crate::model::select::fit::NodeOffer;
+
+pub struct Flat;
+
+/// Consecutive nodes of one rank, with what those that the job does not yet have offer between them.
+#[derive(Debug)]
+struct Consecutive {
+    stretches: Range<usize>,
+    /// The first of them that the job requires.
+    required: Option<usize>,
+    rank: Option<u64>,
+    nodes: i64,
+    cpus: i64,
+    gres: GresCounts,
+}
+
+impl Strategy for Flat {
+    fn pick(&self, pass: &mut Pass) {
+        if !pass.take_required() {
+            return;
+        }
+        pass.ask_for_offers();
+        let mut rows = rows(pass);
+        if pass.demand.shape.desc.flags.contiguous {
+            return take_one_row(pass, &rows);
+        }
+        for row in rows.iter().filter(|row| row.required.is_some()) {
+            take_from(pass, row);
+        }
+        rows.retain(|row| row.required.is_none());
+        // The largest is last, and of two alike the earlier.
+        rows.sort_unstable_by_key(|row| (row.rank, row.cpus, Reverse(row.stretches.start)));
+        for mut left in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
+            let longest = left.iter().map(|row| row.nodes).max().unwrap_or(0);
+            while let Some(largest) = left.last().filter(|_| pass.needs.wants_more()) {
+                let some_may_do = largest.cpus >= pass.needs.cpus && longest >= pass.needs.least_nodes;
+                let tightest = some_may_do.then(|| tightest(pass, left)).flatten();
+                let at = tightest.unwrap_or(left.len() - 1);
+                left[at..].rotate_left(1);
+                let Some((row, others)) = left.split_last_mut() else { break };
+                take_from(pass, row);
+                left = others;
+            }
+        }
+    }
+
+    fn can_exceed_tasks(&self) -> bool {
+        true
+    }
+}
+
+fn rows(pass: &Pass) -> SmallVec<[Consecutive; 4]> {
+    let (mut rows, mut end) = (SmallVec::<[Consecutive; 4]>::new(), None);
+    let any_rank = pass.demand.shape.desc.flags.contiguous;
+    for (at, stretch) in pass.stretches.iter().enumerate() {
+        let offer = pass.offer(stretch).filter(|_| !stretch.required);
+        if offer.is_none() && !stretch.required {
+            continue;
+        }
+        let rank = offer.map(|_| pass.kinds[stretch.kind].rank);
+        let goes_on =
+            |row: &Consecutive| any_rank || rank.is_none() || row.rank.is_none() || row.rank == rank;
+        if end.replace(stretch.nodes.end) != Some(stretch.nodes.start) || !rows.last().is_some_and(goes_on) {
+            let gres = smallvec![0; pass.needs.gres.len()];
+            rows.push(Consecutive { stretches: at..at, required: None, rank, nodes: 0, cpus: 0, gres });
+        }
+        let Some(row) = rows.last_mut() else { continue };
+        (row.stretches.end, row.rank) = (at + 1, row.rank.or(rank));
+        row.required = row.required.or(stretch.required.then_some(at));
+        if let Some(offer) = offer {
+            row.nodes += i64::from(stretch.len());
+            row.cpus = row.cpus.saturating_add(i64::from(offer.cpus).saturating_mul(stretch.len().into()));
+            for (sum, units) in row.gres.iter_mut().zip(&offer.gres) {
+                *sum = sum.saturating_add(units.saturating_mul(stretch.len().into()));
+            }
+        }
+    }
+    rows
+}
+
+fn covers(gres: &[u64], pass: &Pass) -> bool {
+    gres.iter().zip(&pass.needs.gres).all(|(has, left)| has >= left)
+}
+
+fn suffices(pass: &Pass, row: &Consecutive) -> bool {
+    row.cpus >= pass.needs.cpus && row.nodes >= pass.needs.least_nodes && covers(&row.gres, pass)
+}
+
+/// Of the rows that hold all that the job still needs, the one with the fewest CPUs.
+fn tightest(pass: &Pass, rows: &[Consecutive]) -> Option<usize> {
+    (0..rows.len())
+        .filter(|&at| suffices(pass, &rows[at]))
+        .min_by_key(|&at| (rows[at].cpus, rows[at].stretches.start))
+}
+
+/// `--contiguous`.
+fn take_one_row(pass: &mut Pass, rows: &[Consecutive]) {
+    let required = rows.iter().filter(|row| row.required.is_some()).count();
+    let open =
+        rows.iter().filter(|row| required == usize::from(row.required.is_some()) && suffices(pass, row));
+    match open.min_by_key(|row| (row.rank, row.cpus)) {
+        Some(row) => take_from(pass, row),
+        None => pass.give_up(),
+    }
+}
+
+/// Nodes are taken from the start of a row, or upwards and then downwards from a required one.
+fn take_from(pass: &mut Pass, row: &Consecutive) {
+    let (all, Range { start, end }) = (pass.stretches, row.stretches.clone());
+    if row.required.is_none() && pass.needs.nodes <= 1 {
+        // For the last node, the smallest that seems to have all that is still needed. No other of the row is tried.
+        let has_all =
+            |offer: &&NodeOffer| i64::from(offer.cpus) >= pass.needs.cpus && covers(&offer.gres, pass);
+        let sized =
+            all[start..end].iter().filter_map(|each| Some((pass.offer(each).filter(has_all)?.cpus, each)));
+        if let Some((_, stretch)) = sized.min_by_key(|&(cpus, _)| cpus) {
+            return pass.take_as_offered(&stretch.part(stretch.nodes.start..stretch.nodes.start + 1), false);
+        }
+    }
+    let middle = row.required.unwrap_or(start);
+    let upwards = all[middle..end].iter().map(|stretch| (stretch, false));
+    for (stretch, from_end) in upwards.chain(all[start..middle].iter().rev().map(|stretch| (stretch, true))) {
+        if !stretch.required {
+            pass.take_as_offered(stretch, from_end);
+        }
+    }
+}

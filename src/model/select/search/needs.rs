@@ -1,0 +1,163 @@
+//! What a job still needs as nodes are picked for it, and how much it takes of the next.
+
+use smallvec::smallvec;
+
+use super::super::fit::{NodeKind, NodeOffer};
+use crate::model::select::{Demand, GresCounts, NodeRange};
+use crate::site::Unit;
+use crate::slurm::number::narrow;
+
+/// Every count falls as nodes are picked, and may fall below zero.
+#[derive(Debug, Clone)]
+pub struct StillNeeded {
+    /// Nodes, up to the job's minimum, up to what it aims at, and up to its maximum.
+    pub least_nodes: i64,
+    pub nodes: i64,
+    pub most_nodes: i64,
+    pub cpus: i64,
+    /// The CPUs that it is willing to take: more than it needs, where its GPUs bring their own.
+    budget: i64,
+    /// Of each job-wide count. These stop at zero.
+    pub gres: GresCounts,
+}
+
+/// What a job takes of one node's offer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Portion {
+    pub cpus: u32,
+    /// Those of them that count towards what the job needs.
+    pub counted: u32,
+    /// The node offered more CPUs than the job wanted.
+    pub is_cut: bool,
+    pub gres: GresCounts,
+}
+
+impl StillNeeded {
+    pub fn new(demand: &Demand, range: NodeRange) -> Self {
+        let mut gres: GresCounts = smallvec![0; demand.shape.gres.len()];
+        gres.iter_mut().zip(&demand.shape.gres).for_each(|(left, ask)| *left = ask.per_job);
+        // `-N2-8 --gpus=4` stops at two nodes if they have the GPUs.
+        let nodes = if demand.counts_gres_per_job() {
+            range.min.min(range.wanted)
+        } else {
+            range.wanted.max(range.min)
+        };
+        let for_gres = demand.gres_cpus_in_job(range.min, demand.tasks.unwrap_or(1));
+        Self {
+            least_nodes: range.min.into(),
+            nodes: nodes.into(),
+            most_nodes: range.max.into(),
+            cpus: demand.size.min_cpus.into(),
+            budget: demand.size.min_cpus.max(for_gres).into(),
+            gres,
+        }
+    }
+
+    /// The nodes that the job must still have after the next.
+    pub fn nodes_to_come(&self) -> u64 {
+        (self.least_nodes - 1).max(0) as u64
+    }
+
+    pub fn lacks_gres(&self) -> bool {
+        self.gres.iter().any(|&left| left > 0)
+    }
+
+    /// Whether the job can run on what it has.
+    pub fn are_met(&self) -> bool {
+        self.least_nodes.min(self.nodes) <= 0 && self.cpus <= 0 && !self.lacks_gres()
+    }
+
+    pub fn wants_more(&self) -> bool {
+        self.most_nodes > 0 && (self.nodes > 0 || !self.are_met())
+    }
+
+    /// Early nodes fill up: each gives all that the job still needs, less a core for each node to come.
+    /// So `-N2 -n8` is 7 CPUs and 1. `None` if the node would be of no use.
+    pub fn portion(&self, demand: &Demand, kind: &NodeKind, offer: &NodeOffer) -> Option<Portion> {
+        let unit = if demand.unit == Unit::Socket { kind.class.cores_per_socket } else { 1 };
+        let kept_back = (self.nodes_to_come() * u64::from(unit))
+            .saturating_mul(demand.counted_threads(kind.class).into());
+        let wanted = narrow((self.budget.max(0) as u64).saturating_sub(kept_back));
+        let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node).max(offer.gres_cpus);
+        // Newer releases leave an overcommitted job with GRES a CPU for each task.
+        let keeps_tasks = demand.overcommit()
+            && demand.tasks.is_some()
+            && demand.release.offers_capped_by_job_tasks
+            && !offer.gres.is_empty();
+        let floor =
+            if keeps_tasks { floor.max(offer.tasks.saturating_mul(demand.cpus_per_task())) } else { floor };
+        // The floor can exceed the offer: `--mincpus=16` gets 16 under MaxCPUsPerNode=11.
+        let is_cut = offer.cpus > wanted && !demand.whole_nodes;
+        let cpus = if is_cut { wanted.max(floor) } else { offer.cpus };
+        let mut counted = cpus;
+        let mut gres = GresCounts::from_slice(&offer.gres);
+        // Of a job-wide count, a node gives no more than these CPUs can serve, and in older releases no other CPUs count.
+        for (ask, units) in demand.shape.gres.iter().zip(&mut gres).filter(|(ask, _)| ask.per_job > 0) {
+            // `-N2 -n16 --gpus-per-task=1` is refused if memory has cut the job's CPU count to that of one node.
+            let tasks = u64::from(
+                (cpus.min(wanted) / demand.cpus_per_task())
+                    .max(demand.shape.counts.tasks_per_node.unwrap_or(1)),
+            );
+            if demand.release.gpus_cap_tasks {
+                let for_tasks = if ask.per_task > 0 && !demand.overcommit() {
+                    Some(tasks.saturating_mul(ask.per_task))
+                } else {
+                    tasks.checked_div(ask.tasks_each)
+                };
+                *units = for_tasks.unwrap_or(*units).min(*units);
+            }
+            let each =
+                if demand.release.gpus_cap_tasks { demand.cpus_beside_tasks(ask) } else { ask.cpus_each };
+            if let Some(served) = u64::from(cpus).checked_div(each) {
+                *units = served.min(*units);
+                if !demand.release.gpus_cap_tasks {
+                    counted = narrow(*units * each);
+                }
+            }
+            if *units == 0 {
+                return None;
+            }
+        }
+        Some(Portion { cpus, counted, is_cut, gres })
+    }
+
+    /// Counts so many nodes that each give this.
+    pub fn take(&mut self, portion: &Portion, nodes: u32) {
+        let (count, cpus) = (i64::from(nodes), i64::from(nodes).saturating_mul(portion.counted.into()));
+        (self.least_nodes, self.nodes) = (self.least_nodes - count, self.nodes - count);
+        self.most_nodes -= count;
+        (self.cpus, self.budget) = (self.cpus.saturating_sub(cpus), self.budget.saturating_sub(cpus));
+        self.take_gres(portion, nodes);
+    }
+
+    pub fn take_gres(&mut self, portion: &Portion, nodes: u32) {
+        for (left, units) in self.gres.iter_mut().zip(&portion.gres) {
+            *left = left.saturating_sub(units.saturating_mul(nodes.into()));
+        }
+    }
+
+    pub fn after(&self, portion: &Portion, nodes: u32) -> Self {
+        let mut after = Self { gres: GresCounts::from_slice(&self.gres), ..*self };
+        after.take(portion, nodes);
+        after
+    }
+
+    /// How many of the next `most` like nodes the job takes, and takes the same of, as it does of the first.
+    pub fn nodes_alike(&self, most: u32, first: &Portion, portion: impl Fn(&Self) -> Option<Portion>) -> u32 {
+        // Until the job has its minimum, and again after that, portions change in one direction only.
+        let most = if self.least_nodes > 0 { most.min(narrow(self.least_nodes as u64)) } else { most };
+        let is_alike = |count: u32| {
+            let before = self.after(first, count - 1);
+            before.wants_more() && portion(&before).as_ref() == Some(first)
+        };
+        if most <= 1 || !is_alike(2) {
+            return 1;
+        }
+        let (mut alike, mut unlike) = (2, most.saturating_add(1));
+        while unlike - alike > 1 {
+            let count = alike + (unlike - alike) / 2;
+            *(if is_alike(count) { &mut alike } else { &mut unlike }) = count;
+        }
+        alike
+    }
+}

@@ -1,0 +1,63 @@
+//! How each class of a partition's nodes measures up to an even share of a job, for explanations.
+
+use smallvec::smallvec;
+
+use super::search::StillNeeded;
+use super::{Demand, NodeRange, Stage};
+use crate::model::inventory::NodeDefinition;
+use crate::model::vacancy::{InUse, Vacancy};
+use crate::model::{ClassFit, Resource, Shortfall, Shortfalls};
+use crate::slurm::NodeSet;
+
+impl<'d> Demand<'d> {
+    pub fn survey(&self, vacancy: Option<&'d Vacancy>, unavailable: &'d NodeSet) -> Vec<ClassFit> {
+        let (most, stage) = (self.most_nodes(), Stage::Start { vacancy, unavailable });
+        let (least, needs) =
+            (self.least_on(most), StillNeeded::new(self, NodeRange { min: 1, wanted: 1, max: most }));
+        let measure = |each: &NodeDefinition<'d>, used: Option<&'d InUse>, nodes| {
+            let (tasks, shortfalls) = match self.fit(each, used, least, stage) {
+                Ok(kind) => {
+                    (self.offer(&kind, &needs, false).map_or(0, |offer| offer.tasks), Shortfalls::new())
+                }
+                Err(shortfalls) => (0, shortfalls),
+            };
+            ClassFit { class: each.id, nodes, shortfalls, tasks }
+        };
+        // Nodes outside a complete `--nodelist` are of no interest.
+        let listed = Some(&self.shape.required).filter(|required| required.len() >= most);
+        let (excluded, withheld) = (&self.shape.excluded, self.shape.excluded.union(unavailable));
+        let mut fits = Vec::with_capacity(self.partition.members.len());
+        for ref each in self.definitions() {
+            let listed = listed.map(|required| each.nodes.intersection(required));
+            let nodes = listed.as_ref().unwrap_or(each.nodes);
+            let open = nodes.difference(&withheld);
+            match vacancy {
+                None if open.is_empty() => {}
+                None => fits.push(measure(each, None, open)),
+                Some(vacancy) => {
+                    let states = vacancy.states(each.id, open).filter(|(_, nodes)| !nodes.is_empty());
+                    fits.extend(states.map(|(used, nodes)| measure(each, used, nodes)));
+                }
+            }
+            if withheld.is_empty() {
+                continue;
+            }
+            let down = nodes.difference(excluded).intersection(unavailable);
+            for (nodes, resource) in
+                [(nodes.intersection(excluded), Resource::Excluded), (down, Resource::Unavailable)]
+            {
+                if !nodes.is_empty() {
+                    let shortfalls = smallvec![Shortfall { resource, asked: 1, used: 0, capacity: 0 }];
+                    fits.push(ClassFit { class: each.id, nodes, shortfalls, tasks: 0 });
+                }
+            }
+        }
+        fits
+    }
+
+    fn most_nodes(&self) -> u32 {
+        let limits = [self.shape.counts.max_nodes, self.partition.max_nodes, self.tasks];
+        let most = limits.into_iter().flatten().fold(self.partition.nodes.len(), u32::min);
+        most.max(self.shape.min_nodes()).max(1)
+    }
+}

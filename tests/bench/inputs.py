@@ -97,6 +97,34 @@ def site(folder: Path, nodes: int = 2000, classes: int = 10, partitions: int = 5
     return folder
 
 
+def many_accounts(folder: Path, accounts: int, qos: int = 100) -> Path:
+    """One user in so many accounts, each with every QOS and a budget. Every QOS allows a job 8 CPUs."""
+    site(folder, associations=10)
+    names = [f"qos{number}" for number in range(qos)]
+    files = {
+        "qos.txt": ["Name|Flags|MaxTRES", *(f"{name}||cpu=8" for name in names)],
+        "users.txt": ["User|Def Acct", "user7|account0"],
+        "assoc.txt": [
+            "Account|User|ParentName|GrpTRESMins|QOS|Def QOS",
+            "root|||||",
+            *(f"account{account}||root|cpu=900000000||" for account in range(accounts)),
+            *(f"account{account}|user7|||{','.join(names)}|qos0" for account in range(accounts)),
+        ],
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines) + "\n")
+    return folder
+
+
+def many_licenses(folder: Path, count: int) -> list[str]:
+    """The options for a site with so many licences, and for a script that asks for one of each."""
+    names = ",".join(f"l{number}" for number in range(count))
+    with (site(folder) / "slurm.conf").open("a") as conf:
+        conf.write(f"Licenses={names}\n")
+    (folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH --licenses={names}\n")
+    return ["--site", str(folder), str(folder / "job.sh")]
+
+
 def plain_requests(count: int) -> Iterator[str]:
     """For the sites above: a mix that runs, is adjusted and is refused."""
     for number in range(count):

@@ -53,6 +53,14 @@ def commands(work: Path) -> None:
         shutil.rmtree(work / "queue", ignore_errors=True)
         return [*words, "--site", str(inputs.snapshot(work / "queue", count))]
 
+    def accounts(count: int, *request: str) -> list[str]:
+        shutil.rmtree(work / "accounts", ignore_errors=True)
+        return ["check", "--site", str(inputs.many_accounts(work / "accounts", count)), "--user", "user7", *request]
+
+    def licenses(count: int, *request: str) -> list[str]:
+        shutil.rmtree(work / "licenses", ignore_errors=True)
+        return ["check", *request, *inputs.many_licenses(work / "licenses", count)]
+
     cases: dict[str, tuple[int, Callable[[int], list[str]]]] = {
         "`lint`, scripts": (100, lint),
         "`check`, `srun` lines in a script": (100, long_script),
@@ -63,6 +71,10 @@ def commands(work: Path) -> None:
         "`replay` with a policy, jobs": (10_000, replay),
         "`check`, jobs in a snapshot": (5000, lambda count: queue(count, "check", "-n", "64")),
         "`why`, the last of those jobs": (5000, lambda count: queue(count, "why", str(count))),
+        "`check`, blocked, a user's accounts with 100 QOS each": (100, lambda count: accounts(count, "-n", "64")),
+        "the same, with a misspelt account": (100, lambda count: accounts(count, "-A", "acount1")),
+        "`check`, licences that a job asks for": (5000, licenses),
+        "the same, refused": (5000, lambda count: licenses(count, "--mem=9T")),
         "`doctor`, jobs in a snapshot": (5000, lambda count: queue(count, "doctor")),
     }
     table("Command and input", "Count", "Time", "With ten times as many")

@@ -18,8 +18,7 @@ pub(super) fn no_association(
     account: Option<&str>,
     partition: &str,
 ) -> Diagnostic {
-    let mut own: Vec<&str> = case.model.limits.pairs(case.user).iter().map(|pair| pair.account).collect();
-    own.dedup();
+    let mut own = case.model.limits.accounts(case.user);
     let message = match account {
         Some(account) if own.contains(&account) => {
             format!("`{user}` may not use account `{account}` in `{partition}`")
@@ -34,10 +33,7 @@ pub(super) fn no_association(
 }
 
 pub(super) fn qos_names<'a>(case: &Case<'_, 'a>) -> Vec<&'a str> {
-    let mut names: Vec<&str> = case.model.limits.pairs(case.user).iter().map(|pair| pair.qos).collect();
-    names.sort_unstable();
-    names.dedup();
-    names
+    case.model.limits.granted(case.user, None).into_iter().collect()
 }
 
 /// What a partition's list of accounts or QOS lets in.

@@ -69,7 +69,7 @@ pub(super) fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
 
 /// The user's other accounts and QOS.
 pub(super) fn other_terms(case: &Case<'_, '_>) -> Vec<Remedy> {
-    let (desc, pairs) = (&case.prediction.desc, case.model.limits.pairs(case.user));
+    let (desc, limits) = (&case.prediction.desc, &case.model.limits);
     let default = case.user.name.as_deref().and_then(|user| case.site().accounting.default_account(user));
     let (account, qos) = (desc.account.as_deref().or(default), desc.qos.as_deref());
     let cost = |typed: Option<&str>, name| {
@@ -79,11 +79,12 @@ pub(super) fn other_terms(case: &Case<'_, '_>) -> Vec<Remedy> {
     let set_account = |name: &str| Edit::Account(Some(name.to_owned()));
     let set_qos = |name: &str| Edit::Qos(Some(name.to_owned()));
     let mut remedies = Vec::new();
-    for own in pairs.chunk_by(|a, b| a.account == b.account).take(CHOICES) {
-        let name = own[0].account;
-        let others = own.iter().filter(|pair| Some(pair.qos) != qos).take(CHOICES);
+    let accounts = limits.accounts(case.user).into_iter().enumerate();
+    for (_, name) in accounts.filter(|&(at, name)| at < CHOICES || Some(name) == account) {
         if Some(name) == account {
-            remedies.extend(others.map(|pair| Remedy::new(cost(qos, pair.qos), [set_qos(pair.qos)])));
+            let others = limits.granted(case.user, account).into_iter().filter(|&other| Some(other) != qos);
+            remedies
+                .extend(others.take(CHOICES).map(|other| Remedy::new(cost(qos, other), [set_qos(other)])));
         } else {
             remedies.push(Remedy::new(cost(account, name), [set_account(name)]));
         }

@@ -23,7 +23,7 @@ use std::sync::OnceLock;
 
 pub use amounts::{Amounts, WallTime};
 pub use breach::{Breach, SetBy};
-pub use standing::{Denial, Pair, Standing};
+pub use standing::{Denial, Standing};
 pub use start::NodeCap;
 pub use terms::Terms;
 pub use usage::Usage;

@@ -1,6 +1,7 @@
 //! Which association and QOS a job runs under.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::{Limits, Terms};
 use crate::job::{JobDesc, User};
@@ -56,13 +57,6 @@ impl<'a> Standing<'a> {
     }
 }
 
-/// An account and QOS that a user may submit under.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Pair<'a> {
-    pub account: &'a str,
-    pub qos: &'a str,
-}
-
 impl<'a> Limits<'a> {
     /// `first` is the partition that names the association, and `all` those that the job lists.
     pub fn standing<'j>(
@@ -105,18 +99,29 @@ impl<'a> Limits<'a> {
         Ok(standing)
     }
 
-    /// Every account and QOS of a user's, the default account's first.
-    pub fn pairs(&self, user: &User) -> Vec<Pair<'a>> {
-        let Some((user, associations)) = user.name.as_deref().zip(self.associations()) else {
-            return Vec::new();
-        };
-        let granted =
-            |own: &'a Association| own.qos.iter().flatten().map(|qos| Pair { account: &own.account, qos });
-        let mut pairs: Vec<_> = associations.of_user(user).flat_map(granted).collect();
-        let default = self.site.accounting.default_account(user);
-        pairs.sort_by_key(|&pair| (Some(pair.account) != default, pair));
-        pairs.dedup();
-        pairs
+    /// A user's accounts by name, the default one first.
+    pub fn accounts(&self, user: &User) -> Vec<&'a str> {
+        let default = user.name.as_deref().and_then(|user| self.site.accounting.default_account(user));
+        let mut accounts: Vec<_> = self.memberships(user).map(|own| own.account.as_str()).collect();
+        accounts.sort_unstable_by_key(|&account| (Some(account) != default, account));
+        accounts.dedup();
+        accounts
+    }
+
+    /// The QOS that a user may use with an account, or with any.
+    pub fn granted(&self, user: &User, account: Option<&str>) -> BTreeSet<&'a str> {
+        let own = self.memberships(user).filter(|own| account.is_none_or(|account| own.account == account));
+        let mut granted = BTreeSet::new();
+        // Most accounts have the list of the one before.
+        let mut last = None;
+        for list in own.filter_map(|own| own.qos.as_ref()).filter(|&list| last.replace(list) != Some(list)) {
+            granted.extend(list.iter().map(String::as_str));
+        }
+        granted
+    }
+
+    fn memberships<'u>(&self, user: &'u User) -> impl Iterator<Item = &'a Association> + use<'a, 'u> {
+        user.name.as_deref().zip(self.associations()).into_iter().flat_map(|(user, all)| all.of_user(user))
     }
 
     fn association(

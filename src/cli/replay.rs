@@ -11,10 +11,11 @@ use super::shared::Shared;
 use super::stream::{pool, split};
 use crate::engine::Engine;
 use crate::predict::{Cluster, Predictor};
-use crate::replay::sacct::{self, Heading, Rows};
+use crate::replay::sacct::{self, Heading, Rows, SacctError};
 use crate::replay::{Replay, Scripts, Summary};
 use crate::report::words::count;
 use crate::rules::Standing;
+use crate::site::shown::Misprint;
 use crate::slurm::release::Version;
 
 const LONGEST_HEADING: u64 = 64 << 10;
@@ -138,13 +139,14 @@ fn summarise(
 ) -> Result<Summary, Failure> {
     let unreadable = |error| Failure::unreadable(path, &error);
     let (start, first, lines) = first_line(&mut input).map_err(unreadable)?;
+    if is_sacct_json(&start, input.fill_buf().map_err(unreadable)?) {
+        return Err(not_sacct(path, lines, Misprint::Structured));
+    }
     let parts: Box<dyn Iterator<Item = _>> = if first.is_empty() || first.starts_with(['{', '[']) {
         Box::new(of_requests(plan, io::Cursor::new(start).chain(input))?)
     } else {
-        let heading = Heading::new(&first).map_err(|error| {
-            let help = format!("make it with: sacct -aXP -S DATE -o {}", sacct::FORMAT);
-            Failure::new(format!("{}:{lines}: {error}", path.display())).help(help)
-        })?;
+        let (heading, lines) = heading(&mut input, &first, lines).map_err(unreadable)?;
+        let heading = heading.map_err(|error| not_sacct(path, lines, error))?;
         Box::new(of_rows(plan, input, Box::leak(Box::new(heading)), lines)?)
     };
     let mut all = Summary::default();
@@ -152,6 +154,36 @@ fn summarise(
         all.append(part.map_err(unreadable)??);
     }
     Ok(all)
+}
+
+fn not_sacct(path: &Path, line: u64, why: impl std::fmt::Display) -> Failure {
+    let help = format!("make it with: sacct -aXP -S DATE -o {}", sacct::FORMAT);
+    Failure::new(format!("{}:{line}: {why}", path.display())).help(help)
+}
+
+/// Whether the text starts as `sacct --json` does, with a key that no request has.
+fn is_sacct_json(start: &[u8], rest: &[u8]) -> bool {
+    let opening: Vec<u8> = start.iter().chain(rest).copied().filter(u8::is_ascii_graphic).take(7).collect();
+    opening == br#"{"meta""# || opening == br#"{"jobs""#
+}
+
+/// The heading and its line. A title or a shell's prompt may stand above it.
+fn heading(
+    mut input: impl BufRead,
+    first: &str,
+    line: u64,
+) -> io::Result<(Result<Heading, SacctError>, u64)> {
+    const MOST_TITLE_LINES: u64 = 20;
+    let (mut nearest, mut last) = ((Heading::new(first), line), line);
+    while matches!(nearest.0, Err(SacctError::NoHeading(_))) && last < line + MOST_TITLE_LINES {
+        let (_, next, lines) = first_line(&mut input)?;
+        last += lines;
+        match Heading::new(&next) {
+            Err(SacctError::NoHeading(_)) => {}
+            found => nearest = (found, last),
+        }
+    }
+    Ok(nearest)
 }
 
 /// All that had to be read to find the first line that is not blank, that line, and its number.

@@ -76,6 +76,8 @@ pub enum Problem {
     NoNodes,
     #[error("it is not what `{0}` prints")]
     NotOutput(&'static str),
+    #[error("it is JSON or YAML, and sfit reads what `{0}` prints without `--json` or `--yaml`")]
+    Structured(&'static str),
     #[error("it is cut short before `{0}`")]
     CutShort(&'static str),
     #[error(transparent)]

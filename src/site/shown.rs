@@ -19,9 +19,48 @@ fn in_units(text: &str, unit: f64) -> Option<u64> {
     Some(f64::round(number * 1024_f64.powi(power as i32 + 1) / unit) as u64)
 }
 
+/// How output came to be other than the plain text that was wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Misprint {
+    #[error("it is JSON or YAML: leave out `--json` or `--yaml`")]
+    Structured,
+    #[error("it has no heading line: leave out `-n`")]
+    NoHeading,
+    #[error("its columns are divided by `{}`, and need `|`: leave out `--delimiter`", .0.escape_default())]
+    Delimiter(char),
+    #[error("its columns are padded with blanks, and need `|` between them: add `-P`")]
+    Padded,
+}
+
+impl Misprint {
+    pub fn is_structured(text: &str) -> bool {
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        text.starts_with(['{', '[']) || text.starts_with("%YAML") || text.starts_with("---\n")
+    }
+
+    /// For a table whose heading was not found.
+    pub fn of_table(text: &str) -> Option<Self> {
+        let first = text.trim_start().lines().next().unwrap_or_default();
+        match first.chars().find(|mark| ",;\t".contains(*mark)) {
+            _ if Self::is_structured(text) => Some(Self::Structured),
+            _ if text.contains('|') => Some(Self::NoHeading),
+            Some(mark) if !first.contains("  ") => Some(Self::Delimiter(mark)),
+            _ => first.contains("  ").then_some(Self::Padded),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn names_the_option_that_spoilt_a_table() {
+        let tables =
+            ["{\"qos\": []}", "normal|0|cpu=1,mem=2", "Name,Priority\nnormal,0", "  Name  Priority\n"];
+        let causes = [Misprint::Structured, Misprint::NoHeading, Misprint::Delimiter(','), Misprint::Padded];
+        assert_eq!(tables.map(Misprint::of_table), causes.map(Some));
+    }
 
     #[test]
     fn reads_fractions_of_any_unit() {

@@ -23,6 +23,8 @@ pub(super) enum Column {
     AllocTres,
     Constraints,
     SubmitLine,
+    /// Any other column in which a user or an admin can write what they like.
+    Text,
     /// After the last `|` of `sacct -p`.
     Nameless,
     Other,
@@ -48,15 +50,31 @@ const NAMES: [(Column, &str); 17] = [
     (Column::Nameless, ""),
 ];
 
+const TEXTS: [&str; 14] = [
+    "AdminComment",
+    "Comment",
+    "Container",
+    "Extra",
+    "JobName",
+    "Licenses",
+    "McsLabel",
+    "Reservation",
+    "StdErr",
+    "StdIn",
+    "StdOut",
+    "SystemComment",
+    "WCKey",
+    "WorkDir",
+];
+
 /// The most columns times stray bars that are weighed up.
 const MOST_WORK: usize = 1 << 20;
 
 impl Column {
     pub fn named(name: &str) -> Self {
-        NAMES
-            .iter()
-            .find(|(_, known)| known.eq_ignore_ascii_case(name.trim()))
-            .map_or(Self::Other, |(column, _)| *column)
+        let is_named = |known: &str| known.eq_ignore_ascii_case(name.trim());
+        let other = if TEXTS.into_iter().any(is_named) { Self::Text } else { Self::Other };
+        NAMES.iter().find(|(_, known)| is_named(known)).map_or(other, |(column, _)| *column)
     }
 
     pub fn name(self) -> &'static str {
@@ -79,7 +97,7 @@ impl Column {
     }
 
     fn is_free_text(self) -> bool {
-        matches!(self, Self::Constraints | Self::SubmitLine | Self::Other)
+        matches!(self, Self::Constraints | Self::SubmitLine | Self::Text)
     }
 
     /// How much it looks as if the column's cell began with this piece.
@@ -87,7 +105,7 @@ impl Column {
         let piece = piece.trim();
         let is_command = |word: &str| ["sbatch", "salloc", "srun"].iter().any(|name| word.ends_with(name));
         match self {
-            Self::Other | Self::Constraints => 0,
+            Self::Other | Self::Text | Self::Constraints => 0,
             Self::Nameless => 2 * u32::from(piece.is_empty()),
             _ if piece.is_empty() => 1,
             Self::SubmitLine => 2 * u32::from(piece.split(' ').next().is_some_and(is_command)),

@@ -13,6 +13,7 @@ pub use rows::{Batch, Rows};
 pub(super) use tres::Tres;
 
 use crate::job::TimeLimit;
+use crate::site::shown::Misprint;
 use crate::slurm::time;
 
 /// The columns that replay uses, for `sacct -o`.
@@ -21,8 +22,8 @@ pub const FORMAT: &str =
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum SacctError {
-    #[error("the first line is neither JSON nor the heading that `sacct -P` prints")]
-    NoHeading,
+    #[error("the first line is neither JSON nor the heading that `sacct -P` prints{}", .0.map(|why| format!("; {why}")).unwrap_or_default())]
+    NoHeading(Option<Misprint>),
     #[error("its lines end in carriage returns alone, and need line feeds")]
     CarriageReturns,
     #[error("sacct's heading has no `{0}`")]
@@ -70,7 +71,7 @@ impl Heading {
         } else if columns.len() < 2
             || !has(&[Column::JobId, Column::JobIdRaw, Column::ReqTres, Column::User, Column::Partition])
         {
-            Err(SacctError::NoHeading)
+            Err(SacctError::NoHeading(Misprint::of_table(text)))
         } else if !has(&[Column::JobId, Column::JobIdRaw]) {
             Err(SacctError::Missing("JobID"))
         } else if !has(&[Column::ReqTres]) {

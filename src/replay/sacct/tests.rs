@@ -91,3 +91,9 @@ proptest::proptest! {
 fn carriage_returns_alone_are_named() {
     assert_eq!(Heading::new("JobID|ReqTRES|User\r1|cpu=1|al\r").unwrap_err(), SacctError::CarriageReturns);
 }
+
+#[test]
+fn a_bar_in_a_name_does_not_go_to_a_column_that_cannot_hold_one() {
+    let rows = read("JobID|JobName|NodeList|Partition|Priority|ReqTRES\n8|fit|two|oak1|work|500|cpu=1");
+    assert_eq!(rows, ["2: 8 work - [-]"]);
+}

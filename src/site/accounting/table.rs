@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use thiserror::Error;
 
 use crate::site::Excerpt;
+use crate::site::shown::Misprint;
 use crate::slurm::number::narrow;
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
@@ -17,7 +18,9 @@ pub struct AccountingError {
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum TableFault {
-    #[error("it has no heading line with `{0}`, as `sacctmgr -P` prints it")]
+    #[error("{0}; make it with `sacctmgr -P show {1}`")]
+    Misprinted(Misprint, &'static str),
+    #[error("it has no heading line with `{0}`, as `sacctmgr -P` prints it without `-n`")]
     NoHeading(String),
     #[error("the row has {found} columns, where the heading has {expected}")]
     Width { found: usize, expected: usize },
@@ -54,7 +57,11 @@ impl Table {
                 return Ok(Some(Self { body: rest.to_owned(), ..table }));
             }
         }
-        Err(AccountingError { file, line: None, fault: TableFault::NoHeading(keys.join("|")) })
+        let fault = match Misprint::of_table(text) {
+            None | Some(Misprint::NoHeading) => TableFault::NoHeading(keys.join("|")),
+            Some(misprint) => TableFault::Misprinted(misprint, file.trim_end_matches(".txt")),
+        };
+        Err(AccountingError { file, line: None, fault })
     }
 
     /// Releases differ in the case and the blanks of a heading, as in `Def QOS`.

@@ -53,7 +53,7 @@ fn bad_files_are_named_with_their_line() {
     assert_eq!(error("Name|Priority\n|1\n"), "qos.txt:2: the row has no Name");
     assert_eq!(
         error("      Name   Priority\n---------- ----------\n"),
-        "qos.txt: it has no heading line with `Name`, as `sacctmgr -P` prints it"
+        "qos.txt: its columns are padded with blanks, and need `|` between them: add `-P`; make it with `sacctmgr -P show qos`"
     );
 }
 

@@ -13,6 +13,8 @@ use crate::slurm::NodeSet;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct NodeDraft {
     cpus: Option<u16>,
+    /// The old spelling, which gives way to `CPUs` wherever that stands.
+    procs: Option<u16>,
     boards: Option<u16>,
     sockets: Option<u16>,
     sockets_per_board: Option<u16>,
@@ -26,6 +28,10 @@ pub struct NodeDraft {
     weight: Option<u32>,
     /// As written.
     features: CompactString,
+    /// The old spelling, which prevails over `Features` wherever that stands.
+    feature: Option<CompactString>,
+    /// Those that helpers.conf adds.
+    pub changeable: Vec<String>,
     pub gres: Vec<Declared>,
 }
 
@@ -50,7 +56,8 @@ impl NodeDraft {
     /// Returns whether the key is one that sfit reads.
     pub fn set(&mut self, pair: Pair) -> Result<bool, Problem> {
         match pair.lower_key().as_str() {
-            "cpus" | "procs" | "cputot" => self.cpus = Some(pair.number()?),
+            "cpus" | "cputot" => self.cpus = Some(pair.number()?),
+            "procs" => self.procs = Some(pair.number()?),
             "boards" => self.boards = Some(pair.number()?),
             "sockets" => self.sockets = Some(pair.number()?),
             "socketsperboard" => self.sockets_per_board = Some(pair.number()?),
@@ -62,9 +69,8 @@ impl NodeDraft {
             "cpuspeclist" => self.cpu_spec_list = pair.ranges()?,
             "tmpdisk" => self.tmp_disk = pair.number()?,
             "weight" => self.weight = Some(pair.limit()?.unwrap_or(u32::MAX).min(u32::MAX - 1)),
-            "feature" | "features" | "availablefeatures" => {
-                self.features = pair.text().unwrap_or_default().into()
-            }
+            "feature" => self.feature = Some(pair.text().unwrap_or_default().into()),
+            "features" | "availablefeatures" => self.features = pair.text().unwrap_or_default().into(),
             "gres" => self.gres = gres::declared(pair)?,
             _ => return Ok(false),
         }
@@ -77,7 +83,7 @@ impl NodeDraft {
         let (cores_per_socket, threads_per_core) =
             (positive(self.cores_per_socket), positive(self.threads_per_core));
         let (boards, per_socket) = (self.boards.map_or(1, positive), cores_per_socket * threads_per_core);
-        let cpus = self.cpus.map(positive);
+        let cpus = self.cpus.or(self.procs).map(positive);
         let sockets = match (self.sockets_per_board, self.sockets, cpus) {
             (Some(per_board), _, _) => boards * positive(per_board),
             (None, Some(sockets), _) => positive(sockets),
@@ -107,9 +113,17 @@ impl NodeDraft {
             spec_cores,
             tmp_disk: self.tmp_disk.into(),
             weight: self.weight.unwrap_or(1),
-            features: Pair { key: "Features", value: &self.features }.list(),
+            features: self.features(),
             ..NodeClass::default()
         }
+    }
+
+    fn features(&self) -> Vec<String> {
+        let mut own = Pair { key: "Features", value: self.feature.as_ref().unwrap_or(&self.features) }.list();
+        for name in &self.changeable {
+            own.extend((!own.contains(name)).then(|| name.clone()));
+        }
+        own
     }
 
     /// A core is set aside if any of its CPUs is. A list that goes beyond the node is ignored.

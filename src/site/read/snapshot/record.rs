@@ -5,6 +5,7 @@ use std::path::Path;
 use std::thread;
 
 use crate::site::read::pair::Pair;
+use crate::site::shown::Misprint;
 use crate::site::{Problem, SiteError};
 
 /// Fewer take less time to read than a thread takes to start.
@@ -46,7 +47,9 @@ impl<'a> Output<'a> {
 
     /// The error for a file that has text, and nothing of what its command prints.
     pub fn foreign(self, command: &'static str) -> SiteError {
-        Problem::NotOutput(command).of(&self.folder.join(self.name))
+        let problem =
+            if Misprint::is_structured(self.text) { Problem::Structured } else { Problem::NotOutput };
+        problem(command).of(&self.folder.join(self.name))
     }
 
     pub fn each(

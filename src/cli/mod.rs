@@ -6,6 +6,7 @@ mod check;
 mod cluster;
 mod doctor;
 mod filter;
+mod limits;
 mod lint;
 mod manual;
 mod output;
@@ -66,6 +67,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Say why a job is pending, and what would free it
     Why(why::Args),
+    /// Show the most that you may ask for in each partition
+    Limits(limits::Args),
     /// Write the man pages
     Man(manual::Man),
     /// Print the script that completes sfit's words in a shell
@@ -83,6 +86,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Completions(args) => manual::completions(&args),
         Command::Snapshot(args) => snapshot::run(&args, &shared),
         Command::Why(args) => why::run(&args, &shared),
+        Command::Limits(args) => limits::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),
         Command::Replay(args) => replay::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),

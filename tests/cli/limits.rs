@@ -84,3 +84,68 @@ fn a_relative_limit_is_a_share_of_the_cluster_or_of_its_partition() {
         ["runs", "blocked", "runs", "blocked"]
     );
 }
+
+/// The recording holds the request for each figure, followed by the same with one more.
+#[test]
+fn each_figure_of_limits_starts_and_one_more_does_not() {
+    let site = crate::site("limits-ceilings");
+    let read = |name| -> Vec<Value> {
+        let text = std::fs::read_to_string(site.join(name)).unwrap();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let (cases, answers) = (read("cases.jsonl"), read("answers-24.11.jsonl"));
+    let output = sfit("limits --format json --user alice --slurm 24.11 --site").arg(&site).output().unwrap();
+    let found = json_lines(&output).remove(0);
+    let mut figures = 0;
+    for own in found["partitions"].as_array().unwrap() {
+        let gpus =
+            own["gpus"].as_array().unwrap().iter().flat_map(|gpus| [&gpus["per_node"], &gpus["per_job"]]);
+        for ceiling in own.as_object().unwrap().values().chain(gpus).filter(|it| it["most"].is_u64()) {
+            let at = cases.iter().position(|case| case["args"] == ceiling["args"]).unwrap();
+            assert_eq!([at, at + 1].map(|at| answers[at]["verdict"] == "runs"), [true, false], "{ceiling}");
+            figures += 1;
+        }
+    }
+    assert!(figures > 20, "{figures}");
+}
+
+#[test]
+fn limits_are_written_for_people_and_for_pipelines() {
+    let more = "GresTypes=gpu\nNodeName=g1 CPUs=8 RealMemory=32000 Gres=gpu:a100:2\n\
+                PartitionName=gpu-short Nodes=g1 MaxTime=60 MaxMemPerCPU=4000\nPartitionName=root Nodes=g1 RootOnly=YES\n";
+    let site = folder(&[("slurm.conf", &format!("{CONF}{more}"))]);
+    let shown = ["text", "nextflow", "snakemake"].map(|format| {
+        crate::seen(sfit(&format!("limits --user alice --format {format} --site")).arg(site.path()))
+    });
+    insta::assert_snapshot!(shown.join("\n"));
+}
+
+#[test]
+fn old_and_new_spellings_on_a_node_line_are_read_as_slurm_reads_them() {
+    let more =
+        "NodeName=m1 CPUs=8 Procs=4 Feature=old Features=new RealMemory=9000\nPartitionName=m Nodes=m1\n";
+    let verdict = |request| check(more, &[], &format!("-p m {request}"))["verdict"].clone();
+    assert_eq!(["-c 8", "-C old", "-C new"].map(verdict), ["runs", "runs", "refused"]);
+}
+
+#[test]
+fn a_title_above_the_heading_of_sacct_is_passed_over() {
+    let jobs = "Jobs of March\n$ sacct -aXP\n\nJobID|Partition|ReqTRES\n7|batch|cpu=1,mem=1000M,node=1\n";
+    let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
+    let seen = crate::seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
+    assert!(seen.starts_with("0 of 1 job"), "{seen}");
+}
+
+#[test]
+fn sacct_output_in_another_form_is_refused_with_the_option_that_made_it() {
+    let forms = [
+        ("{\n  \"jobs\": []\n}\n", "--json"),
+        ("7|batch|cpu=1\n", "-n"),
+        ("JobID;ReqTRES\n7;cpu=1\n", "--delimiter"),
+    ];
+    for (jobs, option) in forms {
+        let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
+        let seen = crate::seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
+        assert!(seen.contains(&format!("leave out `{option}`")) && seen.ends_with("[exit 2]\n"), "{seen}");
+    }
+}

@@ -1,0 +1,173 @@
+//! `sfit limits`: the most that the user may ask for in each partition.
+
+mod ceilings;
+
+use std::fmt::Write;
+
+use serde::Serialize;
+use serde_json::json;
+
+use self::ceilings::{Ceiling, Ceilings, PartitionCeilings};
+use super::output::{self, Failure, Status};
+use super::shared::Shared;
+use crate::job::TimeLimit;
+use crate::predict::Predictor;
+use crate::report::escape::visible;
+use crate::slurm::memory::Mib;
+use crate::slurm::number::narrow;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// How to print the limits
+    #[arg(long, value_enum, default_value_t)]
+    format: LimitsFormat,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+enum LimitsFormat {
+    #[default]
+    Text,
+    Json,
+    /// `resourceLimits` for a nextflow.config, with a profile for each partition
+    Nextflow,
+    /// The partition file of Snakemake's Slurm executor
+    Snakemake,
+}
+
+#[derive(Serialize)]
+struct Versioned<'a> {
+    #[serde(flatten)]
+    ceilings: &'a Ceilings,
+    slurm: String,
+}
+
+pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+    let cluster = Shared { idle: true, ..shared.clone() }.cluster()?;
+    let found = ceilings::find(&Predictor::new(cluster), &shared.user(cluster.model.site));
+    let doubts = |mark: &str| -> String {
+        found
+            .unchecked
+            .iter()
+            .map(|doubt| format!("{mark}unchecked: {}\n", visible(&doubt.to_string())))
+            .collect()
+    };
+    match args.format {
+        LimitsFormat::Json => {
+            output::print_json(&Versioned { ceilings: &found, slurm: cluster.version.to_string() })?
+        }
+        _ if found.partitions.is_empty() => output::print(&format!(
+            "no job of yours starts in any partition; `sfit check` says why\n{}",
+            doubts("")
+        ))?,
+        LimitsFormat::Text => {
+            let blocks: Vec<_> = found.partitions.iter().map(text).chain([doubts("")]).collect();
+            output::print(&(blocks.join("\n").trim_end().to_owned() + "\n"))?
+        }
+        LimitsFormat::Nextflow => output::print(&(doubts("// ") + &nextflow(&found)))?,
+        LimitsFormat::Snakemake => output::print(&(doubts("# ") + &snakemake(&found)))?,
+    };
+    Ok(if found.partitions.is_empty() { Status::Bad } else { Status::Good })
+}
+
+fn text(own: &PartitionCeilings) -> String {
+    let time = |minutes: u64| TimeLimit::Minutes(narrow(minutes)).to_string();
+    let row = |name: &str, ceiling: &Ceiling, show: &dyn Fn(u64) -> String| {
+        [
+            name.to_owned(),
+            ceiling.most.map_or("no limit".to_owned(), show),
+            ceiling.set_by.clone().unwrap_or_default(),
+        ]
+    };
+    let number = |count: u64| count.to_string();
+    let mut rows = vec![
+        row("nodes", &own.nodes, &number),
+        row("CPUs", &own.cpus, &number),
+        row("CPUs on a node", &own.cpus_per_node, &number),
+        row("memory on a node", &own.memory_mib_per_node, &|mib| format!("{mib}M")),
+    ];
+    for gpus in &own.gpus {
+        let name = gpus.kind.as_ref().map_or("GPUs".to_owned(), |kind| format!("{kind} GPUs"));
+        rows.extend([
+            row(&name, &gpus.per_job, &number),
+            row(&format!("{name} on a node"), &gpus.per_node, &number),
+        ]);
+    }
+    rows.push(row("time", &own.time_minutes, &time));
+
+    let mut lines = vec![format!("`{}`", own.partition)];
+    lines[0].extend(own.is_default.then_some(" (the default)"));
+    lines[0].extend((!own.needs.is_empty()).then(|| format!(", with {}", own.needs.join(" "))));
+    let [names, figures] = [0, 1].map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    lines.extend(
+        rows.iter().map(|[name, most, set_by]| format!("  {name:names$}   {most:>figures$}   {set_by}")),
+    );
+    let defaults = own.default_time_minutes.map(|minutes| time(minutes.into()));
+    let defaults: Vec<_> =
+        defaults.into_iter().chain(own.default_memory_mib.map(|mib| Mib(mib).to_string())).collect();
+    lines.extend(
+        (!defaults.is_empty())
+            .then(|| format!("  by default the smallest job gets {}", defaults.join(" and "))),
+    );
+    lines.extend(
+        own.memory_mib_per_cpu
+            .map(|mib| format!("  each CPU comes with {}; more memory costs more CPUs", Mib(mib))),
+    );
+    lines.iter().map(|line| format!("{}\n", visible(line.trim_end()))).collect()
+}
+
+/// A pipeline names a partition once, so it gets the terms that need the fewest options.
+fn once_each(found: &Ceilings) -> impl Iterator<Item = &PartitionCeilings> {
+    found.partitions.chunk_by(|a, b| a.partition == b.partition).flat_map(<[_]>::first)
+}
+
+fn nextflow(found: &Ceilings) -> String {
+    let quoted = |text: &str| format!("'{}'", visible(text).replace('\\', r"\\").replace('\'', r"\'"));
+    let settings = |own: &PartitionCeilings, indent: &str| {
+        let limits = [
+            ("cpus", &own.cpus_per_node, ""),
+            ("memory", &own.memory_mib_per_node, ".MB"),
+            ("time", &own.time_minutes, ".min"),
+        ];
+        let limits: Vec<_> =
+            limits.iter().filter_map(|(key, it, unit)| Some(format!("{key}: {}{unit}", it.most?))).collect();
+        let options =
+            (!own.needs.is_empty()).then(|| format!("clusterOptions = {}", quoted(&own.needs.join(" "))));
+        let lines = [
+            format!("queue = {}", quoted(&own.partition)),
+            format!("resourceLimits = [{}]", limits.join(", ")),
+        ];
+        lines.into_iter().chain(options).map(|line| format!("{indent}process.{line}\n")).collect::<String>()
+    };
+    let mut text: String =
+        once_each(found).filter(|own| own.is_default).map(|own| settings(own, "") + "\n").collect();
+    text += "profiles {\n";
+    for own in once_each(found) {
+        let name = own.partition.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let _ = write!(text, "    slurm_{name} {{\n{}    }}\n", settings(own, "        "));
+    }
+    text + "}\n"
+}
+
+/// JSON's strings and lists are YAML too.
+fn snakemake(found: &Ceilings) -> String {
+    let mut text = "partitions:\n".to_owned();
+    for own in once_each(found) {
+        let _ = writeln!(text, "  {}:", json!(own.partition));
+        if !own.needs.is_empty() {
+            let _ = writeln!(text, "    # a job here needs {}", visible(&own.needs.join(" ")));
+        }
+        let limits = [
+            ("max_runtime", own.time_minutes.most),
+            ("max_mem_mb", own.memory_mib_per_node.most),
+            ("max_cpus_per_task", own.cpus_per_node.most),
+            ("max_threads", own.cpus_per_node.most),
+            ("max_nodes", own.nodes.most),
+            ("max_tasks", own.cpus.most),
+            ("max_gpu", own.gpus.iter().filter_map(|gpus| gpus.per_node.most).max()),
+        ];
+        text.extend(limits.iter().filter_map(|(key, most)| Some(format!("    {key}: {}\n", (*most)?))));
+        let models: Vec<_> = own.gpus.iter().flat_map(|gpus| &gpus.kind).collect();
+        text.extend((!models.is_empty()).then(|| format!("    available_gpu_models: {}\n", json!(models))));
+    }
+    text
+}

@@ -28,6 +28,9 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
     let (slips, corrections) = written.request().map(typed::slips).unwrap_or_default();
     report.diagnostics.extend(slips);
     report.diagnostics.extend(surprises::find(now));
+    let forecast = report.outcome.start.as_ref().map(|start| &start.forecast);
+    report.diagnostics.extend(causes::queue::notes(now, forecast));
+    report.unchecked.extend(forecast.and_then(|forecast| forecast.doubt.clone()));
     steps::add(&mut report, now);
     let (just_over, less_memory) = surprises::just_over(&before).unzip();
     if let Some(warning) = just_over {
@@ -104,7 +107,7 @@ fn cured(before: &Case<'_, '_>, now: &Case<'_, '_>) -> Option<Diagnostic> {
 /// Slurm names one fault at a time. The search for fixes has met the rest, so they can follow the first.
 fn add_further_faults(report: &mut Report, faults: Vec<Diagnostic>) {
     for fault in faults {
-        if !report.has(fault.code) && fault.code != Code::Busy {
+        if !report.has(fault.code) && !matches!(fault.code, Code::Busy | Code::Reserved) {
             let errors =
                 report.diagnostics.iter().take_while(|known| known.severity == Severity::Error).count();
             report.diagnostics.insert(errors.max(1).min(report.diagnostics.len()), fault);
@@ -116,9 +119,10 @@ fn partitions(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<PartitionOutcome>
     if !case.prediction.lists_several() || case.prediction.hangs() || case.job.index().is_some() {
         return Vec::new();
     }
-    let alone = |partition: &Partition| PartitionOutcome {
-        partition: partition.name.clone(),
-        outcome: engine.predictor.predict_in(partition, case.job, case.user).outcome(),
+    let alone = |partition: &Partition| {
+        let prediction = engine.predictor.predict_in(partition, case.job, case.user);
+        let outcome = engine.with_start(prediction.outcome(), &[&prediction.desc], case.user);
+        PartitionOutcome { partition: partition.name.clone(), outcome }
     };
     case.prediction.partitions(case.site()).into_iter().map(alone).collect()
 }
@@ -127,8 +131,5 @@ fn unchecked(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<Doubt> {
     let mut all = engine.predictor.cluster().unchecked.clone();
     all.extend(case.prediction.unchecked.iter().cloned());
     all.extend(case.job.request().into_iter().flat_map(typed::unseen));
-    if case.job.index().is_some() {
-        all.push(Doubt::Components);
-    }
     all
 }

@@ -1,9 +1,12 @@
 //! A heterogeneous job as a whole. Any other job is its own only component.
 
+use std::cmp::Reverse;
+
 use super::Engine;
-use crate::job::User;
-use crate::predict::{Job, Prediction};
-use crate::report::{Allocation, Outcome};
+use crate::job::{JobDesc, User};
+use crate::model::{self, Reason, Together};
+use crate::predict::{Fate, Job, Prediction};
+use crate::report::{Allocation, Outcome, Verdict};
 use crate::request::Command;
 
 impl Engine<'_> {
@@ -15,16 +18,50 @@ impl Engine<'_> {
 
     /// The same, given the prediction for the component that `job` stands for.
     pub(super) fn worst_component(&self, job: Job, prediction: Prediction, user: &User) -> (Job, Prediction) {
-        let Some(own) = job.index() else { return (job, prediction) };
-        let mut worst = (job, prediction);
-        for index in (0..worst.0.components()).filter(|&index| index != own) {
-            let other = worst.0.component(index);
-            let prediction = self.predictor.predict(&other, user);
-            if prediction.verdict() > worst.1.verdict() {
-                worst = (other, prediction);
-            }
+        if job.index().is_none() {
+            return (job, prediction);
         }
-        worst
+        let parts = self.predict_components(&job, user).into_iter().enumerate();
+        match parts.min_by_key(|(_, part)| Reverse(part.verdict())) {
+            Some((index, part)) => (job.component(index), part),
+            None => (job, prediction),
+        }
+    }
+
+    /// Each component, beside those before it.
+    fn predict_components(&self, job: &Job, user: &User) -> Vec<Prediction> {
+        let alone = |index| self.predictor.predict(&job.component(index), user);
+        let mut parts: Vec<_> = (0..job.components()).map(alone).collect();
+        if !parts.iter().all(|part| part.verdict().starts()) {
+            return parts;
+        }
+        let descs: Vec<_> = parts.iter().map(|part| &*part.desc).collect();
+        match self.predictor.model().judge_together(&descs, user, self.predictor.cluster().occupancy) {
+            Some(Together::Start(all)) => {
+                for (part, held) in
+                    parts.iter_mut().zip(all).filter(|(part, _)| part.verdict() == Verdict::Runs)
+                {
+                    part.fate = Fate::Judged(model::Verdict::Runs(held), None);
+                }
+            }
+            Some(Together::Stopped { index, verdict, cause }) => {
+                parts[index].fate = Fate::Judged(*verdict, Some(cause))
+            }
+            None => {}
+        }
+        parts
+    }
+
+    /// Adds when a job starts, if it waits. `descs` are its components.
+    pub(super) fn with_start(&self, mut outcome: Outcome, descs: &[&JobDesc], user: &User) -> Outcome {
+        if outcome.verdict == Verdict::Waits {
+            outcome.start = self
+                .predictor
+                .model()
+                .forecast(descs, user, self.predictor.cluster().occupancy)
+                .map(Into::into);
+        }
+        outcome
     }
 
     /// The outcome of a job, given the prediction that decides it; and of each component, if it has several.
@@ -37,15 +74,24 @@ impl Engine<'_> {
         let command = job.request().map_or(Command::Sbatch, |request| request.submission().command);
         let mut whole = deciding.outcome_for(command);
         if job.index().is_none() {
-            return (whole, Vec::new());
+            return (self.with_start(whole, &[&deciding.desc], user), Vec::new());
         }
-        let predictions =
-            (0..job.components()).map(|index| self.predictor.predict(&job.component(index), user));
-        let parts: Vec<Outcome> = predictions.map(|prediction| prediction.outcome_for(command)).collect();
+        let predictions = self.predict_components(job, user);
+        let parts: Vec<Outcome> =
+            predictions.iter().map(|prediction| prediction.outcome_for(command)).collect();
         if whole.allocation.is_some() {
             whole.allocation = parts.iter().filter_map(|part| part.allocation.clone()).reduce(sum);
         }
-        (whole, parts)
+        // squeue shows the first component under the job's id. Only the main scheduler gives the other reasons.
+        whole.reason = whole.reason.and(match predictions.first().map(|first| &first.fate) {
+            Some(Fate::Judged(
+                model::Verdict::Waits(Reason::PRIORITY | Reason::NODES_CLAIMED, _) | model::Verdict::Runs(_),
+                _,
+            )) => Some(Reason::RESOURCES.0.into()),
+            _ => parts.first().and_then(|first| first.reason.clone()),
+        });
+        let descs: Vec<_> = predictions.iter().map(|part| &*part.desc).collect();
+        (self.with_start(whole, &descs, user), parts)
     }
 }
 

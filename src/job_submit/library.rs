@@ -90,13 +90,15 @@ impl Call<'_> {
             self.sandbox.note_stub();
             return Ok(stubbed);
         }
-        // A site knows no more of them than their names.
         let (lua, names) = (self.sandbox.lua(), self.site.reservations.as_ref());
         if !names.is_some_and(Vec::is_empty) {
             self.sandbox.assume("the reservations, which job_submit.lua reads");
         }
         let named = lua.create_table()?;
-        names.into_iter().flatten().try_for_each(|name| named.raw_set(name.as_str(), lua.create_table()?))?;
+        names
+            .into_iter()
+            .flatten()
+            .try_for_each(|own| named.raw_set(own.name.as_str(), lua.create_table()?))?;
         Ok(named)
     }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::access::{Applicant, Partitions, no_default_partition};
+use super::calendar::Calendar;
 use super::fields::check_batch_features;
 use super::gres::Checker;
 use super::limits::{Standing, WallTime};
@@ -25,6 +26,7 @@ pub(super) struct Job<'j> {
     pub prefer: Option<Constraint<'j>>,
     pub licenses: Vec<License>,
     pub time: WallTime,
+    pub calendar: Calendar<'j>,
 }
 
 impl Model<'_> {
@@ -50,7 +52,9 @@ impl Model<'_> {
         let mut counts = self.counts_on_arrival(desc, &required);
         let (required, unlisted) = self.required_nodes(required, &counts);
 
-        let mut partitions = self.listed_partitions(desc)?;
+        let mut partitions = self
+            .reserved_partition(desc)
+            .map_or_else(|| self.listed_partitions(desc), |own| Ok([own].into()))?;
         let first = *partitions.first().ok_or_else(no_default_partition)?;
         let mut standing = (self.limits.standing(desc, user, first, &partitions))
             .map_err(|denial| Rejection::new(denial.error, denial.cause))?;
@@ -73,6 +77,7 @@ impl Model<'_> {
         if !waived.partition_time_limit {
             self.check_times(desc, time.limit, &partitions)?;
         }
+        let mut calendar = self.calendar(desc, time.limit, unchecked)?;
         self.check_fields(desc)?;
         self.check_sampling(desc, first)?;
         let per_task_lost = self.try_memory_limit(desc, &counts, &partitions)?;
@@ -97,11 +102,14 @@ impl Model<'_> {
         excluded?;
         self.check_node_counts(&shape)?;
         desc.dependency.as_deref().map_or(Ok(()), dependency::check).map_err(FieldFault::Dependency)?;
+        calendar.awaited = self.awaited(desc, user, loaded, unchecked)?;
         let (constraint, prefer) = (constraint?, prefer?);
         check_batch_features(desc, prefer.as_ref().or(constraint.as_ref()), self.release)?;
-        self.find_reservation(desc, unchecked)?;
+        self.check_mcs_label(desc, user, standing.first(first).account())?;
         sort_by_tier(&mut partitions);
-        Ok(Job { shape, user, partitions, standing, constraint, prefer, licenses, time })
+        let mut job = Job { shape, user, partitions, standing, constraint, prefer, licenses, time, calendar };
+        self.book(&mut job, first, unchecked)?;
+        Ok(job)
     }
 
     fn check_node_counts(&self, shape: &Shape) -> Result<(), Rejection> {

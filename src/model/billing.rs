@@ -7,7 +7,7 @@ use super::shape::Shape;
 use crate::job::Memory;
 use crate::site::{Billed, BillingMode, HeldGres, License, Partition};
 
-fn amount(amounts: &Amounts, billed: &Billed) -> u64 {
+pub(super) fn amount(amounts: &Amounts, billed: &Billed) -> u64 {
     match billed {
         Billed::Cpu => amounts.cpus,
         Billed::Memory => amounts.memory_mib,

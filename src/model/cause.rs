@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::calendar::{Awaited, ReservationFault};
 use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
 use crate::site::{Access, ClassId, PartitionState};
@@ -197,9 +198,30 @@ pub enum Cause {
         total: u64,
     },
     Held,
-    Dependency {
-        text: String,
+    Dependency(Box<Awaited>),
+    /// In `--dependency`.
+    UnknownJob {
+        id: u32,
     },
+    Reservation(ReservationFault),
+    /// `asked` is its least time, if it has one.
+    Deadline {
+        asked: Option<TimeLimit>,
+        minutes_left: u32,
+    },
+    /// The jobs that it preempts have so long to end.
+    Preempting {
+        seconds: u32,
+    },
+    McsLabel {
+        label: Option<String>,
+        allowed: Vec<String>,
+    },
+    /// A component of a heterogeneous job fits, but not on the nodes that those before it leave.
+    ComponentsClash {
+        partition: String,
+    },
+    ComponentsNeedBackfill,
     BeginTime {
         text: String,
     },

@@ -63,18 +63,18 @@ pub enum Doubt {
     LongSearch,
 
     // The queue and the clock.
-    #[error("preemption")]
+    #[error("which running jobs the job may preempt")]
     Preemption,
     #[error("the reservation `{0}`")]
     Reservation(String),
-    #[error("reservations that have yet to begin")]
+    #[error("reservations, which sfit cannot see or place in time")]
     LaterReservations,
     #[error("exactly which jobs share CPUs under OverSubscribe")]
     SharedCpus,
-    #[error("the job's priority: it is taken to be behind all that wait")]
+    #[error("part of the job's priority, which may put it further ahead")]
     Priority,
-    #[error("how backfill will revise its plan")]
-    BackfillPlan,
+    #[error("the jobs ahead that backfill has not planned ({0}), which may put off the start")]
+    BackfillPlan(u32),
     #[error("other users' waiting jobs, and what they use of shared limits and licences")]
     OthersJobs,
     #[error("the jobs that `--dependency` names")]
@@ -83,8 +83,6 @@ pub enum Doubt {
     Deadline,
     #[error("`--begin`")]
     Begin,
-    #[error("whether the components of the job fit the cluster all at once")]
-    Components,
 
     // Who submits.
     #[error("AllowGroups: the user's groups are not known")]
@@ -152,11 +150,11 @@ impl Doubt {
             | Self::LaterReservations
             | Self::SharedCpus
             | Self::Priority
-            | Self::BackfillPlan
+            | Self::BackfillPlan(_)
             | Self::OthersJobs
             | Self::Begin => Stake::Start,
 
-            Self::Dependency | Self::Deadline | Self::Components => Stake::Admission,
+            Self::Dependency | Self::Deadline => Stake::Admission,
 
             Self::Groups | Self::SubmitHost | Self::WcKey | Self::UsageThreshold | Self::Budget { .. } => {
                 Stake::Admission

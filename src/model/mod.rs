@@ -5,7 +5,9 @@
 //! | the request is checked | `admission`, with `access`, `part_limits`, `fields`, `names`, `gres` and `limits` |
 //! | each partition's limits are applied, and memory may resize the job | `route`, with `memory` |
 //! | some partition must be able to hold it; later, one must start it | `trial`; `schedule`, with `queue` |
-//! | jobs that are ahead in the queue have their turn | `queue` |
+//! | its reservation, its dependencies and its times are looked up | `calendar` |
+//! | jobs that are ahead in the queue have their turn, and a start is forecast | `queue`, with `state` |
+//! | the components of a heterogeneous job must start together | `components` |
 //! | nodes are found and tasks laid out | `select`, with `inventory` |
 //! | the allocation is billed and put to the accounting limits | `billing`, `limits` |
 
@@ -13,13 +15,16 @@ mod access;
 mod admission;
 mod bearing;
 mod billing;
+mod calendar;
 mod cause;
+mod components;
 mod doubt;
 mod extra;
 mod fields;
 mod gres;
 mod inventory;
 pub mod limits;
+mod mcs;
 mod memory;
 mod names;
 mod outcome;
@@ -33,6 +38,7 @@ mod schedule;
 mod select;
 mod settings;
 mod shape;
+mod state;
 mod time_min;
 mod trial;
 mod unseen;
@@ -41,7 +47,9 @@ mod vacancy;
 use std::sync::OnceLock;
 
 use admission::Job;
+pub use calendar::{Awaited, ReservationFault};
 pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall, Shortfalls};
+pub use components::Together;
 pub use doubt::{Doubt, Stake, StepDoubt};
 pub use gres::{GresAmount, GresEntry, Per, gres_entries};
 pub use inventory::Extent;
@@ -52,10 +60,10 @@ pub use outcome::{Allocation, Outcome, Refusal, Share, Verdict};
 pub use outlook::Outlook;
 pub use patch_levels::PATCH_FAULTS;
 use queue::Queue;
+pub use queue::{Forecast, Preemptible};
 pub use reason::Reason;
 use route::Pending;
 use schedule::Conditions;
-use vacancy::Vacancy;
 
 use crate::job::{JobDesc, User};
 use crate::site::{Partition, Site};
@@ -76,8 +84,8 @@ pub struct Model<'a> {
     pub limits: Limits<'a>,
     /// For each of the site's partitions.
     inventories: Vec<OnceLock<Inventory<'a>>>,
-    vacancy: OnceLock<Vacancy>,
-    queue: OnceLock<Queue<'a>>,
+    /// Without the site's load, and with it.
+    queues: [OnceLock<Box<Queue>>; 2],
     no_nodes: NodeSet,
 }
 
@@ -88,20 +96,20 @@ impl<'a> Model<'a> {
             release,
             limits: Limits::new(site, release),
             inventories: site.partitions.iter().map(|_| OnceLock::new()).collect(),
-            vacancy: OnceLock::new(),
-            queue: OnceLock::new(),
+            queues: Default::default(),
             no_nodes: NodeSet::default(),
         }
     }
 
     /// What the controller does with a job that has come through any `job_submit` plugin.
     pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
-        let now = self.conditions(desc, occupancy);
+        let now = self.conditions(occupancy);
         let mut unchecked = Vec::new();
         let mut outcome = match self.admit(desc, user, now.loaded, &mut unchecked) {
             Ok(ref mut job) => {
                 let mut outcome = self.follow_with_time_min(job, now, unchecked);
                 self.hold_for_what_is_lacking(job, now.loaded, &mut outcome);
+                self.blame_reservation(job, &mut outcome);
                 if job.shape.search_estimated.get() {
                     outcome.unchecked.push(Doubt::LongSearch);
                 }
@@ -119,12 +127,12 @@ impl<'a> Model<'a> {
         if let Err(rejection) = self.try_at_submission(job, now, &mut started) {
             return rejection.into_outcome(unchecked);
         }
-        self.note_unmodelled(job, now, &mut unchecked);
-        self.note_queue(job, now, &mut unchecked);
-        let (verdict, cause) = match started {
-            Some(allocation) => (Verdict::Runs(allocation), None),
-            None => self.run(job, now),
-        };
+        self.note_unmodelled(job, &mut unchecked);
+        let (verdict, cause) = self.run(job, now, started);
+        if verdict.allocation().is_some() && self.has_unseen_reservations() {
+            unchecked.push(Doubt::LaterReservations);
+        }
+        self.note_queue(job, now, &verdict, &mut unchecked);
         Outcome { verdict, cause, unchecked }
     }
 
@@ -144,58 +152,58 @@ impl<'a> Model<'a> {
         let size = self
             .size_under_limit(partition, shape.size, &shape.counts, shape.is_exclusive())
             .unwrap_or(shape.size);
-        let conditions = self.conditions(desc, occupancy);
+        let now = self.conditions(occupancy);
+        let own = desc.reservation.as_deref().and_then(|name| self.reservation(name));
+        let closed = self.closed_now(calendar::Booking(own), now);
+        let vacancy = now.loaded.then(|| self.state(true).usage(&partition.nodes, None));
         select::Demand::new(self, &shape, partition, size, constraint.as_ref())
-            .survey(self.vacancy(conditions.loaded), conditions.unavailable)
+            .survey(vacancy.as_deref(), &closed)
     }
 
-    fn conditions(&self, desc: &JobDesc, occupancy: Occupancy) -> Conditions<'_> {
+    fn conditions(&self, occupancy: Occupancy) -> Conditions<'_> {
         let loaded = occupancy == Occupancy::Loaded && self.site.load.is_some();
-        // Node states in a snapshot are part of its load; those in slurm.conf are not.
-        let states_count = loaded || self.site.load.is_none();
-        let unavailable = match self.queue(loaded) {
-            Some(queue) if desc.reservation.is_none() => &queue.closed,
-            _ if states_count => &self.site.nodes.unavailable,
-            _ => &self.no_nodes,
-        };
-        Conditions { loaded, unavailable, vacancy: None }
+        // Node states and reservations in a snapshot are part of its load; those of a configuration are not.
+        if !loaded && self.site.load.is_some() {
+            return self.idle();
+        }
+        let unavailable = if loaded { &self.queue(true).closed } else { &self.site.nodes.unavailable };
+        let reserved = self.site.reservations.as_ref().is_some_and(|all| !all.is_empty());
+        Conditions { loaded, reserved, unavailable, ..self.idle() }
     }
 
-    fn vacancy(&self, loaded: bool) -> Option<&Vacancy> {
-        let load = self.site.load.as_ref().filter(|_| loaded)?;
-        Some(self.vacancy.get_or_init(|| Vacancy::of(self.site, load)))
+    fn idle(&self) -> Conditions<'_> {
+        Conditions {
+            loaded: false,
+            reserved: false,
+            unavailable: &self.no_nodes,
+            vacancy: None,
+            by_backfill: false,
+        }
     }
 
-    /// What becomes of an accepted job.
-    fn run(&self, job: &Job, now: Conditions) -> (Verdict, Option<Cause>) {
-        let idle = Conditions { loaded: false, unavailable: &self.no_nodes, vacancy: None };
-        let (held_up, allocation) = match self.start(job, now) {
-            Ok(allocation) => (self.own_delay(job, now), allocation),
-            Err(Pending { reason, cause }) if !now.loaded && now.unavailable.is_empty() => {
-                return (Verdict::Blocked(reason), Some(cause));
+    /// What becomes of an accepted job. `started` is its allocation, if submission has worked that out.
+    fn run(&self, job: &Job, now: Conditions, started: Option<Allocation>) -> (Verdict, Option<Cause>) {
+        let delay = self.own_delay(job);
+        let (held_up, allocation) = match started.map_or_else(|| self.start(job, now), Ok) {
+            Ok(allocation) => (delay, allocation),
+            Err(pending) => {
+                match if now.is_idle() { Err(pending.clone()) } else { self.start(job, self.idle()) } {
+                    Ok(allocation) => (
+                        delay.or_else(|| Some((self.wait(job, now, pending, &allocation), false))),
+                        allocation,
+                    ),
+                    // squeue shows a dependency before anything that the scheduler would find.
+                    Err(Pending { reason, cause }) => {
+                        let reason = if job.calendar.awaited.is_some() { Reason::DEPENDENCY } else { reason };
+                        return (Verdict::Blocked(reason), Some(cause));
+                    }
+                }
             }
-            Err(pending) => match self.start(job, idle) {
-                Ok(allocation) => (
-                    self.own_delay(job, now).or_else(|| Some(self.wait(job, now, pending, &allocation))),
-                    allocation,
-                ),
-                Err(Pending { reason, cause }) => return (Verdict::Blocked(reason), Some(cause)),
-            },
         };
         match held_up {
             None => (Verdict::Runs(allocation), None),
-            Some(Pending { reason, cause: Cause::Held }) => (Verdict::Blocked(reason), Some(Cause::Held)),
-            Some(Pending { reason, cause }) => (Verdict::Waits(reason, allocation), Some(cause)),
+            Some((Pending { reason, cause }, true)) => (Verdict::Blocked(reason), Some(cause)),
+            Some((Pending { reason, cause }, false)) => (Verdict::Waits(reason, allocation), Some(cause)),
         }
-    }
-
-    /// A delay that the job asks for itself.
-    fn own_delay(&self, job: &Job, now: Conditions) -> Option<Pending> {
-        let desc = job.shape.desc;
-        if desc.flags.hold {
-            return Some(Pending { reason: Reason::HELD_BY_USER, cause: Cause::Held });
-        }
-        let text = desc.begin.clone().filter(|text| now.loaded && !text.eq_ignore_ascii_case("now"))?;
-        Some(Pending { reason: Reason::BEGIN_TIME, cause: Cause::BeginTime { text } })
     }
 }

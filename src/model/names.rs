@@ -158,25 +158,6 @@ impl Model<'_> {
         }
         Ok(asked)
     }
-
-    pub(super) fn find_reservation(
-        &self,
-        desc: &JobDesc,
-        unchecked: &mut Vec<Doubt>,
-    ) -> Result<(), Rejection> {
-        let Some(list) = desc.reservation.as_deref().filter(|list| !list.is_empty()) else { return Ok(()) };
-        unchecked.push(Doubt::Reservation(list.to_owned()));
-        let missing = |name: &&str| {
-            self.site.reservations.as_ref().is_some_and(|all| all.iter().all(|known| known != name))
-        };
-        match list.split(',').find(missing) {
-            Some(name) => Err(Rejection::new(
-                SlurmError::InvalidReservation,
-                Cause::UnknownReservation { name: name.to_owned() },
-            )),
-            None => Ok(()),
-        }
-    }
 }
 
 /// A job's licences by name, from `--licenses` and from `--tres-per-task`.

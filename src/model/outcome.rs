@@ -65,8 +65,16 @@ pub struct Allocation {
     pub resized_for_memory: bool,
     /// Whether the job has its nodes to itself.
     pub whole_nodes: bool,
+    /// Whether other jobs give way to it.
+    pub preempts: bool,
     /// In node order.
     pub shares: Vec<Share>,
+}
+
+impl Allocation {
+    pub fn node_set(&self) -> NodeSet {
+        self.shares.iter().flat_map(|share| share.nodes.ranges()).cloned().collect()
+    }
 }
 
 /// What a job holds on each of some nodes.

@@ -20,6 +20,7 @@ impl Cause {
         match self {
             Self::Held | Self::PartitionState { state: PartitionState::Down, .. } => Outlook::Paused,
             Self::Limit(breach) if breach.is_pause() || breach.fits_a_fresh_budget() => Outlook::Paused,
+            Self::Reservation(_) | Self::Dependency(_) => Outlook::Paused,
             Self::Field(FieldFault::NoNodeData) => Outlook::MayGrow,
             Self::TooManyLicenses { .. } if site.config.validation.allow_zero_lic => Outlook::MayGrow,
             Self::NoFit { .. } if site.config.validation.ignore_constraint => Outlook::MayGrow,

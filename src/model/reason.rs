@@ -13,9 +13,13 @@ impl Reason {
     pub const BAD_CONSTRAINTS: Self = Self("BadConstraints");
     pub const BEGIN_TIME: Self = Self("BeginTime");
     pub const CONSTRAINTS: Self = Self("Constraints");
+    pub const DEADLINE: Self = Self("DeadLine");
+    pub const DEPENDENCY: Self = Self("Dependency");
+    pub const DEPENDENCY_FAILED: Self = Self("DependencyNeverSatisfied");
     pub const HELD_BY_ADMIN: Self = Self("JobHeldAdmin");
     pub const HELD_BY_USER: Self = Self("JobHeldUser");
     pub const LICENSES: Self = Self("Licenses");
+    pub const MAINTENANCE: Self = Self("ReqNodeNotAvail,_Reserved_for_maintenance");
     pub const MEMORY_LIMIT: Self = Self("MaxMemPerLimit");
     pub const NODE_LIMIT: Self = Self("PartitionNodeLimit");
     pub const NODES_CLAIMED: Self = Self("ReqNodeNotAvail,_May_be_reserved_for_other_job");
@@ -24,6 +28,7 @@ impl Reason {
     pub const PARTITION_DOWN: Self = Self("PartitionDown");
     pub const PRIORITY: Self = Self("Priority");
     pub const QOS_DENIED: Self = Self("QOSNotAllowed");
+    pub const RESERVATION: Self = Self("Reservation");
     pub const RESOURCES: Self = Self("Resources");
     pub const TIME_LIMIT: Self = Self("PartitionTimeLimit");
     /// Too few of the partition's nodes are on offer at all.

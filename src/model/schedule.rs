@@ -8,6 +8,7 @@ use super::select::{Demand, Misfit, Placement, Stage};
 use super::settings::max_time;
 use super::vacancy::{Vacancy, add_gres};
 use super::{Allocation, Cause, Model, Reason, Share};
+use crate::job::TimeLimit;
 use crate::site::HeldGres;
 use crate::slurm::NodeSet;
 use crate::slurm::feature::Constraint;
@@ -17,9 +18,19 @@ use crate::slurm::feature::Constraint;
 pub(super) struct Conditions<'c> {
     /// Whether other jobs hold what the site's load says.
     pub loaded: bool,
+    /// Whether the site has reservations, and their times count.
+    pub reserved: bool,
     pub unavailable: &'c NodeSet,
-    /// What is in use, for a job that does not see it as others do.
+    /// What is in use, once the job's turn has worked that out.
     pub vacancy: Option<&'c Vacancy>,
+    /// Whether the main scheduler passes the job over.
+    pub by_backfill: bool,
+}
+
+impl Conditions<'_> {
+    pub fn is_idle(&self) -> bool {
+        !self.loaded && !self.reserved && self.unavailable.is_empty()
+    }
 }
 
 impl Route<'_> {
@@ -59,7 +70,7 @@ impl Model<'_> {
             let preferred = job.prefer.as_ref().map(Some);
             for constraint in preferred.into_iter().chain([job.constraint.as_ref()]) {
                 let attempt = |conditions: Conditions| self.start_in(route, size, constraint, conditions);
-                match self.take_turn(job, route.partition, conditions, attempt) {
+                match self.take_turn(route, size, conditions, attempt) {
                     Ok(allocation) => return Ok(allocation),
                     // Slurm holds such a job, and tries nothing more.
                     Err(pending)
@@ -92,7 +103,7 @@ impl Model<'_> {
         Err(attempted.or(over_limits).or(barred).unwrap_or_else(nowhere))
     }
 
-    fn start_in(
+    pub(super) fn start_in(
         &self,
         route: Route,
         size: Size,
@@ -107,10 +118,7 @@ impl Model<'_> {
         demand.check_definitions().map_err(|misfit| pending(Obstacle::Nodes(misfit)))?;
         let range = self.node_range(route).map_err(pending)?;
         self.leave_exclusive(route, &demand);
-        let stage = Stage::Start {
-            vacancy: conditions.vacancy.or_else(|| self.vacancy(conditions.loaded)),
-            unavailable: conditions.unavailable,
-        };
+        let stage = Stage::Start { vacancy: conditions.vacancy, unavailable: conditions.unavailable };
         let placement = demand.start(range, stage).map_err(|misfit| {
             // Limits are tested even when no nodes were found, and their reason is the one shown.
             let gres = job.shape.gres_totals(range.wanted);
@@ -155,7 +163,6 @@ impl Model<'_> {
                 usage,
             ))?;
         }
-        let allowed = |&limit: &_| limit <= max_time(partition) || terms.waived().partition_time_limit;
         Ok(Allocation {
             partition: partition.name.clone(),
             account: terms.account().map(str::to_owned),
@@ -165,20 +172,23 @@ impl Model<'_> {
             memory_mib,
             billing: self.bill(partition, &held),
             gres,
-            time_limit: job
-                .time
-                .limit
-                .filter(allowed)
-                .or(partition.default_time)
-                .unwrap_or(max_time(partition)),
+            time_limit: self.time_limit(route),
             tasks,
             cpus_per_task: demand.size.cpus_per_task,
             pn_min_cpus: demand.size.pn_min_cpus,
             memory: Some(demand.size.memory).filter(|_| !demand.memory_follows_gpus),
             resized_for_memory: demand.resized_for_memory,
             whole_nodes: demand.whole_nodes,
+            preempts: false,
             shares,
         })
+    }
+
+    /// What the job gets when it starts, unless backfill cuts it down.
+    pub(super) fn time_limit(&self, Route { job, partition, terms }: Route) -> TimeLimit {
+        let allowed = |&limit: &_| limit <= max_time(partition) || terms.waived().partition_time_limit;
+        let limit = job.time.limit.filter(allowed).or(partition.default_time).unwrap_or(max_time(partition));
+        self.within_deadline(job, limit)
     }
 
     /// Every consumable GRES of a job's nodes: limits count them even where select/linear allocates none.

@@ -5,13 +5,10 @@ use super::schedule::Conditions;
 use super::settings::max_time;
 use super::{Doubt, Model, Outcome, Verdict};
 use crate::job::TimeLimit;
-use crate::site::Scheduler;
 
 impl Model<'_> {
     /// As [`Self::follow`], with a second try on the job's least time if a limit stops it.
     pub(super) fn follow_with_time_min(&self, job: &mut Job, now: Conditions, doubts: Vec<Doubt>) -> Outcome {
-        let config = &self.site.config;
-        let backfills = config.scheduler == Scheduler::Backfill && !config.backfill_off;
         let Some(least) = job.shape.desc.time_min else { return self.follow(job, now, doubts) };
         // With MaxWall=120, `--time-min=180` and no `--time` runs for 180 minutes.
         if job.time.supplied {
@@ -23,15 +20,16 @@ impl Model<'_> {
             Verdict::Waits(..) => matches!(whole.cause, Some(super::Cause::Limit(_))),
             Verdict::Runs(_) | Verdict::Refused(_) => false,
         };
-        if !backfills || !is_over_a_limit {
+        if !self.site.config.backfills() || !is_over_a_limit {
             return whole;
         }
-        let asked = job.time.limit;
+        let asked = job.time.limit.unwrap_or(TimeLimit::Unlimited);
         job.time = job.time.shortened(least);
         let mut short = self.follow(job, now, doubts);
         match &mut short.verdict {
             Verdict::Runs(held) | Verdict::Waits(_, held) => {
-                held.time_limit = self.time_after_backfill(asked, least, &held.partition);
+                let most = || self.site.partition(&held.partition).map(max_time);
+                held.time_limit = self.time_after_backfill(asked, least, most);
             }
             Verdict::Blocked(_) => {}
             Verdict::Refused(_) => return whole,
@@ -40,12 +38,16 @@ impl Model<'_> {
     }
 
     /// `-t 2-0 --time-min=60` under MaxTime=1-0 gets an hour or a day, by the release.
-    fn time_after_backfill(&self, asked: Option<TimeLimit>, least: TimeLimit, partition: &str) -> TimeLimit {
-        let asked = asked.unwrap_or(TimeLimit::Unlimited);
+    pub(super) fn time_after_backfill(
+        &self,
+        asked: TimeLimit,
+        least: TimeLimit,
+        most: impl Fn() -> Option<TimeLimit>,
+    ) -> TimeLimit {
         if self.site.config.time_min_is_soft && self.release.has_soft_time_min {
             return asked;
         }
-        let most = self.site.partition(partition).filter(|_| self.release.backfill_lengthens_time_min);
-        most.map_or(least, |partition| asked.min(max_time(partition)).max(least))
+        let most = self.release.backfill_lengthens_time_min.then(most).flatten();
+        most.map_or(least, |most| asked.min(most).max(least))
     }
 }

@@ -27,7 +27,7 @@ impl Model<'_> {
         let mut size = job.shape.size;
         let down_excuses = job.partitions.len() > 1 || self.release.down_partition_accepts_anything;
         let starts_as_tried =
-            !now.loaded && now.unavailable.is_empty() && !self.release.exclusive_trial_sticks;
+            now.is_idle() && job.calendar.named.is_empty() && !self.release.exclusive_trial_sticks;
         for (index, route) in job.routes().enumerate() {
             let limits = self.recheck(route);
             // The start looks first in the first partition too.
@@ -78,13 +78,16 @@ impl Model<'_> {
         started: Option<&mut Option<Allocation>>,
     ) -> Result<(), Obstacle> {
         self.check_standing(route, None)?;
-        if route.job.shape.desc.flags.hold {
+        if route.job.shape.desc.flags.hold || route.job.calendar.untested == Some(Reason::RESERVATION) {
             return Ok(());
         }
         let (constraint, is_first_tried) = self.validated_features(route.job);
         let started = started.filter(|_| is_first_tried);
         let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
         demand.check_definitions().map_err(Obstacle::Nodes)?;
+        if route.job.calendar.untested.is_some() {
+            return Ok(());
+        }
         let range = self.node_range(route)?;
         self.leave_exclusive(route, &demand);
         let selection = demand.test_at_submission(range).map_err(Obstacle::Nodes)?;

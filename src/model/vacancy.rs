@@ -1,10 +1,11 @@
 //! What running jobs hold on each node, summed from the jobs, with nodes in the same state as one group.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::select::{PerSocket, deal_cores};
-use crate::site::{ClassId, Held, HeldGres, JobState, Load, NodeClass, Partition, QueuedJob, Site};
+use crate::site::{ClassId, Held, HeldGres, NodeClass, Partition, Site};
 use crate::slurm::{NodeId, NodeSet};
 
 /// What is in use on one node.
@@ -18,7 +19,7 @@ pub(super) struct InUse {
     capped: Vec<(String, u32)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Vacancy {
     busy: NodeSet,
     /// For each class, its busy nodes by state, in node order.
@@ -40,7 +41,9 @@ impl InUse {
         own.map(|&(_, cpus)| cpus).fold(0, u32::saturating_add)
     }
 
-    fn add(&mut self, class: &NodeClass, held: &Held, has_cpus: bool) {
+    pub fn add(&mut self, class: &NodeClass, held: &Held, has_cpus: bool, through: Option<&Partition>) {
+        let capped = through.filter(|partition| partition.max_cpus_per_node.is_some());
+        self.capped.extend(capped.map(|partition| (partition.name.clone(), held.cpus)));
         self.cores.resize(class.sockets as usize, 0);
         if has_cpus {
             let room: PerSocket<u32> =
@@ -81,8 +84,23 @@ fn cores_by_socket(class: &NodeClass, ids: &[Range<u32>], cpus: u32) -> PerSocke
 }
 
 impl Vacancy {
-    pub fn of(site: &Site, load: &Load) -> Self {
-        Self::counting(site, load, |_, _| true)
+    /// From the busy nodes, in order.
+    pub fn of(site: &Site, busy: Vec<(NodeId, InUse)>) -> Self {
+        let mut states: Vec<FxHashMap<InUse, Vec<NodeId>>> =
+            vec![FxHashMap::default(); site.nodes.classes.len()];
+        let all = busy.iter().map(|&(node, _)| node).collect();
+        for (node, used) in busy {
+            if let Some(states) = site.nodes.class_id(node).and_then(|id| states.get_mut(id)) {
+                states.entry(used).or_default().push(node);
+            }
+        }
+        let in_order = |states: FxHashMap<InUse, Vec<NodeId>>| {
+            let mut states: Vec<(InUse, NodeSet)> =
+                states.into_iter().map(|(used, nodes)| (used, nodes.into_iter().collect())).collect();
+            states.sort_by_key(|(_, nodes)| nodes.first());
+            states
+        };
+        Self { busy: all, by_class: states.into_iter().map(in_order).collect() }
     }
 
     /// Some nodes of a class, divided by what is in use on them, the idle ones first. A part may be empty.
@@ -91,70 +109,5 @@ impl Vacancy {
         let busy = self.by_class.get(class).into_iter().flatten();
         std::iter::once((None, idle))
             .chain(busy.map(move |(used, those)| (Some(used), those.intersection(&nodes))))
-    }
-
-    /// For a partition that gives so many jobs the same CPUs. Only its own jobs count, and only on a
-    /// node where they leave no layer empty.
-    pub fn sharing(site: &Site, load: &Load, partition: &Partition, layers: u32) -> Self {
-        let is_own = |job: &QueuedJob| job.desc.partition.as_ref() == Some(&partition.name);
-        let mut cpus = HashMap::<NodeId, u64>::new();
-        for held in load.jobs.iter().filter(|job| is_own(job)).flat_map(|job| &job.held) {
-            held.nodes.iter().for_each(|node| *cpus.entry(node).or_default() += u64::from(held.cpus));
-        }
-        let room = |node| {
-            site.nodes
-                .class_of(node)
-                .map(|class| u64::from(class.usable_cpus()) * u64::from(layers.saturating_sub(1)))
-        };
-        Self::counting(site, load, |job, node| is_own(job) && cpus.get(&node).copied() > room(node))
-    }
-
-    fn counting(site: &Site, load: &Load, cpus_count: impl Fn(&QueuedJob, NodeId) -> bool) -> Self {
-        let mut nodes: Vec<Option<InUse>> = vec![None; site.nodes.all().len() as usize];
-        let mut hold = |held: &Held, job: Option<&QueuedJob>, capped_by: Option<&str>| {
-            for node in held.nodes.iter() {
-                if let (Some(class), Some(slot)) = (site.nodes.class_of(node), nodes.get_mut(node as usize)) {
-                    let used = slot.get_or_insert_default();
-                    let has_cpus =
-                        job.is_none_or(|job| job.state == JobState::Running && cpus_count(job, node));
-                    used.add(class, held, has_cpus);
-                    used.capped.extend(capped_by.map(|partition| (partition.to_owned(), held.cpus)));
-                }
-            }
-        };
-        let holders =
-            || load.jobs.iter().filter(|job| matches!(job.state, JobState::Running | JobState::Suspended));
-        if load.is_itemised() || load.totals.is_empty() {
-            for job in holders() {
-                let is_capped = |name: &&str| {
-                    site.partition(name).is_some_and(|partition| partition.max_cpus_per_node.is_some())
-                };
-                let capped_by = job.desc.partition.as_deref().filter(is_capped);
-                job.held.iter().for_each(|held| hold(held, Some(job), capped_by));
-            }
-        } else {
-            let in_use = |held: &&Held| {
-                held.cpus > 0 || held.memory > 0 || held.gres.iter().any(|gres| gres.count > 0)
-            };
-            load.totals.iter().filter(in_use).for_each(|held| hold(held, None, None));
-        }
-
-        let mut states: Vec<HashMap<InUse, Vec<NodeId>>> = vec![HashMap::new(); site.nodes.classes.len()];
-        for (node, used) in (0..).zip(nodes) {
-            if let (Some(used), Some(states)) =
-                (used, site.nodes.class_id(node).and_then(|id| states.get_mut(id)))
-            {
-                states.entry(used).or_default().push(node);
-            }
-        }
-        let in_order = |states: HashMap<InUse, Vec<NodeId>>| {
-            let mut states: Vec<(InUse, NodeSet)> =
-                states.into_iter().map(|(used, nodes)| (used, nodes.into_iter().collect())).collect();
-            states.sort_by_key(|(_, nodes)| nodes.first());
-            states
-        };
-        let by_class: Vec<_> = states.into_iter().map(in_order).collect();
-        let busy = by_class.iter().flatten().flat_map(|(_, nodes)| nodes.ranges().iter().cloned()).collect();
-        Self { busy, by_class }
     }
 }

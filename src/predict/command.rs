@@ -56,7 +56,9 @@ pub(super) fn check(
                     return Err(FieldFault::Ports { asked, ports: config.mpi_ports });
                 }
             }
-            Opt::Signal if release.reservation_signal_needs_preemption && config.preemption.is_none() => {
+            Opt::Signal
+                if release.reservation_signal_needs_preemption && config.scheduling.preempt_by.is_none() =>
+            {
                 let flags = value(Opt::Signal).and_then(|text| text.split_once(':'));
                 if flags.is_some_and(|(flags, _)| flags.contains(['R', 'r'])) {
                     return Err(FieldFault::SignalWithoutPreemption);

@@ -88,6 +88,10 @@ codes! {
         BadArray "bad-array" Error "The array is malformed, or beyond MaxArraySize.";
         BadCount "bad-count" Error "The counts of nodes and tasks contradict each other.";
         UnknownReservation "unknown-reservation" Error "No reservation has that name.";
+        ReservationDenied "reservation-denied" Error "The reservation is for other users, groups or accounts.";
+        ReservationTooSmall "reservation-too-small" Error "The job does not fit the nodes of its reservation.";
+        DependencyFailed "dependency-failed" Error "A job that `--dependency` names has ended the wrong way, or is not known.";
+        Deadline "deadline" Error "The job cannot end before its `--deadline`.";
     }
     "Nodes" {
         TooMuchMemory "too-much-memory" Error "No node has the memory that the job needs on one.";
@@ -97,6 +101,7 @@ codes! {
         NoNodeFits "no-node-fits" Error "No node has the features, disk or shape asked for, or all of them together.";
         TooFewNodes "too-few-nodes" Error "Some nodes fit, but too few to hold the whole job.";
         NoLayout "no-layout" Error "The nodes are large enough, but Slurm cannot lay the tasks out on them.";
+        ComponentsClash "components-clash" Error "The components of a heterogeneous job cannot all start at once.";
     }
     "Accounts" {
         AccountDenied "account-denied" Error "The user has no such account, or the partition does not take it.";
@@ -105,7 +110,11 @@ codes! {
     }
     "Waiting" {
         Busy "busy" Note "The job fits, but not beside what is running, or not on the nodes that are up.";
-        Deferred "deferred" Note "The job waits for a release, a dependency or a begin time.";
+        Deferred "deferred" Note "The job waits for a release, a dependency, a begin time or its reservation.";
+        Reserved "reserved" Note "Maintenance or another reservation has the job's nodes, now or before its time is up.";
+        DeadlineAtRisk "deadline-at-risk" Warning "The job is expected to start too late for its `--deadline`.";
+        Preempts "preempts" Note "The job starts in place of others that give way to it.";
+        Preemptible "preemptible" Note "Once it runs, the job may have to give way to others.";
     }
     "Silent surprises" {
         FewerCpus "fewer-cpus" Warning "The job starts with fewer CPUs than it asked for.";

@@ -5,6 +5,7 @@ mod diagnostic;
 pub mod escape;
 pub mod json;
 mod script;
+mod start;
 pub mod text;
 pub mod why;
 pub mod words;
@@ -20,6 +21,7 @@ use serde_json::value::RawValue;
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Measure, NodeRow, Numbers, Place, Severity, Source};
 pub use script::{ScriptActivity, ScriptEdit};
+pub use start::Start;
 
 use crate::job::JobDesc;
 use crate::model;
@@ -118,6 +120,8 @@ pub struct Outcome {
     pub reason: Option<Cow<'static, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocation: Option<Allocation>,
+    #[serde(flatten)]
+    pub start: Option<Box<Start>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -264,6 +268,8 @@ pub struct Fix {
     /// `runs` or `waits`.
     pub verdict: Verdict,
     pub allocation: Allocation,
+    #[serde(flatten)]
+    pub start: Option<Box<Start>>,
     /// The job as changed, for one that a controller already has.
     #[serde(skip)]
     pub sent: Option<Box<JobDesc>>,

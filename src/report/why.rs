@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Allocation, Change, Diagnostic, Verdict};
+use super::{Allocation, Change, Diagnostic, Start, Verdict};
 use crate::model::Doubt;
 
 /// Whether a job will ever start, what holds it, and what would free it.
@@ -26,9 +26,8 @@ pub struct Why {
     /// What it will be given when it starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocation: Option<Allocation>,
-    /// When backfill means to start it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub starts_in_minutes: Option<u32>,
+    #[serde(flatten)]
+    pub start: Option<Box<Start>>,
     /// What holds it, in the order in which that must be dealt with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
@@ -64,4 +63,6 @@ pub struct Update {
     /// `runs` or `waits`.
     pub verdict: Verdict,
     pub allocation: Allocation,
+    #[serde(flatten)]
+    pub start: Option<Box<Start>>,
 }

@@ -1,5 +1,6 @@
 //! The cluster-wide settings that bear on admission.
 
+use super::Scheduling;
 use super::Site;
 use crate::job::Memory;
 use crate::slurm::feature::Constraint;
@@ -73,8 +74,7 @@ pub struct Config {
     pub cli_filter_plugins: Vec<String>,
     /// A topology plugin that changes which nodes are picked.
     pub topology: Option<String>,
-    /// PreemptType, unless it is none.
-    pub preemption: Option<String>,
+    pub scheduling: Scheduling,
     pub federation: bool,
     /// PlugStackConfig, where it is not left to its default.
     pub plug_stack: Option<String>,
@@ -86,6 +86,10 @@ pub(super) const DEFAULT_GOVERNORS: &str = "OnDemand,Performance,UserSpace";
 pub(super) const DEFAULT_TASK_SAMPLING: u32 = 30;
 
 impl Config {
+    pub fn backfills(&self) -> bool {
+        self.scheduler == Scheduler::Backfill && !self.backfill_off
+    }
+
     pub fn license(&self, name: &str) -> Option<&License> {
         let at = self.licenses.partition_point(|license| license.name.as_str() < name);
         self.licenses.get(at).filter(|license| license.name == name)

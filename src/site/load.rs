@@ -1,7 +1,9 @@
 //! What is running and queued. Allocated resources are summed from the jobs that hold them.
 
+use super::Nodes;
 use crate::job::{JobDesc, User};
 use crate::slurm::NodeSet;
+use crate::slurm::clock::Moment;
 
 #[derive(Debug, Clone, Default)]
 pub struct Load {
@@ -12,10 +14,20 @@ pub struct Load {
     pub gres_totals: bool,
     /// Whether `jobs` has everybody's.
     pub all_jobs: bool,
-    /// Nodes in a reservation that is active.
+    /// Nodes that say that they are in a reservation, though none that is known has them.
     pub reserved: NodeSet,
     /// Nodes whose totals changed while the jobs were being listed, so that the two need not agree.
     pub unsettled: NodeSet,
+    pub fair_shares: Vec<FairShare>,
+}
+
+/// The factor, from 0 to 1, that one association's jobs have in their priority.
+#[derive(Debug, Clone, PartialEq)]
+pub struct FairShare {
+    pub user: String,
+    pub account: String,
+    pub partition: Option<String>,
+    pub factor: f64,
 }
 
 impl Load {
@@ -48,15 +60,25 @@ pub struct QueuedJob {
     pub minutes_left: Option<u32>,
     /// Neither a hold, a dependency nor `--begin` keeps it out of the queue.
     pub eligible: bool,
+    pub times: JobTimes,
     /// Where and when backfill means to start it.
     pub plan: Option<Plan>,
+}
+
+/// Of a pending job, the start and the end are what is expected.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct JobTimes {
+    pub eligible: Option<Moment>,
+    pub start: Option<Moment>,
+    pub end: Option<Moment>,
+    /// When PreemptExemptTime is up.
+    pub preemptible: Option<Moment>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Plan {
     pub nodes: NodeSet,
-    /// From the moment of the snapshot.
-    pub minutes: u32,
+    pub start: Moment,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -79,6 +101,20 @@ pub struct Held {
     pub cpu_ids: Vec<std::ops::Range<u32>>,
     pub memory: u64,
     pub gres: Vec<HeldGres>,
+}
+
+impl Held {
+    /// The other CPUs of its node.
+    pub fn rest_of_node(&self, nodes: &Nodes) -> Self {
+        let all = self.nodes.first().and_then(|node| nodes.class_of(node)).map_or(0, |class| class.cpus);
+        let rest = NodeSet::from(0..all).difference(&self.cpu_ids.iter().cloned().collect());
+        Self {
+            nodes: self.nodes.clone(),
+            cpus: rest.len(),
+            cpu_ids: rest.ranges().to_vec(),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]

@@ -9,19 +9,24 @@ mod node;
 mod origin;
 mod partition;
 mod read;
+mod reservation;
+mod scheduling;
 pub mod shown;
 
 pub use config::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,
 };
 pub use error::{Excerpt, Problem, SiteError};
-pub use load::{Held, HeldGres, JobState, Load, NodeTotals, Plan, QueuedJob};
+pub use load::{FairShare, Held, HeldGres, JobState, JobTimes, Load, NodeTotals, Plan, QueuedJob};
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source, UnknownKey};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
 pub use read::{Controller, GresLine, PlacedLine, STUBS, Seal, Snapshot};
+pub use reservation::{Reservation, ReservationFlags};
+pub use scheduling::{Backfill, Mcs, McsLabels, PreemptBy, PreemptMode, PriorityWeights, Scheduling};
 
 use crate::job::JobDesc;
+use crate::slurm::clock::{Clock, Moment};
 use crate::slurm::release::Version;
 
 #[derive(Debug, Clone, Default)]
@@ -35,12 +40,19 @@ pub struct Site {
     pub accounting: accounting::Accounting,
     /// What is running and queued, if that is known.
     pub load: Option<Load>,
-    /// The names of its reservations, if they are known. A slurm.conf describes a cluster that has none.
-    pub reservations: Option<Vec<String>>,
+    /// `None` if they are not known, as from a slurm.conf. PrivateData may hide some.
+    pub reservations: Option<Vec<Reservation>>,
+    /// The time of a snapshot, or the present for the cluster at hand.
+    pub clock: Option<Clock>,
     pub origin: Origin,
 }
 
 impl Site {
+    /// 0 without a clock, where only differences mean anything.
+    pub fn now(&self) -> Moment {
+        self.clock.map_or(0, |clock| clock.now)
+    }
+
     pub fn partition(&self, name: &str) -> Option<&Partition> {
         self.partitions.iter().find(|partition| partition.name == name)
     }

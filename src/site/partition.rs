@@ -1,6 +1,6 @@
 //! A partition and its limits. `None` is unset or UNLIMITED.
 
-use super::{ClassId, Select};
+use super::{ClassId, PreemptMode, Select};
 use crate::job::{Memory, TimeLimit};
 use crate::slurm::NodeSet;
 
@@ -38,6 +38,9 @@ pub struct Partition {
     pub select: Option<Select>,
     pub priority_tier: u32,
     pub priority_job_factor: u32,
+    pub preempt_mode: Option<PreemptMode>,
+    /// The seconds that its jobs have left once they are preempted.
+    pub grace_time: u32,
     /// TRESBillingWeights, each for one CPU, MiB, node or unit.
     pub billing_weights: Vec<(Billed, f64)>,
     /// TRESBillingWeights as written.

@@ -1,4 +1,4 @@
-//! The syntax of `--dependency`. Whether the jobs that it names exist is the controller's to know.
+//! The syntax of `--dependency`. The model looks up the jobs that it names.
 
 use thiserror::Error;
 
@@ -57,6 +57,52 @@ pub fn check(list: &str) -> Result<(), BadDependency> {
         start = end + 1;
     }
     Ok(())
+}
+
+/// What must have become of a job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    Started,
+    Ended,
+    Ok,
+    NotOk,
+    /// As `Ok`, task by task.
+    Corresponding,
+    /// Every job of the same user and name has ended.
+    Singleton,
+}
+
+/// One job of a list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Term {
+    pub condition: Condition,
+    pub job: u32,
+    /// `None` for all of an array.
+    pub task: Option<u32>,
+    /// Minutes.
+    pub delay: u32,
+}
+
+/// Of a list that [`check`] accepts.
+pub fn terms(list: &str) -> impl Iterator<Item = Term> {
+    split(list, &[',', '?']).flat_map(|term| {
+        let (kind, jobs) = term.split_once(':').unwrap_or(("", term));
+        let condition = match kind.to_ascii_lowercase().as_str() {
+            "" if is_singleton(term) => Condition::Singleton,
+            "after" | "expand" => Condition::Started,
+            "afterok" => Condition::Ok,
+            "afternotok" => Condition::NotOk,
+            "aftercorr" => Condition::Corresponding,
+            _ => Condition::Ended,
+        };
+        split(jobs, &[':']).map(move |text| {
+            let (job, rest) = leading_or_zero(text);
+            let after = |mark| {
+                rest.split_once(mark).and_then(|(_, rest)| digits(rest)).map(|(number, _)| number as u32)
+            };
+            Term { condition, job: job as u32, task: after('_'), delay: after('+').unwrap_or(0) }
+        })
+    })
 }
 
 /// The parts between marks. Between brackets, which hold the tasks of an array, the marks count for nothing.

@@ -42,6 +42,8 @@ pub enum SlurmError {
     InvalidLicenses,
     #[error("Memory required by task is not available")]
     InvalidMemory,
+    #[error("Invalid mcs_label specified")]
+    InvalidMcsLabel,
     #[error("Invalid --nice value")]
     InvalidNice,
     #[error("Node count specification invalid")]
@@ -82,6 +84,8 @@ pub enum SlurmError {
     PartitionConfigUnavailable,
     #[error("Required partition not available (inactive or drain)")]
     PartitionNotAvailable,
+    #[error("Access denied to requested reservation")]
+    ReservationDenied,
     #[error("More processors requested than permitted")]
     TooManyCpus,
     #[error("Resource temporarily unavailable")]

@@ -1,6 +1,7 @@
 //! Slurm's vocabulary: the values that requests and sites are both written in.
 
 pub mod array;
+pub mod clock;
 pub mod dependency;
 pub mod error;
 pub mod excerpt;
@@ -14,6 +15,7 @@ pub mod spelling;
 pub mod time;
 pub mod tres;
 mod version;
+pub mod when;
 
 pub use error::SlurmError;
 pub use node_set::{NodeId, NodeSet};

@@ -148,6 +148,8 @@ releases! {
         submit_line_size_is_set ["23.11.."] "There is SchedulerParameters=max_submit_line_size.";
         license_list_is_limited ["..23.02"] "A list of licences may be at most 1024 bytes long.";
         empty_gres_is_refused ["..23.11"] "An empty `--gres=`, or an empty entry in its list, is refused.";
+        deadline_checked_at_submission ["23.02.."] "A job whose time does not fit before its `--deadline` is refused, and not cancelled later.";
+        dependency_needs_known_job ["23.02.."] "`afterok` and `afternotok` are refused for a job that the controller does not know.";
         reservation_signal_needs_preemption ["24.11.."] "`--signal=R:` is refused on a cluster without preemption.";
         groups_always_enforced ["..23.02"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
         node_minimum_defaults_first ["23.02.."] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";

@@ -42,10 +42,17 @@ impl Live<'_> {
         snapshot.files.extend(self.identity().ok().map(|text| (Snapshot::IDENTITY, text)));
         let caller = snapshot.caller(Path::new(LIVE))?.and_then(|user| user.name);
 
+        let settings = &controller;
         let (answers, later_nodes) = thread::scope(|scope| {
-            let accounting = scope.spawn(|| self.accounting(&controller, self.user.or(caller.as_deref())));
+            let user = self.user.or(caller.as_deref());
+            let accounting = scope.spawn(move || self.accounting(settings, user));
             let help = scope.spawn(|| vec![(Snapshot::SBATCH_HELP, self.sbatch_help())]);
             let (mut answers, later_nodes) = self.state(depth)?;
+            let weighs_shares =
+                depth != Depth::Configuration && settings.config.scheduling.priority.fair_share > 0;
+            answers.extend(
+                user.filter(|_| weighs_shares).map(|user| (Snapshot::SHARES, self.fair_shares(user))),
+            );
             for other in [accounting, help] {
                 answers.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             }
@@ -129,6 +136,11 @@ impl Live<'_> {
             answers.push((name, answer));
         }
         answers
+    }
+
+    fn fair_shares(&self, user: &str) -> Result<String, ClusterError> {
+        let args = ["-P", "-U", "-m", "-u", user, "-o", "Account,User,Partition,FairShare"];
+        output(&self.beside("sshare")?, &args, self.patience)
     }
 
     fn sbatch_help(&self) -> Result<String, ClusterError> {

@@ -295,7 +295,7 @@ fn busy(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
         Resource::Unavailable => {
             return Diagnostic::new(
                 Code::Busy,
-                format!("the nodes of `{name}` that fit the job are down or drained"),
+                format!("the nodes of `{name}` that fit the job are down, drained or reserved"),
             );
         }
         Resource::Memory => (MEMORY, Mib(free).to_string()),

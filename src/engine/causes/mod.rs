@@ -2,6 +2,7 @@
 
 mod accounts;
 mod fit;
+pub(super) mod queue;
 mod table;
 
 use super::case::{Case, GRES, MEMORY, NODES, TASKS};
@@ -216,9 +217,20 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         Cause::Held => {
             at(Code::Deferred, "the job is held until someone releases it".to_owned(), &[Opt::Hold])
         }
-        Cause::Dependency { text } => {
-            at(Code::Deferred, format!("the job waits for `{text}`"), &[Opt::Dependency])
-        }
+        Cause::Dependency(awaited) => queue::dependency(case, awaited),
+        Cause::UnknownJob { id } => queue::unknown_job(case, *id),
+        Cause::Reservation(fault) => queue::reservation(case, fault),
+        Cause::Deadline { asked, minutes_left } => queue::deadline(case, *asked, *minutes_left),
+        Cause::McsLabel { label, allowed } => queue::mcs_label(case, label.as_deref(), allowed),
+        Cause::ComponentsClash { partition } => queue::components_clash(case, partition),
+        Cause::ComponentsNeedBackfill => Diagnostic::new(
+            Code::ComponentsClash,
+            "only backfill starts heterogeneous jobs, and this cluster has it turned off",
+        ),
+        Cause::Preempting { seconds } => Diagnostic::new(
+            Code::Preempts,
+            format!("the job preempts others, which have {} to end", count(*seconds, "second")),
+        ),
         Cause::BeginTime { text } => {
             at(Code::Deferred, format!("the job waits until `{text}`"), &[Opt::Begin])
         }

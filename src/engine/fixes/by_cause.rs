@@ -5,12 +5,12 @@ use super::limits::{self, other_terms};
 use super::partitions::elsewhere;
 use super::remedy::{DROP, RESPELL, Remedy, loss};
 use super::removals::{drop, removal, without};
-use super::{counts, gres, nodes};
+use super::{counts, gaps, gres, nodes};
 use crate::engine::case::Case;
 use crate::engine::causes::{feature_names, license_names, partition_names};
 use crate::job::{Edit, Extra, Memory, TimeLimit};
-use crate::model::Cause;
 use crate::model::limits::SetBy;
+use crate::model::{Cause, ReservationFault};
 use crate::request::{Opt, RequestError};
 use crate::slurm::memory;
 use crate::slurm::spelling::nearest;
@@ -49,7 +49,19 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
     let (site, desc) = (case.site(), &case.prediction.desc);
     let one = |cost, edit| vec![Remedy::new(cost, [edit])];
     let mut remedies = match cause {
-        Cause::Held | Cause::Dependency { .. } | Cause::BeginTime { .. } => return Vec::new(),
+        Cause::Held | Cause::Dependency(_) | Cause::BeginTime { .. } | Cause::UnknownJob { .. } => {
+            return Vec::new();
+        }
+        Cause::Preempting { .. } | Cause::McsLabel { .. } | Cause::ComponentsNeedBackfill => {
+            return Vec::new();
+        }
+        Cause::Deadline { asked, minutes_left } => {
+            return shorter(asked.unwrap_or(TimeLimit::Unlimited), gaps::with_margin(*minutes_left));
+        }
+        Cause::Reservation(ReservationFault::Denied { .. }) => {
+            return [vec![drop(Extra::Reservation)], other_terms(case)].concat();
+        }
+        Cause::Reservation(ReservationFault::NotBegun { .. }) => return vec![drop(Extra::Reservation)],
         Cause::UnknownNode { excluded: true, .. } => return vec![drop(Extra::Exclude)],
         Cause::UnknownNode { .. } => return vec![drop(Extra::NodeList)],
         Cause::RequiredAndExcluded { .. } => return vec![drop(Extra::Exclude), drop(Extra::NodeList)],
@@ -92,8 +104,16 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         }
         Cause::NodesOutsidePartition { .. } => vec![drop(Extra::NodeList)],
         Cause::MaxTime { asked, limit, .. } => [shorter(*asked, *limit), other_terms(case)].concat(),
-        Cause::Queued { gap, .. } => {
-            shorter(desc.time_limit.unwrap_or(TimeLimit::Unlimited), gap.unwrap_or(0))
+        Cause::Queued { gap, .. } | Cause::Reservation(ReservationFault::InTheWay { gap, .. }) => {
+            gaps::through(case, *gap)
+        }
+        Cause::Reservation(ReservationFault::TooSmall { name, .. }) => {
+            let nodes = case.model.reservation(name).map_or(0, |own| own.nodes.len());
+            [vec![drop(Extra::Reservation)], counts::fewer_nodes(case, nodes.max(1))].concat()
+        }
+        Cause::ComponentsClash { .. } => {
+            let less = |nodes: u32| counts::fewer_nodes(case, nodes);
+            Some(case.shape.least_nodes() - 1).filter(|&nodes| nodes > 0).map(less).unwrap_or_default()
         }
         Cause::PartitionCpus { total, .. } => counts::fewer_cpus(case, *total),
         Cause::PartitionNodes { total: most, .. } | Cause::MaxNodes { limit: most, .. } => {

@@ -6,6 +6,7 @@
 mod attempt;
 mod by_cause;
 mod counts;
+mod gaps;
 mod gres;
 mod limits;
 mod nodes;
@@ -224,6 +225,7 @@ impl Search<'_, '_> {
             changes: route.changes.clone(),
             verdict: outcome.verdict,
             allocation: outcome.allocation?,
+            start: outcome.start,
             sent: if let Job::Sent { desc, .. } = job { Some(desc.clone()) } else { None },
         })
     }

@@ -11,7 +11,7 @@ use deferral::Deferral;
 
 use super::{Engine, EngineError};
 use crate::job::{JobDesc, Memory, Setting, Sharing};
-use crate::model::Model;
+use crate::model::{Forecast, Model, Occupancy};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
@@ -35,7 +35,7 @@ pub fn rewind(site: &mut Site, job: &QueuedJob) {
     let Some(mut load) = site.load.take() else { return };
     let rank = |job: &QueuedJob| {
         let tier = site.partitions_of(&job.desc).map(|partition| partition.priority_tier).max();
-        (tier, job.priority, Reverse(job.number))
+        (job.desc.reservation.is_some(), tier, job.priority, Reverse(job.number))
     };
     let own = rank(job);
     load.jobs.retain(|other| other.state != JobState::Pending || rank(other) > own);
@@ -80,6 +80,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         changes: fix.changes,
         verdict: fix.verdict,
         allocation: fix.allocation,
+        start: fix.start,
     };
     for fix in fixes.into_iter().map(update) {
         // To leave an option out and to name its default come to the same command.
@@ -90,7 +91,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         why.fixes.extend(is_new.then_some(fix));
     }
     why.fixes.sort_by_key(|fix| fix.commands.is_empty());
-    why.starts_in_minutes = job.plan.as_ref().map(|plan| plan.minutes);
+    why.start = start(engine, job, &desc).filter(|_| verdict != Verdict::Blocked).map(Into::into);
     why.diagnostics = report.diagnostics.into_iter().filter(|_| verdict != Verdict::Runs).collect();
     (why.verdict, why.allocation, why.unchecked) =
         (Some(verdict), report.outcome.allocation, report.unchecked);
@@ -102,6 +103,20 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         why.diagnostics.push(doubt);
     }
     Ok(why)
+}
+
+/// Backfill's own plan for the job, or else the one that it would make.
+fn start(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc) -> Option<Forecast> {
+    let model = engine.predictor.model();
+    if let (Some(plan), Some(clock)) = (&job.plan, model.site.clock) {
+        return Some(Forecast::plain(clock, plan.start));
+    }
+    if job.desc.flags.hold || job.reason.as_deref() == Some("JobArrayTaskLimit") {
+        return None;
+    }
+    let begin = job.times.eligible.map(|moment| format!("uts{moment}"));
+    let deferred = JobDesc { begin, dependency: job.desc.dependency.clone(), ..desc.clone() };
+    model.forecast(&[&deferred], &job.user, Occupancy::Loaded).filter(|own| own.start > own.clock.now)
 }
 
 /// The request behind what scontrol shows, which has the controller's defaults filled in.

@@ -1,50 +1,51 @@
 //! What waiting jobs have first call on.
 //!
-//! The main scheduler goes through the queue by PriorityTier, then priority. A job that finds no room
-//! closes its partition's nodes to all behind it. Only backfill lets a later job pass.
+//! The main scheduler goes through the queue in order. A job that finds no room closes its partition's nodes
+//! to all behind it. Backfill lets a later job pass, on nodes that it has not planned for one ahead.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use super::rank::Rank;
 use crate::job::TimeLimit;
-use crate::model::{Cause, Reason};
-use crate::site::{JobState, Load, Partition, Plan, QueuedJob, Site};
-use crate::slurm::NodeSet;
-
-/// A waiting job in one of its partitions.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Entry<'a> {
-    job: &'a QueuedJob,
-    partition: &'a Partition,
-}
+use crate::model::Reason;
+use crate::model::calendar::seconds;
+use crate::model::state::{ByNode, Listed, OtherJob};
+use crate::site::{JobState, Load, QueuedJob, Site};
+use crate::slurm::clock::{Moment, NEVER};
+use crate::slurm::{NodeId, NodeSet};
 
 /// Nodes that the main scheduler keeps for a waiting job.
 #[derive(Debug)]
-struct Claim<'a> {
-    entry: Entry<'a>,
-    nodes: NodeSet,
-    /// It has the whole partition, and not just the nodes that it names.
-    closes: bool,
-    /// The nodes of this claim and all before it.
-    so_far: NodeSet,
+struct Claim {
+    rival: Listed,
+    /// Those that it names. If it names none, it has the whole partition.
+    named: Option<NodeSet>,
+}
+
+/// The time for which backfill keeps a node for a waiting job.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Slot {
+    pub start: Moment,
+    pub end: Moment,
+    pub rival: Listed,
 }
 
 /// What stands ahead of a new job in one partition.
 pub(super) struct Ahead<'c> {
-    pub first: Entry<'c>,
+    pub first: OtherJob<'c>,
     /// The scheduler gives up on the partition before it comes to the new job.
     pub closed: bool,
-    pub nodes: &'c NodeSet,
+    pub nodes: NodeSet,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Claims<'a> {
-    /// In the scheduler's order.
-    claims: Vec<Claim<'a>>,
-    /// Backfill's, soonest first.
-    plans: Vec<(Entry<'a>, &'a Plan)>,
-    /// By partition: how many jobs wait there for nothing but nodes.
-    waiting: HashMap<&'a str, u32>,
+pub(super) struct Claims {
+    /// The jobs that wait for nothing but nodes, in the scheduler's order like the next.
+    waiting: Vec<Listed>,
+    claims: Vec<Claim>,
+    /// Soonest first.
+    slots: ByNode<Slot>,
 }
 
 /// How far the scheduler gets with a job, going by the reason that the job shows.
@@ -81,89 +82,108 @@ fn named_nodes(site: &Site, job: &QueuedJob) -> Option<NodeSet> {
     (nodes.len() >= job.desc.min_nodes.unwrap_or(1)).then_some(nodes)
 }
 
-/// In the scheduler's order.
-fn entries<'a>(site: &'a Site, load: &'a Load) -> Vec<Entry<'a>> {
-    let competes = |job: &&QueuedJob| {
-        job.state == JobState::Pending && job.eligible && job.priority > 0 && job.desc.reservation.is_none()
-    };
-    let in_each =
-        |job: &'a QueuedJob| site.partitions_of(&job.desc).map(move |partition| Entry { job, partition });
-    let mut entries: Vec<_> = load.jobs.iter().filter(competes).flat_map(in_each).collect();
-    entries.sort_by_key(|Entry { job, partition }| {
-        (Reverse((partition.priority_tier, job.priority)), job.number)
-    });
-    entries
+/// Each waiting job in each of its partitions, in the scheduler's order.
+fn rivals(site: &Site, load: &Load) -> Vec<Listed> {
+    let competes =
+        |(_, job): &(u32, &QueuedJob)| job.state == JobState::Pending && job.eligible && job.priority > 0;
+    let jobs = (0..).zip(&load.jobs).filter(competes);
+    let mut rivals: Vec<_> = jobs.flat_map(|(index, job)| Listed::each(site, index, job)).collect();
+    rivals
+        .sort_by_cached_key(|rival| (Reverse(Rank::from(rival.get(site)).key()), rival.get(site).job.number));
+    rivals
 }
 
-impl<'a> Claims<'a> {
-    pub fn of(site: &'a Site, load: &'a Load) -> Self {
-        let (mut all, mut closed) = (Self::default(), HashSet::new());
-        for entry @ Entry { job, partition } in entries(site, load) {
+impl Claims {
+    pub fn of(site: &Site, load: &Load) -> Self {
+        let (mut all, mut slots) = (Self::default(), Vec::new());
+        let (mut closed, mut planned) = (HashSet::new(), HashSet::new());
+        let resolution = i64::from(site.config.scheduling.backfill.resolution);
+        for rival in rivals(site, load) {
+            let OtherJob { job, partition, .. } = rival.get(site);
+            let plan = job
+                .plan
+                .as_ref()
+                .filter(|plan| plan.nodes.is_subset(&partition.nodes) && planned.insert(job.number));
+            if let Some(plan) = plan {
+                let end = plan.start
+                    + seconds(job.desc.time_min.or(job.desc.time_limit).unwrap_or(TimeLimit::Unlimited));
+                let (start, end) =
+                    (plan.start - plan.start % resolution, end + (-end).rem_euclid(resolution));
+                slots.push((&plan.nodes, Slot { start, end: end.max(start + resolution), rival }));
+            }
             let progress = Progress::of(job);
-            *all.waiting.entry(&partition.name).or_default() += u32::from(progress == Progress::LacksNodes);
-            all.plans.extend(job.plan.as_ref().map(|plan| (entry, plan)));
-            if progress == Progress::Skipped || closed.contains(&partition.name) {
+            all.waiting.extend((progress == Progress::LacksNodes).then_some(rival));
+            // A new job that may preempt the first to close a partition can still be behind one of another QOS.
+            let kind = (&partition.name, &job.desc.qos, &job.desc.reservation);
+            if progress == Progress::Skipped || closed.contains(&kind) {
                 continue;
             }
-            if let Some(nodes) = named_nodes(site, job) {
-                all.claim(entry, nodes, false);
-            } else if progress == Progress::LacksNodes
-                || progress == Progress::OverLimit && site.config.assoc_limit_stop
-            {
-                closed.insert(&partition.name);
-                all.claim(entry, partition.nodes.clone(), true);
+            let named = named_nodes(site, job);
+            let closes = progress == Progress::LacksNodes
+                || progress == Progress::OverLimit && site.config.assoc_limit_stop;
+            if named.is_some() || closes && closed.insert(kind) {
+                all.claims.push(Claim { rival, named });
             }
         }
-        all.plans.sort_by_key(|(_, plan)| plan.minutes);
-        all
+        slots.sort_by_key(|(_, slot)| slot.start);
+        Self { slots: ByNode::of(slots.into_iter()), ..all }
     }
 
-    fn claim(&mut self, entry: Entry<'a>, nodes: NodeSet, closes: bool) {
-        let before = self.claims.last().map(|claim| &claim.so_far);
-        if closes || before.is_none_or(|before| !nodes.is_subset(before)) {
-            let so_far = before.map_or_else(|| nodes.clone(), |before| before.union(&nodes));
-            self.claims.push(Claim { entry, nodes, closes, so_far });
-        }
-    }
-
-    /// A new job is last in its tier. `None` if no job ahead has a call on the partition's nodes.
-    pub fn ahead(&self, partition: &Partition) -> Option<Ahead<'_>> {
-        let count = self
-            .claims
-            .partition_point(|claim| claim.entry.partition.priority_tier >= partition.priority_tier);
-        let claims = self.claims.get(..count)?;
-        let closing =
-            claims.iter().find(|claim| claim.closes && claim.entry.partition.name == partition.name);
+    /// `None` if no job ahead has a call on the partition's nodes.
+    pub fn ahead<'s>(&self, new: &Rank, site: &'s Site) -> Option<Ahead<'s>> {
+        let counts = |claim: &&Claim| {
+            let rank = Rank::from(claim.rival.get(site));
+            rank.reservation == new.reservation && rank.is_ahead_of(new, site)
+        };
+        let claims = || self.claims.iter().filter(counts);
+        let closing = claims().find(|claim| {
+            claim.named.is_none() && claim.rival.get(site).partition.name == new.partition.name
+        });
         let overlapping =
-            || claims.iter().find(|claim| !claim.nodes.intersection(&partition.nodes).is_empty());
+            || claims().find(|claim| !claim.nodes(site).intersection(&new.partition.nodes).is_empty());
         Some(Ahead {
-            first: closing.or_else(overlapping)?.entry,
+            first: closing.or_else(overlapping)?.rival.get(site),
             closed: closing.is_some(),
-            nodes: &claims.last()?.so_far,
+            nodes: claims().flat_map(|claim| claim.nodes(site).ranges()).cloned().collect(),
         })
     }
 
-    /// Backfill's plans for the jobs ahead that fall due before this time is up, soonest first.
-    pub fn due(
+    /// A node's slots for the jobs ahead that are not over at this moment, soonest first.
+    #[inline]
+    pub fn slots(
         &self,
-        partition: &Partition,
-        time: TimeLimit,
-    ) -> impl Iterator<Item = &(Entry<'a>, &'a Plan)> {
-        let due = self.plans.iter().take_while(move |(_, plan)| TimeLimit::Minutes(plan.minutes) < time);
-        due.filter(|(entry, _)| entry.partition.priority_tier >= partition.priority_tier)
+        node: NodeId,
+        moment: Moment,
+        new: &Rank,
+        site: &Site,
+    ) -> impl Iterator<Item = &Slot> {
+        let is_ahead = move |slot: &Slot| Rank::from(slot.rival.get(site)).is_ahead_of(new, site);
+        self.slots.on(node).iter().filter(move |slot| slot.end > moment && is_ahead(slot))
     }
 
-    pub fn waiting(&self, partition: &Partition) -> u32 {
-        self.waiting.get(partition.name.as_str()).copied().unwrap_or(0)
+    /// The first moment after this one at which a slot of a job ahead ends on one of these nodes.
+    pub fn next_end(&self, nodes: &NodeSet, moment: Moment, new: &Rank, site: &Site) -> Moment {
+        let ends = nodes.iter().filter_map(|node| self.slots(node, moment, new, site).next());
+        ends.map(|slot| slot.end).min().unwrap_or(NEVER)
     }
 
-    pub fn behind(&self, first: Entry<'_>, partition: &Partition, gap: Option<u32>) -> Cause {
-        Cause::Queued {
-            partition: partition.name.clone(),
-            first: first.job.id.clone(),
-            first_partition: first.partition.name.clone(),
-            waiting: self.waiting(first.partition).max(1),
-            gap,
-        }
+    /// The jobs that wait for nothing but nodes.
+    pub fn waiting<'s>(&self, site: &'s Site) -> impl Iterator<Item = OtherJob<'s>> {
+        self.waiting.iter().map(|rival| rival.get(site))
+    }
+
+    /// Those of them that are ahead, in partitions that have some of this one's nodes.
+    pub fn waiting_ahead<'s>(&self, new: &Rank, site: &'s Site) -> impl Iterator<Item = OtherJob<'s>> {
+        let near =
+            site.partitions.iter().filter(|own| !own.nodes.intersection(&new.partition.nodes).is_empty());
+        let near: Vec<_> = near.collect();
+        let is_near = move |rival: &OtherJob| near.iter().any(|own| std::ptr::eq(*own, rival.partition));
+        self.waiting(site).filter(move |rival| is_near(rival) && Rank::from(*rival).is_ahead_of(new, site))
+    }
+}
+
+impl Claim {
+    fn nodes<'s>(&'s self, site: &'s Site) -> &'s NodeSet {
+        self.named.as_ref().unwrap_or(&self.rival.get(site).partition.nodes)
     }
 }

@@ -89,6 +89,7 @@ impl Text<'_> {
         let mut after: Vec<String> =
             said.zip(["Slurm will say:", ""]).map(|(text, lead)| format!("{lead:15} {text}")).collect();
         after.extend(outcome.reason.as_ref().map(|reason| format!("squeue will show: {reason}")));
+        after.extend(outcome.start.as_ref().map(|start| format!("expected to start {start}")));
         after.extend(outcome.allocation.as_ref().map(|held| format!("then it gets {held}")));
         if !after.is_empty() && block.lines().nth(1).is_some() {
             block.push('\n');
@@ -159,7 +160,8 @@ fn parts(report: &Report) -> String {
         report.components.iter().enumerate().map(|(index, each)| (format!("component {index}"), each));
     let lines = partitions.chain(components).map(|(name, outcome)| {
         let what = outcome.allocation.as_ref().map_or_else(|| describe(outcome), |held| held.size());
-        line(&name, BOLD, &format!("{}: {what}", outcome.verdict.name()))
+        let start = outcome.start.as_ref().map(|start| format!(", starting {start}")).unwrap_or_default();
+        line(&name, BOLD, &format!("{}: {what}{start}", outcome.verdict.name()))
     });
     lines.collect()
 }
@@ -167,7 +169,10 @@ fn parts(report: &Report) -> String {
 fn fixes(fixes: &[Fix]) -> String {
     let width = fixes.iter().map(|fix| fix.summary.chars().count()).max().unwrap_or(0).min(60);
     let lines = fixes.iter().map(|fix| {
-        let wait = if fix.verdict == Verdict::Waits { ", after a wait" } else { "" };
+        let wait = match &fix.start {
+            Some(start) => format!(", starting {start}"),
+            None => if fix.verdict == Verdict::Waits { ", after a wait" } else { "" }.to_owned(),
+        };
         line("fix", GOOD, &format!("{:width$}   {}{wait}", fix.summary, fix.allocation.size()))
     });
     lines.collect()

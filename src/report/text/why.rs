@@ -1,7 +1,6 @@
 //! The answer about a queued job, for a person.
 
 use super::{ASIDE, GOOD, Page, Text, line, snippet, style};
-use crate::job::TimeLimit;
 use crate::report::Verdict;
 use crate::report::escape::{command_line, visible};
 use crate::report::why::{Needs, Update, Why};
@@ -23,8 +22,7 @@ impl Text<'_> {
             why.reason.as_ref().map(|reason| format!("squeue shows: {reason}")),
             why.needs.map(needs),
             why.allocation.as_ref().map(|held| format!("once it starts it gets {held}")),
-            why.starts_in_minutes
-                .map(|minutes| format!("backfill plans to start it in {}", TimeLimit::Minutes(minutes))),
+            why.start.as_ref().map(|start| format!("expected to start {start}")),
         ];
         let mut head = line(verdict.name(), style(verdict), &format!("job {} {fate}", why.job));
         head.extend(facts.iter().flatten().map(|fact| format!("  {}\n", visible(fact))));
@@ -65,6 +63,9 @@ fn update(update: &Update) -> String {
     } else {
         update.commands.iter().map(command_line).collect::<Vec<_>>().join(" && ")
     };
-    let when = if update.verdict == Verdict::Waits { "after a wait" } else { "now" };
+    let when = match &update.start {
+        Some(start) => format!("{start},"),
+        None => if update.verdict == Verdict::Waits { "after a wait" } else { "now" }.to_owned(),
+    };
     line("fix", GOOD, &action) + &format!("  starts {when} with {}\n", visible(&update.allocation.size()))
 }

@@ -1,6 +1,5 @@
 //! The options of sbatch, salloc and srun: their names, their variables, and who has which.
 
-pub mod begin_time;
 mod table;
 pub mod tres_per_task;
 pub mod values;

@@ -4,9 +4,10 @@ use compact_str::ToCompactString;
 
 use super::choices::{Choice, Weight};
 use crate::job::{CoreSpec, JobDesc, Memory, Sharing};
-use crate::request::options::{Takes, begin_time, values};
+use crate::request::options::{Takes, values};
 use crate::request::{Command, Fault, Limit, Opt, Submission};
 use crate::slurm::hostlist::HostList;
+use crate::slurm::when::When;
 use crate::slurm::{Release, memory};
 
 /// Options whose meaning depends on others wait here; the rest go straight into `job`.
@@ -136,8 +137,8 @@ impl<'a> Draft<'a> {
             Opt::Resources => self.resources = Some(text),
             Opt::Array => job.array_inx = owned(),
             Opt::Dependency => job.dependency = owned(),
-            Opt::Begin => job.begin = Some(owned().filter(|_| begin_time::is_valid(text))?),
-            Opt::Deadline => job.deadline = Some(owned().filter(|_| begin_time::is_valid(text))?),
+            Opt::Begin => job.begin = Some(owned().filter(|_| When::parse(text).is_some())?),
+            Opt::Deadline => job.deadline = Some(owned().filter(|_| When::parse(text).is_some())?),
             Opt::Time => job.time_limit = Some(values::time_limit(text)?),
             Opt::TimeMin => job.time_min = Some(values::time_limit(text)?),
             Opt::Clusters => job.carried.set("clusters", text),

@@ -6,6 +6,7 @@ mod gres;
 mod node;
 mod pair;
 mod partition;
+mod scheduling;
 mod settings;
 mod snapshot;
 #[cfg(test)]
@@ -82,7 +83,8 @@ impl Site {
         let slurm_conf = text::read(path, text::MAX_CONF).map_err(|problem| problem.of(path))?;
         let gres_conf = text::read_if_there(&folder.join(Snapshot::GRES_CONF), text::MAX_CONF)?;
         let mut site = conf::read(folder, path, &slurm_conf, gres_conf.as_deref())?;
-        let saved = Snapshot::load(folder, Snapshot::ACCOUNTING)?;
+        let saved = Snapshot::load(folder, Snapshot::ACCOUNTING.into_iter().chain([Snapshot::RESERVATIONS]))?;
+        site.reservations = saved.reservations(folder, &site.nodes)?;
         site.accounting = saved.accounting(folder, site.config.cluster_name.as_deref())?;
         site.look_in(folder);
         site.origin.plugin_options = plugin_options(folder, &site.config);

@@ -3,7 +3,9 @@
 use super::pair::Pair;
 use super::settings::{self, MemoryKeys};
 use crate::job::Memory;
-use crate::site::{Access, Billed, Config, Nodes, OverSubscribe, Partition, PartitionState, Problem};
+use crate::site::{
+    Access, Billed, Config, Nodes, OverSubscribe, Partition, PartitionState, PreemptMode, Problem,
+};
 use crate::slurm::NodeSet;
 
 /// More than any node has, and small enough to multiply by a CPU count.
@@ -99,6 +101,8 @@ impl PartitionDraft {
             }
             "prioritytier" => partition.priority_tier = pair.number()?,
             "priorityjobfactor" => partition.priority_job_factor = pair.number()?,
+            "preemptmode" => partition.preempt_mode = PreemptMode::among(pair.items()),
+            "gracetime" => partition.grace_time = pair.number()?,
             "tresbillingweights" => {
                 partition.billing_weights = billing_weights(pair)?;
                 partition.billing_weights_text = pair.owned();
@@ -176,7 +180,7 @@ fn over_subscribe(pair: Pair) -> Result<OverSubscribe, Problem> {
     }
 }
 
-fn billing_weights(pair: Pair) -> Result<Vec<(Billed, f64)>, Problem> {
+pub fn billing_weights(pair: Pair) -> Result<Vec<(Billed, f64)>, Problem> {
     let mut weights = Vec::new();
     for Pair { key, value } in pair.inner() {
         let (family, name) = key.trim().split_once('/').unwrap_or((key.trim(), ""));

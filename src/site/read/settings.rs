@@ -21,7 +21,9 @@ impl Settings {
     /// Returns whether the key is one that sfit reads.
     pub fn set(&mut self, pair: Pair) -> Result<bool, Problem> {
         let config = &mut self.config;
-        match pair.lower_key().as_str() {
+        let key = pair.lower_key();
+        let is_of_scheduling = super::scheduling::set(&mut config.scheduling, &key, pair)?;
+        match key.as_str() {
             "clustername" => config.cluster_name = pair.text().map(str::to_ascii_lowercase),
             "selecttype" => config.selector = selector(pair)?,
             "selecttypeparameters" => config.select = select(pair),
@@ -96,14 +98,13 @@ impl Settings {
             "jobsubmitplugins" => config.job_submit_plugins = plugins(pair, &["none"]).collect(),
             "clifilterplugins" => config.cli_filter_plugins = plugins(pair, &["none"]).collect(),
             "topologyplugin" => config.topology = plugin(pair, &["none", "default", "flat"]),
-            "preempttype" => config.preemption = plugin(pair, &["none"]),
             "federationparameters" => config.federation = pair.text().is_some(),
             "plugstackconfig" => config.plug_stack = pair.owned(),
             "privatedata" => {
                 config.private_data = pair.lower_list();
                 config.private_data.retain(|word| word != "none");
             }
-            _ => return Ok(false),
+            _ => return Ok(is_of_scheduling),
         }
         Ok(true)
     }
@@ -205,7 +206,7 @@ fn enforcement(pair: Pair) -> Enforcement {
     Enforcement { associations, limits, qos, safe, wckeys }
 }
 
-fn licenses(pair: Pair) -> Result<Vec<License>, Problem> {
+pub fn licenses(pair: Pair) -> Result<Vec<License>, Problem> {
     let license = |item: &str| {
         let (name, count) = item.split_once([':', '*', '=']).unwrap_or((item, "1"));
         let count = count.parse().map_err(|_| pair.not("a list of licenses such as `matlab:10,ansys`"))?;

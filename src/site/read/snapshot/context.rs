@@ -1,4 +1,4 @@
-//! The small files of a snapshot: settings, reservations, the caller's identity and sbatch's help.
+//! The small files of a snapshot: settings, the caller's identity and sbatch's help.
 
 use std::path::{Path, PathBuf};
 
@@ -7,8 +7,8 @@ use crate::job::User;
 use crate::site::read::pair::Pair;
 use crate::site::read::settings::Settings;
 use crate::site::read::text;
-use crate::site::{Config, Nodes, PluginOption, PluginOptions, Problem, SiteError};
-use crate::slurm::NodeSet;
+use crate::site::{Config, PluginOption, PluginOptions, Problem, SiteError};
+use crate::slurm::clock::Clock;
 use crate::slurm::release::Version;
 
 /// What `scontrol show config` says.
@@ -18,10 +18,19 @@ pub struct Controller {
     pub version: Option<Version>,
     /// The folder of its slurm.conf.
     pub folder: Option<PathBuf>,
+    /// When it answered.
+    pub clock: Option<Clock>,
+}
+
+const AS_OF: &str = "Configuration data as of ";
+
+fn heading(output: Output<'_>) -> Option<&str> {
+    output.records(AS_OF).next()?.lines().next()
 }
 
 pub fn controller(output: Output) -> Result<Controller, SiteError> {
     let (mut settings, mut controller) = (Settings::default(), Controller::default());
+    controller.clock = heading(output).and_then(|line| Clock::read(&line[AS_OF.len()..]));
     output.each(settings_in(output), |pair| {
         match pair.key {
             "SLURM_VERSION" => {
@@ -51,23 +60,8 @@ pub fn compacted_settings(output: Output) -> String {
         pair.key.starts_with("SLURM_")
             || pair.text().is_some() && Settings::default().set(*pair).unwrap_or(true)
     };
-    settings_in(output).filter(is_used).flat_map(|pair| [pair.key, "=", pair.value, "\n"]).collect()
-}
-
-pub fn reservations(output: Output) -> Vec<String> {
-    output.records("ReservationName=").filter_map(|text| Some(pairs(text).next()?.value.to_owned())).collect()
-}
-
-/// The nodes that active reservations hold whole.
-pub fn reserved_nodes(output: Output, nodes: &Nodes) -> Result<NodeSet, SiteError> {
-    let holds = |text: &&str| text.contains(" State=ACTIVE") && !text.contains(" CoreIDs=");
-    let lists =
-        output.records("ReservationName=").filter(holds).flat_map(pairs).filter(|pair| pair.key == "Nodes");
-    let mut ranges = Vec::new();
-    output.each(lists, |pair| {
-        pair.hosts().map(|hosts| ranges.extend_from_slice(nodes.among(&hosts).ranges()))
-    })?;
-    Ok(ranges.into_iter().collect())
+    let settings = settings_in(output).filter(is_used).flat_map(|pair| [pair.key, "=", pair.value, "\n"]);
+    [heading(output).unwrap_or_default(), "\n"].into_iter().chain(settings).collect()
 }
 
 /// Reads `uid=2001(alice) gid=100(users) groups=100(users),27(hpc)`.

@@ -1,6 +1,6 @@
 //! `scontrol show job`, with or without `-d`.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::held::{self, Tres};
@@ -9,11 +9,13 @@ use super::record::{Output, read_all};
 use super::{estimate, request};
 use crate::site::read::pair::Pair;
 use crate::site::{Held, JobState, Nodes, Plan, Problem, QueuedJob, SiteError};
+use crate::slurm::clock::{Clock, Moment};
 use crate::slurm::time;
 
-pub fn read(output: Output, nodes: &Nodes) -> Result<Vec<QueuedJob>, SiteError> {
-    let now = AtomicU32::new(0);
-    let mut jobs = read_all(records(output).into_iter(), |record| {
+/// The jobs, and the latest moment that one of them is known to have reached.
+pub fn read(output: Output, nodes: &Nodes) -> Result<(Vec<QueuedJob>, Moment), SiteError> {
+    let now = AtomicI64::new(0);
+    let jobs = read_all(records(output).into_iter(), |record| {
         let parts =
             Parts::of(record).ok_or_else(|| output.error(record, Problem::CutShort("MinCPUsNode")))?;
         let (job, reached) = job(output, &parts, nodes)?;
@@ -23,14 +25,10 @@ pub fn read(output: Output, nodes: &Nodes) -> Result<Vec<QueuedJob>, SiteError> 
         }
         Ok(job)
     })?;
-    let now = now.into_inner();
-    for plan in jobs.iter_mut().filter_map(|job| job.plan.as_mut()) {
-        plan.minutes = plan.minutes.saturating_sub(now);
-    }
     if jobs.is_empty() && !output.text.contains(NONE) {
         return Err(output.foreign("scontrol show job"));
     }
-    Ok(jobs)
+    Ok((jobs, now.into_inner()))
 }
 
 /// What a record says that is only used once all of it is read.
@@ -39,14 +37,13 @@ struct Seen<'a> {
     array_job: Option<&'a str>,
     het_job: Option<&'a str>,
     run_time: u32,
-    start: Option<u32>,
-    considered: Option<u32>,
+    considered: Option<Moment>,
     node_list: Option<Pair<'a>>,
     tres: Option<Pair<'a>>,
 }
 
-/// The job, and the latest minute that it is known to have reached. A plan is left on the same clock.
-fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(QueuedJob, u32), SiteError> {
+/// The job, and the latest moment that it is known to have reached.
+fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(QueuedJob, Moment), SiteError> {
     let (mut job, mut seen) = (QueuedJob::default(), Seen::default());
     output.each(parts.pairs(), |pair| {
         match (pair.key, job.held.last_mut()) {
@@ -65,12 +62,17 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(Queu
             ("JobState", _) => (job.state, job.completing) = (state(pair.value), pair.value == "COMPLETING"),
             ("Reason", _) => job.reason = pair.text().filter(|&reason| reason != "None").map(str::to_owned),
             ("RunTime", _) => seen.run_time = time::seconds(pair.value).unwrap_or(0),
-            ("EligibleTime", _) => job.eligible = pair.value != "Unknown",
-            ("StartTime", _) => seen.start = minute(pair.value),
-            ("LastSchedEval", _) => seen.considered = minute(pair.value),
+            ("EligibleTime", _) => {
+                (job.eligible, job.times.eligible) = (pair.value != "Unknown", moment(pair))
+            }
+            ("StartTime", _) => job.times.start = moment(pair),
+            ("EndTime", _) => job.times.end = moment(pair),
+            ("PreemptEligibleTime", _) => job.times.preemptible = moment(pair),
+            ("LastSchedEval", _) => seen.considered = moment(pair),
+            ("MCS_label", _) if pair.text().is_some() => job.desc.carried.set("mcs_label", pair.value),
             ("SchedNodeList", _) if pair.text().is_some() && job.state == JobState::Pending => {
                 let nodes = nodes.among(&pair.hosts()?);
-                job.plan = seen.start.map(|minutes| Plan { nodes, minutes });
+                job.plan = job.times.start.map(|start| Plan { nodes, start });
             }
             ("NodeList", _) => seen.node_list = Some(pair),
             ("TRES" | "ReqTRES" | "AllocTRES", _) if pair.text().is_some() => seen.tres = Some(pair),
@@ -82,8 +84,8 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(Queu
         }
         Ok(())
     })?;
-    let started = seen.start.filter(|_| job.state == JobState::Running);
-    let reached = started.map(|start| start.saturating_add(seen.run_time / 60)).max(seen.considered);
+    let started = job.times.start.filter(|_| job.state == JobState::Running);
+    let reached = started.map(|start| start + i64::from(seen.run_time)).max(seen.considered);
     if !parts.name.is_empty() {
         job.desc.carried.set("name", parts.name);
     }
@@ -112,15 +114,8 @@ fn finish(job: &mut QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<(), Problem
     Ok(())
 }
 
-/// `2027-01-02T07:38:07` as a count of minutes, good only for differences.
-fn minute(text: &str) -> Option<u32> {
-    let mut numbers = text.split(['-', 'T', ':']).map(|number| number.parse::<u16>().ok().map(u64::from));
-    let [year, month, day, hour, minute] = std::array::from_fn(|_| numbers.next().flatten());
-    // In a year that starts in March, the leap day comes last.
-    let months = (year? * 12 + month?).checked_sub(3)?;
-    let (year, month) = (months / 12, months % 12);
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day?;
-    u32::try_from((days * 24 + hour?) * 60 + minute?).ok()
+fn moment(pair: Pair) -> Option<Moment> {
+    Clock::read(pair.value).map(|clock| clock.now)
 }
 
 /// `alice(2001)`.

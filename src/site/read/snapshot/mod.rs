@@ -10,6 +10,8 @@ mod partitions;
 mod prepare;
 mod record;
 mod request;
+mod reservations;
+mod shares;
 #[cfg(test)]
 mod tests;
 
@@ -24,8 +26,12 @@ use super::pair::Pair;
 use super::{conf, text};
 use crate::job::User;
 use crate::site::accounting::{Accounting, Saved};
-use crate::site::{Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, Site, SiteError, Source};
+use crate::site::{
+    Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, QueuedJob, Reservation, Site, SiteError,
+    Source,
+};
 use crate::slurm::NodeSet;
+use crate::slurm::clock::Clock;
 
 /// The text of each file, by name. Any may be missing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -39,6 +45,7 @@ impl Snapshot {
     pub const PARTITIONS: &str = "partitions.txt";
     pub const JOBS: &str = "jobs.txt";
     pub const RESERVATIONS: &str = "reservations.txt";
+    pub const SHARES: &str = "shares.txt";
     pub const IDENTITY: &str = "id.txt";
     pub const SBATCH_HELP: &str = "sbatch-help.txt";
     /// The nodes whose allocation changed while the jobs were being listed.
@@ -50,7 +57,7 @@ impl Snapshot {
 
     /// Every file that a snapshot can have.
     pub fn names() -> impl Iterator<Item = &'static str> {
-        let others = [Self::IDENTITY, Self::SBATCH_HELP, Self::UNSETTLED, Self::GRES_CONF];
+        let others = [Self::IDENTITY, Self::SHARES, Self::SBATCH_HELP, Self::UNSETTLED, Self::GRES_CONF];
         Self::SHOWN.into_iter().chain(others).chain(Self::ACCOUNTING)
     }
 
@@ -93,10 +100,18 @@ impl Snapshot {
         })
     }
 
+    pub(super) fn reservations(
+        &self,
+        folder: &Path,
+        nodes: &Nodes,
+    ) -> Result<Option<Vec<Reservation>>, SiteError> {
+        self.output(folder, Self::RESERVATIONS).map(|output| reservations::read(output, nodes)).transpose()
+    }
+
     /// The site that it shows. `folder` is where it was saved, or a name for it in errors.
     pub fn site(&self, folder: &Path, source: Source) -> Result<Site, SiteError> {
         let output = |name| self.output(folder, name);
-        let Controller { mut config, version, folder: conf_folder } =
+        let Controller { mut config, version, folder: conf_folder, clock } =
             self.controller(folder)?.unwrap_or_default();
         let node_records = output(Self::NODES).map(nodes::read).transpose()?.unwrap_or_default();
         let partition_records =
@@ -122,7 +137,8 @@ impl Snapshot {
         let mut site = Site {
             version: version.or_else(|| node_records.iter().filter_map(|record| record.version).max()),
             accounting: self.accounting(folder, config.cluster_name.as_deref())?,
-            reservations: output(Self::RESERVATIONS).map(context::reservations),
+            reservations: self.reservations(folder, &nodes)?,
+            clock,
             origin: Origin {
                 source,
                 user: self.caller(folder)?,
@@ -134,14 +150,19 @@ impl Snapshot {
             partitions,
             load: None,
         };
-        if site.hides("reservations") {
-            site.reservations = None;
-        }
-        if source != Source::Cached {
+        if source == Source::Cached {
+            site.catch_up();
+        } else {
             site.nodes.set_outages(|nodes, outage| {
                 those(nodes, &node_records, |record| record.outage == Some(outage))
             });
-            site.load = self.load_of(folder, &site, node_records)?;
+            let jobs = output(Self::JOBS).map(|output| jobs::read(output, &site.nodes)).transpose()?;
+            let (jobs, reached) = jobs.unzip();
+            // The jobs are listed last, and may have been saved by hand some time after the rest.
+            if let Some(now) = reached.filter(|&now| now > clock.map_or(0, |clock| clock.now)) {
+                site.clock = Some(Clock { now, ..clock.unwrap_or_default() });
+            }
+            site.load = self.load_of(folder, &site, jobs, node_records)?;
         }
         if let Some(folder) = if source == Source::Snapshot { Some(folder) } else { conf_folder.as_deref() } {
             site.look_in(folder);
@@ -158,10 +179,10 @@ impl Snapshot {
         &self,
         folder: &Path,
         site: &Site,
+        jobs: Option<Vec<QueuedJob>>,
         records: Vec<NodeRecord>,
     ) -> Result<Option<Load>, SiteError> {
         let nodes = &site.nodes;
-        let jobs = self.output(folder, Self::JOBS).map(|output| jobs::read(output, nodes)).transpose()?;
         if jobs.is_none() && records.is_empty() {
             return Ok(None);
         }
@@ -170,9 +191,12 @@ impl Snapshot {
             hosts.map(|hosts| nodes.among(&hosts)).map_err(|problem| output.error(output.text, problem))
         });
         // A node's state may lag behind its reservation, but PrivateData does not hide it.
-        let reserved = match self.output(folder, Self::RESERVATIONS).filter(|_| !site.hides("reservations")) {
-            Some(output) => context::reserved_nodes(output, nodes)?,
-            None => those(nodes, &records, |record| record.reserved),
+        let reserved = match &site.reservations {
+            Some(_) if !site.hides("reservations") => NodeSet::default(),
+            known => (known.iter().flatten())
+                .fold(those(nodes, &records, |record| record.reserved), |left, own| {
+                    left.difference(&own.nodes)
+                }),
         };
         let gres_totals = records.iter().any(|record| record.gres_shown);
         let busy = records.into_iter().filter(|record| record.totals != NodeTotals::default());
@@ -187,6 +211,7 @@ impl Snapshot {
             totals,
             gres_totals,
             reserved,
+            fair_shares: self.output(folder, Self::SHARES).map(shares::read).transpose()?.unwrap_or_default(),
             unsettled: unsettled.transpose()?.unwrap_or_default(),
         }))
     }
@@ -197,8 +222,17 @@ fn those(nodes: &Nodes, records: &[NodeRecord], test: impl Fn(&NodeRecord) -> bo
 }
 
 impl Site {
+    /// Moves the clock of a cached site on to the present.
+    fn catch_up(&mut self) {
+        if let Some(clock) = self.clock.as_mut().filter(|clock| clock.offset.is_some()) {
+            let shown = clock.now;
+            clock.now = shown.max(chrono::Utc::now().timestamp());
+            self.reservations.iter_mut().for_each(|all| reservations::move_on(all, shown, clock.now));
+        }
+    }
+
     /// Whether PrivateData kept some things of this kind from the caller.
-    fn hides(&self, kind: &str) -> bool {
+    pub fn hides(&self, kind: &str) -> bool {
         let privileged = self.origin.user.as_ref().is_some_and(|user| user.uid == Some(0));
         self.config.private_data.iter().any(|word| word == kind) && !privileged
     }

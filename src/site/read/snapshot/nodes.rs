@@ -48,7 +48,8 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
         match pair.key {
             "NodeName" => node.hosts = pair.hosts()?,
             "State" => {
-                (node.outage, node.reserved) = (Outage::of(pair.value), pair.value.contains("RESERVED"));
+                (node.outage, node.reserved) =
+                    (Outage::of(pair.value), pair.value.contains("RESERVED") || pair.value.contains("MAINT"));
             }
             "CPUAlloc" => node.totals.cpus = pair.number()?,
             "AllocMem" => node.totals.memory = pair.number()?,

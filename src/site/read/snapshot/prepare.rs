@@ -37,7 +37,7 @@ impl Snapshot {
         let mut kept = Self::default();
         for output in self.files.keys().filter_map(|name| self.output(folder, name)) {
             let text = match output.name {
-                Self::JOBS | Self::UNSETTLED => continue,
+                Self::JOBS | Self::UNSETTLED | Self::SHARES => continue,
                 Self::CONFIG => context::compacted_settings(output),
                 Self::NODES => nodes::compacted(&nodes::read(output)?),
                 Self::PARTITIONS if has_nodes => partitions::compacted(&partitions::read(output)?),

@@ -3,6 +3,7 @@
 use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing};
 use crate::site::read::pair::Pair;
 use crate::site::{Problem, shown};
+use crate::slurm::clock::Clock;
 
 pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
     let size = || shown::mib(pair.value).ok_or_else(|| pair.not("a size such as `4315M`"));
@@ -14,7 +15,7 @@ pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
         "Dependency" => desc.dependency = pair.owned(),
         "TimeLimit" => desc.time_limit = pair.time().ok(),
         "TimeMin" => desc.time_min = pair.text().and_then(|_| pair.time().ok()),
-        "Deadline" => desc.deadline = pair.owned(),
+        "Deadline" => desc.deadline = Clock::read(pair.value).map(|clock| format!("uts{}", clock.now)),
         "ReqNodeList" => desc.req_nodes = pair.owned(),
         "ExcNodeList" => desc.exc_nodes = pair.owned(),
         "Features" => desc.features = pair.owned(),

@@ -104,14 +104,16 @@ fn knows_the_states_in_which_a_node_takes_no_jobs() {
 }
 
 #[test]
-fn only_active_reservations_of_whole_nodes_close_them() {
+fn reservations_without_times_go_by_their_state() {
     let mut snapshot = busy();
     let text = "ReservationName=a\n   Nodes=n[01-02] State=ACTIVE\n\nReservationName=b\n   Nodes=n03 State=INACTIVE\n\n\
                 ReservationName=c\n   Nodes=n04\n     NodeName=n04 CoreIDs=0-1\n   State=ACTIVE\n";
     snapshot.files.insert(Snapshot::RESERVATIONS, text.into());
     let site = site(&snapshot);
-    assert_eq!(site.reservations.unwrap(), ["a", "b", "c"]);
-    assert_eq!(site.nodes.host_list(&site.load.unwrap().reserved).to_string(), "n[01-02]");
+    let (now, all) = (site.clock.unwrap().now, site.reservations.unwrap());
+    let seen: Vec<_> =
+        all.iter().map(|own| (own.name.as_str(), own.overlaps(now, now + 1), own.cores.len())).collect();
+    assert_eq!(seen, [("a", true, 0), ("b", false, 0), ("c", true, 1)]);
 }
 
 #[test]

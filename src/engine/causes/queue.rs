@@ -1,0 +1,185 @@
+//! What the clock, a reservation or another job keeps a job from, and what may happen to it once it runs.
+
+use crate::engine::case::{Case, NODES};
+use crate::job::TimeLimit;
+use crate::model::{Awaited, Forecast, Preemptible, ReservationFault};
+use crate::report::words::{count, names};
+use crate::report::{Code, Diagnostic};
+use crate::request::Opt;
+use crate::site::{JobState, PreemptBy, PreemptMode, Reservation};
+use crate::slurm::clock::Moment;
+use crate::slurm::dependency::Condition;
+
+fn said(case: &Case<'_, '_>, moment: Moment) -> String {
+    case.site()
+        .clock
+        .map_or("at a time that sfit does not know".into(), |clock| clock.said(moment).to_string())
+}
+
+fn title(reservation: &Reservation) -> String {
+    format!("{} `{}`", if reservation.flags.maint { "maintenance" } else { "reservation" }, reservation.name)
+}
+
+pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diagnostic {
+    use ReservationFault::*;
+    let (Denied { name } | TooSmall { name, .. } | NotBegun { name, .. } | InTheWay { name, .. }) = fault;
+    let unknown = Reservation::default();
+    let own = case.model.reservation(name).unwrap_or(&unknown);
+    let at = |code, message: String| Diagnostic::new(code, message).at(case.place(&[Opt::Reservation]));
+    match fault {
+        Denied { .. } => {
+            let lists = [
+                ("Users", &own.users),
+                ("Groups", &own.groups),
+                ("Accounts", &own.accounts),
+                ("QOS", &own.qos),
+            ];
+            let lists = lists.iter().filter(|(_, list)| !list.is_empty());
+            let lists: Vec<_> = lists.map(|(key, list)| format!("{key}={}", list.join(","))).collect();
+            at(Code::ReservationDenied, format!("this job may not use reservation `{name}`"))
+                .help(format!("it is for {}", lists.join(" with ")))
+        }
+        TooSmall { partition, .. } => {
+            let within =
+                case.site().partition(partition).map_or(0, |it| it.nodes.intersection(&own.nodes).len());
+            let message = match within {
+                0 => format!("reservation `{name}` has no node in `{partition}`"),
+                _ => format!(
+                    "the job does not fit the {} that reservation `{name}` has in `{partition}`",
+                    count(within, "node")
+                ),
+            };
+            at(Code::ReservationTooSmall, message)
+                .label(format!("this is {}", case.site().nodes.host_list(&own.nodes)))
+        }
+        NotBegun { start, .. } => {
+            at(Code::Deferred, format!("reservation `{name}` begins {}", said(case, *start)))
+        }
+        InTheWay { time_limit, gap, outlasts, .. } => {
+            let ends = said(case, own.end);
+            let found = match own.start > case.site().now() {
+                true => {
+                    let message = format!(
+                        "the job would run into {}, which begins {} and ends {ends}",
+                        title(own),
+                        said(case, own.start)
+                    );
+                    let asked = time_limit
+                        .minutes()
+                        .map_or("has no time limit".into(), |_| format!("may run for {time_limit}"));
+                    Diagnostic::new(Code::Reserved, message)
+                        .at(case.place(&[Opt::Time]))
+                        .label(format!("the job {asked}"))
+                }
+                false => Diagnostic::new(
+                    Code::Reserved,
+                    format!("the job needs nodes of {}, which ends {ends}", title(own)),
+                ),
+            };
+            let now = gap
+                .filter(|&gap| gap > 0)
+                .map(|gap| format!("it can start now only if it ends within {}", TimeLimit::Minutes(gap)));
+            let lost = outlasts
+                .as_ref()
+                .map(|own| format!("reservation `{own}` is over by then, and Slurm will hold the job"));
+            let help: Vec<_> = lost.into_iter().chain(now).collect();
+            let found = gap.iter().fold(found, |found, &gap| found.number("gap_minutes", gap));
+            if help.is_empty() { found } else { found.help(help.join("; ")) }
+        }
+    }
+}
+
+pub(super) fn deadline(case: &Case<'_, '_>, asked: Option<TimeLimit>, minutes_left: u32) -> Diagnostic {
+    let message = match asked.filter(|_| minutes_left > 0) {
+        Some(asked) => {
+            format!("the job needs {asked}, and its deadline leaves {}", TimeLimit::Minutes(minutes_left))
+        }
+        None => "the job's deadline comes before it could start".to_owned(),
+    };
+    Diagnostic::new(Code::Deadline, message).at(case.place(&[Opt::Deadline])).number("limit", minutes_left)
+}
+
+pub(super) fn dependency(
+    case: &Case<'_, '_>,
+    Awaited { job, state, condition, has_failed, .. }: &Awaited,
+) -> Diagnostic {
+    let what = match condition {
+        Condition::Started => "to start",
+        Condition::Ended => "to end",
+        Condition::Ok | Condition::Corresponding => "to succeed",
+        Condition::NotOk => "to fail",
+        Condition::Singleton => "to end, since that has the same name",
+    };
+    let found = match state {
+        JobState::Ended(how) if *has_failed => Diagnostic::new(
+            Code::DependencyFailed,
+            format!("the job waits for job {job} {what}, and that ended as {how}"),
+        ),
+        _ => Diagnostic::new(Code::Deferred, format!("the job waits for job {job} {what}")),
+    };
+    found.at(case.place(&[Opt::Dependency]))
+}
+
+pub(super) fn unknown_job(case: &Case<'_, '_>, id: u32) -> Diagnostic {
+    Diagnostic::new(Code::DependencyFailed, format!("Slurm knows no job {id}"))
+        .at(case.place(&[Opt::Dependency]))
+        .help("it forgets a job soon after that ends; `sacct` may still say how it ended")
+}
+
+pub(super) fn mcs_label(case: &Case<'_, '_>, label: Option<&str>, allowed: &[String]) -> Diagnostic {
+    let message = label.map_or("every job here needs an MCS label, and this one has none".into(), |label| {
+        format!("this job may not have the MCS label `{label}`")
+    });
+    Diagnostic::new(Code::InvalidValue, message)
+        .at(case.place(&[Opt::McsLabel]))
+        .help(format!("the labels that it may have: {}", names(allowed.iter().map(String::as_str))))
+}
+
+pub(super) fn components_clash(case: &Case<'_, '_>, partition: &str) -> Diagnostic {
+    Diagnostic::new(
+        Code::ComponentsClash,
+        format!("the components before this one leave it too few nodes of `{partition}`"),
+    )
+    .at(case.place(NODES))
+    .help("all components start at once, and no two on the same node")
+}
+
+/// What a job that starts should know besides.
+pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&Forecast>) -> Vec<Diagnostic> {
+    let mut notes = Vec::new();
+    let Some(held) = case.prediction.allocation() else { return notes };
+    if let Some(other) = forecast.and_then(|forecast| case.model.reservation(forecast.overlooked.as_deref()?))
+    {
+        let message =
+            format!("from that start the job would run into {}, so it may well start later", title(other));
+        notes.push(
+            Diagnostic::new(Code::Reserved, message)
+                .help("backfill overlooks this until the time comes; a shorter `--time` helps"),
+        );
+    }
+    if forecast.is_some_and(|forecast| forecast.misses_deadline) {
+        let message = "the job is not expected to start in time for its deadline, and Slurm then cancels it";
+        notes.push(Diagnostic::new(Code::DeadlineAtRisk, message).at(case.place(&[Opt::Deadline])));
+    }
+    if held.preempts {
+        notes.push(Diagnostic::new(Code::Preempts, "the job starts at once by preempting others"));
+    }
+    if let Some(Preemptible { mode, kind, by }) = case.model.preemptible(held) {
+        let fate = match mode {
+            PreemptMode::Requeue => "stopped and queued again",
+            PreemptMode::Suspend => "suspended",
+            PreemptMode::Cancel | PreemptMode::Off => "cancelled",
+        };
+        let (whose, option) = if kind == PreemptBy::Qos {
+            ("with one of these QOS", Opt::Qos)
+        } else {
+            ("in one of these partitions", Opt::Partition)
+        };
+        let message = format!(
+            "the job can be preempted: it is {fate} when a job {whose} needs its nodes: {}",
+            names(by)
+        );
+        notes.push(Diagnostic::new(Code::Preemptible, message).at(case.place(&[option])));
+    }
+    notes
+}

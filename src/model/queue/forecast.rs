@@ -1,0 +1,221 @@
+//! When a job that waits will start, if running jobs use all their time.
+//!
+//! The jobs ahead keep the slots that backfill has given them, and the new job gets the first moment at which
+//! it fits round those. Time moves on from one change on a node to the next, and the selector is asked only
+//! when a quick count says that there might be room.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::turn::Turn;
+use crate::job::{JobDesc, User};
+use crate::model::admission::Job;
+use crate::model::calendar::seconds;
+use crate::model::route::Pending;
+use crate::model::schedule::Conditions;
+use crate::model::state::{Room, State};
+use crate::model::{Allocation, Doubt, Model, Occupancy};
+use crate::slurm::clock::{Clock, MINUTE, Moment, NEVER};
+use crate::slurm::{NodeId, NodeSet};
+
+/// After so many refusals by the selector, it is asked at ever wider intervals.
+const PATIENCE: u32 = 16;
+/// How often the components of a job may put each other off.
+const ROUNDS: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Forecast {
+    pub clock: Clock,
+    pub start: Moment,
+    /// A reservation that the job would reach from there, which backfill overlooks until the time comes.
+    pub overlooked: Option<String>,
+    pub misses_deadline: bool,
+    pub doubt: Option<Doubt>,
+}
+
+impl Forecast {
+    pub fn plain(clock: Clock, start: Moment) -> Self {
+        Self { clock, start, overlooked: None, misses_deadline: false, doubt: None }
+    }
+}
+
+impl Model<'_> {
+    /// For a job, or for the components of one. `None` if it waits for something that has no known end.
+    pub fn forecast(&self, descs: &[&JobDesc], user: &User, occupancy: Occupancy) -> Option<Forecast> {
+        let (clock, now) = (self.site.clock?, self.conditions(occupancy));
+        let admit = |desc| self.admit(desc, user, now.loaded, &mut Vec::new()).ok();
+        let jobs: Vec<Job> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
+        let mut from =
+            jobs.iter().try_fold(clock.now, |from, job| Some(from.max(job.calendar.eligible()?)))?;
+        for _ in 0..ROUNDS {
+            let (mut taken, mut all) = (now.unavailable.clone(), Vec::new());
+            for job in &jobs {
+                let (forecast, nodes) =
+                    self.first_start(job, Conditions { unavailable: &taken, ..now }, clock, from)?;
+                taken = taken.union(&nodes);
+                all.push(forecast);
+            }
+            let (first, last) =
+                (all.iter().map(|own| own.start).min()?, all.into_iter().max_by_key(|own| own.start)?);
+            if first == last.start {
+                return Some(last);
+            }
+            from = last.start;
+        }
+        None
+    }
+
+    /// The soonest over the job's partitions and reservations, with the nodes that it gets.
+    fn first_start(
+        &self,
+        job: &Job,
+        now: Conditions,
+        clock: Clock,
+        from: Moment,
+    ) -> Option<(Forecast, NodeSet)> {
+        let mut best: Option<(Forecast, NodeSet)> = None;
+        for (route, size) in job.routes().filter_map(|route| Some((route, self.recheck(route).ok()?))) {
+            let attempt =
+                |conditions: Conditions| self.start_in(route, size, job.constraint.as_ref(), conditions);
+            for booking in self.bookings(route, now) {
+                let turn = Turn::new(self, route, size, now, booking, &attempt);
+                let before = best.as_ref().map_or(NEVER, |(best, _)| best.start);
+                if let Some((start, nodes)) = turn.first_start(from, before) {
+                    best = turn.forecast(clock, start, &nodes).map(|forecast| (forecast, nodes)).or(best);
+                }
+            }
+        }
+        best
+    }
+}
+
+impl Turn<'_, '_> {
+    /// The seconds that backfill looks for.
+    fn length(&self) -> i64 {
+        seconds(
+            self.route.job.shape.desc.time_min.map_or(self.time_limit, |least| least.min(self.time_limit)),
+        )
+    }
+
+    fn forecast(&self, clock: Clock, start: Moment, nodes: &NodeSet) -> Option<Forecast> {
+        let (site, end) = (self.model.site, start + self.length());
+        let backfill = site.config.scheduling.backfill;
+        let (mut ahead, mut unplanned, mut fresh) = (0, 0, false);
+        for rival in self.queue.claims.waiting_ahead(&self.rank, site) {
+            ahead += 1;
+            unplanned += u32::from(rival.job.plan.is_none());
+            fresh |= rival.job.plan.is_none()
+                && rival.job.times.eligible > Some(clock.now - 2 * i64::from(backfill.interval));
+        }
+        // Backfill plans no job that would start beyond its window, so those delay none that starts within it.
+        let is_beyond =
+            start > clock.now + i64::from(backfill.window) * MINUTE || ahead >= backfill.max_job_test;
+        let reached = site.reservations.iter().flatten().find(|other| {
+            let is_there = other.cores.is_empty() && !other.nodes.intersection(nodes).is_empty();
+            is_there
+                && self.booking.yields_to(other)
+                && other.occurrence(start).is_some_and(|(begins, _)| begins < end)
+        });
+        (ahead == 0 || site.config.backfills()).then(|| Forecast {
+            clock,
+            start,
+            overlooked: reached.filter(|_| self.now.reserved).map(|other| other.name.clone()),
+            misses_deadline: self.route.job.calendar.deadline.is_some_and(|deadline| end > deadline),
+            doubt: (unplanned > 0 && (is_beyond || fresh)).then_some(Doubt::BackfillPlan(unplanned)),
+        })
+    }
+
+    /// Between two moments, with the nodes that it gets.
+    fn first_start(&self, from: Moment, before: Moment) -> Option<(Moment, NodeSet)> {
+        let (site, length) = (self.model.site, self.length());
+        let own = self.booking.0.filter(|own| !own.flags.flex);
+        let (mut from, before) = own.map_or((from, before), |own| (from.max(own.start), before.min(own.end)));
+        // Backfill plans no job that lacks a licence.
+        self.check_licenses(from, from + length).ok()?;
+        while from < before {
+            // Backfill looks at the reservations again only when one of them, or a slot, has ended. So a job
+            // of 280 minutes that waits 30 for its node is planned then, though maintenance begins in 300.
+            let near = |end| {
+                self.in_the_way(from, end).filter(|other| !other.nodes.intersection(&self.nodes).is_empty())
+            };
+            let ends = near(from + length).map(|other| other.end).min().unwrap_or(NEVER);
+            let reached = near(NEVER).map(|other| other.start - length).filter(|&at| at >= from).min();
+            let slot_ends = |at| self.queue.claims.next_end(&self.nodes, at, &self.rank, site);
+            let until = reached.map_or(NEVER, slot_ends).min(ends).min(before);
+
+            let nodes = self.nodes.difference(&self.reserved(from, from + length));
+            let state = self.after_preempting(&self.state(from, from + length), self.victims());
+            if nodes.len() >= self.least.nodes
+                && let Some((start, held)) = self.sweep(state, &nodes, from, until).ok()?
+            {
+                let nodes = held.node_set();
+                return Some((
+                    start.max(site.now() + i64::from(self.grace_time(self.victims(), &nodes))),
+                    nodes,
+                ));
+            }
+            from = until;
+        }
+        None
+    }
+
+    /// What a node could give the job if it started at this moment, and until when that stays so.
+    fn opening(&self, state: &State, node: NodeId, moment: Moment, length: i64) -> Room {
+        let room = state.room(node, &self.least, moment);
+        let mut start = if room.cpus > 0 { moment } else { room.until };
+        for slot in self.queue.claims.slots(node, start, &self.rank, self.model.site) {
+            if slot.start < start + length {
+                start = start.max(slot.end);
+            } else if start == moment {
+                return Room { until: room.until.min(slot.start - length + 1), ..room };
+            } else {
+                break;
+            }
+        }
+        if start == moment { room } else { Room { cpus: 0, until: start } }
+    }
+
+    /// The error is a limit, or whatever else time does not cure.
+    fn sweep(
+        &self,
+        mut state: State,
+        nodes: &NodeSet,
+        from: Moment,
+        until: Moment,
+    ) -> Result<Option<(Moment, Allocation)>, Pending> {
+        let (nodes, length): (Vec<NodeId>, _) = (nodes.iter().collect(), self.length());
+        let (mut cpus, mut open, mut total) = (vec![0; nodes.len()], 0, 0);
+        let mut due: Vec<usize> = (0..nodes.len()).collect();
+        let mut changes = BinaryHeap::new();
+        let (mut moment, mut refusals, mut skips) = (from, 0, 0u32);
+        loop {
+            let mut has_grown = false;
+            changes.extend(due.drain(..).filter_map(|index| {
+                let room = self.opening(&state, nodes[index], moment, length);
+                let before = std::mem::replace(&mut cpus[index], room.cpus);
+                open = open + u32::from(room.cpus > 0) - u32::from(before > 0);
+                total = total + u64::from(room.cpus) - u64::from(before);
+                has_grown |= room.cpus > 0;
+                (room.until < until).then_some(Reverse((room.until, index)))
+            }));
+            if self.least.is_met_by(open, total) && (has_grown && skips == 0 || changes.is_empty()) {
+                state.advance(moment);
+                let offered = nodes.iter().zip(&cpus).filter(|(_, cpus)| **cpus > 0).map(|(&node, _)| node);
+                match self.offer(&state, &offered.collect()) {
+                    Ok(allocation) => return Ok(Some((moment, allocation))),
+                    Err(pending) if !pending.is_for_nodes() => return Err(pending),
+                    Err(_) => refusals += 1,
+                }
+                skips = 2u32.saturating_pow(u32::saturating_sub(refusals, PATIENCE));
+            }
+            skips = skips.saturating_sub(1);
+            let Some(&Reverse((next, _))) = changes.peek() else { return Ok(None) };
+            while let Some(Reverse((_, index))) = changes.peek().copied().filter(|change| change.0.0 == next)
+            {
+                changes.pop();
+                due.push(index);
+            }
+            moment = next;
+        }
+    }
+}

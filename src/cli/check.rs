@@ -1,5 +1,7 @@
 //! `sfit check`: one request, typed as for sbatch.
 
+mod output_file;
+
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,7 +12,7 @@ use clap::CommandFactory;
 
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
-use super::words::with_original_bytes;
+use super::words::{command_named, with_original_bytes};
 use crate::engine::EngineError;
 use crate::report::Report;
 use crate::report::escape::quote_bytes;
@@ -21,7 +23,8 @@ use crate::request::{
 use crate::slurm::spelling;
 
 #[derive(Debug, clap::Args)]
-#[command(override_usage = "sfit check [OPTIONS] [SBATCH OPTIONS] [SCRIPT]")]
+#[command(override_usage = "sfit check [OPTIONS] [SBATCH OPTIONS] [SCRIPT]\n       \
+    sfit check [OPTIONS] sbatch|salloc|srun ...")]
 pub struct Args {
     /// How to print the report
     #[arg(long, env = "SFIT_FORMAT", value_enum, default_value_t)]
@@ -42,13 +45,17 @@ enum Format {
     Args,
 }
 
-pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
-    let mut submission = submission(&args.words);
+pub fn run(mut args: Args, shared: &Shared) -> Result<Status, Failure> {
+    let named = args.words.first().and_then(|word| command_named(word));
+    args.words.drain(..usize::from(named.is_some()));
+    let command = named.unwrap_or_default();
+    let mut submission = Submission { command, ..submission(&args.words) };
     // With no site, `--sit demo` is a likelier cause than a missing cluster.
     let cluster = shared.cluster().map_err(|failure| {
         shared.site.is_none().then(|| misspelt(&submission.args)).flatten().unwrap_or(failure)
     })?;
-    let path = operand(Command::Sbatch, &submission.args, &cluster.dialect)
+    let path = operand(command, &submission.args, &cluster.dialect)
+        .filter(|_| command == Command::Sbatch)
         .map(|index| Path::new(&args.words[index]));
     let unread = path.map(read_script).transpose().map(|script| submission.script = script).err();
     let request = Request::read(submission, cluster.dialect.clone());
@@ -61,9 +68,14 @@ pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
         return Err(failure);
     }
     if request.only_prints() && errors.is_empty() {
-        return Err(Failure::new(
-            "with these options sbatch only prints a text, so there is no job to check",
-        ));
+        let name = command.name();
+        return Err(Failure::new(format!(
+            "with these options {name} only prints a text, so there is no job to check"
+        )));
+    }
+    if let Some(job) = request.value(0, Opt::Jobid) {
+        let failure = Failure::new(format!("srun would start a step in job {job}, and ask for no new job"));
+        return Err(failure.help("check it from a shell outside that job"));
     }
     // After a bad option, the word that looks like a script may be its value; sbatch never gets that far.
     if let Some(failure) = unread.filter(|_| errors.is_empty()) {
@@ -74,10 +86,12 @@ pub fn run(args: Args, shared: &Shared) -> Result<Status, Failure> {
     let engine = ManuallyDrop::new(shared.engine(cluster)?);
     let name = path.map(Path::to_string_lossy);
     let text = Text { script: name.as_deref(), ..Text::default() };
+    let output_file = output_file::warning(&request, shared.site.is_none());
     let mut report = match engine.report(request, &shared.user(cluster.model.site)) {
         Err(EngineError::TooLarge(error)) => return Err(too_large(&error, name.as_deref())),
         report => report?,
     };
+    report.diagnostics.extend(output_file);
     hide_other_variables(&mut report);
     match args.format {
         Format::Text => output::print(&text.report(&report))?,
@@ -156,7 +170,8 @@ fn hide_other_variables(report: &mut Report) {
     let submits = report.fixes.iter_mut().map(|fix| &mut fix.submit).chain([&mut report.submit]);
     for env in submits.filter_map(|submit| submit.env.as_mut()) {
         env.retain(|name, _| {
-            name.starts_with("SBATCH_") || matches!(&**name, "SLURM_HINT" | "SLURM_CLUSTERS")
+            ["SBATCH_", "SALLOC_"].iter().any(|start| name.starts_with(start))
+                || matches!(&**name, "SLURM_HINT" | "SLURM_CLUSTERS")
         });
     }
 }

@@ -1,31 +1,52 @@
 //! `sfit lint`: many scripts, each as written, for CI.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use serde::Serialize;
+use walkdir::{DirEntry, WalkDir};
 
 use super::check::read_script;
-use super::output::{self, Failure, Format, Status};
+use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::engine::{self, Engine};
 use crate::job::User;
+use crate::report::escape::visible;
 use crate::report::text::Text;
 use crate::report::words::count;
-use crate::report::{Diagnostic, Report, Severity};
-use crate::request::{Request, Submission};
+use crate::report::{Diagnostic, Report, Severity, Source};
+use crate::request::{Dialect, Plugins, Request, Submission};
 use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Batch scripts
+    /// Batch scripts, or folders to search for files with an `#SBATCH` line
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// How to print the findings; JSON is one line a file
+    /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Exit with 0 if there are only warnings
     #[arg(long)]
     allow_warnings: bool,
+    /// With no site, an option that a plugin adds; write `NAME=` if it needs a value
+    #[arg(long, value_name = "NAME", value_delimiter = ',', env = "SFIT_PLUGIN_OPTIONS")]
+    plugin_option: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// For a person
+    #[default]
+    Text,
+    /// One line of JSON for each script
+    Json,
+    /// One line for each finding, as compilers write them
+    Concise,
+    /// Annotations for GitHub Actions
+    Github,
 }
 
 /// With no site there is no verdict, only findings.
@@ -46,7 +67,7 @@ struct Linted<'a> {
 enum Linter {
     /// The second engine runs the policies, for what they refuse or warn of.
     Site(Box<Engine<'static>>, Option<Box<Engine<'static>>>, User),
-    Directives(Option<&'static Release>),
+    Directives(Option<&'static Release>, Plugins),
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
@@ -60,10 +81,18 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     } else if shared.rules()?.has_policy() {
         return Err(Failure::new("a policy needs a site to run against").help("give `--site`, or `--now`"));
     } else {
-        Linter::Directives(shared.slurm.map(|version| version.release()))
+        let release = shared.slurm.map(|version| version.release());
+        Linter::Directives(release, Plugins::well_known_and(&args.plugin_option))
     };
     let (mut worst, mut errors, mut warnings) = (Status::Good, 0, 0);
+    let mut files = Vec::new();
     for path in &args.files {
+        match scripts_in(path) {
+            Ok(found) => files.extend(found),
+            Err(failure) => worst = failure.report(),
+        }
+    }
+    for path in &files {
         let findings = match linter.lint(path) {
             Ok(findings) => findings,
             Err(failure) => {
@@ -80,17 +109,74 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         let is_open = match args.format {
             Format::Text => output::print(&findings.text(&file))?,
             Format::Json => output::print_json(&Linted { file: &file, findings: &findings })?,
+            Format::Concise => output::print(&findings.lines(|found| concise(&file, found)))?,
+            Format::Github => output::print(&findings.lines(|found| annotation(&file, found)))?,
         };
         if !is_open {
             break;
         }
     }
     if args.format == Format::Text {
-        let files = count(args.files.len() as u64, "script");
+        let files = count(files.len() as u64, "script");
         output::print(&format!("{files}: {}, {}\n", count(errors, "error"), count(warnings, "warning")))?;
     }
     let fails = errors > 0 || (warnings > 0 && !args.allow_warnings);
     Ok(worst.max(if fails { Status::Bad } else { Status::Good }))
+}
+
+/// A file is taken as it is. Hidden folders and links to folders are not searched.
+fn scripts_in(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_shown =
+        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut found = Vec::new();
+    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        let file = entry.map_err(Failure::new)?.into_path();
+        if file.is_file() && is_batch_script(&file).map_err(|error| Failure::unreadable(&file, &error))? {
+            found.push(file);
+        }
+    }
+    match found.is_empty() {
+        true => Err(Failure::new(format!("{} has no script with an `#SBATCH` line", path.display()))),
+        false => Ok(found),
+    }
+}
+
+/// It starts with a `#!` or a directive, unlike a page that quotes a script.
+fn is_batch_script(file: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    File::open(file)?.take(1 << 16).read_to_end(&mut start)?;
+    let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii_start();
+    Ok(text.starts_with(b"#SBATCH")
+        || (text.starts_with(b"#!") && memmem::find(text, b"\n#SBATCH").is_some()))
+}
+
+/// A finding about the whole script is put at its start.
+fn position(found: &Diagnostic) -> (usize, usize) {
+    match found.place.as_ref().map(|place| &place.source) {
+        Some(&Source::Script { line, column }) => (line, column),
+        _ => (1, 1),
+    }
+}
+
+fn concise(file: &str, found: &Diagnostic) -> String {
+    let ((line, column), severity, code) = (position(found), found.severity.name(), found.code.name());
+    format!("{}:{line}:{column}: {severity}[{code}]: {}", visible(file), visible(&found.message))
+}
+
+fn annotation(file: &str, found: &Diagnostic) -> String {
+    let escaped = |text: &str| visible(text).replace('%', "%25");
+    let level = if found.severity == Severity::Note { "notice" } else { found.severity.name() };
+    let (file, (line, column)) = (escaped(file).replace(':', "%3A").replace(',', "%2C"), position(found));
+    let text: Vec<_> =
+        [&found.message].into_iter().chain(&found.label).chain(&found.help).map(|it| escaped(it)).collect();
+    format!(
+        "::{level} file={file},line={line},col={column},title={}::{}",
+        found.code.name(),
+        text.join("%0A")
+    )
 }
 
 impl Linter {
@@ -100,8 +186,10 @@ impl Linter {
         let submission =
             Submission { args: vec![operand], script: Some(read_script(path)?), ..Submission::default() };
         Ok(match self {
-            Self::Directives(release) => {
-                let request = Request::read(submission, release.unwrap_or(Release::newest()));
+            Self::Directives(release, plugins) => {
+                let dialect =
+                    Dialect { release: release.unwrap_or(Release::newest()), plugins: plugins.clone() };
+                let request = Request::read(submission, dialect);
                 let find = if release.is_some() { engine::findings } else { engine::findings_on_any_release };
                 Findings::Read { diagnostics: find(&request) }
             }
@@ -130,6 +218,12 @@ impl Findings {
 
     fn count(&self, severity: Severity) -> u64 {
         self.diagnostics().iter().filter(|diagnostic| diagnostic.severity == severity).count() as u64
+    }
+
+    fn lines(&self, line: impl Fn(&Diagnostic) -> String) -> String {
+        let is_predicted = matches!(self, Self::Predicted(_));
+        let shown = self.diagnostics().iter().filter(|each| !is_predicted || each.severity != Severity::Note);
+        shown.map(|each| line(each) + "\n").collect()
     }
 
     /// Empty for a clean script.

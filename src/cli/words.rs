@@ -50,18 +50,24 @@ fn set_apart(cli: &clap::Command, words: Vec<OsString>) -> Vec<OsString> {
         at += width;
     }
     let found = LIKE_SBATCH.into_iter().find(|(name, _)| words.get(at).is_some_and(|word| word == name));
-    let Some((name, after_script)) = found else { return words };
+    let Some((name, mut after_script)) = found else { return words };
     let command = cli.find_subcommand(name).unwrap_or(cli);
 
     let mut words = words.into_iter();
     let mut own: Vec<OsString> = words.by_ref().take(at + 1).collect();
     let mut theirs = vec![OsString::from("--")];
-    let mut in_options = true;
+    let (mut in_options, mut named) = (true, None);
     while let Some(word) = words.next() {
+        // In a whole command line, the words after the program are the program's.
+        if name == "check" && theirs.len() == 1 && command_named(&word).is_some() {
+            (named, after_script) = (command_named(&word), false);
+            theirs.push(word);
+            continue;
+        }
         let is_help = after_script && in_options && (word == "-h" || word == "--help");
         let ours =
             own_width(&[cli, command], &word).filter(|_| in_options || after_script).or(is_help.then_some(1));
-        let sbatch = || option_width(Command::Sbatch, &word.to_string_lossy(), Release::newest());
+        let sbatch = || option_width(named.unwrap_or_default(), &word.to_string_lossy(), Release::newest());
         let width = ours.or_else(|| sbatch().filter(|_| in_options));
         // A lone `:` parts the components of a heterogeneous job.
         in_options &= (width.is_some() && word != "--") || word == ":";
@@ -71,6 +77,11 @@ fn set_apart(cli: &clap::Command, words: Vec<OsString>) -> Vec<OsString> {
     }
     own.extend(theirs);
     own
+}
+
+/// The command in `sfit check srun …`. A script of that name is `./srun`.
+pub fn command_named(word: &OsStr) -> Option<Command> {
+    [Command::Sbatch, Command::Salloc, Command::Srun].into_iter().find(|command| word == command.name())
 }
 
 /// How many words this option of sfit's takes up, if it is one.
@@ -122,6 +133,14 @@ mod tests {
         assert_eq!(
             reordered("sfit check --comment --now -J --site"),
             "sfit check -- --comment --now -J --site"
+        );
+    }
+
+    #[test]
+    fn leaves_a_whole_command_line_its_programs_words() {
+        assert_eq!(
+            reordered("sfit check --idle srun -l --site demo train --format csv"),
+            "sfit check --idle --site demo -- srun -l train --format csv"
         );
     }
 

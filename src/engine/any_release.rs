@@ -1,6 +1,6 @@
 //! What is wrong with the text of a request when its release is not known.
 
-use super::typed::findings;
+use super::waste::findings;
 use crate::report::{Diagnostic, Severity};
 use crate::request::Request;
 use crate::slurm::release::RELEASES;

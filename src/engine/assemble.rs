@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::fixes::{self, Remedy};
-use super::{Engine, Settled, causes, steps, surprises, typed};
+use super::{Engine, Settled, causes, steps, surprises, typed, waste};
 use crate::job::{Edit, Extra, User};
 use crate::model::Doubt;
 use crate::predict::Fate;
@@ -25,13 +25,14 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
     }
     report.diagnostics.extend_from_slice(&adjusted.warnings);
     report.diagnostics.extend(engine.predictor.script_findings(now.prediction));
-    let (slips, corrections) = written.request().map(typed::slips).unwrap_or_default();
+    let (slips, mut corrections) = written.request().map(typed::slips).unwrap_or_default();
     report.diagnostics.extend(slips);
     report.diagnostics.extend(surprises::find(now));
     let forecast = report.outcome.start.as_ref().map(|start| &start.forecast);
     report.diagnostics.extend(causes::queue::notes(now, forecast));
     report.unchecked.extend(forecast.and_then(|forecast| forecast.doubt.clone()));
     steps::add(&mut report, now);
+    let fewer_tasks = waste::add(&mut report, now, &mut corrections);
     let (just_over, less_memory) = surprises::just_over(&before).unzip();
     if let Some(warning) = just_over {
         report.diagnostics.retain(|found| found.code != Code::MoreCpus || found.place != warning.place);
@@ -45,7 +46,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
         let withheld = withheld.iter().map(|edits| Remedy::new(0, edits.clone()));
         let unspread =
             now.prediction.spreads_too_far().then(|| Remedy::new(0, [Edit::Remove(Extra::SpreadJob)]));
-        let offers = withheld.chain(Remedy::correcting(corrections)).chain(unspread);
+        let offers = withheld.chain(Remedy::correcting(corrections)).chain(unspread).chain(fewer_tasks);
         let found = fixes::search(engine, now, offers.collect())?;
         report.fixes = found.fixes;
         // This one takes the place of the adjustments, so it starts from the request as written.

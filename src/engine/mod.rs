@@ -11,11 +11,12 @@ mod steps;
 mod surprises;
 mod survey;
 mod typed;
+mod waste;
 pub mod why;
 
 pub use any_release::findings_on_any_release;
 pub use settle::Settled;
-pub use typed::findings;
+pub use waste::findings;
 
 use crate::job::User;
 use crate::predict::{Cluster, Job, Prediction, Predictor};

@@ -1,11 +1,11 @@
 //! Puts the script's `srun` lines into a report.
 
-use super::case::Case;
+use super::case::{Case, GRES, MEMORY};
 use crate::job::Memory;
 use crate::model::{Allocation, Doubt};
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
-use crate::request::{Fault, Place, Request, RequestError};
+use crate::request::{Fault, Opt, Place, Request, RequestError};
 use crate::slurm::memory::Mib;
 use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
 
@@ -16,7 +16,7 @@ const MOST_WARNINGS: usize = 10;
 pub(super) fn lost(working: &Case<'_, '_>, failing: &Case<'_, '_>) -> Option<Diagnostic> {
     let step = steps::lost(working.steps(), failing.steps())?;
     let request = failing.job.request()?;
-    Some(warning(&step.verdict, failing, request)?.at(locate(request, &step.place)))
+    Some(warning(step, failing, request)?.at(locate(request, &step.place)))
 }
 
 pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
@@ -30,7 +30,7 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
                 report.unchecked.push(Doubt::Step { line: step.line, why: doubt });
                 doubts.push(doubt);
             }
-        } else if let Some(warning) = warning(&step.verdict, case, request)
+        } else if let Some(warning) = warning(step, case, request)
             && warnings.len() < MOST_WARNINGS
             && !warnings.iter().any(|known| known.message == warning.message)
         {
@@ -43,7 +43,9 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
 fn summary(step: &Step) -> report::Step {
     let (verdict, launch, error) = match &step.verdict {
         Verdict::Runs(launch) => (StepVerdict::Runs, Some(launch), None),
-        Verdict::Waits { .. } | Verdict::Hangs(_) => (StepVerdict::Waits, None, None),
+        Verdict::Waits { .. } | Verdict::Hangs(_) | Verdict::Inside { .. } => {
+            (StepVerdict::Waits, None, None)
+        }
         Verdict::Refused(refusal) => (StepVerdict::Refused, None, refusal.slurm_says()),
         Verdict::Unchecked(_) => (StepVerdict::Unchecked, None, None),
     };
@@ -51,9 +53,48 @@ fn summary(step: &Step) -> report::Step {
     report::Step { line: step.line, verdict, tasks, nodes, error }
 }
 
-fn warning(verdict: &Verdict, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
+/// With the variables that bear on its failure, which the user does not see on the line.
+fn with_variables(found: Diagnostic, step: &Step, options: &[Opt]) -> Diagnostic {
+    let bearing = step.inherited.iter().filter(|(option, _)| options.contains(option));
+    let inherited: Vec<_> = bearing.map(|(_, variable)| format!("`{variable}`")).collect();
+    match &step.unset {
+        Some(name) if matches!(step.verdict, Verdict::Refused(Refusal::Options(_))) => found
+            .label(format!("`{name}` is not set in this job"))
+            .help(format!("give sbatch the option that sets it, or write a default: `${{{name}:-1}}`")),
+        _ if inherited.is_empty() => found,
+        _ => found.label(format!("srun inherits {}", inherited.join(" and "))),
+    }
+}
+
+fn options_behind(resource: &Resource) -> &'static [Opt] {
+    match resource {
+        Resource::Cpus | Resource::WholeNodes => &[Opt::Ntasks, Opt::CpusPerTask, Opt::CpusPerGpu],
+        Resource::Memory => MEMORY,
+        Resource::Gres(_) => GRES,
+    }
+}
+
+fn warning(step: &Step, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
+    let options: &[Opt] = match &step.verdict {
+        Verdict::Hangs(resource) | Verdict::Refused(Refusal::TooLittle(resource)) => options_behind(resource),
+        Verdict::Refused(Refusal::Cpus { .. }) => options_behind(&Resource::Cpus),
+        Verdict::Refused(Refusal::Nodes { .. }) => &[Opt::Nodes],
+        Verdict::Refused(Refusal::Memory { .. } | Refusal::OverlapWithoutMemory) => MEMORY,
+        Verdict::Refused(Refusal::TasksPerGpu { .. }) => &[Opt::Ntasks, Opt::NtasksPerGpu],
+        _ => &[],
+    };
+    Some(with_variables(trouble(&step.verdict, case, request)?, step, options))
+}
+
+fn trouble(verdict: &Verdict, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
     Some(match verdict {
         Verdict::Refused(refusal) => refused(refusal, request),
+        Verdict::Inside { resource, outer } => Diagnostic::new(
+            Code::StepHangs,
+            format!("an srun inside this srun waits for ever, for {resource} that the outer one holds"),
+        )
+        .help("give the inner srun `--overlap`, or leave out the outer one")
+        .number("behind_line", *outer as u64),
         Verdict::Waits { resource, behind } => {
             let message = format!("this step waits for {resource} that the step on line {behind} holds");
             Diagnostic::new(Code::StepWaits, message)
@@ -158,6 +199,7 @@ fn options(error: &RequestError) -> String {
         (Fault::Conflict(_, typed), Some(name), None) | (Fault::Conflict(typed, _), None, Some(name)) => {
             format!("`{typed}` conflicts with `{name}`, which srun inherits")
         }
+        (fault, Some(name), _) => format!("{fault}, and srun inherits it from `{name}`"),
         (fault, ..) => fault.to_string(),
     }
 }

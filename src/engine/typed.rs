@@ -8,11 +8,6 @@ use crate::report::words::shortened;
 use crate::report::{Code, Diagnostic, Severity, Source};
 use crate::request::{Correction, Located, Request, Unseen};
 
-/// Every fault that sbatch would refuse it for, then every slip that it would pass over in silence.
-pub fn findings(request: &Request) -> Vec<Diagnostic> {
-    [errors(request), slips(request).0].concat()
-}
-
 pub(super) fn errors(request: &Request) -> Vec<Diagnostic> {
     let errors = request.errors();
     errors.iter().map(|error| diagnostic(request, error, error.what.code(), error.advice())).collect()

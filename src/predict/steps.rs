@@ -8,9 +8,14 @@ use crate::steps::{self, Step};
 impl Prediction {
     /// None for a job that does not start, or whose script is not known.
     pub fn steps(&self, model: &Model<'_>, job: &Job) -> Vec<Step> {
-        let Some((request, allocation)) = job.request().zip(self.allocation()) else { return Vec::new() };
+        self.started(model, job).as_ref().map(steps::judge).unwrap_or_default()
+    }
+
+    /// The job as its script finds it.
+    pub fn started<'a>(&'a self, model: &'a Model<'_>, job: &'a Job) -> Option<steps::Job<'a>> {
+        let (request, allocation) = job.request().zip(self.allocation())?;
         let partition = model.site.partition(&allocation.partition);
-        steps::judge(&steps::Job {
+        Some(steps::Job {
             site: model.site,
             release: model.release,
             is_linear: model.is_linear(),

@@ -68,6 +68,7 @@ codes! {
         MemoryWithoutUnit "memory-without-unit" Warning "A small figure with no unit is taken for MiB.";
         OptionAfterScript "option-after-script" Warning "An option after the script's name goes to the script.";
         UnknownField "unknown-field" Warning "slurmrestd ignores a key of the job.";
+        PluginOption "plugin-option" Note "The option works only where the cluster has a certain plugin.";
         NotUtf8 "not-utf8" Warning "JSON cannot hold some bytes of the request, so the report's `args` or `script` differs there.";
         MissingField "missing-field" Error "slurmrestd's job lacks its environment or its working directory. Only a warning in a body without a script.";
     }
@@ -129,8 +130,14 @@ codes! {
     "Job steps" {
         StepRefused "step-refused" Warning "An srun in the script will fail.";
         StepWaits "step-waits" Warning "An srun waits for what a step in the background holds.";
-        StepHangs "step-hangs" Warning "An srun waits for more than the job has, so never starts.";
+        StepHangs "step-hangs" Warning "An srun waits for more than the job has, or for what the srun that runs it holds, so never starts.";
         StepMoreTasks "step-more-tasks" Warning "An srun runs its program more times than was asked for.";
+    }
+    "Scripts that waste their allocation" {
+        NoLauncher "no-launcher" Warning "The job has several tasks, and the script starts its program without srun or mpirun. Only a note if they must be on one node.";
+        NoWait "no-wait" Warning "The script ends while a step runs in the background, which kills the step.";
+        TorchrunCounts "torchrun-counts" Warning "torchrun's processes or nodes do not match the job's tasks, GPUs or nodes.";
+        OutputFolder "output-folder" Warning "The folder of the output file does not exist or cannot be written, so the job fails as it starts.";
     }
     "The site's job_submit.lua" {
         ScriptRefused "job-submit-refused" Error "The script refuses the job.";

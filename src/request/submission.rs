@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::options::plugins;
 use crate::slurm::Release;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -61,4 +62,17 @@ pub enum Plugins {
     Known(Arc<[String]>),
     /// Any long option that the command does not have may be a plugin's.
     Unknown,
+}
+
+impl Plugins {
+    /// The options of plugins that many sites have, and these others.
+    pub fn well_known_and(others: &[String]) -> Self {
+        let known = plugins::well_known().map(|(_, option)| option.to_owned());
+        Self::Known(known.chain(others.iter().map(|name| name.trim_start_matches('-').to_owned())).collect())
+    }
+
+    /// The well-known plugin that has this option.
+    pub fn owner(option: &str) -> Option<&'static str> {
+        plugins::owner(option)
+    }
 }

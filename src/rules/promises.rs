@@ -133,12 +133,11 @@ fn is_same(then: &Allocation, now: &Allocation) -> bool {
     size(then) == size(now) && (&then.partition, &then.gres) == (&now.partition, &now.gres)
 }
 
-/// Whether sfit has judged every step that the script can start, in both jobs.
+/// Whether sfit has judged every step that the script can start, and the edits change the words of none.
 fn is_followed(before: &Revision<'_, '_>, after: &Revision<'_, '_>) -> bool {
     let script = before.job.request().and_then(|request| request.script());
-    let mut steps = before.steps().iter().chain(after.steps());
     !script.is_some_and(|script| steps::calls_other_scripts(&script))
-        && !steps.any(|step| matches!(step.verdict, steps::Verdict::Unchecked(_)))
+        && steps::are_alike(before.steps(), after.steps())
 }
 
 /// Whether a job that would have started is stopped, delayed, or left with fewer tasks or less time.

@@ -215,6 +215,7 @@ releases! {
         impossible_step_memory_is_refused ["..25.05"] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
         wide_step_task_is_refused ["..24.05"] "A step on all the job's nodes whose tasks are wider than one of them is refused, and does not wait.";
         step_counts_usable_threads ["26.05.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
+        makes_output_folders ["23.02.."] "The folder of a batch job's output file is made if it is missing.";
         srun_inherits_cpus_per_task ["23.11.."] "srun inherits the job's `--cpus-per-task`.";
         inherited_tasks_give_way ["23.02.."] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";
         step_cpus_are_a_total ["..23.11"] "The controller knows only a step's total of CPUs, and shares it out by the task only where the job's nodes allow that.";

@@ -7,7 +7,7 @@ use crate::request::{Opt, Place, Request};
 use crate::slurm::number::narrow;
 use crate::slurm::{NodeSet, Release, tres};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct Ask {
     pub least_nodes: u32,
     pub most_nodes: u32,

@@ -1,10 +1,13 @@
-//! The variables that a batch script starts with, which srun takes for options.
+//! The variables that a batch script starts with, which it may read, and which srun takes for options.
 
 use std::collections::BTreeMap;
 
+use compact_str::ToCompactString;
+
 use super::Job;
+use super::shell::variables::{Content, JOB_ID, THIS_HOST, Text};
 use crate::job::Memory;
-use crate::request::{Command, Opt, PerTask};
+use crate::request::{Command, Opt, PerTask, Request};
 
 pub(super) type Environment = BTreeMap<String, String>;
 
@@ -19,8 +22,90 @@ const PASSED_ON: [(Opt, &str); 7] = [
     (Opt::Distribution, "SLURM_DISTRIBUTION"),
 ];
 
+/// The shell or the node sets these anew, whatever the submitting shell had.
+const OF_THE_NODE: [&str; 5] = ["PWD", "RANDOM", "SECONDS", "TMPDIR", "CUDA_VISIBLE_DEVICES"];
+
+/// What a script finds when it starts. With no job, Slurm's variables are not known.
+pub(super) struct Start<'a> {
+    request: &'a Request,
+    job: Option<&'a Job<'a>>,
+    /// The variables that srun reads.
+    pub inherited: Environment,
+}
+
+impl<'a> Start<'a> {
+    pub fn new(request: &'a Request, job: Option<&'a Job<'a>>) -> Self {
+        Self { request, job, inherited: job.map(environment).unwrap_or_default() }
+    }
+
+    pub fn variable(&self, name: &str) -> Content {
+        let submission = self.request.submission();
+        if name == "@" {
+            let args =
+                self.request.operand().and_then(|at| submission.args.get(at + 1..)).unwrap_or_default();
+            return if args.is_empty() {
+                Content::Absent
+            } else {
+                Content::List(args.iter().map(Text::from).collect())
+            };
+        } else if name.starts_with("SLURM") || name.starts_with("SRUN_") {
+            return self.of_slurm(name).unwrap_or(Content::UNKNOWN);
+        } else if name == "HOSTNAME" {
+            return Content::Text(THIS_HOST.into());
+        } else if OF_THE_NODE.contains(&name) || self.request.value(0, Opt::ExportFile).is_some() {
+            return Content::UNKNOWN;
+        }
+        let exported = || self.request.value(0, Opt::Export).unwrap_or("ALL").split(',');
+        let is_passed = exported().any(|entry| entry == name || entry.eq_ignore_ascii_case("ALL"));
+        let given = exported().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
+        let submitted = submission.env.iter().rfind(|(known, _)| is_passed && known == name);
+        given
+            .or(submitted.map(|(_, value)| &**value))
+            .map_or(Content::Absent, |value| Content::Text(value.into()))
+    }
+
+    fn of_slurm(&self, name: &str) -> Option<Content> {
+        if matches!(name, "SLURM_JOB_ID" | "SLURM_JOBID") {
+            return Some(Content::Text(JOB_ID.into()));
+        }
+        let Job { allocation, site, desc, .. } = self.job.filter(|_| self.request.components() == 1)?;
+        let first = allocation.shares.iter().min_by_key(|share| share.nodes.iter().next())?;
+        let number = |number: u64| Content::Text(number.to_compact_string());
+        let inherited =
+            |name: &str| self.inherited.get(name).map_or(Content::Unset, |it| Content::Text(it.into()));
+        Some(match name.strip_prefix("SLURM_").unwrap_or(name) {
+            "NNODES" | "JOB_NUM_NODES" => number(allocation.nodes.into()),
+            "NPROCS" => inherited("SLURM_NTASKS"),
+            "NTASKS" | "CPUS_PER_TASK" | "NTASKS_PER_NODE" | "NTASKS_PER_CORE" | "THREADS_PER_CORE"
+            | "GPUS" | "GPUS_PER_NODE" | "CPUS_PER_GPU" | "NTASKS_PER_GPU" | "SRUN_CPUS_PER_TASK" => {
+                inherited(name)
+            }
+            "MEM_PER_NODE" | "MEM_PER_CPU" if allocation.memory.is_some_and(|it| it.mib() > 0) => {
+                inherited(name)
+            }
+            "CPUS_ON_NODE" => number(first.cpus.into()),
+            "JOB_CPUS_PER_NODE" if allocation.nodes == 1 => number(first.cpus.into()),
+            "GPUS_ON_NODE" => {
+                match first.gres.iter().filter(|it| it.name == "gpu").map(|it| it.count).sum() {
+                    0 => Content::Unset,
+                    gpus => number(gpus),
+                }
+            }
+            "NODELIST" | "JOB_NODELIST" => {
+                let nodes = allocation.shares.iter().flat_map(|share| share.nodes.iter()).collect();
+                Content::Text(site.nodes.host_list(&nodes).to_compact_string())
+            }
+            "SLURMD_NODENAME" => Content::Text(THIS_HOST.into()),
+            "JOB_PARTITION" => Content::Text(allocation.partition.as_str().into()),
+            "PROCID" | "NODEID" | "LOCALID" => number(0),
+            "ARRAY_TASK_ID" if desc.array_inx.is_none() => Content::Absent,
+            _ => Content::Text(self.inherited.get(name)?.into()),
+        })
+    }
+}
+
 /// Nothing clears what the submitting shell had, so a job submitted from a job inherits from both.
-pub(super) fn environment(job: &Job<'_>) -> Environment {
+fn environment(job: &Job<'_>) -> Environment {
     let Job { request, desc, allocation, release, .. } = *job;
     let submitted = request.submission().env.iter();
     let mut env: Environment =

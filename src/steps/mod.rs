@@ -4,19 +4,22 @@ mod ask;
 mod calls;
 mod hold;
 mod inherit;
+mod line;
 mod node;
 mod pick;
 mod shell;
 mod walk;
-mod words;
+pub mod waste;
 
 use std::fmt;
+
+use rustc_hash::FxHashSet;
 
 pub use calls::calls_other_scripts;
 
 use crate::job::JobDesc;
 use crate::model::{Allocation, StepDoubt};
-use crate::request::{Command, Place, Request, RequestError};
+use crate::request::{Command, Opt, Place, Request, RequestError};
 use crate::site::{Site, Unit};
 use crate::slurm::{Release, SlurmError};
 
@@ -40,6 +43,20 @@ pub struct Step {
     pub line: usize,
     pub place: Place,
     pub verdict: Verdict,
+    /// Where it fails, the variables that act as options of srun's, each as `NAME=value`.
+    pub inherited: Vec<(Opt, String)>,
+    /// A variable of Slurm's that its line uses, and that the job does not have.
+    pub unset: Option<String>,
+    /// Tells it from the script's other steps, in any job.
+    site: u64,
+    /// A hash of what the shell makes of its line. `None` if it runs a shell, which may start more steps.
+    words: Option<u64>,
+}
+
+impl Step {
+    fn new((line, place): (usize, Place), verdict: Verdict) -> Self {
+        Self { line, place, verdict, inherited: Vec::new(), unset: None, site: 0, words: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -52,8 +69,20 @@ pub enum Verdict {
     },
     /// srun waits for what the job does not have.
     Hangs(Resource),
+    /// It waits for ever for what the step that runs it holds, which is on this line.
+    Inside {
+        resource: Resource,
+        outer: usize,
+    },
     Refused(Refusal),
     Unchecked(StepDoubt),
+}
+
+impl Verdict {
+    /// It never starts.
+    fn fails(&self) -> bool {
+        matches!(self, Self::Hangs(_) | Self::Inside { .. } | Self::Refused(_))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -168,13 +197,21 @@ impl From<Refusal> for Obstacle {
 
 /// The first step that fails in the one job and runs in the other.
 pub fn lost<'s>(working: &[Step], failing: &'s [Step]) -> Option<&'s Step> {
-    let is_lost = |(then, now): &(&Step, &Step)| {
-        matches!((&then.verdict, &now.verdict), (Verdict::Runs(_), Verdict::Refused(_) | Verdict::Hangs(_)))
-    };
-    working.iter().zip(failing).find(is_lost).map(|(_, step)| step)
+    let ran: FxHashSet<_> = working
+        .iter()
+        .filter(|step| matches!(step.verdict, Verdict::Runs(_)))
+        .map(|step| step.site)
+        .collect();
+    failing.iter().find(|step| step.verdict.fails() && ran.contains(&step.site))
 }
 
-/// In the order of the script.
+/// Whether every step is judged in both jobs, and the shell gives it the same words in both.
+pub fn are_alike(one: &[Step], other: &[Step]) -> bool {
+    let words = |step: &Step| step.words.filter(|_| !matches!(step.verdict, Verdict::Unchecked(_)));
+    one.len() == other.len() && one.iter().zip(other).all(|(a, b)| words(a).is_some() && words(a) == words(b))
+}
+
+/// In the order in which the script starts them.
 pub fn judge(job: &Job<'_>) -> Vec<Step> {
     match job.request.script() {
         Some(script) if memchr::memmem::find(&script, b"srun").is_some() => walk::steps(job, &script),

@@ -1,119 +1,127 @@
-//! Follows a script from its top, keeping track of its variables and of the steps in the background.
+//! Takes a script's steps in the order in which they start, keeping track of those in the background.
 
-use std::ops::Range;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ask::{Ask, is_typed};
-use super::inherit::{self, Environment};
+use super::calls::may_start_steps;
+use super::inherit::{Environment, Start};
+use super::line::{self, Lines};
 use super::pick::Pool;
-use super::shell::{self, Block, Event, Run};
-use super::words::EXPANSION;
+use super::shell::variables::{THIS_HOST, Text};
+use super::shell::{self, Block, Event, Invocation, Run};
 use super::{Job, Launch, Obstacle, Refusal, Resource, Step, Verdict};
 use crate::model::StepDoubt;
-use crate::request::{Command, Located, Opt, Place, Request, Submission, Unseen};
+use crate::request::{Opt, PerTask, Place, Request};
 use crate::slurm::NodeSet;
 
-const MOST_EVENTS: usize = 20_000;
+const MOST_STEPS: usize = 5000;
 /// Each step looks at each node of the job.
 const MOST_VISITS: usize = 2_000_000;
 /// Copies of a step in a loop are tried for the first steps only, and only so many.
 const MOST_LOOPED_STEPS: usize = 64;
 const MOST_COPIES: u32 = 16;
 
-/// These make srun do something else than start a step by the usual rules.
-const NOT_MODELLED: [Opt; 9] = [
-    Opt::Jobid,
-    Opt::HetGroup,
-    Opt::Nodefile,
-    Opt::NoAllocate,
-    Opt::Interactive,
-    Opt::ExternalLauncher,
-    Opt::TestOnly,
-    Opt::Async,
-    Opt::Constraint,
-];
-
 struct Walk<'a> {
     job: &'a Job<'a>,
     pool: Pool<'a>,
     held: NodeSet,
     env: Environment,
-    /// The script unsets variables that it does not name.
-    env_unknown: bool,
     steps: Vec<Step>,
+    /// The position in `steps` of each site.
+    sites: FxHashMap<u64, usize>,
     /// The steps in the background, by their position in `steps`.
     running: Vec<(usize, Ask)>,
     /// There may be others, or some of those may have ended.
     unsure: bool,
-    blocks: Vec<Entered>,
+    blocks: Vec<Entered<'a>>,
+    /// No step was running before the block that was left last.
+    was_clear: bool,
+    /// The step whose tasks run the present commands.
+    within: Option<Outer>,
 }
 
 /// A block, and how things stood before it.
-struct Entered {
+struct Entered<'a> {
     block: Block,
     steps: usize,
     running: usize,
     unsure: bool,
+    /// Another branch may have run in its place, and left steps running.
+    has_rival: bool,
+    /// What is put back after the commands of a step.
+    outside: Option<(Pool<'a>, Environment, Option<Outer>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Outer {
+    line: usize,
+    /// It starts, and its tasks run the commands themselves.
+    is_known: bool,
+    /// It has one task, and it is known what that inherits.
+    is_plain: bool,
+}
+
+/// What one way of a line asks for, or why it gets nothing.
+struct Asked {
+    srun: Request,
+    ask: Result<Ask, Obstacle>,
 }
 
 pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
-    let mut lines = Lines { script, line: 1, start: 0, counted: 0 };
+    let mut lines = Lines::new(script);
+    let mut unchecked = |span, doubt| Step::new(lines.find(span), Verdict::Unchecked(doubt));
     if !shell::is_shell(script) {
         let at = memchr::memmem::find(script, b"srun").unwrap_or(0);
-        return vec![lines.step(at..at + "srun".len(), Verdict::Unchecked(StepDoubt::Language))];
+        return vec![unchecked(at..at + "srun".len(), StepDoubt::Language)];
     }
+    let start = Start::new(job.request, Some(job));
+    let events = shell::events(script, &|name| start.variable(name));
     let pool = Pool::new(job);
-    let most_steps = (MOST_VISITS / pool.nodes.len().max(1)).clamp(1, MOST_EVENTS / 4);
+    let mut left = (MOST_VISITS / pool.nodes.len().max(1)).clamp(1, MOST_STEPS);
     let mut walk = Walk {
         job,
         held: pool.nodes.iter().map(|node| node.id).collect(),
         pool,
-        env: inherit::environment(job),
-        env_unknown: false,
+        env: start.inherited,
         steps: Vec::new(),
+        sites: FxHashMap::default(),
         running: Vec::new(),
         unsure: false,
         blocks: Vec::new(),
+        was_clear: false,
+        within: None,
     };
-    let events = shell::events(script, MOST_EVENTS);
-    // Where the steps that are not followed begin.
-    let mut rest = (events.len() >= MOST_EVENTS).then_some(script.len() - 1..script.len());
-    for event in events {
+    let mut lines = Lines::new(script);
+    for (at, event) in events.iter().enumerate() {
         match event {
-            Event::Run(run) if walk.steps.len() == most_steps => {
-                rest = Some(run.span);
+            Event::Run(run) if left == 0 => {
+                walk.steps.push(unchecked(run.span.clone(), StepDoubt::TooMany));
                 break;
             }
             Event::Run(run) => {
-                let verdict = walk.run(&run).unwrap_or_else(|doubt| {
-                    walk.unsure |= run.background;
-                    Verdict::Unchecked(doubt)
-                });
-                walk.steps.push(lines.step(run.span, verdict));
+                left -= 1;
+                let inner = if let Some(Event::Enter(Block::Step { program })) = events.get(at + 1) {
+                    Some(*program)
+                } else {
+                    None
+                };
+                walk.run(run, lines.find(run.span.clone()), inner);
             }
-            Event::Set(name, value) => walk.set(name, value),
-            Event::Wait { all: true } => walk.end_background(),
-            Event::Wait { all: false } => walk.unsure |= !walk.running.is_empty(),
-            Event::Enter(block) => walk.enter(block),
+            Event::GaveUp => walk.steps.push(unchecked(script.len() - 1..script.len(), StepDoubt::TooMany)),
+            Event::Wait { all: true } if walk.within.is_none() => walk.end_background(),
+            Event::Wait { .. } => walk.unsure |= !walk.running.is_empty(),
+            // The step before has entered it.
+            Event::Enter(Block::Step { .. }) | Event::Program(_) => {}
+            Event::Enter(block) => walk.enter(*block),
             Event::Leave => walk.leave(),
         }
     }
-    walk.steps.extend(rest.map(|span| lines.step(span, Verdict::Unchecked(StepDoubt::TooMany))));
     walk.steps
 }
 
-impl Walk<'_> {
-    fn set(&mut self, name: String, value: Option<String>) {
-        self.env_unknown |= name.contains(EXPANSION);
-        if !Opt::is_variable(&name, Command::Srun, self.job.release) {
-            return;
-        }
-        match value {
-            _ if !self.blocks.is_empty() => self.env.insert(name, EXPANSION.into()),
-            Some(value) => self.env.insert(name, value),
-            None => self.env.remove(&name),
-        };
-    }
-
+impl<'a> Walk<'a> {
     fn end_background(&mut self) {
         self.pool.release_all();
         self.running.clear();
@@ -121,17 +129,23 @@ impl Walk<'_> {
     }
 
     fn enter(&mut self, block: Block) {
-        self.blocks.push(Entered {
-            block,
-            steps: self.steps.len(),
-            running: self.running.len(),
-            unsure: self.unsure,
-        });
-        self.unsure |= block == Block::Function;
+        let has_rival = block == Block::Otherwise && self.was_clear && self.unsure;
+        if has_rival {
+            self.end_background();
+        }
+        let (steps, running) = (self.steps.len(), self.running.len());
+        self.blocks.push(Entered { block, steps, running, unsure: self.unsure, has_rival, outside: None });
+        self.unsure |= block == Block::Anytime;
     }
 
     fn leave(&mut self) {
         let Some(before) = self.blocks.pop() else { return };
+        if let Some(outside) = before.outside {
+            (self.pool, self.env, self.within) = outside;
+            // Inside a step in the background, they may go on.
+            self.unsure = before.unsure || (self.steps.len() > before.steps && before.running > 0);
+            return self.running.truncate(before.running);
+        }
         if let [(at, ask)] = self.running.as_slice()
             && (before.block == Block::Loop && *at >= before.steps && !self.unsure)
             && *at < MOST_LOOPED_STEPS
@@ -141,84 +155,167 @@ impl Walk<'_> {
                 copies(self.pool.clone(), ask, self.job.allocation.tasks / launch.tasks.max(1));
         }
         let started = self.running.last().is_some_and(|(at, _)| *at >= before.steps);
-        let stays_unsure =
-            self.unsure && (before.block != Block::Function || self.steps.len() > before.steps);
-        self.unsure = before.unsure || stays_unsure || started || self.running.len() != before.running;
+        let stays_unsure = self.unsure && before.block != Block::Anytime;
+        self.was_clear = before.running == 0 && !before.unsure;
+        self.unsure = before.unsure
+            || before.has_rival
+            || stays_unsure
+            || started
+            || self.running.len() != before.running;
     }
 
-    fn read(&self, run: &Run) -> Result<Request, StepDoubt> {
-        let request = self.job.request;
-        if request.components() > 1 {
+    fn ask(&self, way: &Invocation) -> Result<Asked, StepDoubt> {
+        let is_host = |word: &Text| word.ends_with(THIS_HOST);
+        if way.args.iter().any(is_host) && self.within.is_none() {
+            let first = self.job.site.nodes.host_list(&self.held.iter().take(1).collect()).to_string();
+            let args = way.args.iter().map(|word| word.replace(THIS_HOST, &first).into()).collect();
+            return self.ask(&Invocation { args, env: way.env.clone() });
+        }
+        let srun = line::settled(line::read(way, &self.env, self.job.request.dialect()))?;
+        match Ask::of(&srun, self.job, &self.held) {
+            Err(Obstacle::Refused(Refusal::Options(error))) if error.what.is_own_limit() => {
+                Err(StepDoubt::Options)
+            }
+            ask => Ok(Asked { srun, ask }),
+        }
+    }
+
+    /// A line that may have several sets of words is judged if they all ask for the same.
+    fn ask_every_way(&self, run: &Run) -> Result<Asked, StepDoubt> {
+        if self.job.request.components() > 1 {
             return Err(StepDoubt::Heterogeneous);
         }
-        let args = run.args.clone().filter(|_| !self.env_unknown).ok_or(StepDoubt::Shell)?;
-        // These describe the job that the script was submitted from, if any.
-        let stale = ["SLURM_JOB_ID", "SLURM_CONSTRAINT"];
-        let own: Environment = run.env.iter().cloned().collect();
-        let inherited =
-            self.env.iter().filter(|(name, _)| !stale.contains(&name.as_str()) && !own.contains_key(*name));
-        let mut env: Vec<_> = inherited.map(|(name, value)| (name.clone(), value.clone())).collect();
-        env.extend(own);
-        let submission = Submission { command: Command::Srun, args, env, ..Submission::default() };
-        let srun = Request::read(submission, request.dialect().clone());
-        if depends_on_shell(&srun) {
-            return Err(StepDoubt::Shell);
+        let (first, others) = run.ways.split_first().ok_or(StepDoubt::Shell)?;
+        let asked = self.ask(first)?;
+        for other in others {
+            if self.ask(other)?.ask != asked.ask {
+                return Err(StepDoubt::Shell);
+            }
         }
-        let arbitrary =
-            srun.value(0, Opt::Distribution).is_some_and(|spread| spread.starts_with("arbitrary"));
-        let odd = srun.options().any(|given| NOT_MODELLED.contains(&given.option));
-        if odd
-            || arbitrary
-            || srun.only_prints()
-            || srun.components() > 1
-            || !srun.unseen().iter().all(is_harmless)
-        {
-            return Err(StepDoubt::Options);
-        }
-        Ok(srun)
+        Ok(asked)
     }
 
-    fn run(&mut self, run: &Run) -> Result<Verdict, StepDoubt> {
-        let srun = self.read(run)?;
-        let ask = match Ask::of(&srun, self.job, &self.held) {
-            Ok(ask) => ask,
-            Err(Obstacle::Refused(Refusal::Options(error))) if error.what.is_own_limit() => {
-                return Err(StepDoubt::Options);
-            }
-            Err(obstacle) => return Ok(obstacle.into()),
+    /// `inner` is where among its words the commands begin that follow it as a block.
+    fn run(&mut self, run: &Run, (line, place): (usize, Place), inner: Option<usize>) {
+        let at = *self.sites.entry(run.site).or_insert(self.steps.len());
+        self.unsure |= run.takes_turns;
+        let asked = self.ask_every_way(run);
+        let before = inner.map(|_| self.pool.clone());
+        let verdict = match &asked {
+            Ok(Asked { srun, ask: Ok(ask) }) => self.start(srun, ask, at, run.is_background, inner.is_some()),
+            Ok(Asked { ask: Err(obstacle), .. }) => obstacle.clone().into(),
+            Err(doubt) => Verdict::Unchecked(*doubt),
         };
+        let verdict = match (self.within, verdict) {
+            (Some(Outer { is_known: true, .. }), inside @ Verdict::Inside { .. }) => inside,
+            (Some(Outer { is_plain: false, .. }), _) => Verdict::Unchecked(StepDoubt::Neighbours),
+            (_, verdict) => verdict,
+        };
+        self.unsure |= run.is_background && matches!(verdict, Verdict::Unchecked(_));
+        let srun = asked.ok().map(|asked| asked.srun);
+        // `srun rm -rf x &` is likely to have ended when the next step starts.
+        let program = srun.as_ref().and_then(|srun| srun.submission().args.get(srun.operand()?));
+        self.unsure |=
+            run.is_background && program.is_some_and(|name| matches!(&**name, "rm" | "mkdir" | "hostname"));
+        if let Some((program, before)) = inner.zip(before) {
+            let after = if run.is_background { self.pool.clone() } else { before };
+            self.enter_step(srun.as_ref(), &verdict, line, program, after);
+        }
+        let starts_more =
+            run.ways.iter().flat_map(|way| &way.args).any(|word| may_start_steps(word.as_bytes()));
+        let step = Step {
+            site: run.site,
+            words: (!starts_more).then(|| FxBuildHasher.hash_one(&run.ways)),
+            unset: run.unset.as_deref().map(str::to_owned),
+            inherited: srun.filter(|_| verdict.fails()).as_ref().map(inherited).unwrap_or_default(),
+            ..Step::new((line, place), verdict)
+        };
+        match self.steps.get_mut(at) {
+            Some(first) => add_round(first, step, self.running.len() as u32, self.job.allocation.tasks),
+            None => self.steps.push(step),
+        }
+    }
+
+    /// A step's tasks have its counts in their variables, and an srun among them inherits those.
+    fn enter_step(
+        &mut self,
+        srun: Option<&Request>,
+        verdict: &Verdict,
+        line: usize,
+        program: usize,
+        after: Pool<'a>,
+    ) {
+        let (steps, running, block) = (self.steps.len() + 1, self.running.len(), Block::Step { program });
+        let outside = Some((after, self.env.clone(), self.within));
+        self.blocks.push(Entered { block, steps, running, unsure: self.unsure, has_rival: false, outside });
+        let mut outer = Outer { line, is_known: false, is_plain: false };
+        if let (Some(srun), Verdict::Runs(launch)) = (srun, verdict) {
+            let is_plain = |option| {
+                use Opt::*;
+                line::is_beside_the_point(option)
+                    || [Ntasks, Nodes, CpusPerTask, Exact, Overlap, Mem].contains(&option)
+            };
+            outer.is_known = srun.operand() == Some(program);
+            outer.is_plain = outer.is_known
+                && launch.tasks == 1
+                && srun.options().all(|given| is_plain(given.option) || !is_typed(srun, given.option));
+            self.env.insert("SLURM_NTASKS".into(), launch.tasks.to_string());
+            if let Some(cpus) = srun.value(0, Opt::CpusPerTask).and_then(|cpus| cpus.parse::<u32>().ok()) {
+                self.env.insert("SLURM_CPUS_PER_TASK".into(), cpus.to_string());
+                if let Some(list) = self.env.get_mut("SLURM_TRES_PER_TASK") {
+                    let mut each = PerTask::parse(list);
+                    each.set("cpu", cpus.into(), self.job.release);
+                    *list = each.into_text().unwrap_or_default();
+                }
+            }
+        }
+        self.within = Some(outer);
+    }
+
+    fn start(
+        &mut self,
+        srun: &Request,
+        ask: &Ask,
+        at: usize,
+        in_background: bool,
+        has_inner: bool,
+    ) -> Verdict {
         let alone = |pool: &Pool<'_>| {
             let mut pool = pool.clone();
             pool.release_all();
-            pool.try_start(&ask).err()
+            pool.try_start(ask).err()
         };
         if self.unsure {
-            return alone(&self.pool).map(Verdict::from).ok_or(StepDoubt::Neighbours);
+            return alone(&self.pool).map_or(Verdict::Unchecked(StepDoubt::Neighbours), Verdict::from);
         }
-        match (self.pool.try_start(&ask), self.running.first()) {
-            (Ok(started), _) => {
+        match (self.pool.try_start(ask), self.running.first(), self.within) {
+            (Ok(started), ..) => {
                 let (tasks, nodes) = (started.tasks, started.nodes.len() as u32);
-                let meant = self.tasks_meant(&srun, nodes).filter(|&meant| meant < tasks);
-                self.pool.record(started, run.background);
-                if run.background {
-                    self.running.push((self.steps.len(), ask));
+                let meant = self.tasks_meant(srun, nodes).filter(|&meant| meant < tasks);
+                self.pool.record(started, in_background || has_inner);
+                if in_background {
+                    self.running.push((at, ask.clone()));
                 }
-                Ok(Verdict::Runs(Launch { tasks, nodes, meant, copies_at_a_time: None }))
+                Verdict::Runs(Launch { tasks, nodes, meant, copies_at_a_time: None })
             }
-            (Err(Obstacle::Waits(resource)), Some(&(first, _))) => {
-                let verdict = match alone(&self.pool) {
-                    Some(Obstacle::Waits(resource)) => Verdict::Hangs(resource),
-                    _ => Verdict::Waits { resource, behind: self.steps[first].line },
+            (Err(Obstacle::Waits(resource)), None, Some(outer)) => {
+                Verdict::Inside { resource, outer: outer.line }
+            }
+            (Err(Obstacle::Waits(_)), Some(_), Some(_)) => Verdict::Unchecked(StepDoubt::Neighbours),
+            (Err(Obstacle::Waits(resource)), Some(&(first, _)), None) => {
+                let verdict = match (alone(&self.pool), self.steps.get(first)) {
+                    (Some(Obstacle::Waits(resource)), _) => Verdict::Hangs(resource),
+                    (_, first) => Verdict::Waits { resource, behind: first.map_or(0, |first| first.line) },
                 };
                 // By the time that it has run, it has outlasted the others, or some of them.
-                match (run.background, self.running.len()) {
+                match (in_background, self.running.len()) {
                     (true, _) => {}
                     (false, 1) => self.end_background(),
                     (false, _) => self.unsure = true,
                 }
-                Ok(verdict)
+                verdict
             }
-            (Err(obstacle), _) => Ok(obstacle.into()),
+            (Err(obstacle), ..) => obstacle.into(),
         }
     }
 
@@ -255,54 +352,28 @@ impl From<Obstacle> for Verdict {
     }
 }
 
-fn is_harmless(unseen: &Located<Unseen>) -> bool {
-    !matches!(unseen.what, Unseen::HostFile(_))
+/// The variables that act as options, as `NAME=value`.
+fn inherited(srun: &Request) -> Vec<(Opt, String)> {
+    let prevailing = srun.options().filter(|given| srun.given(0, given.option) == Some(given));
+    let named = prevailing.filter_map(|given| match (&given.place, &given.value) {
+        (Place::Variable(name), Some(value)) => Some((given.option, format!("{name}={value}"))),
+        _ => None,
+    });
+    named.collect()
 }
 
-/// What the shell fills in is harmless only in the program's arguments, in the middle of its path, and
-/// in the values of options that name files or jobs.
-fn depends_on_shell(srun: &Request) -> bool {
-    let args = &srun.submission().args;
-    let operand = srun.operand().unwrap_or(args.len());
-    let could_be_options =
-        args.get(operand).is_some_and(|word| word.starts_with(EXPANSION) && !word.contains('/'));
-    let mut open = args[..operand].iter().filter(|word| word.contains(EXPANSION)).count();
-    for given in
-        srun.options().filter(|given| given.value.as_ref().is_some_and(|value| value.contains(EXPANSION)))
-    {
-        match given.option {
-            Opt::Output
-            | Opt::Error
-            | Opt::Input
-            | Opt::JobName
-            | Opt::Chdir
-            | Opt::Export
-            | Opt::Comment => {
-                open = open.saturating_sub(matches!(given.place, Place::Arguments(_)).into());
+/// A line in a loop has one entry: that of its first round, unless a later one fares worse. That more copies
+/// than the job has tasks for take turns is what such a loop is for.
+fn add_round(first: &mut Step, round: Step, running: u32, job_tasks: u32) {
+    first.words = first.words.zip(round.words).map(|both| FxBuildHasher.hash_one(both));
+    match (&mut first.verdict, &round.verdict) {
+        (Verdict::Runs(launch), Verdict::Waits { resource, .. }) => {
+            if *resource != Resource::Cpus && running < job_tasks / launch.tasks.max(1) {
+                launch.copies_at_a_time.get_or_insert((running, resource.clone()));
             }
-            _ => return true,
         }
-    }
-    could_be_options || open > 0
-}
-
-/// Finds the lines of places that come in order.
-struct Lines<'a> {
-    script: &'a [u8],
-    line: usize,
-    start: usize,
-    counted: usize,
-}
-
-impl Lines<'_> {
-    fn step(&mut self, span: Range<usize>, verdict: Verdict) -> Step {
-        for feed in memchr::memchr_iter(b'\n', self.script.get(self.counted..span.start).unwrap_or_default())
-        {
-            (self.line, self.start) = (self.line + 1, self.counted + feed + 1);
-        }
-        self.counted = span.start;
-        let place =
-            Place::Script { line: self.line, column: span.start.saturating_sub(self.start) + 1, span };
-        Step { line: self.line, place, verdict }
+        (_, Verdict::Runs(_) | Verdict::Unchecked(StepDoubt::Neighbours)) => {}
+        (verdict, _) if verdict.fails() => {}
+        _ => *first = Step { words: first.words, ..round },
     }
 }

@@ -70,3 +70,27 @@ fn what_a_policy_refuses_fails_it() {
     assert!(lint("--site demo --policy require-time clean.sh").ends_with("1 error, 0 warnings\n[exit 1]\n"));
     assert!(lint("--policy require-time clean.sh").contains("a policy needs a site"));
 }
+
+#[test]
+fn what_works_on_some_cluster_is_no_fault() {
+    let script = "#!/bin/bash\n#SBATCH --mail-type=begin\n#SBATCH --mail-type=fail\n#SBATCH --container-image a.sqsh\n\
+        #SBATCH --scratch 10G\nsrun -n $SLURM_NTASKS --auto-resume=1 $MORE a\n";
+    let seen =
+        seen(sfit("lint --plugin-option scratch= a.sh").current_dir(folder(&[("a.sh", script)]).path()));
+    assert!(seen.contains("plugin pyxis") && seen.ends_with("0 errors, 0 warnings\n[exit 0]\n"), "{seen}");
+}
+
+#[test]
+fn a_folder_is_searched_and_each_finding_has_a_line() {
+    let scripts = folder(&[
+        ("a,b.sh", "#!/bin/bash\n#SBATCH -n 2\nO=--ntask-per-node=1\n  srun $O a\n"),
+        ("page.md", "Write:\n#SBATCH --typo\n"),
+        (".hidden", "#!/bin/bash\n#SBATCH --typo\n"),
+    ]);
+    let lint = |format: &str| seen(sfit(&format!("lint --format {format} .")).current_dir(&scripts));
+    let message = "this step is refused: there is no option `--ntask-per-node`";
+    assert_eq!(lint("concise"), format!("./a,b.sh:4:3: warning[step-refused]: {message}\n[exit 1]\n"));
+    let start = "::warning file=./a%2Cb.sh,line=4,col=3,title=step-refused";
+    assert_eq!(lint("github"), format!("{start}::{message}%0Adid you mean `--ntasks-per-node`?\n[exit 1]\n"));
+    assert!(seen(sfit("lint .").current_dir(folder(&[]).path())).ends_with("[exit 2]\n"));
+}

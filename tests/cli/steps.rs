@@ -37,6 +37,19 @@ fn steps_are_judged_only_where_the_shell_has_no_say() {
         ("srun -o log.$i \"$HOME/bin/a\" $1", json!(["runs"])),
         ("srun $OPTIONS a", json!(["unchecked"])),
         ("export SLURM_NTASKS=$1\nsrun a\nunset SLURM_NTASKS\nsrun a", json!(["unchecked", "runs"])),
+        ("srun -n $((SLURM_NTASKS + 1)) a\nsrun --jobid $SLURM_JOB_ID a", json!(["refused", "runs"])),
+        (
+            "[ -d x ] && O=-l\nsrun $O a\n[ -d x ] && O=-n1 || O=-n2\nsrun $O a",
+            json!(["unchecked", "unchecked"]),
+        ),
+        ("O=\n[ -d x ] && O=-l\nsrun $O a", json!(["runs"])),
+        ("for n in 1 2 3; do srun -n $n a; done", json!(["refused"])),
+        ("for i in 1 2; do srun -n1 --exact a & done\nsrun -n1 --exact b", json!(["runs", "waits"])),
+        (
+            "srun -n1 sh -c 'srun a'\nsrun -n1 srun --overlap --mem=0 a",
+            json!(["runs", "waits", "runs", "runs"]),
+        ),
+        ("if x; then srun a & else srun -w $(hostname) b & fi\nsrun c", json!(["runs", "runs", "unchecked"])),
         ("srun a &\nsrun b\nsrun c", json!(["runs", "waits", "runs"])),
         ("srun a &\nwait\nsrun b", json!(["runs", "runs"])),
         ("if x; then srun a & fi\nsrun b\nsrun -n 9 c", json!(["runs", "unchecked", "refused"])),
@@ -61,4 +74,58 @@ fn the_advice_for_steps_side_by_side_is_enough() {
     assert!(!check("--mem=4G", "--exact --mem=2G").contains("warning"));
     assert!(check("--mem-per-cpu=2G", "").contains("unless it has `--exact`\n"));
     assert!(!check("--mem-per-cpu=2G", "--exact").contains("warning"));
+}
+
+fn check(options: &str, lines: &str) -> String {
+    let folder = folder(&[("job.sh", &format!("#!/bin/bash\n{lines}\n"))]);
+    seen(sfit(&format!("check --site demo {options} job.sh")).current_dir(folder.path()))
+}
+
+#[test]
+fn a_failed_step_names_the_variables_behind_it() {
+    insta::assert_snapshot!(check("-n 4", "srun -c $SLURM_CPUS_PER_TASK a\nsrun -c 8 b\nsrun srun c"));
+}
+
+#[test]
+fn waste_is_warned_of_with_its_fix() {
+    let gpus = "-p gpu --gpus-per-node=2";
+    let cases = [
+        check("-N 2 --ntasks-per-node=4", "module load python\npython train.py"),
+        check("-n 2", "srun ./a &\necho started"),
+        check(gpus, "torchrun --nproc_per_node=4 train.py"),
+        check(&format!("{gpus} -N 2"), "torchrun --nnodes $SLURM_NNODES --nproc-per-node 2 train.py"),
+        check(&format!("{gpus} --ntasks-per-node=2"), "srun bash -c 'torchrun --nproc_per_node=2 train.py'"),
+        check("--slurm 22.05 -o logs/%j.out", "true"),
+    ];
+    insta::assert_snapshot!(cases.concat());
+}
+
+#[test]
+fn what_may_use_the_allocation_is_not_warned_of() {
+    let cases = [
+        ("-N 2", "mpirun ./a"),
+        ("-N 2", "./run.sh"),
+        ("-N 2", "orca input"),
+        ("-n 8", "python a.py --threads 8"),
+        ("-n 2", "srun ./server &\npython client.py"),
+        ("-n 2", "trap wait EXIT\nsrun ./a &"),
+        ("-p gpu -N 2 --gpus-per-node=2", "srun torchrun --nnodes=2 --nproc_per_node=2 a.py"),
+        ("--slurm 24.11 -o logs/%j.out", "true"),
+        ("--slurm 22.05 -o /only/there/%j.out", "true"),
+    ];
+    for (options, lines) in cases {
+        let seen = check(options, lines);
+        assert!(seen.starts_with("runs") && !seen.contains("warning"), "{seen}");
+    }
+}
+
+#[test]
+fn a_whole_command_line_is_checked_as_that_command_reads_it() {
+    let check =
+        |line: &str| seen(sfit(&format!("check --site demo {line}")).env("SALLOC_PARTITION", "bigmem"));
+    assert!(check("srun --pty -c 4 bash -l").starts_with("runs: 1 node, 4 CPUs"));
+    assert!(check("salloc -c 4").contains("in `bigmem`"));
+    assert!(check("sbatch -c 4").contains("in `batch`"));
+    assert!(check("sbatch --pty").contains("there is no option `--pty`"));
+    assert!(check("srun --jobid=7 a").contains("a step in job 7"));
 }

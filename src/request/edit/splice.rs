@@ -26,6 +26,11 @@ impl Correction {
     pub(in crate::request) fn new(summary: impl Into<String>, splice: Splice) -> Self {
         Self { summary: summary.into(), splices: vec![splice] }
     }
+
+    /// Adds text at the end of the script.
+    pub fn appending(summary: &str, script: &[u8], text: &str) -> Self {
+        Self::new(summary, Splice::Script(script.len()..script.len(), text.into()))
+    }
 }
 
 /// Of replacements that overlap, only the first is made.

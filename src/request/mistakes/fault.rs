@@ -3,7 +3,7 @@
 use thiserror::Error;
 
 use super::pasted::odd_character;
-use crate::request::options::values;
+use crate::request::options::{plugins, values};
 use crate::request::read::directive::MAX_DIRECTIVE_BYTES;
 use crate::request::read::{MAX_COMPONENTS, MAX_WORDS};
 use crate::request::{Command, Located, MAX_SCRIPT_BYTES, Opt};
@@ -171,6 +171,13 @@ impl Fault {
         matches!(self, Self::TooLarge(limit) if *limit != Limit::Components)
     }
 
+    /// An option is wrong by itself, whatever the others are.
+    pub fn is_about_one_word(&self) -> bool {
+        use Fault::*;
+        matches!(self, UnknownOption { .. } | UnknownLetter(_) | AmbiguousOption { .. })
+            || matches!(self, MissingValue(_) | UnwantedValue(_) | BadValue { .. } | FalseDash(_))
+    }
+
     /// The options at fault.
     pub fn options(&self) -> [Option<Opt>; 2] {
         match *self {
@@ -203,6 +210,12 @@ impl Fault {
             Self::Lacks(lack) => lack.advice(),
             Self::UnknownOption { suggestion: Some(name), .. } => {
                 return Some(format!("did you mean `--{name}`?"));
+            }
+            Self::UnknownOption { typed, .. } if plugins::owner(typed).is_some() => {
+                let plugin = plugins::owner(typed)?;
+                return Some(format!(
+                    "it is an option of the plugin {plugin}, which this site does not seem to have"
+                ));
             }
             Self::UnknownOption { typed, .. } if Opt::named(typed).is_some() => {
                 "it belongs to another command, or to another release of Slurm"

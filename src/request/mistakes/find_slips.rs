@@ -122,7 +122,8 @@ impl Typed {
             };
             let (option, value) = (loser.option, || winner.value.as_deref().unwrap_or_default().to_owned());
             let same = means_the_same(option, loser.value.as_deref(), winner.value.as_deref());
-            if same || (loser.value.is_none() && winner.is_on()) {
+            // Of all options, only the events of `--mail-type` add up.
+            if same || option == Opt::MailType || (loser.value.is_none() && winner.is_on()) {
                 continue;
             }
             let (slip, correction) = match (loser.source, &winner.place) {

@@ -85,7 +85,7 @@ impl Slip {
             }
             Self::ShellVariable { .. } => "give the option on the command line, where the shell expands it",
             Self::OverriddenByVariable { .. } => "unset the variable, or give the option on the command line",
-            Self::GivenTwice { option: Opt::Gres | Opt::Licenses | Opt::MailType | Opt::Exclude, .. } => {
+            Self::GivenTwice { option: Opt::Gres | Opt::Licenses | Opt::Exclude, .. } => {
                 "to have both, give one list with commas"
             }
             Self::OptionAfterScript(_) => "sbatch's options go before the script's name",

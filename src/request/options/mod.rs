@@ -1,5 +1,6 @@
 //! The options of sbatch, salloc and srun: their names, their variables, and who has which.
 
+pub mod plugins;
 mod table;
 pub mod tres_per_task;
 pub mod values;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::request::options::Takes;
+use crate::request::options::{Takes, plugins};
 use crate::request::{Command, Dialect, Fault, Opt, Plugins};
 use crate::slurm::{Release, spelling};
 
@@ -105,15 +105,20 @@ impl<'a, W: AsRef<str>> Getopt<'a, W> {
         let (name, rest) = typed.split_at(typed.bytes().take_while(|&byte| byte != b'=').count());
         let attached = rest.get(1..);
         let found = by_name(name, self.command, self.dialect.release);
+        let is_it = |added: &&str| added.trim_end_matches('=') == name;
         let added = match &self.dialect.plugins {
             Plugins::Known(added) if !found.as_ref().is_ok_and(|option| option.name() == name) => {
-                added.iter().find(|added| added.trim_end_matches('=') == name)
+                // The list is sbatch's, and a plugin may have more options for srun.
+                let of_srun = plugins::well_known().filter(|_| self.command == Command::Srun);
+                added.iter().map(String::as_str).chain(of_srun.map(|(_, option)| option)).find(is_it)
             }
+            // Its entry says whether it takes a value, which spares a guess.
+            Plugins::Unknown if found.is_err() => plugins::well_known().map(|(_, option)| option).find(is_it),
             _ => None,
         };
         let item = match (added, found) {
             (None, Ok(option)) => return self.with_value(option, attached),
-            (Some(_), _) => Item::Plugin { name, known: true },
+            (Some(_), _) => Item::Plugin { name, known: !matches!(self.dialect.plugins, Plugins::Unknown) },
             (None, Err(candidates)) if !candidates.is_empty() => {
                 Item::Fault(Fault::AmbiguousOption { typed: name.to_owned(), candidates })
             }
@@ -191,8 +196,8 @@ pub fn by_name(name: &str, command: Command, release: &Release) -> Result<Opt, V
 }
 
 pub fn suggestion(name: &str, command: Command, release: &Release) -> Option<&'static str> {
-    if Opt::named(name).is_some() {
-        // Spelled right, but of another command or release.
+    if Opt::named(name).is_some() || plugins::owner(name).is_some() {
+        // Spelled right, but of another command or release, or of a plugin.
         return None;
     }
     let offered = Opt::all().filter(|option| option.is_offered(command, release)).map(Opt::name);

@@ -1,6 +1,7 @@
 //! The message that sbatch sends. Fields have the names that `job_submit.lua` knows them by.
 
 use super::CarriedFields;
+use crate::slurm::TresList;
 use crate::slurm::time::TimeLimit;
 
 /// A count that the user gave, or that sbatch worked out from other options. Slurm tells them apart.
@@ -130,7 +131,7 @@ impl User {
     }
 }
 
-/// Memory and disk are in MiB. Lists and TRES are text, as the controller gets them: a site's script
+/// Memory and disk are in MiB. Lists of names are text, as the controller gets them: a site's script
 /// may read and rewrite that text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct JobDesc {
@@ -169,12 +170,12 @@ pub struct JobDesc {
     pub pn_min_memory: Option<Memory>,
     pub pn_min_tmp_disk: Option<u64>,
 
-    pub tres_per_job: Option<String>,
-    pub tres_per_node: Option<String>,
-    pub tres_per_socket: Option<String>,
-    pub tres_per_task: Option<String>,
-    pub cpus_per_tres: Option<String>,
-    pub mem_per_tres: Option<String>,
+    pub tres_per_job: Option<TresList>,
+    pub tres_per_node: Option<TresList>,
+    pub tres_per_socket: Option<TresList>,
+    pub tres_per_task: Option<TresList>,
+    pub cpus_per_tres: Option<TresList>,
+    pub mem_per_tres: Option<TresList>,
     pub licenses: Option<String>,
 
     pub array_inx: Option<String>,

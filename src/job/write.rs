@@ -3,7 +3,7 @@
 //! One option is often several fields: a job with only `cpus_per_task` raised never starts.
 
 use super::{Edit, Extra, JobDesc, Memory, Setting, Sharing};
-use crate::slurm::{Release, tres};
+use crate::slurm::{Release, TresList, tres};
 
 impl JobDesc {
     pub fn apply(&mut self, edit: &Edit, release: &Release) {
@@ -41,7 +41,9 @@ impl JobDesc {
                 }
             }
             Edit::MinCpusPerNode(cpus) => self.pn_min_cpus = cpus.max(self.cpus_per_task.get()).or(Some(1)),
-            Edit::CpusPerGpu(cpus) => self.cpus_per_tres = gpus(cpus.map(|cpus| cpus.to_string())),
+            Edit::CpusPerGpu(cpus) => {
+                self.cpus_per_tres = gpus(cpus.map(|cpus| cpus.to_string())).map(Into::into)
+            }
 
             Edit::Memory(memory) => self.set_memory(memory, None),
             Edit::MemoryPerGpu(mib) => self.set_memory(None, gpus(Some(mib.to_string()))),
@@ -49,7 +51,7 @@ impl JobDesc {
             Edit::Gres(list) => {
                 let entries =
                     |list: String| list.split(',').map(|entry| [prefix, entry].concat()).collect::<Vec<_>>();
-                self.tres_per_node = list.map(|list| entries(list).join(","));
+                self.tres_per_node = list.map(|list| entries(list).join(",").into());
             }
             Edit::Gpus(count) => put(&mut self.tres_per_job, is_gpu, gpus(count)),
             Edit::GpusPerNode(count) => put(&mut self.tres_per_node, is_gpu, gpus(count)),
@@ -92,7 +94,7 @@ impl JobDesc {
 
     fn set_memory(&mut self, memory: Option<Memory>, per_gpu: Option<String>) {
         self.flags.memory_set = memory.is_some();
-        (self.pn_min_memory, self.mem_per_tres) = (memory, per_gpu);
+        (self.pn_min_memory, self.mem_per_tres) = (memory, per_gpu.map(Into::into));
     }
 
     fn remove(&mut self, extra: Extra) {
@@ -127,14 +129,14 @@ fn is_gpu(entry: &str) -> bool {
     tres::parse(entry).flatten().any(|each| each.name == "gpu")
 }
 
-fn has(list: &Option<String>, is_it: fn(&str) -> bool) -> bool {
+fn has(list: &Option<TresList>, is_it: fn(&str) -> bool) -> bool {
     list.as_ref().is_some_and(|list| list.split(',').any(is_it))
 }
 
 /// Puts an entry in a TRES list in place of those of its kind.
-fn put(list: &mut Option<String>, is_it: fn(&str) -> bool, entry: Option<String>) {
+fn put(list: &mut Option<TresList>, is_it: fn(&str) -> bool, entry: Option<String>) {
     let others =
         list.iter().flat_map(|list| list.split(',')).filter(|entry| !entry.is_empty() && !is_it(entry));
     let entries: Vec<&str> = entry.as_deref().into_iter().chain(others).collect();
-    *list = (!entries.is_empty()).then(|| entries.join(","));
+    *list = (!entries.is_empty()).then(|| entries.join(",").into());
 }

@@ -9,7 +9,7 @@ use crate::job::JobDesc;
 use crate::site::{License, QueuedJob};
 use crate::slurm::feature::Constraint;
 use crate::slurm::hostlist::{self, HostList};
-use crate::slurm::{NodeSet, SlurmError, tres};
+use crate::slurm::{NodeSet, SlurmError, TresList};
 
 impl Model<'_> {
     pub(super) fn find_nodes(&self, list: Option<&str>, excluded: bool) -> Result<NodeSet, Rejection> {
@@ -172,7 +172,7 @@ pub(super) fn asked_licenses(desc: &JobDesc, tasks: u32) -> Result<Vec<License>,
         let (name, count) = entry.split_once([':', '=']).unwrap_or((entry, "1"));
         add(name, count.parse().map_err(|_| Cause::UnknownLicense { name: entry.to_owned() })?);
     }
-    for entry in tres::parse(desc.tres_per_task.as_deref().unwrap_or_default()).flatten() {
+    for entry in desc.tres_per_task.iter().flat_map(TresList::entries).flatten() {
         if entry.class == "license" {
             add(entry.name, entry.count.saturating_mul(tasks.into()));
         }

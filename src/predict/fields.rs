@@ -2,13 +2,14 @@
 
 use crate::job::{JobDesc, Memory, Sharing};
 use crate::request::Opt;
+use crate::slurm::TresList;
 use crate::slurm::memory::Mib;
 
 /// A field as the option that would set it.
 pub(super) fn as_option(desc: &JobDesc, option: Opt) -> Option<String> {
     let number = |value: Option<u32>| value.map(|number| number.to_string());
     let flag = |set: bool| set.then(String::new);
-    let gres = |text: &Option<String>| Some(text.as_ref()?.replace("gres/", "").replace("gres:", ""));
+    let gres = |text: &Option<TresList>| Some(text.as_ref()?.replace("gres/", "").replace("gres:", ""));
     let gpus = |text| Some(gres(text)?.split(',').find_map(|entry| entry.strip_prefix("gpu:"))?.to_owned());
     match (option, desc.pn_min_memory) {
         (Opt::Mem, Some(Memory::PerNode(mib))) | (Opt::MemPerCpu, Some(Memory::PerCpu(mib))) => {

@@ -14,9 +14,11 @@ pub mod release;
 pub mod spelling;
 pub mod time;
 pub mod tres;
+mod tres_list;
 mod version;
 pub mod when;
 
 pub use error::SlurmError;
 pub use node_set::{NodeId, NodeSet};
 pub use release::Release;
+pub use tres_list::TresList;

@@ -5,7 +5,7 @@ use crate::job::{JobDesc, Memory};
 use crate::model::Allocation;
 use crate::request::{Opt, Place, Request};
 use crate::slurm::number::narrow;
-use crate::slurm::{NodeSet, Release, tres};
+use crate::slurm::{NodeSet, Release, TresList};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Ask {
@@ -67,7 +67,7 @@ impl Ask {
         }
         let desc = srun.job(0).map_err(Refusal::Options)?;
         let has = |option| srun.value(0, option).is_some();
-        let per_gpu = |list: &Option<String>| Some(tres::parse(list.as_ref()?).next()?.ok()?.count);
+        let per_gpu = |list: &Option<TresList>| list.as_ref()?.first_count();
         let cpus_per_task = desc.cpus_per_task.get();
         let cpus_per_gpu = per_gpu(&desc.cpus_per_tres).and_then(|cpus| u32::try_from(cpus).ok());
         let sized = (cpus_per_gpu.is_some() || (cpus_per_task.is_some() && !desc.flags.overcommit))
@@ -240,7 +240,7 @@ fn gres_of(desc: &JobDesc) -> Option<Vec<GresAsk>> {
     let mut asks: Vec<GresAsk> = Vec::new();
     for (list, count) in lists {
         let Some(list) = list else { continue };
-        let entries = tres::parse(list).flatten();
+        let entries = list.entries().flatten();
         for entry in entries.filter(|entry| entry.class == "gres").take(64) {
             let same = |ask: &GresAsk| {
                 ask.name == entry.name

@@ -8,6 +8,7 @@ use super::Job;
 use super::shell::variables::{Content, JOB_ID, THIS_HOST, Text};
 use crate::job::Memory;
 use crate::request::{Command, Opt, PerTask, Request};
+use crate::slurm::TresList;
 
 pub(super) type Environment = BTreeMap<String, String>;
 
@@ -120,7 +121,7 @@ fn environment(job: &Job<'_>) -> Environment {
     for (option, name) in PASSED_ON.into_iter().filter(|_| !request.is_body()) {
         set(name, request.value(0, option).map(str::to_owned));
     }
-    let count = |tres: &Option<String>| Some(tres.as_ref()?.rsplit(':').next()?.to_owned());
+    let count = |list: &Option<TresList>| Some(list.as_ref()?.first_count()?.to_string());
     set("SLURM_CPUS_PER_GPU", count(&sent.cpus_per_tres));
     set("SLURM_MEM_PER_GPU", count(&sent.mem_per_tres));
     set("SLURM_NTASKS_PER_CORE", number(sent.ntasks_per_core));

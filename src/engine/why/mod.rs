@@ -16,7 +16,7 @@ use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
 use crate::site::{JobState, QueuedJob, Site};
-use crate::slurm::{array, tres};
+use crate::slurm::{TresList, array};
 
 /// Finds a job by the id that squeue shows or by its own number. Of an array, it is the part that waits.
 pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
@@ -131,8 +131,7 @@ pub fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
         count.get().filter(|&count| count >= least).map_or(Setting::Unset, Setting::Given)
     };
     (desc.num_tasks, desc.cpus_per_task) = (given(desc.num_tasks, least), given(desc.cpus_per_task, 2));
-    let per_gpu =
-        |tres: &Option<String>| tres::parse(tres.as_deref()?).flatten().next().map(|entry| entry.count);
+    let per_gpu = |list: &Option<TresList>| list.as_ref()?.first_count();
     for partition in model.site.partitions_of(&job.desc) {
         if per_gpu(&desc.cpus_per_tres) == model.default_cpus_per_gpu(partition).map(u64::from) {
             desc.cpus_per_tres = None;

@@ -20,8 +20,8 @@ impl Field<Access> {
             _ => Value::Nil,
         };
         match (self.access, job.carried.get(self.name)) {
-            (Access::Text(get, _), _) => Value::text(get(job).as_ref()),
-            (Access::Gres, _) => Value::text(job.tres_per_node.as_ref()),
+            (Access::Text(get, _), _) => Value::text(get(job)),
+            (Access::Gres, _) => Value::text(job.tres_per_node.as_deref()),
             (Access::Number(get, _), _) => get(job).map_or_else(|| unset(false), Value::number),
             (Access::Part(get, _), _) => Value::number_or_nil(get(job)),
             // The one signed field.
@@ -59,8 +59,8 @@ impl Field<Access> {
             _ => None,
         };
         match self.access {
-            Access::Text(_, get) => *get(job) = text(),
-            Access::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release)),
+            Access::Text(_, set) => set(job, text().as_deref()),
+            Access::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release).into()),
             Access::Number(_, set) | Access::Part(_, set) => set(job, number),
             // Carrying nothing would bring back what the submission had.
             Access::Preset(_) => job.carried.set(self.name, text().unwrap_or_default()),

@@ -12,7 +12,7 @@ type Get = fn(&JobDesc) -> Option<u64>;
 /// Where a field's value is kept.
 #[derive(Debug, Clone, Copy)]
 pub enum Access {
-    Text(fn(&JobDesc) -> &Option<String>, fn(&mut JobDesc) -> &mut Option<String>),
+    Text(fn(&JobDesc) -> Option<&str>, fn(&mut JobDesc, Option<&str>)),
     /// `None` is the field's NO_VAL, in both directions.
     Number(Get, fn(&mut JobDesc, Option<u64>)),
     /// One reading of a number that has two. It is nil where the other applies.
@@ -38,7 +38,7 @@ const FIXED_ZERO: Access = Access::Carried { writable: false, zero: true };
 
 macro_rules! text {
     ($name:ident) => {
-        Access::Text(|job| &job.$name, |job| &mut job.$name)
+        Access::Text(|job| job.$name.as_deref(), |job, text| job.$name = text.map(Into::into))
     };
 }
 

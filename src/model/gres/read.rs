@@ -3,6 +3,7 @@
 use super::{GresAsk, GresAsks};
 use crate::job::JobDesc;
 use crate::model::{GresFault, Model};
+use crate::slurm::TresList;
 use crate::slurm::tres::{self, Tres};
 
 /// One entry of a job's GRES lists, such as `gpu:a100:2` of `--gpus-per-node`.
@@ -34,7 +35,7 @@ pub enum Per {
 
 /// A job's TRES lists, in the order in which Slurm reads them.
 #[inline]
-pub fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &str)> {
+pub fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &TresList)> {
     let lists = [
         (GresAmount::CpusEach, &job.cpus_per_tres),
         (GresAmount::Count(Per::Job), &job.tres_per_job),
@@ -43,7 +44,7 @@ pub fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &str)> {
         (GresAmount::Count(Per::Task), &job.tres_per_task),
         (GresAmount::MemoryEach, &job.mem_per_tres),
     ];
-    (0..lists.len()).filter_map(move |at| Some((lists[at].0, lists[at].1.as_deref()?)))
+    (0..lists.len()).filter_map(move |at| Some((lists[at].0, lists[at].1.as_ref()?)))
 }
 
 /// All that a job says of GRES, whether or not the site has them.
@@ -53,9 +54,9 @@ pub fn gres_entries(job: &JobDesc) -> impl Iterator<Item = Result<GresEntry<'_>,
 
 fn entries_of(
     amount: GresAmount,
-    list: &str,
+    list: &TresList,
 ) -> impl Iterator<Item = Result<GresEntry<'_>, tres::Malformed<'_>>> {
-    tres::parse(list).filter_map(move |entry| match entry {
+    list.entries().filter_map(move |entry| match entry {
         Ok(Tres { class: "gres", name, kind, count: value @ 1.. }) => {
             Some(Ok(GresEntry { name, kind, amount, value }))
         }

@@ -2,11 +2,13 @@
 
 use crate::job::{JobDesc, TimeLimit};
 use crate::request::Opt;
+use crate::slurm::TresList;
 
 type At<T> = fn(&mut JobDesc) -> &mut T;
 
 pub(super) enum Slot {
     Text(At<Option<String>>),
+    Tres(At<Option<TresList>>),
     /// A list of names, or one text with commas.
     Hosts(At<Option<String>>),
     Count(At<Option<u32>>),
@@ -44,12 +46,12 @@ pub(super) static FIELDS: &[Field] = &[
     field("licenses", Opt::Licenses, Slot::Text(|job| &mut job.licenses)),
     field("array", Opt::Array, Slot::Text(|job| &mut job.array_inx)),
     field("dependency", Opt::Dependency, Slot::Text(|job| &mut job.dependency)),
-    field("tres_per_job", Opt::Gpus, Slot::Text(|job| &mut job.tres_per_job)),
-    field("tres_per_node", Opt::Gres, Slot::Text(|job| &mut job.tres_per_node)),
-    field("tres_per_socket", Opt::GpusPerSocket, Slot::Text(|job| &mut job.tres_per_socket)),
-    field("tres_per_task", Opt::TresPerTask, Slot::Text(|job| &mut job.tres_per_task)),
-    field("cpus_per_tres", Opt::CpusPerGpu, Slot::Text(|job| &mut job.cpus_per_tres)),
-    field("memory_per_tres", Opt::MemPerGpu, Slot::Text(|job| &mut job.mem_per_tres)),
+    field("tres_per_job", Opt::Gpus, Slot::Tres(|job| &mut job.tres_per_job)),
+    field("tres_per_node", Opt::Gres, Slot::Tres(|job| &mut job.tres_per_node)),
+    field("tres_per_socket", Opt::GpusPerSocket, Slot::Tres(|job| &mut job.tres_per_socket)),
+    field("tres_per_task", Opt::TresPerTask, Slot::Tres(|job| &mut job.tres_per_task)),
+    field("cpus_per_tres", Opt::CpusPerGpu, Slot::Tres(|job| &mut job.cpus_per_tres)),
+    field("memory_per_tres", Opt::MemPerGpu, Slot::Tres(|job| &mut job.mem_per_tres)),
     field("required_nodes", Opt::Nodelist, Slot::Hosts(|job| &mut job.req_nodes)),
     field("excluded_nodes", Opt::Exclude, Slot::Hosts(|job| &mut job.exc_nodes)),
     field("time_limit", Opt::Time, Slot::Minutes(|job| &mut job.time_limit)),

@@ -139,6 +139,7 @@ fn switch(value: &Value) -> Result<bool, Expected> {
 fn set(job: &mut JobDesc, field: &Field, value: &Value, release: &Release) -> Result<(), Expected> {
     match field.slot {
         Slot::Text(at) => *at(job) = text(value)?,
+        Slot::Tres(at) => *at(job) = text(value)?.map(Into::into),
         Slot::Hosts(at) => *at(job) = Some(words(value)?.join(",")).filter(|hosts| !hosts.is_empty()),
         Slot::Count(at) => *at(job) = count(value)?.or(*at(job)),
         Slot::Switch(at) => *at(job) = switch(value)?,
@@ -249,11 +250,10 @@ fn as_option(job: &mut JobDesc, field: &Field, value: &Value) -> Option<(Opt, Op
         (Opt::Mem | Opt::MemPerCpu, _) => memory::Mib(mib(value).ok()??).to_string(),
         (Opt::Begin, _) => job.begin.clone()?,
         (Opt::Deadline, _) => job.deadline.clone()?,
-        (Opt::Gres, Slot::Text(at)) => at(job).as_ref()?.replace("gres/", ""),
-        (Opt::TresPerTask, Slot::Text(at)) => at(job).clone()?,
-        (_, Slot::Text(at) | Slot::Hosts(at)) => {
-            at(job).as_ref()?.replace("gres/gpu:", "").replace("gres/gpu=", "")
-        }
+        (Opt::Gres, Slot::Tres(at)) => at(job).as_ref()?.replace("gres/", ""),
+        (Opt::TresPerTask, Slot::Tres(at)) => at(job).as_deref()?.to_owned(),
+        (_, Slot::Tres(at)) => at(job).as_ref()?.replace("gres/gpu:", "").replace("gres/gpu=", ""),
+        (_, Slot::Text(at) | Slot::Hosts(at)) => at(job).clone()?,
         (_, Slot::Minutes(at)) => (*at(job))?.to_string(),
         (_, Slot::Count(at)) => (*at(job))?.to_string(),
         _ => text(value).ok()??,

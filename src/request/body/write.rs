@@ -77,6 +77,7 @@ fn nodes(object: &mut Object, job: &JobDesc) {
 fn shown(job: &mut JobDesc, field: &Field) -> Option<Value> {
     Some(match (&field.slot, field.key, job.pn_min_memory) {
         (Slot::Text(at), ..) => at(job).clone()?.into(),
+        (Slot::Tres(at), ..) => at(job).as_deref()?.into(),
         (Slot::Hosts(at), ..) => json!([at(job).clone()?]),
         (Slot::Count(at), ..) => (*at(job))?.into(),
         (Slot::Switch(at), ..) => at(job).then_some(true)?.into(),

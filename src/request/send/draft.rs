@@ -179,11 +179,11 @@ impl<'a> Draft<'a> {
             Opt::Tmp => job.pn_min_tmp_disk = Some(memory::parse(text)?),
 
             Opt::Gres => self.gres = Some(text).filter(|_| !text.eq_ignore_ascii_case("none")),
-            Opt::Gpus => self.job.tres_per_job = self.gpu_list(text),
-            Opt::GpusPerSocket => self.job.tres_per_socket = self.gpu_list(text),
+            Opt::Gpus => self.job.tres_per_job = self.gpu_list(text).map(Into::into),
+            Opt::GpusPerSocket => self.job.tres_per_socket = self.gpu_list(text).map(Into::into),
             Opt::GpusPerNode => self.gpus_per_node = Some(text),
             Opt::GpusPerTask => self.gpus_per_task = Some(text),
-            Opt::TresPerTask => job.tres_per_task = owned(),
+            Opt::TresPerTask => job.tres_per_task = Some(text.into()),
             Opt::GresFlags => self.set_gres_flags(text)?,
             _ => {}
         }
@@ -231,9 +231,9 @@ impl<'a> Draft<'a> {
             let comma = if gres.is_some() { "," } else { "" };
             gres.get_or_insert_default().extend([comma, prefix, entry.strip_prefix(prefix).unwrap_or(entry)]);
         }
-        let per_gpu = |amount: u64| [prefix, "gpu:", &amount.to_compact_string()].concat();
+        let per_gpu = |amount: u64| [prefix, "gpu:", &amount.to_compact_string()].concat().into();
         let job = &mut self.job;
-        job.tres_per_node = gres;
+        job.tres_per_node = gres.map(Into::into);
         job.pn_min_memory = self.mem.map(Memory::PerNode).or(self.mem_per_cpu.map(Memory::PerCpu));
         job.flags.memory_set = job.pn_min_memory.is_some();
         job.mem_per_tres = self.mem_per_gpu.map(per_gpu);

@@ -10,14 +10,17 @@ impl Draft<'_> {
         if !self.release.cpus_per_task_is_tres {
             let gpus = self.gpus_per_task.and_then(|gpus| self.gpu_list(gpus));
             self.job.tres_per_task = match (self.job.tres_per_task.take(), gpus) {
-                (Some(typed), Some(gpus)) => Some(format!("{typed},{gpus}")),
-                (typed, gpus) => typed.or(gpus),
+                (Some(typed), Some(gpus)) => Some(format!("{},{gpus}", &*typed).into()),
+                (typed, gpus) => typed.or(gpus.map(Into::into)),
             };
             return Ok(());
         }
         let typed = self.job.tres_per_task.take();
         let mut list = typed.as_deref().map(PerTask::parse).unwrap_or_default();
-        let bad = || Fault::BadValue { option: Opt::TresPerTask, value: typed.clone().unwrap_or_default() };
+        let bad = || Fault::BadValue {
+            option: Opt::TresPerTask,
+            value: typed.as_deref().unwrap_or_default().into(),
+        };
         if typed.is_some() && !list.is_valid() {
             return Err(bad());
         }
@@ -46,7 +49,7 @@ impl Draft<'_> {
         if self.job.flags.gres_one_task_per_sharing && !list.has("gres/shard") && !list.has("gres/mps") {
             return Err(Fault::Needs { option: Opt::GresFlags, needs: Opt::TresPerTask });
         }
-        self.job.tres_per_task = list.into_text();
+        self.job.tres_per_task = list.into_text().map(Into::into);
         Ok(())
     }
 

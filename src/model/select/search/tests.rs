@@ -153,8 +153,8 @@ fn jobs() -> impl Strategy<Value = JobDesc> {
         min_cpus: Some(tasks * each),
         ntasks_per_node: per_node,
         pn_min_memory: Some(Memory::PerCpu(memory)),
-        tres_per_job: (form == 0).then(|| format!("gres/gpu:{gpus}")),
-        tres_per_node: (form == 1).then(|| "gres/gpu:2".to_owned()),
+        tres_per_job: (form == 0).then(|| format!("gres/gpu:{gpus}").into()),
+        tres_per_node: (form == 1).then(|| "gres/gpu:2".into()),
         flags: Flags { spread_job, ..Flags::default() },
         ..JobDesc::default()
     })
@@ -171,7 +171,7 @@ fn every_short_cut_picks_what_the_plain_selector_picks() {
         let (site, release, user) =
             (Site::from_conf(&conf, "").unwrap(), Release::named(release), User::default());
         for list in [&mut desc.tres_per_job, &mut desc.tres_per_node].into_iter().flatten() {
-            *list = list.replace("gres/", release.gres_prefix());
+            *list = list.replace("gres/", release.gres_prefix()).into();
         }
         let model = Model::new(&site, release);
         let Ok(mut job) = model.admit(&desc, &user, false, &mut Vec::new()) else { return Ok(()) };

@@ -45,12 +45,12 @@ pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
             desc.shared = desc.shared.filter(|&shared| shared != Sharing::Exclusive)
         }
         "Exclusive" => desc.shared = sharing(pair.value),
-        "Gres" | "TresPerNode" => desc.tres_per_node = tres(pair),
-        "TresPerJob" => desc.tres_per_job = tres(pair),
-        "TresPerSocket" => desc.tres_per_socket = tres(pair),
-        "TresPerTask" => desc.tres_per_task = tres(pair),
-        "CpusPerTres" => desc.cpus_per_tres = tres(pair),
-        "MemPerTres" => desc.mem_per_tres = tres(pair),
+        "Gres" | "TresPerNode" => desc.tres_per_node = tres(pair).map(Into::into),
+        "TresPerJob" => desc.tres_per_job = tres(pair).map(Into::into),
+        "TresPerSocket" => desc.tres_per_socket = tres(pair).map(Into::into),
+        "TresPerTask" => desc.tres_per_task = tres(pair).map(Into::into),
+        "CpusPerTres" => desc.cpus_per_tres = tres(pair).map(Into::into),
+        "MemPerTres" => desc.mem_per_tres = tres(pair).map(Into::into),
         _ => {}
     }
     Ok(())

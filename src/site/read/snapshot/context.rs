@@ -103,7 +103,8 @@ pub fn plugin_options(help: &str) -> PluginOptions {
             line.split_whitespace().next().filter(|_| !line.starts_with("          "))?.strip_prefix("--")?;
         let name = word.split(['=', '[']).next()?;
         // A value that is optional, as in `--tunnel=[port]`, is never the next word.
-        let takes_value = word[name.len()..].strip_prefix('=').is_some_and(|value| !value.starts_with('['));
+        let is_optional = |value: &str| value.starts_with('[') && value.find(']') == Some(value.len() - 1);
+        let takes_value = word[name.len()..].strip_prefix('=').is_some_and(|value| !is_optional(value));
         Some(PluginOption { name: name.to_owned(), takes_value })
     };
     match lines.filter_map(option).collect::<Vec<_>>() {

@@ -1,10 +1,12 @@
 //! The components of a heterogeneous job start all at once, by backfill, and no two on one node.
 
 use super::admission::Job;
-use super::route::Pending;
+use super::limits::{Amounts, Usage};
+use super::route::{Pending, Route};
 use super::schedule::Conditions;
-use super::{Allocation, Cause, Model, Occupancy, Reason, Verdict};
+use super::{Allocation, Cause, Model, Occupancy, Reason, Rejection, Share, Verdict};
 use crate::job::{JobDesc, User};
+use crate::site::{Held, JobState, QueuedJob};
 
 #[derive(Debug)]
 pub enum Together {
@@ -22,6 +24,11 @@ impl Model<'_> {
         let jobs: Vec<Job> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
         let stopped =
             |index, verdict, cause| Some(Together::Stopped { index, verdict: Box::new(verdict), cause });
+        if self.site.config.enforce.limits
+            && let Err(Rejection { refusal, cause }) = self.check_sum(&jobs, now.loaded)
+        {
+            return stopped(0, Verdict::Refused(refusal), *cause);
+        }
         if !self.site.config.backfills() {
             return stopped(0, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsNeedBackfill);
         }
@@ -39,18 +46,63 @@ impl Model<'_> {
                 index,
                 Pending { cause: Cause::NoFit { partition } | Cause::NoLayout { partition }, .. },
             )) => stopped(index, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsClash { partition }),
-            Err((index, Pending { reason, cause })) => stopped(index, Verdict::Blocked(reason), cause),
+            Err((index, Pending { cause, .. })) => stopped(index, Verdict::Blocked(Reason::RESOURCES), cause),
         }
     }
 
+    /// Submission puts their sum to the limits as if it were one job, but counts each as a submission.
+    fn check_sum(&self, jobs: &[Job], loaded: bool) -> Result<(), Rejection> {
+        let (mut sum, mut gres, mut licenses) = (Amounts::default(), Vec::new(), Vec::new());
+        for (job, first) in jobs.iter().filter_map(|job| Some((job, job.partitions.first()?))) {
+            let own_gres = job.shape.gres_totals(job.shape.min_nodes());
+            let own = self.requested(&job.shape, first, &own_gres, &job.licenses);
+            sum.cpus = sum.cpus.saturating_add(own.cpus);
+            sum.memory_mib = sum.memory_mib.saturating_add(own.memory_mib);
+            sum.nodes = sum.nodes.saturating_add(own.nodes);
+            sum.billing = sum.billing.saturating_add(own.billing);
+            gres.extend(own_gres);
+            licenses.extend_from_slice(&job.licenses);
+        }
+        let (sum, usage) =
+            (Amounts { gres: &gres, licenses: &licenses, ..sum }, self.limits.usage().filter(|_| loaded));
+        for Route { job, terms, .. } in jobs.iter().filter_map(|job| job.routes().next()) {
+            terms.check_submission(&sum, jobs.len() as u32, &mut { job.time }, usage)?;
+        }
+        Ok(())
+    }
+
     fn start_each(&self, jobs: &[Job], conditions: Conditions) -> Result<Vec<Allocation>, (usize, Pending)> {
-        let (mut taken, mut all) = (conditions.unavailable.clone(), Vec::new());
+        let (mut taken, mut all, mut running) = (conditions.unavailable.clone(), Vec::new(), Vec::new());
         for (index, job) in jobs.iter().enumerate() {
-            let held = self.start(job, Conditions { unavailable: &taken, ..conditions });
+            let usage =
+                Usage::of(&self.limits, &running).beside(self.limits.usage().filter(|_| conditions.loaded));
+            let held = self.start(job, Conditions { unavailable: &taken, usage: Some(&usage), ..conditions });
             let held = held.map_err(|pending| (index, pending))?;
             taken = taken.union(&held.node_set());
+            running.push(as_running(job, &held));
             all.push(held);
         }
         Ok(all)
+    }
+}
+
+/// A component as limits see it once it has started.
+fn as_running(job: &Job, held: &Allocation) -> QueuedJob {
+    let share = |share: &Share| Held {
+        nodes: share.nodes.clone(),
+        cpus: share.cpus,
+        memory: share.memory_mib,
+        gres: share.gres.clone(),
+        ..Held::default()
+    };
+    let (partition, account, qos) = (Some(held.partition.clone()), held.account.clone(), held.qos.clone());
+    QueuedJob {
+        user: job.user.clone(),
+        state: JobState::Running,
+        desc: JobDesc { partition, account, qos, ..job.shape.desc.clone() },
+        held: held.shares.iter().map(share).collect(),
+        billing: held.billing,
+        minutes_left: held.time_limit.minutes(),
+        ..QueuedJob::default()
     }
 }

@@ -177,6 +177,7 @@ impl<'a> Model<'a> {
             reserved: false,
             unavailable: &self.no_nodes,
             vacancy: None,
+            usage: None,
             by_backfill: false,
         }
     }

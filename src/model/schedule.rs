@@ -23,6 +23,8 @@ pub(super) struct Conditions<'c> {
     pub unavailable: &'c NodeSet,
     /// What is in use, once the job's turn has worked that out.
     pub vacancy: Option<&'c Vacancy>,
+    /// What counts against limits, if that is more than the site's load.
+    pub usage: Option<&'c Usage<'c>>,
     /// Whether the main scheduler passes the job over.
     pub by_backfill: bool,
 }
@@ -111,7 +113,7 @@ impl Model<'_> {
         conditions: Conditions,
     ) -> Result<Allocation, Pending> {
         let Route { job, partition, terms } = route;
-        let usage = self.limits.usage().filter(|_| conditions.loaded);
+        let usage = conditions.usage.or_else(|| self.limits.usage().filter(|_| conditions.loaded));
         let demand = Demand::new(self, &job.shape, partition, size, constraint);
         let pending = |obstacle| route.pending(obstacle);
         self.check_standing(route, usage).map_err(pending)?;

@@ -1,9 +1,9 @@
 //! What is running and queued. Allocated resources are summed from the jobs that hold them.
 
-use super::Nodes;
+use super::{NodeClass, Nodes};
 use crate::job::{JobDesc, User};
-use crate::slurm::NodeSet;
 use crate::slurm::clock::Moment;
+use crate::slurm::{NodeId, NodeSet};
 
 #[derive(Debug, Clone, Default)]
 pub struct Load {
@@ -101,6 +101,20 @@ pub struct Held {
     pub cpu_ids: Vec<std::ops::Range<u32>>,
     pub memory: u64,
     pub gres: Vec<HeldGres>,
+}
+
+impl Nodes {
+    /// Each of these nodes with its class, in node order.
+    pub fn with_classes<'s>(&'s self, nodes: &NodeSet) -> impl Iterator<Item = (NodeId, &'s NodeClass)> {
+        nodes.ranges().iter().flat_map(|range| {
+            let from = self.spans.partition_point(|(span, _)| span.end <= range.start);
+            let spans = self.spans[from..].iter().take_while(|(span, _)| span.start < range.end);
+            spans.flat_map(|(span, class)| {
+                (span.start.max(range.start)..span.end.min(range.end))
+                    .map(|node| (node, &self.classes[*class]))
+            })
+        })
+    }
 }
 
 impl Held {

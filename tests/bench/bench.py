@@ -108,6 +108,14 @@ def snapshot(folder: Path) -> None:
     row("`sfit check` on a snapshot of 10,000 nodes and 50,000 jobs", "0.5 s", f"{taken:.2f} s")
 
 
+def in_service(work: Path) -> None:
+    site, count = ["--site", str(inputs.in_service(work / "in-service", 50_000))], 600
+    first = median("check", *site, "-pwide", "-N8", "--exclusive", "--time=12:00:00")
+    row("`sfit check` with a start time, 40,000 jobs running and 10,000 planned", "0.5 s", f"{first:.2f} s")
+    taken = median("filter", *site, save(work / "waiting.jsonl", inputs.waiting_requests(count)))
+    row("each further request there, in `sfit filter`", "5 ms", ms((taken - first) / count))
+
+
 def peak_megabytes(words: list[str], lines: Iterable[str]) -> float:
     """Read just before the input ends: what the system reports afterwards counts this process's memory too."""
     with subprocess.Popen([SFIT, *words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as sfit:
@@ -141,6 +149,7 @@ def targets(work: Path, scale: int) -> None:
     module(work)
     streams(work, sbatch, scale)
     snapshot(work / "snapshot")
+    in_service(work)
     memory(replay(work, scale), scale)
 
 

@@ -1,8 +1,10 @@
 """What the benchmark feeds sfit. Everything follows from its arguments, so two runs get the same."""
 
 import json
+import random
 import re
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from lab import ROOT
@@ -177,3 +179,37 @@ def snapshot(folder: Path, count: int) -> Path:
     (folder / "partitions.txt").write_text("".join(partition.replace("=batch", f"={n}") for n in ("scavenge", "wide")))
     (folder / "jobs.txt").write_text("".join(jobs(nodes_text, count)))
     return folder
+
+
+def in_service(folder: Path, count: int) -> Path:
+    """The same, but nearly full, with jobs of many sizes that end over two days and a plan for each that waits."""
+    snapshot(folder, count)
+    config = (folder / "config.txt").read_text()
+    (folder / "config.txt").write_text(config.replace("bf_interval=-1", "bf_window=10080,bf_max_job_test=10000"))
+    now, chance, nodes = datetime.fromisoformat(config.split()[4]), random.Random(count), count // 5
+    records, free = (folder / "jobs.txt").read_text().split("\n\n")[:count], [now] * nodes
+    for job, text in enumerate(records):
+        slot, node = divmod(job, nodes)
+        if slot < 4:
+            end = now + timedelta(seconds=chance.randrange(600, 2 * 86400))
+            free[node] = max(free[node], end)
+            cpus = f"{8 * slot}-{8 * slot + (chance.randrange(7) if chance.random() < 0.02 else 7)}"
+            fields = {"CPU_IDs": cpus, "Mem": 1000 * chance.randint(1, 15), "EndTime": end.isoformat()}
+        else:
+            first = chance.randrange(nodes - 2)
+            start = max(free[first : first + 2])
+            free[first : first + 2] = [start + timedelta(hours=4)] * 2
+            fields = {"StartTime": start.isoformat(), "SchedNodeList": f"n[{first + 1}-{first + 2}]", "TimeLimit": "4:00:00"}
+            fields["LastSchedEval"] = now.isoformat()
+        for key, value in fields.items():
+            text = re.sub(rf"(?<= ){key}=\S*", f"{key}={value}", text)
+        records[job] = text + "\n\n"
+    (folder / "jobs.txt").write_text("".join(records))
+    return folder
+
+
+def waiting_requests(count: int) -> Iterator[str]:
+    """For that cluster: of one CPU to 64 nodes, of which most wait."""
+    for number in range(count):
+        size = (f"-c{1 + number % 32}", f"-n{1 + number % 509}", f"-N{1 + number % 64} --exclusive")[number % 3]
+        yield json.dumps({"args": ["-pwide", *size.split(), f"--time={10 + number * 37 % 1400}"]}) + "\n"

@@ -22,6 +22,7 @@ mod recorded;
 mod replay;
 mod robustness;
 mod sbatch;
+mod service;
 mod site;
 mod steps;
 mod testing;

@@ -9,7 +9,7 @@ use crate::{feed, json_lines, root, sfit};
 
 const KNOWN_MISSES: &str = "tests/conformance/known-misses.txt";
 
-fn read_lines(path: &Path) -> Vec<Value> {
+pub fn read_lines(path: &Path) -> Vec<Value> {
     std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -23,7 +23,7 @@ fn told(list: &Value) -> Vec<&str> {
 }
 
 /// The measures on which a report differs from what Slurm did.
-fn misses(answer: &Value, report: &Value) -> Vec<&'static str> {
+pub fn misses(answer: &Value, report: &Value) -> Vec<&'static str> {
     let agrees =
         |recorded: &Value, ours: &Value, keys: &[&str]| keys.iter().all(|key| recorded[key] == ours[key]);
     let allocation = ["partition", "nodes", "cpus", "memory_mib", "gres", "billing", "time_limit_minutes"];
@@ -104,11 +104,16 @@ fn agrees_with_real_slurm_but_for_the_known_misses() {
         }
     }
     assert!(compared > 10_000, "only {compared} answers were found");
+    assert_known(found, false);
+}
 
+/// Those of clusters in service have `service` in place of a release.
+pub fn assert_known(found: BTreeSet<String>, in_service: bool) {
     let list = std::fs::read_to_string(root().join(KNOWN_MISSES)).unwrap();
     let entries =
         list.lines().map(|line| line.split('#').next().unwrap().trim()).filter(|line| !line.is_empty());
-    let known: BTreeSet<String> = entries.map(str::to_owned).collect();
+    let known: BTreeSet<String> =
+        entries.filter(|line| line.contains(" service ") == in_service).map(str::to_owned).collect();
     let (new, mended): (Vec<_>, Vec<_>) =
         (found.difference(&known).collect(), known.difference(&found).collect());
     assert!(new.is_empty(), "these disagree with Slurm; `score.py` shows how: {new:#?}");

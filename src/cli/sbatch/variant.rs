@@ -92,6 +92,15 @@ impl Variant {
             notes += &(line("warning: this job breaks a policy") + &self.explanation());
         } else if report.verdict().starts() {
             notes += &self.needs();
+            // A shorter time would start it now, and nothing else tells its user so.
+            let is_curable = |cause: &&Diagnostic| cause.code == Code::Reserved && cause.help.is_some();
+            if let Some(cause) = report.cause().filter(is_curable).filter(|_| !self.has(Opt::Quiet)) {
+                notes += &line(&format!(
+                    "warning: {}; {}",
+                    cause.message,
+                    cause.help.as_deref().unwrap_or_default()
+                ));
+            }
         } else if let Some(cause) =
             report.cause().filter(|_| !self.is_predicted_to_fail() && !self.has(Opt::Hold))
         {

@@ -157,6 +157,13 @@ pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&Forecast>)
                 .help("backfill overlooks this until the time comes; a shorter `--time` helps"),
         );
     }
+    if let Some(sooner) = forecast.and_then(|forecast| forecast.sooner) {
+        let message = format!(
+            "there is room for the job {}, before backfill's plan, and it may start then",
+            said(case, sooner)
+        );
+        notes.push(Diagnostic::new(Code::Busy, message));
+    }
     if forecast.is_some_and(|forecast| forecast.misses_deadline) {
         let message = "the job is not expected to start in time for its deadline, and Slurm then cancels it";
         notes.push(Diagnostic::new(Code::DeadlineAtRisk, message).at(case.place(&[Opt::Deadline])));

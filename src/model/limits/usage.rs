@@ -49,7 +49,7 @@ pub struct Usage<'a> {
 }
 
 impl<'a> Usage<'a> {
-    pub fn of(limits: &Limits<'a>, jobs: impl IntoIterator<Item = &'a QueuedJob>) -> Self {
+    pub fn of<'s: 'a>(limits: &Limits<'s>, jobs: impl IntoIterator<Item = &'a QueuedJob>) -> Self {
         let mut totals = HashMap::<_, u64>::new();
         let mut nodes = HashMap::<_, Vec<Range<NodeId>>>::new();
         for job in jobs.into_iter().filter(|job| !job.completing && !matches!(job.state, JobState::Ended(_)))
@@ -75,6 +75,16 @@ impl<'a> Usage<'a> {
         Self { totals, nodes }
     }
 
+    /// With what other jobs use too.
+    pub fn beside(mut self, others: Option<&Self>) -> Self {
+        for (&key, &used) in others.iter().flat_map(|others| &others.totals) {
+            let total = self.totals.entry(key).or_default();
+            *total = total.saturating_add(used);
+        }
+        self.nodes.extend(others.iter().flat_map(|others| others.nodes.clone()));
+        self
+    }
+
     pub(super) fn used(&self, terms: &Terms<'_>, rule: &Rule<'_>) -> u64 {
         key(terms, rule.setter, rule.limit, rule.tres)
             .and_then(|key| self.totals.get(&key).copied())
@@ -89,7 +99,7 @@ impl<'a> Usage<'a> {
 }
 
 /// Every shared limit that a job counts against, each once.
-fn keys<'a>(limits: &Limits<'a>, job: &'a QueuedJob) -> Vec<(Key<'a>, Terms<'a>)> {
+fn keys<'a, 's: 'a>(limits: &Limits<'s>, job: &'a QueuedJob) -> Vec<(Key<'a>, Terms<'a>)> {
     let (site, release) = (limits.site, limits.release);
     let (user, account) = (job.user.name.as_deref(), job.desc.account.as_deref());
     let mut names = job.desc.qos.iter().flat_map(|list| list.split(','));

@@ -15,6 +15,7 @@ use crate::model::route::Pending;
 use crate::model::schedule::Conditions;
 use crate::model::state::{Room, State};
 use crate::model::{Allocation, Doubt, Model, Occupancy};
+use crate::site::NodeClass;
 use crate::slurm::clock::{Clock, MINUTE, Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
 
@@ -27,6 +28,8 @@ const ROUNDS: usize = 16;
 pub struct Forecast {
     pub clock: Clock,
     pub start: Moment,
+    /// When there is room for it, if backfill's plan is much later than that.
+    pub sooner: Option<Moment>,
     /// A reservation that the job would reach from there, which backfill overlooks until the time comes.
     pub overlooked: Option<String>,
     pub misses_deadline: bool,
@@ -35,7 +38,7 @@ pub struct Forecast {
 
 impl Forecast {
     pub fn plain(clock: Clock, start: Moment) -> Self {
-        Self { clock, start, overlooked: None, misses_deadline: false, doubt: None }
+        Self { clock, start, sooner: None, overlooked: None, misses_deadline: false, doubt: None }
     }
 }
 
@@ -80,9 +83,13 @@ impl Model<'_> {
             for booking in self.bookings(route, now) {
                 let turn = Turn::new(self, route, size, now, booking, &attempt);
                 let before = best.as_ref().map_or(NEVER, |(best, _)| best.start);
-                if let Some((start, nodes)) = turn.first_start(from, before) {
-                    best = turn.forecast(clock, start, &nodes).map(|forecast| (forecast, nodes)).or(best);
-                }
+                let Some((exact, nodes)) = turn.first_start(from, before) else { continue };
+                let rough = Some(turn.end_of_step(exact, &nodes)).filter(|&rough| rough > exact);
+                let (start, nodes) =
+                    rough.and_then(|rough| turn.first_start(rough, NEVER)).unwrap_or((exact, nodes));
+                let sooner = (start > exact + 10 * MINUTE).then_some(exact);
+                let forecast = turn.forecast(clock, start, &nodes).filter(|_| start < before);
+                best = forecast.map(|forecast| (Forecast { sooner, ..forecast }, nodes)).or(best);
             }
         }
         best
@@ -119,6 +126,7 @@ impl Turn<'_, '_> {
         (ahead == 0 || site.config.backfills()).then(|| Forecast {
             clock,
             start,
+            sooner: None,
             overlooked: reached.filter(|_| self.now.reserved).map(|other| other.name.clone()),
             misses_deadline: self.route.job.calendar.deadline.is_some_and(|deadline| end > deadline),
             doubt: (unplanned > 0 && (is_beyond || fresh)).then_some(Doubt::BackfillPlan(unplanned)),
@@ -159,9 +167,27 @@ impl Turn<'_, '_> {
         None
     }
 
+    /// Of jobs that end in the same second, backfill stops to look only after the last. If that one is in
+    /// another partition, it goes on to the next job to end in this one, and plans the new job for then.
+    fn end_of_step(&self, start: Moment, given: &NodeSet) -> Moment {
+        let (partition, ends) = (self.route.partition, &self.queue.tenants.ends);
+        let state = self.after_preempting(&self.model.state(self.now.loaded), self.victims());
+        let needed = state.last_end(given, start).filter(|_| self.model.site.config.backfills());
+        let last = needed.and_then(|needed| ends.partition_point(|&(end, _)| end <= needed).checked_sub(1));
+        let next = last
+            .and_then(|last| ends[last..].iter().find(|&&(_, tenant)| state.is_on(tenant, &partition.nodes)));
+        next.map(|&(end, _)| end).filter(|&end| end < NEVER).unwrap_or(start)
+    }
+
     /// What a node could give the job if it started at this moment, and until when that stays so.
-    fn opening(&self, state: &State, node: NodeId, moment: Moment, length: i64) -> Room {
-        let room = state.room(node, &self.least, moment);
+    fn opening(
+        &self,
+        state: &State,
+        (node, class): (NodeId, &NodeClass),
+        moment: Moment,
+        length: i64,
+    ) -> Room {
+        let room = state.room(node, class, &self.least, moment);
         let mut start = if room.cpus > 0 { moment } else { room.until };
         for slot in self.queue.claims.slots(node, start, &self.rank, self.model.site) {
             if slot.start < start + length {
@@ -183,7 +209,8 @@ impl Turn<'_, '_> {
         from: Moment,
         until: Moment,
     ) -> Result<Option<(Moment, Allocation)>, Pending> {
-        let (nodes, length): (Vec<NodeId>, _) = (nodes.iter().collect(), self.length());
+        let (nodes, length): (Vec<_>, _) =
+            (self.model.site.nodes.with_classes(nodes).collect(), self.length());
         let (mut cpus, mut open, mut total) = (vec![0; nodes.len()], 0, 0);
         let mut due: Vec<usize> = (0..nodes.len()).collect();
         let mut changes = BinaryHeap::new();
@@ -200,7 +227,8 @@ impl Turn<'_, '_> {
             }));
             if self.least.is_met_by(open, total) && (has_grown && skips == 0 || changes.is_empty()) {
                 state.advance(moment);
-                let offered = nodes.iter().zip(&cpus).filter(|(_, cpus)| **cpus > 0).map(|(&node, _)| node);
+                let offered =
+                    nodes.iter().zip(&cpus).filter(|(_, cpus)| **cpus > 0).map(|(&(node, _), _)| node);
                 match self.offer(&state, &offered.collect()) {
                     Ok(allocation) => return Ok(Some((moment, allocation))),
                     Err(pending) if !pending.is_for_nodes() => return Err(pending),

@@ -9,7 +9,7 @@ use crate::model::route::{Pending, Route};
 use crate::model::schedule::Conditions;
 use crate::model::{Allocation, Cause, Model, Reason};
 use crate::site::Reservation;
-use crate::slurm::clock::{MINUTE, Moment};
+use crate::slurm::clock::{MINUTE, Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
 
 impl Model<'_> {
@@ -122,11 +122,14 @@ impl Turn<'_, '_> {
             && self.in_the_way(self.model.site.now(), end).any(closes)
     }
 
-    /// When each node is next wanted for a job ahead.
+    /// When each node that the job could have is next wanted for a job ahead.
     fn wanted(&self) -> Vec<(NodeId, Moment)> {
         let (site, claims) = (self.model.site, &self.queue.claims);
         let first = |node| Some((node, claims.slots(node, site.now(), &self.rank, site).next()?.start));
-        self.nodes.iter().filter_map(first).collect()
+        let is_plain = self.victims().is_empty()
+            && self.in_the_way(0, NEVER).chain(self.booking.0).all(|any| any.cores.is_empty());
+        let roomy = is_plain.then(|| self.model.state(self.now.loaded).with_room(&self.nodes, &self.least).0);
+        roomy.as_ref().unwrap_or(&self.nodes).iter().filter_map(first).collect()
     }
 
     /// Backfill starts a job on nodes that nothing else is to have before its time, or its least time, is up.

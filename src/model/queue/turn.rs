@@ -117,7 +117,10 @@ impl<'t, 'a> Turn<'t, 'a> {
     pub fn without(&self, withheld: &NodeSet, end: Moment) -> Result<Allocation, Pending> {
         let state = self.state(self.model.site.now(), end);
         let nodes = self.nodes.difference(withheld).difference(&self.reserved(state.now, end));
-        let result = self.offer(&state, &state.with_room(&nodes, &self.least).0);
+        let result = match state.with_room(&nodes, &self.least) {
+            (roomy, true) => self.offer(&state, &roomy),
+            _ => (self.attempt)(Conditions { unavailable: &self.route.partition.nodes, ..self.now }),
+        };
         match (result, self.check_licenses(state.now, end)) {
             (Err(pending), _) if !pending.is_for_nodes() => Err(pending),
             (_, Err(cause)) => Err(Pending { reason: Reason::LICENSES, cause }),

@@ -83,6 +83,20 @@ impl<'s> State<'s> {
         })
     }
 
+    /// The last job to end by this moment on these nodes, if any does.
+    pub fn last_end(&self, nodes: &NodeSet, moment: Moment) -> Option<Moment> {
+        let lots = nodes.iter().flat_map(|node| self.lots(node, self.site.now()));
+        lots.map(|(lot, _)| lot.end).filter(|&end| end <= moment).max()
+    }
+
+    /// Whether a job holds any of these nodes.
+    pub fn is_on(&self, tenant: u32, nodes: &NodeSet) -> bool {
+        let held =
+            self.tenants.all.get(tenant as usize).into_iter().flat_map(|own| &own.get(self.site).job.held);
+        self.tenures.get(tenant as usize) != Some(&Tenure::Gone)
+            && held.flat_map(|held| held.nodes.iter()).any(|node| nodes.contains(node))
+    }
+
     /// Whether the scheduler rules out one of these nodes as busy without counting what is free on it.
     pub fn has_busy(&self, nodes: &NodeSet, wants_whole_nodes: bool) -> bool {
         let is_whole = |tenant: OtherJob| tenant.job.desc.shared == Some(Sharing::Exclusive);
@@ -106,7 +120,7 @@ impl<'s> State<'s> {
     fn sum(&self, nodes: &NodeSet, shared: Option<(&Partition, u32)>) -> Vacancy {
         let mut busy: Vec<(NodeId, InUse)> = Vec::new();
         let taken = ByNode::of(self.taken.iter().map(|held| (&held.nodes, held)));
-        for (node, class) in nodes.iter().filter_map(|node| Some((node, self.site.nodes.class_of(node)?))) {
+        for (node, class) in self.site.nodes.with_classes(nodes) {
             let lots = || self.lots(node, self.now);
             // Only the partition's own jobs count, and only on a node where they leave no layer empty.
             let counts = shared.map(|(partition, layers)| {

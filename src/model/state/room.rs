@@ -1,6 +1,7 @@
 //! A quick look at a node, which rules out most of a busy cluster before the selector is asked.
 
 use super::{Manners, State};
+use crate::site::NodeClass;
 use crate::slurm::clock::{Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
 
@@ -33,8 +34,7 @@ impl Least<'_> {
 
 impl State<'_> {
     #[inline]
-    pub fn room(&self, node: NodeId, least: &Least, moment: Moment) -> Room {
-        let Some(class) = self.site.nodes.class_of(node) else { return Room { cpus: 0, until: NEVER } };
+    pub fn room(&self, node: NodeId, class: &NodeClass, least: &Least, moment: Moment) -> Room {
         let has_gpus = if least.gpus > 0 { class.gres("gpu").map_or(0, |gpus| gpus.count(None)) } else { 0 };
         let (mut cpus, mut memory, mut gpus, mut until) =
             (class.cpus.max(1), class.real_memory, has_gpus, NEVER);
@@ -59,13 +59,19 @@ impl State<'_> {
 
     /// Those of these nodes that have room now, and whether they might be enough.
     pub fn with_room(&self, nodes: &NodeSet, least: &Least) -> (NodeSet, bool) {
-        let mut total = 0;
-        let has_room = |&node: &NodeId| {
-            let cpus = self.room(node, least, self.now).cpus;
+        let is_unchanged = self.now == self.site.now() && self.tenures.is_empty();
+        let (totals, mut total) = (if is_unchanged { &self.tenants.totals[..] } else { &[] }, 0);
+        let has_room = |&(node, class): &(NodeId, &NodeClass)| {
+            let is_full = totals.get(node as usize).is_some_and(|&(cpus, memory)| {
+                class.cpus.max(1).saturating_sub(cpus) < least.cpus
+                    || class.real_memory.saturating_sub(memory) < least.memory
+            });
+            let cpus = if is_full { 0 } else { self.room(node, class, least, self.now).cpus };
             total += u64::from(cpus);
             cpus > 0
         };
-        let nodes: NodeSet = nodes.iter().filter(has_room).collect();
+        let nodes: NodeSet =
+            self.site.nodes.with_classes(nodes).filter(has_room).map(|(node, _)| node).collect();
         let is_enough = least.is_met_by(nodes.len(), total);
         (nodes, is_enough)
     }

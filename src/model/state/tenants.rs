@@ -64,6 +64,10 @@ pub struct Tenants {
     pub all: Vec<Listed>,
     /// The last to end comes first.
     pub(super) lots: ByNode<Lot>,
+    /// By node: the CPUs and the memory that are in use now.
+    pub(super) totals: Vec<(u32, u64)>,
+    /// When each job ends, soonest first.
+    pub ends: Vec<(Moment, u32)>,
     pub licenses: HashMap<String, u64>,
     /// As it is now: for most jobs, and by partition for those that may have the same CPUs as others there.
     pub(super) usage: OnceLock<Vacancy>,
@@ -98,6 +102,7 @@ impl Tenants {
             let end = job.times.end.map_or(NEVER, |end| end.max(site.now() + 1));
             let lot = |held| Lot::new(tenant, end, itemised.then_some(held), choosy);
             lots.extend((0..).zip(&job.held).map(|held| (&held.1.nodes, lot(held))));
+            tenants.ends.push((end, tenant));
             tenants.all.push(listed);
         }
         let in_use =
@@ -105,6 +110,12 @@ impl Tenants {
         let totals = (0..).zip(&load.totals).filter(|(_, held)| !itemised && in_use(held));
         lots.extend(totals.map(|held| (&held.1.nodes, Lot::new(u32::MAX, NEVER, Some(held), false))));
         lots.sort_by_key(|(_, lot)| std::cmp::Reverse(lot.end));
-        Self { lots: ByNode::of(lots.into_iter()), ..tenants }
+        tenants.ends.sort_unstable();
+        let lots = ByNode::of(lots.into_iter());
+        let add = |(cpus, memory): (u32, u64), lot: &Lot| {
+            (cpus.saturating_add(lot.cpus), memory.saturating_add(lot.memory))
+        };
+        let totals = site.nodes.all().iter().map(|node| lots.on(node).iter().fold((0, 0), add)).collect();
+        Self { lots, totals, ..tenants }
     }
 }

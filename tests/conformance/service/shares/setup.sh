@@ -1,0 +1,2 @@
+scontrol reconfigure
+sleep 3

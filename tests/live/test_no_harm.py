@@ -26,10 +26,12 @@ def submit(lab, options, before=""):
     return lab.submit(f"{before} sfit sbatch -o /dev/null {options} --wrap 'sleep 600'")
 
 
-@pytest.mark.parametrize("options", ["-t 3-0", "-N 3", "-q small -n 5", "-t 3-0 --wait", "-t 3-0 -Q", "-t 3-0 -a 1-9"])
+@pytest.mark.parametrize(
+    "options", ["-t 3-0", "-N 3", "-q small -n 5", "-t 3-0 --wait", "-t 3-0 -Q", "-t 3-0 -a 1-9", "-n 1 : -N 3"]
+)
 @pytest.mark.parametrize("is_busy", [False, True])
 def test_a_job_over_a_limit_fails_fast_and_leaves_nothing(lab, options, is_busy):
-    others = [lab.submit("sbatch -p long -N 3 --exclusive --wrap 'sleep 600'", user="bob") for _ in range(2 * is_busy)]
+    others = [lab.submit("sbatch -N 2 --exclusive --wrap 'sleep 600'", user="bob") for _ in range(2 * is_busy)]
     done = lab.run(f"sfit sbatch {options} --wrap true")
     assert (done.returncode, done.stdout, sorted(lab.queue())) == (1, "", sorted(others)), done.stderr
     assert "fix: " in done.stderr
@@ -66,6 +68,14 @@ def test_a_job_may_queue_through_a_pause(lab):
 def test_a_job_is_adjusted_only_for_the_partition_that_it_lands_in(lab, options, before, is_adjusted):
     job = lab.started(submit(lab, f"{SHORT_CHANGED} {options}", before))
     assert (job["NumCPUs"], job["MinCPUsNode"]) == ("8", "3" if is_adjusted else "2")
+
+
+@pytest.mark.parametrize(("name", "cpus"), [("plain", "14"), ("capped", "7")])
+def test_a_stranded_job_is_adjusted_only_if_the_filter_leaves_it_stranded(lab, name, cpus):
+    (lab.etc / "job_submit.lua").chmod(0o600)
+    job = lab.started(submit(lab, f"-J {name} -N 2 -n 7 --mem=20000"))
+    (lab.etc / "job_submit.lua").chmod(0o644)
+    assert (job["NumCPUs"], lab.queue()) == (cpus, [job["JobId"]])
 
 
 def test_a_step_that_sfit_cannot_judge_runs_as_without_it(lab):

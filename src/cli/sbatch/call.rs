@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -81,6 +81,12 @@ impl Call {
         let mut start = [0; 4];
         let read = File::open(&self.program).and_then(|mut file| file.read_exact(&mut start));
         read.is_err() || start != *b"\x7fELF" || !is_beside_scontrol(&self.program)
+    }
+
+    /// Whether `--test-only` would reach Slurm. A wrapper that dropped it would really submit the job.
+    pub fn forwards_options(&self) -> bool {
+        let passes_all = |script: String| ["$@", "${@}", "$*"].iter().any(|all| script.contains(all));
+        !self.may_be_wrapper() || fs::read_to_string(&self.program).is_ok_and(passes_all)
     }
 
     /// With its output piped, and with this process's signals passed on to it.

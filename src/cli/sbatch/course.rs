@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::call::Call;
 use super::forecast::Forecast;
-use super::queued::{QueueEntry, Reading};
+use super::queued::{Agreement, Blockage, QueueEntry};
 use super::running::{Queued, Running};
 use super::signals::{self, Signals};
 use super::stop::{Stop, is_for_later};
@@ -38,8 +38,10 @@ pub struct Course<'a> {
 enum Setback {
     /// For its resources. sbatch has ended, and its error is still held back.
     Refused(Running),
-    /// With the cause and fixes, and the partitions that the job was queued in.
-    Withdrawn { explanation: String, id: String, partitions: Vec<String> },
+    Withdrawn {
+        id: String,
+        blockage: Box<Blockage>,
+    },
 }
 
 impl Course<'_> {
@@ -76,35 +78,34 @@ impl Course<'_> {
 
     fn submit(&self, mut forecast: Forecast, signals: &mut Signals) -> Result<Status, Failure> {
         if forecast.rescue_comes_first()
-            && self.lands_as_assumed(&forecast, signals)?
+            && (!forecast.is_filtered || self.lands_as_assumed(&forecast, signals)?)
             && let Some(rescue) = forecast.rescue.take()
         {
-            self.attempt(&rescue, forecast.is_filtered, signals)?;
+            self.attempt(&rescue, &forecast, signals)?;
         }
-        let setback = self.attempt(&forecast.base, forecast.is_filtered, signals)?;
-        let was_assumed = match &setback {
-            Setback::Refused(_) => true,
-            Setback::Withdrawn { partitions, .. } => *partitions == forecast.base.partitions,
+        let setback = self.attempt(&forecast.base, &forecast, signals)?;
+        let may_go_on = match &setback {
+            Setback::Refused(_) => forecast.rescue.is_some(),
+            Setback::Withdrawn { blockage, .. } => forecast.rescues(&blockage.partitions),
         };
-        if was_assumed && !signals.any_came() {
-            if forecast.rescue.is_some()
-                && self.refresh(&mut forecast)
-                && let Some(rescue) = &forecast.rescue
-            {
-                self.attempt(rescue, forecast.is_filtered, signals)?;
-                // Slurm would not have that either, so it is no fix.
-                forecast.base.report.fixes.retain(|fix| fix.submit.args != rescue.report.submit.args);
-            }
-            if forecast.base.is_changed() && matches!(setback, Setback::Refused(_)) {
-                say(&line("Slurm refused the adjusted request, so it goes in as typed"));
-                signals.obey();
-                return Err(self.typed.replace_this_process());
-            }
+        if may_go_on
+            && self.refresh(&mut forecast)
+            && let Some(rescue) = forecast.rescue.take()
+        {
+            self.attempt(&rescue, &forecast, signals)?;
+            // Slurm would not have that either, so it is no fix.
+            forecast.base.report.fixes.retain(|fix| fix.submit.args != rescue.report.submit.args);
         }
+        let base = &forecast.base;
         match setback {
-            Setback::Refused(sbatch) => end_refused(sbatch, &forecast.base, signals),
-            Setback::Withdrawn { explanation, id, .. } => {
-                Ok(stopped(&forecast.base, "it would never start", &explanation, Some(&id)))
+            Setback::Refused(sbatch) if !base.is_changed() => end_refused(sbatch, base, signals),
+            Setback::Withdrawn { id, blockage } if self.stops(base, &blockage) => {
+                Ok(stopped(base, "it would never start", &explain(base, &blockage.report), Some(&id)))
+            }
+            _ => {
+                say(&line("Slurm did not take the adjusted request, so it goes in as typed"));
+                signals.obey();
+                Err(self.typed.replace_this_process())
             }
         }
     }
@@ -113,43 +114,43 @@ impl Course<'_> {
     fn attempt(
         &self,
         variant: &Variant,
-        is_filtered: bool,
+        forecast: &Forecast,
         signals: &mut Signals,
     ) -> Result<Setback, Failure> {
-        let is_in_doubt = variant.is_predicted_to_fail() || (is_filtered && variant.is_changed());
-        let reads_back = is_in_doubt && !variant.has(Opt::TestOnly) && !is_for_later(&variant.request);
+        let is_in_doubt = variant.is_predicted_to_fail() || (forecast.is_filtered && variant.is_changed());
+        let may_act = forecast.rescue.is_some() || !is_for_later(&variant.request);
+        let reads_back = is_in_doubt && may_act && !variant.has(Opt::TestOnly);
         let mut sbatch = self.start(variant, self.call(variant), reads_back, signals)?;
         let job = sbatch.queued(signals)?;
         if job.is_none() && sbatch.was_refused() && !signals.any_came() {
             if variant.is_changed() {
                 variant.log("refused", None);
             }
-            if sbatch.may_be_cured(variant.report.outcome.error.as_deref()) {
+            let may_be_cured = sbatch.may_be_cured(variant.report.outcome.error.as_deref());
+            if may_be_cured
+                || (variant.is_changed() && !variant.has(Opt::Wait) && sbatch.was_refused_by_wrapper())
+            {
                 return Ok(Setback::Refused(sbatch));
             }
             return end_refused(sbatch, variant, signals);
         }
         let entry = job.as_ref().filter(|job| reads_back && self.is_local(job, variant));
         let mut doubt = variant.is_stranded.then(|| variant.explanation());
-        if let Some(id) = entry.map(|job| &job.id)
-            && let Some((reading, is_gone)) = guarded(|| self.read_back(id, signals)).flatten()
-        {
-            doubt = match reading {
-                Reading::Fine => None,
-                Reading::Stuck(report, partitions) if is_gone => {
+        if let Some(id) = entry.map(|job| &job.id) {
+            match guarded(|| self.read_back(id, forecast, signals)).flatten() {
+                Some(Some((blockage, true))) => {
                     sbatch.abandon();
-                    return Ok(Setback::Withdrawn {
-                        explanation: explain(variant, &report),
-                        id: id.clone(),
-                        partitions,
-                    });
+                    return Ok(Setback::Withdrawn { id: id.clone(), blockage: Box::new(blockage) });
                 }
-                Reading::Stuck(report, _) | Reading::Doubted(report) => Some(explain(variant, &report)),
-            };
+                Some(found) => doubt = found.map(|(blockage, _)| explain(variant, &blockage.report)),
+                None => {}
+            }
         }
         let is_logged = variant.is_changed() || doubt.is_some();
         say(&variant.notes());
-        doubt.into_iter().for_each(|why| say(&(line("warning: this job may never start") + &why)));
+        let warning =
+            "warning: this job may never start, but Slurm has not confirmed that, so it stays queued";
+        doubt.into_iter().for_each(|why| say(&(line(warning) + &why)));
         sbatch.release();
         job.iter().filter(|_| is_logged).for_each(|job| variant.log("submitted", Some(&job.id)));
         let status = sbatch.end(signals)?;
@@ -159,20 +160,32 @@ impl Course<'_> {
         signals::end_as(status)
     }
 
-    /// With whether the job was withdrawn.
-    fn read_back(&self, id: &str, signals: &mut Signals) -> Option<(Reading, bool)> {
+    /// What blocks the job, if anything, with whether it was withdrawn. `None` if it cannot be read back.
+    fn read_back(
+        &self,
+        id: &str,
+        forecast: &Forecast,
+        signals: &mut Signals,
+    ) -> Option<Option<(Blockage, bool)>> {
         let live = self.shared.live().ok()?;
         let entry = |configuration| QueueEntry { id, live: &live, configuration, shared: self.shared };
         // Where a filter saves every job, the cache is enough to see that.
         let cached = live.cached();
-        if cached.as_ref().is_some_and(|cached| entry(cached).seems_fine()) {
-            return Some((Reading::Fine, false));
+        if cached.as_ref().is_some_and(|cached| matches!(entry(cached).blockage(), Some(None))) {
+            return Some(None);
         }
         let entry = entry(self.configuration()?);
-        let reading = entry.await_reason(signals)?;
-        let is_stuck =
-            matches!(reading, Reading::Stuck(..)) && self.stop != Stop::Never && !signals.any_came();
-        Some((reading, is_stuck && entry.withdraw()))
+        let has_rescue = |blockage: &Blockage| forecast.rescues(&blockage.partitions);
+        Some(entry.await_reason(signals, has_rescue)?.map(|blockage| {
+            let is_to_go =
+                (has_rescue(&blockage) || self.stops(&forecast.base, &blockage)) && !signals.any_came();
+            let is_gone = is_to_go && entry.withdraw(&blockage);
+            (blockage, is_gone)
+        }))
+    }
+
+    fn stops(&self, variant: &Variant, blockage: &Blockage) -> bool {
+        blockage.slurm == Agreement::Given && self.stop != Stop::Never && !is_for_later(&variant.request)
     }
 
     /// A number that a wrapper prints, or another cluster's job, is not this job.
@@ -181,24 +194,30 @@ impl Course<'_> {
             && (job.cluster.is_none() || job.cluster == self.site.config.cluster_name)
     }
 
-    /// Whether the controller puts the job, with and without its rescue, where the limits were taken from.
+    /// Whether a job that a filter may change can be adjusted before it is queued. One that would be stranded
+    /// need not be, as it can be read back. One that would start cannot be, so the controller is asked where it
+    /// would go. That shows nothing else of what the filter did, so the edit must cost nothing where it is needless.
     fn lands_as_assumed(&self, forecast: &Forecast, signals: &mut Signals) -> Result<bool, Failure> {
-        for variant in [&forecast.base].into_iter().chain(&forecast.rescue).filter(|_| forecast.is_filtered) {
-            let mut sbatch = self.start(&forecast.base, &self.call(variant).as_test(), true, signals)?;
-            // A wrapper that drops the option has made the submission.
-            if sbatch.queued(signals)?.is_some_and(|job| !job.is_bare || variant.has(Opt::Parsable)) {
-                sbatch.release();
-                signals::end_as(sbatch.end(signals)?);
-            }
-            sbatch.end(signals)?;
-            let is_assumed = |name| variant.partitions.iter().any(|assumed| assumed == name);
-            // The test lays tasks out, and so turns down some jobs that a real submission would strand.
-            let fails_as_predicted = variant.is_stranded && sbatch.may_be_cured(None);
-            if !fails_as_predicted && !test_only::partition(&sbatch.errors()).is_some_and(is_assumed) {
-                return Ok(false);
-            }
+        let base = &forecast.base;
+        let is_harmless = |rescue: &Variant| {
+            let mut own = rescue.report.adjustments.iter().filter(|it| !base.report.adjustments.contains(it));
+            own.all(|adjustment| adjustment.change.option == Opt::Mincpus)
+        };
+        if base.is_stranded
+            || !forecast.rescue.as_ref().is_some_and(is_harmless)
+            || !self.typed.forwards_options()
+        {
+            return Ok(false);
         }
-        Ok(true)
+        let mut sbatch = self.start(base, &self.call(base).as_test(), true, signals)?;
+        // A wrapper that drops the option has made the submission.
+        if sbatch.queued(signals)?.is_some_and(|job| !job.is_bare || base.has(Opt::Parsable)) {
+            sbatch.release();
+            signals::end_as(sbatch.end(signals)?);
+        }
+        sbatch.end(signals)?;
+        Ok(test_only::partition(&sbatch.errors())
+            .is_some_and(|name| base.partitions.iter().any(|it| it == name)))
     }
 
     /// Where sfit needs to hear sbatch, it keeps the silence that the user asked for by itself.

@@ -57,6 +57,11 @@ impl Forecast {
         })
     }
 
+    /// Whether there is a rescue for a job that is stuck in these partitions.
+    pub fn rescues(&self, partitions: &[String]) -> bool {
+        self.rescue.is_some() && partitions == self.base.partitions
+    }
+
     /// A refusal queues nothing, so Slurm can have the first word on that. A job that it takes is in the queue.
     pub fn rescue_comes_first(&self) -> bool {
         self.rescue.is_some() && self.base.report.verdict() != Verdict::Refused

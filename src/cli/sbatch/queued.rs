@@ -10,7 +10,7 @@ use crate::cli::cluster::{LIVE, Live};
 use crate::cli::shared::Shared;
 use crate::engine::{Engine, why};
 use crate::model::{Cause, Occupancy};
-use crate::predict::{Cluster, Job};
+use crate::predict::{Cluster, Job, Prediction};
 use crate::report::Report;
 use crate::site::{EnforcePartLimits, JobState, QueuedJob, Site, Snapshot, Source};
 
@@ -19,14 +19,20 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(800);
 
-/// What the controller's record of a job shows, with all that wrappers and filters did to it.
-pub enum Reading {
-    /// It has started, or the model sees nothing that keeps it from starting some day.
-    Fine,
-    /// The model calls it blocked, and Slurm has not said the same.
-    Doubted(Report),
-    /// Slurm has.
-    Stuck(Report, Vec<String>),
+/// The model calls the controller's record of a job blocked, with all that wrappers and filters did to it.
+pub struct Blockage {
+    pub report: Report,
+    pub partitions: Vec<String>,
+    pub slurm: Agreement,
+    is_own: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Agreement {
+    Given,
+    Awaited,
+    /// Slurm says `Resources` of a job that it cannot lay out, and also of one that only has to wait.
+    CannotTell,
 }
 
 pub struct QueueEntry<'a> {
@@ -37,17 +43,25 @@ pub struct QueueEntry<'a> {
 }
 
 impl QueueEntry<'_> {
-    pub fn seems_fine(&self) -> bool {
-        matches!(self.read().and_then(|site| self.judge(&site)), Some((Reading::Fine, _)))
+    /// `None` if the job cannot be read back; `Some(None)` if it has started, or will some day.
+    pub fn blockage(&self) -> Option<Option<Blockage>> {
+        self.judge(&self.read()?)
     }
 
-    /// `None` if the job cannot be read back.
-    pub fn await_reason(&self, signals: &mut Signals) -> Option<Reading> {
+    /// The same, once Slurm has agreed, or has had its time, or the blockage `is_enough` without that.
+    pub fn await_reason(
+        &self,
+        signals: &mut Signals,
+        is_enough: impl Fn(&Blockage) -> bool,
+    ) -> Option<Option<Blockage>> {
         let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
-            match self.judge(&self.read()?)? {
-                (Reading::Doubted(_), true) if started.elapsed() < PATIENCE && !signals.any_came() => {}
-                (reading, _) => return Some(reading),
+            let blockage = self.blockage()?;
+            let is_open = blockage
+                .as_ref()
+                .is_some_and(|it| it.is_own && it.slurm == Agreement::Awaited && !is_enough(it));
+            if !is_open || started.elapsed() > PATIENCE || signals.any_came() {
+                return Some(blockage);
             }
             thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -55,7 +69,10 @@ impl QueueEntry<'_> {
     }
 
     /// Returns whether the job is gone. One that has started meanwhile is left to run.
-    pub fn withdraw(&self) -> bool {
+    pub fn withdraw(&self, blockage: &Blockage) -> bool {
+        if !blockage.is_own {
+            return false;
+        }
         let was_cancelled = self.live.cancel_pending(self.id).is_ok();
         let has_gone = |site: Site| {
             let mut jobs = site.load.into_iter().flat_map(|load| load.jobs);
@@ -77,11 +94,10 @@ impl QueueEntry<'_> {
         Some(site)
     }
 
-    /// With whether Slurm may yet give a reason that settles it.
-    fn judge(&self, site: &Site) -> Option<(Reading, bool)> {
+    fn judge(&self, site: &Site) -> Option<Option<Blockage>> {
         let jobs = &site.load.as_ref()?.jobs;
         if jobs.iter().any(|job| job.state != JobState::Pending) {
-            return Some((Reading::Fine, false));
+            return Some(None);
         }
         let mut cluster = Cluster::with_script(site, self.shared.slurm, None);
         cluster.occupancy = Occupancy::Idle;
@@ -89,32 +105,46 @@ impl QueueEntry<'_> {
         for record in jobs {
             let job = Job::sent(why::request_of(&cluster.model, record), cluster.model.release);
             let prediction = engine.predictor.predict(&job, &record.user);
-            if !never_starts(&prediction, site) {
-                continue;
+            if never_starts(&prediction, site) {
+                return Some(Some(Blockage {
+                    report: engine.report(job, &record.user).ok()?,
+                    partitions: prediction.partitions(site).iter().map(|it| it.name.clone()).collect(),
+                    slurm: agreement(&prediction, record),
+                    is_own: record.user.uid == Some(rustix::process::getuid().as_raw()),
+                }));
             }
-            let report = engine.report(job, &record.user).ok()?;
-            // Slurm says `Resources` of a job that it cannot lay out, and also of one that only has to wait.
-            let is_telling = !matches!(prediction.cause(), Some(Cause::NoLayout { .. }))
-                && report.outcome.reason.as_deref() != Some("Resources");
-            let is_own = record.user.uid == Some(rustix::process::getuid().as_raw());
-            let is_same = is_telling && report.outcome.reason.as_deref() == record.reason.as_deref();
-            if is_own && (is_same || breaks_a_limit_alone(record)) {
-                let partitions = prediction.partitions(site).iter().map(|it| it.name.clone()).collect();
-                return Some((Reading::Stuck(report, partitions), false));
-            }
-            return Some((Reading::Doubted(report), is_telling && is_own));
         }
-        Some((Reading::Fine, false))
+        Some(None)
     }
 }
 
-/// Whether Slurm's reason is a limit on one job, which no waiting cures. Of a job with several faults, the model
-/// may name another. In a list, a reason may be about one partition or QOS only.
-fn breaks_a_limit_alone(job: &QueuedJob) -> bool {
+fn agreement(prediction: &Prediction, job: &QueuedJob) -> Agreement {
     let (desc, reason) = (&job.desc, job.reason.as_deref().unwrap_or_default());
+    let predicted = prediction.outcome().reason;
+    let is_telling = !matches!(prediction.cause(), Some(Cause::NoLayout { .. }))
+        && predicted.as_deref() != Some("Resources");
+    // In a list, a reason may be about one partition or QOS only.
     let has_a_choice = [&desc.partition, &desc.qos].into_iter().flatten().any(|names| names.contains(','));
     let is_about_time = ["Time", "Wall", "Minutes"].iter().any(|word| reason.contains(word));
-    let is_for_one_job = reason.contains("PerJob")
-        || ["PartitionTimeLimit", "PartitionNodeLimit", "MaxMemPerLimit"].contains(&reason);
-    is_for_one_job && !has_a_choice && !(is_about_time && desc.time_min.is_some())
+    // Of a job with several faults, the model may name another.
+    let names_a_limit_on_one_job = (reason.contains("PerJob")
+        || ["PartitionTimeLimit", "PartitionNodeLimit", "MaxMemPerLimit"].contains(&reason))
+        && !(is_about_time && desc.time_min.is_some());
+    // Only backfill, twice a minute, looks at a heterogeneous job, or at the size of one that is behind others.
+    // Where the record itself is over a limit on size or time, that need not be waited for.
+    let is_passed_over = match prediction.cause() {
+        Some(Cause::Limit(breach)) if breach.tres.is_some() && !breach.limit.counts_minutes() => {
+            reason == "Priority" || job.id.contains('+')
+        }
+        Some(Cause::MaxTime { .. } | Cause::MaxNodes { .. }) => {
+            job.id.contains('+') && desc.time_min.is_none()
+        }
+        _ => false,
+    };
+    match is_telling {
+        true if predicted.as_deref() == Some(reason) => Agreement::Given,
+        _ if !has_a_choice && (names_a_limit_on_one_job || is_passed_over) => Agreement::Given,
+        true => Agreement::Awaited,
+        false => Agreement::CannotTell,
+    }
 }

@@ -141,9 +141,17 @@ impl Running {
     pub fn may_be_cured(&self, predicted: Option<&str>) -> bool {
         let is_curable =
             |text| predicted == Some(text) || RESOURCE_ERRORS.iter().any(|known| known.to_string() == text);
-        // A wrapper may give a job's id in words of its own.
-        let may_be_queued = self.out.kept.iter().any(u8::is_ascii_digit);
-        self.was_refused() && !may_be_queued && failure(&self.errors()).is_some_and(is_curable)
+        self.was_refused() && !self.may_have_queued() && failure(&self.errors()).is_some_and(is_curable)
+    }
+
+    /// Whether it failed with no word from sbatch, as a wrapper does that expects other words.
+    pub fn was_refused_by_wrapper(&self) -> bool {
+        self.was_refused() && !self.may_have_queued() && !self.errors().contains("sbatch: ")
+    }
+
+    /// A wrapper may give a job's id in words of its own.
+    fn may_have_queued(&self) -> bool {
+        self.out.kept.iter().any(u8::is_ascii_digit)
     }
 
     fn has_failed(&self) -> bool {

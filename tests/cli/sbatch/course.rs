@@ -103,13 +103,34 @@ fn behind_a_wrapper_a_job_is_adjusted_only_where_it_lands_as_assumed() {
     for (answer, is_adjusted) in
         [(lands_in("serial"), true), (lands_in("other"), false), ("exit 1".into(), false)]
     {
-        for request in [SHORT, BLOCKED] {
-            let login = Login::new("");
-            login.write("test-answer", &answer);
-            assert!(login.wrap(request).output().unwrap().status.success());
-            assert_eq!((login.queued(), login.runs()[0].contains("--mincpus")), (1, is_adjusted), "{answer}");
-        }
+        let login = Login::new("");
+        login.write("test-answer", &answer);
+        assert!(login.wrap(SHORT).output().unwrap().status.success());
+        assert_eq!((login.queued(), login.runs()[0].contains("--mincpus")), (1, is_adjusted), "{answer}");
     }
+}
+
+#[test]
+fn behind_a_wrapper_no_cpus_are_added_to_a_job_that_was_not_read_back() {
+    for request in [BLOCKED, "-N 2 -n 2 --mem-per-cpu=20000"] {
+        let login = Login::new("");
+        assert!(login.wrap(request).output().unwrap().status.success());
+        assert_eq!(login.runs(), [format!("{request} --wrap true")]);
+    }
+}
+
+#[test]
+fn a_wrapper_that_takes_only_a_script_is_run_once() {
+    let login = Login::new("");
+    login.0.command("sbatch", "echo >> queued; echo 'Your job is 7'");
+    assert_eq!((login.wrap(SHORT).output().unwrap().stdout, login.queued()), (b"Your job is 7\n".into(), 1));
+}
+
+#[test]
+fn a_wrapper_that_fails_on_the_adjustment_does_not_hide_slurms_refusal() {
+    let login = Login::new(&format!("[ $run = 1 ] && {NO_NODES}; echo 'grep: bad option' >&2; exit 3"));
+    let output = login.wrap(REFUSED).output().unwrap();
+    assert!(output.status.code() == Some(1) && !stderr(&output).contains("grep"), "{output:?}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ function slurm_job_submit(job)
     job.partition = pipe:read("*l")
     pipe:close()
   end
+  if job.name == "capped" then job.min_mem_per_node = 1000 end
   return slurm.SUCCESS
 end
 

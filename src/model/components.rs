@@ -1,12 +1,16 @@
 //! The components of a heterogeneous job start all at once, by backfill, and no two on one node.
 
 use super::admission::Job;
-use super::limits::{Amounts, Usage};
+use super::limits::{Amounts, SetBy, Usage};
 use super::route::{Pending, Route};
 use super::schedule::Conditions;
 use super::{Allocation, Cause, Model, Occupancy, Reason, Rejection, Share, Verdict};
 use crate::job::{JobDesc, User};
 use crate::site::{Held, JobState, QueuedJob};
+
+/// A component that preempts does not get its nodes at the first try. Those before it have started by then,
+/// and are queued again for so many seconds.
+pub(super) const SECOND_TRY: u32 = 120;
 
 #[derive(Debug)]
 pub enum Together {
@@ -25,6 +29,7 @@ impl Model<'_> {
         let stopped =
             |index, verdict, cause| Some(Together::Stopped { index, verdict: Box::new(verdict), cause });
         if self.site.config.enforce.limits
+            && !self.release.components_share_qos_limits
             && let Err(Rejection { refusal, cause }) = self.check_sum(&jobs, now.loaded)
         {
             return stopped(0, Verdict::Refused(refusal), *cause);
@@ -33,7 +38,17 @@ impl Model<'_> {
             return stopped(0, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsNeedBackfill);
         }
         let (index, pending) = match self.start_each(&jobs, now) {
-            Ok(allocations) => return Some(Together::Start(allocations)),
+            Ok(mut all) => match all.iter().rposition(|held| held.preempts).filter(|&index| index > 0) {
+                None => return Some(Together::Start(all)),
+                Some(index) => {
+                    let held = Allocation { preempts: false, ..all.swap_remove(index) };
+                    return stopped(
+                        index,
+                        Verdict::Waits(Reason::BEGIN_TIME, held),
+                        Cause::Preempting { seconds: SECOND_TRY },
+                    );
+                }
+            },
             Err(first) => first,
         };
         match self.start_each(&jobs, self.idle()) {
@@ -46,6 +61,13 @@ impl Model<'_> {
                 index,
                 Pending { cause: Cause::NoFit { partition } | Cause::NoLayout { partition }, .. },
             )) => stopped(index, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsClash { partition }),
+            Err((index, Pending { cause: Cause::Limit(breach), .. }))
+                if self.release.components_share_qos_limits
+                    && matches!(breach.set_by, SetBy::Qos { .. } | SetBy::PartitionQos { .. }) =>
+            {
+                let Rejection { refusal, cause } = breach.into();
+                stopped(index, Verdict::Refused(refusal), *cause)
+            }
             Err((index, Pending { cause, .. })) => stopped(index, Verdict::Blocked(Reason::RESOURCES), cause),
         }
     }

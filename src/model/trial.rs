@@ -78,16 +78,13 @@ impl Model<'_> {
         started: Option<&mut Option<Allocation>>,
     ) -> Result<(), Obstacle> {
         self.check_standing(route, None)?;
-        if route.job.shape.desc.flags.hold || route.job.calendar.untested == Some(Reason::RESERVATION) {
+        if route.job.shape.desc.flags.hold || route.job.calendar.untested.is_some() {
             return Ok(());
         }
         let (constraint, is_first_tried) = self.validated_features(route.job);
         let started = started.filter(|_| is_first_tried);
         let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
         demand.check_definitions().map_err(Obstacle::Nodes)?;
-        if route.job.calendar.untested.is_some() {
-            return Ok(());
-        }
         let range = self.node_range(route)?;
         self.leave_exclusive(route, &demand);
         let selection = demand.test_at_submission(range).map_err(Obstacle::Nodes)?;

@@ -229,7 +229,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         ),
         Cause::Preempting { seconds } => Diagnostic::new(
             Code::Preempts,
-            format!("the job preempts others, which have {} to end", count(*seconds, "second")),
+            format!("the job preempts others, and starts about {} later", count(*seconds, "second")),
         ),
         Cause::BeginTime { text } => {
             at(Code::Deferred, format!("the job waits until `{text}`"), &[Opt::Begin])

@@ -140,9 +140,14 @@ impl<'a> Model<'a> {
         let begun = || all.iter().filter(|own| own.start <= now);
         let mut nodes = begun().fold(NodeSet::default(), |nodes, own| nodes.union(&left_of(own)));
         if nodes.is_empty() {
-            *untested =
-                Some(if begun().next().is_some() { Reason::MAINTENANCE } else { Reason::RESERVATION });
             nodes = all.iter().flat_map(|own| own.nodes.ranges()).cloned().collect();
+            let is_near = |partition: &&Partition| !partition.nodes.intersection(&nodes).is_empty();
+            let could_fit = job.partitions.iter().any(is_near) && job.shape.required.is_subset(&nodes);
+            *untested = if begun().next().is_none() {
+                Some(Reason::RESERVATION)
+            } else {
+                could_fit.then_some(Reason::MAINTENANCE)
+            };
         }
         job.shape.excluded = job.shape.excluded.union(&self.site.nodes.all().difference(&nodes));
         Ok(())

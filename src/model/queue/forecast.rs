@@ -11,6 +11,7 @@ use super::turn::Turn;
 use crate::job::{JobDesc, User};
 use crate::model::admission::Job;
 use crate::model::calendar::seconds;
+use crate::model::components::SECOND_TRY;
 use crate::model::route::Pending;
 use crate::model::schedule::Conditions;
 use crate::model::state::{Room, State};
@@ -61,7 +62,8 @@ impl Model<'_> {
             let (first, last) =
                 (all.iter().map(|own| own.start).min()?, all.into_iter().max_by_key(|own| own.start)?);
             if first == last.start {
-                return Some(last);
+                let held_back = if jobs.len() > 1 && first <= clock.now { SECOND_TRY } else { 0 };
+                return Some(Forecast { start: first + i64::from(held_back), ..last });
             }
             from = last.start;
         }

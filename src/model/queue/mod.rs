@@ -15,6 +15,8 @@ mod rank;
 mod start;
 mod turn;
 
+use std::sync::Mutex;
+
 use claims::Claims;
 pub use forecast::Forecast;
 pub use preempt::Preemptible;
@@ -32,6 +34,7 @@ use crate::slurm::NodeSet;
 pub(super) struct Queue {
     claims: Claims,
     tenants: Tenants,
+    victims: Mutex<preempt::KnownVictims>,
     /// Down, drained, or in a reservation that cannot be seen.
     pub closed: NodeSet,
 }
@@ -58,6 +61,7 @@ impl Model<'_> {
             Some(load) => Box::new(Queue {
                 claims: Claims::of(site, load),
                 tenants: Tenants::of(site, load),
+                victims: Mutex::default(),
                 closed: site.nodes.unavailable.union(&load.reserved),
             }),
             None => Box::default(),

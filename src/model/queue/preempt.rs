@@ -1,6 +1,8 @@
 //! Jobs that give way to others.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::rank::Rank;
 use super::turn::Turn;
@@ -8,7 +10,7 @@ use crate::model::route::Pending;
 use crate::model::state::{Listed, OtherJob, State};
 use crate::model::{Allocation, Cause, Model, Reason};
 use crate::site::accounting::Qos;
-use crate::site::{PreemptBy, PreemptMode};
+use crate::site::{PreemptBy, PreemptMode, Site};
 use crate::slurm::NodeSet;
 
 /// A running job that the new one may preempt.
@@ -27,66 +29,121 @@ pub struct Preemptible<'a> {
     pub by: Vec<&'a str>,
 }
 
+/// By the tier, the QOS and the user of the job that would preempt them.
+pub(super) type KnownVictims = HashMap<(u32, Option<String>, Option<String>), Arc<Vec<Victim>>>;
+
+/// The lowest first, and of those the smallest or the youngest.
+fn in_order(site: &Site, tenants: &[Listed]) -> Vec<u32> {
+    let (settings, mut order) = (&site.config.scheduling, Vec::from_iter(0..tenants.len() as u32));
+    order.sort_by_cached_key(|&index| {
+        let OtherJob { job, partition, qos } = tenants[index as usize].get(site);
+        let level = match settings.preempt_by {
+            Some(PreemptBy::Qos) => qos.map_or(0, |qos| qos.priority),
+            _ => partition.priority_tier,
+        };
+        let start = job.times.start.filter(|_| settings.preempt_youngest_first);
+        (Reverse(start), level, job.held.iter().map(|held| held.nodes.len()).sum::<u32>())
+    });
+    order
+}
+
+impl Victim {
+    fn leave(self, state: &mut State) {
+        if self.mode == PreemptMode::Suspend {
+            state.suspend(self.tenant)
+        } else {
+            state.release(self.tenant)
+        }
+    }
+}
+
 impl<'t> Turn<'t, '_> {
-    /// In the order in which they are given up: the lowest first, and of those the smallest or the youngest.
+    /// In the order in which they are given up.
     pub fn victims(&self) -> &[Victim] {
         let (site, tenants) = (self.model.site, &self.queue.tenants.all);
         let settings = &site.config.scheduling;
         self.victims.get_or_init(|| {
-            let victim = |(index, listed): (usize, &Listed)| {
-                let tenant = listed.get(site);
+            let victim = |&index: &u32| {
+                let tenant = tenants[index as usize].get(site);
                 let mode = self.rank.preempts(&tenant.into(), site)?;
                 let is_exempt =
                     tenant.job.times.preemptible > Some(site.now()) && mode != PreemptMode::Suspend;
                 let is_safe = is_exempt || self.least.manners.is_stranger_to(&tenant.manners(site));
-                (!is_safe).then_some(Victim { tenant: index, mode })
+                (!is_safe).then_some(Victim { tenant: index as usize, mode })
             };
-            let all = tenants.iter().enumerate().take_while(|_| settings.preempt_by.is_some());
-            let mut victims: Vec<_> = all.filter_map(victim).collect();
-            victims.sort_by_cached_key(|victim| {
-                let OtherJob { job, partition, qos } = tenants[victim.tenant].get(site);
-                let level = match settings.preempt_by {
-                    Some(PreemptBy::Qos) => qos.map_or(0, |qos| qos.priority),
-                    _ => partition.priority_tier,
-                };
-                let start = job.times.start.filter(|_| settings.preempt_youngest_first);
-                (Reverse(start), level, job.held.iter().map(|held| held.nodes.len()).sum::<u32>())
-            });
-            victims
+            let find = || in_order(site, tenants).iter().filter_map(victim).collect();
+            match settings.preempt_by.map(|_| self.queue.victims.lock()) {
+                None => Arc::default(),
+                Some(Ok(mut known)) if !self.least.manners.is_choosy() && settings.mcs.labels.is_none() => {
+                    let key = (
+                        self.rank.partition.priority_tier,
+                        self.rank.qos.map(|qos| qos.name.clone()),
+                        self.route.job.user.name.clone(),
+                    );
+                    // Few kinds of job are asked about at a time.
+                    if known.len() > 64 {
+                        known.clear();
+                    }
+                    Arc::clone(known.entry(key).or_insert_with(|| Arc::new(find())))
+                }
+                _ => Arc::new(find()),
+            }
         })
     }
 
     pub fn after_preempting(&self, state: &State<'t>, victims: &[Victim]) -> State<'t> {
         let mut state = state.clone();
-        for Victim { tenant, mode } in victims {
-            if *mode == PreemptMode::Suspend { state.suspend(*tenant) } else { state.release(*tenant) }
-        }
+        victims.iter().for_each(|victim| victim.leave(&mut state));
         state
     }
 
     /// A start on these nodes in place of as few jobs as will do. `None` if all of them would not.
     pub fn preempt(&self, state: &State<'t>, nodes: &NodeSet) -> Option<Result<Allocation, Pending>> {
         let victims = Some(self.victims()).filter(|victims| !victims.is_empty())?;
-        let room = |count: usize| {
+        let attempt = |count: usize| {
             let state = self.after_preempting(state, &victims[..count]);
-            let (nodes, is_enough) = state.with_room(nodes, &self.least);
-            is_enough.then_some((state, nodes))
+            self.offer(&state, &state.with_room(nodes, &self.least).0).ok()
         };
-        let attempt = |count| room(count).and_then(|(state, nodes)| self.offer(&state, &nodes).ok());
-        room(victims.len())?;
         // The quick look nearly always finds the number that the selector needs.
-        let counts: Vec<usize> = (1..=victims.len()).collect();
-        let counts = &counts[counts.partition_point(|&count| room(count).is_none())..];
-        let (count, allocation) =
-            counts.first().and_then(|&count| Some((count, attempt(count)?))).or_else(|| {
-                attempt(victims.len())?;
-                let count = *counts.get(counts.partition_point(|&count| attempt(count).is_none()))?;
-                Some((count, attempt(count)?))
-            })?;
+        let fewest = self.fewest(state.clone(), victims, nodes)?;
+        let (count, allocation) = attempt(fewest).map(|allocation| (fewest, allocation)).or_else(|| {
+            attempt(victims.len())?;
+            let counts: Vec<usize> = (fewest + 1..=victims.len()).collect();
+            let count = *counts.get(counts.partition_point(|&count| attempt(count).is_none()))?;
+            Some((count, attempt(count)?))
+        })?;
         Some(match self.grace_time(&victims[..count], &allocation.node_set()) {
             0 => Ok(Allocation { preempts: true, ..allocation }),
             seconds => Err(Pending { reason: Reason::RESOURCES, cause: Cause::Preempting { seconds } }),
         })
+    }
+
+    /// How many of these must go before the nodes might have room.
+    fn fewest(&self, mut state: State, victims: &[Victim], nodes: &NodeSet) -> Option<usize> {
+        let site = self.model.site;
+        let room = |state: &State, among: &NodeSet| {
+            let each = site
+                .nodes
+                .with_classes(among)
+                .map(|(node, class)| state.room(node, class, &self.least, state.now).cpus);
+            each.fold((0, 0), |(nodes, total), cpus| (nodes + u32::from(cpus > 0), total + u64::from(cpus)))
+        };
+        let (mut open, mut total) = room(&state, &state.with_room(nodes, &self.least).0);
+        let last = victims.iter().position(|victim| {
+            let held = &self.queue.tenants.all[victim.tenant].get(site).job.held;
+            let own = held
+                .iter()
+                .flat_map(|held| held.nodes.ranges())
+                .cloned()
+                .collect::<NodeSet>()
+                .intersection(nodes);
+            let before = room(&state, &own);
+            victim.leave(&mut state);
+            let after = room(&state, &own);
+            (open, total) = (open + after.0 - before.0, total + after.1 - before.1);
+            self.least.is_met_by(open, total)
+        });
+        last.map(|last| last + 1)
     }
 
     /// The seconds until the last of these jobs has left these nodes.

@@ -1,6 +1,7 @@
 //! What a job is offered in one partition, inside one reservation or outside all.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::Queue;
 use super::preempt::Victim;
@@ -30,7 +31,7 @@ pub(super) struct Turn<'t, 'a> {
     pub time_limit: TimeLimit,
     /// The partition's nodes that are in service, and in the job's reservation if it is held to one.
     pub nodes: NodeSet,
-    pub victims: OnceCell<Vec<Victim>>,
+    pub victims: OnceCell<Arc<Vec<Victim>>>,
 }
 
 impl<'t, 'a> Turn<'t, 'a> {

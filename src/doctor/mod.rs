@@ -7,6 +7,7 @@ mod memory;
 mod probe;
 mod scheduling;
 mod script;
+mod startup;
 #[cfg(test)]
 mod tests;
 
@@ -50,6 +51,7 @@ pub fn examine(site: &Site, release: &'static Release, script: Option<&Script>, 
             _ => doctor.found.unchecked.push(gap.to_string()),
         }
     }
+    doctor.startup();
     doctor.ledger();
     // What sfit filled in for a missing file is nobody's fault.
     if !gaps.iter().any(|gap| gap.hides_capacity() && *gap != Gap::SomeNodes) {

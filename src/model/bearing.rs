@@ -2,8 +2,7 @@
 
 use super::{Cause, Doubt, Model, Outcome, Verdict};
 use crate::job::JobDesc;
-use crate::site::Partition;
-use crate::site::Source;
+use crate::site::{Gap, Partition, Site, Source};
 
 impl Model<'_> {
     /// Drops the doubts that the verdict makes idle, and adds those that its cause raises.
@@ -37,6 +36,25 @@ impl Model<'_> {
         let is_bound = desc.flags.gres_enforce_binding || self.site.config.select.enforce_binding_gres;
         let wants_many_cpus = desc.cpus_per_tres.is_some() && verdict.allocation().is_none();
         has_gpus && (is_bound || desc.tres_per_socket.is_some() || wants_many_cpus)
+    }
+}
+
+impl Cause {
+    /// Whether it follows from a partition's own settings, and the site has those.
+    pub fn is_shown_in(&self, site: &Site) -> bool {
+        let is_of_partition = matches!(
+            self,
+            Self::UnknownPartition { .. }
+                | Self::NoDefaultPartition
+                | Self::PartitionState { .. }
+                | Self::RootOnly { .. }
+                | Self::NeedsReservation { .. }
+                | Self::GroupDenied { .. }
+                | Self::MaxTime { .. }
+                | Self::MaxNodes { from_tasks: false, .. }
+                | Self::MinNodes { .. }
+        );
+        is_of_partition && !site.origin.missing.contains(&Gap::Partitions)
     }
 }
 

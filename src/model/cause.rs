@@ -250,6 +250,8 @@ pub enum FieldFault {
     Dependency(BadDependency),
     #[error("this release refuses an empty entry in `--gres`; write `--gres=none` for no GRES")]
     EmptyGres,
+    #[error("QOS `{0}` is a partition's and has Flags=Relative, so no job may name it")]
+    RelativeQos(String),
     #[error("only root may give `--uid`")]
     Uid,
     #[error("only root may give `--gid`")]

@@ -183,6 +183,7 @@ impl From<FieldFault> for Rejection {
             FieldFault::BatchFeature { .. } => SlurmError::BatchConstraint,
             FieldFault::MaxJobCount { .. } => SlurmError::MaxJobCount,
             FieldFault::Dependency(_) => SlurmError::Dependency,
+            FieldFault::RelativeQos(_) => SlurmError::InvalidQos,
             FieldFault::Uid => SlurmError::UidDenied,
             FieldFault::Gid => SlurmError::GidDenied,
             FieldFault::Governor { .. } => SlurmError::InvalidGovernor,

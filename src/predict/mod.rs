@@ -103,7 +103,9 @@ impl<'a> Predictor<'a> {
         if let Some(doubt) = prediction.unchecked.iter().find(|doubt| doubt.decides()) {
             let message = format!("the answer depends on what sfit cannot see: {doubt}");
             prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
-        } else if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts()) {
+        } else if let Some(gap) = self.cluster.blind_spot.as_ref().filter(|_| !prediction.starts())
+            && !prediction.cause().is_some_and(|cause| cause.is_shown_in(self.site()))
+        {
             let message = format!("the job seems not to fit, but sfit cannot see {gap}");
             prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
         }

@@ -21,7 +21,7 @@ pub use load::{FairShare, Held, HeldGres, JobState, JobTimes, Load, NodeTotals, 
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source, UnknownKey};
 pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
-pub use read::{Controller, GresLine, PlacedLine, STUBS, Seal, Snapshot};
+pub use read::{Controller, GresLine, PlacedLine, STUBS, Seal, Snapshot, WrittenKey};
 pub use reservation::{Reservation, ReservationFlags};
 pub use scheduling::{Backfill, Mcs, McsLabels, PreemptBy, PreemptMode, PriorityWeights, Scheduling};
 

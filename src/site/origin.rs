@@ -11,6 +11,8 @@ pub struct Origin {
     pub source: Source,
     /// Where its files are. For a live cluster, where its slurm.conf is.
     pub folder: Option<PathBuf>,
+    /// The slurm.conf that it was read from.
+    pub conf_file: Option<PathBuf>,
     /// The `job_submit.lua` in that folder, whether or not the configuration loads it.
     pub job_submit_file: Option<PathBuf>,
     pub plugin_options: PluginOptions,

@@ -149,3 +149,108 @@ fn sacct_output_in_another_form_is_refused_with_the_option_that_made_it() {
         assert!(seen.contains(&format!("leave out `{option}`")) && seen.ends_with("[exit 2]\n"), "{seen}");
     }
 }
+
+#[test]
+fn a_budget_is_what_earlier_jobs_have_left_of_it() {
+    let assoc = "Account|User|ParentName|GrpTRESMins|QOS|Def QOS\nroot|||||\nlab||root|cpu=6000||\nlab|alice|||normal|normal\n";
+    let spent = "ClusterName=lab Account=lab UserName= Partition= GrpWall=N(9.50) GrpTRESMins=cpu=6000(5000),mem=N(7)\n";
+    let files = [("assoc.txt", assoc), ("qos.txt", "Name|Flags\nnormal|\n"), ("assoc_mgr.txt", spent)];
+    let ask = |more, files, minutes| check(more, files, &format!("--user alice -n 10 -t {minutes}"));
+    assert_eq!(ask(ENFORCED, &files, 100)["verdict"], "runs");
+    let report = ask(ENFORCED, &files, 101);
+    assert_eq!(report["reason"], "AssocGrpCPUMinutesLimit");
+    let message = report["diagnostics"][0]["message"].as_str().unwrap();
+    assert!(message.contains("has 1000 of its 6000 cpu-minutes left, and the job needs 1010"), "{message}");
+    assert_eq!(report["fixes"][0]["allocation"]["time_limit_minutes"], 100);
+    assert_eq!(ask("AccountingStorageEnforce=limits\n", &files, 101)["verdict"], "runs");
+    let doubts = |files| ask(ENFORCED, files, 100)["unchecked"].to_string().contains("have spent");
+    assert_eq!([doubts(&files), doubts(&files[..2])], [false, true]);
+}
+
+#[test]
+fn helpers_give_nodes_features_of_which_some_exclude_each_other() {
+    let helpers =
+        "Feature=nps1,nps2 Helper=/x\nNodeName=n2 Feature=mig Helper=/x\nMutuallyExclusive=nps1,nps2\n";
+    let verdict = |request| {
+        check("NodeFeaturesPlugins=node_features/helpers\n", &[("helpers.conf", helpers)], request)["verdict"]
+            .clone()
+    };
+    assert_eq!(["-N2 -C nps1", "-C nps1|nps2", "-C mig"].map(verdict), ["runs"; 3]);
+    assert_eq!(["-N2 -C mig", "-C nps1&nps2", "-C nps1*1"].map(verdict), ["refused"; 3]);
+}
+
+#[test]
+fn gpus_that_autodetect_will_find_are_a_doubt_only_for_jobs_bound_to_their_sockets() {
+    let more = "GresTypes=gpu\nNodeName=g1 Sockets=2 CoresPerSocket=8 RealMemory=64000 Gres=gpu:4\nPartitionName=g Nodes=g1\n";
+    let ask = |flags| {
+        check(more, &[("gres.conf", "AutoDetect=nvml\n")], &format!("-p g -c 12 --gres=gpu:1 {flags}"))
+    };
+    let (free, bound) = (ask(""), ask("--gres-flags=enforce-binding"));
+    assert_eq!((&free["verdict"], &free["unchecked"]), (&json!("runs"), &Value::Null));
+    assert!(
+        bound["verdict"] == "refused" && bound["unchecked"].to_string().contains("AutoDetect"),
+        "{bound}"
+    );
+}
+
+#[test]
+fn the_file_that_is_named_is_read_even_if_it_has_no_partition_or_only_dynamic_nodes() {
+    let dynamic = "MaxNodeCount=20\nPartitionName=all Nodes=ALL Default=YES\n";
+    let site = folder(&[("slurm.conf", CONF), ("new.conf", "NodeName=n1\n"), ("dynamic.conf", dynamic)]);
+    let status = |line| sfit(line).current_dir(site.path()).output().unwrap().status.code().unwrap();
+    assert_eq!(
+        ["check --site new.conf", "check --site dynamic.conf", "doctor --site dynamic.conf"].map(status),
+        [1, 3, 0]
+    );
+}
+
+#[test]
+fn a_partial_snapshot_gives_the_cause_that_its_partitions_show() {
+    let partitions = std::fs::read_to_string(crate::site("busy/snapshot-24.11/partitions.txt")).unwrap();
+    let site = folder(&[("partitions.txt", &partitions), ("nodes.txt", "No nodes in the system\n")]);
+    let seen = |request| crate::seen(sfit(&format!("check --site . {request}")).current_dir(site.path()));
+    assert!(seen("-n 1").starts_with("runs") && seen("--mem=90T").starts_with("unknown"));
+    assert!(seen("-p btach").starts_with("refused: there is no partition"));
+}
+
+#[test]
+fn a_configless_client_has_the_files_in_a_folder_of_its_own() {
+    let mock = Mock::new("busy/snapshot-24.11", "");
+    let copy = folder(&[("slurm.conf", ""), ("gres.conf", "AutoDetect=off\n")]);
+    assert!(
+        mock.sfit("snapshot saved")
+            .env("SLURM_CONF", copy.path().join("slurm.conf"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(mock.path("saved/gres.conf").exists());
+}
+
+#[test]
+fn doctor_names_the_settings_that_slurmctld_does_not_start_with() {
+    let findings = |more: &str, release: &str| {
+        let site = folder(&[("slurm.conf", &format!("{CONF}{more}\n"))]);
+        let mut command = sfit(&format!("doctor --format json --site . --slurm {release}"));
+        let found = json_lines(&command.current_dir(site.path()).output().unwrap()).remove(0);
+        let own = found["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "invalid-value");
+        own.map(|it| it["severity"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    for fatal in [
+        "SelectType=select/cons_res",
+        "FastSchedule=0",
+        "AccountingStorageEnforce=associations,limit",
+        "CacheGroups=0",
+        "PrologTimeout=5",
+        "SelectTypeParameters=CR_Memory",
+        "PreemptMode=REQUEUE",
+        "PriorityDecayHalfLife=0",
+        "PartitionName=b Nodes=n1 TRESBillingWeights=GRES/gpu=2",
+    ] {
+        assert_eq!(findings(fatal, "24.11"), ["error"], "{fatal}");
+    }
+    assert_eq!(findings("SelectType=select/cons_res", "22.05"), ["warning"]);
+    let sound = "FastSchedule=1\nAccountingStorageEnforce=Safe,qos\nPreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG";
+    assert!(findings(sound, "24.11").is_empty());
+}

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use super::command::{is_program, is_sfit, on_path, output, timed_output};
-use super::{ClusterError, LIVE, Live};
-use crate::site::accounting::Accounting;
+use super::{ClusterError, LIVE, Live, identity};
+use crate::site::accounting::{Accounting, Spending};
 use crate::site::{Controller, Seal, Snapshot};
 
 /// Listing every job of a large cluster takes this many times longer than anything else.
@@ -39,7 +39,7 @@ impl Live<'_> {
             command: "scontrol show config".into(),
             why: "it printed nothing".into(),
         })?;
-        snapshot.files.extend(self.identity().ok().map(|text| (Snapshot::IDENTITY, text)));
+        snapshot.files.extend(identity::of_caller(self.patience).map(|text| (Snapshot::IDENTITY, text)));
         let caller = snapshot.caller(Path::new(LIVE))?.and_then(|user| user.name);
 
         let settings = &controller;
@@ -76,7 +76,19 @@ impl Live<'_> {
         }
         if let Some(folder) = &controller.folder {
             snapshot.add_gres_conf(folder, controller.config.cluster_name.as_deref());
+            snapshot.add_helpers_conf(folder, &controller.config);
         }
+        match self.spending(&snapshot, &controller, self.user.or(caller.as_deref())) {
+            Some(Ok(text)) => _ = snapshot.files.insert(Snapshot::SPENDING, Spending::compacted(&text)),
+            Some(Err(error)) => _ = left_out.insert(Snapshot::SPENDING, error),
+            None => {}
+        }
+        // Only clusters with a database can be federated.
+        let federation =
+            controller.config.accounting_storage.then(|| self.show(&["federation"]).ok()).flatten();
+        snapshot.files.extend(
+            federation.filter(|text| !text.trim().is_empty()).map(|text| (Snapshot::FEDERATION, text)),
+        );
         Ok(Answers { snapshot, controller, left_out })
     }
 
@@ -143,13 +155,21 @@ impl Live<'_> {
         output(&self.beside("sshare")?, &args, self.patience)
     }
 
-    fn sbatch_help(&self) -> Result<String, ClusterError> {
-        output(&self.beside("sbatch")?, &["--help"], self.patience)
+    /// `None` for a user without budgets.
+    fn spending(
+        &self,
+        snapshot: &Snapshot,
+        controller: &Controller,
+        user: Option<&str>,
+    ) -> Option<Result<String, ClusterError>> {
+        let user = user.filter(|_| controller.config.enforce.limits)?;
+        let accounting =
+            snapshot.accounting(Path::new(LIVE), controller.config.cluster_name.as_deref()).ok()?;
+        Some(output(&self.scontrol, &accounting.spending_query(user)?, self.patience))
     }
 
-    /// `id` asks the same name service as Slurm does, which may be LDAP.
-    fn identity(&self) -> Result<String, ClusterError> {
-        output(&on_path("id").next().unwrap_or_else(|| "/usr/bin/id".into()), &[] as &[&str], self.patience)
+    fn sbatch_help(&self) -> Result<String, ClusterError> {
+        output(&self.beside("sbatch")?, &["--help"], self.patience)
     }
 
     /// The command from scontrol's own installation: one earlier on PATH may be a wrapper that calls sfit.

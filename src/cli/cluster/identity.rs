@@ -9,12 +9,19 @@ use crate::job::User;
 use crate::site::{Site, Snapshot, Source};
 
 /// What `id` says of a user, or of this process.
-pub(super) fn id(name: Option<&str>, patience: Duration) -> Result<String, ClusterError> {
+fn id(name: Option<&str>, patience: Duration) -> Result<String, ClusterError> {
     let args: Vec<&str> = name.into_iter().flat_map(|name| ["--", name]).collect();
     output(&on_path("id").next().unwrap_or_else(|| "/usr/bin/id".into()), &args, patience)
 }
 
-pub(super) fn read(text: String) -> Option<User> {
+/// What `id` says of the caller by name, or failing that of this process.
+pub(super) fn of_caller(patience: Duration) -> Option<String> {
+    let own = id(None, patience).ok()?;
+    let named = read(own.clone()).and_then(|user| id(Some(&user.name?), patience).ok());
+    Some(named.unwrap_or(own))
+}
+
+fn read(text: String) -> Option<User> {
     Snapshot { files: [(Snapshot::IDENTITY, text)].into() }.caller(Path::new(LIVE)).ok()?
 }
 

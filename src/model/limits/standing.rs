@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{Limits, Terms};
 use crate::job::{JobDesc, User};
-use crate::model::{Cause, Doubt};
+use crate::model::{Cause, Doubt, FieldFault};
 use crate::site::Partition;
 use crate::site::accounting::{Association, Qos};
 use crate::slurm::SlurmError;
@@ -220,6 +220,11 @@ impl<'a> Limits<'a> {
             return deny(Cause::QosNotGranted { qos, account, granted });
         }
         let flags = qos.found().map(|qos| qos.flags).unwrap_or_default();
+        let is_own =
+            |partition: &Partition| partition.qos.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+        if flags.relative && self.site.partitions.iter().any(is_own) {
+            return deny(Cause::Field(FieldFault::RelativeQos(name.to_owned())));
+        }
         if flags.requires_reservation && job.reservation.is_none() {
             return deny(Cause::QosNeedsReservation { qos: name.to_owned() });
         }

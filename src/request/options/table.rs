@@ -182,7 +182,7 @@ options! {
     Signal "signal" _ Value [ALL] Shared ["*_SIGNAL"];
     SpreadSegments "spread-segments" _ Nothing [ALL] Own ["*_SPREAD_SEGMENTS"] since "25.11";
     Stepmgr "stepmgr" _ Nothing [ALL] Shared [] since "24.05";
-    Switches "switches" _ Value [ALL] Own [];
+    Switches "switches" _ Value [ALL] Own ["*_REQ_SWITCH"];
     TestOnly "test-only" _ Nothing [BATCH|RUN] Shared [];
     TresBind "tres-bind" _ Value [ALL] Own ["*_TRES_BIND"] since "23.11";
     Uid "uid" _ Value [BATCH] Shared [];

@@ -21,6 +21,9 @@ impl Draft<'_> {
             Opt::Chdir => ("work_dir", as_text(text)),
             Opt::Comment => ("comment", as_text(text)),
             Opt::MailUser => ("mail_user", as_text(text)),
+            Opt::AcctgFreq if !text.contains(|c: char| c.is_ascii_digit()) && !text.is_empty() => {
+                return None;
+            }
             Opt::AcctgFreq => ("acctg_freq", as_text(text)),
             Opt::Batch => ("batch_features", as_text(text)),
             Opt::Bb => ("burst_buffer", as_text(text)),

@@ -27,6 +27,10 @@ impl Draft<'_> {
         if uneven { Err(Fault::UnevenSegments { segment, nodes }) } else { Ok(()) }
     }
 
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        self.submission.env.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
     fn is_arbitrary(&self) -> bool {
         self.job.distribution.nodes == Some(NodeSpread::Arbitrary)
     }
@@ -34,7 +38,10 @@ impl Draft<'_> {
     /// The nodes that `-w` names are the least that the job takes.
     fn count_hosts(&mut self) -> Result<(), Fault> {
         let Some(listed) = self.hosts.take() else {
-            let unnamed = self.is_arbitrary() && !self.has(Opt::Nodelist) && !self.has(Opt::Nodefile);
+            let unnamed = self.is_arbitrary()
+                && self.variable("SLURM_HOSTFILE").is_none()
+                && !self.has(Opt::Nodelist)
+                && !self.has(Opt::Nodefile);
             let fault = Fault::Needs { option: Opt::Distribution, needs: Opt::Nodelist };
             return if unnamed { Err(fault) } else { Ok(()) };
         };
@@ -44,6 +51,11 @@ impl Draft<'_> {
         if arbitrary && self.submission.command == Command::Srun {
             self.forget_inherited_counts();
             self.nodes.get_or_insert(Nodes { least: named, most: Some(named), listed: Vec::new() });
+        }
+        // Only the controller knows how many nodes `feature{gpu}` stands for.
+        if self.nodes.is_none() && listed.runs().iter().any(|run| run.name(0).contains('{')) {
+            self.hosts = Some(unique);
+            return Ok(());
         }
         let nodes = self.nodes.get_or_insert(Nodes { least: named, ..Nodes::default() });
         if all_needed && nodes.least < named {

@@ -161,6 +161,10 @@ impl<'a> Draft<'a> {
             Opt::Hint => self.hint = text,
             Opt::CoreSpec => job.core_spec = Some(CoreSpec::Cores(values::whole(text)?)),
             Opt::ThreadSpec => job.core_spec = Some(CoreSpec::Threads(values::count(text)?)),
+            Opt::Distribution if text.eq_ignore_ascii_case("plane") => {
+                let size = self.variable("SLURM_DIST_PLANESIZE")?;
+                self.job.distribution = values::distribution(&format!("plane={size}"))?;
+            }
             Opt::Distribution => job.distribution = values::distribution(text)?,
             Opt::Exclusive => job.shared = Some(values::sharing(text, self.release)?),
 

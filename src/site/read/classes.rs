@@ -10,8 +10,8 @@ use super::gres::{self, GresLine, PlacedLine};
 use super::node::NodeDraft;
 use crate::site::names::{Names, Repeated};
 use crate::site::{NodeClass, Nodes, Problem};
-use crate::slurm::NodeId;
 use crate::slurm::hostlist::{HostList, MAX_HOSTS, Run};
+use crate::slurm::{NodeId, NodeSet};
 
 /// The distinct definitions, in the order in which they first appear.
 type Drafts = IndexSet<NodeDraft, FxBuildHasher>;
@@ -64,6 +64,20 @@ pub struct Numbered {
 }
 
 impl Numbered {
+    pub fn add_features(&mut self, nodes: &NodeSet, names: &[String]) {
+        for (range, draft) in std::mem::take(&mut self.spans) {
+            let all = NodeSet::from(range);
+            let mut richer = self.drafts[draft].clone();
+            richer.changeable.extend_from_slice(names);
+            let inside = all.intersection(nodes);
+            let richer = if inside.is_empty() { draft } else { self.drafts.insert_full(richer).0 };
+            for (part, draft) in [(inside, richer), (all.difference(nodes), draft)] {
+                self.spans.extend(part.ranges().iter().map(|range| (range.clone(), draft)));
+            }
+        }
+        self.spans.sort_unstable_by_key(|(range, _)| range.start);
+    }
+
     /// `gres_conf` is `None` where that file is not here.
     pub fn classify(self, gres_conf: Option<Vec<PlacedLine>>) -> Nodes {
         let all_lines = gres_conf.as_deref().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! A node's GRES. `Gres=` gives names, types and counts; gres.conf adds order, affinity and flags.
 
+use std::borrow::Cow;
+
 use super::node::units_touched;
 use super::pair::Pair;
 use crate::site::{GresDevices, NodeClass, NodeGres, Problem};
@@ -76,6 +78,8 @@ pub struct GresLine {
     pub for_named_nodes: bool,
     /// Whether its AutoDetect, if it has one, is other than `off`.
     pub detects: Option<bool>,
+    /// It was read with a slurm.conf, so nothing shows what AutoDetect finds.
+    pub is_unregistered: bool,
 }
 
 impl GresLine {
@@ -126,6 +130,7 @@ pub type PlacedLine = (NodeSet, GresLine);
 
 /// The GRES of a node of this class, given the lines of gres.conf that are for it.
 pub fn resolve(class: &NodeClass, declared: &[Declared], lines: &[&GresLine]) -> Vec<NodeGres> {
+    let declared = &*with_detected_sockets(class, declared, lines);
     let mut all: Vec<NodeGres> = Vec::new();
     for item in declared.iter().filter(|item| item.count > 0) {
         if all.iter().any(|gres| gres.name == item.name) {
@@ -147,6 +152,26 @@ pub fn resolve(class: &NodeClass, declared: &[Declared], lines: &[&GresLine]) ->
         all.push(gres);
     }
     all
+}
+
+/// AutoDetect finds each GPU on one socket. Boards are built evenly, so that is the best guess at which.
+fn with_detected_sockets<'a>(
+    class: &NodeClass,
+    declared: &'a [Declared],
+    lines: &[&GresLine],
+) -> Cow<'a, [Declared]> {
+    let mut declared = Cow::from(declared);
+    let deciding = lines.iter().filter(|line| line.detects.is_some()).max_by_key(|line| line.for_named_nodes);
+    // A node that is given as `CPUs=64` alone seems to have 64 sockets.
+    if class.cores_per_socket > 1
+        && deciding.is_some_and(|line| line.is_unregistered && line.detects == Some(true))
+    {
+        for gpus in declared.to_mut().iter_mut().filter(|item| item.name == "gpu" && item.sockets.is_empty())
+        {
+            gpus.sockets = (0..class.sockets).take_while(|&socket| u64::from(socket) < gpus.count).collect();
+        }
+    }
+    declared
 }
 
 /// Devices with the files that name them, where gres.conf does.

@@ -3,6 +3,7 @@
 mod classes;
 mod conf;
 mod gres;
+mod helpers;
 mod node;
 mod pair;
 mod partition;
@@ -12,12 +13,14 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod text;
+mod written;
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use self::gres::{GresLine, PlacedLine};
 pub use self::snapshot::{Controller, Seal, Snapshot};
+pub use self::written::WrittenKey;
 use super::{Config, Origin, PluginOptions, Site, SiteError, Source};
 
 /// In bytes, for a line of a configuration file with those that continue it.
@@ -25,6 +28,7 @@ pub const MAX_LINE: usize = 1 << 20;
 pub const MAX_INCLUDE_DEPTH: usize = 16;
 
 const SLURM_CONF: &str = "slurm.conf";
+const CONFIGLESS_CACHE: &str = "/run/slurm/conf";
 const JOB_SUBMIT: &str = "job_submit.lua";
 /// What stands in for the controller's machine, beside a job_submit.lua.
 pub const STUBS: &str = "stubs.lua";
@@ -49,9 +53,9 @@ impl Site {
             Self::open_folder(shown_folder)
         } else {
             let site = Self::open_conf(folder, path)?;
-            // Such a file is one that slurm.conf includes.
-            let is_a_part = site.partitions.is_empty() && folder.join(SLURM_CONF).exists();
-            if is_a_part { Self::open_conf(folder, &folder.join(SLURM_CONF)) } else { Ok(site) }
+            let whole = folder.join(SLURM_CONF);
+            let is_a_part = site.partitions.is_empty() && conf::syntax::includes(&whole, path);
+            if is_a_part { Self::open_conf(folder, &whole) } else { Ok(site) }
         }
     }
 
@@ -83,10 +87,14 @@ impl Site {
         let slurm_conf = text::read(path, text::MAX_CONF).map_err(|problem| problem.of(path))?;
         let gres_conf = text::read_if_there(&folder.join(Snapshot::GRES_CONF), text::MAX_CONF)?;
         let mut site = conf::read(folder, path, &slurm_conf, gres_conf.as_deref())?;
-        let saved = Snapshot::load(folder, Snapshot::ACCOUNTING.into_iter().chain([Snapshot::RESERVATIONS]))?;
+        let saved = Snapshot::load(
+            folder,
+            Snapshot::ACCOUNTING.into_iter().chain([Snapshot::SPENDING, Snapshot::RESERVATIONS]),
+        )?;
         site.reservations = saved.reservations(folder, &site.nodes)?;
         site.accounting = saved.accounting(folder, site.config.cluster_name.as_deref())?;
         site.look_in(folder);
+        site.origin.conf_file = Some(path.to_owned());
         site.origin.plugin_options = plugin_options(folder, &site.config);
         Ok(site)
     }
@@ -96,6 +104,15 @@ impl Site {
         self.origin.folder = Some(folder.to_owned());
         self.origin.job_submit_file = Some(folder.join(JOB_SUBMIT)).filter(|path| File::open(path).is_ok());
     }
+}
+
+/// Where a client finds the configuration that the controller has in `shown`. On a configless cluster
+/// that is a copy, which slurmd or sackd keeps.
+fn client_folder(shown: &Path) -> PathBuf {
+    let named = || Some(Path::new(&std::env::var_os("SLURM_CONF")?).parent()?.to_owned());
+    let others = std::iter::once_with(named).flatten().chain([CONFIGLESS_CACHE.into()]);
+    let mut folders = [shown.to_owned()].into_iter().chain(others);
+    folders.find(|folder| folder.join(SLURM_CONF).exists()).unwrap_or_else(|| shown.to_owned())
 }
 
 /// What the plugstack.conf in `folder` tells of sbatch's options.

@@ -24,6 +24,10 @@ pub struct PartitionDraft {
     accounts: AccessKeys,
     qos: AccessKeys,
     exclusive: bool,
+    /// Whether its line has DisableRootJobs, which sets the cluster's aside.
+    pub has_root_key: bool,
+    /// Whether its line has OverSubscribe, which prevails over the old `Shared`.
+    has_over_subscribe: bool,
 }
 
 impl Default for PartitionDraft {
@@ -36,6 +40,8 @@ impl Default for PartitionDraft {
             accounts: AccessKeys::default(),
             qos: AccessKeys::default(),
             exclusive: false,
+            has_root_key: false,
+            has_over_subscribe: false,
         }
     }
 }
@@ -43,7 +49,9 @@ impl Default for PartitionDraft {
 impl PartitionDraft {
     /// In slurm.conf, and only there, a per-node UNLIMITED lifts the cluster's limit.
     pub fn set_in_conf(&mut self, pair: Pair) -> Result<bool, Problem> {
-        let is_read = self.set(pair)?;
+        self.has_root_key |= pair.is("DisableRootJobs");
+        self.has_over_subscribe |= pair.is("OverSubscribe");
+        let is_read = self.has_over_subscribe && pair.is("Shared") || self.set(pair)?;
         if self.max_memory.per_node == Some(None) {
             self.max_memory = MemoryKeys { per_cpu: Some(None), per_node: None };
         }
@@ -54,6 +62,7 @@ impl PartitionDraft {
     pub fn inherited(&self) -> Self {
         let mut draft = self.clone();
         draft.partition.select = None;
+        (draft.has_root_key, draft.has_over_subscribe) = (false, false);
         (draft.partition.exclusive_user, draft.partition.disable_root_jobs) = (false, false);
         draft
     }

@@ -12,6 +12,7 @@ use self::keys::Keys;
 use self::syntax::{Place, Reader};
 use super::classes::{Definitions, Numbered};
 use super::gres::{GresLine, PlacedLine};
+use super::helpers;
 use super::node::{NodeDraft, Outage};
 use super::pair::Pair;
 use super::partition::PartitionDraft;
@@ -33,11 +34,16 @@ pub fn read(
 ) -> Result<Site, SiteError> {
     let mut conf = SlurmConf::default();
     Reader::new(folder, None).read(path, slurm_conf, &mut |pairs, place| conf.line(pairs, place))?;
-    let config = conf.settings.finish();
-    let numbered = conf.nodes.number().map_err(|(problem, place)| place.error(problem))?;
-    let gres_lines = gres_conf.map(|text| read_gres(folder, text, &config, &numbered)).transpose()?;
+    let mut config = conf.settings.finish();
+    let mut numbered = conf.nodes.number().map_err(|(problem, place)| place.error(problem))?;
+    helpers::open(folder, &mut config, Some(&mut numbered))?;
+    let mut gres_lines = gres_conf.map(|text| read_gres(folder, text, &config, &numbered)).transpose()?;
+    gres_lines.iter_mut().flatten().for_each(|(_, line)| line.is_unregistered = true);
+    let detects = gres_lines.iter().flatten().any(|(_, line)| line.detects == Some(true));
     let mut nodes = numbered.classify(gres_lines);
-    if nodes.classes.is_empty() {
+    nodes.has_guessed_gpu_sockets =
+        detects && nodes.classes.iter().any(|class| class.sockets > 1 && class.gres("gpu").is_some());
+    if nodes.classes.is_empty() && config.max_node_count == 0 {
         return Err(Problem::NoNodes.of(path));
     }
     for (set, place) in conf.sets {
@@ -70,6 +76,7 @@ fn partitions(
     let last_default = drafts.iter().rposition(|(draft, _)| draft.partition.default);
     let finish = |(at, (mut draft, place)): (usize, (PartitionDraft, Place))| {
         draft.partition.default = Some(at) == last_default;
+        draft.partition.disable_root_jobs |= config.disable_root_jobs && !draft.has_root_key;
         let members = find(nodes, &draft.nodes, &place)?;
         Ok(draft.finish(at, members, nodes, config))
     };

@@ -134,6 +134,13 @@ fn ends_here(after_backslash: &str) -> bool {
     rest.is_empty() || (rest.starts_with('#') && rest.len() < after_backslash.len())
 }
 
+/// Whether the file `whole` has an `Include` of a file with the name of `part`.
+pub fn includes(whole: &Path, part: &Path) -> bool {
+    let content = text::read(whole, text::MAX_CONF).unwrap_or_default();
+    let mut names = text::lines(&content).filter_map(|(_, line)| included(line.split('#').next()?));
+    names.any(|name| Path::new(name).file_name() == part.file_name())
+}
+
 fn included(line: &str) -> Option<&str> {
     let (word, name) = line.trim().split_at_checked("include".len())?;
     let is_include = word.eq_ignore_ascii_case("include") && name.starts_with(char::is_whitespace);

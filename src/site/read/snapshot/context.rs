@@ -6,7 +6,7 @@ use super::record::{Output, pairs};
 use crate::job::User;
 use crate::site::read::pair::Pair;
 use crate::site::read::settings::Settings;
-use crate::site::read::text;
+use crate::site::read::{client_folder, text};
 use crate::site::{Config, PluginOption, PluginOptions, Problem, SiteError};
 use crate::slurm::clock::Clock;
 use crate::slurm::release::Version;
@@ -36,7 +36,7 @@ pub fn controller(output: Output) -> Result<Controller, SiteError> {
             "SLURM_VERSION" => {
                 controller.version = Some(pair.value.parse().map_err(|_| pair.not("a release"))?)
             }
-            "SLURM_CONF" => controller.folder = Path::new(pair.value).parent().map(Path::to_owned),
+            "SLURM_CONF" => controller.folder = Path::new(pair.value).parent().map(client_folder),
             _ if pair.text().is_some() => _ = settings.set(pair)?,
             _ => {}
         }

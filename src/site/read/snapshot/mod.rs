@@ -23,12 +23,12 @@ pub use self::job_text::Seal;
 use self::nodes::NodeRecord;
 use self::record::Output;
 use super::pair::Pair;
-use super::{conf, text};
+use super::{conf, helpers, text};
 use crate::job::User;
 use crate::site::accounting::{Accounting, Saved};
 use crate::site::{
-    Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, QueuedJob, Reservation, Site, SiteError,
-    Source,
+    Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, QueuedJob, Reservation, Selector, Site,
+    SiteError, Source,
 };
 use crate::slurm::NodeSet;
 use crate::slurm::clock::Clock;
@@ -51,6 +51,10 @@ impl Snapshot {
     /// The nodes whose allocation changed while the jobs were being listed.
     pub const UNSETTLED: &str = "unsettled.txt";
     pub const GRES_CONF: &str = "gres.conf";
+    pub const HELPERS_CONF: &str = "helpers.conf";
+    /// What is spent of the user's budgets.
+    pub const SPENDING: &str = "assoc_mgr.txt";
+    pub const FEDERATION: &str = "federation.txt";
     pub(super) const SHOWN: [&str; 5] =
         [Self::CONFIG, Self::NODES, Self::PARTITIONS, Self::JOBS, Self::RESERVATIONS];
     pub(super) const ACCOUNTING: [&str; 3] = ["qos.txt", "assoc.txt", "users.txt"];
@@ -58,7 +62,11 @@ impl Snapshot {
     /// Every file that a snapshot can have.
     pub fn names() -> impl Iterator<Item = &'static str> {
         let others = [Self::IDENTITY, Self::SHARES, Self::SBATCH_HELP, Self::UNSETTLED, Self::GRES_CONF];
-        Self::SHOWN.into_iter().chain(others).chain(Self::ACCOUNTING)
+        Self::SHOWN
+            .into_iter()
+            .chain(others)
+            .chain([Self::HELPERS_CONF, Self::SPENDING, Self::FEDERATION])
+            .chain(Self::ACCOUNTING)
     }
 
     pub(super) fn load(
@@ -91,13 +99,18 @@ impl Snapshot {
         self.output(folder, Self::IDENTITY).map(context::user).transpose()
     }
 
-    pub(super) fn accounting(&self, folder: &Path, cluster: Option<&str>) -> Result<Accounting, SiteError> {
+    pub fn accounting(&self, folder: &Path, cluster: Option<&str>) -> Result<Accounting, SiteError> {
         let [qos, assoc, users] =
             Self::ACCOUNTING.map(|name| self.output(folder, name).map_or("", |output| output.text));
-        Accounting::read(Saved { qos, assoc, users }, cluster).map_err(|error| SiteError {
-            line: error.line,
-            ..Problem::from(error.fault).of(&folder.join(error.file))
-        })
+        let mut accounting = Accounting::read(Saved { qos, assoc, users }, cluster).map_err(|error| {
+            SiteError { line: error.line, ..Problem::from(error.fault).of(&folder.join(error.file)) }
+        })?;
+        match self.output(folder, Self::SPENDING) {
+            Some(output) if !accounting.read_spending(output.text) => {
+                Err(output.foreign("scontrol show assoc_mgr"))
+            }
+            _ => Ok(accounting),
+        }
     }
 
     pub(super) fn reservations(
@@ -110,7 +123,8 @@ impl Snapshot {
 
     /// The site that it shows. `folder` is where it was saved, or a name for it in errors.
     pub fn site(&self, folder: &Path, source: Source) -> Result<Site, SiteError> {
-        let output = |name| self.output(folder, name);
+        // scontrol may hide every cloud node that is powered down.
+        let output = |name| self.output(folder, name).filter(|it| it.text.trim() != "No nodes in the system");
         let Controller { mut config, version, folder: conf_folder, clock } =
             self.controller(folder)?.unwrap_or_default();
         let node_records = output(Self::NODES).map(nodes::read).transpose()?.unwrap_or_default();
@@ -126,6 +140,16 @@ impl Snapshot {
         let nodes = numbered.classify(gres_conf.transpose()?);
         if output(Self::CONFIG).is_none() {
             config.gres_types = nodes.gres_names().into_iter().map(str::to_owned).collect();
+            // select/linear, the default of old releases, gives out only whole nodes.
+            let is_shared =
+                |record: &NodeRecord| (1..record.draft.class().usable_cpus()).contains(&record.totals.cpus);
+            config.selector = node_records.iter().any(is_shared).then_some(Selector::Consumable);
+        }
+        if let Some(helpers) = output(Self::HELPERS_CONF) {
+            helpers::read(folder, helpers.text, &mut config, None)?;
+        }
+        if let Some(federation) = output(Self::FEDERATION) {
+            config.federation = federation.text.contains("Sibling:");
         }
         let (partitions, unseen_nodes) = match output(Self::PARTITIONS) {
             Some(_) => partitions::finish(partition_records, &nodes, &config),
@@ -150,9 +174,14 @@ impl Snapshot {
             partitions,
             load: None,
         };
+        if source != Source::Snapshot && site.partitions.iter().any(|it| it.alloc_nodes.is_some()) {
+            site.origin.host = rustix::system::uname().nodename().to_str().ok().map(str::to_owned);
+        }
         if source == Source::Cached {
             site.catch_up();
         } else {
+            site.nodes.has_extra_data = site.config.validation.extra_constraints
+                && node_records.iter().any(|record| record.text.contains(" Extra="));
             site.nodes.set_outages(|nodes, outage| {
                 those(nodes, &node_records, |record| record.outage == Some(outage))
             });

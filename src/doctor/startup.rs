@@ -1,0 +1,150 @@
+//! Settings that slurmctld does not start with. Each was tried on every modelled release.
+
+use super::{Doctor, as_severe};
+use crate::report::{Code, Diagnostic, Severity};
+use crate::site::{Billed, Source, WrittenKey};
+use crate::slurm::release::{RELEASES, Span};
+use crate::slurm::{NodeSet, spelling};
+
+const ALWAYS: Span = Span::new("22.05..");
+const REMOVE: &str = "remove the line";
+
+/// Keys, the values of theirs that are fatal (none stands for any), on which releases, and what to do.
+const FATAL: &[(&str, &str, Span, &str)] = &[
+    (
+        "AccountingStorageLoc CacheGroups CheckpointType ChosLoc DefaultStorageHost DefaultStorageLoc \
+         DefaultStoragePass DefaultStoragePort DefaultStorageType DefaultStorageUser JobCheckpointDir Layouts \
+         MemLimitEnforce MsgAggregationParams SchedulerPort SchedulerRootFilter SlurmctldPlugstack SlurmdPlugstack",
+        "",
+        ALWAYS,
+        REMOVE,
+    ),
+    ("SchedulerAuth", "", Span::new("24.05.."), REMOVE),
+    ("AccountingStoreJobComment", "", ALWAYS, "write AccountingStoreFlags=job_comment"),
+    ("SallocDefaultCommand", "", ALWAYS, "write LaunchParameters=use_interactive_step"),
+    ("FastSchedule", "0", ALWAYS, REMOVE),
+    ("FastSchedule", "2", ALWAYS, "write SlurmdParameters=config_overrides"),
+    ("SelectType", "select/cons_res", Span::new("23.11.."), "write select/cons_tres"),
+    ("SelectType", "select/cray select/serial", ALWAYS, "write select/cons_tres"),
+    ("SchedulerType", "sched/wiki2 sched/hold", ALWAYS, "write sched/backfill"),
+    (
+        "AccountingStorageType",
+        "accounting_storage/filetxt",
+        ALWAYS,
+        "use slurmdbd, or JobCompType=jobcomp/filetxt",
+    ),
+    ("AccountingStorageType", "accounting_storage/mysql", ALWAYS, "write accounting_storage/slurmdbd"),
+    ("SwitchType", "switch/generic", ALWAYS, REMOVE),
+    ("TaskPluginParam", "Sched Cpusets", ALWAYS, "remove that word"),
+    ("MaxBatchRequeue PreemptParameters SuspendExcStates", "", Span::new("..23.02"), LATER),
+    ("HashPlugin TLSParameters", "", Span::new("..24.05"), LATER),
+    ("CertmgrParameters DataParserParameters", "", Span::new("..24.11"), LATER),
+    ("CertgenParameters EpilogTimeout PrologTimeout", "", Span::new("..25.05"), LATER),
+    ("CliFilterParameters", "", Span::new("..25.11"), LATER),
+    ("HealthCheckTimeout LicenseParameters MetricsParameters", "", Span::new("..26.05"), LATER),
+];
+const LATER: &str = "the key came with a later release; remove the line until you upgrade";
+
+const ENFORCEMENTS: [&str; 10] =
+    ["associations", "limits", "qos", "safe", "wckeys", "nojobs", "nosteps", "all", "1", "2"];
+
+fn lists(list: &str, word: &str) -> bool {
+    list.split([' ', ',']).any(|own| own.eq_ignore_ascii_case(word))
+}
+
+impl Doctor<'_> {
+    pub(super) fn startup(&mut self) {
+        let written = self.site.written_keys();
+        // Of a key that is given twice, the last counts.
+        let last = |key: &str| written.iter().rfind(|own| own.key.eq_ignore_ascii_case(key));
+        for &(keys, values, span, remedy) in FATAL {
+            let is_fatal =
+                |own: &&WrittenKey| values.is_empty() || values.split(' ').any(|bad| lists(&own.value, bad));
+            for own in keys.split_whitespace().filter_map(last).filter(is_fatal) {
+                self.fatal(own, span, remedy.to_owned());
+            }
+        }
+        if let Some(own) = last("AccountingStorageEnforce")
+            && let Some(bad) =
+                own.value.split(',').find(|word| !ENFORCEMENTS.iter().any(|it| lists(it, word)))
+        {
+            let remedy = match spelling::nearest(bad, ENFORCEMENTS[..8].iter().copied()) {
+                Some(meant) => format!("write `{meant}` for `{bad}`"),
+                None => format!(
+                    "its words are {}; to enforce nothing, remove the line",
+                    ENFORCEMENTS[..8].join(", ")
+                ),
+            };
+            self.fatal(own, ALWAYS, remedy);
+        }
+        if let Some(own) = last("SelectTypeParameters") {
+            match (self.site.config.select.unit.is_some(), self.model.is_linear()) {
+                (true, true) => {
+                    self.fatal(own, ALWAYS, "set SelectType=select/cons_tres, or write CR_Memory".into())
+                }
+                (false, false) => self.fatal(own, ALWAYS, "add a unit, as in CR_Core_Memory".into()),
+                _ => {}
+            }
+        }
+        if let Some(own) =
+            last("PriorityDecayHalfLife").filter(|own| own.value.bytes().all(|it| b"0-:".contains(&it)))
+            && last("PriorityUsageResetPeriod").is_none()
+        {
+            self.fatal(own, ALWAYS, "set PriorityUsageResetPeriod too, if only to NONE".into());
+        }
+        self.preemption(last("PreemptType"), last("PreemptMode"));
+        self.untracked_weights();
+    }
+
+    fn preemption(&mut self, kind: Option<&WrittenKey>, mode: Option<&WrittenKey>) {
+        let has = |word| mode.is_some_and(|mode| lists(&mode.value, word));
+        let preempts = has("cancel") || has("requeue") || has("suspend");
+        let kind = kind.filter(|kind| !kind.value.ends_with("none"));
+        let (own, remedy) = match (kind, mode) {
+            (Some(kind), _) if !preempts && !has("on") => {
+                (kind, "set PreemptMode to CANCEL, REQUEUE or SUSPEND,GANG")
+            }
+            (None, Some(mode)) if preempts => (mode, "set PreemptType too"),
+            (_, Some(mode)) if has("suspend") && !has("gang") => (mode, "write SUSPEND,GANG"),
+            _ => return,
+        };
+        self.fatal(own, ALWAYS, remedy.to_owned());
+    }
+
+    fn untracked_weights(&mut self) {
+        let site = self.site;
+        for partition in site.partitions.iter().filter(|_| site.origin.source == Source::Files) {
+            let names = partition.billing_weights.iter().filter_map(|(billed, _)| match billed {
+                Billed::Gres { name, kind: None } => Some(format!("gres/{name}")),
+                Billed::Gres { name, kind: Some(kind) } => Some(format!("gres/{name}:{kind}")),
+                _ => None,
+            });
+            for name in names.filter(|name| !site.config.tracked_tres.iter().any(|own| lists(own, name))) {
+                let message = format!(
+                    "slurmctld does not start: `{}` has a billing weight for {name}, which is not tracked",
+                    partition.name
+                );
+                let finding = Diagnostic::new(Code::InvalidValue, message);
+                self.report(
+                    finding.help(format!("add {name} to AccountingStorageTRES")),
+                    &NodeSet::default(),
+                    &[partition],
+                );
+            }
+        }
+    }
+
+    /// An error for the site's release, and a warning for a later one.
+    fn fatal(&mut self, WrittenKey { key, value, place }: &WrittenKey, span: Span, remedy: String) {
+        let own = self.model.release.version;
+        let later =
+            RELEASES.iter().map(|release| release.version).filter(|version| version.series() > own.series());
+        let Some(version) = [own].into_iter().chain(later).find(|&version| span.contains(version)) else {
+            return;
+        };
+        let (severity, verb) =
+            if version == own { (Severity::Error, "does") } else { (Severity::Warning, "will") };
+        let message = format!("slurmctld {version} {verb} not start with `{key}={value}` ({place})");
+        self.report_of_site(as_severe(severity, Diagnostic::new(Code::InvalidValue, message).help(remedy)));
+    }
+}

@@ -7,6 +7,7 @@
 ---@field gres_conf? string The text of its gres.conf
 ---@field slurm? string The release, such as "24.11"
 ---@field job_submit? string A script to run in place of the site's
+---@field cli_filter? string A cli_filter.lua to run in place of the site's
 ---@field lua? string The controller's Lua: "5.1", "5.3" or "5.4"
 ---@field stubs? string|table A stubs file, or what one would return
 ---@field policy? string|string[] Policies: files, or the names of shipped ones

@@ -108,7 +108,7 @@ local constants = setmetatable({}, {
     end
     local value, lasts = ask("slurm", name)
     if lasts then
-      value = functions[name] or value
+      value = functions[name] ~= false and (functions[name] or value) or nil
       known[name] = value
     end
     return value
@@ -135,9 +135,14 @@ slurm = setmetatable({}, {
 -- A script can reach these, so they are put back with its own tables.
 local calls = { shared = { JobDesc, Environment } }
 
-function calls.load(asker, script)
+-- For client.lua.
+function calls.client(chunk)
+  return chunk(function(...) return ask(...) end, functions)
+end
+
+function calls.enter(asker, f, ...)
   ask = asker
-  return (script())
+  return (f(...))
 end
 
 function calls.submit(asker, hidden, uid)

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::cluster::test_only;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use super::stream::pool;
@@ -44,7 +45,7 @@ pub fn run(args: Args, shared: Shared) -> Result<Status, Failure> {
         let engine =
             shared.engine(cluster).map(|engine| Engine { suggest: engine.adjust || args.fixes, ..engine });
         let user = shared.named_user(cluster.model.site).unwrap_or_default();
-        move |batch: &Batch| answer_all(engine.as_ref().map_err(Failure::clone)?, &user, batch)
+        move |batch: &Batch| answer_all(engine.as_ref().map_err(Failure::clone)?, shared, &user, batch)
     };
     let (mut out, mut worst) = (io::stdout().lock(), Status::Good);
     for answers in pool::answers(input, start)? {
@@ -57,12 +58,17 @@ pub fn run(args: Args, shared: Shared) -> Result<Status, Failure> {
     Ok(worst)
 }
 
-fn answer_all(engine: &Engine<'_>, user: &User, batch: &Batch) -> Result<(Vec<u8>, Status), Failure> {
+fn answer_all(
+    engine: &Engine<'_>,
+    shared: &Shared,
+    user: &User,
+    batch: &Batch,
+) -> Result<(Vec<u8>, Status), Failure> {
     let (mut lines, mut worst) = (Vec::with_capacity(512 * batch.len()), Status::Good);
     for (line, request) in batch.requests() {
         let invalid = |invalid| Invalid { id: None, line, invalid };
         let answered = match request {
-            Ok(json) => catch_unwind(AssertUnwindSafe(|| answer(engine, user, line, json)))
+            Ok(json) => catch_unwind(AssertUnwindSafe(|| answer(engine, shared, user, line, json)))
                 .unwrap_or_else(|_| Err(invalid("this request met a fault in sfit".to_owned()))),
             Err(fault) => Err(invalid(fault.to_string())),
         };
@@ -74,12 +80,22 @@ fn answer_all(engine: &Engine<'_>, user: &User, batch: &Batch) -> Result<(Vec<u8
     Ok((lines, worst))
 }
 
-fn answer(engine: &Engine<'_>, anyone: &User, line: u64, json: &[u8]) -> Result<Report, Invalid> {
+fn answer(
+    engine: &Engine<'_>,
+    shared: &Shared,
+    anyone: &User,
+    line: u64,
+    json: &[u8],
+) -> Result<Report, Invalid> {
     let json = String::from_utf8_lossy(json);
     let mut request = JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
     let (id, named) = (request.id.take(), request.user());
     let user = if named == User::default() { anyone } else { &named };
-    match engine.report(request.into_request(engine.predictor.cluster().dialect.clone()), user) {
+    let request = request.into_request(engine.predictor.cluster().dialect.clone());
+    if shared.now {
+        test_only::consult(&engine.predictor, &request, user, shared);
+    }
+    match engine.report(request, user) {
         Ok(mut report) => {
             if let Cow::Owned(_) = json {
                 report.note_replaced_bytes();

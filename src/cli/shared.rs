@@ -11,7 +11,7 @@ use super::cluster::{ClusterError, Depth, Live, identity};
 use super::output::Failure;
 use crate::engine::Engine;
 use crate::job::User;
-use crate::job_submit::{self, Script};
+use crate::job_submit::{self, Script, ScriptKind};
 use crate::model::Occupancy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
@@ -50,6 +50,9 @@ pub struct Shared {
     /// A job_submit.lua to run in place of the site's
     #[arg(long, global = true, env = "SFIT_JOB_SUBMIT", value_name = "FILE")]
     pub job_submit: Option<PathBuf>,
+    /// A cli_filter.lua to run in place of the site's
+    #[arg(long, global = true, env = "SFIT_CLI_FILTER", value_name = "FILE")]
+    pub cli_filter: Option<PathBuf>,
     /// What the controller's machine would answer job_submit.lua, besides the stubs.lua next to it
     #[arg(long, global = true, env = "SFIT_STUBS", value_name = "FILE")]
     pub stubs: Option<PathBuf>,
@@ -101,17 +104,30 @@ impl Shared {
         let site = self.site()?;
         let script = Script::find(site, self.script_options()?)?;
         let script = script.map(|script| module::supply(script, site, self.slurm));
-        let mut cluster = Cluster::with_script(site, self.slurm, script);
+        let mut cluster = Cluster::with_scripts(site, self.slurm, script, self.cli_filter(site)?);
         if self.idle {
             cluster.occupancy = Occupancy::Idle;
         }
         Ok(Box::leak(Box::new(cluster)))
     }
 
+    pub fn cli_filter(&self, site: &Site) -> Result<Option<Script>, Failure> {
+        if self.cli_filter.is_none() && site.config.cli_filter_plugins.is_empty() {
+            return Ok(None);
+        }
+        let (kind, file) = (ScriptKind::CliFilter, self.cli_filter.clone());
+        Ok(Script::find(site, job_submit::Options { kind, file, ..self.script_options()? })?)
+    }
+
     pub fn script_options(&self) -> Result<job_submit::Options, Failure> {
         let stubs = self.stubs.iter().map(Source::open).collect::<Result<_, _>>()?;
         let sandbox = Settings { stubs, trusted: self.trust_lua, ..Settings::default() };
-        Ok(job_submit::Options { file: self.job_submit.clone(), sandbox, lua: self.lua })
+        Ok(job_submit::Options {
+            kind: ScriptKind::JobSubmit,
+            file: self.job_submit.clone(),
+            sandbox,
+            lua: self.lua,
+        })
     }
 
     /// The rules in force. Each thread needs its own.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::cluster::{Answers, ClusterError, Depth, LIVE, Live};
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
+use crate::job_submit::ScriptKind;
 use crate::report::escape::visible;
 use crate::report::words::count;
 use crate::site::{Gap, Site, Snapshot, Source};
@@ -90,6 +91,9 @@ fn save(folder: &Path, snapshot: &Snapshot, site: &Site, private: bool) -> io::R
             File::options().write(true).create_new(true).mode(mode & 0o666).open(apart.path().join(name))?;
         file.write_all(text.as_bytes())?;
     }
+    if let Some(script) = site.cli_filter_script() {
+        fs::copy(script, apart.path().join(ScriptKind::CliFilter.file_name()))?;
+    }
     for script in lua_files(site) {
         fs::copy(&script, apart.path().join(script.file_name().unwrap_or_default()))?;
     }
@@ -105,11 +109,12 @@ fn save(folder: &Path, snapshot: &Snapshot, site: &Site, private: bool) -> io::R
     stale.filter(|path| path.exists()).try_for_each(fs::remove_file)
 }
 
-/// The site's job_submit.lua and the modules beside it, as far as the caller may read them.
+/// The site's scripts and the modules beside them, as far as the caller may read them.
 fn lua_files(site: &Site) -> Vec<PathBuf> {
-    let entries =
-        site.job_submit_script().and_then(Path::parent).and_then(|folder| fs::read_dir(folder).ok());
+    let script = site.job_submit_script().map(Path::to_owned).or_else(|| site.cli_filter_script());
+    let entries = script.and_then(|script| fs::read_dir(script.parent()?).ok());
     let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = paths.filter(|path| !path.ends_with(ScriptKind::CliFilter.file_name()));
     paths
         .filter(|path| {
             path.extension().is_some_and(|end| end == "lua") && path.is_file() && File::open(path).is_ok()

@@ -48,6 +48,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         idle: shared.idle,
         policies: shared.policies()?.to_vec(),
         script,
+        cli_filter: shared.cli_filter.clone(),
     };
 
     let mut junit = quick_junit::Report::new("sfit test");

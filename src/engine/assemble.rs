@@ -7,7 +7,7 @@ use crate::job::{Edit, Extra, User};
 use crate::model::Doubt;
 use crate::predict::Fate;
 use crate::report::{Code, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
-use crate::rules::RuleError;
+use crate::rules::{Reach, RuleError};
 use crate::site::Partition;
 
 pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Result<Report, RuleError> {
@@ -39,6 +39,10 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
         report.diagnostics.push(warning);
     }
 
+    // Whoever submits the job lets Slurm decide, and needs the model's own verdict for that.
+    let only_predicts = engine.rules.reach == Reach::Normalise && adjusted.refusal.is_none();
+    let rescue =
+        only_predicts.then(|| engine.predictor.likely_rescue(now.job, now.prediction, user)).flatten();
     if let Some(refusal) = &adjusted.refusal {
         report.outcome = Outcome { verdict: Verdict::Refused, ..Outcome::default() };
         report.diagnostics.insert(0, refusal.clone());
@@ -57,21 +61,24 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
             add_further_faults(&mut report, why_not(&case(job, prediction)));
         }
     }
+    if let Some(rescue) = rescue {
+        report.outcome = Outcome { verdict: Verdict::Unknown, ..Outcome::default() };
+        report.diagnostics.insert(0, rescue);
+    }
     Ok(report)
 }
 
 /// What becomes of the job that is to be submitted, and why.
 fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
     let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, now.user);
-    let script = now.prediction.script.as_deref();
     Report {
         outcome,
         components,
         submit: now.job.submit(),
         partitions: partitions(engine, now),
         diagnostics: why_not(now),
-        messages: script.map(|run| run.messages.clone()).unwrap_or_default(),
-        job_submit: script.map(Into::into).unwrap_or_default(),
+        messages: now.prediction.messages(),
+        job_submit: now.prediction.activity(),
         unchecked: unchecked(engine, now),
         slurm: engine.predictor.cluster().version.series().to_string(),
         ..Report::default()

@@ -46,7 +46,7 @@ impl Engine<'_> {
         let mut withheld = Vec::from_iter(adjusted.withheld.take());
         // The limits that the rules went by may not be those of the partition where the job ends up.
         // Whoever submits a rescue asks the controller about that.
-        let may_move = self.predictor.cluster().has_hidden_filter && as_written.desc.partition.is_none();
+        let may_move = self.predictor.cluster().has_hidden_filter() && as_written.desc.partition.is_none();
         if may_move && adjusted.changed.is_some() && self.rules.reach == Reach::Normalise {
             withheld.push(adjusted.undo());
         }

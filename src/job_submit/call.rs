@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use mlua::{Function, IntoLuaMulti, MultiValue};
 
+use super::client::ClientOptions;
 use super::fields::{self, JOB_DESC, JOB_REC, PARTITION, Shape};
 use super::run::{End, FieldEdit, Owner, Run, Slip};
 use super::value::Value;
@@ -18,12 +19,16 @@ const MOST_ENTRIES: usize = 1000;
 const MOST_BYTES: usize = 64 << 20;
 /// ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR.
 const SCRIPT_FAILED: i32 = 7405;
+/// What a command says whatever number a cli_filter.lua returns.
+pub const CLIENT_ERROR: &str = "cli_filter plugin terminated with error";
 
 pub(super) struct Call<'a> {
     pub job: &'a mut JobDesc,
     pub sender: Sender<'a>,
     /// The job that `slurm_job_modify` is asked about.
     pub queued: Option<&'a QueuedJob>,
+    /// What a cli_filter.lua has in place of the job.
+    pub options: Option<&'a mut ClientOptions>,
     pub site: &'a Site,
     pub release: &'static Release,
     pub sandbox: &'a Sandbox,
@@ -63,6 +68,9 @@ impl Call<'_> {
             b"set variable" => self.set_variable(&variable(), value, tostring)?.err().into_lua_multi(lua),
             b"partition" => self.partition(index, &name).into_lua_multi(lua),
             b"job" => self.queued_job(index, &name).into_lua_multi(lua),
+            other if other.starts_with(b"client") => {
+                self.for_client(other, &variable(), value.as_string().map(mlua::String::to_string_lossy))
+            }
             other => self.library(other, &name, &value),
         };
         if self.bytes_kept > MOST_BYTES {
@@ -77,7 +85,9 @@ impl Call<'_> {
     /// Given the code that the script returned. Past a limit, the state is spent and there is no run.
     pub fn finish(self, result: Result<Option<i32>, Failure>) -> Result<Run, Failure> {
         let mut run = self.run;
-        let text = |code| fields::error_text(code, self.release);
+        let is_client = self.options.is_some();
+        let text =
+            |code| if is_client { CLIENT_ERROR.into() } else { fields::error_text(code, self.release) };
         run.end = match result {
             Ok(None) => End::NoCode,
             Ok(Some(0)) => End::Admitted,
@@ -86,7 +96,7 @@ impl Call<'_> {
                 End::Refused { code, error: text(code), place: place.or(self.last_told) }
             }
             Err(failure) => match failure.fault {
-                Fault::Error(_) if self.release.lua_error_refuses => {
+                Fault::Error(_) if self.release.lua_error_refuses && !is_client => {
                     run.messages = vec![self.sandbox.as_lua_words_it(&failure)];
                     End::Crashed { failure, error: Some(text(SCRIPT_FAILED)) }
                 }
@@ -139,7 +149,7 @@ impl Call<'_> {
         }))
     }
 
-    fn record(&mut self, field: Cow<'static, str>, from: Value, to: Value) {
+    pub fn record(&mut self, field: Cow<'static, str>, from: Value, to: Value) {
         if from != to {
             let size = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
             self.bytes_kept += size_of::<FieldEdit>() + field.len() + size(&from) + size(&to);

@@ -3,18 +3,21 @@
 use mlua::{Function, IntoLuaMulti, Table};
 
 use super::call::Call;
+use super::client::ClientOptions;
 use super::run::Run;
 use super::view::Sender;
-use super::{Host, SCRIPT_PATH};
+use super::{Host, ScriptKind};
 use crate::job::{JobDesc, User};
 use crate::model::Doubt;
-use crate::sandbox::{Dialect, Failure, Guess, Notes, OwnWork, Sandbox, Source, own_lua};
-use crate::site::{self, QueuedJob};
+use crate::sandbox::{Dialect, Failure, Fault, Guess, Notes, OwnWork, Sandbox, Source, own_lua};
+use crate::site::QueuedJob;
 
 #[derive(Debug)]
 pub(super) struct Loaded {
-    submit: Function,
-    modify: Function,
+    /// Of `host.lua`, the function that calls any other.
+    enter: Function,
+    /// What leads to each of the script's first two functions: submit and modify, or defaults and filter.
+    entries: [Function; 2],
     dialect: Dialect,
     /// What the script did while it loaded bears on every call.
     loading: Run,
@@ -28,16 +31,24 @@ impl Loaded {
         sandbox.emulate(dialect)?;
         let partitions = host.site.partitions.iter().map(|partition| partition.name.as_str());
         let partitions = sandbox.lua().create_sequence_from(partitions)?;
-        let calls: Table = sandbox
+        let mut calls: Table = sandbox
             .call(&sandbox.load_own(own_lua!("job_submit/host.lua"))?, (partitions, sandbox.seal()?))?;
-        let script = sandbox.load(&Source { name: SCRIPT_PATH.into(), ..host.script.clone() })?;
-        let (submit, modify) = (calls.raw_get("submit")?, calls.raw_get("modify")?);
-        let mut loaded = Self { submit, modify, dialect, loading: Run::default(), sandbox };
+        let (enter, mut entries) = (calls.raw_get("enter")?, ["submit", "modify"]);
+        if host.kind() == ScriptKind::CliFilter {
+            calls = sandbox
+                .call(&calls.raw_get("client")?, sandbox.load_own(own_lua!("job_submit/client.lua"))?)?;
+            entries = ["defaults", "filter"];
+        }
+        // A script believes itself to be where Slurm keeps it.
+        let name = format!("/etc/slurm/{}", host.kind().file_name());
+        let script = sandbox.load(&Source { name, ..host.script.clone() })?;
+        let entries = [calls.raw_get(entries[0])?, calls.raw_get(entries[1])?];
+        let mut loaded = Self { enter, entries, dialect, loading: Run::default(), sandbox };
 
         let (mut no_job, nobody) = (JobDesc::default(), User::default());
         let mut call = loaded.start(host, &mut no_job, Sender { user: &nobody, request: None }, None);
-        let code = loaded.enter(&mut call, &calls.raw_get("load")?, script)?;
-        if let Some(problem) = loaded.load_problem(code)? {
+        let code = loaded.enter(&mut call, &loaded.enter, script)?;
+        if let Some(problem) = loaded.load_problem(host.kind(), code)? {
             return Err(Failure::in_file(&host.script.path, problem));
         }
         let unchecked = doubts(host, &mut loaded.sandbox.take_notes()).collect();
@@ -49,13 +60,13 @@ impl Loaded {
         Ok(loaded)
     }
 
-    /// Why a controller would not take a script that has run, and returned `code`.
-    fn load_problem(&self, code: Option<i32>) -> mlua::Result<Option<String>> {
+    /// Why Slurm would not take a script that has run, and returned `code`.
+    fn load_problem(&self, kind: ScriptKind, code: Option<i32>) -> mlua::Result<Option<String>> {
         if let Some(code) = code.filter(|code| *code != 0) {
             return Ok(Some(format!("the script returns {code} as it loads")));
         }
-        for name in ["slurm_job_submit", "slurm_job_modify"] {
-            if !self.sandbox.lua().globals().raw_get::<mlua::Value>(name)?.is_function() {
+        for name in kind.functions() {
+            if !self.sandbox.lua().globals().raw_get::<mlua::Value>(*name)?.is_function() {
                 return Ok(Some(format!("the script must define `{name}`")));
             }
         }
@@ -70,8 +81,37 @@ impl Loaded {
         sender: Sender,
         queued: Option<&QueuedJob>,
     ) -> Result<Run, Failure> {
-        let sent = job.clone();
-        let mut run = self.once(host, job, sender, queued)?;
+        let is_same =
+            |other: JobDesc, job: &JobDesc| JobDesc { carried: job.carried.clone(), ..other } == *job;
+        self.with_guesses(host, job, |job| self.once(host, job, sender, queued), is_same)
+    }
+
+    /// Calls `slurm_cli_setup_defaults`, and then `slurm_cli_pre_submit`.
+    pub fn filter(&self, host: &Host, options: &mut ClientOptions, sender: Sender) -> Result<Run, Failure> {
+        let once = |options: &mut ClientOptions| {
+            let (mut no_job, component) = (JobDesc::default(), options.component as f64);
+            let mut call = Call { options: Some(options), ..self.start(host, &mut no_job, sender, None) };
+            let mut result = self.enter(&mut call, &self.enter, &self.entries[0]);
+            if matches!(result, Ok(None | Some(0)) | Err(Failure { fault: Fault::Error(_), .. })) {
+                let second = self.enter(&mut call, &self.enter, (&self.entries[1], component));
+                result = if matches!(second, Ok(None | Some(0))) { result.and(second) } else { second };
+            }
+            Ok(self.tidy_up(host, call.finish(result)?))
+        };
+        let is_same = |other: ClientOptions, options: &ClientOptions| other.request.is(&options.request);
+        self.with_guesses(host, options, once, is_same)
+    }
+
+    /// Runs the script on its subject. Wherever a guess mattered it is run again, to see whether that changes anything.
+    fn with_guesses<T: Clone>(
+        &self,
+        host: &Host,
+        subject: &mut T,
+        once: impl Fn(&mut T) -> Result<Run, Failure>,
+        is_same: impl Fn(T, &T) -> bool,
+    ) -> Result<Run, Failure> {
+        let sent = subject.clone();
+        let mut run = once(subject)?;
         // A trusted script's commands must not run twice.
         if self.is_spent() || host.options.sandbox.trusted {
             return Ok(run);
@@ -83,13 +123,14 @@ impl Loaded {
                 (Guess::Version, Dialect::Assumed(version)) => Doubt::LuaVersion(version.to_string()),
                 (Guess::Order, _) => Doubt::OrderOfPairs,
             };
-            let mut other_job = sent.clone();
+            let mut other_subject = sent.clone();
             self.sandbox.flip(guess)?;
-            let other = self.once(host, &mut other_job, sender, queued);
+            let other = once(&mut other_subject);
             self.sandbox.flip(guess)?;
             self.take_guesses()?;
-            other_job.carried.clone_from(&job.carried);
-            if !other.is_ok_and(|other| other.end.error() == run.end.error() && other_job == *job) {
+            if !other
+                .is_ok_and(|other| other.end.error() == run.end.error() && is_same(other_subject, subject))
+            {
                 run.unchecked.push(doubt);
             }
         }
@@ -118,19 +159,24 @@ impl Loaded {
         let uid = f64::from(view.uid());
         // `part_list` is that of the job's owner, who need not be the one who asks for a change.
         let (function, owner) =
-            queued.map_or((&self.submit, view), |job| (&self.modify, view.of_queued(job)));
+            queued.map_or((&self.entries[0], view), |job| (&self.entries[1], view.of_queued(job)));
         let hidden = owner.hidden_partitions();
         let result = self.enter(&mut call, function, (hidden, uid));
         let mut run = call.finish(result)?;
         if queued.is_some() && !host.release.lua_modify_tells_user {
             run.messages.clear();
         }
+        Ok(self.tidy_up(host, run))
+    }
+
+    /// Adds the sandbox's notes to a run, and puts the script back as it was.
+    fn tidy_up(&self, host: &Host, mut run: Run) -> Run {
         let mut notes = self.sandbox.take_notes();
         run.unchecked
             .extend(doubts(host, &mut notes).filter(|doubt| !self.loading.unchecked.contains(doubt)));
         run.log = notes.log;
         self.sandbox.restore_state();
-        Ok(run)
+        run
     }
 
     fn start<'a>(
@@ -145,6 +191,7 @@ impl Loaded {
             job,
             sender,
             queued,
+            options: None,
             site,
             release,
             sandbox,
@@ -173,7 +220,7 @@ impl Loaded {
 
 /// Offline, stubs are how the user describes the controller's machine. On a cluster they stand in for a real one.
 fn doubts(host: &Host, notes: &mut Notes) -> impl Iterator<Item = Doubt> {
-    let is_real = matches!(host.site.origin.source, site::Source::Live | site::Source::Cached);
+    let is_real = host.site.origin.source.is_at_hand();
     notes
         .assumed
         .drain(..)

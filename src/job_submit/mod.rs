@@ -1,9 +1,11 @@
-//! Runs a site's `job_submit.lua` where the controller runs it, and shows it what the controller would.
+//! Runs a site's filters where Slurm runs them, and shows their scripts what Slurm would.
 
 mod call;
+mod client;
 pub mod fields;
 mod library;
 mod loaded;
+pub mod plugins;
 mod run;
 mod states;
 #[cfg(test)]
@@ -15,6 +17,8 @@ mod view;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use call::CLIENT_ERROR;
+use client::ClientOptions;
 use loaded::Loaded;
 pub use run::{End, FieldEdit, Owner, Run, Slip};
 pub use update::{UpdateError, update};
@@ -27,11 +31,34 @@ use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Settings, Sou
 use crate::site::{QueuedJob, STUBS, Site};
 use crate::slurm::Release;
 
-/// Where a script believes itself to be.
-const SCRIPT_PATH: &str = "/etc/slurm/job_submit.lua";
+/// Which of a site's two scripts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ScriptKind {
+    #[default]
+    JobSubmit,
+    CliFilter,
+}
+
+impl ScriptKind {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::JobSubmit => "job_submit.lua",
+            Self::CliFilter => "cli_filter.lua",
+        }
+    }
+
+    /// Those without which Slurm does not take it.
+    fn functions(self) -> &'static [&'static str] {
+        match self {
+            Self::JobSubmit => &["slurm_job_submit", "slurm_job_modify"],
+            Self::CliFilter => &["slurm_cli_setup_defaults", "slurm_cli_pre_submit", "slurm_cli_post_submit"],
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
+    pub kind: ScriptKind,
     /// A script to run in place of the site's.
     pub file: Option<PathBuf>,
     /// Its `modules` are how a layer below supplies `require "sfit"`.
@@ -48,10 +75,13 @@ pub struct Script {
 }
 
 impl Script {
-    /// The script that the options name, or else the one that the site's controller runs, if that can be read.
+    /// The script that the options name, or else the site's own, if that can be read.
     /// Its folder is the sandbox's, and a stubs file there comes before any others.
     pub fn find(site: &Site, mut options: Options) -> Result<Option<Self>, Failure> {
-        let own = || Source::read(site.job_submit_script()?).ok();
+        let own = || match options.kind {
+            ScriptKind::JobSubmit => Source::read(site.job_submit_script()?).ok(),
+            ScriptKind::CliFilter => Source::read(site.cli_filter_script()?).ok(),
+        };
         let Some(source) = options.file.as_ref().map(Source::open).transpose()?.or_else(own) else {
             return Ok(None);
         };
@@ -89,6 +119,18 @@ impl<'a> Host<'a> {
         &self.script
     }
 
+    pub fn kind(&self) -> ScriptKind {
+        self.options.kind
+    }
+
+    /// Calls a cli_filter.lua on one component of a request, and returns the request as it leaves it.
+    pub fn filter(&self, request: &Request, component: usize, user: &User) -> (Request, Run) {
+        let mut options = ClientOptions::new(request, component);
+        let sender = Sender { user, request: Some((request, component)) };
+        let run = self.with_state(|loaded| loaded.filter(self, &mut options, sender));
+        (options.request, run)
+    }
+
     /// Calls `slurm_job_submit` on one component of a request, and leaves its edits in `job`.
     pub fn submit(&self, job: &mut JobDesc, user: &User, request: &Request, component: usize) -> Run {
         // The controller does both before it calls the script.
@@ -106,9 +148,13 @@ impl<'a> Host<'a> {
     }
 
     fn run(&self, job: &mut JobDesc, sender: Sender, queued: Option<&QueuedJob>) -> Run {
+        self.with_state(|loaded| loaded.run(self, job, sender, queued))
+    }
+
+    fn with_state(&self, call: impl FnOnce(&Loaded) -> Result<Run, Failure>) -> Run {
         let end = match &*states::of(&self.identity, || Loaded::new(self)) {
             Ok(loaded) => {
-                let run = loaded.run(self, job, sender, queued);
+                let run = call(loaded);
                 if run.is_err() || loaded.is_spent() {
                     states::discard(&self.identity);
                 }

@@ -50,10 +50,10 @@ pub enum Doubt {
     #[error("the controller's Lua version, taken to be {0} (see `--lua`)")]
     LuaVersion(String),
     #[error(
-        "the order in which `pairs` gives names on the controller, which changes what job_submit.lua does"
+        "the order in which `pairs` gives names on the controller, which changes what the site's script does"
     )]
     OrderOfPairs,
-    #[error("what the controller's machine really answers job_submit.lua: a stubs file answered here")]
+    #[error("what the controller's machine really answers the site's script: a stubs file answered here")]
     Stubs,
 
     // The choice of nodes.

@@ -1,9 +1,9 @@
 //! What predictions are made against.
 
-use crate::job_submit::{Host, Options, Script};
+use crate::job_submit::{Host, Options, Script, ScriptKind};
 use crate::model::{Doubt, Model, Occupancy};
 use crate::request::{Dialect, Plugins};
-use crate::site::{Gap, PluginOptions, Site};
+use crate::site::{Gap, JobSubmitPlugin, PluginOptions, Site};
 use crate::slurm::Release;
 use crate::slurm::release::Version;
 
@@ -13,6 +13,11 @@ pub struct Cluster<'a> {
     pub model: Model<'a>,
     /// The site's job_submit.lua.
     host: Option<Host<'a>>,
+    cli_filter: Option<Host<'a>>,
+    /// Those that sfit can run or model, in order.
+    pub(super) plugins: Vec<JobSubmitPlugin>,
+    /// The filters that it cannot.
+    pub(super) hidden: Vec<Gap>,
     pub version: Version,
     /// `Loaded` if the site's load is known. Set it to `Idle` to ignore that.
     pub occupancy: Occupancy,
@@ -20,8 +25,6 @@ pub struct Cluster<'a> {
     pub dialect: Dialect,
     /// What could change any answer.
     pub unchecked: Vec<Doubt>,
-    /// Whether a filter that sfit cannot run may rewrite jobs.
-    pub has_hidden_filter: bool,
     /// What is missing from the site that may make a job seem not to fit.
     pub(super) blind_spot: Option<Gap>,
 }
@@ -34,25 +37,46 @@ impl<'a> Cluster<'a> {
 
     /// The same, with this script as the site's job_submit.lua.
     pub fn with_script(site: &'a Site, version: Option<Version>, script: Option<Script>) -> Self {
+        let options = Options { kind: ScriptKind::CliFilter, ..Options::default() };
+        Self::with_scripts(site, version, script, Script::find(site, options).ok().flatten())
+    }
+
+    /// The same, with this one as its cli_filter.lua.
+    pub fn with_scripts(
+        site: &'a Site,
+        version: Option<Version>,
+        script: Option<Script>,
+        cli_filter: Option<Script>,
+    ) -> Self {
         let version = version.or(site.version).unwrap_or(Release::newest().version);
         let mut gaps = site.gaps();
         gaps.retain(|gap| *gap != Gap::JobSubmitScript);
         if script.is_none() && site.config.job_submit_plugins.iter().any(|plugin| plugin == "lua") {
             gaps.insert(0, Gap::JobSubmitScript);
         }
+        gaps.retain(|gap| cli_filter.is_none() || *gap != Gap::CliFilterPlugin("lua".into()));
+        let (hidden, gaps): (Vec<_>, Vec<_>) = gaps.into_iter().partition(Gap::is_filter);
+        let mut modelled: Vec<_> =
+            site.config.job_submit_plugins.iter().filter_map(|name| JobSubmitPlugin::named(name)).collect();
+        if script.is_some() && !modelled.contains(&JobSubmitPlugin::Lua) {
+            modelled.push(JobSubmitPlugin::Lua);
+        }
         let mut unchecked: Vec<Doubt> = gaps.iter().cloned().map(Doubt::Site).collect();
         let release = version.release();
         if !version.is_modelled() {
             unchecked.push(Doubt::ReleaseNotModelled { version: version.series(), nearest: release.version });
         }
+        let host = |script: Script| Host::new(site, release, script.source, script.options);
         Self {
-            host: script.map(|script| Host::new(site, release, script.source, script.options)),
+            host: script.map(host),
+            cli_filter: cli_filter.map(host),
+            plugins: modelled,
+            hidden,
             model: Model::new(site, release),
             version,
             occupancy: if site.load.is_some() { Occupancy::Loaded } else { Occupancy::Idle },
             dialect: Dialect { release, plugins: plugins(&site.origin.plugin_options) },
             unchecked,
-            has_hidden_filter: gaps.iter().any(Gap::is_filter),
             blind_spot: gaps.into_iter().find(Gap::hides_capacity),
         }
     }
@@ -60,6 +84,15 @@ impl<'a> Cluster<'a> {
     /// The site's job_submit.lua, if it is run.
     pub fn script(&self) -> Option<&Host<'a>> {
         self.host.as_ref()
+    }
+
+    pub fn cli_filter(&self) -> Option<&Host<'a>> {
+        self.cli_filter.as_ref()
+    }
+
+    /// Whether a filter that sfit cannot run may rewrite jobs.
+    pub fn has_hidden_filter(&self) -> bool {
+        !self.hidden.is_empty()
     }
 }
 

@@ -1,8 +1,10 @@
-//! What becomes of a job: sbatch's own checks, then the site's filter, then the model.
+//! What becomes of a job: sbatch's own checks, then the site's filters, then the model.
 
 mod cluster;
 mod command;
 mod fields;
+mod filters;
+mod hidden;
 mod job;
 mod place;
 mod prediction;
@@ -10,10 +12,13 @@ mod script;
 mod steps;
 
 pub use cluster::Cluster;
+pub use hidden::{DryResult, DryRun};
 pub use job::Job;
 pub use place::locate;
 pub use prediction::{Fate, Prediction};
 pub use script::locate as script_line;
+
+use std::cell::RefCell;
 
 use crate::job::{Edit, JobDesc, User};
 use crate::model::{Cause, Model, Refusal, Verdict};
@@ -25,11 +30,12 @@ use crate::slurm::SlurmError;
 /// Predicts jobs on one thread. It costs nothing to make.
 pub struct Predictor<'a> {
     cluster: &'a Cluster<'a>,
+    heard: RefCell<Option<hidden::Heard>>,
 }
 
 impl<'a> Predictor<'a> {
     pub fn new(cluster: &'a Cluster<'a>) -> Self {
-        Self { cluster }
+        Self { cluster, heard: RefCell::default() }
     }
 
     pub fn cluster(&self) -> &'a Cluster<'a> {
@@ -50,47 +56,15 @@ impl<'a> Predictor<'a> {
     }
 
     pub fn predict(&self, job: &Job, user: &User) -> Prediction {
+        match job {
+            // A job that a controller already has is past the command's checks, and past the filters.
+            Job::Sent { desc, .. } => self.judge(desc.clone(), user),
+            Job::Typed { request, component } => self.through_filters(job, request, *component, user),
+        }
+    }
+
+    fn judge(&self, desc: Box<JobDesc>, user: &User) -> Prediction {
         let model = self.model();
-        let mut desc = match job {
-            Job::Sent { desc, .. } => desc.clone(),
-            Job::Typed { request, component } => match request.job(*component) {
-                Ok(desc) => Box::new(desc),
-                Err(error) => return Prediction::new(Default::default(), Fate::Unsent(error)),
-            },
-        };
-        // A job that a controller already has is past these checks, and past its script.
-        let Job::Typed { request, component } = job else { return self.judge(model, desc, user) };
-        if let Err(fault) = command::check(model, request, *component, &desc, user) {
-            return Prediction::judged(desc, fault.into());
-        }
-        if let Some(fate) = before_the_controller(model, job, request, &mut desc) {
-            return Prediction::new(desc, fate);
-        }
-        if let Some(outcome) = model.check_before_filter(&desc, user) {
-            return Prediction::judged(desc, outcome);
-        }
-        let user = &*command::owner(request, user);
-        let Some(host) = self.cluster.script() else { return self.judge(model, desc, user) };
-        let mut run = host.submit(&mut desc, user, request, *component);
-        let mut prediction = match (script::cause(host, &run), run.end.error()) {
-            (None, _) => self.judge(model, desc, user),
-            (Some(cause), Some(error)) => {
-                Prediction::new(desc, Fate::Filtered(error.clone(), Box::new(cause)))
-            }
-            (Some(doubt), None) => Prediction::new(desc, Fate::Unknown(Box::new(doubt))),
-        };
-        prediction.unchecked.append(&mut run.unchecked);
-        prediction.script = Some(Box::new(run));
-        prediction
-    }
-
-    /// Faults of the site's script that do not decide the job's fate.
-    pub fn script_findings(&self, prediction: &Prediction) -> Vec<Diagnostic> {
-        let ran = self.cluster.script().zip(prediction.script.as_deref());
-        ran.map(|(host, run)| script::findings(host, run)).unwrap_or_default()
-    }
-
-    fn judge(&self, model: &Model<'_>, desc: Box<JobDesc>, user: &User) -> Prediction {
         let outcome = model.judge(&desc, user, self.cluster.occupancy);
         let mut prediction = Prediction::judged(desc, outcome);
         prediction.unchecked.extend(model.patch_doubts(&prediction.desc));

@@ -22,6 +22,10 @@ pub struct Prediction {
     pub(super) released: Option<Box<Allocation>>,
     /// What the site's job_submit.lua did, if it was run.
     pub script: Option<Box<Run>>,
+    /// The same for its cli_filter.lua.
+    pub cli_filter: Option<Box<Run>>,
+    /// What filters that sfit cannot run told the user.
+    pub(super) hidden_messages: Vec<String>,
     /// What could change this answer, besides what could change any.
     pub unchecked: Vec<Doubt>,
 }
@@ -34,7 +38,7 @@ pub struct Prediction {
 pub enum Fate {
     /// The command refuses it and asks no controller.
     Unsent(RequestError),
-    /// The site's script refuses it, with this text of the controller's and for this cause.
+    /// A filter of the site's refuses it, with this text of Slurm's and for this cause.
     Filtered(Cow<'static, str>, Box<Diagnostic>),
     /// The model's verdict, and why it does not start.
     Judged(model::Verdict, Option<Cause>),
@@ -44,7 +48,15 @@ pub enum Fate {
 
 impl Prediction {
     pub(super) fn new(desc: Box<JobDesc>, fate: Fate) -> Self {
-        Self { desc, fate, released: None, script: None, unchecked: Vec::new() }
+        Self {
+            desc,
+            fate,
+            released: None,
+            script: None,
+            cli_filter: None,
+            hidden_messages: Vec::new(),
+            unchecked: Vec::new(),
+        }
     }
 
     pub(super) fn judged(desc: Box<JobDesc>, outcome: model::Outcome) -> Self {
@@ -70,8 +82,21 @@ impl Prediction {
 
     /// Whether the site's script ran out of time, as it would again for each variant of the job.
     pub fn hangs(&self) -> bool {
-        let end = self.script.as_deref().map(|run| &run.end);
-        matches!(end, Some(End::Stopped(Failure { fault: Fault::Time { .. }, .. })))
+        self.runs().any(|run| matches!(run.end, End::Stopped(Failure { fault: Fault::Time { .. }, .. })))
+    }
+
+    /// What each of the site's scripts did, in order.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.cli_filter.as_deref().into_iter().chain(self.script.as_deref())
+    }
+
+    pub fn activity(&self) -> report::ScriptActivity {
+        report::ScriptActivity { has_cli_filter: self.cli_filter.is_some(), ..self.runs().collect() }
+    }
+
+    /// What the site's filters tell the user.
+    pub fn messages(&self) -> Vec<String> {
+        self.runs().flat_map(|run| &run.messages).chain(&self.hidden_messages).cloned().collect()
     }
 
     /// Whether it waits for nodes that are down, drained or reserved, which may be for very long.

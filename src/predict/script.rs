@@ -1,31 +1,35 @@
 //! Words what a site's script did for a report.
 
-use crate::job_submit::{End, Host, Owner, Run};
+use crate::job_submit::{End, Host, Owner, Run, ScriptKind};
 use crate::report::{self, Code, Diagnostic, ScriptActivity, ScriptEdit};
 use crate::sandbox::{Failure, Fault, Place};
 
 /// Why the script refuses the job, or leaves its fate unknown.
 pub(super) fn cause(host: &Host, run: &Run) -> Option<Diagnostic> {
+    let name = host.kind().file_name();
     match &run.end {
         End::Refused { place, .. } => {
-            let mut said =
-                run.messages.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty());
-            // Of several lines, any one may be only a greeting. The report has them all.
-            let why = match (said.next(), said.next()) {
-                (None, _) => ", and does not say why".to_owned(),
-                (Some(words), None) => format!(": `{}`", words.trim()),
-                _ => String::new(),
+            let why = why(&run.messages).unwrap_or_else(|| ", and does not say why".to_owned());
+            let message = format!("the site's {name} refuses the job{why}");
+            let code = if host.kind() == ScriptKind::CliFilter {
+                Code::CliFilterRefused
+            } else {
+                Code::ScriptRefused
             };
-            let message = format!("the site's job_submit.lua refuses the job{why}");
-            Some(Diagnostic::new(Code::ScriptRefused, message).at(locate(host, place.as_ref())))
+            Some(Diagnostic::new(code, message).at(locate(host, place.as_ref())))
         }
         End::Crashed { failure, error: Some(_) } => {
-            let message = format!("the site's job_submit.lua fails: {}", failure.fault);
+            let message = format!("the site's {name} fails: {}", failure.fault);
             Some(failed(host, Code::ScriptFailed, message, failure))
         }
         End::NotLoaded(failure) => {
-            let message = format!("the site's job_submit.lua does not load: {}", failure.fault);
-            let help = "a controller would keep the script that it had before, or fail to start";
+            let message = format!("the site's {name} does not load: {}", failure.fault);
+            let help = match host.kind() {
+                ScriptKind::JobSubmit => {
+                    "a controller would keep the script that it had before, or fail to start"
+                }
+                ScriptKind::CliFilter => "sbatch, salloc and srun would fail for everyone",
+            };
             Some(failed(host, Code::ScriptNotLoaded, message, failure).help(help))
         }
         End::Stopped(failure) => {
@@ -40,18 +44,33 @@ pub(super) fn cause(host: &Host, run: &Run) -> Option<Diagnostic> {
     }
 }
 
-/// Faults of the script that the controller passes over in silence.
+/// What follows "refuses the job", if the filter said anything.
+pub(super) fn why(messages: &[String]) -> Option<String> {
+    let mut said = messages.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty());
+    // Of several lines, any one may be only a greeting. The report has them all.
+    said.next()
+        .map(|words| if said.next().is_none() { format!(": `{}`", words.trim()) } else { String::new() })
+}
+
+/// Faults of the script that Slurm passes over in silence.
 pub(super) fn findings(host: &Host, run: &Run) -> Vec<Diagnostic> {
+    let name = host.kind().file_name();
     let mut found = match &run.end {
+        End::Crashed { failure, .. } if host.kind() == ScriptKind::CliFilter => {
+            let message = format!("the site's {name} fails: {}", failure.fault);
+            let help = "the command prints the error, and goes on without the rest of the script";
+            vec![failed(host, Code::ScriptFailedSilently, message, failure).help(help)]
+        }
+        End::Stopped(_) if host.kind() == ScriptKind::CliFilter => Vec::from_iter(cause(host, run)),
         End::Crashed { failure, error: None } => {
-            let message = format!("the site's job_submit.lua fails: {}", failure.fault);
+            let message = format!("the site's {name} fails: {}", failure.fault);
             let help = "this release admits the job without the rest of the script, and tells only its log";
             vec![failed(host, Code::ScriptFailedSilently, message, failure).help(help)]
         }
         End::NoCode => {
             vec![Diagnostic::new(
                 Code::ScriptReturnsNothing,
-                "the site's job_submit.lua returns no code, which admits the job",
+                format!("the site's {name} returns no code, which admits the job"),
             )]
         }
         _ => Vec::new(),
@@ -87,15 +106,19 @@ pub fn locate(host: &Host, place: Option<&Place>) -> Option<report::Place> {
     })
 }
 
-impl From<&Run> for ScriptActivity {
-    fn from(run: &Run) -> Self {
-        let edits = run.edits.iter().map(|edit| ScriptEdit {
-            field: edit.field.clone(),
-            from: edit.from.to_json(),
-            to: edit.to.to_json(),
-            file: edit.place.as_ref().map(|place| place.file.to_string_lossy().into_owned()),
-            line: edit.place.as_ref().map(|place| place.line),
-        });
-        Self { edits: edits.collect(), log: run.log.clone() }
+impl<'a> FromIterator<&'a Run> for ScriptActivity {
+    fn from_iter<I: IntoIterator<Item = &'a Run>>(runs: I) -> Self {
+        let mut activity = Self::default();
+        for run in runs {
+            activity.log.extend_from_slice(&run.log);
+            activity.edits.extend(run.edits.iter().map(|edit| ScriptEdit {
+                field: edit.field.clone(),
+                from: edit.from.to_json(),
+                to: edit.to.to_json(),
+                file: edit.place.as_ref().map(|place| place.file.to_string_lossy().into_owned()),
+                line: edit.place.as_ref().map(|place| place.line),
+            }));
+        }
+        activity
     }
 }

@@ -139,7 +139,9 @@ codes! {
         TorchrunCounts "torchrun-counts" Warning "torchrun's processes or nodes do not match the job's tasks, GPUs or nodes.";
         OutputFolder "output-folder" Warning "The folder of the output file does not exist or cannot be written, so the job fails as it starts.";
     }
-    "The site's job_submit.lua" {
+    "The site's filters" {
+        NeedsTimeLimit "needs-time-limit" Error "The plugin require_timelimit refuses a job with no `--time`, or an unlimited one.";
+        CliFilterRefused "cli-filter-refused" Error "cli_filter.lua refuses the job, or sets options that the command refuses.";
         ScriptRefused "job-submit-refused" Error "The script refuses the job.";
         ScriptFailed "job-submit-failed" Error "The script raises an error, and the controller refuses the job.";
         ScriptFailedSilently "job-submit-failed-silently" Warning "The script raises an error, and the controller admits the job.";
@@ -178,6 +180,7 @@ codes! {
     }
     "What sfit cannot tell" {
         OtherCluster "other-cluster" Warning "The job is sent to a cluster other than the site.";
+        HiddenFilter "hidden-filter" Warning "A filter that sfit cannot run may well change the job's fate.";
         SiteIncomplete "site-incomplete" Warning "The job seems not to fit, but the snapshot lacks what would settle that.";
     }
 }

@@ -13,12 +13,15 @@ pub struct ScriptActivity {
     pub edits: Vec<ScriptEdit>,
     /// What it logged or printed.
     pub log: Vec<String>,
+    /// Whether a cli_filter.lua had a part in it, or in the report's messages.
+    #[serde(skip)]
+    pub has_cli_filter: bool,
 }
 
 /// An assignment that changed the job.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct ScriptEdit {
-    /// A field of `job_desc`.
+    /// A field of `job_desc`, or an option that cli_filter.lua set, such as `--time`.
     pub field: Cow<'static, str>,
     /// Null if it was not set.
     pub from: Value,

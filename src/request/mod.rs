@@ -14,6 +14,7 @@
 
 mod body;
 mod edit;
+mod for_filter;
 mod json;
 mod mistakes;
 mod options;

@@ -72,6 +72,7 @@ pub struct Config {
     /// Plugin names without their prefix, such as `lua`.
     pub job_submit_plugins: Vec<String>,
     pub cli_filter_plugins: Vec<String>,
+    pub cli_filter_lua_path: Option<String>,
     /// A topology plugin that changes which nodes are picked.
     pub topology: Option<String>,
     pub scheduling: Scheduling,

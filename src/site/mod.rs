@@ -3,6 +3,7 @@
 pub mod accounting;
 mod config;
 mod error;
+mod filters;
 mod load;
 mod names;
 mod node;
@@ -17,6 +18,7 @@ pub use config::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,
 };
 pub use error::{Excerpt, Problem, SiteError};
+pub use filters::JobSubmitPlugin;
 pub use load::{FairShare, Held, HeldGres, JobState, JobTimes, Load, NodeTotals, Plan, QueuedJob};
 pub use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub use origin::{Gap, Origin, PluginOption, PluginOptions, Source, UnknownKey};

@@ -1,7 +1,7 @@
 //! Where a site was read from, and what that source could not tell.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Site;
 use crate::job::User;
@@ -36,6 +36,13 @@ pub enum Source {
     Live,
 }
 
+impl Source {
+    /// Whether it is the cluster on which sfit runs.
+    pub fn is_at_hand(self) -> bool {
+        matches!(self, Self::Cached | Self::Live)
+    }
+}
+
 /// The options that SPANK plugins add to sbatch.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum PluginOptions {
@@ -56,7 +63,7 @@ pub struct PluginOption {
 /// Something that could change an answer and was not available. It displays as a phrase.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Gap {
-    /// A job_submit plugin other than Lua's.
+    /// One that sfit does not model.
     JobSubmitPlugin(String),
     /// The Lua plugin is loaded, and its script is not here.
     JobSubmitScript,
@@ -113,19 +120,8 @@ impl fmt::Display for Gap {
 }
 
 impl Site {
-    /// The script that the controller runs on each job, if there is one and it is here.
-    pub fn job_submit_script(&self) -> Option<&Path> {
-        let loaded = self.config.job_submit_plugins.iter().any(|plugin| plugin == "lua");
-        self.origin.job_submit_file.as_deref().filter(|_| loaded)
-    }
-
     /// What could change the answer for any job. Accounting data is the model's to report.
     pub fn gaps(&self) -> Vec<Gap> {
-        let job_submit = self.config.job_submit_plugins.iter().filter_map(|plugin| match plugin.as_str() {
-            "lua" => self.origin.job_submit_file.is_none().then_some(Gap::JobSubmitScript),
-            _ => Some(Gap::JobSubmitPlugin(plugin.clone())),
-        });
-        let cli_filter = self.config.cli_filter_plugins.iter().cloned().map(Gap::CliFilterPlugin);
-        job_submit.chain(cli_filter).chain(self.origin.missing.iter().cloned()).collect()
+        self.hidden_filters().chain(self.origin.missing.iter().cloned()).collect()
     }
 }

@@ -135,6 +135,11 @@ releases! {
         lone_frequency_is_user_space ["23.11.."] "`--cpu-freq` with one frequency also asks for the UserSpace governor.";
         pbs_directory_options ["23.02.."] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
+    "cli_filter.lua" {
+        cli_filter_sees_command ["23.02.."] "For salloc and srun, `options.argv` holds the command and its arguments.";
+        cli_filter_unset_time_is_nil ["23.11.."] "Without `--time`, `options.time` is nil. Otherwise it is `2982616-04:14:00`.";
+        pty_takes_a_program ["23.02.."] "`options.pty` is nil or the text after `--pty`. Otherwise it is `unset` or `set`.";
+    }
     "job_submit.lua" {
         lua_error_refuses ["26.05.."] "An error in the script refuses the job and is shown to the user. Otherwise the job is admitted in silence, with the edits made so far.";
         lua_modify_tells_user ["23.02.."] "`slurm.log_user` works in `slurm_job_modify`.";

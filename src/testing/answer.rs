@@ -23,7 +23,7 @@ impl Answer {
         mut result: Json,
         mut story: String,
         desc: &JobDesc,
-        run: Option<&Run>,
+        runs: &[&Run],
         release: &Release,
     ) -> Self {
         if let Json::Object(entries) = &mut result {
@@ -37,8 +37,8 @@ impl Answer {
                 entries.entry(list).or_insert_with(|| json!([]));
             }
         }
-        if let Some(run) = run {
-            story.extend(ScriptActivity::from(run).edits.iter().map(|edit| format!("\n{edit}")));
+        for run in runs {
+            story.extend(ScriptActivity::from_iter([*run]).edits.iter().map(|edit| format!("\n{edit}")));
             story.extend(run.slips.iter().map(|slip| format!("\nnote: {slip}")));
             story.extend(run.messages.iter().map(|message| format!("\ntold the user: {message}")));
             story.extend(run.log.iter().map(|line| format!("\nlogged: {line}")));
@@ -48,9 +48,9 @@ impl Answer {
 }
 
 /// Most controllers admit a job when the script fails, so a test that looked only at the verdict would pass.
-pub(super) fn check_script(run: Option<&Run>, story: &str) -> Fallible<()> {
-    match run.map(|run| &run.end) {
-        Some(End::Crashed { failure, .. } | End::Stopped(failure) | End::NotLoaded(failure)) => {
+pub(super) fn check_script(run: &Run, story: &str) -> Fallible<()> {
+    match &run.end {
+        End::Crashed { failure, .. } | End::Stopped(failure) | End::NotLoaded(failure) => {
             let advice = failure.fault.advice().map(|advice| format!("\nhelp: {advice}")).unwrap_or_default();
             Err(format!("{failure}{advice}\n\nthe request: {}", story.lines().next().unwrap_or_default())
                 .into())

@@ -10,7 +10,7 @@ use super::modify::{modify, queued};
 use super::setup::{Setup, Stubs, user_named};
 use super::{Defaults, Fallible};
 use crate::engine::Engine;
-use crate::job_submit::Script;
+use crate::job_submit::{Options, Script, ScriptKind};
 use crate::model::Occupancy;
 use crate::predict::Cluster;
 use crate::report::Verdict;
@@ -50,12 +50,12 @@ impl Bench {
         let is_mistyped = !request.errors().is_empty();
         let (report, job) = engine.answer(request, &owner)?;
         let prediction = engine.predictor.predict(&job, &owner);
-        let run = prediction.script.as_deref();
+        let runs: Vec<_> = prediction.runs().collect();
         if let Some(cause) = report.cause() {
             story += &format!("\n{}: {}", report.verdict().name(), cause.message);
         }
         if !setup.allow_errors {
-            check_script(run, &story)?;
+            runs.iter().try_for_each(|run| check_script(run, &story))?;
             // Or a test of a refusal would pass on a request that the script never saw.
             if is_mistyped {
                 return Err(format!("the request never reaches the controller: {story}").into());
@@ -66,7 +66,7 @@ impl Bench {
         }
         let Some(change) = change else {
             let result = serde_json::to_value(&report)?;
-            return Ok(Answer::new(result, story, &prediction.desc, run, cluster.model.release));
+            return Ok(Answer::new(result, story, &prediction.desc, &runs, cluster.model.release));
         };
         if report.verdict() >= Verdict::Refused {
             return Err(format!("there is no job to modify: {story}").into());
@@ -118,8 +118,11 @@ impl Bench {
         }
         let version = setup.slurm.as_ref().map(|version| version.to_string().parse()).transpose()?;
         let version = version.or(self.defaults.slurm);
+        let file = setup.cli_filter.as_ref().map(|file| self.path(file)).or(self.defaults.cli_filter.clone());
+        let cli_filter =
+            Script::find(site, Options { kind: ScriptKind::CliFilter, file, ..options.clone() })?;
         let script = Script::find(site, options)?.map(|script| module::supply(script, site.clone(), version));
-        let mut cluster = Cluster::with_script(site, version, script);
+        let mut cluster = Cluster::with_scripts(site, version, script, cli_filter);
         if self.defaults.idle {
             cluster.occupancy = Occupancy::Idle;
         }

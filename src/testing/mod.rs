@@ -36,6 +36,7 @@ pub struct Defaults {
     pub policies: Vec<Source>,
     /// Coverage is tallied if its sandbox has a tally.
     pub script: job_submit::Options,
+    pub cli_filter: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone)]

@@ -52,7 +52,7 @@ pub(super) fn modify(
     let run = host.modify(&mut change, user, job);
     let story = format!("scontrol update {}", command_line(words));
     if !setup.allow_errors {
-        check_script(Some(&run), &story)?;
+        check_script(&run, &story)?;
     }
     let verdict = match &run.end {
         end if end.is_unknown() => "unknown",
@@ -64,7 +64,7 @@ pub(super) fn modify(
         "error": run.end.error(),
         "messages": run.messages,
         "unchecked": run.unchecked,
-        "job_submit": ScriptActivity::from(&run),
+        "job_submit": ScriptActivity::from_iter([&run]),
     });
-    Ok(Answer::new(result, story, &change, Some(&run), cluster.model.release))
+    Ok(Answer::new(result, story, &change, &[&run], cluster.model.release))
 }

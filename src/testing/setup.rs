@@ -20,6 +20,7 @@ pub(super) struct Setup {
     pub gres_conf: String,
     pub slurm: Option<Scalar>,
     pub job_submit: Option<PathBuf>,
+    pub cli_filter: Option<PathBuf>,
     pub lua: Option<Scalar>,
     pub stubs: Vec<Stubs>,
     pub policy: Option<Words>,

@@ -12,6 +12,7 @@ mod check;
 mod cluster;
 mod doctor;
 mod filter;
+mod filters;
 mod job_submit;
 mod limits;
 mod lint;

@@ -3,9 +3,10 @@
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -64,27 +65,33 @@ pub fn timed_output(
     output_of(command, args, patience)
 }
 
-fn output_of(
-    mut command: Command,
-    args: &[impl AsRef<str>],
-    patience: Duration,
-) -> Result<String, ClusterError> {
-    let args: Vec<&str> = args.iter().map(AsRef::as_ref).collect();
-    let name = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();
-    let shown = [&[&*name], &args[..]].concat().join(" ");
-    let failed = |why: String| ClusterError::Failed { command: shown.clone(), why };
-
-    let child = command.args(&args).spawn().map_err(|error| failed(error.to_string()))?;
-
+/// How a command ends, and all that it prints.
+pub(super) fn run(command: &mut Command, patience: Duration) -> Result<Output, ClusterError> {
+    let shown = shown(command);
+    let failed = |error: io::Error| ClusterError::Failed { command: shown.clone(), why: error.to_string() };
+    let child = command.spawn().map_err(failed)?;
     let (pid, (sender, receiver)) = (Pid::from_child(&child), mpsc::channel());
-    let waiter = thread::Builder::new().spawn(move || sender.send(child.wait_with_output()));
-    waiter.map_err(|error| failed(error.to_string()))?;
+    thread::Builder::new().spawn(move || sender.send(child.wait_with_output())).map_err(failed)?;
     let Ok(ended) = receiver.recv_timeout(patience) else {
         // It may have ended by itself just now.
         let _ = kill_process(pid, Signal::KILL);
         return Err(ClusterError::TimedOut { command: shown, patience });
     };
-    let ended = ended.map_err(|error| failed(error.to_string()))?;
+    ended.map_err(failed)
+}
+
+fn shown(command: &Command) -> String {
+    let name = Path::new(command.get_program()).file_name().unwrap_or_default();
+    [name].into_iter().chain(command.get_args()).map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
+}
+
+fn output_of(
+    mut command: Command,
+    args: &[impl AsRef<str>],
+    patience: Duration,
+) -> Result<String, ClusterError> {
+    let ended = run(command.args(args.iter().map(AsRef::as_ref)), patience)?;
+    let failed = |why: String| ClusterError::Failed { command: shown(&command), why };
     let text = ended.stdout.into_string_lossy();
     if ended.status.success() {
         return Ok(text);
@@ -97,7 +104,7 @@ fn output_of(
 }
 
 /// The program with its output piped, and without the variables that would change that.
-fn plain(program: &Path) -> Command {
+pub(super) fn plain(program: &Path) -> Command {
     let mut command = Command::new(program);
     let changes_output = |name: &OsStr| {
         OUTPUT_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))

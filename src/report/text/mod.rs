@@ -179,10 +179,13 @@ fn fixes(fixes: &[Fix]) -> String {
 }
 
 fn asides(report: &Report) -> String {
+    let (says, sets) = match report.job_submit.has_cli_filter {
+        true => ("a filter says", "a filter sets"),
+        false => ("job_submit.lua says", "job_submit.lua sets"),
+    };
     let messages = report.messages.iter().flat_map(|message| message.lines());
-    let messages = messages.map(|message| line("job_submit.lua says", ASIDE, message));
-    let edits =
-        report.job_submit.edits.iter().map(|edit| line("job_submit.lua sets", ASIDE, &edit.to_string()));
+    let messages = messages.map(|message| line(says, ASIDE, message));
+    let edits = report.job_submit.edits.iter().map(|edit| line(sets, ASIDE, &edit.to_string()));
     edits
         .chain(messages)
         .chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, &what.to_string())))

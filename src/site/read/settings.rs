@@ -96,6 +96,10 @@ impl Settings {
                     .retain(|tres| !ALWAYS_TRACKED.contains(&tres.to_ascii_lowercase().as_str()));
             }
             "jobsubmitplugins" => config.job_submit_plugins = plugins(pair, &["none"]).collect(),
+            "clifilterparameters" => {
+                let path = pair.value.split(',').find_map(|it| it.strip_prefix("cli_filter_lua_path="));
+                config.cli_filter_lua_path = path.map(str::to_owned);
+            }
             "clifilterplugins" => config.cli_filter_plugins = plugins(pair, &["none"]).collect(),
             "topologyplugin" => config.topology = plugin(pair, &["none", "default", "flat"]),
             "federationparameters" => config.federation = pair.text().is_some(),

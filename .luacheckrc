@@ -20,6 +20,8 @@ files["tests/conformance/sites"] = { max_line_length = false }
 -- A policy's callbacks name every argument that they get, for whoever copies them.
 files["policies"] = { read_globals = { "sfit" }, unused_args = false }
 files["policies/*_test.lua"] = {
-  read_globals = { "setup", "test", "sbatch", "expect", "absent", "contains", "lacks", "at_least", "at_most" },
+  read_globals = {
+    "setup", "test", "sbatch", "salloc", "srun", "expect", "absent", "contains", "lacks", "at_least", "at_most",
+  },
 }
 files["docs/examples/policy.lua"] = files["policies"]

@@ -52,7 +52,7 @@ local function submit(job_desc, part_list)
   for index, field in ipairs(advice.fields) do
     job_desc[field] = advice.values[index]
   end
-  return advice.refuse and slurm.ERROR or slurm.SUCCESS
+  return advice.refuse or slurm.SUCCESS
 end
 
 function sfit.submit(job_desc, part_list)

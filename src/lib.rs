@@ -23,6 +23,8 @@ pub mod job_submit;
 
 pub mod predict;
 
+pub mod explore;
+
 pub mod doctor;
 
 pub mod rules;

@@ -25,7 +25,8 @@
 ---@field gpus integer? GPUs in all
 ---@field gpus_per_node integer? GPUs on each node, also when given as `--gres=gpu`
 ---@field gpus_per_task integer? GPUs for each task
----@field gpu_type string? The type of GPU asked for. Assigning a count keeps it. Read-only
+---@field gpu_count integer GPUs in all, however they were asked for, on the fewest nodes that the job allows. Read-only
+---@field gpu_type string? The type of GPU asked for. Assigning a count keeps it, and assigning it to a job with no GPUs does nothing
 ---@field gres string? What `--gres` asks for besides GPUs, such as `scratch:100`
 ---@field constraint string? The features that its nodes must have
 ---@field licenses string? Such as `ansys:2`
@@ -35,6 +36,10 @@
 ---@field reservation string? The reservation. Read-only
 ---@field job_name string? Its name. Read-only
 ---@field comment string? Its comment. Read-only
+---@field interactive boolean Whether it comes from salloc or srun, and not from sbatch. Read-only
+---@field script string? The batch script. Read-only
+---@field work_dir string? The folder that it runs in, if that is known. Read-only
+---@field dependency string? Such as `afterok:7`. Read-only
 ---@field user string? Who submits, if that is known. Read-only
 ---@field uid integer? That user's number, if it is known. Read-only
 ---@field groups string[]? That user's groups, if they are known. Read-only

@@ -1,16 +1,21 @@
 //! `sfit doctor`: faults in a site's configuration, state and `job_submit.lua`.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::cluster::Depth;
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
-use crate::doctor::{self, Examination};
+use crate::doctor::{self, Examination, Reached};
+use crate::explore::ordinary_user;
 use crate::job_submit::Script;
+use crate::module;
 use crate::report::Severity;
 use crate::report::escape::visible;
 use crate::report::text::Text;
 use crate::report::words::count;
+use crate::sandbox::{Coverage, spans};
 use crate::site::Site;
 use crate::slurm::Release;
 
@@ -35,15 +40,24 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     };
     site.load = site.load.filter(|_| !shared.idle);
     let version = shared.slurm.or(site.version).unwrap_or(Release::newest().version);
+    let (site, shared) = (Arc::new(site), &Shared { coverage: Some(Coverage::default()), ..shared.clone() });
     let script = Script::find(&site, shared.script_options()?)?;
-    let examination = doctor::examine(&site, version.release(), script.as_ref(), &shared.user(&site));
+    let script = script.map(|script| module::supply(script, site.clone(), Some(version)));
+    let cli_filter = Shared { coverage: None, ..shared.clone() }.cli_filter(&site)?;
+    let scripts: Vec<_> = script.into_iter().chain(cli_filter).collect();
+    let user = ordinary_user(&site, shared.user.as_ref().and_then(|_| shared.named_user(&site)));
+    let examination = doctor::examine(&site, version.release(), &scripts, &user);
     match args.format {
         Format::Text => output::print(&text(&examination))?,
         Format::Json => {
             output::print_json(&Examined { examination: &examination, slurm: version.to_string() })?
         }
     };
-    Ok(if examination.count(Severity::Error) > 0 { Status::Bad } else { Status::Good })
+    Ok(match (examination.count(Severity::Error), examination.unexamined.is_empty()) {
+        (0, true) => Status::Good,
+        (0, false) => Status::Unknown,
+        _ => Status::Bad,
+    })
 }
 
 fn text(examination: &Examination) -> String {
@@ -51,7 +65,17 @@ fn text(examination: &Examination) -> String {
         examination.findings.iter().map(|finding| Text::default().coded(&finding.diagnostic) + "\n");
     let unchecked = examination.unchecked.iter().map(|what| format!("unchecked: {}\n", visible(what)));
     let (errors, warnings) = (examination.count(Severity::Error), examination.count(Severity::Warning));
-    findings
+    let unexamined = examination.unexamined.iter();
+    let unexamined =
+        unexamined.map(|name| format!("{name} could not be examined: it needs the stubs named below\n\n"));
+    let reached = examination.reached.iter().map(|Reached { file, lines, missed }| {
+        let rest =
+            if missed.is_empty() { String::new() } else { format!("; not reached: {}", spans(missed)) };
+        format!("the requests reached {} of {lines} lines of {}{rest}\n", lines - missed.len(), visible(file))
+    });
+    unexamined
+        .chain(findings)
+        .chain(reached)
         .chain(unchecked)
         .chain([format!("{}, {}\n", count(errors, "error"), count(warnings, "warning"))])
         .collect()

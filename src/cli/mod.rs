@@ -2,8 +2,10 @@
 //!
 //! A command is one file with its `Args` and a `run`, and one line each in [`Command`] and [`dispatch`].
 
+mod change;
 mod check;
 mod cluster;
+mod diff;
 mod doctor;
 mod filter;
 mod limits;
@@ -61,6 +63,8 @@ enum Command {
     Test(test::Args),
     /// Show what a new policy, configuration or release would change for past jobs
     Replay(replay::Args),
+    /// Show what a change to a script, a policy, the configuration or the release does, with no history
+    Diff(diff::Args),
     /// Save the cluster at hand, for use anywhere
     Snapshot(snapshot::Args),
     /// Find faults in a site's configuration, state and job_submit.lua
@@ -89,6 +93,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         Command::Limits(args) => limits::run(&args, &shared),
         Command::Test(args) => test::run(&args, &shared),
         Command::Replay(args) => replay::run(&args, &shared),
+        Command::Diff(args) => diff::run(&args, &shared),
         Command::Rules(args) => rules::run(&args, &shared),
     }
 }

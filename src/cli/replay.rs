@@ -6,39 +6,27 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::change::{self, Sides};
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use super::stream::{pool, split};
-use crate::engine::Engine;
-use crate::predict::{Cluster, Predictor};
 use crate::replay::sacct::{self, Heading, Rows, SacctError};
 use crate::replay::{Replay, Scripts, Summary};
 use crate::report::words::count;
-use crate::rules::Standing;
 use crate::site::shown::Misprint;
-use crate::slurm::release::Version;
 
 const LONGEST_HEADING: u64 = 64 << 10;
 
 #[derive(Debug, clap::Args)]
-#[command(
-    after_help = "`--site` and `--slurm` say what there is today. `--policy` and `--job-submit` are changes."
-)]
+#[command(after_help = change::HELP)]
 pub struct Args {
     /// The output of `sacct -P`, or requests as for `filter`; `-` is standard input
     history: PathBuf,
     /// The jobs' scripts: the output of `sacct -B`, or a folder with a file for each job id
     #[arg(long, value_name = "PATH")]
     scripts: Option<PathBuf>,
-    /// The changed site
-    #[arg(long, value_name = "PATH")]
-    new_site: Option<PathBuf>,
-    /// The release to change to
-    #[arg(long, value_name = "RELEASE")]
-    new_slurm: Option<Version>,
-    /// Apply the built-in rules, as a part of the change
-    #[arg(long)]
-    adjust: bool,
+    #[command(flatten)]
+    change: change::Args,
     /// How to print the summary
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -46,11 +34,8 @@ pub struct Args {
 
 /// What every thread starts from.
 struct Plan {
-    today: &'static Cluster<'static>,
-    changed: &'static Cluster<'static>,
-    shared: Shared,
+    sides: Sides,
     scripts: Option<Scripts>,
-    adjust: bool,
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
@@ -83,36 +68,16 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
 
 impl Plan {
     fn new(args: &Args, shared: &Shared) -> Result<Self, Failure> {
-        // A policy that does not load is one error, and not one for each job.
-        shared.rules()?;
-        let shared = Shared { idle: true, ..shared.clone() };
-        let today = Shared { job_submit: None, ..shared.clone() }.cluster()?;
-        let site = args.new_site.clone().or(shared.site.clone());
-        let changed =
-            Shared { site, slurm: args.new_slurm.or(Some(today.version)), now: false, ..shared.clone() };
         let open = |path: &PathBuf| Scripts::open(path).map_err(|error| Failure::unreadable(path, &error));
-        let scripts = args.scripts.as_ref().map(open).transpose()?;
-        Ok(Self { today, changed: changed.cluster()?, shared, scripts, adjust: args.adjust })
+        Ok(Self { sides: args.change.sides(shared)?, scripts: args.scripts.as_ref().map(open).transpose()? })
     }
 
     fn replay(&'static self) -> Result<Replay<'static>, Failure> {
-        let mut rules = self.shared.rules()?;
-        // A policy alone shows its own effects, unless its effect is to run the built-in rules.
-        if !self.adjust && !rules.charge_for_memory {
-            let built_in = rules.entries().iter().filter(|entry| entry.standing == Standing::BuiltIn);
-            let names: Vec<_> = built_in.map(|entry| entry.name.clone()).collect();
-            names.iter().try_for_each(|name| rules.disable(name))?;
-        }
+        let (today, shared) = &self.sides.today;
         Ok(Replay {
-            today: Predictor::new(self.today),
-            changed: Engine {
-                rules,
-                adjust: !self.shared.no_adjust,
-                suggest: false,
-                ..Engine::new(self.changed)
-            },
+            comparison: self.sides.comparison()?,
             scripts: self.scripts.as_ref(),
-            anyone: self.shared.named_user(self.today.model.site).unwrap_or_default(),
+            anyone: shared.named_user(today.model.site).unwrap_or_default(),
         })
     }
 }

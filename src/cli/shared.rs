@@ -15,7 +15,7 @@ use crate::job_submit::{self, Script, ScriptKind};
 use crate::model::Occupancy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
-use crate::sandbox::{LuaVersion, Settings, Source};
+use crate::sandbox::{Coverage, LuaVersion, Settings, Source};
 use crate::site::Site;
 use crate::slurm::release::Version;
 use crate::{module, policy};
@@ -35,6 +35,9 @@ pub struct Shared {
     /// Read once, since one may be a pipe.
     #[arg(skip)]
     pub policies: OnceLock<Result<Vec<Source>, Failure>>,
+    /// Where to tally the lines of Lua that run.
+    #[arg(skip)]
+    pub coverage: Option<Coverage>,
     /// Who submits
     #[arg(long, global = true, env = "SFIT_USER", value_name = "NAME")]
     pub user: Option<String>,
@@ -101,7 +104,10 @@ impl Shared {
     }
 
     pub fn cluster(&self) -> Result<&'static Cluster<'static>, Failure> {
-        let site = self.site()?;
+        self.cluster_of(self.site()?)
+    }
+
+    pub fn cluster_of(&self, site: &'static Site) -> Result<&'static Cluster<'static>, Failure> {
         let script = Script::find(site, self.script_options()?)?;
         let script = script.map(|script| module::supply(script, site, self.slurm));
         let mut cluster = Cluster::with_scripts(site, self.slurm, script, self.cli_filter(site)?);
@@ -121,7 +127,12 @@ impl Shared {
 
     pub fn script_options(&self) -> Result<job_submit::Options, Failure> {
         let stubs = self.stubs.iter().map(Source::open).collect::<Result<_, _>>()?;
-        let sandbox = Settings { stubs, trusted: self.trust_lua, ..Settings::default() };
+        let sandbox = Settings {
+            stubs,
+            trusted: self.trust_lua,
+            coverage: self.coverage.clone(),
+            ..Settings::default()
+        };
         Ok(job_submit::Options {
             kind: ScriptKind::JobSubmit,
             file: self.job_submit.clone(),
@@ -132,7 +143,10 @@ impl Shared {
 
     /// The rules in force. Each thread needs its own.
     pub fn rules(&self) -> Result<Rules, Failure> {
-        Ok(policy::rules(self.policies()?, &Settings::default())?)
+        Ok(policy::rules(
+            self.policies()?,
+            &Settings { coverage: self.coverage.clone(), ..Settings::default() },
+        )?)
     }
 
     pub fn policies(&self) -> Result<&[Source], Failure> {

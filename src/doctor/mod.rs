@@ -1,10 +1,11 @@
 //! Faults in a site's configuration, state and `job_submit.lua`. Only a real fault is an error.
 
 mod defaults;
+mod gpu_spellings;
 mod gres;
 mod ledger;
 mod memory;
-mod probe;
+mod misuse;
 mod scheduling;
 mod script;
 mod startup;
@@ -27,6 +28,21 @@ pub struct Examination {
     pub findings: Vec<Finding>,
     /// What could not be examined, each as a phrase.
     pub unchecked: Vec<String>,
+    /// The scripts that the sandbox stopped on most requests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unexamined: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reached: Vec<Reached>,
+}
+
+/// How much of a Lua file the made-up requests ran.
+#[derive(Debug, Clone, Serialize)]
+pub struct Reached {
+    pub file: String,
+    /// How many have code.
+    pub lines: usize,
+    /// The numbers of those that did not run.
+    pub missed: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -41,8 +57,8 @@ pub struct Finding {
     pub partitions: Vec<String>,
 }
 
-/// `script` is the site's job_submit.lua, if the controller runs one and it is here.
-pub fn examine(site: &Site, release: &'static Release, script: Option<&Script>, user: &User) -> Examination {
+/// `scripts` are the site's job_submit.lua and cli_filter.lua, as far as Slurm runs them and they are here.
+pub fn examine(site: &Site, release: &'static Release, scripts: &[Script], user: &User) -> Examination {
     let mut doctor = Doctor { site, model: Model::new(site, release), found: Examination::default() };
     let gaps = site.gaps();
     for gap in &gaps {
@@ -59,7 +75,7 @@ pub fn examine(site: &Site, release: &'static Release, script: Option<&Script>, 
         doctor.scheduling();
         doctor.gres();
     }
-    doctor.script(script, user);
+    doctor.scripts(scripts, user);
     doctor.found.findings.sort_by_key(|finding| finding.diagnostic.severity);
     doctor.found
 }

@@ -1,147 +1,276 @@
-//! Faults of a site's `job_submit.lua`, as the probes show them.
+//! Faults of a site's `job_submit.lua` and `cli_filter.lua`, as made-up requests show them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 
-use super::probe::{self, GPU_SPELLINGS, Probe, Prober, is_hopeless};
-use super::{Doctor, as_severe};
+use super::{Doctor, Reached, as_severe};
+use crate::explore::{self, Probe, Sent};
 use crate::job::User;
-use crate::job_submit::{End, Host, Run, Script};
+use crate::job_submit::{End, Host, Run, Script, ScriptKind, Value};
+use crate::model::Doubt;
 use crate::predict::script_line;
-use crate::report::words::{count, names};
+use crate::report::words::count;
 use crate::report::{Code, Diagnostic, Severity};
-use crate::sandbox::{self, Failure, Fault};
+use crate::sandbox::{Coverage, Failure, Fault, Place};
+use crate::site::PartitionState;
+use crate::slurm::NodeSet;
 use crate::slurm::release::RELEASES;
 
-const REFUSES: &str = "refuses the job";
+pub(super) const REFUSES: &str = "refuses the job";
+
+/// One finding is made of each: a code, a line, and what tells two on one line apart.
+type FaultKey = (Code, Option<Place>, String);
+
+/// What all the requests have shown of one script.
+#[derive(Default)]
+struct Tally {
+    /// Each with the smallest request that shows it.
+    faults: BTreeMap<FaultKey, Probe>,
+    unchecked: BTreeSet<String>,
+    requests: u64,
+    /// Those on which the sandbox stopped the script.
+    stopped: u64,
+    /// The partitions that an admitted job was for.
+    entered: BTreeSet<String>,
+    /// Those that only refused jobs were for, with a refusal's line.
+    turned_away: BTreeMap<String, Option<Place>>,
+}
 
 impl Doctor<'_> {
-    pub(super) fn script(&mut self, script: Option<&Script>, user: &User) {
-        let Some(script) = script else {
-            if self.site.origin.job_submit_file.is_some() {
-                let message = "job_submit.lua is never run, since JobSubmitPlugins does not list `lua`";
-                self.report_of_site(
-                    Diagnostic::new(Code::ScriptUnused, message).help("set JobSubmitPlugins=lua"),
+    pub(super) fn scripts(&mut self, scripts: &[Script], user: &User) {
+        let has_own = scripts.iter().any(|script| script.options.kind == ScriptKind::JobSubmit);
+        if !has_own && self.site.origin.job_submit_file.is_some() {
+            let message = "job_submit.lua is never run, since JobSubmitPlugins does not list `lua`";
+            self.report_of_site(
+                Diagnostic::new(Code::ScriptUnused, message).help("set JobSubmitPlugins=lua"),
+            );
+        }
+        scripts.iter().for_each(|script| self.script(script, user));
+    }
+
+    fn script(&mut self, script: &Script, user: &User) {
+        let (site, coverage) = (self.site, script.options.sandbox.coverage.clone().unwrap_or_default());
+        let host_for = |release| {
+            let mut options = script.options.clone();
+            options.sandbox.coverage = Some(coverage.clone());
+            Host::new(site, release, script.source.clone(), options)
+        };
+        let (host, mut tally, mut is_hopeless) = (host_for(self.model.release), Tally::default(), false);
+        let kept = explore::explore(&[site], &coverage, |probe| {
+            if let Some(run) = run(&host, probe, user) {
+                self.add(&mut tally, &host, probe, &run, *user == probe.user(user));
+                is_hopeless = matches!(
+                    run.end,
+                    End::NotLoaded(_)
+                        | End::Stopped(Failure { fault: Fault::Time { .. } | Fault::Memory { .. }, .. })
                 );
             }
-            return;
-        };
-        let site = self.site;
-        let prober = |release| Prober {
-            host: Host::new(site, release, script.source.clone(), script.options.clone()),
-            release,
-            user,
-        };
-        let own = prober(self.model.release);
-        let contexts = probe::contexts(site, user);
-        let runs = own.run_all(contexts.iter().flat_map(|context| probe::spread(site, context)));
-        self.faults(&runs, &own.host);
-        if runs.last().is_some_and(|(_, run)| is_hopeless(run)) {
+            if is_hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        for (key, probe) in std::mem::take(&mut tally.faults) {
+            let shown = |probe: &Probe| {
+                let found =
+                    self.faults(&host, probe, &run(&host, probe, user)?).into_iter().find(|it| it.0 == key);
+                found.map(|(_, finding)| finding)
+            };
+            let smallest = if is_hopeless { probe } else { probe.shrunk(|smaller| shown(smaller).is_some()) };
+            let finding = shown(&smallest).map(|finding| finding.at(script_line(&host, key.1.as_ref())));
+            finding.into_iter().for_each(|finding| self.report_of_site(finding));
+        }
+        self.found.unchecked.extend(std::mem::take(&mut tally.unchecked));
+        if is_hopeless {
             return;
         }
-        self.gpu_spellings(&own, &contexts);
-        // The nearest release on each side that differs is the one to know of.
-        let (older, newer) =
-            RELEASES.split_at(RELEASES.partition_point(|each| each.version < own.release.version.series()));
-        older.iter().rev().any(|release| self.other_release(&prober(release), &runs));
-        newer.iter().skip(1).any(|release| self.other_release(&prober(release), &runs));
+        self.note_reach(&coverage, &tally, host.kind());
+        if host.kind() == ScriptKind::JobSubmit {
+            self.misuses(&host);
+            self.closed_partitions(&host, &tally);
+            self.gpu_spellings(&host, user);
+            // Of the later releases, the first that differs is the one to know of.
+            let mut later =
+                RELEASES.iter().filter(|each| each.version.series() > host.release().version.series());
+            later.any(|release| self.other_release(&host, &host_for(release), &kept, user));
+        }
     }
 
-    /// Each distinct fault, with the first request that shows it.
-    fn faults(&mut self, runs: &[(Probe, Run)], host: &Host) {
-        let (mut seen, mut unchecked) = (BTreeSet::new(), BTreeSet::new());
-        for (probe, run) in runs {
-            let slips = run.slips.iter().map(|slip| {
-                let advice = slip.advice(self.model.release);
-                let advice = advice.unwrap_or_else(|| "remove it, or name a field that exists".into());
-                let finding = Diagnostic::new(Code::ScriptUnknownName, slip.to_string()).help(advice);
-                (as_severe(Severity::Warning, finding), slip.place.as_ref())
-            });
-            for (finding, place) in slips.chain(ending(run, probe)) {
-                let line = place.map(|place| (place.file.clone(), place.line));
-                // One line can have several unknown names.
-                let name = (finding.code == Code::ScriptUnknownName).then(|| finding.message.clone());
-                if seen.insert((finding.code, line, name)) {
-                    self.report_of_site(finding.at(script_line(host, place)));
-                }
+    fn add(&self, tally: &mut Tally, host: &Host, probe: &Probe, run: &Run, is_usual_user: bool) {
+        tally.requests += 1;
+        for (key, _) in self.faults(host, probe, run) {
+            let smallest = tally.faults.entry(key).or_insert_with(|| probe.clone());
+            if probe.size() < smallest.size() {
+                smallest.clone_from(probe);
             }
-            if let End::Stopped(failure @ Failure { fault: Fault::Outside { .. }, .. }) = &run.end {
-                unchecked.insert(format!(
-                    "what follows {failure}; {}",
-                    failure.fault.advice().unwrap_or_default()
-                ));
-            }
-            unchecked.extend(run.unchecked.iter().map(ToString::to_string));
         }
-        self.found.unchecked.extend(unchecked);
+        // What a made-up user or value leads the script to ask for differs with each, so one a line will do.
+        if let End::Stopped(failure @ Failure { fault: Fault::Outside { .. }, place }) = &run.end {
+            tally.stopped += 1;
+            let line =
+                format!("what follows {}", place.as_ref().map(|at| format!("{at}: ")).unwrap_or_default());
+            if !tally.unchecked.iter().any(|known| known.starts_with(&line)) {
+                let advice = failure.fault.advice().unwrap_or_default();
+                tally.unchecked.insert(format!("what follows {failure}; {advice}"));
+            }
+        }
+        let doubts = run.unchecked.iter().filter(|doubt| is_usual_user && **doubt != Doubt::OrderOfPairs);
+        tally.unchecked.extend(doubts.map(ToString::to_string));
+        if probe.is_update() {
+            return;
+        }
+        let default = self.site.default_partition().map(|partition| partition.name.as_str());
+        let typed = probe.partition().or(default).unwrap_or_default();
+        match &run.end {
+            End::Refused { place, .. } => {
+                _ = tally.turned_away.entry(typed.to_owned()).or_insert(place.clone())
+            }
+            // To send a job elsewhere is a policy, and no fault.
+            _ if !probe.user(&User::default()).is_root() => {
+                let sent_to = routes(run).flat_map(|(names, _)| names.split(','));
+                tally.entered.extend(
+                    Some(typed).filter(|it| !it.contains(',')).into_iter().chain(sent_to).map(str::to_owned),
+                );
+            }
+            _ => {}
+        }
     }
 
-    /// Spellings that the script treats as no GPU at all, where it acts on another.
-    fn gpu_spellings(&mut self, prober: &Prober, contexts: &[String]) {
-        let mut missed: Vec<&str> = Vec::new();
-        let mut example = None;
-        for place in contexts.iter().flat_map(|context| probe::gpu_places(self.site, context)) {
-            let effect = |spelling: &str| {
-                let run = prober.run(&Probe::for_gpu(&place, spelling))?;
-                (!run.end.is_unknown()).then(|| (effect(&run), run.messages))
+    fn faults(&self, host: &Host, probe: &Probe, run: &Run) -> Vec<(FaultKey, Diagnostic)> {
+        let (name, mut found) = (host.kind().file_name(), Vec::new());
+        for slip in &run.slips {
+            let advice = || {
+                slip.advice(self.model.release)
+                    .unwrap_or_else(|| "remove it, or name a field that exists".into())
             };
-            let Some(without) = effect("") else { continue };
-            let effects: Vec<_> = GPU_SPELLINGS
-                .into_iter()
-                .filter_map(|spelling| Some((spelling, effect(spelling)?)))
-                .collect();
-            // Refusing a newer spelling, to send users to the first, is a policy and not an oversight.
-            let acts = |(spelling, with): &&(&str, (String, _))| {
-                *with != without && (*spelling == GPU_SPELLINGS[0] || !with.0.starts_with(REFUSES))
-            };
-            let Some((seen, with)) = effects.iter().find(acts) else { continue };
-            for (spelling, _) in effects.iter().filter(|(_, effect)| *effect == without) {
-                missed.extend(Some(spelling).filter(|spelling| !missed.contains(spelling)));
-                example.get_or_insert((*seen, with.0.clone(), without.0.clone()));
+            let finding = Diagnostic::new(Code::ScriptUnknownName, slip.to_string()).help(advice());
+            found.push((
+                (finding.code, slip.place.clone(), slip.name.clone()),
+                as_severe(Severity::Warning, finding),
+            ));
+        }
+        // A name that the user had a hand in is the user's mistake.
+        let is_own = |part: &&str| probe.to_string().split(['=', ' ', ',']).all(|word| word != *part);
+        let is_typed_well = probe
+            .partition()
+            .is_none_or(|names| names.split(',').all(|it| self.site.partition(it).is_some()));
+        if let Some((names, place)) = routes(run).last().filter(|_| run.end.admits() && is_typed_well)
+            && let Some(missing) =
+                names.split(',').filter(is_own).find(|it| !it.is_empty() && self.site.partition(it).is_none())
+        {
+            let message =
+                format!("{name} sends `{probe}` to the partition `{missing}`, which does not exist");
+            let finding = Diagnostic::new(Code::ScriptRoutesNowhere, message)
+                .help("Slurm refuses such a job; name one that exists");
+            found.push(((finding.code, place.cloned(), String::new()), finding));
+        }
+        for failure in &run.module_failures {
+            let finding =
+                Diagnostic::new(Code::ScriptFailed, format!("sfit's module fails on `{probe}`: {failure}"));
+            let help = "the controller logs that, and the job goes through with no rule or policy applied";
+            found.push(((finding.code, None, failure.clone()), finding.help(help)));
+        }
+        if run.unchecked.contains(&Doubt::OrderOfPairs) {
+            let message = format!(
+                "what {name} does with `{probe}` depends on the order of `pairs`, which is arbitrary"
+            );
+            let finding = Diagnostic::new(Code::ScriptDependsOnOrder, message)
+                .help("walk a list of names with `ipairs`");
+            found.push((
+                (finding.code, run.edits.last().and_then(|edit| edit.place.clone()), String::new()),
+                finding,
+            ));
+        }
+        found.extend(
+            ending(name, run, probe)
+                .map(|(finding, place)| ((finding.code, place.cloned(), String::new()), finding)),
+        );
+        found
+    }
+
+    fn note_reach(&mut self, coverage: &Coverage, tally: &Tally, kind: ScriptKind) {
+        if tally.stopped * 2 > tally.requests {
+            self.found.unexamined.push(kind.file_name());
+        }
+        for (file, lines) in coverage.files() {
+            let (file, missed) = (file.display().to_string(), lines.iter().filter(|(_, ran)| !**ran));
+            if !lines.is_empty() && self.found.reached.iter().all(|known| known.file != file) {
+                self.found.reached.push(Reached {
+                    file,
+                    lines: lines.len(),
+                    missed: missed.map(|(line, _)| *line).collect(),
+                });
             }
         }
-        let Some((seen, with, without)) = example else { return };
-        let spellings = names(missed.iter().copied());
-        let message = format!("job_submit.lua acts on `{seen}`, but sees no GPU in {spellings}");
-        let mut help =
-            "look in tres_per_job, tres_per_node, tres_per_socket and tres_per_task, and allow for no count"
-                .to_owned();
-        if with != without {
-            help = format!("it {with} with the one, and {without} with the others; {help}");
+    }
+
+    fn closed_partitions(&mut self, host: &Host, tally: &Tally) {
+        let is_open =
+            |it: &&crate::site::Partition| it.state == PartitionState::Up && !it.hidden && !it.root_only;
+        // If it admits nothing anywhere, it wants something that sfit did not think of.
+        for partition in self.site.partitions.iter().filter(is_open).filter(|_| !tally.entered.is_empty()) {
+            if let Some(place) =
+                tally.turned_away.get(&partition.name).filter(|_| !tally.entered.contains(&partition.name))
+            {
+                let message = format!(
+                    "job_submit.lua refuses every request for `{}` that sfit could think of",
+                    partition.name
+                );
+                let help = "`sfit check` shows how it treats one that should get in; `sfit test` also shows the fields that it sees";
+                let finding = Diagnostic::new(Code::PartitionUnreachable, message).help(help);
+                self.report(finding.at(script_line(host, place.as_ref())), &NodeSet::default(), &[partition]);
+            }
         }
-        let finding = Diagnostic::new(Code::GpuSpellingMissed, message).number("missed", missed.len() as u64);
-        self.report_of_site(finding.help(help));
     }
 
     /// Whether the script does something else there.
-    fn other_release(&mut self, other: &Prober, runs: &[(Probe, Run)]) -> bool {
-        let theirs = other.run_all(runs.iter().map(|(probe, _)| probe.clone()));
-        let differs = |(probe, run): &(Probe, Run)| {
-            let (_, own) = runs.iter().find(|(own, _)| own == probe)?;
-            let outside =
-                |run: &Run| matches!(run.end, End::Stopped(Failure { fault: Fault::Outside { .. }, .. }));
-            let both = (probe.to_string(), effect(own), effect(run));
-            (both.1 != both.2 && !outside(own) && !outside(run)).then_some(both)
+    fn other_release(&mut self, own: &Host, other: &Host, probes: &[Probe], user: &User) -> bool {
+        let differs = |probe: &Probe| {
+            let (here, there) = (run(own, probe, user)?, run(other, probe, user)?);
+            let is_known = [&here, &there].iter().all(|run| !matches!(run.end, End::Stopped(_)));
+            Some((probe.clone(), effect(&here), effect(&there)))
+                .filter(|(_, here, there)| is_known && here != there)
         };
-        let differences: Vec<_> = theirs.iter().filter_map(differs).collect();
-        let Some((request, own, there)) = differences.first() else { return false };
-        let (version, other) = (self.model.release.version, other.release.version);
+        let differences: Vec<_> =
+            probes.iter().chain(&super::gpu_spellings::samples()).filter_map(differs).collect();
+        let Some((request, here, there)) = differences.iter().min_by_key(|it| it.0.size()) else {
+            return false;
+        };
+        let (version, other) = (self.model.release.version.series(), other.release().version.series());
         let message =
-            format!("for {request}, job_submit.lua {own} on Slurm {version}, but {there} on {other}");
+            format!("for `{request}`, job_submit.lua {here} on Slurm {version}, but {there} on {other}");
         let finding = Diagnostic::new(Code::ScriptDependsOnRelease, message)
             .number("differing", differences.len() as u64)
-            .number("requests", runs.len() as u64)
+            .number("requests", probes.len() as u64)
             .help(format!(
-                "{} of {} differ; `sfit check --slurm {other}` shows each",
-                differences.len(),
-                count(runs.len() as u64, "request")
+                "`sfit diff --new-slurm {other}` shows more than these {}",
+                count(differences.len() as u64, "request")
             ));
         self.report_of_site(finding);
         true
     }
 }
 
+/// `None` for a request that the command would not send, or that is not for this script.
+pub(super) fn run(host: &Host, probe: &Probe, owner: &User) -> Option<Run> {
+    let user = probe.user(owner);
+    match (probe.send(&host.release().into(), owner)?, host.kind()) {
+        (Sent::Job(request), ScriptKind::JobSubmit) => {
+            Some(host.submit(&mut request.job(0).ok()?, &user, &request, 0))
+        }
+        (Sent::Job(request), ScriptKind::CliFilter) => Some(host.filter(&request, 0, &user).1),
+        (Sent::Update(mut change, job), ScriptKind::JobSubmit) => Some(host.modify(&mut change, &user, &job)),
+        (Sent::Update(..), ScriptKind::CliFilter) => None,
+    }
+}
+
+/// Each list of partitions that the script gave the job, and where.
+fn routes(run: &Run) -> impl Iterator<Item = (&str, Option<&Place>)> {
+    run.edits.iter().filter_map(|edit| match (edit.field.trim_start_matches('-'), &edit.to) {
+        ("partition", Value::Text(names)) => Some((names.as_str(), edit.place.as_ref())),
+        _ => None,
+    })
+}
+
 /// What the script did, as a verb phrase. Lists of TRES are spelled by release, so their values are left out.
-fn effect(run: &Run) -> String {
+pub(super) fn effect(run: &Run) -> String {
     let edits = run.edits.iter().map(|edit| match edit.field.contains("tres") || edit.field == "gres" {
         true => format!("`{}`", edit.field),
         false => format!("`{}` to `{}`", edit.field, edit.to),
@@ -157,33 +286,30 @@ fn effect(run: &Run) -> String {
 }
 
 /// The fault in how a run ended, if there is one.
-fn ending<'r>(run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Option<&'r sandbox::Place>)> {
+fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Option<&'r Place>)> {
     let (code, message, help, failure) = match &run.end {
         End::Admitted | End::Refused { .. } | End::Stopped(Failure { fault: Fault::Outside { .. }, .. }) => {
             return None;
         }
         End::NoCode => {
-            let message = format!("job_submit.lua returns no code for {probe}");
+            let message = format!("{name} returns no code for `{probe}`");
             let help = "end every path with `return slurm.SUCCESS` or an error";
             return Some((Diagnostic::new(Code::ScriptReturnsNothing, message).help(help), None));
         }
         End::Crashed { failure, error } => {
             let then = if error.is_some() { REFUSES } else { "admits the job with the edits made so far" };
-            let help = format!("the controller then {then}; a field that the user left out is nil");
-            (
-                Code::ScriptFailed,
-                format!("job_submit.lua crashes on {probe}: {}", failure.fault),
-                help,
-                failure,
-            )
+            let help = format!(
+                "Slurm then {then}; a text that the user left out is nil, and most numbers are NO_VAL"
+            );
+            (Code::ScriptFailed, format!("{name} crashes on `{probe}`: {}", failure.fault), help, failure)
         }
         End::Stopped(failure) => {
             let help = failure.fault.advice().unwrap_or_else(|| "return an error instead".into());
-            (Code::ScriptStopped, format!("on {probe}, {}", failure.fault), help, failure)
+            (Code::ScriptStopped, format!("on `{probe}`, {}", failure.fault), help, failure)
         }
         End::NotLoaded(failure) => {
-            let help = "correct it before the next restart: slurmctld does not start with it".to_owned();
-            (Code::ScriptNotLoaded, format!("job_submit.lua does not load: {}", failure.fault), help, failure)
+            let help = "correct it now: slurmctld does not start with a broken job_submit.lua, nor sbatch with a cli_filter.lua".to_owned();
+            (Code::ScriptNotLoaded, format!("{name} does not load: {}", failure.fault), help, failure)
         }
     };
     // It may have crashed only on something that sfit could not tell it.

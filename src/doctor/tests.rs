@@ -22,7 +22,7 @@ fn examined(site: &Site, script: Option<&str>) -> Examination {
         Script { source: Source::new("job_submit.lua", text), options: Options::default() }
     });
     let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
-    examine(site, Release::newest(), script.as_ref(), &user)
+    examine(site, Release::newest(), script.as_slice(), &user)
 }
 
 fn busy() -> Snapshot {
@@ -194,4 +194,46 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn well_known_mistakes_in_job_submit_lua() {
+    let conf = "SelectTypeParameters=CR_Core\nEnforcePartLimits=ALL\nNodeName=n CPUs=8 RealMemory=8000
+        PartitionName=a Nodes=n Default=YES MaxTime=60\nPartitionName=b Nodes=n MaxTime=60";
+    let site = Site::from_conf(conf, "").unwrap();
+    let bodies = [
+        "if job.time_limit == nil or job.cpus_per_task == slurm.NO_VAL then job.qos = 'x' end",
+        "if job.time_limit == nil or job.time_limit == slurm.NO_VAL or not job.min_mem_per_cpu then job.qos = 'x' end",
+        "if job.pn_min_memory > 4096 then job.qos = 'x' end",
+        "local who = job.name\nif job.nice == 7 then os.execute('logger ' .. tostring(1) .. who) end",
+        "if job.nice == 7 then io.popen(string.format('id %s', job.name:match('^%w+$'))) slurm.log_user('%s', job.name) end",
+        "if job.nice == 7 then slurm.log_user('no ' .. job.comment) end",
+        "if job.partition == 'b' and not (job.tres_per_node or ''):match('^gpu') then return slurm.ERROR end",
+        "if job.min_cpus > 4 then job.partition = 'wide' end",
+        "for name in pairs({ a = 1, b = 2 }) do job.partition = name end",
+    ];
+    let found = |body| {
+        let mut examination = examined(&site, Some(&format!("{body}\nreturn 0")));
+        examination.findings.retain(|it| it.diagnostic.code.name().starts_with("job-submit"));
+        format!("{body}\n{}", shown(&examination))
+    };
+    insta::assert_snapshot!(bodies.map(found).join("\n"));
+}
+
+#[test]
+fn a_script_that_the_sandbox_stops_is_not_a_clean_one() {
+    let examination = examined(&Site::open("demo".as_ref()).unwrap(), Some("io.popen('id')\nreturn 0"));
+    assert_eq!((examination.unexamined, &examination.reached[0].missed), (vec!["job_submit.lua"], &vec![3]));
+}
+
+#[test]
+fn only_later_releases_are_compared() {
+    let text =
+        "function slurm_job_submit(job) return (job.tres_per_job or ''):find('^gres:gpu') and -1 or 0 end
+        function slurm_job_modify() return 0 end";
+    let script = [Script { source: Source::new("job_submit.lua", text), options: Options::default() }];
+    let site = Site::from_conf("NodeName=n\nPartitionName=a Nodes=n Default=YES", "").unwrap();
+    let says = |release| shown(&examine(&site, Release::named(release), &script, &User::default()));
+    assert!(says("22.05").contains("but admits the job unchanged on 23.11"));
+    assert!(!says("24.11").contains("depends-on-release"));
 }

@@ -6,7 +6,7 @@ use super::call::Call;
 use super::client::ClientOptions;
 use super::run::Run;
 use super::view::Sender;
-use super::{Host, ScriptKind};
+use super::{Guest, Host, ScriptKind};
 use crate::job::{JobDesc, User};
 use crate::model::Doubt;
 use crate::sandbox::{Dialect, Failure, Fault, Guess, Notes, OwnWork, Sandbox, Source, own_lua};
@@ -52,7 +52,7 @@ impl Loaded {
             return Err(Failure::in_file(&host.script.path, problem));
         }
         let unchecked = doubts(host, &mut loaded.sandbox.take_notes()).collect();
-        loaded.loading = Run { unchecked, ..call.run };
+        loaded.loading = Run { unchecked, module_failures: loaded.take_module_failures(), ..call.run };
         loaded.loading.messages.clear();
         loaded.take_guesses()?;
         let stubs = (!host.options.sandbox.stubs.is_empty()).then(|| loaded.sandbox.stubs()).transpose()?;
@@ -137,6 +137,14 @@ impl Loaded {
         Ok(run)
     }
 
+    fn take_module_failures(&self) -> Vec<String> {
+        self.sandbox
+            .lua()
+            .app_data_mut::<Guest>()
+            .map(|mut guest| std::mem::take(&mut guest.failures))
+            .unwrap_or_default()
+    }
+
     pub fn is_spent(&self) -> bool {
         self.sandbox.is_spent()
     }
@@ -155,6 +163,9 @@ impl Loaded {
         queued: Option<&QueuedJob>,
     ) -> Result<Run, Failure> {
         let mut call = self.start(host, job, sender, queued);
+        if let Some(mut guest) = self.sandbox.lua().app_data_mut::<Guest>() {
+            guest.groups.clone_from(&sender.user.groups);
+        }
         let view = call.view();
         let uid = f64::from(view.uid());
         // `part_list` is that of the job's owner, who need not be the one who asks for a change.
@@ -175,6 +186,7 @@ impl Loaded {
         run.unchecked
             .extend(doubts(host, &mut notes).filter(|doubt| !self.loading.unchecked.contains(doubt)));
         run.log = notes.log;
+        run.module_failures.extend(self.take_module_failures());
         self.sandbox.restore_state();
         run
     }

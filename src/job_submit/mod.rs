@@ -22,7 +22,7 @@ use client::ClientOptions;
 use loaded::Loaded;
 pub use run::{End, FieldEdit, Owner, Run, Slip};
 pub use update::{UpdateError, update};
-pub use value::{INFINITE, NO_VAL, Value, Width};
+pub use value::{INFINITE, NICE_OFFSET, NO_VAL, Value, Width};
 use view::Sender;
 
 use crate::job::{JobDesc, User};
@@ -65,6 +65,15 @@ pub struct Options {
     pub sandbox: Settings,
     /// The controller's Lua. Without it, the stubs file, the script itself and then the release decide.
     pub lua: Option<LuaVersion>,
+}
+
+/// What the host and a module that a script has loaded tell each other, as data of the Lua state.
+#[derive(Debug, Default)]
+pub struct Guest {
+    /// Of the user whose job the script is given.
+    pub groups: Option<Vec<String>>,
+    /// What went wrong in the module, which only logs that and lets the job through.
+    pub failures: Vec<String>,
 }
 
 /// A script, with what it is run with.

@@ -20,6 +20,8 @@ pub struct Run {
     /// What goes to the controller's log, or to its output.
     pub log: Vec<String>,
     pub slips: Vec<Slip>,
+    /// Those of sfit's module, such as a policy's error.
+    pub module_failures: Vec<String>,
     /// What the script was told without sfit knowing it.
     pub unchecked: Vec<Doubt>,
 }

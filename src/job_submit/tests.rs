@@ -117,18 +117,18 @@ fn the_lua_version_is_unchecked_only_where_it_changes_the_answer() {
 }
 
 #[test]
-fn an_account_that_sfit_cannot_know_is_not_taken_for_nil() {
+fn a_qos_that_sfit_cannot_know_is_not_taken_for_nil() {
     let site = site("AccountingStorageType=accounting_storage/slurmdbd");
-    let body = "pcall(function() job.account = job.default_account end) return 0";
+    let body = "pcall(function() job.account = job.default_qos end) return 0";
     let End::Stopped(failure) = submit(&Host::new(&site, MIDDLE, script(body), Options::default()), "").1.end
     else {
         panic!()
     };
     assert_eq!(
         failure.fault.advice().unwrap(),
-        r#"add to the stubs file: job_desc = { default_account = "its value" }"#
+        r#"add to the stubs file: job_desc = { default_qos = "its value" }"#
     );
-    let options = with_stubs("job_desc = { default_account = function(user) return user .. '-lab' end }");
+    let options = with_stubs("job_desc = { default_qos = function(user) return user .. '-lab' end }");
     assert_eq!(submit(&Host::new(&site, MIDDLE, script(body), options), "").0.account.unwrap(), "alice-lab");
 }
 

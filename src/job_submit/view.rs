@@ -205,7 +205,7 @@ impl<'a> View<'a> {
         match name.and_then(|name| accounting.default_account(name)) {
             Some(account) => Value::text(Some(account)),
             None if !self.has_database() || self.has_no_association() => Value::Nil,
-            None => self.unknown("default_account"),
+            None => self.guess("default_account", Value::text(Some("unknown"))),
         }
     }
 

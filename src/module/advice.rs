@@ -9,7 +9,8 @@ use crate::report::{Adjustment, Diagnostic};
 #[derive(Debug, Default)]
 pub(super) struct Advice {
     pub assignments: Assignments,
-    pub refuse: bool,
+    /// With this error code.
+    pub refuse: Option<i32>,
     /// For the controller's log.
     log: Vec<String>,
     /// For the user.

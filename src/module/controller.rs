@@ -6,19 +6,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use mlua::{Lua, Table};
 
 use super::advice::{Advice, changes};
+use super::extras::Extras;
 use super::job::JobFields;
 use super::live::LiveSite;
 use super::{Fallible, Settings};
 use crate::engine::Engine;
 use crate::job::{JobDesc, User};
 use crate::predict::{Cluster, Job, Predictor};
-use crate::report::{Diagnostic, Verdict};
+use crate::report::{Code, Diagnostic, Verdict};
 use crate::rules::{Adjusted, Reach, Rules};
 use crate::site::{Access, Partition, PartitionState, Site};
 use crate::slurm::release::Version;
 
 pub(super) struct Controller {
     fields: JobFields,
+    extras: Extras,
     live: LiveSite,
     /// The same nodes, for [`Self::at_best`] to give partitions to.
     lenient: RefCell<Site>,
@@ -34,7 +36,7 @@ impl Controller {
         lua: &Lua,
         site: Site,
         version: Version,
-        mut rules: Rules,
+        (mut rules, extras): (Rules, Extras),
         settings: &Settings,
     ) -> mlua::Result<Self> {
         let fields = JobFields::new(lua, version.release(), rules.has_policy())?;
@@ -45,11 +47,21 @@ impl Controller {
         rules.reach =
             if live.site.config.job_submit_plugins.is_empty() { Reach::Rescue } else { Reach::Policy };
         let Settings { adjust, refuse, .. } = *settings;
-        Ok(Self { fields, live, lenient: RefCell::new(lenient), version, rules: Some(rules), adjust, refuse })
+        Ok(Self {
+            fields,
+            extras,
+            live,
+            lenient: RefCell::new(lenient),
+            version,
+            rules: Some(rules),
+            adjust,
+            refuse,
+        })
     }
 
-    pub fn advise(&mut self, job_desc: &Table, part_list: &Table) -> Fallible<Advice> {
-        let (desc, user) = self.fields.read(job_desc)?;
+    pub fn advise(&mut self, lua: &Lua, job_desc: &Table, part_list: &Table) -> Fallible<Advice> {
+        let (mut desc, mut user) = self.fields.read(job_desc)?;
+        self.extras.add(lua, job_desc, &mut desc, &mut user)?;
         if self.rules.as_ref().is_some_and(Rules::has_policy) {
             self.live.refresh_all(part_list)?;
         } else {
@@ -128,7 +140,7 @@ impl Controller {
     fn refuse(&self, advice: &mut Advice, prefix: &str, cause: &Diagnostic) {
         advice.log(&format!("{}: {}", if self.refuse { "refused" } else { "would refuse" }, cause.message));
         if self.refuse {
-            (advice.refuse, advice.assignments) = (true, Vec::new());
+            (advice.refuse, advice.assignments) = (Some(error_for(cause.code)), Vec::new());
             advice.explain(prefix, cause);
         }
     }
@@ -158,6 +170,13 @@ impl Controller {
         let prediction = engine.predictor.predict(&job, user);
         Some((prediction.verdict(), engine.explain(&job, &prediction, user).into_iter().next()?))
     }
+}
+
+/// By number, since older releases give a script few of the names.
+fn error_for(cause: Code) -> i32 {
+    const ACCESS_DENIED: i32 = 2002;
+    const REQUESTED_NODE_CONFIG_UNAVAILABLE: i32 = 2014;
+    if cause == Code::PolicyRefused { ACCESS_DENIED } else { REQUESTED_NODE_CONFIG_UNAVAILABLE }
 }
 
 /// Without the limits that a QOS could waive, and open to all.

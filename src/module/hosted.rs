@@ -7,7 +7,7 @@ use std::sync::Arc;
 use mlua::Lua;
 
 use super::{Fallible, Surroundings};
-use crate::job_submit::Script;
+use crate::job_submit::{Guest, Script};
 use crate::sandbox::{self, Module, Settings, Source};
 use crate::site::Site;
 use crate::slurm::Release;
@@ -51,6 +51,7 @@ pub fn supply(
     let version = version.or(site.version).unwrap_or(Release::newest().version);
     let hosted = Hosted { site, version, sandbox: Settings { folder, coverage, ..Settings::default() } };
     let load = move |lua: &Lua| {
+        lua.set_app_data(Guest::default());
         lua.load(include_str!("../../lua/sfit.lua")).set_name("=sfit").call(super::open(lua, hosted.clone())?)
     };
     script.options.sandbox.modules.push(("sfit", Module(Arc::new(load))));

@@ -5,6 +5,7 @@
 
 mod advice;
 mod controller;
+mod extras;
 mod hosted;
 mod job;
 mod live;
@@ -25,6 +26,7 @@ use serde::Deserialize;
 use controller::Controller;
 pub use hosted::supply;
 
+use crate::job_submit::Guest;
 use crate::policy;
 use crate::sandbox::{self, OwnWork, Source, json};
 use crate::site::Site;
@@ -56,9 +58,9 @@ trait Surroundings {
 /// The function that the loader calls with its settings. It returns the one to call for each job.
 fn open(lua: &Lua, surroundings: impl Surroundings + 'static) -> mlua::Result<Function> {
     lua.create_function(move |lua, settings: Value| {
-        let controller = RefCell::new(guarded(|| start(lua, &surroundings, &settings))?);
-        lua.create_function(move |_, (job_desc, part_list): (Table, Table)| {
-            guarded(|| controller.try_borrow_mut()?.advise(&job_desc, &part_list))
+        let controller = RefCell::new(noted(lua, guarded(|| start(lua, &surroundings, &settings)))?);
+        lua.create_function(move |lua, (job_desc, part_list): (Table, Table)| {
+            noted(lua, guarded(|| controller.try_borrow_mut()?.advise(lua, &job_desc, &part_list)))
         })
     })
 }
@@ -75,7 +77,16 @@ fn start(lua: &Lua, surroundings: &impl Surroundings, settings: &Value) -> Falli
     };
     let policies = settings.policies.iter().map(find).collect::<Fallible<Vec<_>>>()?;
     let rules = policy::rules(&policies, &surroundings.sandbox())?;
-    Ok(Controller::new(lua, surroundings.site(settings.conf.as_deref())?, version, rules, &settings)?)
+    let site = surroundings.site(settings.conf.as_deref())?;
+    Ok(Controller::new(lua, site, version, (rules, extras::Extras::read_by(&policies)), &settings)?)
+}
+
+/// Lets sfit's own host know of an error, which a controller would only log.
+fn noted<T>(lua: &Lua, result: mlua::Result<T>) -> mlua::Result<T> {
+    if let (Err(error), Some(mut guest)) = (&result, lua.app_data_mut::<Guest>()) {
+        guest.failures.push(sandbox::Failure::from(error.clone()).to_string());
+    }
+    result
 }
 
 /// Turns an error or a panic into a Lua error, which the loader logs.

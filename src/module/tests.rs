@@ -39,7 +39,7 @@ fn submit(settings: &str, policy: &str, line: &str) -> Report {
     let script = Script::find(&site, Options::default()).unwrap().unwrap();
     let cluster = Cluster::with_script(&site, version, Some(supply(script, site.clone(), version)));
     let submission = Submission { args: shlex::split(line).unwrap(), ..Submission::default() };
-    let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
+    let user = User { name: Some("alice".into()), uid: Some(2001), groups: Some(vec!["students".into()]) };
     let engine = Engine { adjust: false, suggest: false, ..Engine::new(&cluster) };
     engine.report(Request::read(submission, cluster.dialect.clone()), &user).unwrap()
 }
@@ -187,4 +187,21 @@ fn the_release_is_told_from_its_library() {
     let releases =
         [35, 38, 40, 41, 42, 45].map(|major| Version::of_api(major).map(|version| version.to_string()));
     assert_eq!(releases.map(Option::unwrap_or_default), ["", "22.05", "23.11", "24.05", "24.11", "26.05"]);
+}
+
+#[test]
+fn a_policy_sees_the_groups_and_the_command_and_its_refusal_has_a_fitting_error() {
+    let policy =
+        "sfit.rule('own', function(job) sfit.refuse(job.groups[1] .. tostring(job.interactive)) end)";
+    let report = submit("{ refuse = true, policies = { 'own.lua' } }", policy, "");
+    assert_eq!(report.messages, ["sfit: studentsfalse"]);
+    assert_eq!(report.outcome.error.unwrap(), "Access/permission denied");
+}
+
+#[test]
+fn a_policy_that_fails_is_shown() {
+    for policy in ["sfit.rule('own', function(job) return job.acount end)", "sfit.acount()"] {
+        let report = submit("{ policies = { 'own.lua' } }", policy, "");
+        assert!(report.diagnostics.iter().any(|found| found.message.contains("acount")), "{policy}");
+    }
 }

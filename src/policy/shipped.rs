@@ -9,8 +9,15 @@ macro_rules! shipped {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../policies/", $name, ".lua")))),*] };
 }
 
-pub(super) const SHIPPED: [(&str, &str); 5] =
-    shipped!("charge-for-memory", "cheapest-partition", "clamp-to-node", "cpu-gpu-ratio", "require-time");
+pub(super) const SHIPPED: [(&str, &str); 7] = shipped!(
+    "charge-for-memory",
+    "cheapest-partition",
+    "clamp-to-node",
+    "cpu-gpu-ratio",
+    "limit-interactive",
+    "require-time",
+    "route-by-need"
+);
 
 /// Whether it names a shipped policy and not a file, which has a `.` or a `/`.
 pub fn is_name(policy: &Path) -> bool {

@@ -52,6 +52,14 @@ fn fields_are_in_plain_units() {
         ("job.ntasks", "-N 2 --ntasks-per-node=3", "nil"),
         ("job.nodes .. '-' .. job.max_nodes", "-N 2-4", "2-4"),
         ("job.gpus_per_node .. job.gpu_type", "--gres=gpu:v100:2", "2v100"),
+        ("job.gpu_count", "-N 2 --gres=gpu:2", "4"),
+        ("job.gpu_count", "-n 3 --gpus-per-task=1", "3"),
+        ("job.gpu_count .. tostring(job.interactive)", "", "0false"),
+        (
+            "job.dependency .. job.script:match('ls') .. job.work_dir",
+            "-d singleton --wrap=ls -D /x",
+            "singletonls/x",
+        ),
         ("job.mem_per_gpu", "-G 1 --mem-per-gpu=1G", "1024"),
         ("job.job_name .. job.user .. job.uid .. job.groups[1]", "-J x", "xalice2001lab"),
         ("partition.max_nodes == math.huge and partition.max_time", "", "2880"),
@@ -74,6 +82,8 @@ fn assignments_become_options() {
         ("job.gpus_per_node = 2", "--gres=gpu:v100:1", "--gres=gpu:v100:2"),
         ("job.gpus_per_node = 2", "--gpus-per-node=v100:1", "--gpus-per-node=v100:2"),
         ("job.gres = 'scratch:5'", "--gres=gpu:1", "--gres=gpu:1,scratch:5"),
+        ("job.gpu_type = 'v100'", "--gres=gpu:2,scratch:5", "--gres=gpu:v100:2,scratch:5"),
+        ("job.gpu_type = nil", "-G v100:2", "-G 2"),
         ("job.exclusive = false", "--exclusive", ""),
     ] {
         assert_eq!(adjusted(body, line), expected, "{body} on {line}");
@@ -164,7 +174,7 @@ fn no_request_sees_what_another_left_behind() {
 fn print_shows_what_a_table_holds() {
     let printed =
         |what: &str| report(&[&rule(&format!("print({what})"))], "-n 2 -t 5").diagnostics.remove(0).message;
-    let job = r#"exclusive = false, groups = { "lab" }, job_name = "sbatch", ntasks = 2, time = 5, uid = 2001, user = "alice""#;
+    let job = r#"exclusive = false, gpu_count = 0, groups = { "lab" }, interactive = false, job_name = "sbatch", ntasks = 2, time = 5, uid = 2001, user = "alice""#;
     assert_eq!(printed("job"), format!("printed: {{ {job} }}"));
     assert_eq!(printed("tostring(job)"), printed("job"));
     assert!(printed("partition").contains(r#"name = "batch", node_types = { { cpus = "#));

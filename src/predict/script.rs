@@ -75,6 +75,10 @@ pub(super) fn findings(host: &Host, run: &Run) -> Vec<Diagnostic> {
         }
         _ => Vec::new(),
     };
+    found.extend(run.module_failures.iter().map(|failure| {
+        Diagnostic::new(Code::ScriptFailedSilently, format!("sfit's module fails: {failure}"))
+            .help("the controller logs that, and the job goes through with no rule or policy applied")
+    }));
     // Scripts read fields that may be missing on purpose, to serve several releases.
     let idle = |slip: &&crate::job_submit::Slip| {
         slip.assigned || (slip.owner == Owner::Slurm && run.end == End::NoCode)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
+use super::blindness::Blindness;
 use crate::job::User;
 use crate::report::Allocation;
 use crate::report::escape::command_line;
@@ -30,6 +31,8 @@ pub struct Summary {
     pub(super) changes: BTreeMap<(Effect, String), Group>,
     pub(super) accounts: BTreeMap<String, Bill>,
     pub unreadable: Unreadable,
+    #[serde(flatten)]
+    pub blindness: Blindness,
 }
 
 /// Worst first.
@@ -40,10 +43,37 @@ pub(super) enum Effect {
     Blocked,
     /// It ran for longer than its new time limit.
     CutShort,
+    /// A script or a policy fails on it, and did not.
+    Crashes,
     Unknown,
     Moved,
     Resized,
     Starts,
+    /// The same resources, at another price.
+    Rebilled,
+    /// Another field of it differs, such as its account or its time limit.
+    Edited,
+    /// Only what its user is told differs.
+    Told,
+}
+
+impl Effect {
+    /// What comes before the cause.
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Refused => "newly refused:",
+            Self::Blocked => "newly blocked:",
+            Self::CutShort => "cut short by their time limit",
+            Self::Crashes => "newly crashing",
+            Self::Unknown => "sfit cannot tell:",
+            Self::Moved => "moved",
+            Self::Resized => "resized",
+            Self::Starts => "newly starting",
+            Self::Rebilled => "billed differently",
+            Self::Edited => "changed in",
+            Self::Told => "given",
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -106,14 +136,14 @@ pub(super) struct Past<'a> {
 }
 
 impl Summary {
-    /// Whether any job would newly be refused, blocked or cut short.
+    /// Whether any job would newly be refused, blocked or cut short, or make a script crash.
     pub fn has_harm(&self) -> bool {
         self.changes.keys().any(|(effect, _)| *effect < Effect::Unknown)
     }
 
-    /// Whether the fate of any job can no longer be told.
+    /// Whether the fate of any job can no longer be told, or too little could be compared.
     pub fn has_doubt(&self) -> bool {
-        self.changes.keys().any(|(effect, _)| *effect == Effect::Unknown)
+        self.changes.keys().any(|(effect, _)| *effect == Effect::Unknown) || self.blindness.is_grave()
     }
 
     pub fn add_unreadable(&mut self, line: u64, invalid: String) {
@@ -132,6 +162,7 @@ impl Summary {
         self.checked += later.checked;
         self.left_out += later.left_out;
         self.billed_by_limit += later.billed_by_limit;
+        self.blindness.append(later.blindness);
         self.not_reproduced.append(later.not_reproduced);
         later.changes.into_iter().for_each(|(key, group)| self.changes.entry(key).or_default().append(group));
         later.accounts.into_iter().for_each(|(name, bill)| self.accounts.entry(name).or_default().add(bill));

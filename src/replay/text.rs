@@ -5,34 +5,27 @@ use std::fmt::{self, Display, Formatter};
 
 use anstyle::Style;
 
-use super::summary::{Bill, Effect, Group, Summary, hours, in_order};
+use super::summary::{Bill, Group, Summary, hours, in_order};
 use crate::report::escape::visible;
 use crate::report::words::count;
 
-const BOLD: Style = Style::new().bold();
+pub(super) const BOLD: Style = Style::new().bold();
 /// JSON has them all.
 const USERS_SHOWN: usize = 5;
 const ACCOUNTS_SHOWN: usize = 20;
 
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.blindness.write_first(f, "job")?;
         let affected: u64 = self.changes.values().map(|group| group.jobs).sum();
         writeln!(f, "{BOLD}{affected} of {} would fare differently{BOLD:#}", count(self.jobs, "job"))?;
         for (effect, cause, group) in in_order(&self.changes) {
-            let effect = match effect {
-                Effect::Refused => "newly refused:",
-                Effect::Blocked => "newly blocked:",
-                Effect::CutShort => "cut short by their time limit",
-                Effect::Unknown => "sfit cannot tell:",
-                Effect::Moved => "moved",
-                Effect::Resized => "resized",
-                Effect::Starts => "newly starting",
-            };
-            writeln!(f, "\n{BOLD}{effect} {}{BOLD:#}", visible(cause))?;
+            writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(), visible(cause))?;
             write_group(f, group)?;
         }
         self.write_bills(f)?;
-        self.write_fidelity(f)
+        self.write_fidelity(f)?;
+        self.blindness.write_last(f)
     }
 }
 

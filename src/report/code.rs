@@ -175,6 +175,13 @@ codes! {
         GresUnused "gres-unused" Warning "gres.conf has GRES that slurm.conf does not.";
         GresConfInvalid "gres-conf-invalid" Error "A line of gres.conf has cores, files or a count that cannot be right.";
         ScriptUnused "job-submit-unused" Warning "There is a job_submit.lua that the controller does not load.";
+        PartitionUnreachable "job-submit-closes-partition" Warning "The script refuses every request for a partition that sfit could think of.";
+        ScriptRoutesNowhere "job-submit-routes-nowhere" Error "The script sends a job to a partition that does not exist.";
+        ScriptDependsOnOrder "job-submit-depends-on-order" Warning "What the script does depends on the order of `pairs`.";
+        ScriptTestNeverTrue "job-submit-test-never-true" Warning "The script compares a number with nil, or with the NO_VAL of another width.";
+        ScriptMisreadsMemory "job-submit-misreads-memory" Warning "The script takes `pn_min_memory` for an amount.";
+        ScriptRunsUsersText "job-submit-runs-users-text" Warning "The script puts a user's text in a shell command.";
+        ScriptFormatsUsersText "job-submit-formats-users-text" Warning "The script puts a user's text in the format of a message.";
         GpuSpellingMissed "job-submit-misses-gpus" Warning "The script acts on some ways of asking for a GPU, and not on others.";
         ScriptDependsOnRelease "job-submit-depends-on-release" Warning "The script treats a request differently on another release.";
     }

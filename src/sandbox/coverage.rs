@@ -4,26 +4,49 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::FxHashSet;
+
 use super::Source;
 
 /// A tally that any number of sandboxes add to. Its clones are the same tally.
 #[derive(Debug, Clone, Default)]
-pub struct Coverage(Arc<Mutex<BTreeMap<Arc<Path>, Lines>>>);
+pub struct Coverage(Arc<Mutex<Reach>>);
+
+#[derive(Debug, Default)]
+struct Reach {
+    files: BTreeMap<Arc<Path>, Lines>,
+    sources: Vec<Source>,
+    /// Each line that has run straight after another, with that one. The first number tells files apart.
+    steps: FxHashSet<(usize, usize, usize)>,
+    last_line: usize,
+}
 
 /// For each line that has code, whether it ran.
 pub type Lines = BTreeMap<usize, bool>;
 
 impl Coverage {
     pub fn files(&self) -> BTreeMap<Arc<Path>, Lines> {
-        self.lock().clone()
+        self.lock().files.clone()
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<Arc<Path>, Lines>> {
+    /// In the order in which they were loaded.
+    pub fn sources(&self) -> Vec<Source> {
+        self.lock().sources.clone()
+    }
+
+    /// A number that grows whenever a script goes a way that none has gone before.
+    pub fn breadth(&self) -> usize {
+        self.lock().steps.len()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Reach> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn add(&self, source: &Source, compiled: &mlua::Function) {
-        self.lock().entry(source.path.clone()).or_insert_with(|| {
+        let Reach { files, sources, .. } = &mut *self.lock();
+        files.entry(source.path.clone()).or_insert_with(|| {
+            sources.push(source.clone());
             let text: Vec<_> = source.text.split(|byte| *byte == b'\n').collect();
             let has_code = |line: &usize| {
                 let words = text.get(line.wrapping_sub(1)).map(|text| super::tokens::tokens(text));
@@ -37,10 +60,27 @@ impl Coverage {
     }
 
     pub(super) fn hit(&self, file: &Path, line: usize) {
-        if let Some(ran) = self.lock().get_mut(file).and_then(|lines| lines.get_mut(&line)) {
-            *ran = true;
+        let Reach { files, sources, steps, last_line } = &mut *self.lock();
+        let Some(at) = sources.iter().position(|source| source.path.as_os_str() == file.as_os_str()) else {
+            return;
+        };
+        if steps.insert((at, std::mem::replace(last_line, line), line)) {
+            files
+                .get_mut(file)
+                .and_then(|lines| lines.get_mut(&line))
+                .into_iter()
+                .for_each(|ran| *ran = true);
         }
     }
+}
+
+/// Lines in order, as `3-5, 9`.
+pub fn spans(lines: &[usize]) -> String {
+    let span = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    lines.chunk_by(|line, next| line + 1 == *next).map(span).collect::<Vec<_>>().join(", ")
 }
 
 /// The line of every instruction in a Lua 5.4 dump. Lua offers these only for functions that have been created.

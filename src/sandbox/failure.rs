@@ -7,7 +7,7 @@ use std::sync::Arc;
 use thiserror::Error;
 
 /// A line of a Lua file.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub file: Arc<Path>,
     pub line: usize,

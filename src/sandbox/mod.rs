@@ -24,7 +24,7 @@ mod stubs;
 #[cfg(test)]
 mod tests;
 mod ticker;
-mod tokens;
+pub(crate) mod tokens;
 mod watch;
 mod watchdog;
 
@@ -37,7 +37,7 @@ use std::sync::Arc;
 use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, Value};
 
 use compiler::Compiler;
-pub use coverage::{Coverage, Lines};
+pub use coverage::{Coverage, Lines, spans};
 pub use dialect::{BadLuaVersion, Dialect, LuaVersion};
 pub use failure::{Failure, Fault, Place};
 pub use files::{Source, within};

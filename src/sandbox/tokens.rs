@@ -1,7 +1,7 @@
 //! Splits Lua source into tokens, as far as telling code from strings and comments needs.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Name,
     Number,
     /// A string in quotes, which can hold escapes.
@@ -11,17 +11,17 @@ pub(super) enum Kind {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Token<'a> {
+pub(crate) struct Token<'a> {
     pub kind: Kind,
     pub text: &'a [u8],
     pub start: usize,
 }
 
 /// They take as much memory as a script may.
-pub(super) const MOST_TOKENS: usize = 2_000_000;
+pub(crate) const MOST_TOKENS: usize = 2_000_000;
 
 /// Bad source gives tokens too: it is for Lua to refuse it. They stop one past [`MOST_TOKENS`].
-pub(super) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
+pub(crate) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
     let mut found = Vec::new();
     let mut start = 0;
     while start < source.len() && found.len() <= MOST_TOKENS {
@@ -35,7 +35,7 @@ pub(super) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
 }
 
 /// Empty beyond either end.
-pub(super) fn text_at<'a>(tokens: &[Token<'a>], at: usize) -> &'a [u8] {
+pub(crate) fn text_at<'a>(tokens: &[Token<'a>], at: usize) -> &'a [u8] {
     tokens.get(at).map_or(b"", |token| token.text)
 }
 

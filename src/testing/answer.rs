@@ -55,6 +55,6 @@ pub(super) fn check_script(run: &Run, story: &str) -> Fallible<()> {
             Err(format!("{failure}{advice}\n\nthe request: {}", story.lines().next().unwrap_or_default())
                 .into())
         }
-        _ => Ok(()),
+        _ => run.module_failures.first().map_or(Ok(()), |failure| Err(failure.as_str().into())),
     }
 }

@@ -10,6 +10,7 @@
 mod body;
 mod check;
 mod cluster;
+mod diff;
 mod doctor;
 mod filter;
 mod filters;

@@ -138,6 +138,16 @@ def test_a_policy_runs_in_its_sandbox(lab):
     assert 'job_name = "print", ' in lab.run("sbatch -H -t 9 -J print --wrap true").stderr
 
 
+def test_a_policy_knows_the_groups_and_the_command(lab):
+    rule = 'sfit.rule("own", function(job) if job.interactive then sfit.refuse("not for " .. job.groups[1]) end end)'
+    (lab.etc / "own.lua").write_text(rule)
+    set_up(lab, '{ refuse = true, policies = { "own.lua" } }')
+    lab.submit("sbatch --wrap true")
+    said = lab.run("srun true").stderr
+    assert "not for alice" in said
+    assert "Access/permission denied" in said
+
+
 def test_a_mistake_in_its_settings_costs_no_job(lab):
     set_up(lab, "{ ajust = true }")
     lab.submit("sbatch --wrap true")

@@ -7,7 +7,7 @@ use super::{Field, describe};
 use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::model::Per;
 use crate::predict::Job;
-use crate::request::Opt;
+use crate::request::{Command, Opt};
 use crate::rules::Shape;
 use crate::slurm::tres;
 
@@ -94,7 +94,10 @@ pub(in crate::policy) static JOB: &[JobField] = &[
         "GPUs on each node, also when given as `--gres=gpu`"),
     field("gpus_per_task", |it| it.shape().gpus_per(Per::Task).into(),
         Count(|it, to| vec![Edit::GpusPerTask(it.typed(to))]), "GPUs for each task"),
-    read_only("gpu_type", "string?", |it| it.gpu_type().into(), "The type of GPU asked for. Assigning a count keeps it"),
+    read_only("gpu_count", "integer", |it| { let shape = it.shape(); shape.gpus_on(shape.least_nodes()).into() },
+        "GPUs in all, however they were asked for, on the fewest nodes that the job allows"),
+    field("gpu_type", |it| it.gpu_type().into(), Text(|it, to| it.retyped(to.as_deref())),
+        "The type of GPU asked for. Assigning a count keeps it, and assigning it to a job with no GPUs does nothing"),
     field("gres", |it| it.gres(false).into(), Text(|it, to| it.on_each_node(to, it.gres(true))),
         "What `--gres` asks for besides GPUs, such as `scratch:100`"),
     field("constraint", |it| it.desc.features.clone().into(), Text(|_, to| vec![Edit::Constraint(to)]),
@@ -107,6 +110,11 @@ pub(in crate::policy) static JOB: &[JobField] = &[
     read_only("reservation", "string?", |it| it.desc.reservation.clone().into(), "The reservation"),
     read_only("job_name", "string?", |it| it.carried("name"), "Its name"),
     read_only("comment", "string?", |it| it.carried("comment"), "Its comment"),
+    read_only("interactive", "boolean", |it| it.is_interactive().into(), "Whether it comes from salloc or srun, and not from sbatch"),
+    read_only("script", "string?", |it| it.script().into(), "The batch script"),
+    read_only("work_dir", "string?", |it| it.carried("work_dir"), "The folder that it runs in, if that is known"),
+    read_only("dependency", "string?", |it| it.desc.dependency.clone().map_or_else(|| it.carried("dependency"), Into::into),
+        "Such as `afterok:7`"),
     read_only("user", "string?", |it| it.user.name.clone().into(), "Who submits, if that is known"),
     read_only("uid", "integer?", |it| it.user.uid.into(), "That user's number, if it is known"),
     read_only("groups", "string[]?", |it| it.user.groups.as_deref().map(Plain::texts).into(),
@@ -128,6 +136,33 @@ impl JobView<'_> {
 
     fn gpu_type(&self) -> Option<String> {
         self.shape().gres.into_iter().filter(|ask| ask.name == "gpu").find_map(|ask| ask.kind)
+    }
+
+    /// A controller knows a batch job by its script.
+    fn is_interactive(&self) -> bool {
+        let command = self.job.request().map(|request| request.submission().command);
+        command.map_or(self.desc.carried.text("script").is_none(), |command| command != Command::Sbatch)
+    }
+
+    fn script(&self) -> Option<String> {
+        let typed = || Some(String::from_utf8_lossy(&self.job.request()?.script()?).into_owned());
+        self.desc.carried.text("script").map(str::to_owned).or_else(typed)
+    }
+
+    /// Each count of GPUs again, with this type.
+    fn retyped(&self, kind: Option<&str>) -> Vec<Edit> {
+        let gpus = |per| {
+            self.shape()
+                .gpus_per(per)
+                .map(|count| kind.map_or(count.to_string(), |kind| format!("{kind}:{count}")))
+        };
+        let each_node =
+            gpus(Per::Node).map(|gpus| self.on_each_node(self.gres(false), Some(format!("gpu:{gpus}"))));
+        let others = [
+            gpus(Per::Job).map(|it| Edit::Gpus(Some(it))),
+            gpus(Per::Task).map(|it| Edit::GpusPerTask(Some(it))),
+        ];
+        each_node.into_iter().flatten().chain(others.into_iter().flatten()).collect()
     }
 
     /// A number of GPUs of the type that the job has.

@@ -61,6 +61,10 @@ struct Columns {
 }
 
 impl Associations {
+    pub fn iter(&self) -> impl Iterator<Item = &Association> {
+        (0..self.all.len()).filter_map(|id| self.get(id))
+    }
+
     pub fn of_user<'a, 'u>(&'a self, user: &'u str) -> impl Iterator<Item = &'a Association> + use<'a, 'u> {
         let candidates = self.by_user.candidates(user).filter_map(|id| self.get(id));
         candidates.filter(move |own| own.user.as_deref() == Some(user))

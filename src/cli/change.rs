@@ -1,0 +1,100 @@
+//! A change to a site, as `replay` and `diff` are given it.
+
+use std::path::PathBuf;
+
+use super::output::Failure;
+use super::shared::Shared;
+use crate::engine::Engine;
+use crate::predict::Cluster;
+use crate::replay::Comparison;
+use crate::rules::{Rules, Standing};
+use crate::site::Site;
+use crate::slurm::release::Version;
+
+pub const HELP: &str = "`--site` and `--slurm` say what there is today. `--policy`, `--job-submit` and `--cli-filter` are changes.";
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The changed site. It keeps today's accounts and scripts unless it has its own
+    #[arg(long, value_name = "PATH")]
+    new_site: Option<PathBuf>,
+    /// The release to change to
+    #[arg(long, value_name = "RELEASE")]
+    new_slurm: Option<Version>,
+    /// A policy that is in force today, and that `--policy` replaces
+    #[arg(long, value_name = "FILE")]
+    old_policy: Vec<String>,
+    /// Apply the built-in rules, as a part of the change
+    #[arg(long)]
+    adjust: bool,
+}
+
+/// Both sides, idle. Each thread makes its own comparison of them.
+pub struct Sides {
+    pub today: (&'static Cluster<'static>, Shared),
+    changed: (&'static Cluster<'static>, Shared),
+    adjust: bool,
+}
+
+impl Args {
+    pub fn is_empty(&self, shared: &Shared) -> bool {
+        let files = [&self.new_site, &shared.job_submit, &shared.cli_filter];
+        files.iter().all(|file| file.is_none())
+            && self.new_slurm.is_none()
+            && self.old_policy.is_empty()
+            && shared.policy.is_empty()
+            && !self.adjust
+    }
+
+    pub fn sides(&self, shared: &Shared) -> Result<Sides, Failure> {
+        let changed = Shared { idle: true, ..shared.clone() };
+        let (policy, policies) = (self.old_policy.clone(), Default::default());
+        let today = Shared { job_submit: None, cli_filter: None, policy, policies, ..changed.clone() };
+        let old = today.cluster()?;
+        let changed = Shared { slurm: self.new_slurm.or(Some(old.version)), ..changed };
+        let new = changed.cluster_of(match &self.new_site {
+            Some(path) => Box::leak(Box::new(with_the_rest(Site::open(path)?, old.model.site))),
+            None => old.model.site,
+        })?;
+        let sides = Sides { today: (old, today), changed: (new, changed), adjust: self.adjust };
+        // A policy that does not load is one error, and not one for each job.
+        sides.comparison()?;
+        Ok(sides)
+    }
+}
+
+/// A new slurm.conf changes neither the accounting database nor the scripts beside it.
+fn with_the_rest(mut new: Site, today: &Site) -> Site {
+    if new.accounting.associations.is_none() && new.accounting.qos.is_none() {
+        new.accounting = today.accounting.clone();
+    }
+    new.origin.user = new.origin.user.or(today.origin.user.clone());
+    new.origin.job_submit_file = new.origin.job_submit_file.or(today.origin.job_submit_file.clone());
+    if new.cli_filter_script().is_none() && today.cli_filter_script().is_some() {
+        new.origin.folder.clone_from(&today.origin.folder);
+    }
+    new
+}
+
+impl Sides {
+    pub fn comparison(&self) -> Result<Comparison<'static>, Failure> {
+        let engine = |(cluster, shared): &(&'static Cluster<'static>, Shared), built_in: bool| {
+            let rules = if built_in { shared.rules()? } else { without_built_in(shared.rules()?)? };
+            let adjust = !shared.no_adjust && (built_in || rules.has_policy());
+            Ok::<_, Failure>(Engine { rules, adjust, suggest: false, ..Engine::new(cluster) })
+        };
+        Ok(Comparison { today: engine(&self.today, false)?, changed: engine(&self.changed, self.adjust)? })
+    }
+}
+
+/// A policy alone shows its own effects, unless its effect is to run the built-in rules.
+fn without_built_in(mut rules: Rules) -> Result<Rules, Failure> {
+    let built_in = rules
+        .entries()
+        .iter()
+        .filter(|entry| entry.standing == Standing::BuiltIn && !rules.charge_for_memory);
+    let names: Vec<_> = built_in.map(|entry| entry.name.clone()).collect();
+    names.iter().try_for_each(|name| rules.disable(name))?;
+    Ok(rules)
+}

@@ -1,0 +1,39 @@
+//! `sfit diff`: what a change to a script, a policy, the configuration or the release does, with no history.
+
+use super::change;
+use super::output::{self, Failure, Format, Status};
+use super::shared::Shared;
+use crate::explore::ordinary_user;
+use crate::sandbox::Coverage;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = change::HELP)]
+pub struct Args {
+    #[command(flatten)]
+    change: change::Args,
+    /// How to print the differences
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+    if args.change.is_empty(shared) {
+        let help = "give one with `--job-submit`, `--cli-filter`, `--policy`, `--new-site` or `--new-slurm`";
+        return Err(Failure::new("there is no change to compare").help(help));
+    }
+    let coverage = Coverage::default();
+    let sides = args.change.sides(&Shared { coverage: Some(coverage.clone()), ..shared.clone() })?;
+    let (comparison, (today, old)) = (sides.comparison()?, &sides.today);
+    let site = today.model.site;
+    let user = ordinary_user(site, shared.user.as_ref().and_then(|_| shared.named_user(site)));
+    let diff = comparison.diff(&user, &coverage, old.policies()?);
+    match args.format {
+        Format::Text => output::print(&diff.to_string())?,
+        Format::Json => output::print_json(&diff)?,
+    };
+    Ok(match (diff.changes.is_empty(), diff.blindness.is_grave()) {
+        (false, _) => Status::Bad,
+        (true, true) => Status::Unknown,
+        (true, false) => Status::Good,
+    })
+}

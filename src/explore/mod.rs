@@ -1,0 +1,175 @@
+//! Makes up requests that try a site and its Lua: from the site's names and limits, and from the Lua's own strings
+//! and numbers. A request that takes the Lua a new way is kept, and combined with the rest.
+//!
+//! The same files give the same requests on every run.
+
+mod knob;
+mod literals;
+mod of_site;
+mod probe;
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::ControlFlow;
+
+use fastrand::Rng;
+
+use knob::{Goes, KNOBS, Setting};
+use literals::Mentions;
+pub use probe::{Probe, Sent};
+
+use crate::job::User;
+use crate::sandbox::Coverage;
+use crate::site::Site;
+
+/// How many requests each stage may make. Together they take a few seconds.
+const A_STAGE: usize = 12_000;
+/// Random combinations, for each line of Lua that reads a request.
+const FOR_EACH_LINE: usize = 150;
+const ORDINARY_UID: u32 = 1000;
+
+/// Whoever most requests come from, if `named` is not given: never root, whom many scripts wave through.
+pub fn ordinary_user(site: &Site, named: Option<User>) -> User {
+    let known = || site.origin.user.clone().filter(|user| !user.is_root());
+    let listed = || {
+        let mut names = site.accounting.associations.as_ref()?.iter().filter_map(|own| own.user.clone());
+        names.find(|name| name != "root")
+    };
+    let user = named.or_else(known).unwrap_or_else(|| User { name: listed(), ..User::default() });
+    User {
+        uid: user.uid.or(Some(if user.is_root() { 0 } else { ORDINARY_UID })),
+        name: user.name.or(Some("user".into())),
+        groups: user.groups,
+    }
+}
+
+/// Gives each request to `try_it`, which runs the Lua that `coverage` tallies, until that has had enough.
+/// Returns the requests that took the Lua a new way.
+pub fn explore(
+    sites: &[&Site],
+    coverage: &Coverage,
+    try_it: impl FnMut(&Probe) -> ControlFlow<()>,
+) -> Vec<Probe> {
+    let mut search =
+        Search { coverage, try_it, tried: HashSet::new(), kept: Vec::new(), combined: 0, is_over: false };
+    // This loads the scripts, and all that they load.
+    search.run([Probe::default()]);
+    let values = Values::new(sites, coverage);
+    let alone = |settings: &'_ BTreeSet<Setting>| {
+        Vec::from_iter(settings.iter().map(|it| Probe::default().with([it])))
+    };
+    let likely = Vec::from_iter(&values.likely);
+
+    search.run(alone(&values.likely));
+    sites.iter().for_each(|site| search.run(of_site::at_limits(site)));
+    search.run(alone(&values.unlikely));
+    search.combine_kept(&values.likely);
+    // There may be more pairs than a stage has room for.
+    let mut pairs: Vec<_> = (0..likely.len().min(1000)).flat_map(|a| (0..a).map(move |b| [a, b])).collect();
+    let mut rng = Rng::with_seed(0);
+    rng.shuffle(&mut pairs);
+    search.run(pairs.into_iter().map(|pair| Probe::default().with(pair.map(|at| likely[at]))));
+    search.combine_kept(&values.likely);
+    for _ in 0..(values.lines.len() * FOR_EACH_LINE).min(A_STAGE) {
+        let start = rng.choice(&search.kept).filter(|_| rng.u8(..4) > 0).cloned().unwrap_or_default();
+        let probe = values.at_random(start, &mut rng);
+        search.run([probe]);
+    }
+    search.combine_kept(&values.likely);
+    let kept = search.kept.clone();
+    search
+        .run(values.unlikely.iter().flat_map(|setting| kept.iter().map(move |probe| probe.with([setting]))));
+    search.combine_kept(&values.likely);
+    search.kept
+}
+
+struct Search<'a, F> {
+    coverage: &'a Coverage,
+    try_it: F,
+    tried: HashSet<Probe>,
+    kept: Vec<Probe>,
+    /// How many of those have been combined with the likely settings.
+    combined: usize,
+    is_over: bool,
+}
+
+impl<F: FnMut(&Probe) -> ControlFlow<()>> Search<'_, F> {
+    fn run(&mut self, probes: impl IntoIterator<Item = Probe>) {
+        let most = self.tried.len() + A_STAGE;
+        for probe in probes {
+            if self.is_over || self.tried.len() >= most {
+                return;
+            } else if self.tried.insert(probe.clone()) {
+                let before = self.coverage.breadth();
+                self.is_over = (self.try_it)(&probe).is_break();
+                self.kept.extend((self.coverage.breadth() > before).then_some(probe));
+            }
+        }
+    }
+
+    /// Also those that this finds on its way.
+    fn combine_kept(&mut self, settings: &BTreeSet<Setting>) {
+        let most = self.tried.len() + A_STAGE;
+        while let Some(probe) = self.kept.get(self.combined).filter(|_| self.tried.len() < most).cloned() {
+            self.combined += 1;
+            self.run(settings.iter().map(|setting| probe.with([setting])));
+        }
+    }
+}
+
+struct Values {
+    /// What people really give, the site's names, and what a line of Lua has beside the field that it reads.
+    likely: BTreeSet<Setting>,
+    /// Every string and number of the Lua, for every field that it reads anywhere.
+    unlikely: BTreeSet<Setting>,
+    /// For each line that reads a request, the values of each knob.
+    lines: Vec<Vec<Vec<Setting>>>,
+}
+
+impl Values {
+    fn new(sites: &[&Site], coverage: &Coverage) -> Self {
+        let usual = |(at, knob): (usize, &'static knob::Knob)| {
+            knob.usual.iter().map(move |it| Setting(at, (*it).into()))
+        };
+        let mut likely: BTreeSet<_> = KNOBS.iter().enumerate().flat_map(usual).collect();
+        likely.extend(sites.iter().flat_map(|site| of_site::names(site)));
+        let known = likely.clone();
+        let (mut all, mut lines, sources) = (Mentions::default(), Vec::new(), coverage.sources());
+        for line in sources.iter().flat_map(|source| literals::by_line(&source.text)) {
+            all.add(&line);
+            let of_knob = |&at: &usize| {
+                let known = known.iter().filter(|setting| setting.0 == at).cloned();
+                line.settings(at, false).into_iter().chain(known).collect::<Vec<_>>()
+            };
+            let knobs: Vec<_> = line.knobs.iter().map(of_knob).collect();
+            likely.extend(knobs.iter().flatten().cloned());
+            if !knobs.is_empty() && !lines.contains(&knobs) {
+                lines.push(knobs);
+            }
+        }
+        if sources.iter().any(|source| memchr::memmem::find(&source.text, b"slurm_job_modify").is_some()) {
+            likely.extend(Setting::of(Goes::Command, probe::UPDATE));
+            let places = sites.iter().flat_map(|site| site.partitions.iter().take(4));
+            let queued = places
+                .map(|partition| format!("--partition={}", partition.name))
+                .chain([probe::RUNNING.into()]);
+            likely.extend(queued.filter_map(|job| Setting::of(Goes::Queued, job)));
+        }
+        let unlikely = all
+            .knobs
+            .iter()
+            .flat_map(|&at| all.settings(at, true))
+            .filter(|it| !likely.contains(it))
+            .collect();
+        Self { likely, unlikely, lines }
+    }
+
+    /// With values for most of what one or two lines read.
+    fn at_random(&self, mut probe: Probe, rng: &mut Rng) -> Probe {
+        for _ in 0..rng.u8(1..=2) {
+            for values in rng.choice(&self.lines).into_iter().flatten() {
+                probe = probe.with(rng.choice(values).filter(|_| rng.u8(..4) > 0));
+            }
+        }
+        probe
+    }
+}

@@ -1,0 +1,53 @@
+//! What only some policies read of a job. Each costs the controller time, so it is fetched only for one that names it.
+
+use mlua::{Lua, Table};
+
+use crate::job::{JobDesc, User};
+use crate::job_submit::Guest;
+use crate::sandbox::Source;
+
+/// Each field of `job_desc`, and the fields of a policy's `job` that need it.
+const FIELDS: [(&str, &[&str]); 3] =
+    [("script", &["script", "interactive"]), ("work_dir", &["work_dir"]), ("dependency", &["dependency"])];
+
+pub(super) struct Extras {
+    fields: Vec<&'static str>,
+    groups: bool,
+}
+
+impl Extras {
+    pub fn read_by(policies: &[Source]) -> Self {
+        let is_named =
+            |name: &&str| policies.iter().any(|it| memchr::memmem::find(&it.text, name.as_bytes()).is_some());
+        let fields = FIELDS.into_iter().filter(|(_, readers)| readers.iter().any(is_named));
+        Self { fields: fields.map(|(field, _)| field).collect(), groups: is_named(&"groups") }
+    }
+
+    /// The fields are only carried, so that they play no part in the prediction.
+    pub fn add(&self, lua: &Lua, job_desc: &Table, job: &mut JobDesc, user: &mut User) -> mlua::Result<()> {
+        for field in &self.fields {
+            if let Some(text) = job_desc.get::<Option<mlua::String>>(*field)? {
+                job.carried.set(field, text.to_string_lossy());
+            }
+        }
+        if self.groups {
+            user.groups =
+                lua.app_data_ref::<Guest>().map_or_else(|| groups_of(user), |guest| guest.groups.clone());
+        }
+        Ok(())
+    }
+}
+
+/// By the controller's name service, with the primary group first.
+#[cfg(feature = "module")]
+fn groups_of(user: &User) -> Option<Vec<String>> {
+    let account = uzers::get_user_by_uid(user.uid?)?;
+    let mut groups = account.groups()?;
+    groups.sort_by_key(|group| group.gid() != account.primary_group_id());
+    Some(groups.iter().map(|group| group.name().to_string_lossy().into_owned()).collect())
+}
+
+#[cfg(not(feature = "module"))]
+fn groups_of(_: &User) -> Option<Vec<String>> {
+    None
+}

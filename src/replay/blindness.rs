@@ -1,0 +1,102 @@
+//! What a comparison could not see. Finding no difference there is not the same as there being none.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Formatter};
+
+use serde::Serialize;
+
+use super::compare::{Comparison, Fates};
+use super::text::BOLD;
+use crate::model::{Doubt, Stake};
+use crate::predict::Fate;
+use crate::report::escape::visible;
+use crate::report::words::count;
+
+/// Some doubts name a user, so there can be any number of them.
+const MOST_DOUBTS: usize = 20;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Blindness {
+    /// The jobs whose fate is known on at least one side.
+    pub(super) compared: u64,
+    /// The others.
+    unknown: u64,
+    /// Compared without their accounts, which the site enforces.
+    without_accounts: u64,
+    /// Whether a script hung or a policy failed so often that the rest was not tried.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) gave_up: bool,
+    /// What could change a fate, and for how many jobs.
+    unchecked: BTreeMap<String, u64>,
+}
+
+impl Blindness {
+    pub(super) fn note(&mut self, comparison: &Comparison, fates: &Fates, with_doubts: bool) {
+        *if fates.are_unknown() { &mut self.unknown } else { &mut self.compared } += 1;
+        let predictions = fates.predictions();
+        if let (true, Fate::Unknown(cause)) = (fates.are_unknown(), &predictions[1].fate) {
+            self.add(cause.message.clone(), 1);
+        }
+        let of_sites =
+            [&comparison.today, &comparison.changed].map(|side| &side.predictor.cluster().unchecked);
+        let all = of_sites.into_iter().flatten().chain(predictions.into_iter().flat_map(|it| &it.unchecked));
+        let mut doubts: Vec<&Doubt> = Vec::new();
+        for doubt in all.filter(|doubt| with_doubts && doubt.stake() == Stake::Verdict) {
+            doubts.extend((!doubts.contains(&doubt)).then_some(doubt));
+        }
+        let lacks_accounts = |doubt: &&Doubt| {
+            matches!(
+                doubt,
+                Doubt::NoAssociations | Doubt::NoUser | Doubt::UserNotCovered(_) | Doubt::NoQosTable
+            )
+        };
+        self.without_accounts += u64::from(doubts.iter().any(lacks_accounts));
+        doubts.into_iter().for_each(|doubt| self.add(doubt.to_string(), 1));
+    }
+
+    /// The first in the alphabet are kept, so that the result does not hang on how the work was shared out.
+    fn add(&mut self, doubt: String, jobs: u64) {
+        *self.unchecked.entry(doubt).or_default() += jobs;
+        if self.unchecked.len() > MOST_DOUBTS {
+            self.unchecked.pop_last();
+        }
+    }
+
+    pub(super) fn append(&mut self, later: Self) {
+        self.compared += later.compared;
+        self.unknown += later.unknown;
+        self.without_accounts += later.without_accounts;
+        later.unchecked.into_iter().for_each(|(doubt, jobs)| self.add(doubt, jobs));
+    }
+
+    /// Whether the comparison as a whole cannot be relied on.
+    pub fn is_grave(&self) -> bool {
+        self.compared <= self.unknown || self.without_accounts > 0 || self.gave_up
+    }
+
+    /// `noun` is what was compared.
+    pub(super) fn write_first(&self, f: &mut Formatter<'_>, noun: &str) -> fmt::Result {
+        let mut say = |text: String| writeln!(f, "{BOLD}unchecked: {text}{BOLD:#}");
+        match (self.compared, self.unknown) {
+            (0, _) => say(format!("no {noun} could be compared"))?,
+            (_, 0) => {}
+            (_, unknown) => {
+                say(format!("{} not compared, since sfit can tell neither fate", count(unknown, noun)))?
+            }
+        }
+        if self.without_accounts > 0 {
+            say(format!(
+                "the accounts and limits of {}, which the site's files lack",
+                count(self.without_accounts, noun)
+            ))?;
+        }
+        if self.gave_up {
+            say("the remaining requests, since a script hangs or a policy fails".into())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_last(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.unchecked.keys().try_for_each(|doubt| writeln!(f, "unchecked: {}", visible(doubt)))
+    }
+}

@@ -1,0 +1,298 @@
+//! How one job fares under a change: its fate, all that it gets, every field that reaches it, and what its user is told.
+
+use std::collections::BTreeMap;
+
+use super::summary::Effect;
+use crate::engine::{Engine, EngineError, Settled};
+use crate::job::{JobDesc, User};
+use crate::job_submit::fields::{self, JOB_DESC};
+use crate::job_submit::{End, Run, Value};
+use crate::predict::Prediction;
+use crate::report::{Allocation, Code, Diagnostic, Outcome, Source as At, Verdict};
+use crate::request::Request;
+use crate::rules::Standing;
+use crate::sandbox::Failure;
+use crate::site::QueuedJob;
+
+/// Fields that a job which starts has a value for whether or not it names one, and other names for fields.
+const IN_ALLOCATION: [&str; 4] = ["partition", "account", "qos", "time_limit"];
+const ALIASES: [&str; 4] = ["gres", "ntasks_per_gpu", "oversubscribe", "pn_min_memory"];
+
+/// The site as it is, and with the change.
+pub struct Comparison<'a> {
+    pub today: Engine<'a>,
+    pub changed: Engine<'a>,
+}
+
+/// How a job fares differently.
+pub(super) struct Difference {
+    pub effect: Effect,
+    /// A few words that it shares with other jobs that differ for the same cause.
+    pub cause: String,
+    /// What becomes of this one.
+    pub outcome: String,
+}
+
+/// One request on both sides.
+pub(super) struct Fates {
+    pub today: Settled,
+    pub changed: Settled,
+    pub before: Outcome,
+    pub after: Outcome,
+}
+
+impl Fates {
+    /// Whether sfit can tell neither.
+    pub fn are_unknown(&self) -> bool {
+        self.before.verdict == Verdict::Unknown && self.after.verdict == Verdict::Unknown
+    }
+
+    pub fn predictions(&self) -> [&Prediction; 2] {
+        [self.today.now().1, self.changed.now().1]
+    }
+}
+
+impl Comparison<'_> {
+    pub(super) fn fates(&self, request: Request, user: &User) -> Result<Fates, EngineError> {
+        let release = self.changed.predictor.model().release;
+        let again = if request.release() == release { request.clone() } else { request.for_release(release) };
+        let (today, changed) = (self.today.settle(request, user)?, self.changed.settle(again, user)?);
+        let outcome = |settled: &Settled| match settled.adjusted.refusal {
+            Some(_) => Outcome { verdict: Verdict::Refused, ..Outcome::default() },
+            None => settled.now().1.outcome(),
+        };
+        Ok(Fates { before: outcome(&today), after: outcome(&changed), today, changed })
+    }
+
+    /// The worst, if there are several. `seconds` is how long the job ran.
+    pub(super) fn difference(&self, fates: &Fates, user: &User, seconds: Option<u64>) -> Option<Difference> {
+        let (Fates { before, after, changed, .. }, [old, new]) = (fates, fates.predictions());
+        let rule = changed.adjusted.adjustments.first().map(|first| format!(", by rule `{}`", first.rule));
+        let rule = rule.unwrap_or_default();
+        let found = |effect, cause, outcome| Some(Difference { effect, cause, outcome });
+        if let Some(crash) = new_crash(old.runs(), new.runs()) {
+            return Some(crash);
+        }
+        match (&before.allocation, &after.allocation) {
+            _ if before.verdict == Verdict::Unknown => return None,
+            (_, None) if before.verdict != after.verdict => {
+                let effect = match after.verdict {
+                    Verdict::Refused => Effect::Refused,
+                    Verdict::Blocked => Effect::Blocked,
+                    _ => Effect::Unknown,
+                };
+                let explained = || self.changed.explain(changed.now().0, new, user).into_iter().next();
+                let cause = changed.adjusted.refusal.clone().or_else(explained);
+                let outcome = cause.as_ref().map(|cause| cause.message.clone()).or(after.error.clone());
+                return found(
+                    effect,
+                    cause.as_ref().map(short).unwrap_or_default(),
+                    outcome.unwrap_or_default(),
+                );
+            }
+            (None, Some(held)) => {
+                return found(
+                    Effect::Starts,
+                    format!("in `{}`{rule}", held.partition),
+                    format!("it gets {held}"),
+                );
+            }
+            (Some(was), Some(held)) => {
+                if let Some((effect, cause)) = reallocated(was, held, seconds) {
+                    let outcome = match effect {
+                        Effect::Rebilled => format!("it is billed {}, and was {}", held.billing, was.billing),
+                        _ => format!("{was} becomes {held}"),
+                    };
+                    return found(effect, cause + &rule, outcome);
+                }
+            }
+            _ => {}
+        }
+        let edits = (after.verdict != Verdict::Refused).then(|| self.edited(fates)).flatten();
+        // What a crash tells the user has a line number in it.
+        let told = |settled: &Settled| {
+            let (prediction, rules) = (settled.now().1, &settled.adjusted);
+            let mut told = if prediction.runs().any(|run| crash(run).is_some()) {
+                Vec::new()
+            } else {
+                prediction.messages()
+            };
+            told.extend(rules.warnings.iter().chain(&rules.refusal).map(|said| said.message.clone()));
+            told
+        };
+        edits.map(|edits| Difference { cause: edits.cause + &rule, ..edits }).or_else(|| {
+            // Releases word some errors differently.
+            let error = |outcome: &Outcome| outcome.error.clone().filter(|_| self.is_one_release());
+            retold((told(&fates.today), error(before)), (told(changed), error(after)))
+        })
+    }
+
+    fn is_one_release(&self) -> bool {
+        self.today.predictor.model().release == self.changed.predictor.model().release
+    }
+
+    fn edited(&self, fates: &Fates) -> Option<Difference> {
+        // Where the allocation stays, a built-in rule has only spelt out what Slurm would do.
+        let is_built_in = |rule: &str| {
+            self.changed.rules.entries().iter().any(|it| it.name == rule && it.standing == Standing::BuiltIn)
+        };
+        let [old, mut new] = fates.predictions();
+        if fates.changed.adjusted.adjustments.iter().all(|adjustment| is_built_in(&adjustment.rule)) {
+            new = &fates.changed.as_written;
+        }
+        let values = |prediction: &Prediction, held: &Option<Allocation>| {
+            let mut values = fields_of(&prediction.desc, prediction.runs(), old.desc != new.desc);
+            // Two releases send a request differently, which is no change to the job.
+            let is_assigned = |name: &str| {
+                [old, new]
+                    .iter()
+                    .flat_map(|it| it.runs())
+                    .flat_map(|run| &run.edits)
+                    .any(|edit| edit.field == name)
+            };
+            values.retain(|name, _| match self.is_one_release() {
+                // These two change as a script is called, whatever it does.
+                true => is_assigned(name) || !matches!(name.as_str(), "bitflags" | "priority"),
+                false => is_assigned(name) && !name.contains("tres"),
+            });
+            if let Some(held) = held {
+                let named = [Value::Nil, Value::text(held.account.as_ref()), Value::text(held.qos.as_ref())];
+                let limit = Value::number_or_nil(held.time_limit_minutes);
+                for (name, value) in IN_ALLOCATION.into_iter().zip(named.into_iter().chain([limit])) {
+                    // A list of partitions counts, and so does a name that no database backs.
+                    let own = fields::find(JOB_DESC, name.as_bytes(), self.changed.predictor.model().release);
+                    let own = own.map(|field| field.shown(&prediction.desc)).unwrap_or_default();
+                    let stands = value == Value::Nil
+                        && name != "time_limit"
+                        && (name != "partition" || prediction.lists_several());
+                    values.insert(name.to_owned(), if stands { own } else { value });
+                }
+            }
+            values
+        };
+        other_fields(&values(old, &fates.before.allocation), &values(new, &fates.after.allocation))
+    }
+
+    /// For `scontrol update`, which only job_submit.lua has a say in. Returns the runs too.
+    pub(super) fn of_update(
+        &self,
+        change: &JobDesc,
+        user: &User,
+        job: &QueuedJob,
+    ) -> ([Run; 2], Option<Difference>) {
+        let [(old, was), (new, is)] = [&self.today, &self.changed].map(|engine| {
+            let mut change = change.clone();
+            let run = engine.predictor.cluster().script().map(|host| host.modify(&mut change, user, job));
+            (run.unwrap_or_default(), change)
+        });
+        let error = |run: &Run| run.end.error().map(ToString::to_string);
+        let found = |effect, outcome| Some(Difference { effect, cause: "as an update".into(), outcome });
+        let difference = new_crash([&old], [&new]).or_else(|| match (error(&old), error(&new)) {
+            _ if old.end.is_unknown() || crash(&new).is_some() => None,
+            _ if new.end.is_unknown() => {
+                found(Effect::Unknown, "job_submit.lua does not come to an end here".into())
+            }
+            (None, Some(error)) => found(Effect::Refused, new.messages.first().cloned().unwrap_or(error)),
+            (Some(_), None) => found(Effect::Starts, "it is allowed".into()),
+            errors => {
+                let edits = other_fields(&fields_of(&was, [&old], true), &fields_of(&is, [&new], true));
+                let edits = edits.filter(|_| errors.1.is_none());
+                let found = edits
+                    .or_else(|| retold((old.messages.clone(), errors.0), (new.messages.clone(), errors.1)))?;
+                Some(Difference { cause: found.cause + ", in an update", ..found })
+            }
+        });
+        ([old, new], difference)
+    }
+}
+
+fn crash(run: &Run) -> Option<&Failure> {
+    match &run.end {
+        End::Crashed { failure, .. } | End::NotLoaded(failure) => Some(failure),
+        _ => None,
+    }
+}
+
+fn new_crash<'r>(
+    old: impl IntoIterator<Item = &'r Run>,
+    new: impl IntoIterator<Item = &'r Run>,
+) -> Option<Difference> {
+    let failure =
+        new.into_iter().find_map(crash).filter(|_| old.into_iter().all(|run| crash(run).is_none()))?;
+    let cause = failure.place.as_ref().map(|place| format!("at {place}")).unwrap_or_default();
+    Some(Difference { effect: Effect::Crashes, cause, outcome: failure.fault.to_string() })
+}
+
+fn reallocated(was: &Allocation, held: &Allocation, seconds: Option<u64>) -> Option<(Effect, String)> {
+    let outlasts = seconds.zip(held.time_limit_minutes).is_some_and(|(ran, most)| ran > u64::from(most) * 60);
+    let size = |it: &Allocation| (it.nodes, it.cpus, it.memory_mib, it.gres.clone());
+    let effect = match () {
+        () if outlasts && held.time_limit_minutes != was.time_limit_minutes => Effect::CutShort,
+        () if was.partition != held.partition => {
+            return Some((Effect::Moved, format!("from `{}` to `{}`", was.partition, held.partition)));
+        }
+        () if size(was) != size(held) => Effect::Resized,
+        () if was.billing != held.billing => Effect::Rebilled,
+        () => return None,
+    };
+    Some((effect, format!("in `{}`", held.partition)))
+}
+
+/// The variables that scripts have set and, `with_own`, the job's own fields. Those that are not set are left out.
+fn fields_of<'r>(
+    desc: &JobDesc,
+    runs: impl IntoIterator<Item = &'r Run>,
+    with_own: bool,
+) -> BTreeMap<String, Value> {
+    let own = JOB_DESC.iter().filter(|field| with_own && !ALIASES.contains(&field.name));
+    let own = own.map(|field| (field.name, field.shown(desc)));
+    let variables =
+        runs.into_iter().flat_map(|run| &run.edits).filter(|edit| edit.field.starts_with("environment."));
+    let all = own.chain(variables.map(|edit| (&*edit.field, edit.to.clone())));
+    all.filter(|(_, value)| *value != Value::Nil).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn other_fields(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Option<Difference> {
+    let value = |values: &BTreeMap<String, Value>, name: &str| values.get(name).cloned().unwrap_or_default();
+    let mut names: Vec<_> =
+        old.keys().chain(new.keys()).filter(|name| value(old, name) != value(new, name)).collect();
+    names.sort();
+    names.dedup();
+    let shown = |name: &str, value| match value {
+        Value::Number(nice) if name == "nice" => (nice - crate::job_submit::NICE_OFFSET as f64).to_string(),
+        Value::Nil => "not set".to_owned(),
+        other => format!("`{other}`"),
+    };
+    let change = |name: &&String| {
+        format!("{name} is {}, and was {}", shown(name, value(new, name)), shown(name, value(old, name)))
+    };
+    (!names.is_empty()).then(|| Difference {
+        effect: Effect::Edited,
+        cause: crate::report::words::names(names.iter().map(|name| name.as_str())),
+        outcome: names.iter().map(change).collect::<Vec<_>>().join("; "),
+    })
+}
+
+/// Given the messages and the error of each side.
+fn retold(old: (Vec<String>, Option<String>), new: (Vec<String>, Option<String>)) -> Option<Difference> {
+    let said =
+        |lines: &[String]| if lines.is_empty() { "nothing".into() } else { format!("`{}`", lines.join(" ")) };
+    let (cause, was, is) = match old.0 == new.0 {
+        false => ("other messages", said(&old.0), said(&new.0)),
+        true if old.1 != new.1 => ("another error", said(old.1.as_slice()), said(new.1.as_slice())),
+        true => return None,
+    };
+    Some(Difference {
+        effect: Effect::Told,
+        cause: cause.into(),
+        outcome: format!("the user is told {is}, and was told {was}"),
+    })
+}
+
+fn short(cause: &Diagnostic) -> String {
+    match (&cause.rule, cause.place.as_ref().map(|place| &place.source)) {
+        (Some(rule), _) if cause.code == Code::PolicyRefused => format!("rule `{rule}`"),
+        (_, Some(At::File { file, line })) => format!("{} at {file}:{line}", cause.code.name()),
+        _ => cause.code.name().to_owned(),
+    }
+}

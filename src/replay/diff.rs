@@ -1,0 +1,173 @@
+//! What a change does, with no history: the requests are made up.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display, Formatter};
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+use similar::{Algorithm, DiffTag};
+
+use super::blindness::Blindness;
+use super::compare::{Comparison, Difference};
+use super::summary::Effect;
+use super::text::BOLD;
+use crate::explore::{self, Probe, Sent};
+use crate::job::User;
+use crate::job_submit::{End, Run};
+use crate::report::escape::visible;
+use crate::report::words::count;
+use crate::request::Request;
+use crate::sandbox::{Coverage, Failure, Fault, Source, spans};
+
+/// Each costs a second.
+const MOST_HANGS: u32 = 2;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Diff {
+    pub requests: u64,
+    /// The worst first.
+    pub changes: Vec<Shown>,
+    /// For each file, the lines that are new and that no request reached.
+    pub unreached: BTreeMap<String, Vec<usize>>,
+    #[serde(flatten)]
+    pub blindness: Blindness,
+}
+
+/// One kind of difference, with the smallest request that shows it.
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    effect: Effect,
+    cause: String,
+    requests: u64,
+    request: String,
+    outcome: String,
+}
+
+impl Comparison<'_> {
+    /// `coverage` tallies the Lua of both sides. `old_policies` are those of today's side.
+    pub fn diff(&self, user: &User, coverage: &Coverage, old_policies: &[Source]) -> Diff {
+        // Whatever today's side has loaded by now is old.
+        let loaded = coverage.sources().len();
+        _ = self.today.settle(
+            Request::read(Probe::default().submission(), self.today.predictor.cluster().dialect.clone()),
+            user,
+        );
+        let old_files = [&coverage.sources()[loaded..], old_policies].concat();
+        let (mut diff, mut hangs) = (Diff::default(), 0);
+        let mut found: BTreeMap<(Effect, String), (u64, Probe, String)> = BTreeMap::new();
+        let sites = [self.today.predictor.site(), self.changed.predictor.site()];
+        explore::explore(&sites, coverage, |probe| {
+            let Some((difference, hung)) = self.try_probe(probe, user, &mut diff.blindness) else {
+                return ControlFlow::Continue(());
+            };
+            diff.requests += 1;
+            if let Some(Difference { effect, cause, outcome }) = difference {
+                let (count, smallest, shown) =
+                    found.entry((effect, cause)).or_insert((0, probe.clone(), outcome.clone()));
+                *count += 1;
+                if probe.size() < smallest.size() {
+                    (*smallest, *shown) = (probe.clone(), outcome);
+                }
+            }
+            hangs += u32::from(hung);
+            if hangs < MOST_HANGS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        diff.blindness.gave_up = hangs >= MOST_HANGS;
+        for ((effect, cause), (requests, probe, mut outcome)) in found {
+            let probe = probe.shrunk(|smaller| {
+                let found = (!diff.blindness.gave_up)
+                    .then(|| self.try_probe(smaller, user, &mut Blindness::default()));
+                let same = found
+                    .flatten()
+                    .and_then(|it| it.0)
+                    .filter(|it| (it.effect, &it.cause) == (effect, &cause));
+                same.map(|same| outcome = same.outcome).is_some()
+            });
+            diff.changes.push(Shown { effect, cause, requests, request: probe.to_string(), outcome });
+        }
+        diff.unreached = unreached(coverage, |source| old_files.contains(source));
+        diff
+    }
+
+    /// `None` for a request that is never sent. Otherwise how it differs, and whether a script hung on it.
+    fn try_probe(
+        &self,
+        probe: &Probe,
+        owner: &User,
+        blindness: &mut Blindness,
+    ) -> Option<(Option<Difference>, bool)> {
+        let (user, hangs) = (probe.user(owner), |run: &Run| {
+            matches!(run.end, End::Stopped(Failure { fault: Fault::Time { .. }, .. }))
+        });
+        Some(match probe.send(&self.today.predictor.cluster().dialect, owner)? {
+            Sent::Job(request) => match self.fates(request, &user) {
+                Ok(fates) => {
+                    // That a made-up user has no account is no news.
+                    blindness.note(self, &fates, user == *owner);
+                    (self.difference(&fates, &user, None), fates.predictions().iter().any(|it| it.hangs()))
+                }
+                Err(error) => {
+                    let difference = Difference {
+                        effect: Effect::Crashes,
+                        cause: "in a policy".into(),
+                        outcome: error.to_string(),
+                    };
+                    blindness.compared += 1;
+                    (Some(difference), true)
+                }
+            },
+            Sent::Update(change, job) => {
+                let (runs, difference) = self.of_update(&change, &user, &job);
+                (difference, runs.iter().any(hangs))
+            }
+        })
+    }
+}
+
+fn unreached(coverage: &Coverage, is_old: impl Fn(&Source) -> bool) -> BTreeMap<String, Vec<usize>> {
+    let (sources, tally) = (coverage.sources(), coverage.files());
+    let lines = |source: &Source| -> Vec<Vec<u8>> {
+        source.text.split(|byte| *byte == b'\n').map(|line| line.trim_ascii().to_vec()).collect()
+    };
+    let mut unreached = BTreeMap::new();
+    for new in sources.iter().filter(|source| !is_old(source)) {
+        // Of today's files, the one that it is most like is the one that it was made from.
+        let added = |old: Vec<Vec<u8>>| -> BTreeSet<usize> {
+            let steps = similar::capture_diff_slices(Algorithm::Patience, &old, &lines(new));
+            steps
+                .iter()
+                .filter(|step| step.tag() != DiffTag::Equal)
+                .flat_map(|step| step.new_range())
+                .collect()
+        };
+        let olds = sources.iter().filter(|source| is_old(source)).map(lines).chain([Vec::new()]);
+        let added = olds.map(added).min_by_key(BTreeSet::len).unwrap_or_default();
+        let missed = tally
+            .get(&new.path)
+            .into_iter()
+            .flatten()
+            .filter(|(line, ran)| !**ran && added.contains(&(*line - 1)));
+        let missed: Vec<_> = missed.map(|(line, _)| *line).collect();
+        unreached.extend((!missed.is_empty()).then(|| (new.path.display().to_string(), missed)));
+    }
+    unreached
+}
+
+impl Display for Diff {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.blindness.write_first(f, "request")?;
+        let differences = match self.changes.len() {
+            0 => "no difference".to_owned(),
+            found => count(found as u64, "difference"),
+        };
+        writeln!(f, "{BOLD}{differences} in {}{BOLD:#}", count(self.requests, "request"))?;
+        for Shown { effect, cause, request, outcome, .. } in &self.changes {
+            writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(), visible(cause))?;
+            writeln!(f, "  {}\n      {}", visible(request), visible(outcome))?;
+        }
+        for (file, lines) in &self.unreached {
+            writeln!(f, "\nno request reached these changed lines of {}: {}", visible(file), spans(lines))?;
+        }
+        self.blindness.write_last(f)
+    }
+}

@@ -211,3 +211,10 @@ fn on_the_cluster_at_hand_an_answer_that_rests_on_a_stub_says_so() {
     assert_eq!(doubts(crate::site::Source::Cached, ""), []);
     assert_eq!(doubts(crate::site::Source::Files, "-J x"), []);
 }
+
+#[test]
+fn a_rare_error_is_shown_by_its_name() {
+    let error = |name| run(MIDDLE, &format!("return slurm.{name}"), "").end.error().unwrap().clone();
+    assert_eq!(error("ESLURM_INVALID_QOS"), "Invalid qos specification");
+    assert_eq!(error("ESLURM_TRIGGER_DUP"), "ESLURM_TRIGGER_DUP");
+}

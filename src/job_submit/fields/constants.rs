@@ -82,7 +82,7 @@ pub static FUNCTIONS: &[Field<&str>] = &[
 pub struct ErrorCode {
     pub number: i32,
     pub name: &'static str,
-    /// What sbatch prints for it.
+    /// What sbatch prints for it, or else its name.
     pub text: &'static str,
     pub(super) span: Span,
 }
@@ -97,14 +97,14 @@ pub(super) fn error_codes() -> &'static [ErrorCode] {
         let read = |line: &'static str| {
             let mut words = line.splitn(4, ' ');
             let (number, name, span) = (words.next()?.parse().ok()?, words.next()?, words.next()?);
-            Some(ErrorCode { number, name, span: Span::new(span), text: words.next()? })
+            Some(ErrorCode { number, name, span: Span::new(span), text: words.next().unwrap_or(name) })
         };
         include_str!("error_codes.txt").lines().filter_map(read).collect()
     });
     &CODES
 }
 
-/// What follows "Batch job submission failed: " when a script returns this number.
+/// What follows "Batch job submission failed: " when a script returns this number, or else the number's name.
 pub fn error_text(number: i32, release: &Release) -> Cow<'static, str> {
     // A release that has no name for a number in Lua still has its text.
     let codes = error_codes().iter().filter(|code| code.number == number);

@@ -135,7 +135,7 @@ impl Model<'_> {
             let mut rivals = queue.claims.waiting(site).filter(|rival| rival.partition.priority_tier == tier);
             least < most && rivals.any(|rival| (least..most).contains(&rival.job.priority))
         };
-        let victims_unknown = match site.config.scheduling.preempt_by {
+        let victims_unknown = || match site.config.scheduling.preempt_by {
             None => false,
             Some(PreemptBy::Partition) => !load.is_itemised(),
             Some(PreemptBy::Qos) => {
@@ -145,7 +145,7 @@ impl Model<'_> {
         };
         let shares = |partition: &&Partition| sharers(job.shape.desc, partition) > Some(1);
         let notes = [
-            (waits && victims_unknown, Doubt::Preemption),
+            (waits && victims_unknown(), Doubt::Preemption),
             (job.partitions.iter().any(shares) && !queue.tenants.all.is_empty(), Doubt::SharedCpus),
             (waits && job.routes().any(may_pass), Doubt::Priority),
             (!load.all_jobs, Doubt::OthersJobs),

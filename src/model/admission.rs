@@ -101,7 +101,9 @@ impl Model<'_> {
         }
         excluded?;
         self.check_node_counts(&shape)?;
-        desc.dependency.as_deref().map_or(Ok(()), dependency::check).map_err(FieldFault::Dependency)?;
+        if let Some(list) = &desc.dependency {
+            dependency::check_in(list, self.release).map_err(FieldFault::Dependency)?;
+        }
         calendar.awaited = self.awaited(desc, user, loaded, unchecked)?;
         let (constraint, prefer) = (constraint?, prefer?);
         check_batch_features(desc, prefer.as_ref().or(constraint.as_ref()), self.release)?;

@@ -28,8 +28,7 @@ impl Model<'_> {
     }
 
     pub fn default_memory_per_gpu(&self, partition: &Partition) -> Option<u64> {
-        let hidden = self.release.partition_memory_hides_gpu_default && partition.default_memory.is_some();
-        partition.def_mem_per_gpu.or(self.site.config.def_mem_per_gpu.filter(|_| !hidden))
+        partition.def_mem_per_gpu.or(self.site.config.def_mem_per_gpu)
     }
 
     /// Whether jobs reserve the memory that they ask for.
@@ -58,7 +57,7 @@ impl Model<'_> {
         let (unit, memory) = match cluster.unit {
             Some(unit) => (unit, cluster.memory),
             None if cluster.memory => (Unit::Cpu, true),
-            None => (Unit::Core, self.release.memory_consumable_by_default),
+            None => (Unit::Core, true),
         };
         // A partition has a say only where the cluster counts cores or sockets.
         match partition.select {

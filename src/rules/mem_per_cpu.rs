@@ -14,7 +14,8 @@ impl Rule for MemPerCpu {
     fn documentation(&self) -> &str {
         "\
 Slurm multiplies the CPUs of such a job by a whole number, so one MiB too many doubles them, and on
-several nodes it may then hand out fewer than it worked out.
+several nodes it may then hand out fewer than it worked out. From 24.05.2 to 24.11.0 it leaves `-c` as
+it is, so that the job is refused, or one task gets two nodes and can use only one.
 
 This rule gives each task the fewest CPUs that hold the same memory. At MaxMemPerCPU=4315:
 

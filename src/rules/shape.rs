@@ -136,6 +136,8 @@ impl Shape {
 
     fn holds(&self, held: &Allocation, cpus: u64) -> bool {
         let memory = if let Some(Memory::PerCpu(each)) = self.memory { each.saturating_mul(cpus) } else { 0 };
-        u64::from(held.cpus) >= cpus && (held.memory_mib >= memory || held.memory_mib == 0)
+        // On 24.05, `-n1 -c2 --mem-per-cpu=8000 --gres=gpu:1` has half of its memory on a node with no task.
+        let is_stranded = memory > 0 && held.resized_for_memory && held.nodes > held.tasks;
+        u64::from(held.cpus) >= cpus && (held.memory_mib >= memory || held.memory_mib == 0) && !is_stranded
     }
 }

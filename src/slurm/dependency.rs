@@ -2,9 +2,9 @@
 
 use thiserror::Error;
 
-use super::array;
 use super::number::{digits, leading, leading_or_zero};
 use super::spelling::nearest;
+use super::{Release, array};
 
 const KINDS: [&str; 7] =
     ["afterok", "afterany", "afternotok", "after", "aftercorr", "afterburstbuffer", "expand"];
@@ -26,6 +26,14 @@ pub enum BadDependency {
     UnknownKind { typed: String, like: &'static str },
     #[error("has `{0}` with no kind before it, such as `afterany:`")]
     NoKind(String),
+    #[error("has both `,` and `?`, and this release takes only one of them")]
+    MixedSeparators,
+}
+
+pub fn check_in(list: &str, release: &Release) -> Result<(), BadDependency> {
+    let parts = |marks| split(list, marks).count();
+    let is_mixed = release.dependency_separators_agree && parts(&[',']) > 1 && parts(&['?']) > 1;
+    check(list).and(if is_mixed { Err(BadDependency::MixedSeparators) } else { Ok(()) })
 }
 
 /// Finds what every release refuses.

@@ -110,13 +110,11 @@ macro_rules! releases {
 releases! {
     "Configuration" {
         linear_by_default ["..23.11"] "With no SelectType, the selector is select/linear and not select/cons_tres.";
-        memory_consumable_by_default ["23.11.."] "With select/cons_tres and no SelectTypeParameters, memory is a consumable resource.";
-        partition_memory_hides_gpu_default ["25.11.."] "A partition's own default memory sets aside the cluster's DefMemPerGPU.";
     }
     "sbatch" {
         gres_after_slash ["23.11.."] "A GRES in a TRES list is written `gres/gpu` and not `gres:gpu`.";
         cpus_per_task_is_tres ["23.11.."] "`--cpus-per-task` is also sent in `tres_per_task`, and sbatch refuses it beside `--cpus-per-gpu`.";
-        per_task_count_after_equals ["24.05.."] "In `tres_per_task`, a count is written `cpu=2` and not `cpu:2`.";
+        per_task_count_after_equals ["24.05.."] "In `tres_per_task`, a count is written `cpu=2` and not `cpu:2`, and `--tres-per-task=cpu=2` sets CPUs per task.";
         exclusive_takes_topo ["24.05.."] "There is `--exclusive=topo`.";
         exclusive_takes_allocation ["26.05.."] "There is `--exclusive=allocation`.";
         gres_flags_for_sharing ["23.11.2.."] "`--gres-flags` takes `one-task-per-sharing` and `multiple-tasks-per-sharing`.";
@@ -130,8 +128,8 @@ releases! {
         tasks_per_core_within_threads ["23.02.."] "sbatch refuses an `--ntasks-per-core` above `--threads-per-core`.";
         gpus_per_task_lists ["..23.11" "25.05.."] "Every type in a list given to `--gpus-per-task` counts, and not only the first.";
         hint_excludes_sockets_and_cores ["25.11.."] "`--hint` is ignored beside `--sockets-per-node` or `--cores-per-socket`.";
-        segment_divides_nodes ["25.11.."] "sbatch refuses a node count that `--segment` does not divide.";
-        backslash_keeps_blank ["23.11.."] "In a directive, a backslash keeps a blank within the word.";
+        segment_divides_nodes ["26.05.."] "sbatch refuses a node count that `--segment` does not divide.";
+        backslash_keeps_blank ["24.05.."] "In a directive, a backslash keeps a blank within the word.";
         lone_frequency_is_user_space ["23.11.."] "`--cpu-freq` with one frequency also asks for the UserSpace governor.";
         pbs_directory_options ["23.02.."] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
@@ -159,13 +157,13 @@ releases! {
         reservation_signal_needs_preemption ["24.11.."] "`--signal=R:` is refused on a cluster without preemption.";
         groups_always_enforced ["..23.02"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
         node_minimum_defaults_first ["23.02.."] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";
-        partitions_sorted_on_arrival ["23.11.."] "The first checks go through a list of partitions by PriorityTier, and not as it was typed.";
+        partitions_sorted_on_arrival ["24.11.."] "The first checks go through a list of partitions by PriorityTier, and not as it was typed.";
         tasks_imply_max_nodes ["26.05.."] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
         tasks_must_cover_nodes ["26.05.."] "The controller refuses a job with fewer tasks than its least number of nodes.";
         lone_partition_tested_despite_limits ["24.11.."] "With EnforcePartLimits=NO, a job over its one partition's limits is still refused if no node could hold it.";
         too_many_cpus_pend_untested ["25.05.1.."] "With EnforcePartLimits=NO, a job with more CPUs than a partition has is accepted untested.";
         too_many_nodes_pend_untested ["25.11.2.."] "With EnforcePartLimits=NO, a job with more nodes than a partition allows is accepted untested.";
-        down_partition_accepts_anything ["23.11.."] "A partition that is DOWN accepts even a job that its nodes could not hold.";
+        down_partition_accepts_anything ["24.11.."] "A partition that is DOWN accepts even a job that its nodes could not hold.";
         memory_resizes_tasks ["24.11.4.."] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
         given_cpus_per_task_is_kept ["24.05.2..24.11.1"] "`--mem-per-cpu` above MaxMemPerCPU leaves `-c` as it is, so each task gets less memory than it asked for, and one task can take two nodes.";
         exclusive_estimate_is_first_node ["..24.11"] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
@@ -181,6 +179,7 @@ releases! {
         max_job_count_is_inclusive ["25.05.."] "An array may have as many tasks as MaxJobCount.";
         max_job_count_is_named ["26.05.."] "The refusal of too many jobs names MaxJobCount.";
         work_dir_required ["23.11.."] "A job without a working directory is refused.";
+        dependency_separators_agree ["25.11.."] "A `--dependency` with both `,` and `?` is refused.";
         batch_error_is_plural ["..24.11"] "The refusal of `--batch` speaks of `--constraints`.";
     }
     "Accounting" {
@@ -220,6 +219,8 @@ releases! {
         split_cpus_kept_in_step ["24.05.."] "When `--mem-per-cpu` above MaxMemPerCPU changes a job's `-c`, srun still starts.";
         impossible_step_memory_is_refused ["..25.05"] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
         wide_step_task_is_refused ["..24.05"] "A step on all the job's nodes whose tasks are wider than one of them is refused, and does not wait.";
+        step_counts_gpus_of_tasks ["..24.05"] "A step is refused if the job lacks the `--cpus-per-gpu` for all its `--gpus-per-task`.";
+        step_without_idle_nodes_is_refused ["..24.05"] "A step with `-c` and no task count is refused while other steps are on its nodes, and does not wait.";
         step_counts_usable_threads ["26.05.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
         makes_output_folders ["23.02.."] "The folder of a batch job's output file is made if it is missing.";
         srun_inherits_cpus_per_task ["23.11.."] "srun inherits the job's `--cpus-per-task`.";

@@ -84,7 +84,9 @@ impl Ask {
             tasks_per_core: desc.ntasks_per_core,
             cpus_per_task,
             cpus_per_gpu,
-            gpus_are_counted: desc.tres_per_job.is_some() || desc.tres_per_node.is_some(),
+            gpus_are_counted: desc.tres_per_job.is_some()
+                || desc.tres_per_node.is_some()
+                || job.release.step_counts_gpus_of_tasks && desc.tres_per_task.is_some(),
             total_cpus: None,
             threads_per_core: desc.threads_per_core.or(job.desc.threads_per_core),
             memory: desc.pn_min_memory.filter(|memory| reserves && memory.mib() > 0),

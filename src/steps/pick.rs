@@ -72,6 +72,7 @@ impl<'a> Pool<'a> {
             Some(tasks) => tasks,
             None => self
                 .tasks_that_fit(ask, named.iter().chain(if ask.overlap { &rest } else { &idle }))
+                .or(self.job.release.step_without_idle_nodes_is_refused.then_some(0))
                 .ok_or_else(waits)?,
         };
         let cpus = ask.cpus(tasks.max(1));

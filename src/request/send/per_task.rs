@@ -2,18 +2,15 @@
 
 use super::choices::Weight;
 use super::draft::Draft;
+use crate::request::options::values;
 use crate::request::{Fault, Opt, PerTask};
 use crate::slurm::number::leading_or_zero;
+use crate::slurm::tres;
 
 impl Draft<'_> {
     pub(super) fn merge_per_task(&mut self) -> Result<(), Fault> {
         if !self.release.cpus_per_task_is_tres {
-            let gpus = self.gpus_per_task.and_then(|gpus| self.gpu_list(gpus));
-            self.job.tres_per_task = match (self.job.tres_per_task.take(), gpus) {
-                (Some(typed), Some(gpus)) => Some(format!("{},{gpus}", &*typed).into()),
-                (typed, gpus) => typed.or(gpus.map(Into::into)),
-            };
-            return Ok(());
+            return self.pass_per_task();
         }
         let typed = self.job.tres_per_task.take();
         let mut list = typed.as_deref().map(PerTask::parse).unwrap_or_default();
@@ -31,8 +28,13 @@ impl Draft<'_> {
         if let Some(cpus) = self.cpus_per_task {
             self.merge(&mut list, Opt::CpusPerTask, "cpu", cpus.into())?;
         }
-        self.cpus_per_task =
-            list.count("cpu").map(|cpus| u32::try_from(cpus).map_err(|_| bad())).transpose()?;
+        // 23.11 sends `--tres-per-task=cpu=2` on, and gives each task one CPU.
+        let unread = !self.release.per_task_count_after_equals
+            && typed.as_ref().is_some_and(|list| list.contains("cpu="));
+        if !unread {
+            self.cpus_per_task =
+                list.count("cpu").map(|cpus| u32::try_from(cpus).map_err(|_| bad())).transpose()?;
+        }
         self.bind(&list);
         match (cpus_weight, self.weight(Opt::CpusPerGpu)) {
             (Weight::Unset, _) | (_, Weight::Unset) => {}
@@ -50,6 +52,25 @@ impl Draft<'_> {
             return Err(Fault::Needs { option: Opt::GresFlags, needs: Opt::TresPerTask });
         }
         self.job.tres_per_task = list.into_text().map(Into::into);
+        Ok(())
+    }
+
+    /// In 23.02 the list is sent as typed, but for its CPUs, and may not name GPUs beside `--gpus-per-task`.
+    fn pass_per_task(&mut self) -> Result<(), Fault> {
+        let typed = self.job.tres_per_task.take();
+        let typed = typed.as_deref().unwrap_or_default();
+        let gpus = self.gpus_per_task.and_then(|gpus| self.gpu_list(gpus));
+        if gpus.is_some() && typed.contains("gpu") {
+            return Err(Fault::Conflict(Opt::GpusPerTask, Opt::TresPerTask));
+        }
+        let mut sent = Vec::new();
+        for entry in tres::entries(typed).chain(gpus.as_deref()) {
+            match entry.strip_prefix("cpu:").and_then(values::whole) {
+                Some(cpus) => self.cpus_per_task = Some(cpus),
+                None => sent.push(entry),
+            }
+        }
+        self.job.tres_per_task = (!sent.is_empty()).then(|| sent.join(",").into());
         Ok(())
     }
 

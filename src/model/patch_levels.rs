@@ -1,6 +1,6 @@
-//! Faults of early patch levels that Slurm's changelog names and that no controller was asked about.
+//! Faults of early patch levels that the model does not follow, or follows on the word of Slurm's changelog alone.
 //!
-//! The model does not have them, so each is a doubt for the jobs that it could touch. One that has been
+//! Each is a doubt for the jobs that it could touch. One that has been
 //! confirmed on both sides of its fix leaves this list, and is a row in the table of releases.
 
 use super::{Doubt, Model};
@@ -8,7 +8,7 @@ use crate::job::{JobDesc, Sharing};
 use crate::site::{OverSubscribe, Partition, Selector, Site, Unit};
 use crate::slurm::release::Span;
 
-/// A fault that only the changelog tells of.
+/// A fault that a later patch level of the same release mends.
 #[derive(Debug)]
 pub struct PatchFault {
     pub span: Span,
@@ -40,6 +40,8 @@ pub static PATCH_FAULTS: &[PatchFault] = &[
     fault("23.11..23.11.6", "`--nodelist` beside `--exclude`", |job, _| job.req_nodes.is_some() && job.exc_nodes.is_some()),
     fault("23.11..23.11.6", "a list of partitions of which one is exclusive", |job, site| site.partitions_of(job).nth(1).is_some() && site.partitions_of(job).any(is_exclusive)),
     fault("23.11..23.11.6", "`--gpus` on several kinds of node", |job, site| job.tres_per_job.is_some() && site.partitions_of(job).any(|each| each.members.len() > 1)),
+    fault("24.11..24.11.1", "several CPUs for each task", |job, _| job.cpus_per_task.get() > Some(1) || job.pn_min_memory.is_some_and(|memory| memory.per_cpu().is_some())),
+    fault("24.11..24.11.4", "`--cpus-per-gpu` beside `--mem`", |job, _| job.cpus_per_tres.is_some() && job.pn_min_memory.is_some_and(|memory| memory.per_node().is_some())),
     fault("24.11..24.11.1", "MaxCPUsPerSocket", |job, site| site.partitions_of(job).any(|each| each.max_cpus_per_socket.is_some())),
     fault("25.05..25.05.1", "more CPUs than the partition has", |job, site| site.partitions_of(job).any(|each| job.min_cpus.map(u64::from) > Some(site.total_cpus(each)))),
     fault("25.05..25.05.1", "`--ntasks-per-gpu` beside `--cpus-per-task`", |job, _| job.ntasks_per_tres.is_some() && job.cpus_per_task.given().is_some()),

@@ -45,6 +45,7 @@ impl Route<'_> {
         let partition = self.partition.name.clone();
         let (reason, cause) = match misfit {
             Misfit::Layout => (Reason::RESOURCES, Cause::NoLayout { partition }),
+            Misfit::Overspread => (Reason::NODES_CLAIMED, Cause::NoLayout { partition }),
             Misfit::Cores => (Reason::HELD_BY_ADMIN, Cause::NoLayout { partition }),
             Misfit::AtStart => (Reason::RESOURCES, Cause::NoFit { partition }),
             // With other partitions to try, the scheduler does not give up on the job.

@@ -126,11 +126,18 @@ impl Model<'_> {
         &self,
         desc: &'j JobDesc,
         mut counts: Counts,
-        gres: GresAsks<'j>,
+        mut gres: GresAsks<'j>,
         required: NodeSet,
         excluded: NodeSet,
         first: &Partition,
     ) -> Shape<'j> {
+        if self.is_linear() {
+            // Where `--gpus=18 --cpus-per-gpu=6` is let in, any one node with a GPU will do.
+            for ask in &mut gres {
+                (ask.per_node, ask.per_job, ask.per_socket) = (ask.per_node.max(1), 0, 0);
+                (ask.cpus_each, ask.memory_each) = (0, 0);
+            }
+        }
         let mut size = self.size_as_sent(desc, &counts, first);
         let packed = counts.tasks_per_node.filter(|_| !desc.flags.overcommit && counts.tasks > Some(1));
         size.pn_min_cpus = size.pn_min_cpus.max(size.cpus_per_task.saturating_mul(packed.unwrap_or(1)));

@@ -161,10 +161,11 @@ releases! {
         tasks_imply_max_nodes ["26.05.."] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
         tasks_must_cover_nodes ["26.05.."] "The controller refuses a job with fewer tasks than its least number of nodes.";
         lone_partition_tested_despite_limits ["24.11.."] "With EnforcePartLimits=NO, a job over its one partition's limits is still refused if no node could hold it.";
-        too_many_cpus_pend_untested ["25.05.1.."] "With EnforcePartLimits=NO, a job with more CPUs than a partition has is accepted untested.";
+        too_many_cpus_pend_untested ["24.11.6..25.05" "25.05.1.."] "With EnforcePartLimits=NO, a job with more CPUs than a partition has is accepted untested.";
         too_many_nodes_pend_untested ["25.11.2.."] "With EnforcePartLimits=NO, a job with more nodes than a partition allows is accepted untested.";
         down_partition_accepts_anything ["24.11.."] "A partition that is DOWN accepts even a job that its nodes could not hold.";
         memory_resizes_tasks ["24.11.4.."] "`--mem` above MaxMemPerCPU changes CPUs per task and the job's CPU count, and not only its CPUs per node.";
+        linear_refuses_gpu_options ["..23.11" "24.11.."] "With select/linear, a job with `--gpus`, `--cpus-per-gpu` or `--mem-per-gpu` is refused. Otherwise their counts are ignored.";
         given_cpus_per_task_is_kept ["24.05.2..24.11.1"] "`--mem-per-cpu` above MaxMemPerCPU leaves `-c` as it is, so each task gets less memory than it asked for, and one task can take two nodes.";
         exclusive_estimate_is_first_node ["..24.11"] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
         cpus_per_gpu_raise_min_cpus ["24.05.."] "`--cpus-per-gpu` raises the job's CPU count at submission.";
@@ -196,15 +197,25 @@ releases! {
         specialised_cores_count_against_cap ["24.11.1..25.05.3"] "Specialised cores count against MaxCPUsPerNode.";
         capacity_is_whole_tasks ["23.02.."] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
         layout_can_fail ["24.11.."] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
+        layout_counts_tasks ["24.11.1.."] "A job is given CPUs for its tasks alone: `-n1 --mincpus=8` gets one, and not eight.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
-        drops_like_nodes_together ["..23.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
+        drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
         least_loaded_cuts_all_nodes ["..25.11"] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";
-        gpus_cap_tasks ["23.11.."] "A node takes no more tasks than its GPUs have CPUs for, and every node of a `--gpus` job gets a GPU.";
-        gpu_cpus_always_allocated ["24.11.."] "CPUs per GPU are allocated node by node, with or without `--gres-flags=enforce-binding`.";
+        least_loaded_refuses_job_gres ["23.02..23.11"] "With LLN, a `--gpus` job is refused if the first nodes that it picks have too few GPUs.";
+        gpus_cap_tasks ["23.11.."] "A node takes no more tasks than its GPUs have CPUs for.";
+        job_gpus_reach_every_node ["24.05.."] "Every node of a `--gpus` job gets a GPU.";
+        exclusive_tasks_follow_gres ["24.05.."] "An exclusive job has tasks for the GPUs that it asked for on a node, and not for all that it holds.";
+        idle_cpus_refuse_gpu_jobs ["24.11.4.."] "A `--gpus` job is refused if `--mincpus` is more than its tasks and GPUs use.";
+        only_job_gpu_cpus_count ["..24.11.4"] "With `--gpus` and `--cpus-per-gpu`, only the CPUs of the GPUs count towards the job's, so more tasks than that take more nodes.";
+        job_gpu_cpus_are_exact ["24.05..24.11.4"] "With `--gpus` and `--cpus-per-gpu`, a node gives just the CPUs of its GPUs, even where memory calls for more.";
+        gpu_cpus_held_on_each_node ["24.11.."] "A job holds the CPUs of its GPUs on each node, and not only in all.";
+        job_gpus_ignore_sockets ["23.02..23.11"] "A `--gpus` job does not first try the cores beside its GPUs.";
+        whole_sockets_stay_on_offer ["23.02.."] "Under CR_Socket, a job with GPUs for each node can use every core of their sockets.";
+        gpu_cpus_always_allocated ["23.11.."] "A node sets aside the CPUs of its GPUs, with or without `--gres-flags=enforce-binding`.";
         gpu_cpus_count_usable_threads ["24.05.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
         tasks_per_gpu_span_nodes ["24.11.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
         small_bound_jobs_keep_to_one_socket ["..25.11"] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
@@ -212,6 +223,7 @@ releases! {
         cpus_cut_by_whole_cores ["..23.11"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         missing_socket_gpus_block ["25.11.."] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";
         spread_job_has_own_search ["25.05.."] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
+        spread_past_maximum_blocks ["25.05..26.05"] "A `--spread-job` that takes more nodes than its maximum waits for ever, and does not start on them.";
         names_drained_nodes ["..24.11.2"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }
     "Job steps" {

@@ -80,7 +80,7 @@ fn changes_in(release: &Release) -> String {
 fn the_differences_between_releases_are_documented() {
     let mut text: String = RELEASES[1..].iter().rev().map(changes_in).collect();
     text += "\n## Faults of early patch levels\n\n\
-        Slurm's changelog names these, and sfit was not tried on them. Each is listed under `unchecked` for the requests\n\
+        sfit does not model these, or has only Slurm's changelog to go by. Each is listed under `unchecked` for the requests\n\
         that it could touch.\n\n| Versions | Requests with |\n|---|---|\n";
     for fault in PATCH_FAULTS {
         writeln!(text, "| {} | {} |", fault.span, fault.with).unwrap();

@@ -142,10 +142,14 @@ impl Model<'_> {
         checker: Checker,
     ) -> Result<GresAsks<'j>, GresFault> {
         let per_task_lost = checker == Checker::Controller { per_task_lost: true };
-        let is_per_node = |entry: GresEntry| entry.amount == GresAmount::Count(Per::Node);
+        let is_allowed = |entry: GresEntry| match entry.amount {
+            GresAmount::Count(Per::Node) => true,
+            GresAmount::Count(Per::Task) => false,
+            _ => !self.release.linear_refuses_gpu_options,
+        };
         if checker != Checker::Sbatch
             && self.is_linear()
-            && (per_task_lost || !gres_entries(job).flatten().all(is_per_node))
+            && (per_task_lost || !gres_entries(job).flatten().all(is_allowed))
         {
             return Err(GresFault::UnsupportedByLinear);
         }

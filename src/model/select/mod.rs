@@ -71,6 +71,8 @@ pub(super) enum Misfit {
     AtStart,
     /// Nodes are found, but the job cannot be laid out on them.
     Layout,
+    /// More nodes are found than it may have.
+    Overspread,
     /// Its tasks do not go onto the cores set aside for them, and Slurm holds the job.
     Cores,
 }

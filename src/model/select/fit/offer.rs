@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use smallvec::smallvec;
 
-use super::{NodeKind, units_on_socket};
+use super::{NodeKind, free_units, units_on_socket};
 use crate::model::gres::GresAsk;
 use crate::model::select::deal::deal_cores;
 use crate::model::select::search::StillNeeded;
@@ -29,7 +29,8 @@ impl Demand<'_> {
         let (cores, gres) = (PerSocket::from_slice(&kind.cores), GresCounts::from_slice(&kind.gres));
         let mut offer = NodeOffer { cores, cpus: kind.cpus, tasks, gres, gres_cpus: 0 };
         if !self.shape.gres.is_empty() && !self.linear {
-            let near = near || self.binding;
+            let near =
+                near && !(self.release.job_gpus_ignore_sockets && self.counts_gres_per_job()) || self.binding;
             self.match_gres_and_tasks(&mut offer, kind, needs, near)?;
             self.set_cores_aside(&mut offer, kind, near)?;
         }
@@ -101,7 +102,7 @@ impl Demand<'_> {
             }
             *units =
                 u64::from(offer.cpus).checked_div(self.cpus_with_unit(ask)).unwrap_or(*units).min(*units);
-            if ask.per_job > 0 && release.gpus_cap_tasks {
+            if ask.per_job > 0 && release.job_gpus_reach_every_node {
                 // One is left for each node yet to come.
                 *units = left.saturating_sub(needs.nodes_to_come()).max(1).min(*units);
             }
@@ -122,8 +123,11 @@ impl Demand<'_> {
             if *units == 0 {
                 return None;
             }
-            tied_cpus = lesser(tied_cpus, units.saturating_mul(self.cpus_tied_to(ask)));
             let units = if ask.per_job > 0 { ask.per_job.min(*units) } else { *units };
+            // In 23.11, `-n12 --gres=gpu:1 --cpus-per-gpu=4 --exclusive` fits a node with four GPUs.
+            let has_all = self.whole_nodes && ask.per_job == 0 && !release.exclusive_tasks_follow_gres;
+            let tied = if has_all { free_units(ask, kind) } else { units };
+            tied_cpus = lesser(tied_cpus, tied.saturating_mul(self.cpus_tied_to(ask)));
             offer.gres_cpus = lesser(offer.gres_cpus, units.saturating_mul(self.cpus_beside_tasks(ask)));
         }
         // Sockets are filled evenly: `-N1 -n3 --gpus-per-task=1 --ntasks-per-socket=2` is refused.
@@ -146,7 +150,7 @@ impl Demand<'_> {
         }
         // `-n4 --gpus=2 --mincpus=6` is refused, since neither tasks nor GPUs have a use for six CPUs.
         let of_use = offer.tasks.saturating_mul(each).max(offer.gres_cpus);
-        let is_idle = release.gpus_cap_tasks
+        let is_idle = release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()
             && self.unit != Unit::Socket
             && of_use < self.size.pn_min_cpus;
@@ -245,7 +249,7 @@ impl Demand<'_> {
             if has_all { cores.saturating_mul(packing.threads).max(offer.gres_cpus) } else { 0 };
         // Under CR_Socket, newer releases keep all the cores.
         let keeps_all =
-            self.unit == Unit::Socket && !release.cpus_cut_by_whole_cores && !self.counts_gres_per_job();
+            self.unit == Unit::Socket && release.whole_sockets_stay_on_offer && !self.counts_gres_per_job();
         let kept = if keeps_all { free } else { wanted };
         // CPUs go a core at a time, so an odd count stays odd: 63 become 15, and not the 16 that a GPU may need.
         let short = if release.cpus_cut_by_whole_cores && self.unit == Unit::Cpu {
@@ -255,7 +259,7 @@ impl Demand<'_> {
         };
         offer.cpus =
             offer.cpus.min(packing.cpus_on(kept).max(offer.gres_cpus).max(needed).saturating_sub(short));
-        if self.unit != Unit::Socket || release.cpus_cut_by_whole_cores {
+        if self.unit != Unit::Socket || !release.whole_sockets_stay_on_offer {
             let mut spare = free - wanted;
             for (cores, _) in
                 offer.cores.iter_mut().zip(&beside).rev().filter(|(_, beside)| is_bound && !**beside)

@@ -20,10 +20,13 @@ impl Demand<'_> {
             // In older releases, enforced binding gives a job all that was picked for it: `-N2 -c8` has 15 CPUs and 8.
             let has_all =
                 self.binding && !self.shape.gres.is_empty() && !self.release.gpu_cpus_always_allocated;
+            let by_tasks_alone =
+                self.release.gpu_cpus_always_allocated && !self.release.gpu_cpus_held_on_each_node;
+            let for_gres = if by_tasks_alone { 0 } else { picked.gres_cpus };
             let wanted = if has_all {
                 room
             } else {
-                tasks.saturating_mul(self.cpus_per_task()).max(picked.gres_cpus).min(room)
+                tasks.saturating_mul(self.cpus_per_task()).max(for_gres).min(room)
             };
             let (cores, unrecorded) = if self.fills_sockets_in_blocks() {
                 (on_fewest_sockets(self.packing(class).cores_for(wanted), &picked.cores), 0)

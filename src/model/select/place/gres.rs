@@ -114,7 +114,7 @@ impl Demand<'_> {
                 (ask.per_job >= nodes).into()
             });
         }
-        if self.release.gpus_cap_tasks {
+        if self.release.job_gpus_reach_every_node {
             return Some(if loses_count { self.units_near_cores(ask, index, holding)?.max(1) } else { 1 });
         }
 

@@ -77,8 +77,8 @@ impl Demand<'_> {
             .filter(|_| self.shape.desc.num_tasks.get().is_some() || on_each.is_none())
             .map(u64::from);
         match on_each {
-            Some(tasks) if !self.release.layout_can_fail && self.cpus_per_task() > 1 => tasks,
-            _ if !self.release.layout_can_fail => for_cpus.max(on_each.or(stated).unwrap_or(0)),
+            Some(tasks) if !self.release.layout_counts_tasks && self.cpus_per_task() > 1 => tasks,
+            _ if !self.release.layout_counts_tasks => for_cpus.max(on_each.or(stated).unwrap_or(0)),
 
             Some(tasks) if self.release.tasks_per_node_fills_nodes => tasks,
             _ => stated.or(on_each).unwrap_or(for_cpus),

@@ -74,6 +74,10 @@ impl Demand<'_> {
                 gres,
             });
         }
+        let overspread = self.shape.counts.max_nodes.is_some_and(|most| placement.nodes > most);
+        if overspread && self.release.spread_past_maximum_blocks {
+            return Err(Misfit::Overspread);
+        }
         // Without tasks per node, what was laid out may only have stood for CPUs.
         if self.shape.counts.tasks_per_node.is_none() || self.overcommit() {
             placement.tasks = self.tasks.unwrap_or(placement.nodes);

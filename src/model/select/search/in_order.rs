@@ -45,6 +45,10 @@ impl Strategy for LeastLoaded {
                 false => pass.take_mistaking_offers(stretches),
             }
         }
+        // In 23.02, `-N2 --gpus=4` is refused if the lightest nodes have one GPU each.
+        if pass.demand.release.least_loaded_refuses_job_gres && pass.needs.lacks_gres() {
+            pass.give_up();
+        }
     }
 }
 

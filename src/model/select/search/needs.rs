@@ -88,7 +88,7 @@ impl StillNeeded {
             if keeps_tasks { floor.max(offer.tasks.saturating_mul(demand.cpus_per_task())) } else { floor };
         // The floor can exceed the offer: `--mincpus=16` gets 16 under MaxCPUsPerNode=11.
         let is_cut = offer.cpus > wanted && !demand.whole_nodes;
-        let cpus = if is_cut { wanted.max(floor) } else { offer.cpus };
+        let mut cpus = if is_cut { wanted.max(floor) } else { offer.cpus };
         let mut counted = cpus;
         let mut gres = GresCounts::from_slice(&offer.gres);
         // Of a job-wide count, a node gives no more than these CPUs can serve, and in older releases no other CPUs count.
@@ -98,7 +98,7 @@ impl StillNeeded {
                 (cpus.min(wanted) / demand.cpus_per_task())
                     .max(demand.shape.counts.tasks_per_node.unwrap_or(1)),
             );
-            if demand.release.gpus_cap_tasks {
+            if demand.release.job_gpus_reach_every_node {
                 let for_tasks = if ask.per_task > 0 && !demand.overcommit() {
                     Some(tasks.saturating_mul(ask.per_task))
                 } else {
@@ -110,8 +110,12 @@ impl StillNeeded {
                 if demand.release.gpus_cap_tasks { demand.cpus_beside_tasks(ask) } else { ask.cpus_each };
             if let Some(served) = u64::from(cpus).checked_div(each) {
                 *units = served.min(*units);
-                if !demand.release.gpus_cap_tasks {
+                if demand.release.only_job_gpu_cpus_count && ask.cpus_each > 0 {
                     counted = narrow(*units * each);
+                    // `--gpus=1 --cpus-per-gpu=2 --mem-per-cpu=16G` gets 2 CPUs, where the memory limit made it 5.
+                    if demand.release.job_gpu_cpus_are_exact && !demand.whole_nodes {
+                        cpus = counted;
+                    }
                 }
             }
             if *units == 0 {

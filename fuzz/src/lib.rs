@@ -31,7 +31,7 @@ const SITES: [&str; 5] = [
     "steps-linear",
     "generated-03",
     "busy-limits/snapshot-24.11",
-    "busy-sharing/snapshot-24.11",
+    "busy-sharing/snapshot-24.11.5",
 ];
 
 /// Put to a site that was read from the input.

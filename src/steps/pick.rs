@@ -72,7 +72,6 @@ impl<'a> Pool<'a> {
             Some(tasks) => tasks,
             None => self
                 .tasks_that_fit(ask, named.iter().chain(if ask.overlap { &rest } else { &idle }))
-                .or(self.job.release.step_without_idle_nodes_is_refused.then_some(0))
                 .ok_or_else(waits)?,
         };
         let cpus = ask.cpus(tasks.max(1));
@@ -153,7 +152,9 @@ impl<'a> Pool<'a> {
                     return Err(Refusal::TooLittle(Resource::Memory).into());
                 }
                 Resource::Cpus
-                    if node.share.cpus < task && needs_all && release.wide_step_task_is_refused =>
+                    if (node.share.cpus < task || ask.tasks.is_none())
+                        && needs_all
+                        && release.wide_step_task_is_refused =>
                 {
                     return Err(self.too_many(task.into(), 1));
                 }

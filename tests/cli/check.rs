@@ -136,6 +136,13 @@ fn a_job_that_runs_is_adjusted_only_where_its_script_cannot_notice() {
 }
 
 #[test]
+fn one_task_is_not_left_on_two_nodes_where_memory_leaves_its_cpus_unscaled() {
+    let request = |version| format!("--slurm {version} -n1 -c2 --mem-per-cpu=8000 --gres=gpu:1");
+    let lines = [request("24.05.1 --no-adjust"), request("24.05.2 --no-adjust"), request("24.05")];
+    insta::assert_snapshot!(transcript("patch-levels", &lines.each_ref().map(String::as_str)));
+}
+
+#[test]
 fn what_sfit_cannot_tell() {
     insta::assert_snapshot!(transcript(
         "story-memory-per-cpu",

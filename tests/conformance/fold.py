@@ -15,7 +15,7 @@ from pathlib import Path
 
 from score import DIFFERENCES, Json, recordings
 
-WHOLE = ("22.05", "24.11", "26.05")
+WHOLE = ("22.05", "24.11", "24.11.5", "26.05")
 
 
 def differing(answers: list[Json], others: list[Json]) -> list[int]:

@@ -65,13 +65,18 @@ pub(super) fn less(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic>
             .number("given", held.cpus_per_task)
     } else {
         let memory = asked.saturating_mul(shape.memory.map_or(0, Memory::mib));
-        Diagnostic::new(
-            Code::LessMemory,
-            format!("Slurm gives {} of memory, not the {} asked for", Mib(held.memory_mib), Mib(memory)),
-        )
-        .at(case.place(MEMORY))
-        .number("asked", memory)
-        .number("given", held.memory_mib)
+        let message = if held.memory_mib < memory {
+            format!("Slurm gives {} of memory, not the {} asked for", Mib(held.memory_mib), Mib(memory))
+        } else {
+            let (nodes, tasks) = (count(held.nodes, "node"), count(held.tasks, "task"));
+            format!(
+                "Slurm spreads the memory of {tasks} over {nodes}, and a task can use only its own node's"
+            )
+        };
+        Diagnostic::new(Code::LessMemory, message)
+            .at(case.place(MEMORY))
+            .number("asked", memory)
+            .number("given", held.memory_mib)
     };
     if held.resized_for_memory {
         found = found.label("Slurm loses this when it resizes the job for MaxMemPerCPU");

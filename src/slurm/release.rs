@@ -230,7 +230,7 @@ releases! {
         cpu_variables_kept_in_step ["24.05..25.05"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
         split_cpus_kept_in_step ["24.05.."] "When `--mem-per-cpu` above MaxMemPerCPU changes a job's `-c`, srun still starts.";
         impossible_step_memory_is_refused ["..25.05"] "A step on all the job's nodes that needs more memory than one has is refused, and does not wait.";
-        wide_step_task_is_refused ["..24.05"] "A step on all the job's nodes whose tasks are wider than one of them is refused, and does not wait.";
+        wide_step_task_is_refused ["..24.05"] "A step on all the job's nodes whose tasks need more CPUs than those have is refused, and does not wait.";
         step_counts_gpus_of_tasks ["..24.05"] "A step is refused if the job lacks the `--cpus-per-gpu` for all its `--gpus-per-task`.";
         step_counts_usable_threads ["26.05.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
         makes_output_folders ["23.02.."] "The folder of a batch job's output file is made if it is missing.";

@@ -117,6 +117,7 @@ impl<'a> Pool<'a> {
         let release = self.job.release;
         let mut survey = Survey { candidates: Vec::with_capacity(self.nodes.len()), ..Survey::default() };
         let mut without_gres = 0;
+        let is_oversized = ask.cpus(ask.tasks.unwrap_or(1)) > self.job.allocation.cpus.into();
         let needs_all = ask.least_nodes as usize == self.nodes.len();
         for (at, node) in self.nodes.iter().enumerate() {
             let mut free = node.free_cpus(ask.others());
@@ -152,7 +153,7 @@ impl<'a> Pool<'a> {
                     return Err(Refusal::TooLittle(Resource::Memory).into());
                 }
                 Resource::Cpus
-                    if (node.share.cpus < task || ask.tasks.is_none())
+                    if (node.share.cpus < task || is_oversized)
                         && needs_all
                         && release.wide_step_task_is_refused =>
                 {

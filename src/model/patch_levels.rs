@@ -67,6 +67,13 @@ fn is_exclusive(partition: &Partition) -> bool {
 }
 
 impl Model<'_> {
+    /// As `-c2 --gpus=4 --spread-job` does on 24.05 and 24.11, where no patch level mends it.
+    pub fn may_crash_on(&self, job: &JobDesc) -> bool {
+        self.release.spread_job_gpus_crash
+            && job.flags.spread_job
+            && (job.tres_per_job.is_some() || per_task(job, "gres"))
+    }
+
     pub fn patch_doubts(&self, job: &JobDesc) -> impl Iterator<Item = Doubt> {
         let version = self.release.version;
         // The last patch level has every fix.

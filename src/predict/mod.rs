@@ -82,6 +82,14 @@ impl<'a> Predictor<'a> {
         {
             let message = format!("the job seems not to fit, but sfit cannot see {gap}");
             prediction.fate = Fate::Unknown(Box::new(Diagnostic::new(Code::SiteIncomplete, message)));
+        } else if model.may_crash_on(&prediction.desc) && prediction.starts() {
+            let message = format!(
+                "`--spread-job` with a count of GPUs for the job can crash Slurm {}",
+                model.release.version
+            );
+            let crash = Diagnostic::new(Code::CrashesController, message)
+                .help("leave out `--spread-job`, or use `--gpus-per-node`");
+            prediction.fate = Fate::Unknown(Box::new(crash));
         }
         prediction
     }

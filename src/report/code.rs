@@ -187,6 +187,7 @@ codes! {
     }
     "What sfit cannot tell" {
         OtherCluster "other-cluster" Warning "The job is sent to a cluster other than the site.";
+        CrashesController "crashes-controller" Warning "A request like this one crashes the controller of this release.";
         HiddenFilter "hidden-filter" Warning "A filter that sfit cannot run may well change the job's fate.";
         SiteIncomplete "site-incomplete" Warning "The job seems not to fit, but the snapshot lacks what would settle that.";
     }

@@ -223,6 +223,7 @@ releases! {
         cpus_cut_by_whole_cores ["..23.11"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         missing_socket_gpus_block ["25.11.."] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";
         spread_job_has_own_search ["25.05.."] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
+        spread_job_gpus_crash ["24.05..25.05"] "`--spread-job` with `--gpus` or `--gpus-per-task` can crash the controller.";
         spread_past_maximum_blocks ["25.05..26.05"] "A `--spread-job` that takes more nodes than its maximum waits for ever, and does not start on them.";
         names_drained_nodes ["..24.11.2"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }

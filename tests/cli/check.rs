@@ -143,6 +143,17 @@ fn one_task_is_not_left_on_two_nodes_where_memory_leaves_its_cpus_unscaled() {
 }
 
 #[test]
+fn a_request_that_crashes_the_controller_is_not_said_to_run() {
+    let seen =
+        |version| transcript("patch-levels", &[&format!("--slurm {version} -c2 --gpus=2 --spread-job")]);
+    assert!(
+        seen("24.11")
+            .contains("unknown: `--spread-job` with a count of GPUs for the job can crash Slurm 24.11")
+    );
+    assert!(seen("23.11").contains("runs: "));
+}
+
+#[test]
 fn what_sfit_cannot_tell() {
     insta::assert_snapshot!(transcript(
         "story-memory-per-cpu",

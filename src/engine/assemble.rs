@@ -4,11 +4,12 @@ use super::case::Case;
 use super::fixes::{self, Remedy};
 use super::{Engine, Settled, causes, steps, surprises, typed, waste};
 use crate::job::{Edit, Extra, User};
-use crate::model::Doubt;
-use crate::predict::Fate;
-use crate::report::{Code, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
+use crate::model::{Doubt, Model};
+use crate::predict::{Fate, Prediction};
+use crate::report::{Code, Cost, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
 use crate::rules::{Reach, RuleError};
 use crate::site::Partition;
+use crate::slurm::array;
 
 pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Result<Report, RuleError> {
     let Settled { written, as_written, adjusted, withheld } = settled;
@@ -72,6 +73,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
 fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
     let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, now.user);
     Report {
+        cost: cost(now.model, now.user, now.prediction, &outcome, None),
         outcome,
         components,
         submit: now.job.submit(),
@@ -83,6 +85,23 @@ fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
         slurm: engine.predictor.cluster().version.series().to_string(),
         ..Report::default()
     }
+}
+
+/// Of the whole job, whose outcome this prediction decides. `array` is the one that it is a part of.
+pub(super) fn cost(
+    model: &Model<'_>,
+    user: &User,
+    prediction: &Prediction,
+    whole: &Outcome,
+    array: Option<&str>,
+) -> Option<Cost> {
+    let (desc, held) = (&prediction.desc, prediction.allocation()?);
+    let tasks = array.or(desc.array_inx.as_deref()).and_then(array::parse).map(|array| array.tasks);
+    Cost::of(
+        whole.allocation.as_ref()?,
+        tasks,
+        model.limits.billing_minutes_left(desc, user, &held.partition),
+    )
 }
 
 /// Why the job does not start now.

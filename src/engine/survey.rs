@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 
 use super::case::Case;
 use crate::model::{Cause, ClassFit, Occupancy, Resource, Shortfall, Shortfalls};
-use crate::site::Partition;
+use crate::site::{Held, Partition};
 use crate::slurm::NodeSet;
 
 pub(super) struct Survey<'a> {
     pub partition: &'a Partition,
     /// Nearest first. The nodes are as they are now, if the job only waits for them.
     pub fits: Vec<ClassFit>,
+    /// What other jobs hold on a node of each. Empty unless the job only waits.
+    pub held: Vec<Held>,
     pub room: Room,
 }
 
@@ -41,7 +43,9 @@ impl<'a> Survey<'a> {
         let named = case.required().map(|required| at_fault(&fits, &required));
         let mut fits = named.filter(|named| !named.is_empty()).unwrap_or(fits);
         fits.sort_by_cached_key(|fit| (fit.shortfalls.len(), fit.shortfalls.iter().map(lack).sum::<u64>()));
-        Some(Self { partition, room: room(case, partition, &fits), fits })
+        let held =
+            if occupancy == Occupancy::Loaded { case.model.held_on(partition, &fits) } else { Vec::new() };
+        Some(Self { partition, room: room(case, partition, &fits, &held), fits, held })
     }
 
     /// Whether some node can take a part of the job.
@@ -81,17 +85,24 @@ fn lack(short: &Shortfall) -> u64 {
     1000 - free.saturating_mul(1000) / short.asked.max(1)
 }
 
-fn room(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit]) -> Room {
+pub(super) fn gres_held(held: Option<&Held>, name: &str, kind: Option<&str>) -> u64 {
+    let all = held.iter().flat_map(|held| &held.gres);
+    let alike = all.filter(|it| it.name == name && kind.is_none_or(|kind| it.kind.as_deref() == Some(kind)));
+    alike.fold(0, |sum, it| sum.saturating_add(it.count))
+}
+
+fn room(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit], held: &[Held]) -> Room {
     let shape = &case.shape;
-    let mut fitting: Vec<&ClassFit> = fits.iter().filter(|fit| fit.shortfalls.is_empty()).collect();
-    fitting.sort_by_key(|fit| Reverse(fit.tasks));
+    let mut fitting: Vec<_> = fits.iter().enumerate().filter(|(_, fit)| fit.shortfalls.is_empty()).collect();
+    fitting.sort_by_key(|(_, fit)| Reverse(fit.tasks));
     let allowed = [shape.max_nodes, partition.max_nodes, shape.tasks].into_iter().flatten().min();
     let kind = shape.gres.iter().find(|ask| ask.name == "gpu").and_then(|ask| ask.kind.as_deref());
     let mut room = Room::default();
-    for fit in fitting {
+    for (at, fit) in fitting {
         let taken = fit.nodes.len().min(allowed.unwrap_or(u32::MAX) - room.nodes);
         let gpus = case.site().nodes.classes.get(fit.class).and_then(|class| class.gres("gpu"));
-        let gpus = gpus.map_or(0, |gpus| gpus.count(kind));
+        let gpus =
+            gpus.map_or(0, |gpus| gpus.count(kind)).saturating_sub(gres_held(held.get(at), "gpu", kind));
         room.usable += fit.nodes.len();
         room.nodes += taken;
         room.tasks += u64::from(taken) * u64::from(fit.tasks);

@@ -26,6 +26,30 @@ pub(super) struct Vacancy {
     by_class: Vec<Vec<(InUse, NodeSet)>>,
 }
 
+impl super::Model<'_> {
+    /// What other jobs hold now on each node of each of these.
+    pub fn held_on(&self, partition: &Partition, fits: &[super::ClassFit]) -> Vec<Held> {
+        let state = self.state(true);
+        let vacancy = state.usage(&partition.nodes, None);
+        let held = |fit: &super::ClassFit| {
+            let (used, _) =
+                vacancy.states(fit.class, fit.nodes.clone()).find(|(_, nodes)| !nodes.is_empty())?;
+            let cpus =
+                used?.busy_cores().saturating_mul(self.site.nodes.classes.get(fit.class)?.cpus_per_core());
+            Some(Held { cpus, memory: used?.memory, gres: used?.gres.clone(), ..Held::default() })
+        };
+        // Nodes that are down or excluded are not grouped by what they hold.
+        let is_open = |fit: &super::ClassFit| {
+            !fit.shortfalls.iter().any(|short| {
+                matches!(short.resource, super::Resource::Excluded | super::Resource::Unavailable)
+            })
+        };
+        fits.iter()
+            .map(|fit| Some(fit).filter(|fit| is_open(fit)).and_then(held).unwrap_or_default())
+            .collect()
+    }
+}
+
 impl InUse {
     pub fn busy_cores(&self) -> u32 {
         self.cores.iter().sum()

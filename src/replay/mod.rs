@@ -7,6 +7,7 @@ mod blindness;
 mod compare;
 mod diff;
 mod rebuild;
+mod review;
 pub mod sacct;
 mod scripts;
 mod submit_line;
@@ -20,6 +21,7 @@ use serde_json::{Map, Value};
 
 pub use compare::Comparison;
 use compare::Difference;
+pub use review::{USE_FORMAT, review};
 pub use scripts::Scripts;
 pub use summary::Summary;
 use summary::{Past, Source};

@@ -139,6 +139,11 @@ codes! {
         TorchrunCounts "torchrun-counts" Warning "torchrun's processes or nodes do not match the job's tasks, GPUs or nodes.";
         OutputFolder "output-folder" Warning "The folder of the output file does not exist or cannot be written, so the job fails as it starts.";
     }
+    "Jobs that have ended" {
+        OutOfMemory "out-of-memory" Error "The job, or a step of it, was killed for using more memory than it had.";
+        OutOfTime "out-of-time" Error "The job was stopped at its time limit.";
+        LittleUsed "little-used" Note "The job used under a quarter of its memory, its time or its CPUs.";
+    }
     "The site's filters" {
         NeedsTimeLimit "needs-time-limit" Error "The plugin require_timelimit refuses a job with no `--time`, or an unlimited one.";
         CliFilterRefused "cli-filter-refused" Error "cli_filter.lua refuses the job, or sets options that the command refuses.";

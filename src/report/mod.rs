@@ -1,6 +1,7 @@
 //! The one result type, and its renderings. The comments on its fields become the JSON Schema's.
 
 mod code;
+mod cost;
 mod diagnostic;
 pub mod escape;
 pub mod json;
@@ -19,6 +20,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub use code::Code;
+pub use cost::{ArrayPart, Cost, Sacrifice};
 pub use diagnostic::{Diagnostic, Measure, NodeRow, Numbers, Place, Severity, Source};
 pub use script::{ScriptActivity, ScriptEdit};
 pub use start::Start;
@@ -39,6 +41,9 @@ pub struct Report {
     pub outcome: Outcome,
     #[serde(flatten)]
     pub submit: Submit,
+    /// For a job that starts and has a time limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
     /// Changes that keep what the user meant. They are already in `args`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub adjustments: Vec<Adjustment>,
@@ -270,6 +275,17 @@ pub struct Fix {
     pub allocation: Allocation,
     #[serde(flatten)]
     pub start: Option<Box<Start>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    /// The types of the GPUs that it gets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpu_types: Vec<String>,
+    /// Empty if it does the same work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gives_up: Vec<Sacrifice>,
+    /// Where it splits an array: the arrays to submit one after another. `args` has the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arrays: Vec<ArrayPart>,
     /// The job as changed, for one that a controller already has.
     #[serde(skip)]
     pub sent: Option<Box<JobDesc>>,

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Allocation, Change, Diagnostic, Start, Verdict};
+use super::{Allocation, Change, Diagnostic, Sacrifice, Start, Verdict};
+use crate::job::JobDesc;
 use crate::model::Doubt;
 
 /// Whether a job will ever start, what holds it, and what would free it.
@@ -52,8 +53,8 @@ pub struct Needs {
     pub whole_nodes: bool,
 }
 
-/// A change that would let a pending job start.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+/// A change that would let a pending job start, or that one which has ended needs next time.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Update {
     /// The words of each command to run, in order. Empty if the job must be submitted again.
     pub commands: Vec<Vec<String>>,
@@ -63,6 +64,12 @@ pub struct Update {
     /// `runs` or `waits`.
     pub verdict: Verdict,
     pub allocation: Allocation,
+    /// The job as changed.
+    #[serde(skip)]
+    pub sent: Option<Box<JobDesc>>,
+    /// Empty if it does the same work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gives_up: Vec<Sacrifice>,
     #[serde(flatten)]
     pub start: Option<Box<Start>>,
 }

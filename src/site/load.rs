@@ -47,6 +47,8 @@ pub struct QueuedJob {
     pub state: JobState,
     pub reason: Option<String>,
     pub priority: u64,
+    /// How often it has been put back in the queue after it had started.
+    pub restarts: u32,
     /// What it asks for, as far as the controller shows that.
     pub desc: JobDesc,
     /// Empty while it is pending.

@@ -14,6 +14,7 @@ mod diff;
 mod doctor;
 mod filter;
 mod filters;
+mod fixes;
 mod job_submit;
 mod limits;
 mod lint;

@@ -42,3 +42,21 @@ fn gives_each_command_once() {
     let text = seen(&mut sfit("why 7 --site tests/conformance/sites/busy-limits/snapshot-24.11"));
     assert_eq!(["QOS=long", "QOS=wide"].map(|setting| text.matches(setting).count()), [1, 1], "{text}");
 }
+
+#[test]
+fn with_no_id_it_follows_chains_components_and_requeues() {
+    assert_snapshot!(seen(&mut sfit("why --site tests/cli/queue")));
+}
+
+#[test]
+fn several_jobs_get_a_line_each_and_the_worst_status() {
+    let output = sfit("why 2 99,6 8 --format json --site tests/cli/queue").output().unwrap();
+    let answers = json_lines(&output);
+    let verdicts: Vec<_> = answers.iter().map(|it| [&it["job"], &it["verdict"]]).collect();
+    assert_eq!(verdicts, [["2", "waits"], ["6", "blocked"], ["8+0", "waits"], ["8+1", "waits"]]);
+    assert_eq!(output.status.code(), Some(2));
+    // An update would leave job 2 the 48 CPUs of its first partition's DefCpuPerGPU, which `small` has not.
+    let moved =
+        answers[0]["fixes"].as_array().unwrap().iter().find(|fix| fix["allocation"]["partition"] == "small");
+    assert!(moved.is_none_or(|fix| fix["commands"] == serde_json::json!([])), "{moved:?}");
+}

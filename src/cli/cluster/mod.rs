@@ -126,6 +126,11 @@ impl<'a> Live<'a> {
         self.unless_silent(|| output(&self.scontrol, &["-d", "show", "job", id], self.patience))
     }
 
+    /// What the accounts have of one job, with `|` between the columns.
+    pub fn past_job(&self, id: &str, options: &[&str]) -> Result<String, ClusterError> {
+        output(&self.beside("sacct")?, &[&["--parsable2", "--jobs", id], options].concat(), self.patience)
+    }
+
     /// A job that has started is left alone.
     pub fn cancel_pending(&self, id: &str) -> Result<(), ClusterError> {
         output(&self.beside("scancel")?, &["--state=PENDING", id], self.patience).map(drop)

@@ -25,7 +25,7 @@ pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnos
         _ if survey.has_usable() => too_few(case, survey),
         _ => none_fits(case, survey),
     };
-    Diagnostic { nodes: table::rows(case, &survey.fits), ..found }
+    Diagnostic { nodes: table::rows(case, survey), ..found }
 }
 
 /// Every class is short of something.

@@ -3,30 +3,46 @@
 use std::borrow::Cow;
 
 use crate::engine::case::Case;
-use crate::model::{ClassFit, Resource, Shortfall};
+use crate::engine::survey::{Survey, gres_held};
+use crate::model::{Per, Resource, Shortfall};
 use crate::report::{Measure, NodeRow};
 
 /// The nearest classes are enough to see what to change.
 const ROWS: usize = 12;
 
-pub(super) fn rows(case: &Case<'_, '_>, fits: &[ClassFit]) -> Vec<NodeRow> {
-    let nodes = &case.site().nodes;
-    let rows = fits.iter().take(ROWS).filter_map(|fit| {
-        let class = nodes.classes.get(fit.class)?;
-        let enough = |resource, capacity| Measure {
-            resource,
-            capacity: Some(capacity),
-            used: 0,
-            asked: None,
-            short: false,
+pub(super) fn rows(case: &Case<'_, '_>, Survey { fits, held, room, .. }: &Survey<'_>) -> Vec<NodeRow> {
+    let (nodes, shape) = (&case.site().nodes, &case.shape);
+    // A node that could take a part of the job is still short, if what it has in use keeps the parts from adding up.
+    let tasks = shape.tasks_on(shape.least_nodes());
+    let lacking_cpus = (room.tasks < tasks.into()).then(|| shape.cpus_on(shape.least_nodes()));
+    let lacking_gpus = shape.gpus_per(Per::Job).filter(|&gpus| gpus > room.gpus);
+    let rows = fits.iter().take(ROWS).enumerate().filter_map(|(at, fit)| {
+        let (class, held) = (nodes.classes.get(fit.class)?, held.get(at));
+        let amount = |resource, capacity: u64, used: u64, lacking: Option<u64>| {
+            let asked = lacking.filter(|&asked| used > 0 && capacity.saturating_sub(used) < asked);
+            Measure {
+                resource,
+                capacity: Some(capacity),
+                used: used.min(capacity),
+                asked,
+                short: asked.is_some(),
+            }
         };
+        let lacking_cpus = lacking_cpus.filter(|_| fit.shortfalls.is_empty());
         let mut resources = vec![
-            enough("cpus".into(), class.usable_cpus().into()),
-            enough("memory".into(), class.usable_memory()),
+            amount(
+                "cpus".into(),
+                class.usable_cpus().into(),
+                held.map_or(0, |held| held.cpus.into()),
+                lacking_cpus,
+            ),
+            amount("memory".into(), class.usable_memory(), held.map_or(0, |held| held.memory), None),
         ];
-        for ask in &case.shape.gres {
-            let capacity = class.gres(&ask.name).map_or(0, |gres| gres.count(ask.kind.as_deref()));
-            let measure = enough(gres_name(&ask.name, ask.kind.as_deref()), capacity);
+        for ask in &shape.gres {
+            let (name, kind) = (ask.name.as_str(), ask.kind.as_deref());
+            let capacity = class.gres(name).map_or(0, |gres| gres.count(kind));
+            let lacking = lacking_gpus.filter(|_| name == "gpu");
+            let measure = amount(gres_name(name, kind), capacity, gres_held(held, name, kind), lacking);
             if !resources.contains(&measure) {
                 resources.push(measure);
             }

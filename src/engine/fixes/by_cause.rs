@@ -1,17 +1,17 @@
 //! What might cure each cause.
 
-use super::counts::{fewer_licenses, shorter, shorter_array};
+use super::counts::{fewer_licenses, shorter};
 use super::limits::{self, other_terms};
 use super::partitions::elsewhere;
-use super::remedy::{DROP, RESPELL, Remedy, loss};
+use super::remedy::{CHOICES, DROP, RESPELL, Remedy, loss};
 use super::removals::{drop, removal, without};
-use super::{counts, gaps, gres, nodes};
+use super::{arrays, counts, gaps, gres, nodes};
 use crate::engine::case::Case;
 use crate::engine::causes::{feature_names, license_names, partition_names};
 use crate::job::{Edit, Extra, Memory, TimeLimit};
 use crate::model::limits::SetBy;
 use crate::model::{Cause, ReservationFault};
-use crate::request::{Opt, RequestError};
+use crate::request::{Correction, Opt, RequestError};
 use crate::slurm::memory;
 use crate::slurm::spelling::nearest;
 
@@ -77,11 +77,13 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         }
         Cause::TooManyLicenses { name, asked, total } => return fewer_licenses(case, name, *asked, *total),
         Cause::LicensesInUse { name, asked, used, total } => {
-            return fewer_licenses(case, name, *asked, total.saturating_sub(*used));
+            // Without any, the program would start only to fail.
+            let free = total.saturating_sub(*used);
+            return if free > 0 { fewer_licenses(case, name, *asked, free) } else { Vec::new() };
         }
         Cause::UnknownReservation { .. } => return vec![drop(Extra::Reservation)],
         Cause::BadArray { text, max_array_size } => {
-            return shorter_array(text, max_array_size.saturating_sub(1));
+            return arrays::below(text, *max_array_size);
         }
         Cause::Field(_) => return Vec::new(),
         Cause::TimeMin { .. } => return one(0, Edit::TimeMin(None)),
@@ -91,9 +93,8 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
                 .concat();
         }
         Cause::BadNodeCount { min, .. } => return counts::fewer_nodes(case, (*min).max(1)),
-        Cause::UnknownQos { .. } | Cause::QosNotGranted { .. } | Cause::QosNeedsReservation { .. } => {
-            return other_terms(case);
-        }
+        Cause::UnknownQos { .. } | Cause::QosNotGranted { .. } => return other_terms(case),
+        Cause::QosNeedsReservation { .. } => return [reservations(case), other_terms(case)].concat(),
 
         Cause::UnknownPartition { name } => {
             let spelt = respell(desc.partition.as_deref(), name, partition_names(site));
@@ -128,12 +129,12 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
             case.survey().map(|survey| nodes::for_survey(case, survey)).unwrap_or_default()
         }
         Cause::Limit(breach) => [limits::within(case, breach), other_terms(case)].concat(),
+        Cause::NeedsReservation { .. } => reservations(case),
         Cause::NoDefaultPartition
         | Cause::PartitionState { .. }
         | Cause::RootOnly { .. }
         | Cause::RootDenied { .. }
         | Cause::HostDenied { .. }
-        | Cause::NeedsReservation { .. }
         | Cause::GroupDenied { .. }
         | Cause::PartitionAssociation { .. } => Vec::new(),
     };
@@ -145,6 +146,19 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         remedies.extend(elsewhere(case));
     }
     remedies
+}
+
+/// The model then says which of them the job may use.
+fn reservations(case: &Case<'_, '_>) -> Vec<Remedy> {
+    let open = case
+        .site()
+        .reservations
+        .iter()
+        .flatten()
+        .filter(|it| !it.flags.maint && case.job.request().is_some());
+    open.take(CHOICES)
+        .filter_map(|it| Remedy::correcting(vec![Correction::adding(Opt::Reservation, &it.name)]))
+        .collect()
 }
 
 /// The list with a misspelt name put right.

@@ -224,15 +224,3 @@ pub(super) fn fewer_licenses(case: &Case<'_, '_>, name: &str, asked: u64, most: 
     let list = (most > 0).then(|| entries.collect::<Vec<_>>().join(","));
     vec![Remedy::new(loss(asked, most), [Edit::Licenses(list)])]
 }
-
-/// For a plain range, one that ends at this index.
-pub(super) fn shorter_array(text: &str, last: u32) -> Vec<Remedy> {
-    let cut = || {
-        let (first, rest) = text.split_once('-')?;
-        let (end, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
-        let (first, end) = (first.parse::<u32>().ok()?, end.parse::<u64>().ok()?);
-        let array = format!("{first}-{last}{tail}");
-        (first <= last && end > last.into()).then(|| Remedy::new(loss(end, last), [Edit::Array(Some(array))]))
-    };
-    cut().into_iter().collect()
-}

@@ -1,9 +1,9 @@
 //! Remedies for accounting limits.
 
-use super::counts::{self, fewer_licenses, shorter, shorter_array};
-use super::gres;
+use super::counts::{self, fewer_licenses, shorter};
 use super::remedy::{CHOICES, DROP, OTHER_TERMS, RESPELL, Remedy, scale};
 use super::removals::without;
+use super::{arrays, gres};
 use crate::engine::case::Case;
 use crate::job::{Edit, Memory, TimeLimit};
 use crate::model::limits::Breach;
@@ -55,9 +55,7 @@ pub(super) fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
         Some(Tres::License(name)) => fewer_licenses(case, name, asked, free),
         None => {
             let array = case.prediction.desc.array_inx.as_deref().unwrap_or_default();
-            let first = array.split('-').next().and_then(|first| first.parse::<u32>().ok());
-            let last = first.and_then(|first| first.saturating_add(narrow(free)).checked_sub(1));
-            return last.map(|last| shorter_array(array, last)).unwrap_or_default();
+            return arrays::at_most(array, narrow(free));
         }
     };
     if !per_node && nodes > 1 {

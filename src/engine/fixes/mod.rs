@@ -3,6 +3,7 @@
 //! Each cause suggests remedies, worked out from its numbers. The mildest is tried first, and where it only
 //! uncovers the next fault, that one's remedies are added to it. So every fix is one that the model confirmed.
 
+mod arrays;
 mod attempt;
 mod by_cause;
 mod counts;
@@ -13,6 +14,7 @@ mod nodes;
 mod partitions;
 mod remedy;
 mod removals;
+mod worth;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -20,12 +22,13 @@ use std::collections::BinaryHeap;
 use attempt::{Attempt, FEW_CHANGES, Route};
 pub(super) use remedy::Remedy;
 use remedy::{Cost, FAR, STEP};
+use worth::Worth;
 
 use super::Engine;
 use super::case::Case;
 use crate::job::Edit;
 use crate::predict::{Fate, Job, Prediction};
-use crate::report::{Fix, Verdict};
+use crate::report::{Change, Fix, Verdict};
 use crate::request::Opt;
 use crate::rules::{RuleError, Shape};
 
@@ -33,6 +36,10 @@ const MOST_FIXES: usize = 3;
 /// How many remedies are tried before the search gives up, and how many more once it has a fix.
 const TRIES: usize = 600;
 const FURTHER_TRIES: usize = 8;
+/// After a fix that keeps all the work, no other can be better.
+const TRIES_FOR_VARIETY: usize = 3;
+/// A job that only waits is not helped by a fix with less than this part of its CPUs, memory or GPUs.
+const LEAST_SIZE: f64 = 0.15;
 /// In a partition with more classes of node than this, a try counts as several.
 const CLASSES_A_TRY: usize = 200;
 
@@ -53,7 +60,8 @@ struct Search<'e, 's> {
     /// The remedies yet to try, cheapest first.
     queue: BinaryHeap<Reverse<(Cost, usize)>>,
     failed: Vec<Attempt>,
-    fixed: Vec<(Route, Fix)>,
+    /// Each with the tenths of the work that it loses.
+    fixed: Vec<(Route, Fix, u32)>,
 }
 
 /// `offers` are remedies for what goes wrong in silence, which no cause suggests.
@@ -112,7 +120,7 @@ impl Search<'_, '_> {
         let mut last_resort = None;
         while left > 0 && self.fixed.len() < MOST_FIXES {
             let Some(Reverse((cost, index))) = self.queue.pop() else { break };
-            if self.fixed.iter().any(|(fix, _)| fix.is_simple() && cost >= fix.cost + FAR) {
+            if self.fixed.iter().any(|(fix, ..)| fix.is_simple() && cost >= fix.cost + FAR) {
                 break;
             }
             let (parent, remedy) = std::mem::take(&mut self.remedies[index]);
@@ -129,17 +137,30 @@ impl Search<'_, '_> {
                 continue;
             }
             let attempt = self.trimmed(attempt, must_run_now)?;
+            let worth = Worth::of(self.start, &attempt);
+            if must_run_now && worth.size < LEAST_SIZE {
+                left = left.min(FURTHER_TRIES);
+                self.failed.push(attempt);
+                continue;
+            }
             left = left.min(match attempt.route.is_simple() {
                 // A slip of the finger needs no alternatives.
                 _ if cost <= STEP => 0,
+                // Each QOS has its own price and priority, which only the user can weigh.
+                true if worth.gives_up.is_empty() && !attempt.route.has_changed(Opt::Qos) => {
+                    TRIES_FOR_VARIETY
+                }
                 true => FURTHER_TRIES,
                 false => 4 * FURTHER_TRIES,
             });
-            self.fixed.extend(self.fix(&attempt).map(|fix| (Route { cost, ..attempt.route }, fix)));
+            self.fixed.extend(
+                self.fix(&attempt, worth).map(|(fix, lost)| (Route { cost, ..attempt.route }, fix, lost)),
+            );
         }
         if let Some(index) = last_resort.filter(|_| self.fixed.is_empty()) {
             let attempt = &self.failed[index];
-            self.fixed.extend(self.fix(attempt).map(|fix| (attempt.route.clone(), fix)));
+            let found = self.fix(attempt, Worth::of(self.start, attempt));
+            self.fixed.extend(found.map(|(fix, lost)| (attempt.route.clone(), fix, lost)));
         }
         Ok(())
     }
@@ -155,7 +176,8 @@ impl Search<'_, '_> {
     fn go_on_from(&mut self, attempt: Attempt) {
         let Attempt { job, prediction, route } = &attempt;
         // Once there is a fix, only a simpler one is worth a deeper search.
-        let may_beat = |(fix, _): &(Route, Fix)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
+        let may_beat =
+            |(fix, ..): &(Route, Fix, u32)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
         let next = match self.fixed.iter().all(may_beat) {
             true => remedies(&Case::new(self.start.model, self.start.user, job, prediction), route),
             false => Vec::new(),
@@ -178,7 +200,10 @@ impl Search<'_, '_> {
         let (mut job, mut prediction) = engine.predict_whole(job, user);
         let is_whole =
             prediction.allocation().is_some_and(|held| Shape::of(&prediction.desc).is_met_by(held));
-        if !is_whole || engine.rules.has_policy() {
+        // Beside a fix that keeps the work, one that needs the rules as well is not worth their cost.
+        let is_spare =
+            !prediction.starts() && self.fixed.iter().any(|(fix, _, lost)| fix.is_simple() && *lost == 0);
+        if !(is_whole || is_spare) || engine.rules.has_policy() {
             let adjusted = engine.rules.apply(&engine.predictor, user, &job, &prediction)?;
             if adjusted.refusal.is_some() {
                 return Ok(None);
@@ -196,7 +221,7 @@ impl Search<'_, '_> {
 
     fn is_known(&self, route: &Route) -> bool {
         route.ends_like(&Route::default())
-            || self.fixed.iter().any(|(fix, _)| route.repeats(fix))
+            || self.fixed.iter().any(|(fix, ..)| route.repeats(fix))
             || self.failed.iter().any(|tried| route.ends_like(&tried.route))
     }
 
@@ -217,9 +242,24 @@ impl Search<'_, '_> {
         Ok(best)
     }
 
-    fn fix(&self, Attempt { job, prediction, route }: &Attempt) -> Option<Fix> {
+    fn fix(&self, Attempt { job, prediction, route }: &Attempt, mut worth: Worth) -> Option<(Fix, u32)> {
         let outcome = self.engine.outcome_of_whole(job, prediction, self.start.user).0;
-        Some(Fix {
+        let (mut arrays, mut split) = (Vec::new(), None);
+        if let Some(Change { from: Some(whole), to: Some(first), .. }) =
+            route.changes.iter().find(|change| change.option == Opt::Array)
+        {
+            // Where the size that the site allows is not known, offsets are always right.
+            match arrays::parts(whole, first, self.start.site().config.max_array_size.unwrap_or(0)) {
+                Some(parts) => (arrays, split) = (parts, Some(whole.as_str())),
+                None => worth.give_up("array-tasks", 0.0, format!("the tasks of `{whole}` beyond `{first}`")),
+            }
+        }
+        let lost = worth.lost();
+        let fix = Fix {
+            cost: super::assemble::cost(self.start.model, self.start.user, prediction, &outcome, split),
+            gpu_types: worth::gpu_types(prediction.allocation()?).into_iter().map(String::from).collect(),
+            gives_up: worth.gives_up,
+            arrays,
             summary: route.summary(),
             submit: job.submit(),
             changes: route.changes.clone(),
@@ -227,14 +267,17 @@ impl Search<'_, '_> {
             allocation: outcome.allocation?,
             start: outcome.start,
             sent: if let Job::Sent { desc, .. } = job { Some(desc.clone()) } else { None },
-        })
+        };
+        Some((fix, lost))
     }
 
     fn finish(mut self) -> Found {
-        self.fixed.sort_by_key(|(route, _)| !route.is_simple());
+        // Of those alike in all this, the milder change was found first.
+        let start = |fix: &Fix| (fix.verdict, fix.start.as_ref().map(|start| start.starts_in_minutes / 60));
+        self.fixed.sort_by_key(|(route, fix, lost)| (!route.is_simple(), *lost, start(fix)));
         let further = self.failed.into_iter().filter(Attempt::shows_a_fault);
         Found {
-            fixes: self.fixed.into_iter().map(|(_, fix)| fix).collect(),
+            fixes: self.fixed.into_iter().map(|(_, fix, _)| fix).collect(),
             further: further.map(|attempt| (attempt.job, attempt.prediction)).collect(),
         }
     }

@@ -1,11 +1,12 @@
 //! Remedies that move a job to another partition.
 
 use super::remedy::{CHOICES, Cost, DROP, FAR, OTHER_TERMS, Remedy};
+use super::worth::{gpu_types_meant, slice_of};
 use crate::engine::case::Case;
 use crate::job::{Edit, Memory, TimeLimit};
 use crate::model::Per;
 use crate::rules::GresAsk;
-use crate::site::{NodeClass, Partition, PartitionState};
+use crate::site::{NodeClass, NodeGres, Partition, PartitionState};
 
 const OTHER_PARTITION: Cost = 30;
 
@@ -38,6 +39,8 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
     let shape = &case.shape;
     let has_gres = |class: &&NodeClass| shape.gres.iter().all(|ask| class.gres(&ask.name).is_some());
     let per_node = u64::from(shape.width()) * u64::from(shape.tasks_per_node.unwrap_or(1));
+    let wants_whole_gpus =
+        shape.gpus_on(1) > 0 && !gpu_types_meant(case).into_iter().any(|it| slice_of(it).is_some());
     let costs = case.classes(partition).filter(has_gres).map(|class| {
         let lacks_gpus = |ask: &GresAsk| {
             let count = class.gres(&ask.name).map_or(0, |gres| gres.count(ask.kind.as_deref()));
@@ -50,7 +53,11 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
         ];
         // GPU nodes are the last place for a job that uses none.
         let wastes_gpus = class.gres("gpu").is_some() && shape.gpus_on(1) == 0;
-        faults.into_iter().map(|fault| Cost::from(fault) * DROP).sum::<Cost>() + Cost::from(wastes_gpus) * FAR
+        let is_sliced =
+            |gpus: &NodeGres| gpus.devices.iter().all(|it| it.kind.as_deref().and_then(slice_of).is_some());
+        let only_slices = wants_whole_gpus && class.gres("gpu").is_some_and(is_sliced);
+        faults.into_iter().map(|fault| Cost::from(fault) * DROP).sum::<Cost>()
+            + Cost::from(wastes_gpus || only_slices) * FAR
     });
     let too_long = case
         .prediction

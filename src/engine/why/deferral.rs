@@ -14,6 +14,8 @@ pub(super) enum Cure {
     /// A setting for `scontrol update`.
     Set(&'static str),
     Release,
+    /// It ends by itself in a few minutes.
+    Patience,
     /// None that the job's owner can apply.
     None,
 }
@@ -39,6 +41,13 @@ impl Deferral {
             _ if !dependency.is_empty() => {
                 (Verdict::Waits, format!("it depends on `{dependency}`"), Cure::Set("Dependency="))
             }
+            "BeginTime" if job.restarts > 0 => (
+                Verdict::Waits,
+                "it had started and was put back in the queue, as after preemption or a node's failure; \
+                 Slurm pauses before it tries such a job again"
+                    .into(),
+                Cure::Patience,
+            ),
             "BeginTime" => {
                 (Verdict::Waits, "its `--begin` time has not come".into(), Cure::Set("StartTime=now"))
             }

@@ -2,12 +2,16 @@
 //!
 //! The job is taken out of the load, with all that wait behind it, and predicted like a new one.
 
+mod chain;
 mod deferral;
+mod others;
 mod update;
 
 use std::cmp::Reverse;
 
-use deferral::Deferral;
+pub use chain::Chains;
+use deferral::{Cure, Deferral};
+pub use others::{add_dead_end, components, join_components, pending_of};
 
 use super::{Engine, EngineError};
 use crate::job::{JobDesc, Memory, Setting, Sharing};
@@ -15,13 +19,23 @@ use crate::model::{Forecast, Model, Occupancy};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
+use crate::request::Opt;
 use crate::site::{JobState, QueuedJob, Site};
 use crate::slurm::{TresList, array};
+
+/// The number that the tasks of an array, or the components of a job, share.
+fn base(id: &str) -> Option<u32> {
+    id.split(['_', '+']).next()?.parse().ok()
+}
+
+/// Whether the reason that Slurm gives is enough to say that it will never start.
+pub fn is_deferred_for_ever(job: &QueuedJob) -> bool {
+    Deferral::of(job).is_some_and(|deferral| deferral.verdict == Verdict::Blocked)
+}
 
 /// Finds a job by the id that squeue shows or by its own number. Of an array, it is the part that waits.
 pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
     let jobs = &site.load.as_ref()?.jobs;
-    let base = |id: &'_ str| id.split(['_', '+']).next().and_then(|base| base.parse::<u32>().ok());
     let is_part = |job: &&QueuedJob| match id.parse::<u32>() {
         Ok(number) => job.number == number || base(&job.id) == Some(number),
         Err(_) => job.desc.array_inx.is_some() && id.contains('_') && base(&job.id) == base(id),
@@ -75,8 +89,16 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
     if deferral.is_some() {
         fixes.splice(..0, as_fix(&report, &desc));
     }
-    let update = |fix: Fix| Update {
-        commands: update::commands(model.site, job, &desc, &fix, deferral.as_ref()),
+    // Whatever is changed, it does not start before the pause is over.
+    let is_paused = deferral.as_ref().is_some_and(|deferral| deferral.cure == Cure::Patience);
+    fixes.retain(|_| !is_paused || verdict == Verdict::Blocked);
+    let update = |mut fix: Fix| Update {
+        commands: match keeps_its_promise(engine, job, &mut fix) {
+            true => update::commands(model.site, job, &desc, &fix, deferral.as_ref()),
+            false => Vec::new(),
+        },
+        gives_up: fix.gives_up,
+        sent: fix.sent,
         changes: fix.changes,
         verdict: fix.verdict,
         allocation: fix.allocation,
@@ -95,6 +117,10 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
     why.diagnostics = report.diagnostics.into_iter().filter(|_| verdict != Verdict::Runs).collect();
     (why.verdict, why.allocation, why.unchecked) =
         (Some(verdict), report.outcome.allocation, report.unchecked);
+    if job.restarts > 0 && !is_paused {
+        let message = "it had started and was put back in the queue, as after preemption or a node's failure";
+        why.diagnostics.push(Diagnostic::new(Code::Deferred, message).number("restarts", job.restarts));
+    }
     if let Some(deferral) = deferral {
         why.verdict = Some(verdict.max(deferral.verdict));
         why.diagnostics.insert(0, Diagnostic::new(Code::Deferred, deferral.message));
@@ -117,6 +143,40 @@ fn start(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc) -> Option<Forecas
     let begin = job.times.eligible.map(|moment| format!("uts{moment}"));
     let deferred = JobDesc { begin, dependency: job.desc.dependency.clone(), ..desc.clone() };
     model.forecast(&[&deferred], &job.user, Occupancy::Loaded).filter(|own| own.start > own.clock.now)
+}
+
+/// Whether the update gives the job another priority, so that it loses the place that [`rewind`] kept for it.
+pub fn loses_place(fix: &Update) -> bool {
+    fix.changes.iter().any(|change| matches!(change.option, Opt::Qos | Opt::Account))
+}
+
+/// Predicts those updates again. `engine` is for the site with every job but this one.
+pub fn queue_anew(engine: &Engine<'_>, job: &QueuedJob, why: &mut Why) -> Result<(), EngineError> {
+    for fix in why.fixes.iter_mut().filter(|fix| loses_place(fix)) {
+        let Some(desc) = fix.sent.as_deref().cloned() else { continue };
+        let outcome = engine.report(Job::sent(desc, engine.predictor.model().release), &job.user)?.outcome;
+        if outcome.verdict == Verdict::Waits {
+            (fix.verdict, fix.start) = (Verdict::Waits, outcome.start);
+        }
+    }
+    Ok(())
+}
+
+/// An update leaves a job the CPUs and memory for each GPU that its first partition gave it by default: with
+/// DefCpuPerGPU=12 there, `--gpus=4` still needs 48 CPUs after `Partition=small`. So the fix is predicted again.
+fn keeps_its_promise(engine: &Engine<'_>, job: &QueuedJob, fix: &mut Fix) -> bool {
+    let Some(mut desc) = fix.sent.as_deref().cloned() else { return true };
+    desc.cpus_per_tres = desc.cpus_per_tres.or_else(|| job.desc.cpus_per_tres.clone());
+    desc.mem_per_tres = desc.mem_per_tres.or_else(|| job.desc.mem_per_tres.clone());
+    if fix.sent.as_deref() == Some(&desc) || desc.partition == job.desc.partition {
+        return true;
+    }
+    let release = engine.predictor.model().release;
+    let outcome = engine.predictor.predict(&Job::sent(desc, release), &job.user).outcome();
+    let Some(held) = outcome.allocation.filter(|_| outcome.verdict <= fix.verdict) else { return false };
+    fix.gives_up.retain(|it| !(it.what == "cpus" && held.cpus > fix.allocation.cpus));
+    fix.allocation = held;
+    true
 }
 
 /// The request behind what scontrol shows, which has the controller's defaults filled in.

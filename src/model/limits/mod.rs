@@ -10,6 +10,7 @@
 
 mod amounts;
 mod breach;
+mod budget;
 mod in_force;
 mod relative;
 mod standing;

@@ -11,7 +11,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 
 use super::escape::{command_line, visible};
-use super::{Diagnostic, Fix, Outcome, Report, Severity, Verdict};
+use super::{ArrayPart, Diagnostic, Fix, Outcome, Report, Sacrifice, Severity, Verdict};
 
 const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -173,9 +173,38 @@ fn fixes(fixes: &[Fix]) -> String {
             Some(start) => format!(", starting {start}"),
             None => if fix.verdict == Verdict::Waits { ", after a wait" } else { "" }.to_owned(),
         };
-        line("fix", GOOD, &format!("{:width$}   {}{wait}", fix.summary, fix.allocation.size()))
+        let cost = fix.cost.filter(|cost| cost.is_worth_saying(&fix.allocation));
+        let cost = cost.map(|cost| format!(", {cost}")).unwrap_or_default();
+        let head =
+            line("fix", GOOD, &format!("{:width$}   {}{cost}{wait}", fix.summary, fix.allocation.size()));
+        head + &array_parts(&fix.arrays) + &sacrifices(&fix.gives_up)
     });
     lines.collect()
+}
+
+/// Those that the changed options do not show.
+fn sacrifices(all: &[Sacrifice]) -> String {
+    let hidden: Vec<_> = all.iter().filter(|it| !it.is_evident).map(|it| it.message.as_str()).collect();
+    if hidden.is_empty() { String::new() } else { format!("  gives up {}\n", visible(&hidden.join("; "))) }
+}
+
+fn array_parts(parts: &[ArrayPart]) -> String {
+    let has_offsets = parts.iter().any(|part| part.offset > 0);
+    let offset =
+        |part: &ArrayPart| if has_offsets { format!(" with offset {}", part.offset) } else { String::new() };
+    let each = |part: &ArrayPart| format!("--array={}{}", visible(&part.array), offset(part));
+    let listed = match parts {
+        [] => return String::new(),
+        [first, second, _, .., last] => [each(first), each(second), "...".into(), each(last)].join(", "),
+        _ => parts.iter().map(each).collect::<Vec<_>>().join(", "),
+    };
+    let how = if parts.len() > 1 {
+        format!("{} arrays, one after another", parts.len())
+    } else {
+        "one array".into()
+    };
+    let adding = if has_offsets { "  the script must add the offset to SLURM_ARRAY_TASK_ID\n" } else { "" };
+    format!("  keeps every task as {how}: {listed}\n{adding}")
 }
 
 fn asides(report: &Report) -> String {
@@ -186,7 +215,12 @@ fn asides(report: &Report) -> String {
     let messages = report.messages.iter().flat_map(|message| message.lines());
     let messages = messages.map(|message| line(says, ASIDE, message));
     let edits = report.job_submit.edits.iter().map(|edit| line(sets, ASIDE, &edit.to_string()));
-    edits
+    let cost = report
+        .cost
+        .filter(|cost| report.outcome.allocation.as_ref().is_some_and(|it| cost.is_worth_saying(it)));
+    cost.map(|cost| line("cost", ASIDE, &cost.to_string()))
+        .into_iter()
+        .chain(edits)
         .chain(messages)
         .chain(report.unchecked.iter().map(|what| line("unchecked", ASIDE, &what.to_string())))
         .collect()

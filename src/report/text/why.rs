@@ -1,6 +1,6 @@
 //! The answer about a queued job, for a person.
 
-use super::{ASIDE, GOOD, Page, Text, line, snippet, style};
+use super::{ASIDE, GOOD, Page, Text, line, sacrifices, snippet, style};
 use crate::report::Verdict;
 use crate::report::escape::{command_line, visible};
 use crate::report::why::{Needs, Update, Why};
@@ -10,7 +10,7 @@ impl Text<'_> {
     pub fn why(&self, why: &Why) -> String {
         let mut page = Page::default();
         let (Some(verdict), "pending") = (why.verdict, why.state.as_str()) else {
-            return format!("job {} is not pending: it is {}\n", visible(&why.job), visible(&why.state));
+            return not_pending(why);
         };
         let fate = match verdict {
             Verdict::Runs => "has nothing holding it, and should start at the scheduler's next pass",
@@ -41,6 +41,20 @@ impl Text<'_> {
     }
 }
 
+fn not_pending(why: &Why) -> String {
+    let (job, state) = (visible(&why.job), visible(&why.state));
+    let mut text = match why.verdict {
+        Some(_) => format!("job {job} is not pending: it is {state}\n"),
+        None => format!("job {job} has ended: {}\n", state.replace('_', " ")),
+    };
+    text.extend(why.diagnostics.iter().map(|found| format!("  {}\n", visible(&found.message))));
+    for fix in &why.fixes {
+        let changes: Vec<String> = fix.changes.iter().map(ToString::to_string).collect();
+        text += &line("next time", GOOD, &format!("{}   {}", changes.join(" "), fix.allocation));
+    }
+    text
+}
+
 fn needs(Needs { cpus, min_nodes, max_nodes, whole_nodes }: Needs) -> String {
     let nodes = match (min_nodes, max_nodes) {
         (1, Some(1)) => "one node".to_owned(),
@@ -67,5 +81,7 @@ fn update(update: &Update) -> String {
         Some(start) => format!("{start},"),
         None => if update.verdict == Verdict::Waits { "after a wait" } else { "now" }.to_owned(),
     };
-    line("fix", GOOD, &action) + &format!("  starts {when} with {}\n", visible(&update.allocation.size()))
+    line("fix", GOOD, &action)
+        + &format!("  starts {when} with {}\n", visible(&update.allocation.size()))
+        + &sacrifices(&update.gives_up)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::request::read::{Corrected, Source, Typed, directive};
-use crate::request::{Given, Place, Request, Submission};
+use crate::request::{Given, Opt, Place, Request, Submission};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Splice {
@@ -25,6 +25,12 @@ pub struct Correction {
 impl Correction {
     pub(in crate::request) fn new(summary: impl Into<String>, splice: Splice) -> Self {
         Self { summary: summary.into(), splices: vec![splice] }
+    }
+
+    /// Puts an option at the start of the command line.
+    pub fn adding(option: Opt, value: &str) -> Self {
+        let word = option.with(Some(value));
+        Self::new(format!("add `{word}`"), Splice::Arguments(0..0, vec![word]))
     }
 
     /// Adds text at the end of the script.

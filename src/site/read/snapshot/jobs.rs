@@ -59,6 +59,7 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(Queu
                 (job.user.name, job.user.uid) = (Some(name.to_owned()), uid);
             }
             ("Priority", _) => job.priority = pair.number()?,
+            ("Restarts", _) => job.restarts = pair.number()?,
             ("JobState", _) => (job.state, job.completing) = (state(pair.value), pair.value == "COMPLETING"),
             ("Reason", _) => job.reason = pair.text().filter(|&reason| reason != "None").map(str::to_owned),
             ("RunTime", _) => seen.run_time = time::seconds(pair.value).unwrap_or(0),

@@ -1,0 +1,60 @@
+//! The pending jobs that a job's dependency leads back to.
+
+use std::collections::HashMap;
+
+use crate::site::{JobState, QueuedJob};
+use crate::slurm::dependency;
+
+/// A longer chain is not followed to its end.
+const MOST_LINKS: usize = 1000;
+
+/// Searches the queue for a job that will never start, among those that another waits for.
+pub struct Chains<'s, F> {
+    pending: HashMap<u32, Vec<&'s QueuedJob>>,
+    /// For each job that has been met, the next link towards one that will never start, if there is one.
+    next: HashMap<u32, Option<&'s QueuedJob>>,
+    /// Whether a job will never start, whatever it waits for.
+    is_stuck: F,
+}
+
+impl<'s, F: FnMut(&'s QueuedJob) -> bool> Chains<'s, F> {
+    pub fn new(jobs: &'s [QueuedJob], is_stuck: F) -> Self {
+        let mut pending: HashMap<_, Vec<_>> = HashMap::new();
+        for job in jobs.iter().filter(|job| job.state == JobState::Pending) {
+            pending.entry(super::base(&job.id).unwrap_or(job.number)).or_default().push(job);
+        }
+        Self { pending, next: HashMap::new(), is_stuck }
+    }
+
+    /// The jobs from the one that this waits for to the one that will never start. Empty if there is none.
+    pub fn dead_end(&mut self, job: &'s QueuedJob) -> Vec<&'s QueuedJob> {
+        let first = self.link(job, 0);
+        std::iter::successors(first, |job| *self.next.get(&job.number)?).take(MOST_LINKS).collect()
+    }
+
+    fn link(&mut self, job: &'s QueuedJob, depth: usize) -> Option<&'s QueuedJob> {
+        let list = job.desc.dependency.as_deref().filter(|_| depth < MOST_LINKS)?;
+        if let Some(&known) = self.next.get(&job.number) {
+            return known;
+        }
+        self.next.insert(job.number, None);
+        let mut each = dependency::terms(list).map(|term| {
+            let awaited = self.pending.get(&term.job).cloned().unwrap_or_default();
+            let is_named = |job: &&QueuedJob| {
+                term.task.is_none_or(|task| job.id.ends_with(&format!("_{task}")) || job.id.contains('['))
+            };
+            awaited
+                .into_iter()
+                .filter(is_named)
+                .find(|job| self.link(job, depth + 1).is_some() || (self.is_stuck)(job))
+        });
+        // With `?`, any one of them is enough.
+        let found = if list.contains('?') {
+            each.reduce(|one, other| other.and(one))?
+        } else {
+            each.find_map(|it| it)
+        };
+        self.next.insert(job.number, found);
+        found
+    }
+}

@@ -1,0 +1,70 @@
+//! What fixes keep and give up. tests/cli/queue is a snapshot of a real 24.11 controller.
+
+use serde_json::{Value, json};
+
+use crate::{folder, json_lines, seen, sfit};
+
+const QUEUE: &str = "--site tests/cli/queue";
+
+fn report(line: &str) -> Value {
+    json_lines(&sfit(&format!("check --format json {line}")).output().unwrap()).remove(0)
+}
+
+#[test]
+fn slices_of_a_gpu_are_no_fix_for_a_wait_and_what_is_given_up_is_said() {
+    insta::assert_snapshot!(seen(&mut sfit(&format!("check {QUEUE} --gpus=2 -t 60"))));
+}
+
+#[test]
+fn a_licence_that_is_in_use_is_not_dropped() {
+    let report = report(&format!("{QUEUE} -p small -L solver -t 10"));
+    assert_eq!((&report["verdict"], report.get("fixes")), (&json!("waits"), None));
+}
+
+#[test]
+fn an_array_that_is_too_large_is_split_and_costs_are_for_all_its_tasks() {
+    let line = "--site demo --array=1-2500%4 -t 30";
+    assert_eq!(report(line)["fixes"][0]["arrays"][2], json!({"array": "1-500%4", "offset": 2000}));
+    assert_eq!(
+        report("--site demo --array=1-10 -c 4 -t 30")["cost"],
+        json!({"billing_hours": 20.0, "array_tasks": 10})
+    );
+    insta::assert_snapshot!(seen(&mut sfit(&format!("check {line}"))));
+}
+
+#[test]
+fn the_fix_that_keeps_the_work_comes_first() {
+    let site = folder(&[(
+        "slurm.conf",
+        "SelectType=select/cons_tres\nEnforcePartLimits=ALL\nPreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n\
+         NodeName=n[1-2] CPUs=4\nPartitionName=short Nodes=n1 MaxTime=80 Default=YES PriorityTier=2\n\
+         PartitionName=spare Nodes=n1\nPartitionName=long Nodes=n2\n",
+    )]);
+    let report = report(&format!("--site {} -t 110", site.path().display()));
+    let fixes = report["fixes"].as_array().unwrap().iter();
+    let fixes: Vec<_> = fixes.map(|fix| json!([fix["summary"], fix["gives_up"][0]["what"]])).collect();
+    let expected =
+        [["--partition=long", ""], ["--partition=spare", "no-preemption"], ["--time=01:20:00", "time"]];
+    assert_eq!(
+        fixes,
+        expected.map(|[summary, what]| json!([summary, Some(what).filter(|it| !it.is_empty())]))
+    );
+}
+
+#[test]
+fn a_partition_that_needs_a_reservation_is_offered_one() {
+    let read =
+        |name: &str| std::fs::read_to_string(crate::root().join("tests/cli/queue").join(name)).unwrap();
+    let reservation = "ReservationName=course StartTime=2020-01-01T00:00:00 EndTime=2090-01-01T00:00:00 Duration=1-00:00:00\n   \
+        Nodes=b NodeCnt=1 CoreCnt=16 Features=(null) PartitionName=(null) Flags=SPEC_NODES\n   \
+        Users=alice Groups=(null) Accounts=(null) Licenses=(null) State=ACTIVE\n";
+    let site = folder(&[
+        ("config.txt", &read("config.txt")),
+        ("id.txt", &read("id.txt")),
+        ("nodes.txt", &read("nodes.txt")),
+        ("partitions.txt", &read("partitions.txt").replace("ReqResv=NO", "ReqResv=YES")),
+        ("reservations.txt", reservation),
+    ]);
+    let report = report(&format!("--site {} -p small -t 10", site.path().display()));
+    assert_eq!(report["fixes"][0]["args"][0], "--reservation=course", "{report}");
+}

@@ -32,6 +32,13 @@ impl Engine<'_> {
     fn predict_components(&self, job: &Job, user: &User) -> Vec<Prediction> {
         let alone = |index| self.predictor.predict(&job.component(index), user);
         let mut parts: Vec<_> = (0..job.components()).map(alone).collect();
+        for part in &mut parts {
+            if let Fate::Judged(verdict @ model::Verdict::Blocked(_), Some(cause)) = &mut part.fate
+                && let Some(refusal) = self.predictor.model().refusal_of_component(cause)
+            {
+                *verdict = refusal;
+            }
+        }
         if !parts.iter().all(|part| part.verdict().starts()) {
             return parts;
         }

@@ -61,15 +61,20 @@ impl Model<'_> {
                 index,
                 Pending { cause: Cause::NoFit { partition } | Cause::NoLayout { partition }, .. },
             )) => stopped(index, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsClash { partition }),
-            Err((index, Pending { cause: Cause::Limit(breach), .. }))
-                if self.release.components_share_qos_limits
-                    && matches!(breach.set_by, SetBy::Qos { .. } | SetBy::PartitionQos { .. }) =>
-            {
-                let Rejection { refusal, cause } = breach.into();
-                stopped(index, Verdict::Refused(refusal), *cause)
-            }
-            Err((index, Pending { cause, .. })) => stopped(index, Verdict::Blocked(Reason::RESOURCES), cause),
+            Err((index, Pending { cause, .. })) => stopped(
+                index,
+                self.refusal_of_component(&cause).unwrap_or(Verdict::Blocked(Reason::RESOURCES)),
+                cause,
+            ),
         }
+    }
+
+    /// `--qos=high -t 1-0 : -n 1` under MaxWall=12:00:00 is refused on 26.05, where a plain job pends.
+    pub fn refusal_of_component(&self, blocked_by: &Cause) -> Option<Verdict> {
+        let Cause::Limit(breach) = blocked_by else { return None };
+        let is_of_qos = matches!(breach.set_by, SetBy::Qos(_) | SetBy::PartitionQos { .. });
+        (is_of_qos && self.release.components_share_qos_limits)
+            .then(|| Verdict::Refused(Rejection::from(breach.clone()).refusal))
     }
 
     /// Submission puts their sum to the limits as if it were one job, but counts each as a submission.

@@ -152,7 +152,7 @@ releases! {
         license_list_is_limited ["..23.02"] "A list of licences may be at most 1024 bytes long.";
         empty_gres_is_refused ["..23.11"] "An empty `--gres=`, or an empty entry in its list, is refused.";
         deadline_checked_at_submission ["23.02.."] "A job whose time does not fit before its `--deadline` is refused, and not cancelled later.";
-        components_share_qos_limits ["26.05.."] "A heterogeneous job is refused if its components together break a QOS limit that jobs share, even without DenyOnLimit. A limit on one job is for each component.";
+        components_share_qos_limits ["26.05.."] "A heterogeneous job is refused if it breaks a limit of a QOS, even without DenyOnLimit. A limit on one job is for each component.";
         dependency_needs_known_job ["23.02.."] "`afterok` and `afternotok` are refused for a job that the controller does not know.";
         reservation_signal_needs_preemption ["24.11.."] "`--signal=R:` is refused on a cluster without preemption.";
         groups_always_enforced ["..23.02"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";

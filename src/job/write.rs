@@ -101,6 +101,10 @@ impl JobDesc {
         match extra {
             Extra::Contiguous => self.flags.contiguous = false,
             Extra::SpreadJob => self.flags.spread_job = false,
+            Extra::Segment => self.carried.remove("segment_size"),
+            Extra::Switches => {
+                ["req_switch", "wait4switch"].into_iter().for_each(|name| self.carried.remove(name))
+            }
             Extra::CoreSpec => self.core_spec = None,
             Extra::CoresPerSocket => self.cores_per_socket = None,
             Extra::Exclude => self.exc_nodes = None,

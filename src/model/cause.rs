@@ -174,6 +174,8 @@ pub enum Cause {
     NoLayout {
         partition: String,
     },
+    /// There are nodes for it, but not on the switches or in the blocks that it must keep to.
+    Topology(super::TopologyFault),
     /// It fits, but not beside what is running, or not on the nodes that are up.
     Busy {
         partition: String,

@@ -64,6 +64,7 @@ pub use queue::{Forecast, Preemptible};
 pub use reason::Reason;
 use route::Pending;
 use schedule::Conditions;
+pub use select::TopologyFault;
 
 use crate::job::{JobDesc, User};
 use crate::site::{Partition, Site};
@@ -108,6 +109,7 @@ impl<'a> Model<'a> {
         let mut outcome = match self.admit(desc, user, now.loaded, &mut unchecked) {
             Ok(ref mut job) => {
                 let mut outcome = self.follow_with_time_min(job, now, unchecked);
+                self.wait_for_switches(desc, &mut outcome);
                 self.hold_for_what_is_lacking(job, now.loaded, &mut outcome);
                 self.blame_reservation(job, &mut outcome);
                 if job.shape.search_estimated.get() {

@@ -4,9 +4,9 @@ use super::admission::Job;
 use super::memory::Size;
 use super::route::{Obstacle, Pending, Route};
 use super::schedule::Conditions;
-use super::select::Demand;
+use super::select::{Demand, Misfit, TopologyFault};
 use super::{Allocation, Cause, Model, Reason, Refusal, Rejection};
-use crate::site::EnforcePartLimits;
+use crate::site::{EnforcePartLimits, Network};
 use crate::slurm::SlurmError;
 
 impl Model<'_> {
@@ -49,14 +49,33 @@ impl Model<'_> {
                 Err(Obstacle::Barred(pending)) if all => return Err(barred(pending)),
                 Err(Obstacle::Barred(pending)) => rejection = any.then(|| barred(pending)),
                 Err(Obstacle::Nodes(misfit)) => {
-                    let refusal =
-                        Refusal { error: SlurmError::NodeConfigUnavailable, detail: misfit.detail() };
-                    let cause = Box::new(Cause::NoFit { partition: route.partition.name.clone() });
+                    let (error, fault) = self
+                        .topology_refusal(route, size, misfit)
+                        .unwrap_or((SlurmError::NodeConfigUnavailable, None));
+                    let refusal = Refusal { error, detail: misfit.detail() };
+                    let cause = Box::new(fault.map_or_else(
+                        || Cause::NoFit { partition: route.partition.name.clone() },
+                        Cause::Topology,
+                    ));
                     rejection = Some(Rejection { refusal, cause });
                 }
             }
         }
         rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(()), Err)
+    }
+
+    fn topology_refusal(
+        &self,
+        route: Route,
+        size: Size,
+        misfit: Misfit,
+    ) -> Option<(SlurmError, Option<TopologyFault>)> {
+        if misfit != Misfit::Never || *self.network(route.partition) == Network::Flat {
+            return None;
+        }
+        let constraint = route.job.prefer.as_ref().or(route.job.constraint.as_ref());
+        let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
+        Some(demand.blame_topology(self.node_range(route).ok()?))
     }
 
     /// Whether submission goes on to test the nodes of a partition whose limits the job breaks.

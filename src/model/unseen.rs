@@ -9,7 +9,7 @@ impl Model<'_> {
         let config = &self.site.config;
         let any = |test: fn(&Partition) -> bool| job.partitions.iter().any(|partition| test(partition));
         let notes = [
-            (config.topology.is_some(), Doubt::Topology),
+            (self.doubts_topology(job), Doubt::Topology),
             (
                 job.user.groups.is_none()
                     && !job.user.is_root()

@@ -102,6 +102,7 @@ codes! {
         NoNodeFits "no-node-fits" Error "No node has the features, disk or shape asked for, or all of them together.";
         TooFewNodes "too-few-nodes" Error "Some nodes fit, but too few to hold the whole job.";
         NoLayout "no-layout" Error "The nodes are large enough, but Slurm cannot lay the tasks out on them.";
+        Topology "topology" Error "There are enough nodes, but not on the switches or in the blocks that the job must keep to.";
         ComponentsClash "components-clash" Error "The components of a heterogeneous job cannot all start at once.";
     }
     "Accounts" {

@@ -75,6 +75,12 @@ pub struct Config {
     pub cli_filter_lua_path: Option<String>,
     /// A topology plugin that changes which nodes are picked.
     pub topology: Option<String>,
+    /// TopologyParam=TopoOptional.
+    pub topology_optional: bool,
+    /// TopologyParam=Dragonfly.
+    pub dragonfly: bool,
+    /// SchedulerParameters=max_switch_wait, in seconds.
+    pub max_switch_wait: Option<u32>,
     pub scheduling: Scheduling,
     pub federation: bool,
     /// PlugStackConfig, where it is not left to its default.

@@ -80,6 +80,8 @@ pub enum Problem {
     Structured(&'static str),
     #[error("it is cut short before `{0}`")]
     CutShort(&'static str),
+    #[error("{0}")]
+    Topology(String),
     #[error(transparent)]
     Accounting(#[from] TableFault),
 }

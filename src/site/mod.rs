@@ -13,6 +13,7 @@ mod read;
 mod reservation;
 mod scheduling;
 pub mod shown;
+mod topology;
 
 pub use config::{
     BillingMode, Config, EnforcePartLimits, Enforcement, License, Scheduler, Select, Selector, Unit,
@@ -26,6 +27,7 @@ pub use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionS
 pub use read::{Controller, GresLine, PlacedLine, STUBS, Seal, Snapshot, WrittenKey};
 pub use reservation::{Reservation, ReservationFlags};
 pub use scheduling::{Backfill, Mcs, McsLabels, PreemptBy, PreemptMode, PriorityWeights, Scheduling};
+pub use topology::{BlockLevel, Blocks, Network, Switch, SwitchTree, Topology};
 
 use crate::job::JobDesc;
 use crate::slurm::clock::{Clock, Moment};

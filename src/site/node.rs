@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use thiserror::Error;
 
 use super::names::Names;
-use super::{Member, PlacedLine};
+use super::{Member, PlacedLine, Topology};
 use crate::slurm::hostlist::{self, BadHostList, HostList};
 use crate::slurm::{NodeId, NodeSet, tres};
 
@@ -31,6 +31,8 @@ pub struct Nodes {
     pub has_guessed_gpu_sockets: bool,
     /// Whether a snapshot shows a node with `Extra` data.
     pub has_extra_data: bool,
+    /// How they are wired, where a file or the cluster says.
+    pub topologies: Vec<Topology>,
     pub(super) names: Names,
     /// Every node's class, in node order.
     pub(super) spans: Vec<(Range<NodeId>, ClassId)>,
@@ -165,6 +167,7 @@ pub struct NodeClass {
     pub core_spec_count: u32,
     /// The cores that CpuSpecList names, ascending. Core `c` of socket `s` is `s * cores_per_socket + c`.
     pub spec_cores: Vec<u32>,
+    pub restricted_cores_per_gpu: u32,
     pub tmp_disk: u64,
     pub weight: u32,
     pub features: Vec<String>,

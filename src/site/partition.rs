@@ -33,6 +33,10 @@ pub struct Partition {
 
     pub over_subscribe: OverSubscribe,
     pub exclusive_user: bool,
+    /// ExclusiveTopo: as if every job gave `--exclusive=topo`.
+    pub exclusive_topology: bool,
+    /// Its own, by the name in topology.yaml.
+    pub topology: Option<String>,
     pub least_loaded_nodes: bool,
     /// Only the unit and `memory` can be set here.
     pub select: Option<Select>,

@@ -102,6 +102,8 @@ pub enum SlurmError {
     UidDenied,
     #[error("--gid only permitted by root user")]
     GidDenied,
+    #[error("Requested topology configuration is not available")]
+    TopologyUnavailable,
     #[error("Requested GRES option unsupported by configured SelectType plugin")]
     UnsupportedGres,
 }

@@ -227,6 +227,14 @@ releases! {
         spread_past_maximum_blocks ["25.05..26.05"] "A `--spread-job` that takes more nodes than its maximum waits for ever, and does not start on them.";
         names_drained_nodes ["..24.11.2"] "The reason `ReqNodeNotAvail` names drained nodes too, and not only those that are down.";
     }
+    "Topology" {
+        has_block_sizes ["24.05.."] "topology/block has BlockSizes, and sfit models it.";
+        has_topology_yaml ["25.05.."] "There is topology.yaml, and a partition can have a topology of its own.";
+        topology_has_own_error ["24.11.."] "A job whose `--segment` is wrong is refused for its topology, and not for its nodes.";
+        tree_has_own_error ["24.11..26.05"] "So is a job that no switch can hold.";
+        segment_may_span_blocks ["25.11.."] "`--segment` may be larger than a base block.";
+        small_jobs_ignore_segment ["26.05.."] "`--segment` has no effect on a job with no more nodes than that, and does not refuse it.";
+    }
     "Job steps" {
         cpu_variables_kept_in_step ["24.05..25.05"] "When `--mem` above MaxMemPerCPU changes a job's `-c`, srun still starts: SLURM_TRES_PER_TASK is changed too.";
         split_cpus_kept_in_step ["24.05.."] "When `--mem-per-cpu` above MaxMemPerCPU changes a job's `-c`, srun still starts.";

@@ -29,6 +29,7 @@ mod service;
 mod site;
 mod steps;
 mod testing;
+mod topology;
 mod why;
 
 use std::io::Write;

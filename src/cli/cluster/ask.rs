@@ -53,6 +53,7 @@ impl Live<'_> {
             answers.extend(
                 user.filter(|_| weighs_shares).map(|user| (Snapshot::SHARES, self.fair_shares(user))),
             );
+            answers.extend(self.topology(settings));
             for other in [accounting, help] {
                 answers.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
             }
@@ -166,6 +167,14 @@ impl Live<'_> {
         let accounting =
             snapshot.accounting(Path::new(LIVE), controller.config.cluster_name.as_deref()).ok()?;
         Some(output(&self.scontrol, &accounting.spending_query(user)?, self.patience))
+    }
+
+    /// With a topology.yaml, only `topoconf` shows that there is a topology at all.
+    fn topology(&self, controller: &Controller) -> Vec<Answer> {
+        let may_be_several = controller.version.is_some_and(|version| version.release().has_topology_yaml);
+        let all = may_be_several.then(|| (Snapshot::TOPOLOGY_YAML, self.show(&["topoconf"])));
+        let own = controller.config.topology.as_ref().map(|_| (Snapshot::TOPOLOGY, self.show(&["topology"])));
+        all.into_iter().chain(own).collect()
     }
 
     fn sbatch_help(&self) -> Result<String, ClusterError> {

@@ -7,7 +7,7 @@ mod table;
 
 use super::case::{Case, GRES, MEMORY, NODES, TASKS};
 use crate::job::{Memory, TimeLimit};
-use crate::model::{Cause, FieldFault, GresFault};
+use crate::model::{Cause, FieldFault, GresFault, TopologyFault};
 use crate::report::words::{count, names};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
@@ -231,6 +231,12 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             Code::Preempts,
             format!("the job preempts others, and starts about {} later", count(*seconds, "second")),
         ),
+        Cause::Topology(fault @ TopologyFault::Switches { .. }) => {
+            at(Code::Deferred, fault.to_string(), &[Opt::Switches])
+        }
+        Cause::Topology(fault) => {
+            at(Code::Topology, fault.to_string(), &[Opt::Segment, Opt::Nodes, Opt::Ntasks])
+        }
         Cause::BeginTime { text } => {
             at(Code::Deferred, format!("the job waits until `{text}`"), &[Opt::Begin])
         }

@@ -10,7 +10,7 @@ use crate::engine::case::Case;
 use crate::engine::causes::{feature_names, license_names, partition_names};
 use crate::job::{Edit, Extra, Memory, TimeLimit};
 use crate::model::limits::SetBy;
-use crate::model::{Cause, ReservationFault};
+use crate::model::{Cause, ReservationFault, TopologyFault};
 use crate::request::{Correction, Opt, RequestError};
 use crate::slurm::memory;
 use crate::slurm::spelling::nearest;
@@ -55,6 +55,9 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         Cause::Preempting { .. } | Cause::McsLabel { .. } | Cause::ComponentsNeedBackfill => {
             return Vec::new();
         }
+        Cause::Topology(TopologyFault::Switches { .. }) => return vec![drop(Extra::Switches)],
+        Cause::Topology(_) if case.has(Opt::Segment) => return vec![drop(Extra::Segment)],
+        Cause::Topology(_) => Vec::new(),
         Cause::Deadline { asked, minutes_left } => {
             return shorter(asked.unwrap_or(TimeLimit::Unlimited), gaps::with_margin(*minutes_left));
         }

@@ -90,6 +90,10 @@ impl Model<'_> {
                 let (start, nodes) =
                     rough.and_then(|rough| turn.first_start(rough, NEVER)).unwrap_or((exact, nodes));
                 let sooner = (start > exact + 10 * MINUTE).then_some(exact);
+                let wait = self
+                    .switch_wait(job.shape.desc, route.partition, &nodes)
+                    .map_or(0, |(_, seconds)| seconds);
+                let start = start.max(from + i64::from(wait));
                 let forecast = turn.forecast(clock, start, &nodes).filter(|_| start < before);
                 best = forecast.map(|forecast| (Forecast { sooner, ..forecast }, nodes)).or(best);
             }

@@ -6,7 +6,7 @@ use crate::model::gres::GresAsk;
 use crate::model::inventory::{Inventory, NodeDefinition};
 use crate::model::memory::Size;
 use crate::model::shape::Shape;
-use crate::site::{NodeClass, OverSubscribe, Partition, Select, Site, Unit};
+use crate::site::{Network, NodeClass, OverSubscribe, Partition, Select, Site, SwitchTree, Unit};
 use crate::slurm::Release;
 use crate::slurm::feature::Constraint;
 use crate::slurm::number::narrow;
@@ -24,6 +24,13 @@ pub struct Demand<'d> {
     pub select: Select,
     pub partition: &'d Partition,
     pub inventory: &'d Inventory<'d>,
+    pub network: &'d Network,
+    /// The network, if it is a tree that holds for this job.
+    pub tree: Option<&'d SwitchTree>,
+    /// The count of `--switches`, if the job would wait for it.
+    pub switches: Option<u32>,
+    /// The same, in a search that holds out for it.
+    pub most_leaves: Option<u32>,
     pub shape: &'d Shape<'d>,
     pub constraint: Option<&'d Constraint<'d>>,
     pub size: Size,
@@ -40,8 +47,8 @@ pub struct Demand<'d> {
     pub binding: bool,
     /// The fewest CPUs that CPUs per GPU call for on any node.
     pub gres_cpus_per_node: u32,
-    default_cpus_per_gpu: u64,
-    default_memory_per_gpu: u64,
+    pub(super) default_cpus_per_gpu: u64,
+    pub(super) default_memory_per_gpu: u64,
 }
 
 impl<'d> Demand<'d> {
@@ -65,6 +72,10 @@ impl<'d> Demand<'d> {
             select,
             partition,
             inventory: model.inventory(partition),
+            network: model.network(partition),
+            tree: model.tree(desc, partition),
+            switches: model.switches_asked(desc).map(|(count, _)| count),
+            most_leaves: None,
             shape,
             constraint,
             size,

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | What does the job ask for, with this partition's defaults? | `demand` |
 //! | What can one node give it, or what is it short of? | `fit` |
-//! | Which nodes are taken? | `search` |
+//! | Which nodes are taken? | `search`, with `topology` |
 //! | Which tasks, cores, GRES and memory does it hold on them? | `place` |
 //! | If it does not fit, how does each class of nodes measure up? | `survey` |
 //!
@@ -16,6 +16,7 @@ mod fit;
 mod place;
 mod search;
 mod survey;
+mod topology;
 
 use smallvec::SmallVec;
 
@@ -23,6 +24,7 @@ pub(super) use deal::deal_cores;
 pub(super) use demand::Demand;
 pub(super) use place::Placement;
 use search::Selection;
+pub use topology::TopologyFault;
 
 use super::gres::GresAsk;
 use super::vacancy::Vacancy;
@@ -96,6 +98,7 @@ impl<'d> Demand<'d> {
     /// The placement on an idle cluster, if the start would select the same nodes as submission did.
     pub fn start_as_tested(&self, selection: &Selection) -> Option<Placement> {
         let start_is_stricter = self.linear
+            || self.switches.is_some()
             || self.memory_follows_gpus
             || self.shape.gres.iter().any(GresAsk::is_shared)
             || self.constraint.is_some_and(|constraint| !constraint.quotas.is_empty())
@@ -107,6 +110,13 @@ impl<'d> Demand<'d> {
     }
 
     pub fn start(&self, range: NodeRange, stage: Stage<'d>) -> Result<Placement, Misfit> {
+        // A job that cannot have its `--switches` has any others once it has waited.
+        if let Some(most_leaves) = self.switches.filter(|_| self.tree.is_some())
+            && let Ok(placement) =
+                (Self { most_leaves: Some(most_leaves), switches: None, ..self.clone() }).start(range, stage)
+        {
+            return Ok(placement);
+        }
         let mut misfit = Misfit::AtStart;
         for features in self.feature_alternatives() {
             match self.select(range, stage, features).map(|selection| self.place(&selection)) {

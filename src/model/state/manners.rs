@@ -11,7 +11,9 @@ pub struct Manners<'a> {
     label: Option<&'a str>,
     /// Whether its nodes take its MCS label.
     shuns_other_labels: bool,
-    partition: &'a str,
+    /// `--exclusive=topo`, or a partition's ExclusiveTopo.
+    pub(super) keeps_block: bool,
+    pub(super) partition: &'a Partition,
     /// How many jobs may be given the same CPUs; `None` unless it shares them.
     pub sharers: Option<u32>,
 }
@@ -39,13 +41,14 @@ impl<'a> Manners<'a> {
             shuns_other_users: desc.shared == Some(Sharing::User) || partition.exclusive_user,
             label,
             shuns_other_labels: selects && label.is_some(),
-            partition: &partition.name,
+            keeps_block: desc.shared == Some(Sharing::Topology) || partition.exclusive_topology,
+            partition,
             sharers: sharers(desc, partition),
         }
     }
 
     pub fn is_choosy(&self) -> bool {
-        self.shuns_other_users || self.shuns_other_labels || self.sharers.is_some()
+        self.shuns_other_users || self.shuns_other_labels || self.keeps_block || self.sharers.is_some()
     }
 
     /// Such jobs do not preempt each other either.
@@ -59,7 +62,7 @@ impl<'a> Manners<'a> {
         // Jobs that share CPUs and jobs that do not are kept on different nodes.
         let mixes = match self.sharers {
             Some(_) => tenant.sharers.is_none(),
-            None => tenant.sharers > Some(1) && tenant.partition != self.partition,
+            None => tenant.sharers > Some(1) && tenant.partition.name != self.partition.name,
         };
         mixes || self.is_stranger_to(tenant)
     }

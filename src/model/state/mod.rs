@@ -2,6 +2,7 @@
 //!
 //! A state is only its differences from the site's load, so it is cheap to make one and to throw it away.
 
+mod blocks;
 mod listed;
 mod manners;
 mod room;

@@ -41,6 +41,9 @@ impl State<'_> {
         if gpus < least.gpus || memory < least.memory || cpus < least.cpus {
             return Room { cpus: 0, until };
         }
+        if let Some(until) = self.block_held_until(node, &least.manners, moment) {
+            return Room { cpus: 0, until };
+        }
         let is_choosy = least.manners.is_choosy();
         for (lot, has_cpus) in self.lots(node, moment) {
             let taken = if has_cpus && least.cpus > 0 { lot.cpus } else { 0 };

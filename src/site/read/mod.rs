@@ -13,6 +13,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod text;
+mod topology;
 mod written;
 
 use std::fs::File;
@@ -93,6 +94,11 @@ impl Site {
         )?;
         site.reservations = saved.reservations(folder, &site.nodes)?;
         site.accounting = saved.accounting(folder, site.config.cluster_name.as_deref())?;
+        let wiring = [Snapshot::TOPOLOGY_YAML]
+            .into_iter()
+            .chain(site.config.topology.as_ref().map(|_| Snapshot::TOPOLOGY_CONF));
+        site.nodes.topologies =
+            Snapshot::load(folder, wiring)?.topologies(folder, &site.config, &site.nodes)?;
         site.look_in(folder);
         site.origin.conf_file = Some(path.to_owned());
         site.origin.plugin_options = plugin_options(folder, &site.config);

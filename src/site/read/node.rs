@@ -24,6 +24,7 @@ pub struct NodeDraft {
     mem_spec_limit: u64,
     core_spec_count: u16,
     cpu_spec_list: Vec<Range<u32>>,
+    restricted_cores_per_gpu: u16,
     tmp_disk: u32,
     weight: Option<u32>,
     /// As written.
@@ -67,6 +68,11 @@ impl NodeDraft {
             "memspeclimit" => self.mem_spec_limit = pair.number()?,
             "corespeccount" => self.core_spec_count = pair.number()?,
             "cpuspeclist" => self.cpu_spec_list = pair.ranges()?,
+            // scontrol adds which they are: `2(6-7,14-15)`.
+            "restrictedcorespergpu" => {
+                self.restricted_cores_per_gpu =
+                    Pair { value: pair.value.split('(').next().unwrap_or_default(), ..pair }.number()?
+            }
             "tmpdisk" => self.tmp_disk = pair.number()?,
             "weight" => self.weight = Some(pair.limit()?.unwrap_or(u32::MAX).min(u32::MAX - 1)),
             "feature" => self.feature = Some(pair.text().unwrap_or_default().into()),
@@ -111,6 +117,7 @@ impl NodeDraft {
             mem_spec_limit: if self.mem_spec_limit < real_memory { self.mem_spec_limit } else { 0 },
             core_spec_count,
             spec_cores,
+            restricted_cores_per_gpu: self.restricted_cores_per_gpu.into(),
             tmp_disk: self.tmp_disk.into(),
             weight: self.weight.unwrap_or(1),
             features: self.features(),

@@ -100,6 +100,8 @@ impl PartitionDraft {
                 self.exclusive = pair.says(&["node", "topo"]);
                 partition.exclusive_user = pair.says(&["user"]);
             }
+            "exclusivetopo" => partition.exclusive_topology = pair.flag()?,
+            "topology" => partition.topology = pair.owned(),
             "exclusiveuser" => partition.exclusive_user = pair.flag()?,
             "lln" => partition.least_loaded_nodes = pair.flag()?,
             "selecttypeparameters" => {

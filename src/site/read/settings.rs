@@ -81,6 +81,7 @@ impl Settings {
                     extra_constraints: find("extra_constraints").is_some(),
                 };
                 config.spec_cores_first = find("spec_cores_first").is_some();
+                config.max_switch_wait = find("max_switch_wait").and_then(|wait| wait.number().ok());
                 config.pack_serial_at_end = find("pack_serial_at_end").is_some();
             }
             "prioritytype" => config.priority_multifactor = pair.says(&["priority/multifactor"]),
@@ -102,6 +103,10 @@ impl Settings {
             }
             "clifilterplugins" => config.cli_filter_plugins = plugins(pair, &["none"]).collect(),
             "topologyplugin" => config.topology = plugin(pair, &["none", "default", "flat"]),
+            "topologyparam" => {
+                let has = |word| pair.items().any(|item| item.eq_ignore_ascii_case(word));
+                (config.topology_optional, config.dragonfly) = (has("TopoOptional"), has("Dragonfly"));
+            }
             "federationparameters" => config.federation = pair.text().is_some(),
             "plugstackconfig" => config.plug_stack = pair.owned(),
             "privatedata" => {

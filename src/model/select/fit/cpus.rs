@@ -165,7 +165,8 @@ impl Demand<'_> {
         }
         if let Some(tasks) = counts.tasks_per_socket {
             let most = tasks.saturating_mul(packing.cpus_per_task);
-            if most > packing.cpus_on(cores.iter().sum()) {
+            // A node must hold one socket's tasks, unless `--ntasks-per-node` gives it fewer.
+            if counts.tasks_per_node.is_none() && most > packing.cpus_on(cores.iter().sum()) {
                 return 0;
             }
             cores.iter_mut().for_each(|cores| *cores = packing.cores_for(most).min(*cores));

@@ -6,6 +6,7 @@ use crate::model::select::{Demand, Stage};
 use crate::model::vacancy::InUse;
 use crate::model::{Resource, Shortfalls};
 use crate::site::{GresDevices, NodeClass, NodeGres};
+use crate::slurm::number::narrow;
 
 /// The units that other jobs hold of the devices at `at`. They are taken to have filled each type in device order.
 fn busy_units(gres: &NodeGres, at: usize, used: &InUse) -> u64 {
@@ -79,6 +80,39 @@ impl Demand<'_> {
         let is_loose = ask.per_socket > 0 && ask.per_node == 0 && units_on_socket(ask, kind, None) > 0;
         let fixed = if is_loose { ask.per_socket } else { self.on_each_node(ask) };
         fixed.max(ask.per_job.div_ceil(nodes.into())).max(ask.per_task)
+    }
+
+    /// RestrictedCoresPerGPU: each free GPU keeps some cores of its socket for whichever job gets it.
+    /// An exclusive job has them all, unless it asks for some of the GPUs.
+    pub(super) fn restrict_cores(&self, kind: &mut NodeKind) {
+        let each = u64::from(kind.class.restricted_cores_per_gpu);
+        if each == 0
+            || self.whole_nodes && !self.shape.gres.iter().any(GresAsk::is_gpu)
+            || self.shape.gres.iter().any(GresAsk::is_shared)
+        {
+            return;
+        }
+        let asked = self
+            .shape
+            .gres
+            .iter()
+            .filter(|ask| ask.is_gpu())
+            .map(|ask| self.on_each_node(ask).max(ask.per_job));
+        let (mut own, any) =
+            (asked.fold(0, u64::saturating_add), GresAsk { name: "gpu", ..GresAsk::default() });
+        let mut groups = free_devices(&any, kind.class, kind.used).count() as u64;
+        for (devices, free) in free_devices(&any, kind.class, kind.used) {
+            // A job-wide count is spread over the sockets.
+            let here = if self.counts_gres_per_job() { own.div_ceil(groups.max(1)) } else { own }.min(free);
+            let mut kept = (free - here).saturating_mul(each);
+            (own, groups) = (own - here, groups.saturating_sub(1));
+            for &socket in devices.sockets.iter().rev() {
+                if let Some(cores) = kind.cores.get_mut(socket as usize) {
+                    let taken = narrow(kept).min(*cores);
+                    (*cores, kept) = (*cores - taken, kept - u64::from(taken));
+                }
+            }
+        }
     }
 
     /// Shares come from one GPU, unless the cluster allows more. Submission overlooks that, and the job waits for ever.

@@ -31,6 +31,13 @@ impl Demand<'_> {
             _ if self.memory_follows_gpus && stage.is_start() => 0,
             Memory::PerNode(0) => capacity,
             Memory::PerNode(mib) => mib,
+            // A node that is short of CPUs can be short of their memory too.
+            Memory::PerCpu(each)
+                if kind.cpus < least.for_tasks || self.whole_nodes && kind.busy_cpus() > 0 =>
+            {
+                let cpus = if self.whole_nodes { class.usable_cpus() } else { least.cpus.min(class.cpus) };
+                each.saturating_mul(self.cpus_charged(class, cpus))
+            }
             Memory::PerCpu(each) if self.whole_nodes => each.saturating_mul(kind.cpus.into()),
             Memory::PerCpu(each) => {
                 let cpus = least.for_tasks.min(class.cpus);

@@ -99,6 +99,7 @@ impl<'d> Demand<'d> {
         );
         let mut kind = NodeKind { class_id, class, used, cores, cpus: 0, gres, gpus: 0, rank };
         compare(&mut found, (!self.has_features(class)).into(), 0, 0, || Resource::Features);
+        self.restrict_cores(&mut kind);
         self.fit_cpus(&mut kind, least, &mut found);
         self.fit_memory(&mut kind, least, stage, &mut found);
         if !self.shape.gres.is_empty() {

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
+use super::area::Supply;
 use super::pass::{Pass, Strategy};
-use crate::model::select::GresCounts;
 use crate::model::select::fit::NodeOffer;
 
 pub struct Flat;
@@ -18,9 +18,7 @@ struct Consecutive {
     /// The first of them that the job requires.
     required: Option<usize>,
     rank: Option<u64>,
-    nodes: i64,
-    cpus: i64,
-    gres: GresCounts,
+    supply: Supply,
 }
 
 impl Strategy for Flat {
@@ -38,11 +36,11 @@ impl Strategy for Flat {
         }
         rows.retain(|row| row.required.is_none());
         // The largest is last, and of two alike the earlier.
-        rows.sort_unstable_by_key(|row| (row.rank, row.cpus, Reverse(row.stretches.start)));
+        rows.sort_unstable_by_key(|row| (row.rank, row.supply.cpus, Reverse(row.stretches.start)));
         for mut left in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
-            let longest = left.iter().map(|row| row.nodes).max().unwrap_or(0);
+            let longest = left.iter().map(|row| row.supply.nodes).max().unwrap_or(0);
             while let Some(largest) = left.last().filter(|_| pass.needs.wants_more()) {
-                let some_may_do = largest.cpus >= pass.needs.cpus && longest >= pass.needs.least_nodes;
+                let some_may_do = largest.supply.cpus >= pass.needs.cpus && longest >= pass.needs.least_nodes;
                 let tightest = some_may_do.then(|| tightest(pass, left)).flatten();
                 let at = tightest.unwrap_or(left.len() - 1);
                 left[at..].rotate_left(1);
@@ -70,36 +68,27 @@ fn rows(pass: &Pass) -> SmallVec<[Consecutive; 4]> {
         let goes_on =
             |row: &Consecutive| any_rank || rank.is_none() || row.rank.is_none() || row.rank == rank;
         if end.replace(stretch.nodes.end) != Some(stretch.nodes.start) || !rows.last().is_some_and(goes_on) {
-            let gres = smallvec![0; pass.needs.gres.len()];
-            rows.push(Consecutive { stretches: at..at, required: None, rank, nodes: 0, cpus: 0, gres });
+            rows.push(Consecutive { stretches: at..at, required: None, rank, supply: Supply::default() });
         }
         let Some(row) = rows.last_mut() else { continue };
         (row.stretches.end, row.rank) = (at + 1, row.rank.or(rank));
         row.required = row.required.or(stretch.required.then_some(at));
         if let Some(offer) = offer {
-            row.nodes += i64::from(stretch.len());
-            row.cpus = row.cpus.saturating_add(i64::from(offer.cpus).saturating_mul(stretch.len().into()));
-            for (sum, units) in row.gres.iter_mut().zip(&offer.gres) {
-                *sum = sum.saturating_add(units.saturating_mul(stretch.len().into()));
-            }
+            row.supply.add(offer, stretch.len());
         }
     }
     rows
 }
 
-fn covers(gres: &[u64], pass: &Pass) -> bool {
-    gres.iter().zip(&pass.needs.gres).all(|(has, left)| has >= left)
-}
-
 fn suffices(pass: &Pass, row: &Consecutive) -> bool {
-    row.cpus >= pass.needs.cpus && row.nodes >= pass.needs.least_nodes && covers(&row.gres, pass)
+    pass.is_enough(&row.supply, pass.needs.least_nodes)
 }
 
 /// Of the rows that hold all that the job still needs, the one with the fewest CPUs.
 fn tightest(pass: &Pass, rows: &[Consecutive]) -> Option<usize> {
     (0..rows.len())
         .filter(|&at| suffices(pass, &rows[at]))
-        .min_by_key(|&at| (rows[at].cpus, rows[at].stretches.start))
+        .min_by_key(|&at| (rows[at].supply.cpus, rows[at].stretches.start))
 }
 
 /// `--contiguous`.
@@ -107,7 +96,7 @@ fn take_one_row(pass: &mut Pass, rows: &[Consecutive]) {
     let required = rows.iter().filter(|row| row.required.is_some()).count();
     let open =
         rows.iter().filter(|row| required == usize::from(row.required.is_some()) && suffices(pass, row));
-    match open.min_by_key(|row| (row.rank, row.cpus)) {
+    match open.min_by_key(|row| (row.rank, row.supply.cpus)) {
         Some(row) => take_from(pass, row),
         None => pass.give_up(),
     }
@@ -118,8 +107,9 @@ fn take_from(pass: &mut Pass, row: &Consecutive) {
     let (all, Range { start, end }) = (pass.stretches, row.stretches.clone());
     if row.required.is_none() && pass.needs.nodes <= 1 {
         // For the last node, the smallest that seems to have all that is still needed. No other of the row is tried.
-        let has_all =
-            |offer: &&NodeOffer| i64::from(offer.cpus) >= pass.needs.cpus && covers(&offer.gres, pass);
+        let has_all = |offer: &&NodeOffer| {
+            i64::from(offer.cpus) >= pass.needs.cpus && pass.needs.gres_are_in(&offer.gres)
+        };
         let sized =
             all[start..end].iter().filter_map(|each| Some((pass.offer(each).filter(has_all)?.cpus, each)));
         if let Some((_, stretch)) = sized.min_by_key(|&(cpus, _)| cpus) {

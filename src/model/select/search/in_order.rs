@@ -113,7 +113,15 @@ impl Pass<'_> {
                 while by_name.pop_if(|last| stretches[*last].len() == 0).is_some() {}
                 let last = by_name.last().and_then(|&last| self.offer_now(&self.kinds[stretches[last].kind]));
                 let Some(NodeOffer { cpus, .. }) = last else { return };
-                self.take_alike(&mut stretches[at], kind, &NodeOffer { cpus, ..own }, 1, false);
+                let real = own.cpus;
+                let is_taken =
+                    self.take_alike(&mut stretches[at], kind, &NodeOffer { cpus, ..own }, 1, false);
+                // Its tasks get what it really has, so `-n12` on nodes of 4 and 8 CPUs takes two of 4 and waits for ever.
+                if let Some(last) =
+                    self.outcome.picks.last_mut().filter(|last| is_taken && !last.portion.is_cut)
+                {
+                    last.portion.cpus = real;
+                }
                 previous = free;
             }
             self.take_while_wanted(&mut stretches[at], kind, false);

@@ -5,8 +5,11 @@
 //! | Which nodes could it have? | `candidates` |
 //! | How does one pass take them, and how much of each? | `pass`, `needs` |
 //! | By which strategy? | `flat`, unless `in_order`, `spread_job`, `one_node` or `linear` says otherwise |
+//! | And with a topology? | `tree` or `block`, with `area` |
 //! | What if a pass fails? | `retry`, with `ceiling` |
 
+mod area;
+mod block;
 mod candidates;
 mod ceiling;
 mod flat;
@@ -19,6 +22,7 @@ mod retry;
 mod spread_job;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use candidates::{Candidates, Kinds};
 use flat::Flat;
@@ -30,6 +34,7 @@ use spread_job::Spread;
 
 use super::deal::Deal;
 use super::{Demand, NodeRange, Stage};
+use crate::site::Network;
 use crate::slurm::NodeSet;
 use crate::slurm::feature::Group;
 
@@ -98,7 +103,9 @@ impl<'d> Demand<'d> {
     }
 
     fn search(&self, candidates: &mut Candidates<'_, 'd>, range: NodeRange) -> Option<Picks> {
-        if self.linear {
+        if self.bad_segment(range.min).is_some() {
+            return None;
+        } else if self.linear {
             return self.search_linear(candidates, range);
         }
         if range.max == 1 && self.release.single_node_takes_first_fit {
@@ -110,6 +117,13 @@ impl<'d> Demand<'d> {
             portion.cpus = portion.cpus.min(cores.iter().sum::<u32>().saturating_mul(per_core));
         }
         Some(picks)
+    }
+
+    /// How many nodes could take a part of the job.
+    pub(super) fn usable_nodes(&self) -> u32 {
+        let none = NodeSet::default();
+        let mut all = Candidates::new(self, Stage::Submission, &none, &none, None);
+        all.add_rest().map_or(0, |()| candidates::count_nodes(&all.stretches))
     }
 
     /// The node range of the first pass, and that of the others.
@@ -150,12 +164,16 @@ impl<'d> Demand<'d> {
     }
 
     fn strategy(&self, range: NodeRange) -> &'d dyn Strategy {
-        if self.shape.desc.flags.spread_job {
+        if let Network::Blocks(blocks) = self.network {
+            blocks
+        } else if self.shape.desc.flags.spread_job {
             if self.release.spread_job_has_own_search { &Spread } else { &InOrder::ByWeight }
         } else if self.select.least_loaded_nodes || self.partition.least_loaded_nodes {
             &LeastLoaded
         } else if self.site.config.pack_serial_at_end && self.size.min_cpus == 1 && range.wanted == 1 {
             &InOrder::SerialAtEnd
+        } else if let Some(tree) = self.tree {
+            tree
         } else {
             &Flat
         }

@@ -16,7 +16,7 @@ pub struct StillNeeded {
     pub most_nodes: i64,
     pub cpus: i64,
     /// The CPUs that it is willing to take: more than it needs, where its GPUs bring their own.
-    budget: i64,
+    pub budget: i64,
     /// Of each job-wide count. These stop at zero.
     pub gres: GresCounts,
 }
@@ -56,6 +56,10 @@ impl StillNeeded {
     /// The nodes that the job must still have after the next.
     pub fn nodes_to_come(&self) -> u64 {
         (self.least_nodes - 1).max(0) as u64
+    }
+
+    pub fn gres_are_in(&self, supply: &[u64]) -> bool {
+        self.gres.iter().enumerate().all(|(at, left)| supply.get(at).unwrap_or(&0) >= left)
     }
 
     pub fn lacks_gres(&self) -> bool {

@@ -28,6 +28,11 @@ pub trait Strategy {
     fn can_exceed_maximum(&self) -> bool {
         false
     }
+
+    /// How many things a pass looks at, besides the nodes.
+    fn work(&self) -> usize {
+        0
+    }
 }
 
 /// Consecutive nodes that each give the job the same.
@@ -88,13 +93,19 @@ impl<'p> Pass<'p> {
         if count_nodes(stretches) >= range.min {
             strategy.pick(&mut pass);
         }
-        pass.outcome.found = pass.needs.are_met() && !pass.outcome.hopeless;
+        pass.outcome.found = pass.needs.are_met();
         pass.outcome.wants_more = pass.needs.wants_more();
         pass.outcome
     }
 
+    pub fn fail(&mut self) {
+        self.needs.cpus = i64::MAX;
+    }
+
+    /// Fails for want of nodes that lie together. Later passes have fewer, but can be offered more beside GRES.
     pub fn give_up(&mut self) {
-        self.outcome.hopeless = true;
+        self.outcome.hopeless = !self.first || self.needs.gres.is_empty();
+        self.fail();
     }
 
     /// What a node offers the job as it stands now.
@@ -123,7 +134,7 @@ impl<'p> Pass<'p> {
             while left.len() > 0 {
                 let offer = self.offer_now(kind);
                 if !offer.is_some_and(|offer| self.take_alike(&mut left, kind, &offer, 1, false)) {
-                    self.needs.cpus = i64::MAX;
+                    self.fail();
                     return false;
                 }
             }

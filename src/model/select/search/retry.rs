@@ -166,7 +166,7 @@ impl Retries<'_, '_> {
 
     fn pass(&mut self, stretches: &[NodeStretch]) -> PassOutcome {
         let outcome = Pass::run(self.demand, self.kinds, stretches, self.range, self.strategy, false);
-        let work = stretches.len() + self.kinds.len() + outcome.picks.len();
+        let work = self.strategy.work() + stretches.len() + self.kinds.len() + outcome.picks.len();
         self.work_left = self.work_left.saturating_sub(work);
         outcome
     }

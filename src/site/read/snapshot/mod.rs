@@ -23,12 +23,12 @@ pub use self::job_text::Seal;
 use self::nodes::NodeRecord;
 use self::record::Output;
 use super::pair::Pair;
-use super::{conf, helpers, text};
+use super::{conf, helpers, text, topology};
 use crate::job::User;
 use crate::site::accounting::{Accounting, Saved};
 use crate::site::{
-    Gap, Load, NodeTotals, Nodes, Origin, PluginOptions, Problem, QueuedJob, Reservation, Selector, Site,
-    SiteError, Source,
+    Config, Gap, Load, Network, NodeTotals, Nodes, Origin, PluginOptions, Problem, QueuedJob, Reservation,
+    Selector, Site, SiteError, Source, Topology,
 };
 use crate::slurm::NodeSet;
 use crate::slurm::clock::Clock;
@@ -55,6 +55,9 @@ impl Snapshot {
     /// What is spent of the user's budgets.
     pub const SPENDING: &str = "assoc_mgr.txt";
     pub const FEDERATION: &str = "federation.txt";
+    pub const TOPOLOGY: &str = "topology.txt";
+    pub const TOPOLOGY_CONF: &str = "topology.conf";
+    pub const TOPOLOGY_YAML: &str = "topology.yaml";
     pub(super) const SHOWN: [&str; 5] =
         [Self::CONFIG, Self::NODES, Self::PARTITIONS, Self::JOBS, Self::RESERVATIONS];
     pub(super) const ACCOUNTING: [&str; 3] = ["qos.txt", "assoc.txt", "users.txt"];
@@ -65,6 +68,7 @@ impl Snapshot {
         Self::SHOWN
             .into_iter()
             .chain(others)
+            .chain([Self::TOPOLOGY, Self::TOPOLOGY_CONF, Self::TOPOLOGY_YAML])
             .chain([Self::HELPERS_CONF, Self::SPENDING, Self::FEDERATION])
             .chain(Self::ACCOUNTING)
     }
@@ -121,6 +125,27 @@ impl Snapshot {
         self.output(folder, Self::RESERVATIONS).map(|output| reservations::read(output, nodes)).transpose()
     }
 
+    /// As in Slurm, topology.yaml sets aside TopologyPlugin and topology.conf.
+    pub(super) fn topologies(
+        &self,
+        folder: &Path,
+        config: &Config,
+        nodes: &Nodes,
+    ) -> Result<Vec<Topology>, SiteError> {
+        let output = |name| self.output(folder, name).map(|output| (folder.join(name), output.text));
+        let lines = || output(Self::TOPOLOGY).or_else(|| output(Self::TOPOLOGY_CONF));
+        let mut all = output(Self::TOPOLOGY_YAML)
+            .map_or(Ok(Vec::new()), |(path, text)| topology::read_yaml(&path, text, nodes))?;
+        // Of a topology.conf, `scontrol show topoconf` prints only an empty entry.
+        all.retain(|each| each.default || each.name != "default" || each.network != Network::Unknown);
+        match lines()
+            .filter(|_| all.is_empty() && matches!(config.topology.as_deref(), Some("tree" | "block")))
+        {
+            Some((path, text)) => topology::read_lines(&path, text, config.cluster_name.as_deref(), nodes),
+            None => Ok(all),
+        }
+    }
+
     /// The site that it shows. `folder` is where it was saved, or a name for it in errors.
     pub fn site(&self, folder: &Path, source: Source) -> Result<Site, SiteError> {
         // scontrol may hide every cloud node that is powered down.
@@ -137,7 +162,8 @@ impl Snapshot {
         };
         let gres_conf =
             output(Self::GRES_CONF).map(|output| conf::read_gres(folder, output.text, &config, &numbered));
-        let nodes = numbered.classify(gres_conf.transpose()?);
+        let mut nodes = numbered.classify(gres_conf.transpose()?);
+        nodes.topologies = self.topologies(folder, &config, &nodes)?;
         if output(Self::CONFIG).is_none() {
             config.gres_types = nodes.gres_names().into_iter().map(str::to_owned).collect();
             // select/linear, the default of old releases, gives out only whole nodes.

@@ -29,13 +29,13 @@ def test_maintenance_shows_without_now_and_a_comment_forges_no_job() -> None:
     try:
         lab.must("scontrol create reservation start=now+2hours duration=60 user=root nodes=ALL flags=maint,ignore_jobs", user="root")
         for _ in ("from the cluster", "from the cache"):
-            said = lab.must("sfit check -t 180")
+            said = lab.must("sfit check -p small_jobs -t 180")
             assert "would run into maintenance" in said and "in 3 hours" in said, said
-        assert "would run into maintenance" in lab.run("sfit sbatch -t 180 --wrap true").stderr
+        assert "would run into maintenance" in lab.run("sfit sbatch -p small_jobs -t 180 --wrap true").stderr
 
-        job = lab.submit("sbatch -H --wrap true", user="bob")
+        job = lab.submit("sbatch -H -p small_jobs --wrap true", user="bob")
         record = lab.must(f"scontrol show job {job}").replace(f"JobId={job}", "JobId=999").partition("   Command=")[0]
-        lab.submit('sbatch -H --wrap true --comment="$FORGED"', user="bob", env={"FORGED": f"\n\n{record}"})
+        lab.submit('sbatch -H -p small_jobs --wrap true --comment="$FORGED"', user="bob", env={"FORGED": f"\n\n{record}"})
         assert "JobId=999" in lab.must("scontrol show jobs")
         assert "there is no job `999`" in lab.run("sfit why 999").stderr
     finally:

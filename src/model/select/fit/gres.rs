@@ -128,6 +128,18 @@ impl Demand<'_> {
             let mut free = self.usable_units(ask, class, kind.used, stage);
             let used =
                 kind.used.map_or(0, |_| self.usable_units(ask, class, None, stage).saturating_sub(free));
+            // Bound GPUs count only on a socket that has all of `--gpus-per-socket`.
+            if ask.per_socket > 0 && units_on_socket(ask, kind, None) == 0 && free >= self.on_each_node(ask) {
+                let has_all = |&socket: &usize| units_on_socket(ask, kind, Some(socket)) >= ask.per_socket;
+                let most = (0..kind.cores.len())
+                    .map(|socket| units_on_socket(ask, kind, Some(socket)))
+                    .max()
+                    .unwrap_or(0);
+                let sockets = (0..kind.cores.len()).filter(has_all).count() as u32;
+                if Some(sockets) < self.shape.counts.sockets_per_node {
+                    free = ask.per_socket.saturating_mul(sockets.into()).max(most.min(ask.per_socket - 1));
+                }
+            }
             let resource = || Resource::Gres { name: ask.name.to_owned(), kind: ask.kind.map(str::to_owned) };
             // `--gres=shard:1 --exclusive` is for all the shares of the node.
             let all = class.gres(ask.name).map_or(0, |gres| gres.count(ask.kind));

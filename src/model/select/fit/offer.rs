@@ -153,6 +153,7 @@ impl Demand<'_> {
         let is_idle = release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()
             && self.unit != Unit::Socket
+            && !self.overcommit()
             && of_use < self.size.pn_min_cpus;
         (offer.tasks >= least_tasks && !is_idle).then_some(())
     }

@@ -31,28 +31,38 @@ impl Strategy for Flat {
         if pass.demand.shape.desc.flags.contiguous {
             return take_one_row(pass, &rows);
         }
-        for row in rows.iter().filter(|row| row.required.is_some()) {
-            take_from(pass, row);
+        // The rows before one with a required node wait until that is used, even if they are lighter.
+        // So of the classes a, b and c, `-N2 -w b2` takes a lighter c, else another b, but never an a.
+        if let Some(at) = rows.iter().rposition(|row| row.required.is_some()) {
+            take_rows(pass, &mut rows[at..], |row| row.required.is_some());
+            rows.retain(|row| !row.stretches.is_empty());
         }
-        rows.retain(|row| row.required.is_none());
-        // The largest is last, and of two alike the earlier.
-        rows.sort_unstable_by_key(|row| (row.rank, row.supply.cpus, Reverse(row.stretches.start)));
-        for mut left in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
-            let longest = left.iter().map(|row| row.supply.nodes).max().unwrap_or(0);
-            while let Some(largest) = left.last().filter(|_| pass.needs.wants_more()) {
-                let some_may_do = largest.supply.cpus >= pass.needs.cpus && longest >= pass.needs.least_nodes;
-                let tightest = some_may_do.then(|| tightest(pass, left)).flatten();
-                let at = tightest.unwrap_or(left.len() - 1);
-                left[at..].rotate_left(1);
-                let Some((row, others)) = left.split_last_mut() else { break };
-                take_from(pass, row);
-                left = others;
-            }
-        }
+        take_rows(pass, &mut rows, |_| false);
     }
 
     fn can_exceed_tasks(&self) -> bool {
         true
+    }
+}
+
+/// Lightest first, and of those the tightest that will do, else the largest. A row that is used is left empty.
+fn take_rows(pass: &mut Pass, rows: &mut [Consecutive], is_last: fn(&Consecutive) -> bool) {
+    // The largest is last, and of two alike the earlier.
+    rows.sort_unstable_by_key(|row| (row.rank, row.supply.cpus, Reverse(row.stretches.start)));
+    for mut left in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
+        let longest = left.iter().map(|row| row.supply.nodes).max().unwrap_or(0);
+        while let Some(largest) = left.last().filter(|_| pass.needs.wants_more()) {
+            let some_may_do = largest.supply.cpus >= pass.needs.cpus && longest >= pass.needs.least_nodes;
+            let at = some_may_do.then(|| tightest(pass, left)).flatten().unwrap_or(left.len() - 1);
+            left[at..].rotate_left(1);
+            let Some((row, others)) = left.split_last_mut() else { break };
+            take_from(pass, row);
+            row.stretches.end = row.stretches.start;
+            if is_last(row) {
+                return;
+            }
+            left = others;
+        }
     }
 }
 
@@ -84,11 +94,11 @@ fn suffices(pass: &Pass, row: &Consecutive) -> bool {
     pass.is_enough(&row.supply, pass.needs.least_nodes)
 }
 
-/// Of the rows that hold all that the job still needs, the one with the fewest CPUs.
+/// Of the rows that hold all that the job still needs, one with a required node, else that with the fewest CPUs.
 fn tightest(pass: &Pass, rows: &[Consecutive]) -> Option<usize> {
     (0..rows.len())
         .filter(|&at| suffices(pass, &rows[at]))
-        .min_by_key(|&at| (rows[at].supply.cpus, rows[at].stretches.start))
+        .min_by_key(|&at| (rows[at].required.is_none(), rows[at].supply.cpus, rows[at].stretches.start))
 }
 
 /// `--contiguous`.
@@ -108,7 +118,8 @@ fn take_from(pass: &mut Pass, row: &Consecutive) {
     if row.required.is_none() && pass.needs.nodes <= 1 {
         // For the last node, the smallest that seems to have all that is still needed. No other of the row is tried.
         let has_all = |offer: &&NodeOffer| {
-            i64::from(offer.cpus) >= pass.needs.cpus && pass.needs.gres_are_in(&offer.gres)
+            i64::from(offer.cpus) >= pass.needs.cpus.max(pass.demand.size.pn_min_cpus.into())
+                && pass.needs.gres_are_in(&offer.gres)
         };
         let sized =
             all[start..end].iter().filter_map(|each| Some((pass.offer(each).filter(has_all)?.cpus, each)));

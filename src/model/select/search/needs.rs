@@ -103,7 +103,7 @@ impl StillNeeded {
                     .max(demand.shape.counts.tasks_per_node.unwrap_or(1)),
             );
             if demand.release.job_gpus_reach_every_node {
-                let for_tasks = if ask.per_task > 0 && !demand.overcommit() {
+                let for_tasks = if ask.per_task > 0 {
                     Some(tasks.saturating_mul(ask.per_task))
                 } else {
                     tasks.checked_div(ask.tasks_each)

@@ -46,8 +46,12 @@ impl Picking for PlainFlat {
             };
             let best = (0..rows.len()).filter(|&at| rows[at].0 == lightest).min_by_key(place).unwrap();
             let (_, row) = rows.remove(best);
-            let last =
-                row.chunks(1).filter(|node| needs.nodes <= 1 && has_all(node)).min_by_key(|node| cpus(node));
+            let last = row
+                .chunks(1)
+                .filter(|node| {
+                    needs.nodes <= 1 && has_all(node) && cpus(node) >= pass.demand.size.pn_min_cpus.into()
+                })
+                .min_by_key(|node| cpus(node));
             for &at in last.unwrap_or(row) {
                 if pass.needs.wants_more() {
                     let (kind, offer) = (&pass.kinds[nodes[at].kind], offers[at].as_ref().unwrap());

@@ -17,7 +17,7 @@ sfit_fuzz::target!(|input| {
     let Some((heading, rows)) = jobs.split_once('\n') else { return };
     let Ok(heading) = Heading::new(heading) else { return };
     let scripts = Some(scripts).filter(|text| !text.is_empty()).and_then(saved);
-    let site = cluster(choice).model.site;
+    let site = cluster(choice).model().site;
     let (today, changed) = (under(site, choice), under(site, choice / 3));
     let replay = Replay {
         today: Predictor::new(&today),

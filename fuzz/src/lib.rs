@@ -56,18 +56,18 @@ pub fn choice(input: &[u8]) -> (usize, &[u8]) {
 }
 
 /// One of a few sites under one of the releases.
-pub fn cluster(choice: usize) -> &'static Cluster<'static> {
+pub fn cluster(choice: usize) -> &'static Cluster {
     static OPENED: LazyLock<Vec<Site>> = LazyLock::new(|| {
         let paths = [PathBuf::from("demo")].into_iter().chain(SITES.map(recorded_site));
         paths.map(|path| Site::open(&path).unwrap()).collect()
     });
-    static CLUSTERS: LazyLock<Vec<Cluster<'static>>> = LazyLock::new(|| {
+    static CLUSTERS: LazyLock<Vec<Cluster>> = LazyLock::new(|| {
         OPENED.iter().flat_map(|site| (0..RELEASES.len()).map(|release| under(site, release))).collect()
     });
     &CLUSTERS[choice % CLUSTERS.len()]
 }
 
-pub fn under(site: &Site, choice: usize) -> Cluster<'_> {
+pub fn under(site: &Site, choice: usize) -> Cluster {
     Cluster::with_script(site, Some(RELEASES[choice % RELEASES.len()].version), None)
 }
 
@@ -75,12 +75,12 @@ pub fn alice() -> User {
     User { name: Some("alice".into()), ..User::default() }
 }
 
-pub fn submit<'a>(cluster: &'a Cluster<'a>, submission: Submission) {
+pub fn submit<'a>(cluster: &'a Cluster, submission: Submission) {
     answer(cluster, Request::read(submission, cluster.dialect.clone()), &alice());
 }
 
 /// Predicts, adjusts, explains and prints.
-pub fn answer<'a>(cluster: &'a Cluster<'a>, request: Request, user: &User) {
+pub fn answer<'a>(cluster: &'a Cluster, request: Request, user: &User) {
     let report = match Engine::new(cluster).report(request.clone(), user) {
         Ok(report) => report,
         Err(error) => return assert!(!error.to_string().is_empty()),
@@ -98,7 +98,7 @@ pub fn answer<'a>(cluster: &'a Cluster<'a>, request: Request, user: &User) {
 }
 
 fn assert_adjusted_words_give_the_outcome<'a>(
-    cluster: &'a Cluster<'a>,
+    cluster: &'a Cluster,
     typed: &Submission,
     user: &User,
     report: &Report,
@@ -118,7 +118,7 @@ fn assert_adjusted_words_give_the_outcome<'a>(
 /// Examines a site, and puts a request to it.
 pub fn visit(site: &Site, choice: usize) {
     let cluster = under(site, choice);
-    for finding in sfit::doctor::examine(site, cluster.model.release, None, &alice()).findings {
+    for finding in sfit::doctor::examine(site, cluster.model().release, None, &alice()).findings {
         assert_fit_for_a_terminal(&Text::default().coded(&finding.diagnostic));
     }
     let args = REQUESTS[choice % REQUESTS.len()].split(' ').map(String::from).collect();

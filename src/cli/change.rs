@@ -32,8 +32,8 @@ pub struct Args {
 
 /// Both sides, idle. Each thread makes its own comparison of them.
 pub struct Sides {
-    pub today: (&'static Cluster<'static>, Shared),
-    changed: (&'static Cluster<'static>, Shared),
+    pub today: (&'static Cluster, Shared),
+    changed: (&'static Cluster, Shared),
     adjust: bool,
 }
 
@@ -54,8 +54,8 @@ impl Args {
         let old = today.cluster()?;
         let changed = Shared { slurm: self.new_slurm.or(Some(old.version)), ..changed };
         let new = changed.cluster_of(match &self.new_site {
-            Some(path) => Box::leak(Box::new(with_the_rest(Site::open(path)?, old.model.site))),
-            None => old.model.site,
+            Some(path) => with_the_rest(Site::open(path)?, old.site()).into(),
+            None => old.site().clone(),
         })?;
         let sides = Sides { today: (old, today), changed: (new, changed), adjust: self.adjust };
         // A policy that does not load is one error, and not one for each job.
@@ -79,7 +79,7 @@ fn with_the_rest(mut new: Site, today: &Site) -> Site {
 
 impl Sides {
     pub fn comparison(&self) -> Result<Comparison<'static>, Failure> {
-        let engine = |(cluster, shared): &(&'static Cluster<'static>, Shared), built_in: bool| {
+        let engine = |(cluster, shared): &(&'static Cluster, Shared), built_in: bool| {
             let rules = if built_in { shared.rules()? } else { without_built_in(shared.rules()?)? };
             let adjust = !shared.no_adjust && (built_in || rules.has_policy());
             Ok::<_, Failure>(Engine { rules, adjust, suggest: false, ..Engine::new(cluster) })

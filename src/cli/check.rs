@@ -88,7 +88,7 @@ pub fn run(mut args: Args, shared: &Shared) -> Result<Status, Failure> {
     let name = path.map(Path::to_string_lossy);
     let text = Text { script: name.as_deref(), ..Text::default() };
     let output_file = output_file::warning(&request, shared.site.is_none());
-    let user = shared.user(cluster.model.site);
+    let user = shared.user(cluster.model().site);
     test_only::consult(&engine.predictor, &request, &user, shared);
     let mut report = match engine.report(request, &user) {
         Err(EngineError::TooLarge(error)) => return Err(too_large(&error, name.as_deref())),

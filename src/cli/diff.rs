@@ -24,7 +24,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let coverage = Coverage::default();
     let sides = args.change.sides(&Shared { coverage: Some(coverage.clone()), ..shared.clone() })?;
     let (comparison, (today, old)) = (sides.comparison()?, &sides.today);
-    let site = today.model.site;
+    let site = today.model().site;
     let user = ordinary_user(site, shared.user.as_ref().and_then(|_| shared.named_user(site)));
     let diff = comparison.diff(&user, &coverage, old.policies()?);
     match args.format {

@@ -44,7 +44,7 @@ pub fn run(args: Args, shared: Shared) -> Result<Status, Failure> {
     let start = move || {
         let engine =
             shared.engine(cluster).map(|engine| Engine { suggest: engine.adjust || args.fixes, ..engine });
-        let user = shared.named_user(cluster.model.site).unwrap_or_default();
+        let user = shared.named_user(cluster.model().site).unwrap_or_default();
         move |batch: &Batch| answer_all(engine.as_ref().map_err(Failure::clone)?, shared, &user, batch)
     };
     let (mut out, mut worst) = (io::stdout().lock(), Status::Good);

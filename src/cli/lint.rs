@@ -77,7 +77,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         let policed = Engine { adjust: true, suggest: false, ..shared.engine(cluster)? };
         let policed = policed.rules.has_policy().then(|| Box::new(policed));
         let as_written = Box::new(Engine { adjust: false, ..shared.engine(cluster)? });
-        Linter::Site(as_written, policed, shared.user(cluster.model.site))
+        Linter::Site(as_written, policed, shared.user(cluster.model().site))
     } else if shared.rules()?.has_policy() {
         return Err(Failure::new("a policy needs a site to run against").help("give `--site`, or `--now`"));
     } else {

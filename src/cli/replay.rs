@@ -77,7 +77,7 @@ impl Plan {
         Ok(Replay {
             comparison: self.sides.comparison()?,
             scripts: self.scripts.as_ref(),
-            anyone: shared.named_user(today.model.site).unwrap_or_default(),
+            anyone: shared.named_user(today.model().site).unwrap_or_default(),
         })
     }
 }

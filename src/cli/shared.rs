@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
@@ -13,12 +13,12 @@ use crate::engine::Engine;
 use crate::job::User;
 use crate::job_submit::{self, Script, ScriptKind};
 use crate::model::Occupancy;
+use crate::policy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
 use crate::sandbox::{Coverage, LuaVersion, Settings, Source};
 use crate::site::Site;
 use crate::slurm::release::Version;
-use crate::{module, policy};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Shared options")]
@@ -74,8 +74,7 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// It lasts as long as the process, which saves taking it apart.
-    pub fn site(&self) -> Result<&'static Site, Failure> {
+    pub fn site(&self) -> Result<Arc<Site>, Failure> {
         let site = match (&self.site, self.now) {
             (Some(path), false) => Site::open(path)?,
             (Some(path), true) => {
@@ -86,7 +85,7 @@ impl Shared {
             (None, false) => self.live()?.configuration().map_err(ClusterError::failure)?,
             (None, true) => self.ask_cluster(Depth::Load)?,
         };
-        Ok(Box::leak(Box::new(site)))
+        Ok(Arc::new(site))
     }
 
     pub fn live(&self) -> Result<Live<'_>, Failure> {
@@ -103,14 +102,14 @@ impl Shared {
         self.controller_timeout.unwrap_or(Duration::from_secs(10))
     }
 
-    pub fn cluster(&self) -> Result<&'static Cluster<'static>, Failure> {
+    pub fn cluster(&self) -> Result<&'static Cluster, Failure> {
         self.cluster_of(self.site()?)
     }
 
-    pub fn cluster_of(&self, site: &'static Site) -> Result<&'static Cluster<'static>, Failure> {
-        let script = Script::find(site, self.script_options()?)?;
-        let script = script.map(|script| module::supply(script, site, self.slurm));
-        let mut cluster = Cluster::with_scripts(site, self.slurm, script, self.cli_filter(site)?);
+    /// It lasts as long as the process, which saves taking it apart.
+    pub fn cluster_of(&self, site: Arc<Site>) -> Result<&'static Cluster, Failure> {
+        let (script, cli_filter) = (Script::find(&site, self.script_options()?)?, self.cli_filter(&site)?);
+        let mut cluster = Cluster::hosting(site, self.slurm, script, cli_filter);
         if self.idle {
             cluster.occupancy = Occupancy::Idle;
         }
@@ -155,7 +154,7 @@ impl Shared {
         self.policies.get_or_init(read).as_deref().map_err(Failure::clone)
     }
 
-    pub fn engine<'c>(&self, cluster: &'c Cluster<'c>) -> Result<Engine<'c>, Failure> {
+    pub fn engine<'c>(&self, cluster: &'c Cluster) -> Result<Engine<'c>, Failure> {
         Ok(Engine { rules: self.rules()?, adjust: !self.no_adjust, ..Engine::new(cluster) })
     }
 

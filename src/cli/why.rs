@@ -158,7 +158,7 @@ impl Asker<'_> {
         if answer.fixes.iter().any(why::loses_place) {
             let mut site = Site { accounting: site.accounting, ..self.site.clone() };
             site.load.iter_mut().for_each(|load| load.jobs.retain(|other| other.number != job.number));
-            let cluster = Cluster::new(&site, shared.slurm);
+            let cluster = &Cluster::unfiltered(site.into(), self.shared.slurm);
             why::queue_anew(
                 &Engine { adjust: false, suggest: false, ..Engine::new(&cluster) },
                 &job,
@@ -179,7 +179,7 @@ impl Asker<'_> {
         let jobs = live.past_job(id, &["--allocations", "--format", sacct::FORMAT]).map_err(Failure::new)?;
         let usage = live.past_job(id, &["--noheader", "--format", USE_FORMAT]).map_err(Failure::new)?;
         let idle = Site { load: None, ..self.site.clone() };
-        let cluster = Cluster::new(&idle, self.shared.slurm);
+        let cluster = &Cluster::unfiltered(site.into(), self.shared.slurm);
         let mut answers = replay::review(&self.shared.engine(&cluster)?, &jobs, &usage);
         answers.retain(|answer| answer.state != "pending");
         Ok(answers)

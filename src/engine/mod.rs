@@ -46,7 +46,7 @@ pub enum EngineError {
 
 impl<'a> Engine<'a> {
     /// With the built-in rules, adjusting and suggesting.
-    pub fn new(cluster: &'a Cluster<'a>) -> Self {
+    pub fn new(cluster: &'a Cluster) -> Self {
         Self { predictor: Predictor::new(cluster), rules: Rules::default(), adjust: true, suggest: true }
     }
 

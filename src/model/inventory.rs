@@ -4,10 +4,8 @@ use super::Model;
 use crate::site::{ClassId, Member, NodeClass, Partition, Site};
 use crate::slurm::NodeSet;
 
-pub(super) type Inventory<'a> = Stock;
-
 #[derive(Debug)]
-pub(super) struct Stock {
+pub(super) struct Inventory {
     /// Indices into its members: lightest first, and those of one Weight in node order.
     pub by_weight: Vec<usize>,
     pub total_cpus: u64,
@@ -36,7 +34,7 @@ pub(super) struct NodeDefinition<'a> {
     pub nodes: &'a NodeSet,
 }
 
-static EMPTY: Stock = Stock {
+static EMPTY: Inventory = Inventory {
     by_weight: Vec::new(),
     total_cpus: 0,
     most_cpus: 0,
@@ -50,9 +48,9 @@ impl Model<'_> {
     }
 
     /// Empty for a partition that is not the site's own.
-    pub(super) fn inventory(&self, partition: &Partition) -> &Stock {
+    pub(super) fn inventory(&self, partition: &Partition) -> &Inventory {
         match partition.id.and_then(|id| self.site.partitions.get(id).zip(self.inventories.get(id))) {
-            Some((own, inventory)) => inventory.get_or_init(|| Stock::of(self.site, own)),
+            Some((own, inventory)) => inventory.get_or_init(|| Inventory::of(self.site, own)),
             None => &EMPTY,
         }
     }
@@ -64,7 +62,7 @@ impl<'a> NodeDefinition<'a> {
     }
 }
 
-impl Stock {
+impl Inventory {
     fn of(site: &Site, partition: &Partition) -> Self {
         let definition = |member| NodeDefinition::of(site, member);
         let definitions: Vec<_> = partition.members.iter().filter_map(definition).collect();

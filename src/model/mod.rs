@@ -84,7 +84,7 @@ pub struct Model<'a> {
     pub release: &'static Release,
     pub limits: Limits<'a>,
     /// For each of the site's partitions.
-    inventories: Vec<OnceLock<Inventory<'a>>>,
+    inventories: Vec<OnceLock<Inventory>>,
     /// Without the site's load, and with it.
     queues: [OnceLock<Box<Queue>>; 2],
     no_nodes: NodeSet,

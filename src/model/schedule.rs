@@ -24,7 +24,7 @@ pub(super) struct Conditions<'c> {
     /// What is in use, once the job's turn has worked that out.
     pub vacancy: Option<&'c Vacancy>,
     /// What counts against limits, if that is more than the site's load.
-    pub usage: Option<&'c Usage<'c>>,
+    pub usage: Option<&'c Usage>,
     /// Whether the main scheduler passes the job over.
     pub by_backfill: bool,
 }

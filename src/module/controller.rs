@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 
 use mlua::{Lua, Table};
 
@@ -23,7 +24,7 @@ pub(super) struct Controller {
     extras: Extras,
     live: LiveSite,
     /// The same nodes, for [`Self::at_best`] to give partitions to.
-    lenient: RefCell<Site>,
+    lenient: RefCell<Arc<Site>>,
     version: Version,
     /// `None` only while an engine has them.
     rules: Option<Rules>,
@@ -51,7 +52,7 @@ impl Controller {
             fields,
             extras,
             live,
-            lenient: RefCell::new(lenient),
+            lenient: RefCell::new(lenient.into()),
             version,
             rules: Some(rules),
             adjust,
@@ -68,10 +69,10 @@ impl Controller {
             self.live.refresh_for(desc.partition.as_deref(), part_list)?;
         }
         // The site's script is the caller, so it has had its say.
-        let cluster = Cluster::with_script(&self.live.site, Some(self.version), None);
+        let cluster = Cluster::unfiltered(self.live.site.clone(), Some(self.version));
         let rules = self.rules.take().ok_or("the rules are in use")?;
         let engine = Engine { predictor: Predictor::new(&cluster), rules, adjust: true, suggest: true };
-        let job = Job::sent(desc, cluster.model.release);
+        let job = Job::sent(desc, cluster.model().release);
         // The next job needs the rules, whatever becomes of this one.
         let advice = catch_unwind(AssertUnwindSafe(|| self.advise_on(&engine, job, &user)));
         self.rules = Some(engine.rules);
@@ -161,12 +162,12 @@ impl Controller {
             return None;
         }
         let mut lenient = self.lenient.borrow_mut();
-        lenient.partitions = partitions.enumerate().map(waived).collect();
-        let cluster = Cluster::with_script(&lenient, Some(self.version), None);
+        Arc::make_mut(&mut lenient).partitions = partitions.enumerate().map(waived).collect();
+        let cluster = Cluster::unfiltered(lenient.clone(), Some(self.version));
         let engine = Engine::new(&cluster);
         // Features can be changed, and licences added, while the controller runs.
         let desc = JobDesc { features: None, prefer: None, licenses: None, ..desc.clone() };
-        let job = Job::sent(desc, cluster.model.release);
+        let job = Job::sent(desc, cluster.model().release);
         let prediction = engine.predictor.predict(&job, user);
         Some((prediction.verdict(), engine.explain(&job, &prediction, user).into_iter().next()?))
     }

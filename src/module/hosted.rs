@@ -1,29 +1,29 @@
 //! `require "sfit"` in sfit's own host, so that a site which uses the module can be checked and tested offline.
 
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mlua::Lua;
 
 use super::{Fallible, Surroundings};
-use crate::job_submit::{Guest, Script};
+use crate::job_submit::{Guest, Options, Script, ScriptKind};
+use crate::predict::Cluster;
 use crate::sandbox::{self, Module, Settings, Source};
 use crate::site::Site;
 use crate::slurm::Release;
 use crate::slurm::release::Version;
 
 #[derive(Clone)]
-struct Hosted<S> {
-    site: S,
+struct Hosted {
+    site: Arc<Site>,
     version: Version,
     /// With the script's folder, which is all that its policies can read.
     sandbox: Settings,
 }
 
-impl<S: Deref<Target = Site>> Surroundings for Hosted<S> {
+impl Surroundings for Hosted {
     fn site(&self, _: Option<&Path>) -> Fallible<Site> {
-        Ok(self.site.clone())
+        Ok(Site::clone(&self.site))
     }
 
     fn version(&self) -> Option<Version> {
@@ -41,12 +41,33 @@ impl<S: Deref<Target = Site>> Surroundings for Hosted<S> {
     }
 }
 
+impl Cluster {
+    /// With the site's own job_submit.lua and cli_filter.lua, where those can be read. With no version, it is the
+    /// site's own, or else the newest that is modelled.
+    pub fn new(site: &Site, version: Option<Version>) -> Self {
+        let find = |kind| Script::find(site, Options { kind, ..Options::default() }).ok().flatten();
+        Self::hosting(
+            Arc::new(site.clone()),
+            version,
+            find(ScriptKind::JobSubmit),
+            find(ScriptKind::CliFilter),
+        )
+    }
+
+    /// With these scripts, of which the first may load the module.
+    pub(crate) fn hosting(
+        site: Arc<Site>,
+        version: Option<Version>,
+        script: Option<Script>,
+        cli_filter: Option<Script>,
+    ) -> Self {
+        let script = script.map(|script| supply(script, site.clone(), version));
+        Self::with_scripts(site, version, script, cli_filter)
+    }
+}
+
 /// Lets a site's script load the module. Nothing is done until it does.
-pub fn supply(
-    mut script: Script,
-    site: impl Deref<Target = Site> + Clone + Send + Sync + 'static,
-    version: Option<Version>,
-) -> Script {
+pub fn supply(mut script: Script, site: Arc<Site>, version: Option<Version>) -> Script {
     let Settings { folder, coverage, .. } = script.options.sandbox.clone();
     let version = version.or(site.version).unwrap_or(Release::newest().version);
     let hosted = Hosted { site, version, sandbox: Settings { folder, coverage, ..Settings::default() } };

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::sync::Arc;
+
 use mlua::{Lua, Table};
 
 use super::reader::Reader;
@@ -35,7 +37,8 @@ const LIMITS: [(&str, Update); 14] = [
 ];
 
 pub(super) struct LiveSite {
-    pub site: Site,
+    /// A cluster shares it only while a job is judged, so a change copies nothing.
+    pub site: Arc<Site>,
     /// One for each of the site's partitions.
     seen: Vec<Seen>,
     updates: Vec<Update>,
@@ -66,7 +69,7 @@ impl LiveSite {
         let exists = |(name, _): &(&str, Update)| fields::find(PARTITION, name.as_bytes(), release).is_some();
         let (names, updates): (Vec<_>, _) = LIMITS.into_iter().filter(exists).unzip();
         let reader = Reader::new(lua, names.into_iter().chain(["nodes"]))?;
-        Ok(Self { seen: vec![Seen::default(); site.partitions.len()], site, updates, reader })
+        Ok(Self { seen: vec![Seen::default(); site.partitions.len()], site: site.into(), updates, reader })
     }
 
     /// Reads the partitions that a job lists, or else the default one. It reads all if that is not enough.
@@ -91,7 +94,11 @@ impl LiveSite {
             self.refresh(index, entries.remove(self.site.partitions[index].name.as_str()))?;
         }
         for (name, entry) in entries {
-            self.site.partitions.push(Partition { id: Some(self.seen.len()), name, ..Partition::default() });
+            Arc::make_mut(&mut self.site).partitions.push(Partition {
+                id: Some(self.seen.len()),
+                name,
+                ..Partition::default()
+            });
             self.seen.push(Seen::default());
             self.refresh(self.seen.len() - 1, Some(entry))?;
         }
@@ -117,7 +124,8 @@ impl LiveSite {
 
     /// Returns the partition, if the user may use it. `part_list` has no entry for the others.
     fn refresh(&mut self, index: usize, entry: Option<Table>) -> mlua::Result<Option<&Partition>> {
-        let (partition, seen) = (&mut self.site.partitions[index], &mut self.seen[index]);
+        let site = Arc::make_mut(&mut self.site);
+        let (partition, seen) = (&mut site.partitions[index], &mut self.seen[index]);
         partition.root_only = entry.is_none();
         let Some(entry) = entry else { return Ok(None) };
         let values = self.reader.read(&entry)?;
@@ -126,7 +134,7 @@ impl LiveSite {
             for (update, value) in self.updates.iter().zip(&values) {
                 update(partition, value.as_number().map(|number| number as u64));
             }
-            let nodes = &self.site.nodes;
+            let nodes = &site.nodes;
             let hosts = values.last().cloned().and_then(Value::into_text).unwrap_or_default();
             let found = nodes.find_with_sets(&hosts).ok();
             *seen = Seen { values, has_all_nodes: found.is_some() };

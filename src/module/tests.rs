@@ -37,7 +37,7 @@ fn submit(settings: &str, policy: &str, line: &str) -> Report {
     }
     let (site, version) = (Arc::new(Site::open(folder.path()).unwrap()), "24.11".parse().ok());
     let script = Script::find(&site, Options::default()).unwrap().unwrap();
-    let cluster = Cluster::with_script(&site, version, Some(supply(script, site.clone(), version)));
+    let cluster = Cluster::hosting(site, version, Some(script), None);
     let submission = Submission { args: shlex::split(line).unwrap(), ..Submission::default() };
     let user = User { name: Some("alice".into()), uid: Some(2001), groups: Some(vec!["students".into()]) };
     let engine = Engine { adjust: false, suggest: false, ..Engine::new(&cluster) };

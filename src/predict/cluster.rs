@@ -1,6 +1,10 @@
 //! What predictions are made against.
 
-use crate::job_submit::{Host, Options, Script, ScriptKind};
+use std::sync::Arc;
+
+use self_cell::self_cell;
+
+use crate::job_submit::{Host, Script};
 use crate::model::{Doubt, Model, Occupancy};
 use crate::request::{Dialect, Plugins};
 use crate::site::{Gap, JobSubmitPlugin, PluginOptions, Site};
@@ -9,11 +13,8 @@ use crate::slurm::release::Version;
 
 /// A site under a version of Slurm. Build it once and share it between threads.
 #[derive(Debug)]
-pub struct Cluster<'a> {
-    pub model: Model<'a>,
-    /// The site's job_submit.lua.
-    host: Option<Host<'a>>,
-    cli_filter: Option<Host<'a>>,
+pub struct Cluster {
+    on_site: OnSite,
     /// Those that sfit can run or model, in order.
     pub(super) plugins: Vec<JobSubmitPlugin>,
     /// The filters that it cannot.
@@ -29,21 +30,31 @@ pub struct Cluster<'a> {
     pub(super) blind_spot: Option<Gap>,
 }
 
-impl<'a> Cluster<'a> {
-    /// With no version, it is the site's own, or else the newest that is modelled.
-    pub fn new(site: &'a Site, version: Option<Version>) -> Self {
-        Self::with_script(site, version, Script::find(site, Options::default()).ok().flatten())
+self_cell!(
+    struct OnSite {
+        owner: Arc<Site>,
+        #[covariant]
+        dependent: Predictors,
+    }
+    impl {Debug}
+);
+
+#[derive(Debug)]
+struct Predictors<'a> {
+    model: Model<'a>,
+    job_submit: Option<Host<'a>>,
+    cli_filter: Option<Host<'a>>,
+}
+
+impl Cluster {
+    /// As the controller judges a job that is past every filter.
+    pub fn unfiltered(site: Arc<Site>, version: Option<Version>) -> Self {
+        Self::with_scripts(site, version, None, None)
     }
 
-    /// The same, with this script as the site's job_submit.lua.
-    pub fn with_script(site: &'a Site, version: Option<Version>, script: Option<Script>) -> Self {
-        let options = Options { kind: ScriptKind::CliFilter, ..Options::default() };
-        Self::with_scripts(site, version, script, Script::find(site, options).ok().flatten())
-    }
-
-    /// The same, with this one as its cli_filter.lua.
+    /// With these as its job_submit.lua and cli_filter.lua.
     pub fn with_scripts(
-        site: &'a Site,
+        site: Arc<Site>,
         version: Option<Version>,
         script: Option<Script>,
         cli_filter: Option<Script>,
@@ -66,13 +77,18 @@ impl<'a> Cluster<'a> {
         if !version.is_modelled() {
             unchecked.push(Doubt::ReleaseNotModelled { version: version.series(), nearest: release.version });
         }
-        let host = |script: Script| Host::new(site, release, script.source, script.options);
+        let on_site = OnSite::new(site.clone(), |site| {
+            let host = |script: Script| Host::new(site, release, script.source, script.options);
+            Predictors {
+                model: Model::new(site, release),
+                job_submit: script.map(host),
+                cli_filter: cli_filter.map(host),
+            }
+        });
         Self {
-            host: script.map(host),
-            cli_filter: cli_filter.map(host),
+            on_site,
             plugins: modelled,
             hidden,
-            model: Model::new(site, release),
             version,
             occupancy: if site.load.is_some() { Occupancy::Loaded } else { Occupancy::Idle },
             dialect: Dialect { release, plugins: plugins(&site.origin.plugin_options) },
@@ -81,13 +97,21 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    /// The site's job_submit.lua, if it is run.
-    pub fn script(&self) -> Option<&Host<'a>> {
-        self.host.as_ref()
+    pub fn site(&self) -> &Arc<Site> {
+        self.on_site.borrow_owner()
     }
 
-    pub fn cli_filter(&self) -> Option<&Host<'a>> {
-        self.cli_filter.as_ref()
+    pub fn model(&self) -> &Model<'_> {
+        &self.on_site.borrow_dependent().model
+    }
+
+    /// The site's job_submit.lua, if it is run.
+    pub fn script(&self) -> Option<&Host<'_>> {
+        self.on_site.borrow_dependent().job_submit.as_ref()
+    }
+
+    pub fn cli_filter(&self) -> Option<&Host<'_>> {
+        self.on_site.borrow_dependent().cli_filter.as_ref()
     }
 
     /// Whether a filter that sfit cannot run may rewrite jobs.

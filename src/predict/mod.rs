@@ -29,25 +29,25 @@ use crate::slurm::SlurmError;
 
 /// Predicts jobs on one thread. It costs nothing to make.
 pub struct Predictor<'a> {
-    cluster: &'a Cluster<'a>,
+    cluster: &'a Cluster,
     heard: RefCell<Option<hidden::Heard>>,
 }
 
 impl<'a> Predictor<'a> {
-    pub fn new(cluster: &'a Cluster<'a>) -> Self {
+    pub fn new(cluster: &'a Cluster) -> Self {
         Self { cluster, heard: RefCell::default() }
     }
 
-    pub fn cluster(&self) -> &'a Cluster<'a> {
+    pub fn cluster(&self) -> &'a Cluster {
         self.cluster
     }
 
     pub fn model(&self) -> &'a Model<'a> {
-        &self.cluster.model
+        self.cluster.model()
     }
 
     pub fn site(&self) -> &'a Site {
-        self.cluster.model.site
+        self.cluster.model().site
     }
 
     /// With this partition in place of those that the job lists.

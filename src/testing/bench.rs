@@ -12,13 +12,13 @@ use super::{Defaults, Fallible};
 use crate::engine::Engine;
 use crate::job_submit::{Options, Script, ScriptKind};
 use crate::model::Occupancy;
+use crate::policy;
 use crate::predict::Cluster;
 use crate::report::Verdict;
 use crate::report::escape::command_line;
 use crate::request::{self, Command, Request, Submission};
 use crate::sandbox::{Settings, Source};
 use crate::site::Site;
-use crate::{module, policy};
 
 pub(super) struct Bench {
     file: PathBuf,
@@ -66,7 +66,7 @@ impl Bench {
         }
         let Some(change) = change else {
             let result = serde_json::to_value(&report)?;
-            return Ok(Answer::new(result, story, &prediction.desc, &runs, cluster.model.release));
+            return Ok(Answer::new(result, story, &prediction.desc, &runs, cluster.model().release));
         };
         if report.verdict() >= Verdict::Refused {
             return Err(format!("there is no job to modify: {story}").into());
@@ -99,7 +99,7 @@ impl Bench {
         Ok(sites[&path].clone())
     }
 
-    fn cluster<'a>(&self, site: &'a Arc<Site>, setup: &Setup) -> Fallible<Cluster<'a>> {
+    fn cluster(&self, site: &Arc<Site>, setup: &Setup) -> Fallible<Cluster> {
         let mut options = self.defaults.script.clone();
         options.file = setup.job_submit.as_ref().map(|file| self.path(file)).or(options.file);
         options.lua =
@@ -121,15 +121,15 @@ impl Bench {
         let file = setup.cli_filter.as_ref().map(|file| self.path(file)).or(self.defaults.cli_filter.clone());
         let cli_filter =
             Script::find(site, Options { kind: ScriptKind::CliFilter, file, ..options.clone() })?;
-        let script = Script::find(site, options)?.map(|script| module::supply(script, site.clone(), version));
-        let mut cluster = Cluster::with_scripts(site, version, script, cli_filter);
+        let script = Script::find(site, options)?;
+        let mut cluster = Cluster::hosting(site.clone(), version, script, cli_filter);
         if self.defaults.idle {
             cluster.occupancy = Occupancy::Idle;
         }
         Ok(cluster)
     }
 
-    fn engine<'a>(&self, cluster: &'a Cluster<'a>, setup: &Setup) -> Fallible<Engine<'a>> {
+    fn engine<'a>(&self, cluster: &'a Cluster, setup: &Setup) -> Fallible<Engine<'a>> {
         let find = |name: &String| match Path::new(name) {
             name if policy::is_name(name) => policy::find(name),
             file => policy::find(self.path(file)),

@@ -48,7 +48,7 @@ pub(super) fn modify(
     setup: &Setup,
 ) -> Fallible<Answer> {
     let host = cluster.script().ok_or("`modify` needs a site with a job_submit.lua")?;
-    let mut change = job_submit::update(words, cluster.model.release)?;
+    let mut change = job_submit::update(words, cluster.model().release)?;
     let run = host.modify(&mut change, user, job);
     let story = format!("scontrol update {}", command_line(words));
     if !setup.allow_errors {
@@ -66,5 +66,5 @@ pub(super) fn modify(
         "unchecked": run.unchecked,
         "job_submit": ScriptActivity::from_iter([&run]),
     });
-    Ok(Answer::new(result, story, &change, &[&run], cluster.model.release))
+    Ok(Answer::new(result, story, &change, &[&run], cluster.model().release))
 }

@@ -43,7 +43,7 @@ struct Versioned<'a> {
 
 pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     let cluster = Shared { idle: true, ..shared.clone() }.cluster()?;
-    let found = ceilings::find(&Predictor::new(cluster), &shared.user(cluster.model.site));
+    let found = ceilings::find(&Predictor::new(cluster), &shared.user(cluster.model().site));
     let doubts = |mark: &str| -> String {
         found
             .unchecked

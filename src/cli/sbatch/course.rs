@@ -259,7 +259,7 @@ impl Course<'_> {
             let site = self.configuration()?.site(Path::new(LIVE), Source::Cached).ok()?;
             let script = Script::find(self.site, self.shared.script_options().ok()?).ok()?;
             let cli_filter = self.shared.cli_filter(self.site).ok()?;
-            let cluster = Cluster::with_scripts(&site, self.shared.slurm, script, cli_filter);
+            let cluster = Cluster::hosting(site.into(), self.shared.slurm, script, cli_filter);
             Forecast::new(self.shared.engine(&cluster).ok()?, &self.submission, self.typed, self.shared).ok()
         };
         let fresh = guarded(again).flatten();

@@ -28,9 +28,9 @@ impl Forecast {
     ) -> Result<Self, Failure> {
         let cluster = engine.predictor.cluster();
         let request = Request::read(submission.clone(), cluster.dialect.clone());
-        let user = shared.user(cluster.model.site);
+        let user = shared.user(cluster.model().site);
         let variant = |engine: &Engine<'_>| Variant::new(engine, &request, &user, typed);
-        let is_filtered = has_plugins(cluster.model.site) || typed.may_be_wrapper();
+        let is_filtered = has_plugins(cluster.model().site) || typed.may_be_wrapper();
 
         engine.rules.reach = Reach::Rescue;
         let full = variant(&engine)?;

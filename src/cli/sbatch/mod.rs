@@ -100,7 +100,7 @@ fn first_look(typed: &mut Call, shared: &Shared) -> Result<FirstLook, Failure> {
     };
     let submission = Submission { script, ..words };
     Ok(match Forecast::new(engine, &submission, typed, shared) {
-        Ok(forecast) => FirstLook::Checked(cluster.model.site, submission, forecast),
+        Ok(forecast) => FirstLook::Checked(cluster.model().site, submission, forecast),
         Err(failure) => FirstLook::Untouched(unchecked(&failure.message)),
     })
 }

@@ -1,6 +1,7 @@
 //! Reads back a job that was just queued, and withdraws it if the model and the controller agree that it is stuck.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -45,7 +46,7 @@ pub struct QueueEntry<'a> {
 impl QueueEntry<'_> {
     /// `None` if the job cannot be read back; `Some(None)` if it has started, or will some day.
     pub fn blockage(&self) -> Option<Option<Blockage>> {
-        self.judge(&self.read()?)
+        self.judge(&Arc::new(self.read()?))
     }
 
     /// The same, once Slurm has agreed, or has had its time, or the blockage `is_enough` without that.
@@ -94,16 +95,16 @@ impl QueueEntry<'_> {
         Some(site)
     }
 
-    fn judge(&self, site: &Site) -> Option<Option<Blockage>> {
+    fn judge(&self, site: &Arc<Site>) -> Option<Option<Blockage>> {
         let jobs = &site.load.as_ref()?.jobs;
         if jobs.iter().any(|job| job.state != JobState::Pending) {
             return Some(None);
         }
-        let mut cluster = Cluster::with_script(site, self.shared.slurm, None);
+        let mut cluster = Cluster::unfiltered(site.clone(), self.shared.slurm);
         cluster.occupancy = Occupancy::Idle;
         let engine = Engine { adjust: false, ..Engine::new(&cluster) };
         for record in jobs {
-            let job = Job::sent(why::request_of(&cluster.model, record), cluster.model.release);
+            let job = Job::sent(why::request_of(cluster.model(), record), cluster.model().release);
             let prediction = engine.predictor.predict(&job, &record.user);
             if never_starts(&prediction, site) {
                 return Some(Some(Blockage {

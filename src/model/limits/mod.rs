@@ -40,7 +40,7 @@ pub struct Limits<'a> {
     site: &'a Site,
     release: &'static Release,
     gaps: OnceLock<Vec<Doubt>>,
-    usage: OnceLock<Option<Usage<'a>>>,
+    usage: OnceLock<Option<Usage>>,
 }
 
 impl<'a> Limits<'a> {
@@ -49,7 +49,7 @@ impl<'a> Limits<'a> {
     }
 
     /// What the site's running and queued jobs use; `None` where its load is not known.
-    pub fn usage(&self) -> Option<&Usage<'a>> {
+    pub fn usage(&self) -> Option<&Usage> {
         let load = self.site.load.as_ref().filter(|_| self.site.config.enforce.limits);
         self.usage.get_or_init(|| load.map(|load| Usage::of(self, &load.jobs))).as_ref()
     }

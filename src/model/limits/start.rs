@@ -54,7 +54,7 @@ impl NodeCap<'_> {
 
 impl<'a> Terms<'a> {
     /// Job counts and wall time. A job that fails here is not compared with the nodes at all.
-    pub fn check_queued(&self, time: WallTime, usage: Option<&Usage<'_>>) -> Result<(), Box<Breach>> {
+    pub fn check_queued(&self, time: WallTime, usage: Option<&Usage>) -> Result<(), Box<Breach>> {
         if !self.site.config.enforce.limits {
             return Ok(());
         }
@@ -104,7 +104,7 @@ impl<'a> Terms<'a> {
         amounts: &Amounts<'_>,
         nodes: &NodeSet,
         time: WallTime,
-        usage: Option<&Usage<'_>>,
+        usage: Option<&Usage>,
     ) -> Result<(), Box<Breach>> {
         let time = WallTime::asked(time.limit.or(self.partition.default_time));
         for rule in &self.rules(&START) {

@@ -47,7 +47,7 @@ impl Terms<'_> {
         amounts: &Amounts<'_>,
         jobs: u32,
         time: &mut WallTime,
-        usage: Option<&Usage<'_>>,
+        usage: Option<&Usage>,
     ) -> Result<(), Box<Breach>> {
         let rules = self.rules_unless(&SUBMISSION, |qos, rule| self.overrides_at_submission(qos, rule));
         let strict = !rules.is_empty() && self.is_strict();

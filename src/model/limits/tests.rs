@@ -53,12 +53,7 @@ fn sized(cpus: u64, memory_mib: u64) -> Amounts<'static> {
 }
 
 /// Asks about alice's job in one partition.
-fn ask<T>(
-    site: &Site,
-    partition: &str,
-    qos: &str,
-    question: impl Fn(Terms<'_>, Option<&Usage<'_>>) -> T,
-) -> T {
+fn ask<T>(site: &Site, partition: &str, qos: &str, question: impl Fn(Terms<'_>, Option<&Usage>) -> T) -> T {
     let limits = Limits::new(site, Release::newest());
     let (job, user, partition) = (job(qos), user("alice"), site.partition(partition).unwrap());
     question(limits.standing(&job, &user, partition, &[]).unwrap().first(partition), limits.usage())

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use compact_str::CompactString;
+
 use super::in_force::{Rule, Setter};
 use super::standing::Lookup;
 use super::{Amounts, Limits, Terms};
@@ -12,17 +14,17 @@ use crate::site::{Held, HeldGres, JobState, QueuedJob};
 use crate::slurm::{NodeId, NodeSet, array};
 
 /// The jobs that share a limit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Pool<'a> {
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Pool {
     /// A QOS, and the user or account where its limit is for each.
-    Qos(&'a str, Option<&'a str>),
+    Qos(CompactString, Option<CompactString>),
     Association(AssociationId),
 }
 
-type Key<'a> = (Pool<'a>, Limit, Option<&'a Tres>);
+type Key = (Pool, Limit, Option<Tres>);
 
 /// `None` for a limit that judges each job alone.
-fn key<'a>(terms: &Terms<'a>, setter: Setter<'a>, limit: Limit, tres: Option<&'a Tres>) -> Option<Key<'a>> {
+fn key<'a>(terms: &Terms<'a>, setter: Setter<'a>, limit: Limit, tres: Option<&'a Tres>) -> Option<Key> {
     use Limit::*;
     let holder = match limit {
         GrpTres | GrpTresMins | GrpTresRunMins | GrpJobs | GrpSubmitJobs | MaxJobs | MaxSubmitJobs => None,
@@ -35,21 +37,21 @@ fn key<'a>(terms: &Terms<'a>, setter: Setter<'a>, limit: Limit, tres: Option<&'a
         }
     };
     let pool = match setter {
-        Setter::Qos(qos) => Pool::Qos(&qos.name, holder),
+        Setter::Qos(qos) => Pool::Qos(qos.name.as_str().into(), holder.map(Into::into)),
         Setter::Association(association) => Pool::Association(association.id),
     };
-    Some((pool, limit, tres))
+    Some((pool, limit, tres.cloned()))
 }
 
 #[derive(Debug, Default)]
-pub struct Usage<'a> {
-    totals: HashMap<Key<'a>, u64>,
+pub struct Usage {
+    totals: HashMap<Key, u64>,
     /// Limits on nodes count each node once, however many jobs are on it.
-    nodes: HashMap<Key<'a>, NodeSet>,
+    nodes: HashMap<Key, NodeSet>,
 }
 
-impl<'a> Usage<'a> {
-    pub fn of<'s: 'a>(limits: &Limits<'s>, jobs: impl IntoIterator<Item = &'a QueuedJob>) -> Self {
+impl Usage {
+    pub fn of<'a, 's: 'a>(limits: &Limits<'s>, jobs: impl IntoIterator<Item = &'a QueuedJob>) -> Self {
         let mut totals = HashMap::<_, u64>::new();
         let mut nodes = HashMap::<_, Vec<Range<NodeId>>>::new();
         for job in jobs.into_iter().filter(|job| !job.completing && !matches!(job.state, JobState::Ended(_)))
@@ -57,7 +59,8 @@ impl<'a> Usage<'a> {
             let (gres, licenses) = (held_gres(job), held_licenses(job));
             let amounts = Amounts { gres: &gres, licenses: &licenses, ..held(job) };
             for (key, terms) in keys(limits, job) {
-                let (_, limit, tres) = key;
+                let (limit, tres) = (key.1, key.2.clone());
+                let tres = tres.as_ref();
                 if tres == Some(&Tres::Node) && !limit.counts_minutes() {
                     nodes
                         .entry(key)
@@ -71,14 +74,14 @@ impl<'a> Usage<'a> {
         }
         let nodes: HashMap<_, NodeSet> =
             nodes.into_iter().map(|(key, held)| (key, held.into_iter().collect())).collect();
-        totals.extend(nodes.iter().map(|(&key, nodes)| (key, nodes.len().into())));
+        totals.extend(nodes.iter().map(|(key, nodes)| (key.clone(), nodes.len().into())));
         Self { totals, nodes }
     }
 
     /// With what other jobs use too.
     pub fn beside(mut self, others: Option<&Self>) -> Self {
-        for (&key, &used) in others.iter().flat_map(|others| &others.totals) {
-            let total = self.totals.entry(key).or_default();
+        for (key, &used) in others.iter().flat_map(|others| &others.totals) {
+            let total = self.totals.entry(key.clone()).or_default();
             *total = total.saturating_add(used);
         }
         self.nodes.extend(others.iter().flat_map(|others| others.nodes.clone()));
@@ -99,12 +102,12 @@ impl<'a> Usage<'a> {
 }
 
 /// Every shared limit that a job counts against, each once.
-fn keys<'a, 's: 'a>(limits: &Limits<'s>, job: &'a QueuedJob) -> Vec<(Key<'a>, Terms<'a>)> {
+fn keys<'a, 's: 'a>(limits: &Limits<'s>, job: &'a QueuedJob) -> Vec<(Key, Terms<'a>)> {
     let (site, release) = (limits.site, limits.release);
     let (user, account) = (job.user.name.as_deref(), job.desc.account.as_deref());
     let mut names = job.desc.qos.iter().flat_map(|list| list.split(','));
     let qos = names.find_map(|name| limits.qos(name)).map_or(Lookup::Absent, Lookup::Found);
-    let mut keys: Vec<(Key<'a>, Terms<'a>)> = Vec::new();
+    let mut keys: Vec<(Key, Terms<'a>)> = Vec::new();
     for partition in site.partitions_of(&job.desc) {
         // Other users' associations are often not saved, but their accounts are.
         let association = limits.associations().zip(account).and_then(|(all, account)| {

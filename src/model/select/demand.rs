@@ -23,7 +23,7 @@ pub struct Demand<'d> {
     pub release: &'static Release,
     pub select: Select,
     pub partition: &'d Partition,
-    pub inventory: &'d Inventory<'d>,
+    pub inventory: &'d Inventory,
     pub network: &'d Network,
     /// The network, if it is a tree that holds for this job.
     pub tree: Option<&'d SwitchTree>,

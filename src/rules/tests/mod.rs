@@ -8,7 +8,7 @@ use crate::report::Report;
 use crate::request::{Request, Submission};
 use crate::site::Site;
 
-fn cluster<'a>(site: &'a Site, release: &str) -> Cluster<'a> {
+fn cluster(site: &Site, release: &str) -> Cluster {
     Cluster::new(site, Some(release.parse().unwrap()))
 }
 

@@ -1,9 +1,18 @@
 //! sfit tells you what Slurm will do with a job before you submit it.
 //!
-//! Each module uses only those listed above it.
+//! Open a [`site::Site`], make a [`predict::Cluster`] of it, and have an [`engine::Engine`] turn each
+//! [`request::Request`] into a [`report::Report`]:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/check.rs")]
+//! ```
 
+// Much of the inside serves only the commands.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// Each module uses only those listed above it.
 // The order is the architecture, so rustfmt must not sort it: hence the blank lines.
-pub mod slurm;
+mod slurm;
 
 pub mod job;
 
@@ -11,33 +20,42 @@ pub mod request;
 
 pub mod site;
 
-pub mod model;
+mod model;
 
-pub mod steps;
+mod steps;
 
 pub mod report;
 
-pub mod sandbox;
+mod sandbox;
 
-pub mod job_submit;
+mod job_submit;
 
 pub mod predict;
 
-pub mod explore;
+mod explore;
 
-pub mod doctor;
+mod doctor;
 
-pub mod rules;
+mod rules;
 
-pub mod policy;
+mod policy;
 
 pub mod engine;
 
-pub mod replay;
+mod replay;
 
-pub mod module;
+mod module;
 
-pub mod testing;
+mod testing;
 
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod cli;
+
+#[cfg(test)]
+mod generated;
+
+// The fuzzers check private parts, so their checks are built as a part of this crate.
+#[cfg(feature = "fuzzing")]
+#[path = "../fuzz/checks/mod.rs"]
+pub mod fuzzing;

@@ -1,16 +1,3 @@
-//! The shell that is read to find the `srun` steps of a job that starts.
-
 #![no_main]
 
-use sfit::request::Submission;
-use sfit_fuzz::{choice, cluster, submit};
-
-const JOBS: [&str; 5] =
-    ["-n4", "-N2 --ntasks-per-node=2 -c2", "-n2 --mem=4G", "-n2 --gres=gpu:2", "-N1 --exclusive"];
-
-sfit_fuzz::target!(|input| {
-    let (choice, body) = choice(input);
-    let script =
-        [format!("#!/bin/bash\n#SBATCH {}\n:\n", JOBS[choice % JOBS.len()]).as_bytes(), body].concat();
-    submit(cluster(choice), Submission { script: Some(script), ..Submission::default() });
-});
+sfit_fuzz::target!(sfit::fuzzing::steps::check);

@@ -1,30 +1,3 @@
-//! Memory, times, arrays, dependencies, TRES, versions and dates.
-
 #![no_main]
 
-use sfit::request::{Request, Submission};
-use sfit::slurm::release::Version;
-use sfit::slurm::{Release, array, dependency, memory, time, tres};
-
-sfit_fuzz::target!(|input| {
-    let text = String::from_utf8_lossy(input);
-    if let Some(mib) = memory::parse(&text) {
-        assert_eq!(memory::parse(&memory::Mib(mib).to_string()), Some(mib));
-    }
-    if let Some(limit) = time::parse(&text) {
-        assert_eq!(time::parse(&limit.to_string()), Some(limit));
-    }
-    if let Some(array) = array::parse(&text) {
-        assert!((1..=array.highest + 1).contains(&array.tasks));
-    }
-    if let Ok(version) = text.parse::<Version>() {
-        assert_eq!(version.to_string().parse().ok(), Some(version));
-    }
-    let _ = dependency::check(&text);
-    tres::parse(&text).for_each(drop);
-    // These are read only as the values of options.
-    for option in ["begin", "signal", "cpu-freq", "distribution", "nodes", "mem", "time"] {
-        let args = vec![format!("--{option}={text}")];
-        Request::read(Submission { args, ..Submission::default() }, Release::newest()).errors();
-    }
-});
+sfit_fuzz::target!(sfit::fuzzing::values::check);

@@ -1,21 +1,8 @@
-//! What the targets share: sites to predict on, and what must hold for every answer.
-
-mod findings;
+//! Goes on after a panic, so that a shallow fault does not hide those behind it.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use serde::Serialize;
-use sfit::engine::Engine;
-use sfit::job::User;
-use sfit::predict::Cluster;
-use sfit::report::text::Text;
-use sfit::report::{Report, escape, json};
-use sfit::request::{Request, Submission};
-use sfit::site::Site;
-use sfit::slurm::release::RELEASES;
-
-pub use findings::carry_on;
+use std::sync::{LazyLock, Mutex};
+use std::{env, fs, panic};
 
 /// Defines a target from a function of the input's bytes.
 #[macro_export]
@@ -25,127 +12,39 @@ macro_rules! target {
     };
 }
 
-/// Between them: GPUs, threads, whole nodes, accounting limits and load.
-const SITES: [&str; 5] = [
-    "steps-gpus",
-    "steps-linear",
-    "generated-03",
-    "busy-limits/snapshot-24.11",
-    "busy-sharing/snapshot-24.11.5",
-];
+/// The place and the message of the last panic.
+static LAST: Mutex<(String, String)> = Mutex::new((String::new(), String::new()));
 
-/// Put to a site that was read from the input.
-const REQUESTS: [&str; 8] = [
-    "-n1",
-    "-N2 --ntasks-per-node=3 --mem=9G -t 90",
-    "-n70 -c2 --mem-per-cpu=9G",
-    "--gres=gpu:1 -c3 --hint=nomultithread",
-    "-n4 --gpus-per-task=1 --mem-per-gpu=20G",
-    "-N1-3 --exclusive --mem=0 --qos=long",
-    "-G3 --cpus-per-gpu=5 -p gpu,batch --gres-flags=enforce-binding",
-    "-a 1-9 -C intel -L matlab:2 -A arts -t 9-0",
-];
-
-pub fn recorded_site(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/conformance/sites").join(name)
-}
-
-/// The first byte, which picks a site, a release or the like, and the rest.
-pub fn choice(input: &[u8]) -> (usize, &[u8]) {
-    input.split_first().map_or((0, input), |(first, rest)| (usize::from(*first), rest))
-}
-
-/// One of a few sites under one of the releases.
-pub fn cluster(choice: usize) -> &'static Cluster {
-    static OPENED: LazyLock<Vec<Site>> = LazyLock::new(|| {
-        let paths = [PathBuf::from("demo")].into_iter().chain(SITES.map(recorded_site));
-        paths.map(|path| Site::open(&path).unwrap()).collect()
+/// Runs a check. If FINDINGS names a folder, the shortest input for each place that panics is kept there.
+pub fn carry_on(check: fn(&[u8]), input: &[u8]) {
+    static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let folder = env::var_os("FINDINGS")?;
+        // libFuzzer's own hook would end the process.
+        panic::set_hook(Box::new(note));
+        Some(folder.into())
     });
-    static CLUSTERS: LazyLock<Vec<Cluster>> = LazyLock::new(|| {
-        OPENED.iter().flat_map(|site| (0..RELEASES.len()).map(|release| under(site, release))).collect()
+    let Some(folder) = &*FOLDER else { return check(input) };
+    if panic::catch_unwind(|| check(input)).is_err() {
+        keep(folder, input);
+    }
+}
+
+fn note(panic: &panic::PanicHookInfo<'_>) {
+    let place = panic.location().map(|place| {
+        format!(
+            "{}-{}",
+            place.file().rsplit("src/").next().unwrap_or_default().replace('/', "-"),
+            place.line()
+        )
     });
-    &CLUSTERS[choice % CLUSTERS.len()]
+    *LAST.lock().unwrap() = (place.unwrap_or_default(), panic.to_string());
 }
 
-pub fn under(site: &Site, choice: usize) -> Cluster {
-    Cluster::with_script(site, Some(RELEASES[choice % RELEASES.len()].version), None)
-}
-
-pub fn alice() -> User {
-    User { name: Some("alice".into()), ..User::default() }
-}
-
-pub fn submit<'a>(cluster: &'a Cluster, submission: Submission) {
-    answer(cluster, Request::read(submission, cluster.dialect.clone()), &alice());
-}
-
-/// Predicts, adjusts, explains and prints.
-pub fn answer<'a>(cluster: &'a Cluster, request: Request, user: &User) {
-    let report = match Engine::new(cluster).report(request.clone(), user) {
-        Ok(report) => report,
-        Err(error) => return assert!(!error.to_string().is_empty()),
-    };
-    assert_fit_for_a_terminal(&Text::default().report(&report));
-    assert_one_line_of_json(&report);
-    // A word with a control character is written as `$'...'`, which shlex does not know.
-    let line = escape::command_line(&report.submit.args);
-    if !line.contains("$'") {
-        assert_eq!(shlex::split(&line).as_ref(), Some(&report.submit.args));
+fn keep(folder: &Path, input: &[u8]) {
+    let (place, message) = &*LAST.lock().unwrap();
+    let path = folder.join(format!("panic-{place}"));
+    if !fs::metadata(&path).is_ok_and(|kept| kept.len() <= input.len() as u64) {
+        fs::write(&path, input).unwrap();
+        fs::write(folder.join(format!("panic-{place}.txt")), message).unwrap();
     }
-    if !report.adjustments.is_empty() && !request.is_body() {
-        assert_adjusted_words_give_the_outcome(cluster, request.submission(), user, &report);
-    }
-}
-
-fn assert_adjusted_words_give_the_outcome<'a>(
-    cluster: &'a Cluster,
-    typed: &Submission,
-    user: &User,
-    report: &Report,
-) {
-    let submit = report.submit.clone();
-    let submission = Submission {
-        args: submit.args,
-        script: submit.script.map(String::into_bytes).or(typed.script.clone()),
-        env: submit.env.map_or(typed.env.clone(), |env| env.into_iter().collect()),
-        ..typed.clone()
-    };
-    let engine = Engine { adjust: false, suggest: false, ..Engine::new(cluster) };
-    let again = engine.report(Request::read(submission, cluster.dialect.clone()), user).unwrap();
-    assert_eq!(again.outcome.allocation, report.outcome.allocation);
-}
-
-/// Examines a site, and puts a request to it.
-pub fn visit(site: &Site, choice: usize) {
-    let cluster = under(site, choice);
-    for finding in sfit::doctor::examine(site, cluster.model().release, None, &alice()).findings {
-        assert_fit_for_a_terminal(&Text::default().coded(&finding.diagnostic));
-    }
-    let args = REQUESTS[choice % REQUESTS.len()].split(' ').map(String::from).collect();
-    submit(&cluster, Submission { args, ..Submission::default() });
-}
-
-/// Whether a configuration might send the reader to this machine's files.
-pub fn may_include(text: &str) -> bool {
-    text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "").contains("include")
-}
-
-/// No control character but new lines and sfit's own colours.
-pub fn assert_fit_for_a_terminal(text: &str) {
-    let is_colour =
-        |rest: &str| rest.trim_start_matches(|c| matches!(c, '0'..='9' | ';' | '[')).starts_with('m');
-    for (at, control) in text.match_indices(char::is_control) {
-        assert!(
-            control == "\n" || (control == "\x1b" && is_colour(&text[at + 1..])),
-            "{control:?} in {text:?}"
-        );
-    }
-}
-
-pub fn assert_one_line_of_json(value: &impl Serialize) {
-    let mut line = Vec::new();
-    json::write_line(&mut line, value).unwrap();
-    let line = String::from_utf8(line).unwrap();
-    assert!(!line.trim_end_matches('\n').contains(char::is_control), "{line:?}");
-    serde_json::from_str::<serde::de::IgnoredAny>(&line).unwrap();
 }

@@ -12,22 +12,26 @@ mod surprises;
 mod survey;
 mod typed;
 mod waste;
-pub mod why;
+pub(crate) mod why;
 
-pub use any_release::findings_on_any_release;
-pub use settle::Settled;
-pub use waste::findings;
+pub(crate) use any_release::findings_on_any_release;
+pub(crate) use settle::Settled;
+pub(crate) use waste::findings;
+
+use std::path::Path;
 
 use crate::job::User;
+use crate::policy;
 use crate::predict::{Cluster, Job, Prediction, Predictor};
 use crate::report::{Diagnostic, Report};
-use crate::request::RequestError;
+use crate::request::{Request, RequestError};
 use crate::rules::{RuleError, Rules};
+use crate::sandbox::{Failure, Settings};
 
 /// Answers requests on one thread.
 pub struct Engine<'a> {
-    pub predictor: Predictor<'a>,
-    pub rules: Rules,
+    pub(crate) predictor: Predictor<'a>,
+    pub(crate) rules: Rules,
     /// Whether the rules are applied to the request. If not, it is predicted as written.
     pub adjust: bool,
     /// Whether to search for fixes.
@@ -44,28 +48,45 @@ pub enum EngineError {
     TooLarge(RequestError),
 }
 
+/// A policy cannot be read, or does not load.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct PolicyError(#[from] Failure);
+
 impl<'a> Engine<'a> {
     /// With the built-in rules, adjusting and suggesting.
     pub fn new(cluster: &'a Cluster) -> Self {
         Self { predictor: Predictor::new(cluster), rules: Rules::default(), adjust: true, suggest: true }
     }
 
-    pub fn report(&self, job: impl Into<Job>, user: &User) -> Result<Report, EngineError> {
+    /// The same, under these policies: each a file, or the name of one that sfit ships.
+    pub fn with_policies(cluster: &'a Cluster, policies: &[impl AsRef<Path>]) -> Result<Self, PolicyError> {
+        let found = policies.iter().map(policy::find).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self { rules: policy::rules(&found, &Settings::default())?, ..Self::new(cluster) })
+    }
+
+    /// The default user is whoever took the site's snapshot.
+    pub fn report(&self, request: Request, user: &User) -> Result<Report, EngineError> {
+        let known = self.predictor.site().origin.user.as_ref().filter(|_| *user == User::default());
+        self.report_for(request.into(), known.unwrap_or(user))
+    }
+
+    pub(crate) fn report_for(&self, job: Job, user: &User) -> Result<Report, EngineError> {
         self.report_on(&self.settle(job, user)?, user)
     }
 
     /// The report, and the job with its adjustments.
-    pub fn answer(&self, job: impl Into<Job>, user: &User) -> Result<(Report, Job), EngineError> {
+    pub(crate) fn answer(&self, job: impl Into<Job>, user: &User) -> Result<(Report, Job), EngineError> {
         let settled = self.settle(job, user)?;
         Ok((self.report_on(&settled, user)?, settled.into_job()))
     }
 
-    pub fn report_on(&self, settled: &Settled, user: &User) -> Result<Report, EngineError> {
+    pub(crate) fn report_on(&self, settled: &Settled, user: &User) -> Result<Report, EngineError> {
         Ok(assemble::report(self, settled, user)?)
     }
 
     /// Why a job does not start now, given what is predicted for it.
-    pub fn explain(&self, job: &Job, prediction: &Prediction, user: &User) -> Vec<Diagnostic> {
+    pub(crate) fn explain(&self, job: &Job, prediction: &Prediction, user: &User) -> Vec<Diagnostic> {
         assemble::why_not(&case::Case::new(self.predictor.model(), user, job, prediction))
     }
 }

@@ -31,7 +31,7 @@ impl Settled {
 }
 
 impl Engine<'_> {
-    pub fn settle(&self, job: impl Into<Job>, user: &User) -> Result<Settled, EngineError> {
+    pub(crate) fn settle(&self, job: impl Into<Job>, user: &User) -> Result<Settled, EngineError> {
         let (written, as_written) = self.predict_whole(job.into(), user);
         if let Fate::Unsent(error) = &as_written.fate
             && error.what.is_own_limit()

@@ -126,7 +126,7 @@ pub struct User {
 }
 
 impl User {
-    pub fn is_root(&self) -> bool {
+    pub(crate) fn is_root(&self) -> bool {
         self.uid.map_or(self.name.as_deref() == Some("root"), |uid| uid == 0)
     }
 }

@@ -5,9 +5,10 @@ mod desc;
 mod edit;
 mod write;
 
-pub use crate::slurm::time::TimeLimit;
-pub use carried::{Carried, CarriedFields};
-pub use desc::{
-    CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread, User,
+pub(crate) use crate::slurm::time::TimeLimit;
+pub(crate) use carried::{Carried, CarriedFields};
+pub use desc::User;
+pub(crate) use desc::{
+    CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread,
 };
-pub use edit::{Edit, Extra};
+pub(crate) use edit::{Edit, Extra};

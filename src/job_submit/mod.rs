@@ -20,8 +20,8 @@ use std::sync::Arc;
 pub use call::CLIENT_ERROR;
 use client::ClientOptions;
 use loaded::Loaded;
-pub use run::{End, FieldEdit, Owner, Run, Slip};
-pub use update::{UpdateError, update};
+pub use run::{End, Owner, Run, Slip};
+pub use update::update;
 pub use value::{INFINITE, NICE_OFFSET, NO_VAL, Value, Width};
 use view::Sender;
 

@@ -58,6 +58,7 @@ use limits::Limits;
 use outcome::Rejection;
 pub use outcome::{Allocation, Outcome, Refusal, Share, Verdict};
 pub use outlook::Outlook;
+#[cfg(test)]
 pub use patch_levels::PATCH_FAULTS;
 use queue::Queue;
 pub use queue::{Forecast, Preemptible};

@@ -1,14 +1,4 @@
 //! Policies: Lua that disables, replaces, wraps or adds rules.
-//!
-//! ```
-//! use sfit::policy;
-//! use sfit::sandbox::{Settings, Source};
-//!
-//! let own = Source::new("own.lua", r#"sfit.disable("cpus-per-gpu")"#);
-//! let rules = policy::rules(&[policy::find("require-time")?, own], &Settings::default())?;
-//! assert!(rules.get("require-time").is_ok());
-//! # Ok::<(), sfit::sandbox::Failure>(())
-//! ```
 
 mod api;
 mod loading;

@@ -21,11 +21,11 @@ pub struct Cluster {
     pub(super) hidden: Vec<Gap>,
     pub version: Version,
     /// `Loaded` if the site's load is known. Set it to `Idle` to ignore that.
-    pub occupancy: Occupancy,
+    pub(crate) occupancy: Occupancy,
     /// How its sbatch reads options.
     pub dialect: Dialect,
     /// What could change any answer.
-    pub unchecked: Vec<Doubt>,
+    pub(crate) unchecked: Vec<Doubt>,
     /// What is missing from the site that may make a job seem not to fit.
     pub(super) blind_spot: Option<Gap>,
 }
@@ -48,12 +48,12 @@ struct Predictors<'a> {
 
 impl Cluster {
     /// As the controller judges a job that is past every filter.
-    pub fn unfiltered(site: Arc<Site>, version: Option<Version>) -> Self {
+    pub(crate) fn unfiltered(site: Arc<Site>, version: Option<Version>) -> Self {
         Self::with_scripts(site, version, None, None)
     }
 
     /// With these as its job_submit.lua and cli_filter.lua.
-    pub fn with_scripts(
+    pub(crate) fn with_scripts(
         site: Arc<Site>,
         version: Option<Version>,
         script: Option<Script>,
@@ -97,25 +97,25 @@ impl Cluster {
         }
     }
 
-    pub fn site(&self) -> &Arc<Site> {
+    pub(crate) fn site(&self) -> &Arc<Site> {
         self.on_site.borrow_owner()
     }
 
-    pub fn model(&self) -> &Model<'_> {
+    pub(crate) fn model(&self) -> &Model<'_> {
         &self.on_site.borrow_dependent().model
     }
 
     /// The site's job_submit.lua, if it is run.
-    pub fn script(&self) -> Option<&Host<'_>> {
+    pub(crate) fn script(&self) -> Option<&Host<'_>> {
         self.on_site.borrow_dependent().job_submit.as_ref()
     }
 
-    pub fn cli_filter(&self) -> Option<&Host<'_>> {
+    pub(crate) fn cli_filter(&self) -> Option<&Host<'_>> {
         self.on_site.borrow_dependent().cli_filter.as_ref()
     }
 
     /// Whether a filter that sfit cannot run may rewrite jobs.
-    pub fn has_hidden_filter(&self) -> bool {
+    pub(crate) fn has_hidden_filter(&self) -> bool {
         !self.hidden.is_empty()
     }
 }

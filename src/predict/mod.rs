@@ -11,12 +11,13 @@ mod prediction;
 mod script;
 mod steps;
 
+pub use crate::slurm::release::Version;
 pub use cluster::Cluster;
-pub use hidden::{DryResult, DryRun};
-pub use job::Job;
-pub use place::locate;
-pub use prediction::{Fate, Prediction};
-pub use script::locate as script_line;
+pub(crate) use hidden::{DryResult, DryRun};
+pub(crate) use job::Job;
+pub(crate) use place::locate;
+pub(crate) use prediction::{Fate, Prediction};
+pub(crate) use script::locate as script_line;
 
 use std::cell::RefCell;
 
@@ -28,7 +29,7 @@ use crate::site::{Partition, Site};
 use crate::slurm::SlurmError;
 
 /// Predicts jobs on one thread. It costs nothing to make.
-pub struct Predictor<'a> {
+pub(crate) struct Predictor<'a> {
     cluster: &'a Cluster,
     heard: RefCell<Option<hidden::Heard>>,
 }

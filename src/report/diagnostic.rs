@@ -109,7 +109,7 @@ fn is_zero(number: &u64) -> bool {
 }
 
 impl Diagnostic {
-    pub fn new(code: Code, message: impl Into<String>) -> Self {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
         Self {
             code,
             severity: code.severity(),
@@ -125,37 +125,37 @@ impl Diagnostic {
         }
     }
 
-    pub fn at(self, place: Option<Place>) -> Self {
+    pub(crate) fn at(self, place: Option<Place>) -> Self {
         Self { place, ..self }
     }
 
-    pub fn by(self, rule: Cow<'static, str>) -> Self {
+    pub(crate) fn by(self, rule: Cow<'static, str>) -> Self {
         Self { rule: Some(rule), ..self }
     }
 
-    pub fn label(self, label: impl Into<String>) -> Self {
+    pub(crate) fn label(self, label: impl Into<String>) -> Self {
         Self { label: Some(shortened(label.into())), ..self }
     }
 
-    pub fn help(self, help: impl Into<String>) -> Self {
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(shortened(help.into())), ..self }
     }
 
     /// Adds a did-you-mean, if there is one.
-    pub fn suggest(self, name: Option<&str>) -> Self {
+    pub(crate) fn suggest(self, name: Option<&str>) -> Self {
         match name {
             Some(name) => self.help(format!("did you mean `{name}`?")),
             None => self,
         }
     }
 
-    pub fn number(mut self, name: &'static str, value: impl Into<u64>) -> Self {
+    pub(crate) fn number(mut self, name: &'static str, value: impl Into<u64>) -> Self {
         self.numbers.insert(name, value.into());
         self
     }
 
     /// The two figures that most findings have.
-    pub fn against(self, asked: impl Into<u64>, limit: impl Into<u64>) -> Self {
+    pub(crate) fn against(self, asked: impl Into<u64>, limit: impl Into<u64>) -> Self {
         self.number("asked", asked).number("limit", limit)
     }
 }

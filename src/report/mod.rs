@@ -3,13 +3,13 @@
 mod code;
 mod cost;
 mod diagnostic;
-pub mod escape;
-pub mod json;
+pub(crate) mod escape;
+pub(crate) mod json;
 mod script;
 mod start;
-pub mod text;
-pub mod why;
-pub mod words;
+pub(crate) mod text;
+pub(crate) mod why;
+pub(crate) mod words;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -24,6 +24,7 @@ pub use cost::{ArrayPart, Cost, Sacrifice};
 pub use diagnostic::{Diagnostic, Measure, NodeRow, Numbers, Place, Severity, Source};
 pub use script::{ScriptActivity, ScriptEdit};
 pub use start::Start;
+pub use text::Text;
 
 use crate::job::JobDesc;
 use crate::model;
@@ -182,7 +183,7 @@ pub struct Submit {
 
 impl Submit {
     /// What must change besides the words, if anything.
-    pub fn beyond_args(&self) -> Option<&'static str> {
+    pub(crate) fn beyond_args(&self) -> Option<&'static str> {
         self.script.as_ref().map(|_| "the script").or(self.env.as_ref().map(|_| "the environment"))
     }
 }
@@ -288,12 +289,12 @@ pub struct Fix {
     pub arrays: Vec<ArrayPart>,
     /// The job as changed, for one that a controller already has.
     #[serde(skip)]
-    pub sent: Option<Box<JobDesc>>,
+    pub(crate) sent: Option<Box<JobDesc>>,
 }
 
 /// The answer to a line of input that is not a request.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct Invalid {
+pub(crate) struct Invalid {
     /// The request's `id`, if that much could be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Value>")]
@@ -314,7 +315,7 @@ impl Report {
     }
 
     /// Warns if what it says to submit lost bytes on the way to being text.
-    pub fn note_replaced_bytes(&mut self) {
+    pub(crate) fn note_replaced_bytes(&mut self) {
         let submits = self.fixes.iter().map(|fix| &fix.submit).chain([&self.submit]);
         let mut texts = submits.flat_map(|submit| submit.args.iter().chain(&submit.script));
         if texts.any(|text| text.contains(char::REPLACEMENT_CHARACTER)) {

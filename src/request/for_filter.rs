@@ -14,13 +14,13 @@ const NO_TIME: &str = "2982616-04:14:00";
 
 impl Request {
     /// The same command with no options, which is what a filter sees as it sets the defaults.
-    pub fn bare(&self) -> Self {
+    pub(crate) fn bare(&self) -> Self {
         let submission = Submission { command: self.submission().command, ..Submission::default() };
         Self::read(submission, self.dialect().clone())
     }
 
     /// On [`Self::bare`]: what is left of `typed`'s command line when a filter sets the defaults a second time.
-    pub fn keep_shared_options(&mut self, typed: &Self) {
+    pub(crate) fn keep_shared_options(&mut self, typed: &Self) {
         let kept =
             typed.options().filter(|it| it.source == Source::Argument && it.option.is_shared_by_components());
         for given in kept {
@@ -34,13 +34,13 @@ impl Request {
     }
 
     /// Whether it is this very request, and not one that edits have made of it.
-    pub fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         std::sync::Arc::ptr_eq(&self.typed, &other.typed) && self.changes == other.changes
     }
 
     /// Sets an option and displaces no other, so `--mem` beside `--mem-per-cpu` is then a conflict.
     /// Any text turns on an option that takes no value, even `unset`.
-    pub fn set_by_filter(&mut self, component: usize, option: Opt, text: &str) {
+    pub(crate) fn set_by_filter(&mut self, component: usize, option: Opt, text: &str) {
         let value = (option.takes(self.release()) != Takes::Nothing).then_some(text);
         let mut draft = Draft::new(self.submission(), self.release());
         // sbatch complains of these and goes on.
@@ -56,7 +56,7 @@ impl Request {
     }
 
     /// Takes the options that a filter has set on [`Self::bare`], but for those that the user gave.
-    pub fn take_defaults(&mut self, component: usize, defaults: Self) {
+    pub(crate) fn take_defaults(&mut self, component: usize, defaults: Self) {
         for change in defaults.changes {
             let rival = match change.option {
                 option if self.release().exclusive_excludes_oversubscribe => option,
@@ -71,12 +71,12 @@ impl Request {
     }
 
     /// Those that have been given or set.
-    pub fn options_set(&self, component: usize) -> impl Iterator<Item = Opt> {
+    pub(crate) fn options_set(&self, component: usize) -> impl Iterator<Item = Opt> {
         Opt::all().filter(move |option| self.value(component, *option).is_some())
     }
 
     /// `None` is nil.
-    pub fn shown_to_filter(&self, component: usize, option: Opt) -> Option<String> {
+    pub(crate) fn shown_to_filter(&self, component: usize, option: Opt) -> Option<String> {
         let (release, command) = (self.release(), self.submission().command);
         let value = |option| self.value(component, option);
         if !option.is_offered(command, release) {

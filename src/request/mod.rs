@@ -30,18 +30,19 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-pub use edit::splice::Correction;
-pub use edit::write::Written;
-pub use json::{JsonError, JsonRequest};
-pub use mistakes::fault::{Fault, Lack, Limit, RequestError};
-pub use mistakes::slip::{Finding, Slip};
+pub(crate) use edit::splice::Correction;
+pub(crate) use edit::write::Written;
+pub(crate) use json::{JsonError, JsonRequest};
+pub(crate) use mistakes::fault::{Fault, Lack, Limit, RequestError};
+pub(crate) use mistakes::slip::{Finding, Slip};
 pub use options::Opt;
-pub use options::tres_per_task::PerTask;
-pub use options::values::governor_code;
-pub use place::{Located, Place};
-pub use read::command_line::{operand, option_width};
-pub use read::script::MAX_SCRIPT_BYTES;
-pub use submission::{Command, Dialect, Plugins, Submission};
+pub(crate) use options::tres_per_task::PerTask;
+pub(crate) use options::values::governor_code;
+pub(crate) use place::{Located, Place};
+pub(crate) use read::command_line::{operand, option_width};
+pub(crate) use read::script::MAX_SCRIPT_BYTES;
+pub(crate) use submission::Plugins;
+pub use submission::{Command, Dialect, Submission};
 
 use crate::job::Edit;
 use crate::slurm::Release;
@@ -53,7 +54,7 @@ use read::{Source, Typed, script};
 
 /// One option, as it was typed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Given {
+pub(crate) struct Given {
     pub option: Opt,
     pub value: Option<CompactString>,
     pub place: Place,
@@ -95,25 +96,25 @@ impl Request {
     }
 
     /// What was read, without any edits.
-    pub fn submission(&self) -> &Submission {
+    pub(crate) fn submission(&self) -> &Submission {
         &self.typed.submission
     }
 
-    pub fn dialect(&self) -> &Dialect {
+    pub(crate) fn dialect(&self) -> &Dialect {
         &self.typed.dialect
     }
 
     /// Every option that was typed, the overridden ones too.
-    pub fn options(&self) -> impl Iterator<Item = &Given> {
+    pub(crate) fn options(&self) -> impl Iterator<Item = &Given> {
         self.typed.options.given.iter()
     }
 
-    pub fn release(&self) -> &'static Release {
+    pub(crate) fn release(&self) -> &'static Release {
         self.typed.dialect.release
     }
 
     /// The same words as another release reads them, with the same edits.
-    pub fn for_release(&self, release: &'static Release) -> Self {
+    pub(crate) fn for_release(&self, release: &'static Release) -> Self {
         let dialect = Dialect { release, ..self.typed.dialect.clone() };
         let typed = match &self.typed.posted {
             Some(posted) => Typed::from_body(posted.body.clone(), dialect),
@@ -125,21 +126,21 @@ impl Request {
     }
 
     /// One, unless the job is heterogeneous.
-    pub fn components(&self) -> usize {
+    pub(crate) fn components(&self) -> usize {
         self.typed.options.components
     }
 
     /// Where an option was typed and with what value: the one that prevails, edits aside.
-    pub fn given(&self, component: usize, option: Opt) -> Option<&Given> {
+    pub(crate) fn given(&self, component: usize, option: Opt) -> Option<&Given> {
         self.typed.of(component).rfind(|given| given.option == option)
     }
 
-    pub fn place(&self, component: usize, option: Opt) -> Option<Place> {
+    pub(crate) fn place(&self, component: usize, option: Opt) -> Option<Place> {
         self.given(component, option).map(|given| given.place.clone())
     }
 
     /// The value that an option has, edits included; empty for an option that takes none.
-    pub fn value(&self, component: usize, option: Opt) -> Option<&str> {
+    pub(crate) fn value(&self, component: usize, option: Opt) -> Option<&str> {
         let value = self.prevailing(component, option)?.value.unwrap_or_default();
         match option.takes(self.release()) {
             Takes::Nothing => values::is_on(value).then_some(""),
@@ -148,12 +149,12 @@ impl Request {
     }
 
     /// The position in `args` of the script, or of the command that salloc or srun is to run.
-    pub fn operand(&self) -> Option<usize> {
+    pub(crate) fn operand(&self) -> Option<usize> {
         self.typed.options.shape.operand
     }
 
     /// The script that the controller gets, which for `--wrap` sbatch makes up.
-    pub fn script(&self) -> Option<Cow<'_, [u8]>> {
+    pub(crate) fn script(&self) -> Option<Cow<'_, [u8]>> {
         match self.value(0, Opt::Wrap) {
             Some(line) => Some(script::wrapping(line).into()),
             None => self.submission().script.as_deref().map(Cow::from),
@@ -161,7 +162,7 @@ impl Request {
     }
 
     /// The command prints help or its version, and submits nothing.
-    pub fn only_prints(&self) -> bool {
+    pub(crate) fn only_prints(&self) -> bool {
         self.typed.options.given.iter().any(|given| match (given.option, given.value.as_deref()) {
             (Opt::Help | Opt::Usage | Opt::Version | Opt::Autocomplete, _) => true,
             (Opt::Gres | Opt::Hint, Some(value)) if value.eq_ignore_ascii_case("help") => true,
@@ -170,7 +171,7 @@ impl Request {
         })
     }
 
-    pub fn unseen(&self) -> Vec<Located<Unseen>> {
+    pub(crate) fn unseen(&self) -> Vec<Located<Unseen>> {
         let mut unseen = self.typed.options.of_plugins.clone();
         for given in &self.typed.options.given {
             let Some(value) = given.value.as_deref() else { continue };

@@ -43,8 +43,8 @@ pub struct Submission {
 /// Which options there are.
 #[derive(Debug, Clone)]
 pub struct Dialect {
-    pub release: &'static Release,
-    pub plugins: Plugins,
+    pub(crate) release: &'static Release,
+    pub(crate) plugins: Plugins,
 }
 
 impl From<&'static Release> for Dialect {

@@ -38,7 +38,7 @@ use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, St
 
 use compiler::Compiler;
 pub use coverage::{Coverage, Lines, spans};
-pub use dialect::{BadLuaVersion, Dialect, LuaVersion};
+pub use dialect::{Dialect, LuaVersion};
 pub use failure::{Failure, Fault, Place};
 pub use files::{Source, within};
 pub use watch::Notes;

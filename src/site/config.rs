@@ -153,7 +153,7 @@ impl ChangeableFeatures {
 
 impl Site {
     /// Whether MaxNodeCount leaves room for nodes that join by themselves.
-    pub fn takes_dynamic_nodes(&self) -> bool {
+    pub(crate) fn takes_dynamic_nodes(&self) -> bool {
         self.config.max_node_count > self.nodes.names.len()
     }
 }

@@ -33,14 +33,14 @@ impl JobSubmitPlugin {
 
 impl Site {
     /// The script that the controller runs on each job, if there is one and it is here.
-    pub fn job_submit_script(&self) -> Option<&Path> {
+    pub(crate) fn job_submit_script(&self) -> Option<&Path> {
         let loaded = self.config.job_submit_plugins.iter().any(|plugin| plugin == "lua");
         self.origin.job_submit_file.as_deref().filter(|_| loaded)
     }
 
     /// The same for the script that sbatch, salloc and srun run. A copy in the site's folder comes first, unless
     /// that is the cluster's own folder.
-    pub fn cli_filter_script(&self) -> Option<PathBuf> {
+    pub(crate) fn cli_filter_script(&self) -> Option<PathBuf> {
         self.config.cli_filter_plugins.iter().find(|plugin| *plugin == "lua")?;
         let beside = self.origin.folder.as_ref().map(|folder| folder.join(CLI_FILTER));
         let named = self.config.cli_filter_lua_path.as_ref().map(PathBuf::from);

@@ -121,7 +121,7 @@ impl fmt::Display for Gap {
 
 impl Site {
     /// What could change the answer for any job. Accounting data is the model's to report.
-    pub fn gaps(&self) -> Vec<Gap> {
+    pub(crate) fn gaps(&self) -> Vec<Gap> {
         self.hidden_filters().chain(self.origin.missing.iter().cloned()).collect()
     }
 }

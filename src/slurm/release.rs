@@ -2,7 +2,7 @@
 //!
 //! Code asks for a named property and never compares versions.
 
-pub use super::version::{BadVersion, Span, Version};
+pub use super::version::{Span, Version};
 
 /// The last version of each modelled release, oldest first.
 pub const LAST_VERSIONS: [Version; 8] = [
@@ -42,7 +42,7 @@ static PATCH_LEVELS: [[Release; MOST_PATCH_LEVELS]; LAST_VERSIONS.len()] = {
 
 impl Version {
     /// What stands for this version: itself if it is modelled, or else the latest release before it, or else the oldest.
-    pub const fn release(self) -> &'static Release {
+    pub(crate) const fn release(self) -> &'static Release {
         let mut index = RELEASES.len() - 1;
         while index > 0 && LAST_VERSIONS[index].months() > self.months() {
             index -= 1;
@@ -55,7 +55,7 @@ impl Version {
         }
     }
 
-    pub fn is_modelled(self) -> bool {
+    pub(crate) fn is_modelled(self) -> bool {
         self.release().version.series() == self.series()
     }
 }
@@ -77,6 +77,7 @@ impl Release {
 }
 
 /// One row of the table, for the page that lists them.
+#[cfg(test)]
 #[derive(Debug, Clone, Copy)]
 pub struct Difference {
     pub area: &'static str,
@@ -101,6 +102,7 @@ macro_rules! releases {
             }
         }
 
+        #[cfg(test)]
         pub static DIFFERENCES: &[Difference] =
             &[$($(Difference { area: $area, behaviour: $behaviour, spans: &[$(Span::new($span)),+] },)*)*];
     };

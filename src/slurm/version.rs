@@ -21,7 +21,7 @@ pub struct BadVersion(String);
 impl Version {
     /// For a version written in the code.
     #[expect(clippy::expect_used, reason = "no input reaches it, and a mistake in a table stops the build")]
-    pub const fn new(text: &str) -> Self {
+    pub(crate) const fn new(text: &str) -> Self {
         Self::read(text.as_bytes()).expect("a version such as 24.11")
     }
 
@@ -38,7 +38,8 @@ impl Version {
     }
 
     /// The release whose library has this major version. Since 24.05 there have been two a year.
-    pub fn of_api(major: u8) -> Option<Self> {
+    #[cfg(any(feature = "module", test))]
+    pub(crate) fn of_api(major: u8) -> Option<Self> {
         let (year, month) = match major {
             36..=40 => [(20, 11), (21, 8), (22, 5), (23, 2), (23, 11)][usize::from(major - 36)],
             41.. => (24 + (major - 41) / 2, if major % 2 == 1 { 5 } else { 11 }),
@@ -48,7 +49,7 @@ impl Version {
     }
 
     /// Without its patch level.
-    pub const fn series(self) -> Self {
+    pub(crate) const fn series(self) -> Self {
         Self { patch: None, ..self }
     }
 

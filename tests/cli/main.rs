@@ -12,6 +12,7 @@ mod check;
 mod cluster;
 mod diff;
 mod doctor;
+mod files;
 mod filter;
 mod filters;
 mod fixes;
@@ -33,9 +34,10 @@ mod topology;
 mod why;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use files::{assert_generated, root};
 use serde_json::Value;
 
 /// sfit with these words, split as a shell would, in an empty environment, from the project's root.
@@ -43,10 +45,6 @@ pub fn sfit(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sfit"));
     command.args(shlex::split(line).unwrap()).env_clear().current_dir(root());
     command
-}
-
-pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
 /// A recorded site.
@@ -92,17 +90,4 @@ pub fn json_lines(output: &Output) -> Vec<Value> {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
-}
-
-/// Fails unless a generated file is current. `UPDATE_DOCS=1 cargo test` writes it anew.
-pub fn assert_generated(path: &str, text: &str) {
-    let file = root().join(path);
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-        std::fs::write(&file, text).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(file).is_ok_and(|saved| saved == text),
-        "{path} is stale; run `UPDATE_DOCS=1 cargo test`"
-    );
 }

@@ -1,109 +1,11 @@
-//! The manual says what the code does: its generated pages are current, and its commands run.
+//! The manual says what the code does: its examples are current, and its commands run.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use schemars::generate::SchemaSettings;
-use sfit::model::PATCH_FAULTS;
-use sfit::report::why::Why;
-use sfit::report::{Code, Invalid, Report};
-use sfit::request::{JsonRequest, Opt};
-use sfit::rules::Rules;
-use sfit::slurm::release::{DIFFERENCES, RELEASES, Release, Span, Version};
-
 use crate::{assert_generated, folder, root, sfit};
-
-const MARK: &str = "<!-- The rest is generated from the code by `UPDATE_DOCS=1 cargo test`. -->\n";
-
-/// A page's own introduction, and then this.
-fn assert_page_ends_with(path: &str, generated: &str) {
-    let page = std::fs::read_to_string(root().join(path)).unwrap();
-    assert_generated(path, &format!("{}{MARK}{generated}", page.split_once(MARK).unwrap().0));
-}
-
-#[test]
-fn the_rules_are_documented() {
-    let mut text = String::new();
-    for entry in Rules::default().entries() {
-        let (first, rest) = entry.rule.summary().split_at(1);
-        let summary = first.to_uppercase() + rest;
-        write!(text, "\n## `{}`\n\n{summary}.\n\n{}", entry.name, entry.rule.documentation()).unwrap();
-    }
-    assert_page_ends_with("docs/rules.md", &text);
-}
-
-#[test]
-fn the_codes_are_documented() {
-    let mut text = String::new();
-    for (area, codes) in Code::AREAS {
-        write!(text, "\n## {area}\n\n| Code | Severity | Meaning |\n|---|---|---|\n").unwrap();
-        for code in *codes {
-            writeln!(text, "| `{}` | {} | {} |", code.name(), code.severity().name(), code.meaning())
-                .unwrap();
-        }
-    }
-    assert_page_ends_with("docs/diagnostics.md", &text);
-}
-
-/// The versions at which something comes or goes within a release, each with whether it comes.
-fn turns_in(release: &Release, spans: &[Span]) -> Vec<(Version, bool)> {
-    let bounds = spans.iter().flat_map(|span| [(span.since, true), (span.until, false)]);
-    bounds.filter_map(|(at, comes)| Some((at.filter(|at| at.series() == release.version)?, comes))).collect()
-}
-
-fn changes_in(release: &Release) -> String {
-    let mut lists = BTreeMap::<_, String>::new();
-    for row in DIFFERENCES {
-        for (at, comes) in turns_in(release, row.spans) {
-            writeln!(lists.entry((at, !comes)).or_default(), "- {}: {}", row.area, row.behaviour).unwrap();
-        }
-    }
-    let mut text = format!("\n## {}\n", release.version);
-    for (comes, label) in [(true, "New options"), (false, "Options removed")] {
-        let options = Opt::all()
-            .filter(|option| turns_in(release, &[option.span()]).iter().any(|turn| turn.1 == comes));
-        let names: Vec<_> = options.map(|option| format!("`{option}`")).collect();
-        if !names.is_empty() {
-            write!(text, "\n{label}: {}.\n", names.join(", ")).unwrap();
-        }
-    }
-    for ((at, goes), list) in lists {
-        write!(text, "\n**{} {at}**\n\n{list}", if goes { "No longer so from" } else { "New in" }).unwrap();
-    }
-    text
-}
-
-#[test]
-fn the_differences_between_releases_are_documented() {
-    let mut text: String = RELEASES[1..].iter().rev().map(changes_in).collect();
-    text += "\n## Faults of early patch levels\n\n\
-        sfit does not model these, or has only Slurm's changelog to go by. Each is listed under `unchecked` for the requests\n\
-        that it could touch.\n\n| Versions | Requests with |\n|---|---|\n";
-    for fault in PATCH_FAULTS {
-        writeln!(text, "| {} | {} |", fault.span, fault.with).unwrap();
-    }
-    assert_page_ends_with("docs/releases.md", &text);
-}
-
-#[test]
-fn the_schemas_are_current() {
-    let written = || SchemaSettings::default().for_serialize().into_generator();
-    let schemas = [
-        ("request", schemars::schema_for!(JsonRequest)),
-        ("report", written().into_root_schema_for::<Report>()),
-        ("invalid", written().into_root_schema_for::<Invalid>()),
-        ("why", written().into_root_schema_for::<Why>()),
-    ];
-    for (name, schema) in schemas {
-        assert_generated(
-            &format!("docs/schema/{name}.json"),
-            &(serde_json::to_string_pretty(&schema).unwrap() + "\n"),
-        );
-    }
-}
 
 /// The path and the text of each.
 fn pages() -> impl Iterator<Item = (String, String)> {

@@ -108,7 +108,7 @@ impl QueueEntry<'_> {
             let prediction = engine.predictor.predict(&job, &record.user);
             if never_starts(&prediction, site) {
                 return Some(Some(Blockage {
-                    report: engine.report(job, &record.user).ok()?,
+                    report: engine.report_for(job, &record.user).ok()?,
                     partitions: prediction.partitions(site).iter().map(|it| it.name.clone()).collect(),
                     slurm: agreement(&prediction, record),
                     is_own: record.user.uid == Some(rustix::process::getuid().as_raw()),

@@ -78,7 +78,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
     let whole_nodes = desc.shared == Some(Sharing::Exclusive);
     why.needs = Some(Needs { cpus, min_nodes, max_nodes: desc.max_nodes, whole_nodes });
     engine.adjust = false;
-    let report = engine.report(Job::sent(desc.clone(), model.release), &job.user)?;
+    let report = engine.report_for(Job::sent(desc.clone(), model.release), &job.user)?;
     // A job that Slurm would now refuse is in the queue all the same.
     let verdict = report.verdict().min(Verdict::Blocked);
     let deferral = Deferral::of(job);

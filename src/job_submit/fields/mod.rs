@@ -9,7 +9,7 @@ mod partition;
 #[cfg(test)]
 pub(crate) mod reference;
 
-pub use constants::{CONSTANTS, ErrorCode, FUNCTIONS, error_codes_of, error_text};
+pub use constants::{CONSTANTS, FUNCTIONS, error_codes_of, error_text};
 pub(super) use convert::{UNIX_TIME, note_defaults};
 pub use job_desc::{Access, JOB_DESC};
 pub use job_rec::{JOB_REC, Recorded};
@@ -33,6 +33,7 @@ pub struct Field<A> {
     pub name: &'static str,
     pub shape: Shape,
     pub access: A,
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual is made from it"))]
     pub about: &'static str,
     /// The versions that have it.
     pub span: Span,

@@ -24,8 +24,7 @@ use std::sync::OnceLock;
 
 pub use amounts::{Amounts, WallTime};
 pub use breach::{Breach, SetBy};
-pub use standing::{Denial, Standing};
-pub use start::NodeCap;
+pub use standing::Standing;
 pub use terms::Terms;
 pub use usage::Usage;
 

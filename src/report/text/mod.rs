@@ -42,7 +42,7 @@ impl Text<'_> {
     }
 
     /// The cause and the fixes, to put under Slurm's own error.
-    pub fn explanation(&self, report: &Report) -> String {
+    pub(crate) fn explanation(&self, report: &Report) -> String {
         let mut page = Page::default();
         page.block(report.cause().map(|cause| self.diagnostic(cause)).unwrap_or_default());
         page.block(fixes(&report.fixes));
@@ -50,7 +50,7 @@ impl Text<'_> {
     }
 
     /// The findings and the fixes, with no word on what goes well.
-    pub fn faults(&self, report: &Report) -> String {
+    pub(crate) fn faults(&self, report: &Report) -> String {
         let mut page = Page::default();
         if report.cause().is_some() {
             self.verdict(&mut page, report);
@@ -61,13 +61,13 @@ impl Text<'_> {
     }
 
     /// One finding, under its severity.
-    pub fn diagnostic(&self, diagnostic: &Diagnostic) -> String {
+    pub(crate) fn diagnostic(&self, diagnostic: &Diagnostic) -> String {
         let (title, style) = heading(diagnostic);
         snippet::render(title, style, diagnostic, *self)
     }
 
     /// The same, with its code after its severity.
-    pub fn coded(&self, diagnostic: &Diagnostic) -> String {
+    pub(crate) fn coded(&self, diagnostic: &Diagnostic) -> String {
         let (title, style) = heading(diagnostic);
         snippet::render(&format!("{title}[{}]", diagnostic.code.name()), style, diagnostic, *self)
     }

@@ -7,7 +7,7 @@ use crate::report::why::{Needs, Update, Why};
 use crate::report::words::count;
 
 impl Text<'_> {
-    pub fn why(&self, why: &Why) -> String {
+    pub(crate) fn why(&self, why: &Why) -> String {
         let mut page = Page::default();
         let (Some(verdict), "pending") = (why.verdict, why.state.as_str()) else {
             return not_pending(why);

@@ -127,12 +127,12 @@ impl Request {
     }
 
     /// It comes through slurmrestd, so no sbatch checks it first.
-    pub fn is_body(&self) -> bool {
+    pub(crate) fn is_body(&self) -> bool {
         self.typed.posted.is_some()
     }
 
     /// The body to post, with the edits; `None` for a request that did not come as one.
-    pub fn body(&self) -> Option<Value> {
+    pub(crate) fn body(&self) -> Option<Value> {
         let posted = self.typed.posted.as_ref()?;
         let mut jobs = posted.body.jobs.clone();
         for (component, (object, before)) in jobs.iter_mut().zip(&posted.jobs).enumerate() {

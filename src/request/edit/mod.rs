@@ -28,7 +28,7 @@ pub enum To {
 
 impl Opt {
     /// The option that an edit sets or removes. It may displace others.
-    pub fn set_by(edit: &Edit) -> Option<Self> {
+    pub(crate) fn set_by(edit: &Edit) -> Option<Self> {
         Some(match edit {
             Edit::Partition(_) => Self::Partition,
             Edit::Account(_) => Self::Account,
@@ -91,7 +91,7 @@ fn effect(edit: &Edit) -> To {
 }
 
 impl Request {
-    pub fn apply(&mut self, component: usize, edit: &Edit) {
+    pub(crate) fn apply(&mut self, component: usize, edit: &Edit) {
         if self.is_body() {
             self.edits.push((component, edit.clone()));
         }
@@ -124,7 +124,7 @@ impl Request {
     }
 
     /// Takes any option out, wherever it was given.
-    pub fn remove(&mut self, component: usize, option: Opt) {
+    pub(crate) fn remove(&mut self, component: usize, option: Opt) {
         self.change(component, option, To::Removed);
     }
 

@@ -191,7 +191,7 @@ impl Typed {
 
 impl Request {
     /// Reads the request again with these cures. Edits are kept.
-    pub fn corrected<'a>(&self, corrections: impl IntoIterator<Item = &'a Correction>) -> Self {
+    pub(crate) fn corrected<'a>(&self, corrections: impl IntoIterator<Item = &'a Correction>) -> Self {
         if self.is_body() {
             return self.clone();
         }

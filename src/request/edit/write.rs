@@ -17,7 +17,7 @@ pub struct Written {
 }
 
 impl Request {
-    pub fn written(&self) -> Written {
+    pub(crate) fn written(&self) -> Written {
         if self.is_body() {
             return Written::default();
         }

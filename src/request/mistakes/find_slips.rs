@@ -19,7 +19,7 @@ const PATHS: [Opt; 4] = [Opt::Output, Opt::Error, Opt::Input, Opt::Chdir];
 
 impl Request {
     /// Of the request as it was typed, in the order of the script and then of the command line.
-    pub fn findings(&self) -> Vec<Finding> {
+    pub(crate) fn findings(&self) -> Vec<Finding> {
         let typed = &*self.typed;
         if let Some(posted) = &typed.posted {
             return posted.findings.clone();

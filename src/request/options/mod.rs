@@ -25,13 +25,13 @@ impl Opt {
     }
 
     /// The option with exactly this long name, in any command or release.
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         with_name(name)
             .or_else(|| OTHER_NAMES.iter().find(|(other, _)| *other == name).map(|&(_, option)| option))
     }
 
     /// Whether the command takes this variable for one of its options.
-    pub fn is_variable(name: &str, command: Command, release: &Release) -> bool {
+    pub(crate) fn is_variable(name: &str, command: Command, release: &Release) -> bool {
         Self::of_variable(name, command, release).is_some()
     }
 
@@ -48,7 +48,7 @@ impl Opt {
         }
     }
 
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         ROWS.iter().map(|row| row.option)
     }
 
@@ -70,7 +70,7 @@ impl Opt {
     }
 
     /// The versions that have it.
-    pub fn span(self) -> Span {
+    pub(crate) fn span(self) -> Span {
         self.row().span
     }
 

@@ -14,7 +14,7 @@ use draft::Draft;
 
 impl Request {
     /// The component as the command sends it, before its check of GRES.
-    pub fn job(&self, component: usize) -> Result<JobDesc, RequestError> {
+    pub(crate) fn job(&self, component: usize) -> Result<JobDesc, RequestError> {
         if !self.typed.options.faults.is_empty()
             && let Some(first) = self.errors().into_iter().next()
         {
@@ -31,7 +31,7 @@ impl Request {
     }
 
     /// Every reason for the command to refuse. It would name only the first.
-    pub fn errors(&self) -> Vec<RequestError> {
+    pub(crate) fn errors(&self) -> Vec<RequestError> {
         let mut errors = Vec::new();
         for (fault, words) in self.typed.options.faults.iter().take(MOST_REPORTED) {
             let mut error = Box::new(fault.clone());

@@ -156,7 +156,7 @@ fn a_node_maximum_counts_as_an_edit_to_the_controllers_fields() {
     let cluster = cluster(&site, "26.05");
     let engine = Engine::new(&cluster);
     let desc = request(&engine, &["-n7", "--ntasks-per-node=7"]).job(0).unwrap();
-    let report = engine.report(Job::sent(desc, cluster.model().release), &User::default()).unwrap();
+    let report = engine.report_for(Job::sent(desc, cluster.model().release), &User::default()).unwrap();
     assert_eq!(
         (report.verdict(), report.adjustments[0].change.to_string()),
         (Verdict::Runs, "--nodes=1".into())

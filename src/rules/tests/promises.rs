@@ -259,7 +259,7 @@ fn the_controllers_fields_are_adjusted_to_the_same_effect_as_options() {
         let (engine, model) = (&bench.adjusting, bench.adjusting.predictor.model());
         let mut desc = request(engine, &bench.scene.asked.words()).job(0).unwrap();
         model.check_gres_in_sbatch(&mut desc).unwrap();
-        let sent = engine.report(Job::sent(desc, model.release), &User::default()).unwrap();
+        let sent = engine.report_for(Job::sent(desc, model.release), &User::default()).unwrap();
         let size = |report: &Report| report.outcome.allocation.as_ref().map(Allocation::size);
         prop_assert_eq!(size(&sent), size(report), "{:?} and {:?}", sent.adjustments, report.submit.args);
         Ok(())

@@ -61,7 +61,7 @@ impl Site {
     }
 
     /// A site from the text of its two files, with nothing beside them.
-    pub fn from_conf(slurm_conf: &str, gres_conf: &str) -> Result<Self, SiteError> {
+    pub(crate) fn from_conf(slurm_conf: &str, gres_conf: &str) -> Result<Self, SiteError> {
         conf::read(Path::new(""), Path::new(SLURM_CONF), slurm_conf, Some(gres_conf))
     }
 

@@ -287,7 +287,7 @@ impl Site {
     }
 
     /// Whether PrivateData kept some things of this kind from the caller.
-    pub fn hides(&self, kind: &str) -> bool {
+    pub(crate) fn hides(&self, kind: &str) -> bool {
         let privileged = self.origin.user.as_ref().is_some_and(|user| user.uid == Some(0));
         self.config.private_data.iter().any(|word| word == kind) && !privileged
     }

@@ -1,0 +1,40 @@
+//! The output of `sacct -P`, replayed. After a form feed comes that of `sacct -B`.
+
+use std::io::Write;
+
+use super::{alice, assert_fit_for_a_terminal, assert_one_line_of_json, choice, cluster, under};
+use crate::engine::Engine;
+use crate::predict::Predictor;
+use crate::replay::sacct::{Heading, Rows};
+use crate::replay::{Replay, Scripts, Summary};
+
+pub fn check(input: &[u8]) {
+    let (choice, text) = choice(input);
+    let text = String::from_utf8_lossy(text);
+    let (jobs, scripts) = text.split_once('\x0c').unwrap_or((&text, ""));
+    let Some((heading, rows)) = jobs.split_once('\n') else { return };
+    let Ok(heading) = Heading::new(heading) else { return };
+    let scripts = Some(scripts).filter(|text| !text.is_empty()).and_then(saved);
+    let site = cluster(choice).model().site;
+    let (today, changed) = (under(site, choice), under(site, choice / 3));
+    let replay = Replay {
+        today: Predictor::new(&today),
+        changed: Engine { suggest: false, ..Engine::new(&changed) },
+        scripts: scripts.as_ref(),
+        anyone: alice(),
+    };
+    let mut summary = Summary::default();
+    for (line, row) in Rows::new(rows.as_bytes(), heading.clone(), 1).flat_map(Result::unwrap) {
+        if let Err(invalid) = replay.add_row(&mut summary, &heading, &row) {
+            summary.add_unreadable(line, invalid);
+        }
+    }
+    assert_fit_for_a_terminal(&summary.to_string());
+    assert_one_line_of_json(&summary);
+}
+
+fn saved(scripts: &str) -> Option<Scripts> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(scripts.as_bytes()).unwrap();
+    Scripts::open(file.path()).ok()
+}

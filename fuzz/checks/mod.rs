@@ -122,7 +122,7 @@ fn assert_adjusted_words_give_the_outcome(
 /// Examines a site, and puts a request to it.
 fn visit(site: &Site, choice: usize) {
     let cluster = under(site, choice);
-    for finding in crate::doctor::examine(site, cluster.model().release, None, &alice()).findings {
+    for finding in crate::doctor::examine(site, cluster.model().release, &[], &alice()).findings {
         assert_fit_for_a_terminal(&Text::default().coded(&finding.diagnostic));
     }
     let args = REQUESTS[choice % REQUESTS.len()].split(' ').map(String::from).collect();

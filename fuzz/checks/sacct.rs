@@ -4,9 +4,8 @@ use std::io::Write;
 
 use super::{alice, assert_fit_for_a_terminal, assert_one_line_of_json, choice, cluster, under};
 use crate::engine::Engine;
-use crate::predict::Predictor;
 use crate::replay::sacct::{Heading, Rows};
-use crate::replay::{Replay, Scripts, Summary};
+use crate::replay::{Comparison, Replay, Scripts, Summary};
 
 pub fn check(input: &[u8]) {
     let (choice, text) = choice(input);
@@ -17,9 +16,9 @@ pub fn check(input: &[u8]) {
     let scripts = Some(scripts).filter(|text| !text.is_empty()).and_then(saved);
     let site = cluster(choice).model().site;
     let (today, changed) = (under(site, choice), under(site, choice / 3));
+    let engine = |cluster| Engine { suggest: false, ..Engine::new(cluster) };
     let replay = Replay {
-        today: Predictor::new(&today),
-        changed: Engine { suggest: false, ..Engine::new(&changed) },
+        comparison: Comparison { today: engine(&today), changed: engine(&changed) },
         scripts: scripts.as_ref(),
         anyone: alice(),
     };

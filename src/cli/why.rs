@@ -154,11 +154,12 @@ impl Asker<'_> {
         let known = site.origin.user.clone().filter(|caller| caller.name == job.user.name);
         job.user = identity::complete(known.unwrap_or(job.user), &site, shared.patience());
         why::rewind(&mut site, &job);
-        let mut answer = why::explain(&mut shared.engine(&Cluster::new(&site, shared.slurm))?, &job)?;
+        let rewound = Cluster::unfiltered(site.into(), shared.slurm);
+        let mut answer = why::explain(&mut shared.engine(&rewound)?, &job)?;
         if answer.fixes.iter().any(why::loses_place) {
-            let mut site = Site { accounting: site.accounting, ..self.site.clone() };
+            let mut site = Site { accounting: rewound.site().accounting.clone(), ..self.site.clone() };
             site.load.iter_mut().for_each(|load| load.jobs.retain(|other| other.number != job.number));
-            let cluster = &Cluster::unfiltered(site.into(), self.shared.slurm);
+            let cluster = Cluster::unfiltered(site.into(), shared.slurm);
             why::queue_anew(
                 &Engine { adjust: false, suggest: false, ..Engine::new(&cluster) },
                 &job,
@@ -179,7 +180,7 @@ impl Asker<'_> {
         let jobs = live.past_job(id, &["--allocations", "--format", sacct::FORMAT]).map_err(Failure::new)?;
         let usage = live.past_job(id, &["--noheader", "--format", USE_FORMAT]).map_err(Failure::new)?;
         let idle = Site { load: None, ..self.site.clone() };
-        let cluster = &Cluster::unfiltered(site.into(), self.shared.slurm);
+        let cluster = Cluster::unfiltered(idle.into(), self.shared.slurm);
         let mut answers = replay::review(&self.shared.engine(&cluster)?, &jobs, &usage);
         answers.retain(|answer| answer.state != "pending");
         Ok(answers)

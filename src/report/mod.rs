@@ -34,7 +34,7 @@ use crate::request::Opt;
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Report {
     /// The request's `id`, unchanged.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::echo")]
     #[schemars(with = "Option<Value>")]
     pub id: Option<Box<RawValue>>,
     /// What becomes of the request, with its adjustments.
@@ -296,7 +296,7 @@ pub struct Fix {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct Invalid {
     /// The request's `id`, if that much could be read.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::echo")]
     #[schemars(with = "Option<Value>")]
     pub id: Option<Box<RawValue>>,
     /// Where it begins, from 1.

@@ -21,13 +21,13 @@ pub(crate) use config::{
 pub use error::SiteError;
 pub(crate) use error::{Excerpt, Problem};
 pub(crate) use filters::JobSubmitPlugin;
-pub(crate) use load::{FairShare, Held, HeldGres, JobState, JobTimes, Load, NodeTotals, Plan, QueuedJob};
+pub(crate) use load::{FairShare, Held, HeldGres, JobState, Load, NodeTotals, Plan, QueuedJob};
 pub(crate) use node::{BadNodes, ClassId, GresDevices, NodeClass, NodeGres, Nodes};
 pub(crate) use origin::{Gap, Origin, PluginOption, PluginOptions, Source, UnknownKey};
 pub(crate) use partition::{Access, Billed, Member, OverSubscribe, Partition, PartitionState};
 pub(crate) use read::{Controller, GresLine, PlacedLine, STUBS, Seal, Snapshot, WrittenKey};
 pub(crate) use reservation::{Reservation, ReservationFlags};
-pub(crate) use scheduling::{Backfill, Mcs, McsLabels, PreemptBy, PreemptMode, PriorityWeights, Scheduling};
+pub(crate) use scheduling::{McsLabels, PreemptBy, PreemptMode, Scheduling};
 pub(crate) use topology::{BlockLevel, Blocks, Network, Switch, SwitchTree, Topology};
 
 use crate::job::JobDesc;

@@ -69,6 +69,9 @@ impl Splitter {
     /// The requests that these bytes complete.
     pub fn feed(&mut self, mut bytes: &[u8]) -> Batch {
         loop {
+            while let Some(rest) = self.take_plain_line(bytes) {
+                bytes = rest;
+            }
             if self.state == State::Text {
                 let (text, rest) =
                     bytes.split_at(memchr::memchr3(b'"', b'\\', b'\n', bytes).unwrap_or(bytes.len()));
@@ -80,6 +83,19 @@ impl Splitter {
             self.newlines += u64::from(byte == b'\n');
             bytes = rest;
         }
+    }
+
+    /// Most requests are a line with one pair of braces round it, which needs no look at each byte.
+    /// Returns what follows such a line.
+    fn take_plain_line<'b>(&mut self, bytes: &'b [u8]) -> Option<&'b [u8]> {
+        let inside = bytes.strip_prefix(b"{").filter(|_| self.state == State::Between && !self.in_array)?;
+        let end = memchr::memchr3(b'{', b'}', b'\n', inside).filter(|&end| end + 2 <= MAX_REQUEST_BYTES)?;
+        let rest = inside[end..].strip_prefix(b"}\n")?;
+        let start = self.batch.bytes.len();
+        self.batch.bytes.extend_from_slice(&bytes[..end + 2]);
+        (self.newlines, self.begun) = (self.newlines + 1, true);
+        self.batch.pieces.push((self.newlines, Ok(start..self.batch.bytes.len())));
+        Some(rest)
     }
 
     /// What is left at the end of the input.

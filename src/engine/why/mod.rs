@@ -154,7 +154,8 @@ pub fn loses_place(fix: &Update) -> bool {
 pub fn queue_anew(engine: &Engine<'_>, job: &QueuedJob, why: &mut Why) -> Result<(), EngineError> {
     for fix in why.fixes.iter_mut().filter(|fix| loses_place(fix)) {
         let Some(desc) = fix.sent.as_deref().cloned() else { continue };
-        let outcome = engine.report(Job::sent(desc, engine.predictor.model().release), &job.user)?.outcome;
+        let outcome =
+            engine.report_for(Job::sent(desc, engine.predictor.model().release), &job.user)?.outcome;
         if outcome.verdict == Verdict::Waits {
             (fix.verdict, fix.start) = (Verdict::Waits, outcome.start);
         }

@@ -116,7 +116,7 @@ fn an_edit_is_kept_only_if_it_is_right_in_every_listed_partition() {
 
 #[test]
 fn behind_a_filter_that_may_move_the_job_an_adjustment_is_only_suggested() {
-    let site = Site::from_conf(&format!("{CONF}JobSubmitPlugins=partition"), "").unwrap();
+    let site = Site::from_conf(&format!("{CONF}JobSubmitPlugins=own_router"), "").unwrap();
     assert!(site.gaps().iter().any(Gap::is_filter));
     let cluster = cluster(&site, "24.11");
     let engine = Engine::new(&cluster);

@@ -30,7 +30,12 @@ fn layout(site: &Site) -> String {
     let mut classes = site.nodes.classes.clone();
     classes.sort_by_key(|class| class.nodes.first());
     let mut partitions = site.partitions.clone();
-    partitions.iter_mut().for_each(|partition| partition.members.clear());
+    for partition in &mut partitions {
+        partition.members.clear();
+        // scontrol shows the mode that is in force, where slurm.conf may leave it to the cluster.
+        let mode = partition.preempt_mode.or(site.config.scheduling.preempt_mode);
+        partition.preempt_mode = mode.filter(|&mode| mode != crate::site::PreemptMode::Off);
+    }
     format!("{}\n{classes:#?}\n{partitions:#?}", site.nodes.host_list(&site.nodes.all()))
 }
 
@@ -54,7 +59,7 @@ fn every_recorded_snapshot_shows_what_its_slurm_conf_says() {
         let shown = recorded("../../sites").join(folder.file_name().unwrap());
         let places = |release| [folder.join(format!("snapshot-{release}")), shown.join(release)];
         for snapshot in
-            ["22.05", "24.11", "26.05"].map(places).iter().flatten().filter(|place| place.exists())
+            ["22.05", "24.11", "24.11.5", "26.05"].map(places).iter().flatten().filter(|place| place.exists())
         {
             let (shown, written) = (Site::open(snapshot).unwrap(), Site::open(&folder).unwrap());
             assert_eq!(layout(&shown), layout(&written), "{}", snapshot.display());

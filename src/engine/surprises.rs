@@ -53,15 +53,15 @@ pub(super) fn less(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic>
         .at(case.place(CPUS))
         .number("asked", asked)
         .number("given", held.cpus)
-    } else if held.cpus_per_task < shape.width() {
+    } else if held.cpus_per_task < shape.cpus_per_task() {
         let message = format!(
             "Slurm gives each task {}, not the {} asked for",
             count(held.cpus_per_task, "CPU"),
-            shape.width()
+            shape.cpus_per_task()
         );
         Diagnostic::new(Code::FewerCpus, message)
             .at(case.place(&[Opt::CpusPerTask]))
-            .number("asked", shape.width())
+            .number("asked", shape.cpus_per_task())
             .number("given", held.cpus_per_task)
     } else {
         let memory = asked.saturating_mul(shape.memory.map_or(0, Memory::mib));

@@ -55,12 +55,12 @@ pub(super) fn add(
     for found in waste::find(job.request, held.nodes, tasks, Some((&job, case.steps()))) {
         let warning = warning(&found.what, job.desc.max_nodes);
         if matches!(found.what, Waste::NoLauncher { .. }) && warning.severity == Severity::Warning {
-            let cpus = tasks.div_ceil(held.nodes.max(1)).saturating_mul(case.shape.width());
+            let cpus = tasks.div_ceil(held.nodes.max(1)).saturating_mul(case.shape.cpus_per_task());
             let edits = [
                 (case.has(Opt::Nodes), Edit::Nodes(Some((1, 1)))),
                 (case.has(Opt::Ntasks), Edit::Tasks(Some(1))),
                 (case.has(Opt::NtasksPerNode), Edit::TasksPerNode(Some(1))),
-                (cpus > case.shape.width(), Edit::CpusPerTask(Some(cpus))),
+                (cpus > case.shape.cpus_per_task(), Edit::CpusPerTask(Some(cpus))),
             ];
             remedy =
                 Some(Remedy::new(0, edits.into_iter().filter(|it| it.0).map(|it| it.1).collect::<Vec<_>>()));

@@ -42,8 +42,9 @@ impl Model<'_> {
         let default_each = self
             .default_memory_per_gpu(partition)
             .filter(|_| self.release.gpu_memory_default_counts_at_submission);
-        let each =
-            |ask: &GresAsk| if ask.memory_each > 0 { ask.memory_each } else { default_each.unwrap_or(0) };
+        let each = |ask: &GresAsk<&str>| {
+            if ask.memory_each > 0 { ask.memory_each } else { default_each.unwrap_or(0) }
+        };
         let gpus = shape.gres.iter().zip(gres).filter(|(ask, _)| ask.is_gpu());
         let per_gpu = gpus.map(|(ask, total)| total.count.saturating_mul(each(ask)));
         let memory_mib = match (per_gpu.fold(0, u64::saturating_add), shape.size.memory) {

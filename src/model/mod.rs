@@ -27,6 +27,7 @@ pub mod limits;
 mod mcs;
 mod memory;
 mod names;
+mod node_usage;
 mod outcome;
 mod outlook;
 mod part_limits;
@@ -42,7 +43,6 @@ mod state;
 mod time_min;
 mod trial;
 mod unseen;
-mod vacancy;
 
 use std::sync::OnceLock;
 
@@ -51,7 +51,7 @@ pub use calendar::{Awaited, ReservationFault};
 pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall, Shortfalls};
 pub use components::Together;
 pub use doubt::{Doubt, Stake, StepDoubt};
-pub use gres::{GresAmount, GresEntry, Per, gres_entries};
+pub use gres::{GresAmount, GresAsk, GresEntry, Per, gres_entries};
 pub use inventory::Extent;
 use inventory::Inventory;
 use limits::Limits;
@@ -158,9 +158,9 @@ impl<'a> Model<'a> {
         let now = self.conditions(occupancy);
         let own = desc.reservation.as_deref().and_then(|name| self.reservation(name));
         let closed = self.closed_now(calendar::Booking(own), now);
-        let vacancy = now.loaded.then(|| self.state(true).usage(&partition.nodes, None));
+        let node_usage = now.loaded.then(|| self.state(true).usage(&partition.nodes, None));
         select::Demand::new(self, &shape, partition, size, constraint.as_ref())
-            .survey(vacancy.as_deref(), &closed)
+            .survey(node_usage.as_deref(), &closed)
     }
 
     fn conditions(&self, occupancy: Occupancy) -> Conditions<'_> {
@@ -179,7 +179,7 @@ impl<'a> Model<'a> {
             loaded: false,
             reserved: false,
             unavailable: &self.no_nodes,
-            vacancy: None,
+            node_usage: None,
             usage: None,
             by_backfill: false,
         }

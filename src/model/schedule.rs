@@ -3,10 +3,10 @@
 use super::admission::Job;
 use super::limits::{Amounts, Usage};
 use super::memory::Size;
+use super::node_usage::{NodeUsage, add_gres};
 use super::route::{Obstacle, Pending, Route};
 use super::select::{Demand, Misfit, Placement, Stage};
 use super::settings::max_time;
-use super::vacancy::{Vacancy, add_gres};
 use super::{Allocation, Cause, Model, Reason, Share};
 use crate::job::TimeLimit;
 use crate::site::HeldGres;
@@ -22,7 +22,7 @@ pub(super) struct Conditions<'c> {
     pub reserved: bool,
     pub unavailable: &'c NodeSet,
     /// What is in use, once the job's turn has worked that out.
-    pub vacancy: Option<&'c Vacancy>,
+    pub node_usage: Option<&'c NodeUsage>,
     /// What counts against limits, if that is more than the site's load.
     pub usage: Option<&'c Usage>,
     /// Whether the main scheduler passes the job over.
@@ -121,7 +121,7 @@ impl Model<'_> {
         demand.check_definitions().map_err(|misfit| pending(Obstacle::Nodes(misfit)))?;
         let range = self.node_range(route).map_err(pending)?;
         self.leave_exclusive(route, &demand);
-        let stage = Stage::Start { vacancy: conditions.vacancy, unavailable: conditions.unavailable };
+        let stage = Stage::Start { node_usage: conditions.node_usage, unavailable: conditions.unavailable };
         let placement = demand.start(range, stage).map_err(|misfit| {
             // Limits are tested even when no nodes were found, and their reason is the one shown.
             let gres = job.shape.gres_totals(range.wanted);

@@ -70,7 +70,7 @@ impl Shape<'_> {
 
     /// The GRES asked for in all, on so many nodes.
     pub fn gres_totals(&self, nodes: u32) -> Vec<HeldGres> {
-        let total = |ask: &GresAsk| HeldGres {
+        let total = |ask: &GresAsk<&str>| HeldGres {
             name: ask.name.to_owned(),
             kind: ask.kind.map(str::to_owned),
             count: ask.total(nodes, self.counts.sockets_per_node, self.counts.tasks),

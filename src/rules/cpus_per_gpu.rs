@@ -67,5 +67,5 @@ fn for_every_gpu(draft: &Draft<'_, '_>, partition: &Partition, sizing: &Sizing) 
     let held = draft.prediction_in(partition).allocation()?;
     let each = sizing.cpus_for(held.memory_mib).div_ceil(held.tasks.max(1));
     let may_widen = sizing.cpus_per_gpu.is_none() && sizing.shape.tasks_per_gpu.is_none();
-    (may_widen && each > sizing.shape.width()).then(|| vec![Edit::CpusPerTask(Some(each))])
+    (may_widen && each > sizing.shape.cpus_per_task()).then(|| vec![Edit::CpusPerTask(Some(each))])
 }

@@ -125,7 +125,7 @@ pub(super) fn may_be_noticed(
         return !is_same(then, now) || !is_followed(before, after);
     }
     // A job that is short-changed needs another allocation, but its tasks need be no wider than it asked.
-    now.cpus_per_task > then.cpus_per_task.max(before.shape().width()) && !is_followed(before, after)
+    now.cpus_per_task > then.cpus_per_task.max(before.shape().cpus_per_task()) && !is_followed(before, after)
 }
 
 fn is_same(then: &Allocation, now: &Allocation) -> bool {

@@ -73,7 +73,7 @@ impl Shape {
     }
 
     /// The CPUs of one task.
-    pub fn width(&self) -> u32 {
+    pub fn cpus_per_task(&self) -> u32 {
         self.cpus_per_task.unwrap_or(1)
     }
 
@@ -112,12 +112,13 @@ impl Shape {
     pub fn cpus_on(&self, nodes: u32) -> u64 {
         let tasks = if self.overcommit { nodes } else { self.tasks_on(nodes) };
         let by_gpus = self.gpus_on(nodes).saturating_mul(self.cpus_per_gpu.unwrap_or(0).into());
-        (u64::from(tasks) * u64::from(self.width())).max(by_gpus)
+        (u64::from(tasks) * u64::from(self.cpus_per_task())).max(by_gpus)
     }
 
     /// Whether an allocation has every CPU, and all the memory for each, that the job asked for.
     pub fn is_met_by(&self, held: &Allocation) -> bool {
-        self.overcommit || (held.cpus_per_task >= self.width() && self.holds(held, self.cpus_on(held.nodes)))
+        self.overcommit
+            || (held.cpus_per_task >= self.cpus_per_task() && self.holds(held, self.cpus_on(held.nodes)))
     }
 
     /// Whether it has them for the tasks that were spelt out, whatever follows from GPUs or a node range.
@@ -131,7 +132,7 @@ impl Shape {
             Some(tasks) if !from_gpus => tasks,
             _ => self.max_nodes.map_or(self.tasks_per_node.unwrap_or(1), |_| places),
         };
-        self.overcommit || self.holds(held, u64::from(tasks) * u64::from(self.width()))
+        self.overcommit || self.holds(held, u64::from(tasks) * u64::from(self.cpus_per_task()))
     }
 
     fn holds(&self, held: &Allocation, cpus: u64) -> bool {

@@ -94,7 +94,7 @@ impl Sizing {
     /// The fewest of the widest nodes, and of the narrowest, that hold its CPUs.
     pub fn nodes_needed(&self, partition: &Partition) -> [u32; 2] {
         let least = self.shape.least_nodes().max(partition.min_nodes);
-        let width = self.per_cpu_edits().first().map_or(self.shape.width(), |(width, _)| *width);
+        let width = self.per_cpu_edits().first().map_or(self.shape.cpus_per_task(), |(width, _)| *width);
         let tasks = self.shape.tasks_on(least);
         [self.nodes.most_cpus, self.nodes.fewest_cpus]
             .map(|cpus| tasks.div_ceil((cpus / width.max(1)).max(1)).max(least))
@@ -123,7 +123,8 @@ impl Sizing {
             return ways;
         }
         for edit in widened {
-            let width = if let Some(Edit::CpusPerTask(Some(cpus))) = edit { cpus } else { shape.width() };
+            let width =
+                if let Some(Edit::CpusPerTask(Some(cpus))) = edit { cpus } else { shape.cpus_per_task() };
             let implied =
                 width.saturating_mul(shape.tasks_per_node.unwrap_or(1)).max(shape.least_cpus_per_node);
             ways.push(edit.iter().cloned().collect());
@@ -133,7 +134,9 @@ impl Sizing {
         }
         // Whole cores, sockets or nodes may cover the memory with no wider tasks.
         if floor
-            > shape.least_cpus_per_node.max(shape.width().saturating_mul(shape.tasks_per_node.unwrap_or(1)))
+            > shape
+                .least_cpus_per_node
+                .max(shape.cpus_per_task().saturating_mul(shape.tasks_per_node.unwrap_or(1)))
         {
             ways.push(vec![Edit::MinCpusPerNode(Some(floor))]);
         }
@@ -150,7 +153,7 @@ impl Sizing {
             return (!enough).then_some(Edit::CpusPerGpu(Some(each)));
         }
         let each = narrow(cpus.div_ceil(shape.tasks_on(nodes).max(1).into()));
-        (each > shape.width()).then_some(Edit::CpusPerTask(Some(each)))
+        (each > shape.cpus_per_task()).then_some(Edit::CpusPerTask(Some(each)))
     }
 
     /// `-c` would displace CPUs per GPU, and srun dies of it beside `--ntasks-per-gpu`.
@@ -172,7 +175,7 @@ impl Sizing {
         let unit = if by_gpu {
             self.cpus_per_gpu.max(self.shape.tasks_per_gpu).unwrap_or(1)
         } else {
-            self.shape.width()
+            self.shape.cpus_per_task()
         };
         let total = mib.saturating_mul(unit.into());
         let counts = [self.cpus_for(total), unit.saturating_mul(self.cpus_for(mib))];

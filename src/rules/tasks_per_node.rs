@@ -94,7 +94,8 @@ fn spreads(sizing: &Sizing, partition: &Partition) -> Vec<(u32, Edit)> {
         (None, None) => sizing.nodes_needed(partition).to_vec(),
         // With `-n` it is only a maximum, and the CPUs for memory may leave room for fewer.
         (None, Some(each))
-            if sizing.is_memory_bound() && each.saturating_mul(shape.width()) <= sizing.nodes.most_cpus =>
+            if sizing.is_memory_bound()
+                && each.saturating_mul(shape.cpus_per_task()) <= sizing.nodes.most_cpus =>
         {
             vec![sizing.nodes_needed(partition)[0]]
         }

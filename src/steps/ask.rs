@@ -2,7 +2,7 @@
 
 use super::{Job, Obstacle, Refusal, Resource};
 use crate::job::{JobDesc, Memory};
-use crate::model::Allocation;
+use crate::model::{Allocation, GresAsk};
 use crate::request::{Opt, Place, Request};
 use crate::slurm::number::narrow;
 use crate::slurm::{NodeSet, Release, TresList};
@@ -30,28 +30,12 @@ pub(super) struct Ask {
     /// `None` where it reserves none.
     pub memory: Option<Memory>,
     pub memory_per_gpu: Option<u64>,
-    pub gres: Vec<GresAsk>,
+    pub gres: Vec<GresAsk<String>>,
     /// It takes every CPU that the job has on its nodes.
     pub whole: bool,
     pub overlap: bool,
     pub overcommit: bool,
     pub pack: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct GresAsk {
-    pub name: String,
-    pub kind: Option<String>,
-    pub per_step: u64,
-    pub per_node: u64,
-    pub per_task: u64,
-}
-
-impl GresAsk {
-    pub fn total(&self, nodes: u32, tasks: Option<u32>) -> u64 {
-        let by_task = self.per_task.saturating_mul(tasks.unwrap_or(1).into());
-        self.per_step.max(self.per_node.saturating_mul(nodes.into())).max(by_task)
-    }
 }
 
 /// On the srun line itself, and not inherited.
@@ -107,7 +91,7 @@ impl Ask {
         if !srun.value(0, Opt::Gres).is_some_and(|gres| gres.eq_ignore_ascii_case("none")) {
             ask.gres = gres_of(&desc).or_else(|| gres_of(job.desc)).unwrap_or_default();
         }
-        ask.gres.retain(|gres| gres.total(1, None) > 0);
+        ask.gres.retain(|gres| gres.total(1, None, None) > 0);
         desc.ntasks_per_tres.into_iter().try_for_each(|tasks| ask.count_tasks_per_gpu(tasks))?;
         if job.release.step_gres_checked_first {
             ask.check_gres(job)?;
@@ -124,8 +108,9 @@ impl Ask {
             job.allocation.shares.iter().flat_map(|share| &share.gres).any(|held| held.name == name)
                 || gres_of(job.desc).iter().flatten().any(|asked| asked.name == name)
         };
-        let is_short =
-            |gres: &&GresAsk| (1..self.least_nodes.into()).contains(&gres.per_step) || !is_held(&gres.name);
+        let is_short = |gres: &&GresAsk<String>| {
+            (1..self.least_nodes.into()).contains(&gres.per_job) || !is_held(&gres.name)
+        };
         self.gres
             .iter()
             .find(is_short)
@@ -203,8 +188,8 @@ impl Ask {
         match (self.gpus(), self.tasks) {
             (0, Some(tasks)) if tasks % each.max(1) != 0 => return Err(Refusal::TasksPerGpu { tasks, each }),
             (0, Some(tasks)) => {
-                let per_step = (tasks / each.max(1)).into();
-                self.gres.push(GresAsk { name: "gpu".into(), per_step, ..GresAsk::default() });
+                let per_job = (tasks / each.max(1)).into();
+                self.gres.push(GresAsk { name: "gpu".into(), per_job, ..GresAsk::default() });
             }
             (gpus, Some(tasks)) => {
                 self.tasks = Some(tasks.max(narrow(gpus.saturating_mul(each.into()))));
@@ -216,7 +201,7 @@ impl Ask {
 
     pub fn gpus(&self) -> u64 {
         let gpus = self.gres.iter().filter(|gres| gres.name == "gpu");
-        gpus.map(|gres| gres.total(self.least_nodes, self.tasks)).max().unwrap_or(0)
+        gpus.map(|gres| gres.total(self.least_nodes, None, self.tasks)).max().unwrap_or(0)
     }
 
     /// The CPUs that its nodes must have free between them.
@@ -231,20 +216,20 @@ impl Ask {
 }
 
 /// `None` if no GRES is named. A step that names none asks for what its job did.
-fn gres_of(desc: &JobDesc) -> Option<Vec<GresAsk>> {
-    type Count = fn(&mut GresAsk) -> &mut u64;
+fn gres_of(desc: &JobDesc) -> Option<Vec<GresAsk<String>>> {
+    type Count = fn(&mut GresAsk<String>) -> &mut u64;
     let lists: [(_, Count); 4] = [
-        (&desc.tres_per_job, |ask| &mut ask.per_step),
+        (&desc.tres_per_job, |ask| &mut ask.per_job),
         (&desc.tres_per_node, |ask| &mut ask.per_node),
         (&desc.tres_per_socket, |ask| &mut ask.per_node),
         (&desc.tres_per_task, |ask| &mut ask.per_task),
     ];
-    let mut asks: Vec<GresAsk> = Vec::new();
+    let mut asks: Vec<GresAsk<String>> = Vec::new();
     for (list, count) in lists {
         let Some(list) = list else { continue };
         let entries = list.entries().flatten();
         for entry in entries.filter(|entry| entry.class == "gres").take(64) {
-            let same = |ask: &GresAsk| {
+            let same = |ask: &GresAsk<String>| {
                 ask.name == entry.name
                     && (ask.kind.is_none() || entry.kind.is_none() || ask.kind.as_deref() == entry.kind)
             };

@@ -1,10 +1,11 @@
 //! Deals a step's tasks over the nodes picked for it, and takes what they need there.
 
-use super::ask::{Ask, GresAsk};
+use super::ask::Ask;
 use super::node::{Node, Others};
 use super::pick::Pool;
 use super::{Obstacle, Refusal, Resource};
 use crate::job::Memory;
+use crate::model::GresAsk;
 use crate::slurm::number::narrow;
 
 /// Slurm's default for MaxTasksPerNode.
@@ -26,7 +27,7 @@ impl<'a> Pool<'a> {
         }
         let mut nodes: Vec<_> = positions.into_iter().map(|at| (at, self.nodes[at].clone())).collect();
         let room = nodes.iter().map(|(_, node)| room_for_tasks(node, ask)).collect::<Result<Vec<_>, _>>()?;
-        let mut owed: Vec<_> = ask.gres.iter().map(|gres| gres.per_step).collect();
+        let mut owed: Vec<_> = ask.gres.iter().map(|gres| gres.per_job).collect();
         let mut later = nodes.len() as u64;
         for ((_, node), tasks) in nodes.iter_mut().zip(deal(tasks, &room, ask.pack)) {
             later -= 1;
@@ -94,7 +95,7 @@ fn deal(tasks: u32, room: &[u32], pack: bool) -> Vec<u32> {
 fn take_gres(
     node: &mut Node<'_>,
     ask: &Ask,
-    gres: &GresAsk,
+    gres: &GresAsk<String>,
     tasks: u32,
     owed: u64,
     later: u64,

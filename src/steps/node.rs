@@ -1,8 +1,9 @@
 //! One node of the allocation: what the job has there, what its steps hold, and what a step can get.
 
 use super::Resource;
-use super::ask::{Ask, GresAsk};
+use super::ask::Ask;
 use crate::job::Memory;
+use crate::model::GresAsk;
 use crate::model::Share;
 use crate::site::NodeClass;
 use crate::slurm::NodeId;
@@ -67,7 +68,7 @@ impl Node<'_> {
     }
 
     /// The positions in the share of the GRES that will do.
-    fn matching(&self, ask: &GresAsk) -> impl Iterator<Item = usize> {
+    fn matching(&self, ask: &GresAsk<String>) -> impl Iterator<Item = usize> {
         (0..self.share.gres.len()).filter(move |&at| {
             let held = &self.share.gres[at];
             held.name == ask.name && (ask.kind.is_none() || ask.kind == held.kind)
@@ -79,14 +80,14 @@ impl Node<'_> {
         self.share.gres[at].count.saturating_sub(used.copied().unwrap_or(0))
     }
 
-    pub fn free_gres(&self, ask: &GresAsk, others: Others) -> u64 {
+    pub fn free_gres(&self, ask: &GresAsk<String>, others: Others) -> u64 {
         if self.class.gres(&ask.name).is_some_and(|gres| gres.no_consume) {
             return u64::MAX;
         }
         self.matching(ask).fold(0, |sum: u64, at| sum.saturating_add(self.free_at(at, others)))
     }
 
-    pub fn take_gres(&mut self, ask: &GresAsk, mut count: u64) {
+    pub fn take_gres(&mut self, ask: &GresAsk<String>, mut count: u64) {
         self.used.gres.resize(self.share.gres.len(), 0);
         for at in self.matching(ask).collect::<Vec<_>>() {
             let taken = self.free_at(at, Others::Counted).min(count);
@@ -114,7 +115,7 @@ impl Node<'_> {
             let least = gres
                 .per_node
                 .max(gres.per_task)
-                .max(if ask.most_nodes == 1 { gres.per_step } else { 0 })
+                .max(if ask.most_nodes == 1 { gres.per_job } else { 0 })
                 .max(1);
             let for_gpu = |each: Option<u64>| each.filter(|_| gres.name == "gpu");
             if free < least {

@@ -173,7 +173,7 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
 /// The option that makes a job need this many CPUs on a node, and the sum that leads from it to them.
 fn source_of_cpus(case: &Case<'_, '_>, cpus: u64) -> (Opt, String) {
     let shape = &case.shape;
-    let (width, nodes) = (u64::from(shape.width()), shape.least_nodes());
+    let (width, nodes) = (u64::from(shape.cpus_per_task()), shape.least_nodes());
     let gpus = shape.gpus_on(nodes).div_ceil(nodes.into());
     let tasks = count(cpus / width, "task");
     match shape.cpus_per_gpu.map(u64::from) {

@@ -106,8 +106,8 @@ pub(super) fn fewer_tasks(case: &Case<'_, '_>, most: u32) -> Vec<Remedy> {
 pub(super) fn fewer_cpus(case: &Case<'_, '_>, most: u64) -> Vec<Remedy> {
     let (shape, most) = (&case.shape, narrow(most));
     let nodes = shape.least_nodes();
-    let mut remedies = fewer_tasks(case, most / shape.width());
-    remedies.extend(lower(shape.width(), most / shape.tasks_on(nodes).max(1), Edit::CpusPerTask));
+    let mut remedies = fewer_tasks(case, most / shape.cpus_per_task());
+    remedies.extend(lower(shape.cpus_per_task(), most / shape.tasks_on(nodes).max(1), Edit::CpusPerTask));
     let gpus = narrow(shape.gpus_on(nodes)).max(1);
     remedies.extend(shape.cpus_per_gpu.and_then(|each| lower(each, most / gpus, Edit::CpusPerGpu)));
     remedies.extend(less_memory_for_cpus(case, most / nodes));
@@ -117,8 +117,8 @@ pub(super) fn fewer_cpus(case: &Case<'_, '_>, most: u64) -> Vec<Remedy> {
 /// At most this many CPUs on a node.
 pub(super) fn narrower(case: &Case<'_, '_>, most: u32) -> Vec<Remedy> {
     let shape = &case.shape;
-    let mut remedies = fewer_per_node(case, most / shape.width());
-    remedies.extend(lower(shape.width(), (most / crowd(shape)).max(1), Edit::CpusPerTask));
+    let mut remedies = fewer_per_node(case, most / shape.cpus_per_task());
+    remedies.extend(lower(shape.cpus_per_task(), (most / crowd(shape)).max(1), Edit::CpusPerTask));
     let nodes = shape.max_nodes.unwrap_or(1);
     let gpus = narrow(shape.gpus_on(nodes).div_ceil(nodes.into())).max(1);
     let per_gpu = case.partition().and_then(|partition| case.sizing(partition).cpus_per_gpu);
@@ -160,8 +160,8 @@ fn less_memory_for_cpus(case: &Case<'_, '_>, most: u32) -> Vec<Remedy> {
     };
     match (sizing.memory, sizing.tested_memory()) {
         (Memory::PerCpu(each), _) => {
-            let ratio = (most / crowd.saturating_mul(shape.width())).max(1);
-            let width = narrow(each.saturating_mul(shape.width().into()).div_ceil(limit));
+            let ratio = (most / crowd.saturating_mul(shape.cpus_per_task())).max(1);
+            let width = narrow(each.saturating_mul(shape.cpus_per_task().into()).div_ceil(limit));
             let less = set(each, Memory::PerCpu(limit.saturating_mul(ratio.into())));
             less.into_iter().chain(fewer_per_node(case, most / width.max(1))).collect()
         }

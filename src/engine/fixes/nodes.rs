@@ -117,7 +117,7 @@ fn for_too_few(case: &Case<'_, '_>, Survey { partition, room, .. }: &Survey<'_>)
     }
     let mut remedies = Vec::new();
     if room.tasks < tasks.into() {
-        remedies.extend(counts::fewer_cpus(case, room.tasks.saturating_mul(shape.width().into())));
+        remedies.extend(counts::fewer_cpus(case, room.tasks.saturating_mul(shape.cpus_per_task().into())));
         remedies.extend(counts::fewer_per_node(case, room.tasks_per_node));
         if matches!(case.sizing(partition).memory, Memory::PerCpu(_)) {
             remedies.extend(counts::less_memory(case, tasks.into(), room.tasks));

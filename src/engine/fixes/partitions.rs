@@ -38,7 +38,7 @@ pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
 fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
     let shape = &case.shape;
     let has_gres = |class: &&NodeClass| shape.gres.iter().all(|ask| class.gres(&ask.name).is_some());
-    let per_node = u64::from(shape.width()) * u64::from(shape.tasks_per_node.unwrap_or(1));
+    let per_node = u64::from(shape.cpus_per_task()) * u64::from(shape.tasks_per_node.unwrap_or(1));
     let wants_whole_gpus =
         shape.gpus_on(1) > 0 && !gpu_types_meant(case).into_iter().any(|it| slice_of(it).is_some());
     let costs = case.classes(partition).filter(has_gres).map(|class| {

@@ -47,7 +47,7 @@ fn fixed_nodes(counts: &Counts) -> Option<u32> {
     counts.min_nodes.filter(|_| counts.min_nodes == counts.max_nodes)
 }
 
-impl GresAsk<'_> {
+impl GresAsk<&str> {
     fn fix_counts(&mut self, counts: &mut Counts) -> Result<(), GresFault> {
         let (job, node) = (("--gpus", self.per_job), ("--gpus-per-node", self.per_node));
         let (socket, task) = (("--gpus-per-socket", self.per_socket), ("--gpus-per-task", self.per_task));
@@ -95,7 +95,7 @@ impl GresAsk<'_> {
 /// `--ntasks-per-gpu` makes tasks of GPUs, even against `-n`. With no GPUs it makes GPUs of tasks.
 fn tie_tasks_to_gpus(asks: &mut GresAsks, counts: &mut Counts, each: u32) -> Result<(), GresFault> {
     let nodes = counts.min_nodes.unwrap_or(1);
-    let total = |ask: &GresAsk| ask.total(nodes, counts.sockets_per_node, counts.tasks);
+    let total = |ask: &GresAsk<&str>| ask.total(nodes, counts.sockets_per_node, counts.tasks);
     let gpus = asks.iter().filter(|ask| ask.is_gpu()).map(total).fold(0, u64::saturating_add);
     if gpus > 0 {
         counts.tasks = Some(narrow(gpus).saturating_mul(each));
@@ -177,7 +177,7 @@ impl Model<'_> {
     /// `--gpus-per-task=2 --cpus-per-gpu=3` is `-c6`, and `--gpus=4 --cpus-per-gpu=3` at least 12 CPUs.
     fn add_cpus_of_gpus(
         &self,
-        asks: &[GresAsk],
+        asks: &[GresAsk<&str>],
         counts: &mut Counts,
         checker: Checker,
     ) -> Result<(), GresFault> {

@@ -9,11 +9,11 @@ pub use read::{GresAmount, GresEntry, Per, gres_entries};
 
 use crate::slurm::tres;
 
-/// What a job asks of one GRES and type. Zero is unset.
+/// What a job or a step asks of one GRES and type. Zero is unset.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct GresAsk<'j> {
-    pub name: &'j str,
-    pub kind: Option<&'j str>,
+pub struct GresAsk<Name> {
+    pub name: Name,
+    pub kind: Option<Name>,
     pub per_job: u64,
     pub per_node: u64,
     pub per_socket: u64,
@@ -23,9 +23,9 @@ pub(super) struct GresAsk<'j> {
     pub tasks_each: u64,
 }
 
-pub(super) type GresAsks<'j> = Vec<GresAsk<'j>>;
+pub(super) type GresAsks<'j> = Vec<GresAsk<&'j str>>;
 
-impl GresAsk<'_> {
+impl GresAsk<&str> {
     pub fn is_gpu(&self) -> bool {
         self.name == "gpu"
     }
@@ -55,7 +55,9 @@ impl GresAsk<'_> {
             .max(self.per_socket.saturating_mul(sockets.unwrap_or(1).into()))
             .max(self.per_task.saturating_mul(tasks.unwrap_or(0).into()))
     }
+}
 
+impl<Name> GresAsk<Name> {
     /// How many that makes for a job of this size.
     pub fn total(&self, nodes: u32, sockets_per_node: Option<u32>, tasks: Option<u32>) -> u64 {
         let sockets = u64::from(nodes) * u64::from(sockets_per_node.unwrap_or(1));

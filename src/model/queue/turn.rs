@@ -105,8 +105,8 @@ impl<'t, 'a> Turn<'t, 'a> {
     pub fn offer(&self, state: &State, nodes: &NodeSet) -> Result<Allocation, Pending> {
         let unavailable = &self.route.partition.nodes.difference(nodes);
         let attempt = |shared| {
-            let vacancy = Some(&*state.usage(nodes, shared));
-            (self.attempt)(Conditions { unavailable, vacancy, ..self.now })
+            let node_usage = Some(&*state.usage(nodes, shared));
+            (self.attempt)(Conditions { unavailable, node_usage, ..self.now })
         };
         attempt(None).or_else(|pending| match self.least.manners.sharers {
             Some(jobs) => attempt(Some((self.route.partition, jobs))),

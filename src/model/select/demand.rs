@@ -175,22 +175,22 @@ impl<'d> Demand<'d> {
     }
 
     /// The count that `--gpus-per-node`, `-socket` or `-task` fixes for every node.
-    pub fn on_each_node(&self, ask: &GresAsk) -> u64 {
+    pub fn on_each_node(&self, ask: &GresAsk<&str>) -> u64 {
         ask.on_a_node(self.shape.counts.sockets_per_node, self.shape.counts.tasks_per_node)
     }
 
     /// `--cpus-per-gpu`, else DefCpuPerGPU; 0 with neither.
-    pub fn cpus_per_unit(&self, ask: &GresAsk) -> u64 {
+    pub fn cpus_per_unit(&self, ask: &GresAsk<&str>) -> u64 {
         if ask.cpus_each == 0 && ask.is_gpu() { self.default_cpus_per_gpu } else { ask.cpus_each }
     }
 
     /// As [`Self::cpus_per_unit`], but `--ntasks-per-gpu` sets the default aside.
-    pub fn cpus_beside_tasks(&self, ask: &GresAsk) -> u64 {
+    pub fn cpus_beside_tasks(&self, ask: &GresAsk<&str>) -> u64 {
         if ask.tasks_each > 0 { ask.cpus_each } else { self.cpus_per_unit(ask) }
     }
 
     /// As [`Self::cpus_per_unit`], but the CPUs of `--ntasks-per-gpu` come before the default.
-    pub fn cpus_with_unit(&self, ask: &GresAsk) -> u64 {
+    pub fn cpus_with_unit(&self, ask: &GresAsk<&str>) -> u64 {
         match ask {
             GresAsk { cpus_each: 0, tasks_each: tasks @ 1.., .. } => {
                 tasks.saturating_mul(self.cpus_per_task().into())
@@ -200,12 +200,12 @@ impl<'d> Demand<'d> {
     }
 
     /// `--mem-per-gpu`, else DefMemPerGPU; 0 with neither.
-    pub fn memory_per_unit(&self, ask: &GresAsk) -> u64 {
+    pub fn memory_per_unit(&self, ask: &GresAsk<&str>) -> u64 {
         if ask.memory_each == 0 && ask.is_gpu() { self.default_memory_per_gpu } else { ask.memory_each }
     }
 
     /// The CPUs that CPUs per GPU call for, with `count` GPUs of each type; one GPU if no type has a count.
-    fn gres_cpus(&self, count: impl Fn(&GresAsk) -> Option<u64>) -> u32 {
+    fn gres_cpus(&self, count: impl Fn(&GresAsk<&str>) -> Option<u64>) -> u32 {
         let with_cpus = || self.shape.gres.iter().filter(|ask| self.cpus_per_unit(ask) > 0);
         let Some(first) = with_cpus().next() else { return 0 };
         let units = with_cpus().filter_map(count).reduce(u64::saturating_add).unwrap_or(1);

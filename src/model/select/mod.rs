@@ -27,7 +27,7 @@ use search::Selection;
 pub use topology::TopologyFault;
 
 use super::gres::GresAsk;
-use super::vacancy::Vacancy;
+use super::node_usage::NodeUsage;
 use crate::slurm::NodeSet;
 
 pub(super) type PerSocket<T> = SmallVec<[T; 4]>;
@@ -53,7 +53,7 @@ impl NodeRange {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Stage<'s> {
     Submission,
-    Start { vacancy: Option<&'s Vacancy>, unavailable: &'s NodeSet },
+    Start { node_usage: Option<&'s NodeUsage>, unavailable: &'s NodeSet },
 }
 
 impl Stage<'_> {

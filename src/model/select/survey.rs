@@ -5,13 +5,13 @@ use smallvec::smallvec;
 use super::search::StillNeeded;
 use super::{Demand, NodeRange, Stage};
 use crate::model::inventory::NodeDefinition;
-use crate::model::vacancy::{InUse, Vacancy};
+use crate::model::node_usage::{InUse, NodeUsage};
 use crate::model::{ClassFit, Resource, Shortfall, Shortfalls};
 use crate::slurm::NodeSet;
 
 impl<'d> Demand<'d> {
-    pub fn survey(&self, vacancy: Option<&'d Vacancy>, unavailable: &'d NodeSet) -> Vec<ClassFit> {
-        let (most, stage) = (self.most_nodes(), Stage::Start { vacancy, unavailable });
+    pub fn survey(&self, node_usage: Option<&'d NodeUsage>, unavailable: &'d NodeSet) -> Vec<ClassFit> {
+        let (most, stage) = (self.most_nodes(), Stage::Start { node_usage, unavailable });
         let (least, needs) =
             (self.least_on(most), StillNeeded::new(self, NodeRange { min: 1, wanted: 1, max: most }));
         let measure = |each: &NodeDefinition<'d>, used: Option<&'d InUse>, nodes| {
@@ -31,11 +31,11 @@ impl<'d> Demand<'d> {
             let listed = listed.map(|required| each.nodes.intersection(required));
             let nodes = listed.as_ref().unwrap_or(each.nodes);
             let open = nodes.difference(&withheld);
-            match vacancy {
+            match node_usage {
                 None if open.is_empty() => {}
                 None => fits.push(measure(each, None, open)),
-                Some(vacancy) => {
-                    let states = vacancy.states(each.id, open).filter(|(_, nodes)| !nodes.is_empty());
+                Some(node_usage) => {
+                    let states = node_usage.states(each.id, open).filter(|(_, nodes)| !nodes.is_empty());
                     fits.extend(states.map(|(used, nodes)| measure(each, used, nodes)));
                 }
             }

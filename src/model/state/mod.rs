@@ -16,7 +16,7 @@ pub(super) use room::{Least, Room};
 use tenants::Lot;
 pub(super) use tenants::{ByNode, Tenants};
 
-use super::vacancy::{InUse, Vacancy};
+use super::node_usage::{InUse, NodeUsage};
 use crate::job::Sharing;
 use crate::site::{Held, JobState, Partition, Site};
 use crate::slurm::clock::Moment;
@@ -106,7 +106,7 @@ impl<'s> State<'s> {
     }
 
     /// What is in use on these nodes at least. `shared` is a partition that gives so many jobs the same CPUs.
-    pub fn usage(&self, nodes: &NodeSet, shared: Option<(&Partition, u32)>) -> Cow<'s, Vacancy> {
+    pub fn usage(&self, nodes: &NodeSet, shared: Option<(&Partition, u32)>) -> Cow<'s, NodeUsage> {
         let is_unchanged = self.now == self.site.now() && self.tenures.is_empty() && self.taken.is_empty();
         let kept = match shared {
             None => Some(&self.tenants.usage),
@@ -118,7 +118,7 @@ impl<'s> State<'s> {
         }
     }
 
-    fn sum(&self, nodes: &NodeSet, shared: Option<(&Partition, u32)>) -> Vacancy {
+    fn sum(&self, nodes: &NodeSet, shared: Option<(&Partition, u32)>) -> NodeUsage {
         let mut busy: Vec<(NodeId, InUse)> = Vec::new();
         let taken = ByNode::of(self.taken.iter().map(|held| (&held.nodes, held)));
         for (node, class) in self.site.nodes.with_classes(nodes) {
@@ -145,6 +145,6 @@ impl<'s> State<'s> {
             taken.on(node).iter().for_each(|held| used.get_or_insert_default().add(class, held, true, None));
             busy.extend(used.map(|used| (node, used)));
         }
-        Vacancy::of(self.site, busy)
+        NodeUsage::of(self.site, busy)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::listed::Listed;
 use crate::model::names::held_licenses;
-use crate::model::vacancy::Vacancy;
+use crate::model::node_usage::NodeUsage;
 use crate::site::{Held, JobState, Load, QueuedJob, Site};
 use crate::slurm::clock::{Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
@@ -70,8 +70,8 @@ pub struct Tenants {
     pub ends: Vec<(Moment, u32)>,
     pub licenses: HashMap<String, u64>,
     /// As it is now: for most jobs, and by partition for those that may have the same CPUs as others there.
-    pub(super) usage: OnceLock<Vacancy>,
-    pub(super) shared_usage: HashMap<String, OnceLock<Vacancy>>,
+    pub(super) usage: OnceLock<NodeUsage>,
+    pub(super) shared_usage: HashMap<String, OnceLock<NodeUsage>>,
 }
 
 impl Lot {

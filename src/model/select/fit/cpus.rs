@@ -4,9 +4,9 @@ use smallvec::smallvec;
 
 use super::{Least, NodeKind, compare};
 use crate::job::{CoreSpec, Memory};
+use crate::model::node_usage::InUse;
 use crate::model::select::deal::{deal_cores, keep_first_cores};
 use crate::model::select::{Demand, PerSocket};
-use crate::model::vacancy::InUse;
 use crate::model::{Resource, Shortfalls};
 use crate::site::{NodeClass, Unit};
 

@@ -2,8 +2,8 @@
 
 use super::{Least, NodeKind, compare, free_memory};
 use crate::model::gres::GresAsk;
+use crate::model::node_usage::InUse;
 use crate::model::select::{Demand, Stage};
-use crate::model::vacancy::InUse;
 use crate::model::{Resource, Shortfalls};
 use crate::site::{GresDevices, NodeClass, NodeGres};
 use crate::slurm::number::narrow;
@@ -23,7 +23,7 @@ fn busy_units(gres: &NodeGres, at: usize, used: &InUse) -> u64 {
 
 /// The devices that could serve an ask, each with its free units. A GPU serves whole or shared, never both at once.
 pub fn free_devices<'n>(
-    ask: &GresAsk<'n>,
+    ask: &GresAsk<&'n str>,
     class: &'n NodeClass,
     used: Option<&'n InUse>,
 ) -> impl Iterator<Item = (&'n GresDevices, u64)> + use<'n> {
@@ -54,7 +54,7 @@ pub fn free_devices<'n>(
     })
 }
 
-pub fn free_units(ask: &GresAsk, kind: &NodeKind) -> u64 {
+pub fn free_units(ask: &GresAsk<&str>, kind: &NodeKind) -> u64 {
     free_devices(ask, kind.class, kind.used).map(|(_, free)| free).fold(0, u64::saturating_add)
 }
 
@@ -68,7 +68,7 @@ fn home(devices: &GresDevices, class: &NodeClass) -> Option<usize> {
 }
 
 /// The free units that `Cores=` binds to a socket, or with `None` to no socket.
-pub fn units_on_socket(ask: &GresAsk, kind: &NodeKind, socket: Option<usize>) -> u64 {
+pub fn units_on_socket(ask: &GresAsk<&str>, kind: &NodeKind, socket: Option<usize>) -> u64 {
     let own =
         free_devices(ask, kind.class, kind.used).filter(|(devices, _)| home(devices, kind.class) == socket);
     own.map(|(_, free)| free).fold(0, u64::saturating_add)
@@ -76,7 +76,7 @@ pub fn units_on_socket(ask: &GresAsk, kind: &NodeKind, socket: Option<usize>) ->
 
 impl Demand<'_> {
     /// What a node must have if the job is spread over so many. GPUs that are on no socket serve for every socket.
-    pub(super) fn least_units(&self, ask: &GresAsk, kind: &NodeKind, nodes: u32) -> u64 {
+    pub(super) fn least_units(&self, ask: &GresAsk<&str>, kind: &NodeKind, nodes: u32) -> u64 {
         let is_loose = ask.per_socket > 0 && ask.per_node == 0 && units_on_socket(ask, kind, None) > 0;
         let fixed = if is_loose { ask.per_socket } else { self.on_each_node(ask) };
         fixed.max(ask.per_job.div_ceil(nodes.into())).max(ask.per_task)
@@ -116,7 +116,13 @@ impl Demand<'_> {
     }
 
     /// Shares come from one GPU, unless the cluster allows more. Submission overlooks that, and the job waits for ever.
-    fn usable_units(&self, ask: &GresAsk, class: &NodeClass, used: Option<&InUse>, stage: Stage) -> u64 {
+    fn usable_units(
+        &self,
+        ask: &GresAsk<&str>,
+        class: &NodeClass,
+        used: Option<&InUse>,
+        stage: Stage,
+    ) -> u64 {
         let from_one_device = stage.is_start() && ask.is_shared() && !self.select.multiple_sharing_gres;
         let join = if from_one_device { u64::max } else { u64::saturating_add };
         free_devices(ask, class, used).map(|(_, free)| free).fold(0, join)

@@ -3,8 +3,8 @@
 use super::{Least, NodeKind, compare};
 use crate::job::Memory;
 use crate::model::gres::GresAsk;
+use crate::model::node_usage::InUse;
 use crate::model::select::{Demand, Stage};
-use crate::model::vacancy::InUse;
 use crate::model::{Resource, Shortfalls};
 use crate::site::{NodeClass, Unit};
 
@@ -53,7 +53,7 @@ impl Demand<'_> {
                 }
             }
         };
-        let for_gpus = |ask: &GresAsk| {
+        let for_gpus = |ask: &GresAsk<&str>| {
             let all = class.gres(ask.name).filter(|_| self.whole_nodes).map(|gres| gres.count(ask.kind));
             all.unwrap_or_else(|| self.least_units(ask, kind, least.nodes))
                 .saturating_mul(self.memory_per_unit(ask))

@@ -15,7 +15,7 @@ pub use offer::NodeOffer;
 
 use super::{Demand, GresCounts, Misfit, PerSocket, Stage};
 use crate::model::inventory::NodeDefinition;
-use crate::model::vacancy::InUse;
+use crate::model::node_usage::InUse;
 use crate::model::{Resource, Shortfall, Shortfalls};
 use crate::site::{ClassId, NodeClass};
 use crate::slurm::number::narrow;

@@ -38,7 +38,7 @@ impl Demand<'_> {
     }
 
     /// The CPUs that go with each unit, or 0. `-n8 --gpus=2` is taken to mean four, but `-n7 --gpus=2` nothing.
-    pub fn cpus_tied_to(&self, ask: &GresAsk) -> u64 {
+    pub fn cpus_tied_to(&self, ask: &GresAsk<&str>) -> u64 {
         let tasks = u64::from(self.tasks.filter(|_| self.release.gpus_cap_tasks).unwrap_or(0));
         match self.cpus_with_unit(ask) {
             0 if ask.per_job > 0 && tasks.is_multiple_of(ask.per_job) => {
@@ -49,7 +49,7 @@ impl Demand<'_> {
     }
 
     /// The units of a socket that its own cores can serve.
-    fn units_served(&self, ask: &GresAsk, kind: &NodeKind, socket: usize) -> u64 {
+    fn units_served(&self, ask: &GresAsk<&str>, kind: &NodeKind, socket: usize) -> u64 {
         let cpus = u64::from(kind.cores[socket]) * u64::from(self.counted_threads(kind.class));
         let each =
             if self.release.gpu_cpus_always_allocated || self.binding { self.cpus_tied_to(ask) } else { 0 };

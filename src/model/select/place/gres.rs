@@ -3,9 +3,9 @@
 use super::layout::Chosen;
 use super::{Holding, NodeHoldings};
 use crate::model::gres::GresAsk;
+use crate::model::node_usage::add_gres;
 use crate::model::select::Demand;
 use crate::model::select::fit::{free_devices, free_units, units_on_socket};
-use crate::model::vacancy::add_gres;
 use crate::site::{GresDevices, HeldGres, NodeClass};
 use crate::slurm::number::narrow;
 
@@ -36,7 +36,7 @@ impl Demand<'_> {
     }
 
     /// What a count per node, socket or task comes to.
-    fn units_on_node(&self, ask: &GresAsk, holding: &Holding, tasks: u32) -> Option<u64> {
+    fn units_on_node(&self, ask: &GresAsk<&str>, holding: &Holding, tasks: u32) -> Option<u64> {
         let present = || free_units(ask, holding.host.kind);
         if ask.per_node > 0 {
             return Some(ask.per_node);
@@ -53,7 +53,7 @@ impl Demand<'_> {
     }
 
     /// The sockets that the job has cores on, and others with GRES of their own up to `--sockets-per-node`.
-    fn sockets_with_gres(&self, ask: &GresAsk, holding: &Holding) -> u32 {
+    fn sockets_with_gres(&self, ask: &GresAsk<&str>, holding: &Holding) -> u32 {
         let Chosen { class, kind, .. } = holding.host;
         let near = |socket: u32| {
             let bound = free_devices(ask, class, kind.used)
@@ -91,7 +91,7 @@ impl Demand<'_> {
     }
 
     /// Divides `--gpus`: a first share for each node, then what its cores are near to, then the rest wherever it is.
-    fn divide_job_count(&self, ask: &GresAsk, index: usize, holdings: &mut NodeHoldings) -> Option<()> {
+    fn divide_job_count(&self, ask: &GresAsk<&str>, index: usize, holdings: &mut NodeHoldings) -> Option<()> {
         let nodes: u64 = holdings.iter().map(|holding| u64::from(holding.len())).sum();
         let mut left = ask.per_job;
         for holding in holdings.iter_mut() {
@@ -104,7 +104,7 @@ impl Demand<'_> {
         (left == 0 || holdings.iter().all(|holding| is_plain(ask, holding.host.class))).then_some(())
     }
 
-    fn first_share(&self, ask: &GresAsk, index: usize, holding: &Holding, nodes: u64) -> Option<u64> {
+    fn first_share(&self, ask: &GresAsk<&str>, index: usize, holding: &Holding, nodes: u64) -> Option<u64> {
         // With far more nodes than units Slurm loses count, and each node keeps all that it offered.
         let loses_count = ask.per_job.saturating_add(1) < nodes;
         if is_plain(ask, holding.host.class) {
@@ -125,7 +125,7 @@ impl Demand<'_> {
     }
 
     /// The units on the sockets that the job has cores of, as far as those cores can serve them.
-    fn units_near_cores(&self, ask: &GresAsk, index: usize, holding: &Holding) -> Option<u64> {
+    fn units_near_cores(&self, ask: &GresAsk<&str>, index: usize, holding: &Holding) -> Option<u64> {
         let Chosen { class, kind, picked, .. } = holding.host;
         let on = |socket| units_on_socket(ask, kind, socket);
         let sockets = holding.cores.iter().enumerate().filter(|(_, cores)| **cores > 0);
@@ -176,7 +176,7 @@ impl Demand<'_> {
 }
 
 /// Of devices that have neither a Type nor Cores, Slurm keeps only a count.
-fn is_plain(ask: &GresAsk, class: &NodeClass) -> bool {
+fn is_plain(ask: &GresAsk<&str>, class: &NodeClass) -> bool {
     let mut all = class.gres(ask.name).into_iter().flat_map(|gres| &gres.devices);
     all.all(|devices| devices.sockets.is_empty() && devices.kind.is_none())
 }

@@ -23,7 +23,7 @@ impl Demand<'_> {
 
     /// An exclusive job pays for every GPU of the node.
     fn memory_for_gpus(&self, holding: &Holding, devices: &[HeldGres]) -> u64 {
-        let all = |ask: &GresAsk| {
+        let all = |ask: &GresAsk<&str>| {
             devices
                 .iter()
                 .filter(|held| held.name == ask.name)

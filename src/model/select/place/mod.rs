@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::{Demand, GresCounts, Misfit, PerSocket, Selection};
 use crate::model::Share;
-use crate::model::vacancy::add_gres;
+use crate::model::node_usage::add_gres;
 use crate::site::HeldGres;
 use crate::slurm::NodeId;
 

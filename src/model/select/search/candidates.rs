@@ -5,9 +5,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::model::inventory::NodeDefinition;
+use crate::model::node_usage::InUse;
 use crate::model::select::fit::{Least, NodeKind};
 use crate::model::select::{Demand, Stage};
-use crate::model::vacancy::InUse;
 use crate::slurm::feature::Group;
 use crate::slurm::{NodeId, NodeSet};
 
@@ -110,7 +110,7 @@ impl<'c, 'd> Candidates<'c, 'd> {
 
     fn add_next_weight(&mut self) -> bool {
         let Demand { site, partition, .. } = *self.demand;
-        let vacancy = if let Stage::Start { vacancy, .. } = self.stage { vacancy } else { None };
+        let node_usage = if let Stage::Start { node_usage, .. } = self.stage { node_usage } else { None };
         let mut weight = None;
         while let Some((&at, heavier)) = self.heavier.split_first()
             && let Some(each @ NodeDefinition { class, .. }) =
@@ -121,10 +121,10 @@ impl<'c, 'd> Candidates<'c, 'd> {
             if self.features.is_some_and(|group| !group.admits(&class.features)) {
                 continue;
             }
-            match vacancy {
+            match node_usage {
                 None if self.withheld.is_empty() => self.add(each, None, each.nodes),
                 None => self.add(each, None, &each.nodes.difference(&self.withheld)),
-                Some(vacancy) => (vacancy.states(each.id, each.nodes.difference(&self.withheld)))
+                Some(node_usage) => (node_usage.states(each.id, each.nodes.difference(&self.withheld)))
                     .for_each(|(used, nodes)| self.add(each, used, &nodes)),
             }
         }

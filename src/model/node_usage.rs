@@ -20,7 +20,7 @@ pub(super) struct InUse {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Vacancy {
+pub(super) struct NodeUsage {
     busy: NodeSet,
     /// For each class, its busy nodes by state, in node order.
     by_class: Vec<Vec<(InUse, NodeSet)>>,
@@ -30,10 +30,10 @@ impl super::Model<'_> {
     /// What other jobs hold now on each node of each of these.
     pub fn held_on(&self, partition: &Partition, fits: &[super::ClassFit]) -> Vec<Held> {
         let state = self.state(true);
-        let vacancy = state.usage(&partition.nodes, None);
+        let node_usage = state.usage(&partition.nodes, None);
         let held = |fit: &super::ClassFit| {
             let (used, _) =
-                vacancy.states(fit.class, fit.nodes.clone()).find(|(_, nodes)| !nodes.is_empty())?;
+                node_usage.states(fit.class, fit.nodes.clone()).find(|(_, nodes)| !nodes.is_empty())?;
             let cpus =
                 used?.busy_cores().saturating_mul(self.site.nodes.classes.get(fit.class)?.cpus_per_core());
             Some(Held { cpus, memory: used?.memory, gres: used?.gres.clone(), ..Held::default() })
@@ -107,7 +107,7 @@ fn cores_by_socket(class: &NodeClass, ids: &[Range<u32>], cpus: u32) -> PerSocke
     (0..class.sockets).map(|index| cores.intersection(&socket(index).into()).len()).collect()
 }
 
-impl Vacancy {
+impl NodeUsage {
     /// From the busy nodes, in order.
     pub fn of(site: &Site, busy: Vec<(NodeId, InUse)>) -> Self {
         let mut states: Vec<FxHashMap<InUse, Vec<NodeId>>> =

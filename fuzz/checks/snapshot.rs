@@ -9,7 +9,7 @@ use std::path::Path;
 use super::{assert_fit_for_a_terminal, assert_one_line_of_json, choice, may_include, under, visit};
 use crate::engine::{Engine, why};
 use crate::report::text::Text;
-use crate::site::{Site, Snapshot, Source};
+use crate::site::{Site, SiteSource, Snapshot};
 
 pub fn check(input: &[u8]) {
     let (choice, text) = choice(input);
@@ -23,7 +23,7 @@ pub fn check(input: &[u8]) {
         snapshot.files.extend(name.map(|name| (name, text.into())));
     }
     assert_eq!(cache_format::decode(&cache_format::encode(&snapshot, 0), 0).as_ref(), Some(&snapshot));
-    match snapshot.site(Path::new("no-such-folder"), Source::Snapshot) {
+    match snapshot.site(Path::new("no-such-folder"), SiteSource::Snapshot) {
         Ok(site) => {
             visit(&site, choice);
             explain_last_job(site, choice);

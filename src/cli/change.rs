@@ -7,7 +7,7 @@ use super::shared::Shared;
 use crate::engine::Engine;
 use crate::predict::Cluster;
 use crate::replay::Comparison;
-use crate::rules::{Rules, Standing};
+use crate::rules::{RuleStanding, Rules};
 use crate::site::Site;
 use crate::slurm::release::Version;
 
@@ -15,7 +15,7 @@ pub const HELP: &str = "`--site` and `--slurm` say what there is today. `--polic
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub struct ChangeArgs {
     /// The changed site. It keeps today's accounts and scripts unless it has its own
     #[arg(long, value_name = "PATH")]
     new_site: Option<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Sides {
     adjust: bool,
 }
 
-impl Args {
+impl ChangeArgs {
     pub fn is_empty(&self, shared: &Shared) -> bool {
         let files = [&self.new_site, &shared.job_submit, &shared.cli_filter];
         files.iter().all(|file| file.is_none())
@@ -93,7 +93,7 @@ fn without_built_in(mut rules: Rules) -> Result<Rules, Failure> {
     let built_in = rules
         .entries()
         .iter()
-        .filter(|entry| entry.standing == Standing::BuiltIn && !rules.charge_for_memory);
+        .filter(|entry| entry.standing == RuleStanding::BuiltIn && !rules.charge_for_memory);
     let names: Vec<_> = built_in.map(|entry| entry.name.clone()).collect();
     names.iter().try_for_each(|name| rules.disable(name))?;
     Ok(rules)

@@ -19,24 +19,24 @@ use crate::report::Report;
 use crate::report::escape::quote_bytes;
 use crate::report::text::Text;
 use crate::request::{
-    Command, Fault, MAX_SCRIPT_BYTES, Opt, Place, Request, RequestError, Submission, operand,
+    Command, Fault, MAX_SCRIPT_BYTES, Opt, Request, RequestError, Submission, TypedAt, operand,
 };
 use crate::slurm::spelling;
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "sfit check [OPTIONS] [SBATCH OPTIONS] [SCRIPT]\n       \
     sfit check [OPTIONS] sbatch|salloc|srun ...")]
-pub struct Args {
+pub struct CheckArgs {
     /// How to print the report
     #[arg(long, env = "SFIT_FORMAT", value_enum, default_value_t)]
-    format: Format,
+    format: CheckFormat,
     /// sbatch's options, and a script if there is one (`-` reads it from standard input)
     #[arg(value_name = "SBATCH WORDS", allow_hyphen_values = true)]
     words: Vec<OsString>,
 }
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum CheckFormat {
     /// For a person
     #[default]
     Text,
@@ -46,7 +46,7 @@ enum Format {
     Args,
 }
 
-pub fn run(mut args: Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(mut args: CheckArgs, shared: &Shared) -> Result<Status, Failure> {
     let named = args.words.first().and_then(|word| command_named(word));
     args.words.drain(..usize::from(named.is_some()));
     let command = named.unwrap_or_default();
@@ -97,12 +97,12 @@ pub fn run(mut args: Args, shared: &Shared) -> Result<Status, Failure> {
     report.diagnostics.extend(output_file);
     hide_other_variables(&mut report);
     match args.format {
-        Format::Text => output::print(&text.report(&report))?,
-        Format::Json => {
+        CheckFormat::Text => output::print(&text.report(&report))?,
+        CheckFormat::Json => {
             report.note_replaced_bytes();
             output::print_json(&report)?
         }
-        Format::Args => {
+        CheckFormat::Args => {
             let words = words_to_submit(&report, &args.words)?;
             output::eprint(&text.faults(&report));
             output::print(&(words + "\n"))?
@@ -113,7 +113,9 @@ pub fn run(mut args: Args, shared: &Shared) -> Result<Status, Failure> {
 
 fn too_large(error: &RequestError, script: Option<&str>) -> Failure {
     match (&error.place, script) {
-        (Some(Place::Script { line, .. }), Some(script)) => Failure::new(format!("{script}:{line}: {error}")),
+        (Some(TypedAt::Script { line, .. }), Some(script)) => {
+            Failure::new(format!("{script}:{line}: {error}"))
+        }
         _ => Failure::new(error),
     }
 }

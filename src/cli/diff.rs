@@ -8,15 +8,15 @@ use crate::sandbox::Coverage;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = change::HELP)]
-pub struct Args {
+pub struct DiffArgs {
     #[command(flatten)]
-    change: change::Args,
+    change: change::ChangeArgs,
     /// How to print the differences
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &DiffArgs, shared: &Shared) -> Result<Status, Failure> {
     if args.change.is_empty(shared) {
         let help = "give one with `--job-submit`, `--cli-filter`, `--policy`, `--new-site` or `--new-slurm`";
         return Err(Failure::new("there is no change to compare").help(help));

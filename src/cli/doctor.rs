@@ -20,7 +20,7 @@ use crate::site::Site;
 use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct DoctorArgs {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -33,7 +33,7 @@ struct Examined<'a> {
     slurm: String,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &DoctorArgs, shared: &Shared) -> Result<Status, Failure> {
     let mut site = match &shared.site {
         Some(path) => Site::open(path)?,
         None => shared.ask_cluster(if shared.idle { Depth::Configuration } else { Depth::SettledLoad })?,

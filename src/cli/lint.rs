@@ -21,13 +21,13 @@ use crate::request::{Dialect, Plugins, Request, Submission};
 use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct LintArgs {
     /// Batch scripts, or folders to search for files with an `#SBATCH` line
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: LintFormat,
     /// Exit with 0 if there are only warnings
     #[arg(long)]
     allow_warnings: bool,
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum LintFormat {
     /// For a person
     #[default]
     Text,
@@ -70,7 +70,7 @@ enum Linter {
     Directives(Option<&'static Release>, Plugins),
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
     // CI must give the same answer everywhere, so the cluster at hand counts only if it is asked for.
     let linter = if shared.site.is_some() || shared.now {
         let cluster = shared.cluster()?;
@@ -107,16 +107,16 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         }
         let file = path.to_string_lossy();
         let is_open = match args.format {
-            Format::Text => output::print(&findings.text(&file))?,
-            Format::Json => output::print_json(&Linted { file: &file, findings: &findings })?,
-            Format::Concise => output::print(&findings.lines(|found| concise(&file, found)))?,
-            Format::Github => output::print(&findings.lines(|found| annotation(&file, found)))?,
+            LintFormat::Text => output::print(&findings.text(&file))?,
+            LintFormat::Json => output::print_json(&Linted { file: &file, findings: &findings })?,
+            LintFormat::Concise => output::print(&findings.lines(|found| concise(&file, found)))?,
+            LintFormat::Github => output::print(&findings.lines(|found| annotation(&file, found)))?,
         };
         if !is_open {
             break;
         }
     }
-    if args.format == Format::Text {
+    if args.format == LintFormat::Text {
         let files = count(files.len() as u64, "script");
         output::print(&format!("{files}: {}, {}\n", count(errors, "error"), count(warnings, "warning")))?;
     }

@@ -1,6 +1,6 @@
 //! The command line. Only this folder prints, exits or runs Slurm's commands.
 //!
-//! A command is one file with its `Args` and a `run`, and one line each in [`Command`] and [`dispatch`].
+//! A command is one file with its `Args` and a `run`, and one line each in [`SfitCommand`] and [`dispatch`].
 
 mod change;
 mod check;
@@ -37,7 +37,7 @@ use words::Words;
 #[command(name = "sfit", version, after_help = AFTER_HELP)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: SfitCommand,
     #[command(flatten)]
     shared: Shared,
 }
@@ -48,31 +48,31 @@ Try:  sfit check --site demo -n 64 --mem=8G
 Exit status: 0 runs or waits, 1 blocked or refused, 2 sfit could not do its job, 3 unknown.";
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum SfitCommand {
     /// Check one request, typed as for sbatch
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// Check many scripts, each as written; with no site, their directives alone
-    Lint(lint::Args),
+    Lint(lint::LintArgs),
     /// Read JSON requests and write one report a line, in order
-    Filter(filter::Args),
+    Filter(filter::FilterArgs),
     /// Check and adjust a request, then run the real sbatch; also as a link named `sbatch`
-    Sbatch(sbatch::Args),
+    Sbatch(sbatch::SbatchArgs),
     /// List the rules in force, or explain one
-    Rules(rules::Args),
+    Rules(rules::RulesArgs),
     /// Run the tests of a policy or of a job_submit.lua
-    Test(test::Args),
+    Test(test::TestArgs),
     /// Show what a new policy, configuration or release would change for past jobs
-    Replay(replay::Args),
+    Replay(replay::ReplayArgs),
     /// Show what a change to a script, a policy, the configuration or the release does, with no history
-    Diff(diff::Args),
+    Diff(diff::DiffArgs),
     /// Save the cluster at hand, for use anywhere
-    Snapshot(snapshot::Args),
+    Snapshot(snapshot::SnapshotArgs),
     /// Find faults in a site's configuration, state and job_submit.lua
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Say why a job is pending, and what would free it
-    Why(why::Args),
+    Why(why::WhyArgs),
     /// Show the most that you may ask for in each partition
-    Limits(limits::Args),
+    Limits(limits::LimitsArgs),
     /// Write the man pages
     Man(manual::Man),
     /// Print the script that completes sfit's words in a shell
@@ -81,20 +81,20 @@ enum Command {
 
 fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
     match command {
-        Command::Check(args) => check::run(args, &shared),
-        Command::Lint(args) => lint::run(&args, &shared),
-        Command::Filter(args) => filter::run(args, shared),
-        Command::Doctor(args) => doctor::run(&args, &shared),
-        Command::Sbatch(args) => sbatch::run(args, shared),
-        Command::Man(args) => manual::man(&args),
-        Command::Completions(args) => manual::completions(&args),
-        Command::Snapshot(args) => snapshot::run(&args, &shared),
-        Command::Why(args) => why::run(&args, &shared),
-        Command::Limits(args) => limits::run(&args, &shared),
-        Command::Test(args) => test::run(&args, &shared),
-        Command::Replay(args) => replay::run(&args, &shared),
-        Command::Diff(args) => diff::run(&args, &shared),
-        Command::Rules(args) => rules::run(&args, &shared),
+        SfitCommand::Check(args) => check::run(args, &shared),
+        SfitCommand::Lint(args) => lint::run(&args, &shared),
+        SfitCommand::Filter(args) => filter::run(args, shared),
+        SfitCommand::Doctor(args) => doctor::run(&args, &shared),
+        SfitCommand::Sbatch(args) => sbatch::run(args, shared),
+        SfitCommand::Man(args) => manual::man(&args),
+        SfitCommand::Completions(args) => manual::completions(&args),
+        SfitCommand::Snapshot(args) => snapshot::run(&args, &shared),
+        SfitCommand::Why(args) => why::run(&args, &shared),
+        SfitCommand::Limits(args) => limits::run(&args, &shared),
+        SfitCommand::Test(args) => test::run(&args, &shared),
+        SfitCommand::Replay(args) => replay::run(&args, &shared),
+        SfitCommand::Diff(args) => diff::run(&args, &shared),
+        SfitCommand::Rules(args) => rules::run(&args, &shared),
     }
 }
 
@@ -108,7 +108,7 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
 }
 
 /// Parses a command that runs once for each job. Describing the others too would be a third of its work.
-fn parse_alone<A: Args>(words: &Words, command: fn(A) -> Command) -> Option<Cli> {
+fn parse_alone<A: Args>(words: &Words, command: fn(A) -> SfitCommand) -> Option<Cli> {
     let alone = without_empty_variables(A::augment_args(Shared::augment_args(clap::Command::new("sfit"))));
     let words = words.for_clap(&alone);
     let mut found = alone.try_get_matches_from(words.into_iter().skip(1)).ok()?;
@@ -118,8 +118,8 @@ fn parse_alone<A: Args>(words: &Words, command: fn(A) -> Command) -> Option<Cli>
 
 fn run(words: &Words) -> Result<Status, Failure> {
     let per_job = match words.first() {
-        Some("check") => parse_alone(words, Command::Check),
-        Some("sbatch") => parse_alone(words, Command::Sbatch),
+        Some("check") => parse_alone(words, SfitCommand::Check),
+        Some("sbatch") => parse_alone(words, SfitCommand::Sbatch),
         _ => None,
     };
     if let Some(cli) = per_job {

@@ -19,29 +19,29 @@ const LONGEST_HEADING: u64 = 64 << 10;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = change::HELP)]
-pub struct Args {
+pub struct ReplayArgs {
     /// The output of `sacct -P`, or requests as for `filter`; `-` is standard input
     history: PathBuf,
     /// The jobs' scripts: the output of `sacct -B`, or a folder with a file for each job id
     #[arg(long, value_name = "PATH")]
     scripts: Option<PathBuf>,
     #[command(flatten)]
-    change: change::Args,
+    change: change::ChangeArgs,
     /// How to print the summary
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
 /// What every thread starts from.
-struct Plan {
+struct ReplaySetup {
     sides: Sides,
     scripts: Option<Scripts>,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &ReplayArgs, shared: &Shared) -> Result<Status, Failure> {
     let (input, progress) =
         open(&args.history).map_err(|error| Failure::unreadable(&args.history, &error))?;
-    let summary = summarise(Box::leak(Box::new(Plan::new(args, shared)?)), input, &args.history);
+    let summary = summarise(Box::leak(Box::new(ReplaySetup::new(args, shared)?)), input, &args.history);
     progress.finish_and_clear();
     let summary = summary?;
     if summary.jobs > 0 {
@@ -66,8 +66,8 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
     })
 }
 
-impl Plan {
-    fn new(args: &Args, shared: &Shared) -> Result<Self, Failure> {
+impl ReplaySetup {
+    fn new(args: &ReplayArgs, shared: &Shared) -> Result<Self, Failure> {
         let open = |path: &PathBuf| Scripts::open(path).map_err(|error| Failure::unreadable(path, &error));
         Ok(Self { sides: args.change.sides(shared)?, scripts: args.scripts.as_ref().map(open).transpose()? })
     }
@@ -98,7 +98,7 @@ fn open(path: &Path) -> io::Result<(impl BufRead + Send + use<>, ProgressBar)> {
 }
 
 fn summarise(
-    plan: &'static Plan,
+    plan: &'static ReplaySetup,
     mut input: impl BufRead + Send + 'static,
     path: &Path,
 ) -> Result<Summary, Failure> {
@@ -169,7 +169,7 @@ fn first_line(input: impl BufRead) -> io::Result<(Vec<u8>, String, u64)> {
 type Part = io::Result<Result<Summary, Failure>>;
 
 fn of_requests(
-    plan: &'static Plan,
+    plan: &'static ReplaySetup,
     input: impl Read + Send + 'static,
 ) -> io::Result<impl Iterator<Item = Part>> {
     let worker = move || {
@@ -186,14 +186,14 @@ fn of_requests(
 
 /// `input` is what follows the heading, which ends `lines` lines.
 fn of_rows(
-    plan: &'static Plan,
+    plan: &'static ReplaySetup,
     input: impl BufRead + Send + 'static,
     heading: &'static Heading,
     lines: u64,
 ) -> io::Result<impl Iterator<Item = Part>> {
     let worker = move || {
         let replay = plan.replay();
-        move |batch: &sacct::Batch| {
+        move |batch: &sacct::RowBatch| {
             let rows = batch.iter().map(|(line, row)| (*line, row));
             tally(&replay, rows, |replay, summary, _, row| replay.add_row(summary, heading, row))
         }

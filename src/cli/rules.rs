@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::report::escape::visible;
-use crate::rules::{Entry, Standing};
+use crate::rules::{RuleEntry, RuleStanding};
 
 const BOLD: Style = Style::new().bold();
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct RulesArgs {
     /// The rule to explain
     name: Option<String>,
     /// How to print them
@@ -22,30 +22,30 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct RuleRow<'a> {
     name: &'a str,
     standing: &'static str,
     summary: &'a str,
     documentation: &'a str,
 }
 
-impl<'a> From<&'a Entry> for Row<'a> {
-    fn from(Entry { name, standing, rule }: &'a Entry) -> Self {
+impl<'a> From<&'a RuleEntry> for RuleRow<'a> {
+    fn from(RuleEntry { name, standing, rule }: &'a RuleEntry) -> Self {
         let standing = match standing {
-            Standing::BuiltIn => "built-in",
-            Standing::Overridden => "overridden",
-            Standing::Added => "added",
-            Standing::Disabled => "disabled",
+            RuleStanding::BuiltIn => "built-in",
+            RuleStanding::Overridden => "overridden",
+            RuleStanding::Added => "added",
+            RuleStanding::Disabled => "disabled",
         };
         Self { name, standing, summary: rule.summary(), documentation: rule.documentation() }
     }
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &RulesArgs, shared: &Shared) -> Result<Status, Failure> {
     let rules = shared.rules()?;
-    let rows: Vec<Row<'_>> = match &args.name {
+    let rows: Vec<RuleRow<'_>> = match &args.name {
         Some(name) => vec![rules.get(name)?.into()],
-        None => rules.entries().iter().map(Row::from).collect(),
+        None => rules.entries().iter().map(RuleRow::from).collect(),
     };
     if args.format == Format::Json {
         output::print_json(&rows)?;

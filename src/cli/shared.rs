@@ -16,7 +16,7 @@ use crate::model::Occupancy;
 use crate::policy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
-use crate::sandbox::{Coverage, LuaVersion, Settings, Source};
+use crate::sandbox::{Coverage, LuaFile, LuaVersion, SandboxSettings};
 use crate::site::Site;
 use crate::slurm::release::Version;
 
@@ -34,7 +34,7 @@ pub struct Shared {
     pub policy: Vec<String>,
     /// Read once, since one may be a pipe.
     #[arg(skip)]
-    pub policies: OnceLock<Result<Vec<Source>, Failure>>,
+    pub policies: OnceLock<Result<Vec<LuaFile>, Failure>>,
     /// Where to tally the lines of Lua that run.
     #[arg(skip)]
     pub coverage: Option<Coverage>,
@@ -121,18 +121,18 @@ impl Shared {
             return Ok(None);
         }
         let (kind, file) = (ScriptKind::CliFilter, self.cli_filter.clone());
-        Ok(Script::find(site, job_submit::Options { kind, file, ..self.script_options()? })?)
+        Ok(Script::find(site, job_submit::ScriptOptions { kind, file, ..self.script_options()? })?)
     }
 
-    pub fn script_options(&self) -> Result<job_submit::Options, Failure> {
-        let stubs = self.stubs.iter().map(Source::open).collect::<Result<_, _>>()?;
-        let sandbox = Settings {
+    pub fn script_options(&self) -> Result<job_submit::ScriptOptions, Failure> {
+        let stubs = self.stubs.iter().map(LuaFile::open).collect::<Result<_, _>>()?;
+        let sandbox = SandboxSettings {
             stubs,
             trusted: self.trust_lua,
             coverage: self.coverage.clone(),
-            ..Settings::default()
+            ..SandboxSettings::default()
         };
-        Ok(job_submit::Options {
+        Ok(job_submit::ScriptOptions {
             kind: ScriptKind::JobSubmit,
             file: self.job_submit.clone(),
             sandbox,
@@ -144,11 +144,11 @@ impl Shared {
     pub fn rules(&self) -> Result<Rules, Failure> {
         Ok(policy::rules(
             self.policies()?,
-            &Settings { coverage: self.coverage.clone(), ..Settings::default() },
+            &SandboxSettings { coverage: self.coverage.clone(), ..SandboxSettings::default() },
         )?)
     }
 
-    pub fn policies(&self) -> Result<&[Source], Failure> {
+    pub fn policies(&self) -> Result<&[LuaFile], Failure> {
         let named = self.policy.iter().filter(|name| !name.is_empty());
         let read = || named.map(|name| Ok(policy::find(name)?)).collect();
         self.policies.get_or_init(read).as_deref().map_err(Failure::clone)

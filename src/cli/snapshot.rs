@@ -11,10 +11,10 @@ use super::shared::Shared;
 use crate::job_submit::ScriptKind;
 use crate::report::escape::visible;
 use crate::report::words::count;
-use crate::site::{Gap, Site, Snapshot, Source};
+use crate::site::{Gap, Site, SiteSource, Snapshot};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct SnapshotArgs {
     /// Where to save it: a new or empty folder
     folder: PathBuf,
     /// Replace the snapshot that is in the folder, and leave its other files alone
@@ -22,7 +22,7 @@ pub struct Args {
     replace: bool,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &SnapshotArgs, shared: &Shared) -> Result<Status, Failure> {
     // SFIT_SITE may well name the very snapshot that is being renewed.
     if shared.site.is_some() && shared.site != std::env::var_os("SFIT_SITE").map(PathBuf::from) {
         let message = "`sfit snapshot` saves the cluster at hand, and takes no `--site`";
@@ -41,7 +41,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         _ => Failure::new(error).help("run it where `scontrol` answers, such as on a login node"),
     })?;
     snapshot.redact_jobs(rustix::process::getuid().as_raw());
-    let site = snapshot.site(Path::new(LIVE), Source::Live)?;
+    let site = snapshot.site(Path::new(LIVE), SiteSource::Live)?;
     save(folder, &snapshot, &site, !controller.config.private_data.is_empty()).map_err(cannot_save)?;
 
     let counts = [
@@ -58,7 +58,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
 }
 
 /// Only a snapshot is replaced, and only on request.
-fn may_replace(Args { folder, replace }: &Args) -> Result<(), Failure> {
+fn may_replace(SnapshotArgs { folder, replace }: &SnapshotArgs) -> Result<(), Failure> {
     let occupied = Failure::new(format!("`{}` is not empty", folder.display()));
     let is_snapshot = folder.join(Snapshot::CONFIG).exists() && !folder.join("slurm.conf").exists();
     match (is_snapshot, replace) {

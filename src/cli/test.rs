@@ -10,8 +10,8 @@ use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::report::escape::visible;
 use crate::report::words::count;
-use crate::sandbox::{self, Coverage, Lines};
-use crate::testing::{self, Defaults, Outcome, TestResult};
+use crate::sandbox::{self, Coverage, CoveredLines};
+use crate::testing::{self, Defaults, TestOutcome, TestResult};
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
@@ -19,7 +19,7 @@ const BAD: Style = AnsiColor::Red.on_default();
 const EMPTY: &str = "it ran no `expect` or `assert`";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct TestArgs {
     /// Test files, or folders to search for `*_test.lua` and `test_*.lua`
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Args {
     junit: Option<PathBuf>,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &TestArgs, shared: &Shared) -> Result<Status, Failure> {
     let coverage = (args.coverage || args.min_coverage.is_some()).then(Coverage::default);
     let mut script = shared.script_options()?;
     script.sandbox.coverage.clone_from(&coverage);
@@ -67,7 +67,7 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
         summary = format!("{table}\n{summary}");
         if let Some(shortfall) = shortfall {
             let _ = writeln!(summary, "{BAD}{shortfall}{BAD:#}");
-            let result = TestResult::failed("coverage", sandbox::Failure::new(shortfall));
+            let result = TestResult::failed("coverage", sandbox::LuaError::new(shortfall));
             junit.add_test_suite(suite("coverage", &[result]));
         }
     }
@@ -98,13 +98,13 @@ fn show(file: &Path, results: &[TestResult]) -> String {
     let mut text = format!("{}\n", visible(&file.display().to_string()));
     for result in results {
         let (style, label, note) = match result.outcome {
-            Outcome::Passed => (GOOD, "ok", String::new()),
-            Outcome::Empty => (DOUBTFUL, "EMPTY", format!(": {EMPTY}")),
-            Outcome::Failed(_) => (BAD, "FAIL", String::new()),
+            TestOutcome::Passed => (GOOD, "ok", String::new()),
+            TestOutcome::Empty => (DOUBTFUL, "EMPTY", format!(": {EMPTY}")),
+            TestOutcome::Failed(_) => (BAD, "FAIL", String::new()),
         };
         let padding = " ".repeat(6 - label.len());
         let _ = writeln!(text, "  {style}{label}{style:#}{padding}{}{note}", visible(&result.name));
-        let Outcome::Failed(failure) = &result.outcome else { continue };
+        let TestOutcome::Failed(failure) = &result.outcome else { continue };
         for line in explain(failure, &result.output).lines() {
             let style = match line.get(..2) {
                 Some("- ") => BAD,
@@ -130,7 +130,7 @@ fn totals(junit: &quick_junit::Report) -> String {
     format!("{style}{passed} passed, {failed} failed{rest}{style:#}\n")
 }
 
-fn explain(failure: &sandbox::Failure, output: &[String]) -> String {
+fn explain(failure: &sandbox::LuaError, output: &[String]) -> String {
     let place = failure.place.as_ref().map(|place| format!("--> {place}"));
     let printed = output.iter().map(|line| format!("printed: {line}"));
     place.into_iter().chain([failure.fault.to_string()]).chain(printed).collect::<Vec<_>>().join("\n")
@@ -141,12 +141,12 @@ fn suite(name: &str, results: &[TestResult]) -> TestSuite {
     for result in results {
         let mut status = TestCaseStatus::success();
         match &result.outcome {
-            Outcome::Passed => {}
-            Outcome::Empty => {
+            TestOutcome::Passed => {}
+            TestOutcome::Empty => {
                 status = TestCaseStatus::skipped();
                 status.set_message(EMPTY);
             }
-            Outcome::Failed(failure) => {
+            TestOutcome::Failed(failure) => {
                 status = TestCaseStatus::non_success(NonSuccessKind::Failure);
                 status.set_message(for_xml(failure.to_string().lines().next().unwrap_or_default()));
                 status.set_description(for_xml(&explain(failure, &result.output)));
@@ -182,7 +182,7 @@ fn covered(coverage: &Coverage, least: u8) -> (String, Option<String>) {
     (table, (share < least.into()).then(|| format!("coverage is {share}%, and must be {least}%")))
 }
 
-fn not_run(lines: &Lines) -> String {
+fn not_run(lines: &CoveredLines) -> String {
     let lines: Vec<_> = lines.iter().collect();
     let runs = lines.chunk_by(|a, b| a.1 == b.1).filter(|run| !run[0].1);
     let spans = runs.map(|run| match run {

@@ -21,7 +21,7 @@ const MOST_UNASKED: usize = 20;
 const MOST_AWAITED: usize = 20;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct WhyArgs {
     /// The jobs, as squeue shows them: 123, 123_4 or 123+0 [default: your pending jobs]
     #[arg(value_name = "JOBID")]
     jobs: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Args {
     format: Format,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
     let site = match &shared.site {
         Some(path) => Site::open(path)?,
         None => shared.ask_cluster(Depth::Load)?,

@@ -1,13 +1,13 @@
 //! The defaults of a partition against its nodes and limits.
 
-use super::memory::{Part, per_cpu};
+use super::memory::{MemoryPart, per_cpu};
 use super::{Doctor, union};
 use crate::job::Memory;
 use crate::report::{Code, Diagnostic};
 use crate::site::{NodeClass, Partition, Unit};
 
 /// A default, and the most that any node could give a job that relies on it.
-struct Given {
+struct DefaultGiven {
     key: &'static str,
     value: u64,
     most: Option<u64>,
@@ -19,7 +19,7 @@ impl<'a> Doctor<'a> {
         let mut met = true;
         let all =
             self.given_memory(partition, &parts).into_iter().chain(self.given_with_gpus(partition, &parts));
-        for Given { key, value, most } in all {
+        for DefaultGiven { key, value, most } in all {
             let Some(most) = most.filter(|&most| most < value) else { continue };
             let name = &partition.name;
             let message =
@@ -41,7 +41,7 @@ impl<'a> Doctor<'a> {
         if let Some(Memory::PerNode(mib)) = self.model.max_memory(partition) { mib } else { u64::MAX }
     }
 
-    fn given_memory(&self, partition: &Partition, parts: &[Part]) -> Option<Given> {
+    fn given_memory(&self, partition: &Partition, parts: &[MemoryPart]) -> Option<DefaultGiven> {
         let (default, counted) =
             (self.model.default_memory(partition)?, self.model.consumes_memory(partition));
         // How many times over the smallest job is given the default.
@@ -52,18 +52,22 @@ impl<'a> Doctor<'a> {
             _ if self.model.unit(partition) == Unit::Cpu => 1,
             _ => class.cpus_per_core(),
         };
-        let most = |&(class, _): &Part| {
+        let most = |&(class, _): &MemoryPart| {
             let room = if counted { class.usable_memory() } else { class.real_memory };
             room.min(self.node_limit(partition)) / u64::from(times(class))
         };
         let key = if matches!(default, Memory::PerCpu(_)) { "DefMemPerCPU" } else { "DefMemPerNode" };
-        Some(Given { key, value: default.mib(), most: parts.iter().map(most).max() })
+        Some(DefaultGiven { key, value: default.mib(), most: parts.iter().map(most).max() })
     }
 
-    fn given_with_gpus(&self, partition: &Partition, parts: &[Part]) -> impl Iterator<Item = Given> + use<> {
+    fn given_with_gpus(
+        &self,
+        partition: &Partition,
+        parts: &[MemoryPart],
+    ) -> impl Iterator<Item = DefaultGiven> + use<> {
         let given = |key, value, of: fn(&NodeClass) -> u64| {
             let classes = parts.iter().map(|&(class, _)| class).filter(|class| class.gres("gpu").is_some());
-            Given { key, value, most: classes.map(of).max() }
+            DefaultGiven { key, value, most: classes.map(of).max() }
         };
         let memory =
             self.model.default_memory_per_gpu(partition).filter(|_| self.model.consumes_memory(partition));
@@ -73,7 +77,7 @@ impl<'a> Doctor<'a> {
         memory.into_iter().chain(cpus)
     }
 
-    fn whole_node_default(&mut self, partition: &Partition, parts: &[Part]) {
+    fn whole_node_default(&mut self, partition: &Partition, parts: &[MemoryPart]) {
         let (name, limit) = (&partition.name, self.node_limit(partition));
         if !parts.is_empty() && parts.iter().all(|(class, _)| class.usable_memory() > limit) {
             let message = format!(
@@ -84,7 +88,7 @@ impl<'a> Doctor<'a> {
         }
     }
 
-    fn default_per_cpu(&mut self, default: u64, partition: &Partition, parts: &[Part]) {
+    fn default_per_cpu(&mut self, default: u64, partition: &Partition, parts: &[MemoryPart]) {
         let short: Vec<_> = parts.iter().filter(|(class, _)| per_cpu(class) < default).collect();
         let Some(fits) = short.iter().map(|(class, _)| per_cpu(class)).min() else { return };
         let nodes = union(short.iter().map(|(_, nodes)| *nodes));

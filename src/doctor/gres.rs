@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Doctor, as_severe};
 use crate::report::{Code, Diagnostic, Severity};
-use crate::site::{GresDevices, GresLine, NodeClass, NodeGres, PlacedLine, Source};
+use crate::site::{GresDevices, GresLine, NodeClass, NodeGres, PlacedLine, SiteSource};
 use crate::slurm::{NodeId, NodeSet};
 
 /// Each finding, by its message, which does not name nodes yet, and the nodes that it holds for.
@@ -32,7 +32,7 @@ impl Doctor<'_> {
             fault.message = format!("on {}, {}", self.hosts(&members), fault.message);
             // On a running cluster, each node may have a gres.conf of its own.
             let severity =
-                if self.site.origin.source == Source::Files { fault.severity } else { Severity::Warning };
+                if self.site.origin.source == SiteSource::Files { fault.severity } else { Severity::Warning };
             self.report(as_severe(severity, fault), &members, &[]);
         }
     }

@@ -13,7 +13,7 @@ use crate::slurm::memory::Mib;
 const SLACK: u64 = 10;
 
 /// The nodes of one class in a partition.
-pub(super) type Part<'a> = (&'a NodeClass, &'a NodeSet);
+pub(super) type MemoryPart<'a> = (&'a NodeClass, &'a NodeSet);
 
 impl<'a> Doctor<'a> {
     pub(super) fn memory(&mut self) {
@@ -36,7 +36,7 @@ impl<'a> Doctor<'a> {
     }
 
     /// Nodes without a RealMemory are reported once, and not again by every check that they fail.
-    pub(super) fn parts(&self, partition: &'a Partition) -> Vec<Part<'a>> {
+    pub(super) fn parts(&self, partition: &'a Partition) -> Vec<MemoryPart<'a>> {
         let parts =
             partition.members.iter().map(|member| (&self.site.nodes.classes[member.class], &member.nodes));
         parts.filter(|(class, _)| class.real_memory > 1 && class.usable_cpus() > 0).collect()

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Doctor;
 use crate::job::JobDesc;
-use crate::job_submit::fields::{self, JOB_DESC, Shape};
+use crate::job_submit::fields::{self, FieldType, JOB_DESC};
 use crate::job_submit::{Host, Value, Width};
 use crate::predict::script_line;
 use crate::report::{Code, Diagnostic};
-use crate::sandbox::Place;
-use crate::sandbox::tokens::{Kind, Token, text_at, tokens};
+use crate::sandbox::LuaPlace;
+use crate::sandbox::tokens::{Kind, LuaToken, text_at, tokens};
 use crate::slurm::Release;
 
 /// Any user can put any text in these.
@@ -47,7 +47,7 @@ impl Doctor<'_> {
         }
         for ((line, _), finding) in found {
             self.report_of_site(
-                finding.at(script_line(host, Some(&Place { file: source.path.clone(), line }))),
+                finding.at(script_line(host, Some(&LuaPlace { file: source.path.clone(), line }))),
             );
         }
     }
@@ -55,7 +55,7 @@ impl Doctor<'_> {
 
 struct ScriptText<'a> {
     source: &'a [u8],
-    tokens: Vec<Token<'a>>,
+    tokens: Vec<LuaToken<'a>>,
     /// What it calls the job that it is given.
     job_names: Vec<&'a [u8]>,
     release: &'a Release,
@@ -98,7 +98,8 @@ impl<'a> ScriptText<'a> {
         let name = self.field(at)?;
         let (field, tested) =
             (fields::find(JOB_DESC, name.as_bytes(), self.release)?, self.compared_with(at)?);
-        let (Shape::Number(width), Value::Number(_)) = (field.shape, field.get(&JobDesc::default())) else {
+        let (FieldType::Number(width), Value::Number(_)) = (field.shape, field.get(&JobDesc::default()))
+        else {
             return None;
         };
         let (right, digits, _) = NO_VALS.into_iter().find(|it| it.2 == width)?;

@@ -25,7 +25,7 @@ use crate::slurm::{NodeSet, Release};
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Examination {
     /// Errors first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<SiteFinding>,
     /// What could not be examined, each as a phrase.
     pub unchecked: Vec<String>,
     /// The scripts that the sandbox stopped on most requests.
@@ -46,7 +46,7 @@ pub struct Reached {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Finding {
+pub struct SiteFinding {
     /// Its `help` is the remedy.
     #[serde(flatten)]
     pub diagnostic: Diagnostic,
@@ -96,7 +96,7 @@ impl Doctor<'_> {
     fn report(&mut self, diagnostic: Diagnostic, nodes: &NodeSet, partitions: &[&Partition]) {
         let node_list = (!nodes.is_empty()).then(|| self.site.nodes.host_list(nodes).to_string());
         let partitions = partitions.iter().map(|partition| partition.name.clone()).collect();
-        self.found.findings.push(Finding { diagnostic, node_list, partitions });
+        self.found.findings.push(SiteFinding { diagnostic, node_list, partitions });
     }
 
     fn report_of_site(&mut self, diagnostic: Diagnostic) {

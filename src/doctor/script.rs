@@ -11,7 +11,7 @@ use crate::model::Doubt;
 use crate::predict::script_line;
 use crate::report::words::count;
 use crate::report::{Code, Diagnostic, Severity};
-use crate::sandbox::{Coverage, Failure, Fault, Place};
+use crate::sandbox::{Coverage, LuaError, LuaFault, LuaPlace};
 use crate::site::PartitionState;
 use crate::slurm::NodeSet;
 use crate::slurm::release::RELEASES;
@@ -19,7 +19,7 @@ use crate::slurm::release::RELEASES;
 pub(super) const REFUSES: &str = "refuses the job";
 
 /// One finding is made of each: a code, a line, and what tells two on one line apart.
-type FaultKey = (Code, Option<Place>, String);
+type FaultKey = (Code, Option<LuaPlace>, String);
 
 /// What all the requests have shown of one script.
 #[derive(Default)]
@@ -33,7 +33,7 @@ struct Tally {
     /// The partitions that an admitted job was for.
     entered: BTreeSet<String>,
     /// Those that only refused jobs were for, with a refusal's line.
-    turned_away: BTreeMap<String, Option<Place>>,
+    turned_away: BTreeMap<String, Option<LuaPlace>>,
 }
 
 impl Doctor<'_> {
@@ -62,7 +62,10 @@ impl Doctor<'_> {
                 is_hopeless = matches!(
                     run.end,
                     End::NotLoaded(_)
-                        | End::Stopped(Failure { fault: Fault::Time { .. } | Fault::Memory { .. }, .. })
+                        | End::Stopped(LuaError {
+                            fault: LuaFault::Time { .. } | LuaFault::Memory { .. },
+                            ..
+                        })
                 );
             }
             if is_hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -102,7 +105,7 @@ impl Doctor<'_> {
             }
         }
         // What a made-up user or value leads the script to ask for differs with each, so one a line will do.
-        if let End::Stopped(failure @ Failure { fault: Fault::Outside { .. }, place }) = &run.end {
+        if let End::Stopped(failure @ LuaError { fault: LuaFault::Outside { .. }, place }) = &run.end {
             tally.stopped += 1;
             let line =
                 format!("what follows {}", place.as_ref().map(|at| format!("{at}: ")).unwrap_or_default());
@@ -262,7 +265,7 @@ pub(super) fn run(host: &Host, probe: &Probe, owner: &User) -> Option<Run> {
 }
 
 /// Each list of partitions that the script gave the job, and where.
-fn routes(run: &Run) -> impl Iterator<Item = (&str, Option<&Place>)> {
+fn routes(run: &Run) -> impl Iterator<Item = (&str, Option<&LuaPlace>)> {
     run.edits.iter().filter_map(|edit| match (edit.field.trim_start_matches('-'), &edit.to) {
         ("partition", Value::Text(names)) => Some((names.as_str(), edit.place.as_ref())),
         _ => None,
@@ -286,9 +289,11 @@ pub(super) fn effect(run: &Run) -> String {
 }
 
 /// The fault in how a run ended, if there is one.
-fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Option<&'r Place>)> {
+fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Option<&'r LuaPlace>)> {
     let (code, message, help, failure) = match &run.end {
-        End::Admitted | End::Refused { .. } | End::Stopped(Failure { fault: Fault::Outside { .. }, .. }) => {
+        End::Admitted
+        | End::Refused { .. }
+        | End::Stopped(LuaError { fault: LuaFault::Outside { .. }, .. }) => {
             return None;
         }
         End::NoCode => {

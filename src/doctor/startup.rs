@@ -2,7 +2,7 @@
 
 use super::{Doctor, as_severe};
 use crate::report::{Code, Diagnostic, Severity};
-use crate::site::{Billed, Source, WrittenKey};
+use crate::site::{Billed, SiteSource, WrittenKey};
 use crate::slurm::release::{RELEASES, Span};
 use crate::slurm::{NodeSet, spelling};
 
@@ -113,7 +113,7 @@ impl Doctor<'_> {
 
     fn untracked_weights(&mut self) {
         let site = self.site;
-        for partition in site.partitions.iter().filter(|_| site.origin.source == Source::Files) {
+        for partition in site.partitions.iter().filter(|_| site.origin.source == SiteSource::Files) {
             let names = partition.billing_weights.iter().filter_map(|(billed, _)| match billed {
                 Billed::Gres { name, kind: None } => Some(format!("gres/{name}")),
                 Billed::Gres { name, kind: Some(kind) } => Some(format!("gres/{name}:{kind}")),

@@ -5,9 +5,9 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::job_submit::Options;
-use crate::sandbox::Source;
-use crate::site::{Snapshot, Source as Origin};
+use crate::job_submit::ScriptOptions;
+use crate::sandbox::LuaFile;
+use crate::site::{SiteSource as Origin, Snapshot};
 
 const SOUND: &str = "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\nEnforcePartLimits=ALL\nGresTypes=gpu\n\
                      DefMemPerCPU=1000\nNodeName=DEFAULT Sockets=2 CoresPerSocket=4 RealMemory=32000\n\
@@ -19,7 +19,7 @@ fn examined(site: &Site, script: Option<&str>) -> Examination {
     let script = script.map(|body| {
         let text =
             format!("function slurm_job_submit(job)\n{body}\nend\nfunction slurm_job_modify() return 0 end");
-        Script { source: Source::new("job_submit.lua", text), options: Options::default() }
+        Script { source: LuaFile::new("job_submit.lua", text), options: ScriptOptions::default() }
     });
     let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
     examine(site, Release::newest(), script.as_slice(), &user)
@@ -32,7 +32,7 @@ fn busy() -> Snapshot {
 }
 
 fn shown(examination: &Examination) -> String {
-    let line = |Finding { diagnostic, .. }: &Finding| {
+    let line = |SiteFinding { diagnostic, .. }: &SiteFinding| {
         let (severity, help) = (diagnostic.severity.name(), diagnostic.help.as_ref().unwrap());
         format!("  {severity}[{}] {}\n    {help}\n", diagnostic.code.name(), diagnostic.message)
     };
@@ -128,7 +128,7 @@ fn totals_are_compared_with_the_jobs_unless_those_were_changing() {
         snapshot.files.insert(Snapshot::UNSETTLED, unsettled.into());
         let findings = examined(&snapshot.site(Path::new(""), Origin::Snapshot).unwrap(), None).findings;
         let errors = findings.into_iter().filter(|finding| finding.diagnostic.severity == Severity::Error);
-        let figures = |Finding { diagnostic, node_list, .. }| {
+        let figures = |SiteFinding { diagnostic, node_list, .. }| {
             (diagnostic.code, node_list.unwrap(), diagnostic.numbers["allocated"], diagnostic.numbers["held"])
         };
         errors.map(figures).collect::<Vec<_>>()
@@ -231,7 +231,7 @@ fn only_later_releases_are_compared() {
     let text =
         "function slurm_job_submit(job) return (job.tres_per_job or ''):find('^gres:gpu') and -1 or 0 end
         function slurm_job_modify() return 0 end";
-    let script = [Script { source: Source::new("job_submit.lua", text), options: Options::default() }];
+    let script = [Script { source: LuaFile::new("job_submit.lua", text), options: ScriptOptions::default() }];
     let site = Site::from_conf("NodeName=n\nPartitionName=a Nodes=n Default=YES", "").unwrap();
     let says = |release| shown(&examine(&site, Release::named(release), &script, &User::default()));
     assert!(says("22.05").contains("but admits the job unchanged on 23.11"));

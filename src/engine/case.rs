@@ -11,7 +11,7 @@ use crate::request::Opt;
 use crate::rules::{Shape, Sizing};
 use crate::site::{NodeClass, Partition, Site};
 use crate::slurm::NodeSet;
-use crate::steps::Step;
+use crate::steps::JudgedStep;
 
 /// The options that may be behind a want of each thing, likeliest first.
 pub(super) const MEMORY: &[Opt] = &[Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
@@ -39,7 +39,7 @@ pub(super) struct Case<'c, 'a> {
     pub prediction: &'c Prediction,
     pub shape: Shape,
     survey: OnceCell<Option<Survey<'a>>>,
-    steps: OnceCell<Vec<Step>>,
+    steps: OnceCell<Vec<JudgedStep>>,
 }
 
 impl<'c, 'a> Case<'c, 'a> {
@@ -88,7 +88,7 @@ impl<'c, 'a> Case<'c, 'a> {
         self.survey.get_or_init(|| Survey::of(self)).as_ref()
     }
 
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[JudgedStep] {
         self.steps.get_or_init(|| self.prediction.steps(self.model, self.job))
     }
 

@@ -33,7 +33,7 @@ impl Engine<'_> {
         let alone = |index| self.predictor.predict(&job.component(index), user);
         let mut parts: Vec<_> = (0..job.components()).map(alone).collect();
         for part in &mut parts {
-            if let Fate::Judged(verdict @ model::Verdict::Blocked(_), Some(cause)) = &mut part.fate
+            if let Fate::Judged(verdict @ model::JobFate::Blocked(_), Some(cause)) = &mut part.fate
                 && let Some(refusal) = self.predictor.model().refusal_of_component(cause)
             {
                 *verdict = refusal;
@@ -48,7 +48,7 @@ impl Engine<'_> {
                 for (part, held) in
                     parts.iter_mut().zip(all).filter(|(part, _)| part.verdict() == Verdict::Runs)
                 {
-                    part.fate = Fate::Judged(model::Verdict::Runs(held), None);
+                    part.fate = Fate::Judged(model::JobFate::Runs(held), None);
                 }
             }
             Some(Together::Stopped { index, verdict, cause }) => {
@@ -92,7 +92,7 @@ impl Engine<'_> {
         // squeue shows the first component under the job's id. Only the main scheduler gives the other reasons.
         whole.reason = whole.reason.and(match predictions.first().map(|first| &first.fate) {
             Some(Fate::Judged(
-                model::Verdict::Waits(Reason::PRIORITY | Reason::NODES_CLAIMED, _) | model::Verdict::Runs(_),
+                model::JobFate::Waits(Reason::PRIORITY | Reason::NODES_CLAIMED, _) | model::JobFate::Runs(_),
                 _,
             )) => Some(Reason::RESOURCES.0.into()),
             _ => parts.first().and_then(|first| first.reason.clone()),

@@ -26,7 +26,7 @@ use crate::predict::{Cluster, Job, Prediction, Predictor};
 use crate::report::{Diagnostic, Report};
 use crate::request::{Request, RequestError};
 use crate::rules::{RuleError, Rules};
-use crate::sandbox::{Failure, Settings};
+use crate::sandbox::{LuaError, SandboxSettings};
 
 /// Answers requests on one thread.
 pub struct Engine<'a> {
@@ -51,7 +51,7 @@ pub enum EngineError {
 /// A policy cannot be read, or does not load.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct PolicyError(#[from] Failure);
+pub struct PolicyError(#[from] LuaError);
 
 impl<'a> Engine<'a> {
     /// With the built-in rules, adjusting and suggesting.
@@ -62,7 +62,7 @@ impl<'a> Engine<'a> {
     /// The same, under these policies: each a file, or the name of one that sfit ships.
     pub fn with_policies(cluster: &'a Cluster, policies: &[impl AsRef<Path>]) -> Result<Self, PolicyError> {
         let found = policies.iter().map(policy::find).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self { rules: policy::rules(&found, &Settings::default())?, ..Self::new(cluster) })
+        Ok(Self { rules: policy::rules(&found, &SandboxSettings::default())?, ..Self::new(cluster) })
     }
 
     /// The default user is whoever took the site's snapshot.

@@ -2,12 +2,12 @@
 
 use super::case::{Case, GRES, MEMORY};
 use crate::job::Memory;
-use crate::model::{Allocation, Doubt};
+use crate::model::{Doubt, JobResources};
 use crate::predict::locate;
 use crate::report::{self, Code, Diagnostic, Report, StepVerdict};
-use crate::request::{Fault, Opt, Place, Request, RequestError};
+use crate::request::{Fault, Opt, Request, RequestError, TypedAt};
 use crate::slurm::memory::Mib;
-use crate::steps::{self, Launch, Refusal, Resource, Step, Verdict};
+use crate::steps::{self, JudgedStep, Launch, StepFate, StepRefusal, StepResource};
 
 /// A long list of like steps would otherwise bury the rest of the report.
 const MOST_WARNINGS: usize = 10;
@@ -25,7 +25,7 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
     let mut doubts = Vec::new();
     for step in case.steps() {
         report.steps.push(summary(step));
-        if let Verdict::Unchecked(doubt) = step.verdict {
+        if let StepFate::Unchecked(doubt) = step.verdict {
             if !doubts.contains(&doubt) {
                 report.unchecked.push(Doubt::Step { line: step.line, why: doubt });
                 doubts.push(doubt);
@@ -40,25 +40,25 @@ pub(super) fn add(report: &mut Report, case: &Case<'_, '_>) {
     report.diagnostics.extend(warnings);
 }
 
-fn summary(step: &Step) -> report::Step {
+fn summary(step: &JudgedStep) -> report::Step {
     let (verdict, launch, error) = match &step.verdict {
-        Verdict::Runs(launch) => (StepVerdict::Runs, Some(launch), None),
-        Verdict::Waits { .. } | Verdict::Hangs(_) | Verdict::Inside { .. } => {
+        StepFate::Runs(launch) => (StepVerdict::Runs, Some(launch), None),
+        StepFate::Waits { .. } | StepFate::Hangs(_) | StepFate::Inside { .. } => {
             (StepVerdict::Waits, None, None)
         }
-        Verdict::Refused(refusal) => (StepVerdict::Refused, None, refusal.slurm_says()),
-        Verdict::Unchecked(_) => (StepVerdict::Unchecked, None, None),
+        StepFate::Refused(refusal) => (StepVerdict::Refused, None, refusal.slurm_says()),
+        StepFate::Unchecked(_) => (StepVerdict::Unchecked, None, None),
     };
     let (tasks, nodes) = launch.map(|launch| (launch.tasks, launch.nodes)).unzip();
     report::Step { line: step.line, verdict, tasks, nodes, error }
 }
 
 /// With the variables that bear on its failure, which the user does not see on the line.
-fn with_variables(found: Diagnostic, step: &Step, options: &[Opt]) -> Diagnostic {
+fn with_variables(found: Diagnostic, step: &JudgedStep, options: &[Opt]) -> Diagnostic {
     let bearing = step.inherited.iter().filter(|(option, _)| options.contains(option));
     let inherited: Vec<_> = bearing.map(|(_, variable)| format!("`{variable}`")).collect();
     match &step.unset {
-        Some(name) if matches!(step.verdict, Verdict::Refused(Refusal::Options(_))) => found
+        Some(name) if matches!(step.verdict, StepFate::Refused(StepRefusal::Options(_))) => found
             .label(format!("`{name}` is not set in this job"))
             .help(format!("give sbatch the option that sets it, or write a default: `${{{name}:-1}}`")),
         _ if inherited.is_empty() => found,
@@ -66,84 +66,86 @@ fn with_variables(found: Diagnostic, step: &Step, options: &[Opt]) -> Diagnostic
     }
 }
 
-fn options_behind(resource: &Resource) -> &'static [Opt] {
+fn options_behind(resource: &StepResource) -> &'static [Opt] {
     match resource {
-        Resource::Cpus | Resource::WholeNodes => &[Opt::Ntasks, Opt::CpusPerTask, Opt::CpusPerGpu],
-        Resource::Memory => MEMORY,
-        Resource::Gres(_) => GRES,
+        StepResource::Cpus | StepResource::WholeNodes => &[Opt::Ntasks, Opt::CpusPerTask, Opt::CpusPerGpu],
+        StepResource::Memory => MEMORY,
+        StepResource::Gres(_) => GRES,
     }
 }
 
-fn warning(step: &Step, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
+fn warning(step: &JudgedStep, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
     let options: &[Opt] = match &step.verdict {
-        Verdict::Hangs(resource) | Verdict::Refused(Refusal::TooLittle(resource)) => options_behind(resource),
-        Verdict::Refused(Refusal::Cpus { .. }) => options_behind(&Resource::Cpus),
-        Verdict::Refused(Refusal::Nodes { .. }) => &[Opt::Nodes],
-        Verdict::Refused(Refusal::Memory { .. } | Refusal::OverlapWithoutMemory) => MEMORY,
-        Verdict::Refused(Refusal::TasksPerGpu { .. }) => &[Opt::Ntasks, Opt::NtasksPerGpu],
+        StepFate::Hangs(resource) | StepFate::Refused(StepRefusal::TooLittle(resource)) => {
+            options_behind(resource)
+        }
+        StepFate::Refused(StepRefusal::Cpus { .. }) => options_behind(&StepResource::Cpus),
+        StepFate::Refused(StepRefusal::Nodes { .. }) => &[Opt::Nodes],
+        StepFate::Refused(StepRefusal::Memory { .. } | StepRefusal::OverlapWithoutMemory) => MEMORY,
+        StepFate::Refused(StepRefusal::TasksPerGpu { .. }) => &[Opt::Ntasks, Opt::NtasksPerGpu],
         _ => &[],
     };
     Some(with_variables(trouble(&step.verdict, case, request)?, step, options))
 }
 
-fn trouble(verdict: &Verdict, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
+fn trouble(verdict: &StepFate, case: &Case<'_, '_>, request: &Request) -> Option<Diagnostic> {
     Some(match verdict {
-        Verdict::Refused(refusal) => refused(refusal, request),
-        Verdict::Inside { resource, outer } => Diagnostic::new(
+        StepFate::Refused(refusal) => refused(refusal, request),
+        StepFate::Inside { resource, outer } => Diagnostic::new(
             Code::StepHangs,
             format!("an srun inside this srun waits for ever, for {resource} that the outer one holds"),
         )
         .help("give the inner srun `--overlap`, or leave out the outer one")
         .number("behind_line", *outer as u64),
-        Verdict::Waits { resource, behind } => {
+        StepFate::Waits { resource, behind } => {
             let message = format!("this step waits for {resource} that the step on line {behind} holds");
             Diagnostic::new(Code::StepWaits, message)
                 .help(to_share(case, resource))
                 .number("behind_line", *behind as u64)
         }
-        Verdict::Hangs(resource) => Diagnostic::new(
+        StepFate::Hangs(resource) => Diagnostic::new(
             Code::StepHangs,
             format!("this step waits for ever, for more {resource} than the job has"),
         )
         .help("ask for less in the step, or for more in the job"),
-        Verdict::Runs(Launch { tasks, meant: Some(meant), .. }) => Diagnostic::new(
+        StepFate::Runs(Launch { tasks, meant: Some(meant), .. }) => Diagnostic::new(
             Code::StepMoreTasks,
             format!("this step runs its program {tasks} times, not {meant}"),
         )
         .help(format!("`srun --ntasks={meant}` says how many"))
         .number("tasks", *tasks)
         .number("asked", *meant),
-        Verdict::Runs(Launch { copies_at_a_time: Some((copies, resource)), .. }) => {
+        StepFate::Runs(Launch { copies_at_a_time: Some((copies, resource)), .. }) => {
             let message = format!(
                 "the copies of this step run only {copies} at a time, and the rest wait for {resource}"
             );
             Diagnostic::new(Code::StepWaits, message).help(to_share(case, resource))
         }
-        Verdict::Runs(_) | Verdict::Unchecked(_) => return None,
+        StepFate::Runs(_) | StepFate::Unchecked(_) => return None,
     })
 }
 
-fn to_share(case: &Case<'_, '_>, resource: &Resource) -> &'static str {
+fn to_share(case: &Case<'_, '_>, resource: &StepResource) -> &'static str {
     let holds_by_node =
-        |held: &Allocation| held.memory_mib > 0 && matches!(held.memory, Some(Memory::PerNode(_)));
+        |held: &JobResources| held.memory_mib > 0 && matches!(held.memory, Some(Memory::PerNode(_)));
     match resource {
         // With `--exact` alone it would go on to wait for memory.
-        Resource::WholeNodes if case.prediction.allocation().is_some_and(holds_by_node) => {
+        StepResource::WholeNodes if case.prediction.allocation().is_some_and(holds_by_node) => {
             "a step takes all the job's CPUs and memory on its nodes unless it has `--exact` and a `--mem` of its own"
         }
-        Resource::WholeNodes => "a step takes all the job's CPUs on its nodes unless it has `--exact`",
-        Resource::Cpus => "to run them side by side, give the job more CPUs, or the step `--overlap`",
-        Resource::Memory => "a step takes all of the job's `--mem` unless it has a `--mem` of its own",
-        Resource::Gres(_) => {
+        StepResource::WholeNodes => "a step takes all the job's CPUs on its nodes unless it has `--exact`",
+        StepResource::Cpus => "to run them side by side, give the job more CPUs, or the step `--overlap`",
+        StepResource::Memory => "a step takes all of the job's `--mem` unless it has a `--mem` of its own",
+        StepResource::Gres(_) => {
             "a step takes all the job's GRES unless it names its share, or has `--gres=none`"
         }
     }
 }
 
-fn refused(refusal: &Refusal, request: &Request) -> Diagnostic {
+fn refused(refusal: &StepRefusal, request: &Request) -> Diagnostic {
     let found = |why: String| Diagnostic::new(Code::StepRefused, format!("this step is refused: {why}"));
     match *refusal {
-        Refusal::Options(ref error) => {
+        StepRefusal::Options(ref error) => {
             let found = found(options(error));
             // What came from the submitting shell is the stranger; failing that, the copy that Slurm added.
             let submitted = |name: &str| request.submission().env.iter().any(|(known, _)| known == name);
@@ -154,40 +156,40 @@ fn refused(refusal: &Refusal, request: &Request) -> Diagnostic {
                 None => Diagnostic { help: error.what.advice(), ..found },
             }
         }
-        Refusal::Nodes { asked, held } => {
+        StepRefusal::Nodes { asked, held } => {
             found(format!("it needs {asked} nodes, and can use {held}")).against(asked, held)
         }
-        Refusal::NodesNotHeld => found("it names a node that the job does not get".into()),
-        Refusal::MoreNamedThanAsked { named, asked } => {
+        StepRefusal::NodesNotHeld => found("it names a node that the job does not get".into()),
+        StepRefusal::MoreNamedThanAsked { named, asked } => {
             found(format!("it names {named} nodes, and has tasks for {asked}")).against(named, asked)
         }
-        Refusal::Cpus { asked, held } => {
+        StepRefusal::Cpus { asked, held } => {
             found(format!("it needs {asked} CPUs, and the job has {held} for it")).against(asked, held)
         }
-        Refusal::Threads { asked, held } => {
+        StepRefusal::Threads { asked, held } => {
             found(format!("it asks for {asked} threads per core, and the job has {held}"))
                 .against(asked, held)
         }
-        Refusal::Memory { asked, held } => {
+        StepRefusal::Memory { asked, held } => {
             found(format!("it asks for {} on each node, and the job has {}", Mib(asked), Mib(held)))
                 .against(asked, held)
         }
-        Refusal::TooLittle(ref resource) => found(format!("the job has too little {resource} for it")),
-        Refusal::OverlapWithoutMemory => {
+        StepRefusal::TooLittle(ref resource) => found(format!("the job has too little {resource} for it")),
+        StepRefusal::OverlapWithoutMemory => {
             found("another step holds the memory of its CPUs, which `--overlap` does not share".into())
                 .help("give this step `--mem=0` too")
         }
-        Refusal::TasksPerGpu { tasks, each } => {
+        StepRefusal::TasksPerGpu { tasks, each } => {
             found(format!("{tasks} tasks do not divide into {each} per GPU"))
         }
-        Refusal::TasksPerNode { tasks, each } => {
+        StepRefusal::TasksPerNode { tasks, each } => {
             found(format!("{tasks} tasks are more than its nodes take at MaxTasksPerNode={each}"))
         }
     }
 }
 
-fn variable(place: &Option<Place>) -> Option<&str> {
-    if let Some(Place::Variable(name)) = place { Some(name) } else { None }
+fn variable(place: &Option<TypedAt>) -> Option<&str> {
+    if let Some(TypedAt::Variable(name)) = place { Some(name) } else { None }
 }
 
 /// The user did not type what srun inherits, so that goes by its variable's name.

@@ -3,7 +3,7 @@
 use super::case::{CPUS, Case, GRES, MEMORY};
 use super::fixes::Remedy;
 use crate::job::{Edit, Memory};
-use crate::model::Allocation;
+use crate::model::JobResources;
 use crate::report::words::count;
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
@@ -24,7 +24,7 @@ pub(super) fn find(case: &Case<'_, '_>) -> Vec<Diagnostic> {
 }
 
 /// The job gets less than it asked for.
-pub(super) fn less(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
+pub(super) fn less(case: &Case<'_, '_>, held: &JobResources) -> Option<Diagnostic> {
     let shape = &case.shape;
     let asked = shape.cpus_on(held.nodes);
     let floor = u64::from(shape.least_cpus_per_node) * u64::from(held.nodes);
@@ -84,7 +84,7 @@ pub(super) fn less(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic>
     Some(found)
 }
 
-fn more_nodes(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
+fn more_nodes(case: &Case<'_, '_>, held: &JobResources) -> Option<Diagnostic> {
     let asked = case.shape.max_nodes.filter(|_| case.prediction.spreads_too_far())?;
     let message = format!(
         "the job gets {} for the {asked} asked for, and is billed {}",
@@ -96,7 +96,7 @@ fn more_nodes(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
     Some(found.number("asked", asked).number("given", held.nodes))
 }
 
-fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &Allocation) -> Option<Diagnostic> {
+fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &JobResources) -> Option<Diagnostic> {
     let shape = &case.shape;
     let floor = u64::from(shape.least_cpus_per_node) * u64::from(held.nodes);
     let asked = shape.cpus_on(held.nodes).max(floor);
@@ -140,7 +140,7 @@ fn more_cpus(case: &Case<'_, '_>, partition: &Partition, held: &Allocation) -> O
     Some(found.number("asked", asked).number("given", held.cpus).number("billing", held.billing))
 }
 
-fn all_memory(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
+fn all_memory(case: &Case<'_, '_>, held: &JobResources) -> Option<Diagnostic> {
     let takes_all = case.memory_is_default() && held.memory == Some(Memory::PerNode(0));
     (takes_all && held.memory_mib > 0 && !held.whole_nodes).then(|| {
         let each = Mib(held.shares.iter().map(|share| share.memory_mib).max().unwrap_or(0));
@@ -153,7 +153,7 @@ fn all_memory(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
     })
 }
 
-fn missing_gres(case: &Case<'_, '_>, held: &Allocation) -> Option<Diagnostic> {
+fn missing_gres(case: &Case<'_, '_>, held: &JobResources) -> Option<Diagnostic> {
     let classes = || held.shares.iter().filter_map(|share| case.site().nodes.classes.get(share.class));
     let is_free = |name: &str| classes().any(|class| class.gres(name).is_some_and(|gres| gres.no_consume));
     let is_held = |name: &str| held.gres.iter().any(|gres| gres.name == name);

@@ -13,12 +13,12 @@ pub(super) struct Survey<'a> {
     pub fits: Vec<ClassFit>,
     /// What other jobs hold on a node of each. Empty unless the job only waits.
     pub held: Vec<Held>,
-    pub room: Room,
+    pub room: SurveyTotals,
 }
 
 /// What the nodes that fit can hold between them, within the node counts allowed.
 #[derive(Debug, Default)]
-pub(super) struct Room {
+pub(super) struct SurveyTotals {
     /// The nodes that can take a part of the job.
     pub usable: u32,
     /// As many of those as it may have, and what they hold.
@@ -91,13 +91,13 @@ pub(super) fn gres_held(held: Option<&Held>, name: &str, kind: Option<&str>) -> 
     alike.fold(0, |sum, it| sum.saturating_add(it.count))
 }
 
-fn room(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit], held: &[Held]) -> Room {
+fn room(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit], held: &[Held]) -> SurveyTotals {
     let shape = &case.shape;
     let mut fitting: Vec<_> = fits.iter().enumerate().filter(|(_, fit)| fit.shortfalls.is_empty()).collect();
     fitting.sort_by_key(|(_, fit)| Reverse(fit.tasks));
     let allowed = [shape.max_nodes, partition.max_nodes, shape.tasks].into_iter().flatten().min();
     let kind = shape.gres.iter().find(|ask| ask.name == "gpu").and_then(|ask| ask.kind.as_deref());
-    let mut room = Room::default();
+    let mut room = SurveyTotals::default();
     for (at, fit) in fitting {
         let taken = fit.nodes.len().min(allowed.unwrap_or(u32::MAX) - room.nodes);
         let gpus = case.site().nodes.classes.get(fit.class).and_then(|class| class.gres("gpu"));

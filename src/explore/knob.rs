@@ -1,7 +1,7 @@
 //! What can be varied in a request, and the names by which Lua reads each.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Unit {
+pub(super) enum KnobUnit {
     Minutes,
     Mib,
     Count,
@@ -34,7 +34,7 @@ pub(super) struct Knob {
     /// A request has one setting for each slot.
     pub slot: &'static str,
     pub goes: Goes,
-    pub unit: Unit,
+    pub unit: KnobUnit,
     /// Values that people really give.
     pub usual: &'static [&'static str],
     /// Fields of `job_desc`, of a policy's `job` and of a cli_filter's `options`, with blanks between.
@@ -44,7 +44,7 @@ pub(super) struct Knob {
 const fn knob(
     slot: &'static str,
     goes: Goes,
-    unit: Unit,
+    unit: KnobUnit,
     usual: &'static [&'static str],
     read_as: &'static str,
 ) -> Knob {
@@ -52,7 +52,7 @@ const fn knob(
 }
 
 use Goes::Words;
-use Unit::{Count, Flag, Gpus, Mib, Minutes, Text};
+use KnobUnit::{Count, Flag, Gpus, Mib, Minutes, Text};
 
 /// In the order of a command line. Those that bring other options with them come first, so that these can be overridden.
 #[rustfmt::skip]
@@ -125,9 +125,9 @@ pub(super) fn read_as(name: &str) -> impl Iterator<Item = usize> {
 
 /// A knob, by its position, turned to a value.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Setting(pub usize, pub String);
+pub(super) struct KnobSetting(pub usize, pub String);
 
-impl Setting {
+impl KnobSetting {
     pub fn of(goes: Goes, value: impl ToString) -> Option<Self> {
         Some(Self(KNOBS.iter().position(|knob| knob.goes == goes)?, value.to_string()))
     }

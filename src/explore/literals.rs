@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::knob::{self, Goes, KNOBS, Setting, Unit};
-use crate::sandbox::tokens::{Kind, Token, text_at, tokens};
+use super::knob::{self, Goes, KNOBS, KnobSetting, KnobUnit};
+use crate::sandbox::tokens::{Kind, LuaToken, text_at, tokens};
 
 /// Slurm's sentinels begin here, or are among these.
 const LARGEST: u64 = 1 << 31;
@@ -54,12 +54,12 @@ pub(super) fn by_line(source: &[u8]) -> Vec<Mentions> {
 }
 
 /// Whether a condition goes on past the line break after this token.
-fn continues(tokens: &[Token], at: usize) -> bool {
+fn continues(tokens: &[LuaToken], at: usize) -> bool {
     [at, at + 1].iter().any(|&at| matches!(text_at(tokens, at), b"and" | b"or"))
 }
 
 fn mentions(
-    tokens: &[Token],
+    tokens: &[LuaToken],
     range: std::ops::Range<usize>,
     variables: &BTreeMap<&[u8], Mentions>,
 ) -> Mentions {
@@ -135,12 +135,12 @@ impl Mentions {
 
     /// The knob at and beside each number, or at each text. `widely` adds what a script may have converted, such as
     /// hours and GiB, and texts that only begin or end as it has them.
-    pub fn settings(&self, at: usize, widely: bool) -> BTreeSet<Setting> {
+    pub fn settings(&self, at: usize, widely: bool) -> BTreeSet<KnobSetting> {
         let knob = &KNOBS[at];
         let factors: &[u64] = match knob.unit {
             _ if !widely => &[1],
-            Unit::Minutes => &[1, 60, 1440],
-            Unit::Mib => &[1, 1024],
+            KnobUnit::Minutes => &[1, 60, 1440],
+            KnobUnit::Mib => &[1, 1024],
             _ => &[1, 2, 4],
         };
         let numbers = self.numbers.iter().filter(|number| **number < LARGEST && !SENTINELS.contains(number));
@@ -151,13 +151,13 @@ impl Mentions {
         let texts =
             self.texts.iter().filter(|text| knob::read_as(text).next().is_none() || knob.slot == "partition");
         let values: Vec<String> = match (knob.unit, knob.goes) {
-            (Unit::Flag, _) => vec![String::new()],
+            (KnobUnit::Flag, _) => vec![String::new()],
             (_, Goes::Command) => Vec::new(),
-            (Unit::Text, _) if widely => {
+            (KnobUnit::Text, _) if widely => {
                 texts.flat_map(|it| [it.clone(), format!("{it}x"), format!("x{it}")]).collect()
             }
-            (Unit::Text, _) => texts.cloned().chain(["x".to_owned()]).collect(),
-            (Unit::Gpus, _) => {
+            (KnobUnit::Text, _) => texts.cloned().chain(["x".to_owned()]).collect(),
+            (KnobUnit::Gpus, _) => {
                 let kinds = texts.map(|it| it.rsplit("gpu").next().unwrap_or_default().trim_matches(':'));
                 let kinds =
                     kinds.filter(|kind| kind.starts_with(char::is_alphabetic) && !kind.contains([':', '/']));
@@ -165,6 +165,6 @@ impl Mentions {
             }
             _ => numbers.chain(["1".into()]).collect(),
         };
-        values.into_iter().map(|value| Setting(at, value)).collect()
+        values.into_iter().map(|value| KnobSetting(at, value)).collect()
     }
 }

@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 
 use fastrand::Rng;
 
-use knob::{Goes, KNOBS, Setting};
+use knob::{Goes, KNOBS, KnobSetting};
 use literals::Mentions;
 pub use probe::{Probe, Sent};
 
@@ -54,7 +54,7 @@ pub fn explore(
     // This loads the scripts, and all that they load.
     search.run([Probe::default()]);
     let values = Values::new(sites, coverage);
-    let alone = |settings: &'_ BTreeSet<Setting>| {
+    let alone = |settings: &'_ BTreeSet<KnobSetting>| {
         Vec::from_iter(settings.iter().map(|it| Probe::default().with([it])))
     };
     let likely = Vec::from_iter(&values.likely);
@@ -107,7 +107,7 @@ impl<F: FnMut(&Probe) -> ControlFlow<()>> Search<'_, F> {
     }
 
     /// Also those that this finds on its way.
-    fn combine_kept(&mut self, settings: &BTreeSet<Setting>) {
+    fn combine_kept(&mut self, settings: &BTreeSet<KnobSetting>) {
         let most = self.tried.len() + A_STAGE;
         while let Some(probe) = self.kept.get(self.combined).filter(|_| self.tried.len() < most).cloned() {
             self.combined += 1;
@@ -118,17 +118,17 @@ impl<F: FnMut(&Probe) -> ControlFlow<()>> Search<'_, F> {
 
 struct Values {
     /// What people really give, the site's names, and what a line of Lua has beside the field that it reads.
-    likely: BTreeSet<Setting>,
+    likely: BTreeSet<KnobSetting>,
     /// Every string and number of the Lua, for every field that it reads anywhere.
-    unlikely: BTreeSet<Setting>,
+    unlikely: BTreeSet<KnobSetting>,
     /// For each line that reads a request, the values of each knob.
-    lines: Vec<Vec<Vec<Setting>>>,
+    lines: Vec<Vec<Vec<KnobSetting>>>,
 }
 
 impl Values {
     fn new(sites: &[&Site], coverage: &Coverage) -> Self {
         let usual = |(at, knob): (usize, &'static knob::Knob)| {
-            knob.usual.iter().map(move |it| Setting(at, (*it).into()))
+            knob.usual.iter().map(move |it| KnobSetting(at, (*it).into()))
         };
         let mut likely: BTreeSet<_> = KNOBS.iter().enumerate().flat_map(usual).collect();
         likely.extend(sites.iter().flat_map(|site| of_site::names(site)));
@@ -147,12 +147,12 @@ impl Values {
             }
         }
         if sources.iter().any(|source| memchr::memmem::find(&source.text, b"slurm_job_modify").is_some()) {
-            likely.extend(Setting::of(Goes::Command, probe::UPDATE));
+            likely.extend(KnobSetting::of(Goes::Command, probe::UPDATE));
             let places = sites.iter().flat_map(|site| site.partitions.iter().take(4));
             let queued = places
                 .map(|partition| format!("--partition={}", partition.name))
                 .chain([probe::RUNNING.into()]);
-            likely.extend(queued.filter_map(|job| Setting::of(Goes::Queued, job)));
+            likely.extend(queued.filter_map(|job| KnobSetting::of(Goes::Queued, job)));
         }
         let unlikely = all
             .knobs

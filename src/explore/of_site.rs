@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::knob::{Goes, Setting};
+use super::knob::{Goes, KnobSetting};
 use super::probe::Probe;
 use crate::job::{Memory, TimeLimit};
 use crate::site::accounting::{Bounds, Limit, Tres};
@@ -16,40 +16,42 @@ const MOST_CLASSES: usize = 8;
 type Most = (&'static str, u64);
 
 /// Each of the site's names, as a setting.
-pub(super) fn names(site: &Site) -> BTreeSet<Setting> {
+pub(super) fn names(site: &Site) -> BTreeSet<KnobSetting> {
     let partitions = site.partitions.iter().map(|partition| partition.name.clone());
     let two = site.partitions.get(..2).map(|two| format!("{},{}", two[0].name, two[1].name));
     let mut names: BTreeSet<_> =
-        partitions.chain(two).filter_map(|it| Setting::option("--partition=", it)).collect();
+        partitions.chain(two).filter_map(|it| KnobSetting::option("--partition=", it)).collect();
     names.extend(
         site.accounting
             .qos
             .iter()
             .flat_map(|it| &it.all)
-            .filter_map(|it| Setting::option("--qos=", &it.name)),
+            .filter_map(|it| KnobSetting::option("--qos=", &it.name)),
     );
     for class in site.nodes.classes.iter().take(MOST_CLASSES) {
-        names.extend(class.features.iter().filter_map(|feature| Setting::option("--constraint=", feature)));
+        names.extend(
+            class.features.iter().filter_map(|feature| KnobSetting::option("--constraint=", feature)),
+        );
         let kinds =
             class.gres("gpu").into_iter().flat_map(|gpus| &gpus.devices).filter_map(|it| it.kind.as_ref());
-        names.extend(kinds.filter_map(|kind| Setting::option("--gres=gpu:", format!("{kind}:1"))));
+        names.extend(kinds.filter_map(|kind| KnobSetting::option("--gres=gpu:", format!("{kind}:1"))));
     }
     names.extend(
         site.config
             .licenses
             .iter()
             .take(MOST_CLASSES)
-            .filter_map(|it| Setting::option("--licenses=", &it.name)),
+            .filter_map(|it| KnobSetting::option("--licenses=", &it.name)),
     );
     names
 }
 
 pub(super) fn at_limits(site: &Site) -> Vec<Probe> {
     let mut probes = Vec::new();
-    let mut add = |place: &[Option<Setting>], limits: Vec<Most>| {
+    let mut add = |place: &[Option<KnobSetting>], limits: Vec<Most>| {
         let place = Probe::default().with(place.iter().flatten());
         for (option, most) in limits {
-            let settings = [most, most.saturating_add(1)].map(|value| Setting::option(option, value));
+            let settings = [most, most.saturating_add(1)].map(|value| KnobSetting::option(option, value));
             probes.extend(settings.iter().map(|setting| place.with(setting)));
         }
         probes.push(place);
@@ -60,13 +62,13 @@ pub(super) fn at_limits(site: &Site) -> Vec<Probe> {
         let limits =
             [of_partition(site, partition), own_qos.map(|qos| of_bounds(&qos.bounds)).unwrap_or_default()];
         add(
-            &[Setting::option("--partition=", &partition.name).filter(|_| !partition.default)],
+            &[KnobSetting::option("--partition=", &partition.name).filter(|_| !partition.default)],
             limits.concat(),
         );
     }
     for qos in qos.iter().flat_map(|table| &table.all) {
         add(&[], of_bounds(&qos.bounds));
-        add(&[Setting::option("--qos=", &qos.name)], of_bounds(&qos.bounds));
+        add(&[KnobSetting::option("--qos=", &qos.name)], of_bounds(&qos.bounds));
     }
     let Some(all) = &site.accounting.associations else { return probes };
     // One user stands for all those of an account who have the same QOS.
@@ -75,13 +77,13 @@ pub(super) fn at_limits(site: &Site) -> Vec<Probe> {
         all.iter().filter(|it| it.user.is_some() && seen.insert((&it.account, &it.partition, &it.qos)));
     for own in of_users.take(MOST_ASSOCIATIONS) {
         let mut place = vec![
-            own.user.as_ref().and_then(|name| Setting::of(Goes::UserName, name)),
-            Setting::option("--account=", &own.account),
-            own.partition.as_ref().and_then(|name| Setting::option("--partition=", name)),
+            own.user.as_ref().and_then(|name| KnobSetting::of(Goes::UserName, name)),
+            KnobSetting::option("--account=", &own.account),
+            own.partition.as_ref().and_then(|name| KnobSetting::option("--partition=", name)),
         ];
         add(&place, all.lineage(own).flat_map(|above| of_bounds(&above.bounds)).collect());
         for name in own.qos.iter().flatten() {
-            place.push(Setting::option("--qos=", name));
+            place.push(KnobSetting::option("--qos=", name));
             add(
                 &place,
                 qos.and_then(|table| table.get(name)).map(|qos| of_bounds(&qos.bounds)).unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::knob::{Goes, Setting};
+use super::knob::{Goes, KnobSetting};
 use crate::job::{JobDesc, User};
 use crate::job_submit;
 use crate::report::escape::command_line;
@@ -14,7 +14,7 @@ pub(super) const UPDATE: &str = "scontrol";
 pub(super) const RUNNING: &str = "running";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Probe(pub(super) Vec<Setting>);
+pub struct Probe(pub(super) Vec<KnobSetting>);
 
 /// What a probe puts before the site.
 pub enum Sent {
@@ -26,11 +26,11 @@ pub enum Sent {
 impl Probe {
     /// With one option, such as `--time=`.
     pub fn of(option: &str, value: u64) -> Option<Self> {
-        Some(Self(vec![Setting::option(option, value)?]))
+        Some(Self(vec![KnobSetting::option(option, value)?]))
     }
 
     /// Each takes the place of any in its slot.
-    pub(super) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Self {
+    pub(super) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a KnobSetting>) -> Self {
         let mut own = self.0.clone();
         for setting in settings {
             own.retain(|old| old.knob().slot != setting.knob().slot);
@@ -86,7 +86,7 @@ impl Probe {
 
     fn words(&self) -> Vec<String> {
         let mut words = Vec::new();
-        for Setting(at, value) in &self.0 {
+        for KnobSetting(at, value) in &self.0 {
             let Goes::Words(option, update) = super::knob::KNOBS[*at].goes else { continue };
             let mut before: Vec<_> =
                 if self.is_update() { update } else { option }.split_whitespace().collect();
@@ -149,7 +149,7 @@ impl fmt::Display for Probe {
             if self.is_update() { &["scontrol", "update", "JobId=1"] } else { &[command.name()] };
         f.write_str(&command_line(command.iter().copied().chain(args.iter().map(String::as_str))))?;
         let mut separator = " #";
-        for Setting(at, value) in &self.0 {
+        for KnobSetting(at, value) in &self.0 {
             let what = match super::knob::KNOBS[*at].goes {
                 Goes::UserName => "as",
                 Goes::Uid => "as uid",

@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use mlua::{Function, IntoLuaMulti, MultiValue};
 
 use super::client::ClientOptions;
-use super::fields::{self, JOB_DESC, JOB_REC, PARTITION, Shape};
-use super::run::{End, FieldEdit, Owner, Run, Slip};
+use super::fields::{self, FieldType, JOB_DESC, JOB_REC, PARTITION};
+use super::run::{End, FieldEdit, Owner, Run, ScriptSlip};
 use super::value::Value;
 use super::view::{Sender, View};
 use crate::job::JobDesc;
-use crate::sandbox::{Failure, Fault, Place, Sandbox};
+use crate::sandbox::{LuaError, LuaFault, LuaPlace, Sandbox};
 use crate::site::{QueuedJob, Site};
 use crate::slurm::Release;
 
@@ -22,7 +22,7 @@ const SCRIPT_FAILED: i32 = 7405;
 /// What a command says whatever number a cli_filter.lua returns.
 pub const CLIENT_ERROR: &str = "cli_filter plugin terminated with error";
 
-pub(super) struct Call<'a> {
+pub(super) struct ScriptCall<'a> {
     pub job: &'a mut JobDesc,
     pub sender: Sender<'a>,
     /// The job that `slurm_job_modify` is asked about.
@@ -34,19 +34,19 @@ pub(super) struct Call<'a> {
     pub sandbox: &'a Sandbox,
     pub run: Run,
     /// The error code that the script named last, and where.
-    pub last_code: Option<(i32, Option<Place>)>,
+    pub last_code: Option<(i32, Option<LuaPlace>)>,
     /// Where it last spoke to the user.
-    pub last_told: Option<Place>,
+    pub last_told: Option<LuaPlace>,
     pub bytes_kept: usize,
 }
 
 /// What is asked, of which name, with which value, and the script's own `tostring` if that is a number.
-pub(super) type Question = (mlua::String, mlua::String, mlua::Value, mlua::Value);
+pub(super) type ScriptQuestion = (mlua::String, mlua::String, mlua::Value, mlua::Value);
 
 /// The inner error is the type that the field wants, for `host.lua` to raise at the script's line.
 type Assigned<T> = mlua::Result<Result<T, &'static str>>;
 
-impl Call<'_> {
+impl ScriptCall<'_> {
     pub fn view(&self) -> View<'_> {
         View {
             job: self.job,
@@ -57,7 +57,7 @@ impl Call<'_> {
         }
     }
 
-    pub fn answer(&mut self, (question, name, value, tostring): Question) -> mlua::Result<MultiValue> {
+    pub fn answer(&mut self, (question, name, value, tostring): ScriptQuestion) -> mlua::Result<MultiValue> {
         let (lua, name, tostring) = (self.sandbox.lua(), name.as_bytes(), tostring.as_function());
         let index = value.as_usize().unwrap_or(0);
         let variable = || String::from_utf8_lossy(&name);
@@ -74,7 +74,7 @@ impl Call<'_> {
             other => self.library(other, &name, &value),
         };
         if self.bytes_kept > MOST_BYTES {
-            self.sandbox.halt(Fault::Memory { mib: MOST_BYTES >> 20 });
+            self.sandbox.halt(LuaFault::Memory { mib: MOST_BYTES >> 20 });
         }
         if self.sandbox.is_halted() {
             return Err(mlua::Error::runtime("stopped"));
@@ -83,7 +83,7 @@ impl Call<'_> {
     }
 
     /// Given the code that the script returned. Past a limit, the state is spent and there is no run.
-    pub fn finish(self, result: Result<Option<i32>, Failure>) -> Result<Run, Failure> {
+    pub fn finish(self, result: Result<Option<i32>, LuaError>) -> Result<Run, LuaError> {
         let mut run = self.run;
         let is_client = self.options.is_some();
         let text =
@@ -96,12 +96,12 @@ impl Call<'_> {
                 End::Refused { code, error: text(code), place: place.or(self.last_told) }
             }
             Err(failure) => match failure.fault {
-                Fault::Error(_) if self.release.lua_error_refuses && !is_client => {
+                LuaFault::Error(_) if self.release.lua_error_refuses && !is_client => {
                     run.messages = vec![self.sandbox.as_lua_words_it(&failure)];
                     End::Crashed { failure, error: Some(text(SCRIPT_FAILED)) }
                 }
-                Fault::Error(_) => End::Crashed { failure, error: None },
-                Fault::Time { .. } | Fault::Memory { .. } => return Err(failure),
+                LuaFault::Error(_) => End::Crashed { failure, error: None },
+                LuaFault::Time { .. } | LuaFault::Memory { .. } => return Err(failure),
                 _ => End::Stopped(failure),
             },
         };
@@ -111,7 +111,7 @@ impl Call<'_> {
     /// Notes a name that the controller does not know, which reads as nil.
     pub fn slip(&mut self, owner: Owner, name: &[u8], assigned: bool) -> Value {
         let name = String::from_utf8_lossy(name).into_owned();
-        let slip = Slip { owner, name, assigned, place: self.sandbox.here() };
+        let slip = ScriptSlip { owner, name, assigned, place: self.sandbox.here() };
         if self.run.slips.len() < MOST_ENTRIES && !self.run.slips.contains(&slip) {
             self.bytes_kept += slip.name.len();
             self.run.slips.push(slip);
@@ -127,12 +127,12 @@ impl Call<'_> {
     }
 
     /// A value as the controller takes it for a field.
-    fn accept(&self, shape: Shape, value: mlua::Value, tostring: Option<&Function>) -> Assigned<Value> {
+    fn accept(&self, shape: FieldType, value: mlua::Value, tostring: Option<&Function>) -> Assigned<Value> {
         let lua = self.sandbox.lua();
         Ok(match (shape, tostring) {
-            (Shape::Text, Some(tostring)) => Ok(tostring.call(value)?),
-            (Shape::Text, None) if value.is_string() => Ok(lua.unpack(value)?),
-            (Shape::Text, None) => Err("string"),
+            (FieldType::Text, Some(tostring)) => Ok(tostring.call(value)?),
+            (FieldType::Text, None) if value.is_string() => Ok(lua.unpack(value)?),
+            (FieldType::Text, None) => Err("string"),
             _ => lua.coerce_number(value)?.map(Value::Number).ok_or("number"),
         })
     }
@@ -170,7 +170,7 @@ impl Call<'_> {
         if !self.view().is_batch() {
             return Ok(Ok(()));
         }
-        Ok(self.accept(Shape::Text, value, tostring)?.map(|to| {
+        Ok(self.accept(FieldType::Text, value, tostring)?.map(|to| {
             let from = self.assigned_variable(name).unwrap_or_default();
             self.record(format!("environment.{name}").into(), from, to);
         }))

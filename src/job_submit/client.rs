@@ -3,7 +3,7 @@
 use mlua::{IntoLuaMulti, MultiValue, Table};
 use serde_json::{Map, json};
 
-use super::call::Call;
+use super::call::ScriptCall;
 use super::value::Value;
 use crate::request::{Command, Opt, Request};
 
@@ -51,7 +51,7 @@ impl ClientOptions {
     }
 }
 
-impl Call<'_> {
+impl ScriptCall<'_> {
     /// Answers what only `lua/job_submit/client.lua` asks. As the script loads, there are no options.
     pub(super) fn for_client(
         &mut self,

@@ -2,14 +2,14 @@
 
 use mlua::{IntoLuaMulti, MultiValue, Table};
 
-use super::call::Call;
-use super::fields::{self, CONSTANTS, FUNCTIONS, Shape};
+use super::call::ScriptCall;
+use super::fields::{self, CONSTANTS, FUNCTIONS, FieldType};
 use super::run::Owner;
 use super::value::Value;
-use crate::sandbox::{Fault, json};
+use crate::sandbox::{LuaFault, json};
 use crate::slurm::time;
 
-impl Call<'_> {
+impl ScriptCall<'_> {
     pub(super) fn library(
         &mut self,
         question: &[u8],
@@ -48,7 +48,7 @@ impl Call<'_> {
             return self.site.config.cluster_name.as_ref().map(|name| Value::Text(name.to_lowercase()));
         }
         let function =
-            || fields::find(FUNCTIONS, name, self.release).filter(|it| it.shape == Shape::Function);
+            || fields::find(FUNCTIONS, name, self.release).filter(|it| it.shape == FieldType::Function);
         let number =
             fields::find(CONSTANTS, name, self.release).map(|constant| Value::number(constant.access));
         number.or_else(|| function().map(|_| Value::Flag(true)))
@@ -118,7 +118,7 @@ impl Call<'_> {
     }
 
     fn outside(&self, call: String) -> Value {
-        self.sandbox.halt(Fault::Outside { call, stub: None });
+        self.sandbox.halt(LuaFault::Outside { call, stub: None });
         Value::Nil
     }
 }

@@ -2,30 +2,30 @@
 
 use mlua::{Function, IntoLuaMulti, Table};
 
-use super::call::Call;
+use super::call::ScriptCall;
 use super::client::ClientOptions;
 use super::run::Run;
 use super::view::Sender;
 use super::{Guest, Host, ScriptKind};
 use crate::job::{JobDesc, User};
 use crate::model::Doubt;
-use crate::sandbox::{Dialect, Failure, Fault, Guess, Notes, OwnWork, Sandbox, Source, own_lua};
+use crate::sandbox::{Guess, LuaDialect, LuaError, LuaFault, LuaFile, Notes, OwnWork, Sandbox, own_lua};
 use crate::site::QueuedJob;
 
 #[derive(Debug)]
-pub(super) struct Loaded {
+pub(super) struct LoadedScript {
     /// Of `host.lua`, the function that calls any other.
     enter: Function,
     /// What leads to each of the script's first two functions: submit and modify, or defaults and filter.
     entries: [Function; 2],
-    dialect: Dialect,
+    dialect: LuaDialect,
     /// What the script did while it loaded bears on every call.
     loading: Run,
     sandbox: Sandbox,
 }
 
-impl Loaded {
-    pub fn new(host: &Host) -> Result<Self, Failure> {
+impl LoadedScript {
+    pub fn new(host: &Host) -> Result<Self, LuaError> {
         let sandbox = Sandbox::new(&host.options.sandbox)?;
         let dialect = host.dialect(&sandbox)?;
         sandbox.emulate(dialect)?;
@@ -41,7 +41,7 @@ impl Loaded {
         }
         // A script believes itself to be where Slurm keeps it.
         let name = format!("/etc/slurm/{}", host.kind().file_name());
-        let script = sandbox.load(&Source { name, ..host.script.clone() })?;
+        let script = sandbox.load(&LuaFile { name, ..host.script.clone() })?;
         let entries = [calls.raw_get(entries[0])?, calls.raw_get(entries[1])?];
         let mut loaded = Self { enter, entries, dialect, loading: Run::default(), sandbox };
 
@@ -49,7 +49,7 @@ impl Loaded {
         let mut call = loaded.start(host, &mut no_job, Sender { user: &nobody, request: None }, None);
         let code = loaded.enter(&mut call, &loaded.enter, script)?;
         if let Some(problem) = loaded.load_problem(host.kind(), code)? {
-            return Err(Failure::in_file(&host.script.path, problem));
+            return Err(LuaError::in_file(&host.script.path, problem));
         }
         let unchecked = doubts(host, &mut loaded.sandbox.take_notes()).collect();
         loaded.loading = Run { unchecked, module_failures: loaded.take_module_failures(), ..call.run };
@@ -80,19 +80,20 @@ impl Loaded {
         job: &mut JobDesc,
         sender: Sender,
         queued: Option<&QueuedJob>,
-    ) -> Result<Run, Failure> {
+    ) -> Result<Run, LuaError> {
         let is_same =
             |other: JobDesc, job: &JobDesc| JobDesc { carried: job.carried.clone(), ..other } == *job;
         self.with_guesses(host, job, |job| self.once(host, job, sender, queued), is_same)
     }
 
     /// Calls `slurm_cli_setup_defaults`, and then `slurm_cli_pre_submit`.
-    pub fn filter(&self, host: &Host, options: &mut ClientOptions, sender: Sender) -> Result<Run, Failure> {
+    pub fn filter(&self, host: &Host, options: &mut ClientOptions, sender: Sender) -> Result<Run, LuaError> {
         let once = |options: &mut ClientOptions| {
             let (mut no_job, component) = (JobDesc::default(), options.component as f64);
-            let mut call = Call { options: Some(options), ..self.start(host, &mut no_job, sender, None) };
+            let mut call =
+                ScriptCall { options: Some(options), ..self.start(host, &mut no_job, sender, None) };
             let mut result = self.enter(&mut call, &self.enter, &self.entries[0]);
-            if matches!(result, Ok(None | Some(0)) | Err(Failure { fault: Fault::Error(_), .. })) {
+            if matches!(result, Ok(None | Some(0)) | Err(LuaError { fault: LuaFault::Error(_), .. })) {
                 let second = self.enter(&mut call, &self.enter, (&self.entries[1], component));
                 result = if matches!(second, Ok(None | Some(0))) { result.and(second) } else { second };
             }
@@ -107,9 +108,9 @@ impl Loaded {
         &self,
         host: &Host,
         subject: &mut T,
-        once: impl Fn(&mut T) -> Result<Run, Failure>,
+        once: impl Fn(&mut T) -> Result<Run, LuaError>,
         is_same: impl Fn(T, &T) -> bool,
-    ) -> Result<Run, Failure> {
+    ) -> Result<Run, LuaError> {
         let sent = subject.clone();
         let mut run = once(subject)?;
         // A trusted script's commands must not run twice.
@@ -119,8 +120,8 @@ impl Loaded {
         for (guess, mattered) in self.take_guesses()? {
             let doubt = match (guess, self.dialect) {
                 _ if !mattered || self.is_spent() => continue,
-                (Guess::Version, Dialect::Certain(_)) => continue,
-                (Guess::Version, Dialect::Assumed(version)) => Doubt::LuaVersion(version.to_string()),
+                (Guess::Version, LuaDialect::Certain(_)) => continue,
+                (Guess::Version, LuaDialect::Assumed(version)) => Doubt::LuaVersion(version.to_string()),
                 (Guess::Order, _) => Doubt::OrderOfPairs,
             };
             let mut other_subject = sent.clone();
@@ -161,7 +162,7 @@ impl Loaded {
         job: &mut JobDesc,
         sender: Sender,
         queued: Option<&QueuedJob>,
-    ) -> Result<Run, Failure> {
+    ) -> Result<Run, LuaError> {
         let mut call = self.start(host, job, sender, queued);
         if let Some(mut guest) = self.sandbox.lua().app_data_mut::<Guest>() {
             guest.groups.clone_from(&sender.user.groups);
@@ -197,9 +198,9 @@ impl Loaded {
         job: &'a mut JobDesc,
         sender: Sender<'a>,
         queued: Option<&'a QueuedJob>,
-    ) -> Call<'a> {
+    ) -> ScriptCall<'a> {
         let (site, release, sandbox) = (host.site, host.release, &self.sandbox);
-        Call {
+        ScriptCall {
             job,
             sender,
             queued,
@@ -217,10 +218,10 @@ impl Loaded {
     /// Calls one of the functions of `host.lua`, and returns the script's code if it gave a number.
     fn enter(
         &self,
-        call: &mut Call,
+        call: &mut ScriptCall,
         function: &Function,
         arguments: impl IntoLuaMulti,
-    ) -> Result<Option<i32>, Failure> {
+    ) -> Result<Option<i32>, LuaError> {
         let lua = self.sandbox.lua();
         let returned: mlua::Value = lua.scope(|scope| {
             let ask = scope.create_function_mut(|_, question| OwnWork::run(|| call.answer(question)))?;

@@ -19,15 +19,15 @@ use std::sync::Arc;
 
 pub use call::CLIENT_ERROR;
 use client::ClientOptions;
-use loaded::Loaded;
-pub use run::{End, Owner, Run, Slip};
+use loaded::LoadedScript;
+pub use run::{End, Owner, Run, ScriptSlip};
 pub use update::update;
 pub use value::{INFINITE, NICE_OFFSET, NO_VAL, Value, Width};
 use view::Sender;
 
 use crate::job::{JobDesc, User};
 use crate::request::Request;
-use crate::sandbox::{Dialect, Failure, Fault, LuaVersion, Sandbox, Settings, Source};
+use crate::sandbox::{LuaDialect, LuaError, LuaFault, LuaFile, LuaVersion, Sandbox, SandboxSettings};
 use crate::site::{QueuedJob, STUBS, Site};
 use crate::slurm::Release;
 
@@ -57,12 +57,12 @@ impl ScriptKind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub struct ScriptOptions {
     pub kind: ScriptKind,
     /// A script to run in place of the site's.
     pub file: Option<PathBuf>,
     /// Its `modules` are how a layer below supplies `require "sfit"`.
-    pub sandbox: Settings,
+    pub sandbox: SandboxSettings,
     /// The controller's Lua. Without it, the stubs file, the script itself and then the release decide.
     pub lua: Option<LuaVersion>,
 }
@@ -79,24 +79,24 @@ pub struct Guest {
 /// A script, with what it is run with.
 #[derive(Debug, Clone)]
 pub struct Script {
-    pub source: Source,
-    pub options: Options,
+    pub source: LuaFile,
+    pub options: ScriptOptions,
 }
 
 impl Script {
     /// The script that the options name, or else the site's own, if that can be read.
     /// Its folder is the sandbox's, and a stubs file there comes before any others.
-    pub fn find(site: &Site, mut options: Options) -> Result<Option<Self>, Failure> {
+    pub fn find(site: &Site, mut options: ScriptOptions) -> Result<Option<Self>, LuaError> {
         let own = || match options.kind {
-            ScriptKind::JobSubmit => Source::read(site.job_submit_script()?).ok(),
-            ScriptKind::CliFilter => Source::read(site.cli_filter_script()?).ok(),
+            ScriptKind::JobSubmit => LuaFile::read(site.job_submit_script()?).ok(),
+            ScriptKind::CliFilter => LuaFile::read(site.cli_filter_script()?).ok(),
         };
-        let Some(source) = options.file.as_ref().map(Source::open).transpose()?.or_else(own) else {
+        let Some(source) = options.file.as_ref().map(LuaFile::open).transpose()?.or_else(own) else {
             return Ok(None);
         };
         let stubs = source.path.with_file_name(STUBS);
         if stubs.exists() {
-            options.sandbox.stubs.insert(0, Source::open(stubs)?);
+            options.sandbox.stubs.insert(0, LuaFile::open(stubs)?);
         }
         let folder = source.path.parent().filter(|folder| !folder.as_os_str().is_empty());
         options.sandbox.folder = Some(folder.unwrap_or(Path::new(".")).to_owned());
@@ -109,14 +109,14 @@ impl Script {
 pub struct Host<'a> {
     site: &'a Site,
     release: &'static Release,
-    script: Source,
-    options: Options,
+    script: LuaFile,
+    options: ScriptOptions,
     /// What each thread knows this host's state by.
     identity: Arc<()>,
 }
 
 impl<'a> Host<'a> {
-    pub fn new(site: &'a Site, release: &'static Release, script: Source, options: Options) -> Self {
+    pub fn new(site: &'a Site, release: &'static Release, script: LuaFile, options: ScriptOptions) -> Self {
         Self { site, release, script, options, identity: Arc::new(()) }
     }
 
@@ -124,7 +124,7 @@ impl<'a> Host<'a> {
         self.release
     }
 
-    pub fn script(&self) -> &Source {
+    pub fn script(&self) -> &LuaFile {
         &self.script
     }
 
@@ -160,8 +160,8 @@ impl<'a> Host<'a> {
         self.with_state(|loaded| loaded.run(self, job, sender, queued))
     }
 
-    fn with_state(&self, call: impl FnOnce(&Loaded) -> Result<Run, Failure>) -> Run {
-        let end = match &*states::of(&self.identity, || Loaded::new(self)) {
+    fn with_state(&self, call: impl FnOnce(&LoadedScript) -> Result<Run, LuaError>) -> Run {
+        let end = match &*states::of(&self.identity, || LoadedScript::new(self)) {
             Ok(loaded) => {
                 let run = call(loaded);
                 if run.is_err() || loaded.is_spent() {
@@ -172,18 +172,18 @@ impl<'a> Host<'a> {
                     Err(failure) => End::Stopped(failure),
                 }
             }
-            Err(failure @ Failure { fault: Fault::Error(_), .. }) => End::NotLoaded(failure.clone()),
+            Err(failure @ LuaError { fault: LuaFault::Error(_), .. }) => End::NotLoaded(failure.clone()),
             Err(failure) => End::Stopped(failure.clone()),
         };
         Run { end, ..Run::default() }
     }
 
-    fn dialect(&self, sandbox: &Sandbox) -> Result<Dialect, Failure> {
+    fn dialect(&self, sandbox: &Sandbox) -> Result<LuaDialect, LuaError> {
         let stubbed = sandbox.stubs()?.raw_get::<Option<String>>("lua")?.and_then(|text| text.parse().ok());
         let usual = if self.release.lua_5_1_assumed { LuaVersion::V51 } else { LuaVersion::V54 };
         Ok(match self.options.lua.or(stubbed) {
-            Some(version) => Dialect::Certain(version),
-            None => Dialect::Assumed(LuaVersion::needed_by(&self.script.text).unwrap_or(usual)),
+            Some(version) => LuaDialect::Certain(version),
+            None => LuaDialect::Assumed(LuaVersion::needed_by(&self.script.text).unwrap_or(usual)),
         })
     }
 }

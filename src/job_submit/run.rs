@@ -6,7 +6,7 @@ use std::fmt;
 use super::Value;
 use super::fields::{self, FUNCTIONS};
 use crate::model::Doubt;
-use crate::sandbox::{Failure, Place};
+use crate::sandbox::{LuaError, LuaPlace};
 use crate::slurm::release::RELEASES;
 use crate::slurm::{Release, spelling};
 
@@ -19,7 +19,7 @@ pub struct Run {
     pub messages: Vec<String>,
     /// What goes to the controller's log, or to its output.
     pub log: Vec<String>,
-    pub slips: Vec<Slip>,
+    pub slips: Vec<ScriptSlip>,
     /// Those of sfit's module, such as a policy's error.
     pub module_failures: Vec<String>,
     /// What the script was told without sfit knowing it.
@@ -34,13 +34,13 @@ pub enum End {
     NoCode,
     /// `error` is the text after "Batch job submission failed: ". `place` is where the code was named,
     /// or else where the user was last told something.
-    Refused { code: i32, error: Cow<'static, str>, place: Option<Place> },
+    Refused { code: i32, error: Cow<'static, str>, place: Option<LuaPlace> },
     /// It raised an error. Without `error`, the controller admits the job with the edits made so far.
-    Crashed { failure: Failure, error: Option<Cow<'static, str>> },
+    Crashed { failure: LuaError, error: Option<Cow<'static, str>> },
     /// The sandbox stopped it, so what the controller would do is not known.
-    Stopped(Failure),
+    Stopped(LuaError),
     /// A controller would not start with it, and a running one would keep the script that it had.
-    NotLoaded(Failure),
+    NotLoaded(LuaError),
 }
 
 impl End {
@@ -70,7 +70,7 @@ pub struct FieldEdit {
     pub field: Cow<'static, str>,
     pub from: Value,
     pub to: Value,
-    pub place: Option<Place>,
+    pub place: Option<LuaPlace>,
 }
 
 /// Whose field a script named.
@@ -84,16 +84,16 @@ pub enum Owner {
 
 /// A name that the controller does not know. It reads as nil, and assigning to it does nothing.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Slip {
+pub struct ScriptSlip {
     pub owner: Owner,
     pub name: String,
     pub assigned: bool,
-    pub place: Option<Place>,
+    pub place: Option<LuaPlace>,
 }
 
-impl Slip {
+impl ScriptSlip {
     fn names(&self, release: &Release) -> Vec<&'static str> {
-        fn of<A>(table: &[fields::Field<A>], release: &Release) -> Vec<&'static str> {
+        fn of<A>(table: &[fields::LuaField<A>], release: &Release) -> Vec<&'static str> {
             table.iter().filter(|field| field.exists(release)).map(|field| field.name).collect()
         }
         match self.owner {
@@ -120,7 +120,7 @@ impl Slip {
     }
 }
 
-impl fmt::Display for Slip {
+impl fmt::Display for ScriptSlip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (owner, name) = match self.owner {
             Owner::JobDesc => ("job_desc", &self.name),

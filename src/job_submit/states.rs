@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
-use super::loaded::Loaded;
-use crate::sandbox::Failure;
+use super::loaded::LoadedScript;
+use crate::sandbox::LuaError;
 
-type State = Rc<Result<Loaded, Failure>>;
+type ThreadState = Rc<Result<LoadedScript, LuaError>>;
 
 struct States {
-    by_host: Vec<(Weak<()>, State)>,
+    by_host: Vec<(Weak<()>, ThreadState)>,
     on_main_thread: bool,
 }
 
@@ -30,7 +30,7 @@ impl Drop for States {
     }
 }
 
-pub(super) fn of(host: &Arc<()>, load: impl FnOnce() -> Result<Loaded, Failure>) -> State {
+pub(super) fn of(host: &Arc<()>, load: impl FnOnce() -> Result<LoadedScript, LuaError>) -> ThreadState {
     let known = STATES.with_borrow(|states| {
         states.by_host.iter().find(|(owner, _)| is(owner, host)).map(|(_, state)| state.clone())
     });

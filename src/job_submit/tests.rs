@@ -24,12 +24,12 @@ fn request(args: &str, release: &'static Release) -> Request {
 }
 
 /// `body` is both functions. Its first line is line 2.
-fn script(body: &str) -> Source {
+fn script(body: &str) -> LuaFile {
     let text = format!(
         "local count = 0 local function both(job, parts, uid, old)\n{body}\nend slurm_job_submit = both
          function slurm_job_modify(job, old, parts, uid) return both(job, parts, uid, old) end"
     );
-    Source::new("job_submit.lua", text)
+    LuaFile::new("job_submit.lua", text)
 }
 
 fn submit(host: &Host, args: &str) -> (JobDesc, Run) {
@@ -40,15 +40,18 @@ fn submit(host: &Host, args: &str) -> (JobDesc, Run) {
 }
 
 fn run(release: &'static Release, body: &str, args: &str) -> Run {
-    submit(&Host::new(&site(""), release, script(body), Options::default()), args).1
+    submit(&Host::new(&site(""), release, script(body), ScriptOptions::default()), args).1
 }
 
-fn with_stubs(entries: &str) -> Options {
-    let stubs = vec![Source::new("stubs.lua", format!("return {{ {entries} }}"))];
-    Options { sandbox: Settings { stubs, ..Settings::default() }, ..Options::default() }
+fn with_stubs(entries: &str) -> ScriptOptions {
+    let stubs = vec![LuaFile::new("stubs.lua", format!("return {{ {entries} }}"))];
+    ScriptOptions {
+        sandbox: SandboxSettings { stubs, ..SandboxSettings::default() },
+        ..ScriptOptions::default()
+    }
 }
 
-fn line(place: &Option<crate::sandbox::Place>) -> usize {
+fn line(place: &Option<crate::sandbox::LuaPlace>) -> usize {
     place.as_ref().unwrap().line
 }
 
@@ -90,7 +93,7 @@ fn an_answer_depends_on_neither_earlier_requests_nor_the_thread() {
         local names = '' for name in pairs(parts) do names = names .. name end parts.a = nil
         slurm.log_user('%d %d %s %s', count, slurm.seen, tostring(stray), names) return 0";
     let site = site("");
-    let host = Host::new(&site, MIDDLE, script(body), Options::default());
+    let host = Host::new(&site, MIDDLE, script(body), ScriptOptions::default());
     submit(&host, "-J x");
     let elsewhere = std::thread::scope(|scope| scope.spawn(|| submit(&host, "").1).join().unwrap());
     assert_eq!(elsewhere.messages, ["1 1 nil abc"]);
@@ -101,8 +104,11 @@ fn an_answer_depends_on_neither_earlier_requests_nor_the_thread() {
 fn a_request_that_is_stopped_does_not_harm_the_next() {
     let body = "while job.name == 'x' do slurm.user_msg(('x'):rep(1e6)) end return 0";
     let site = site("");
-    let host = Host::new(&site, MIDDLE, script(body), Options::default());
-    assert!(matches!(submit(&host, "-J x").1.end, End::Stopped(Failure { fault: Fault::Memory { .. }, .. })));
+    let host = Host::new(&site, MIDDLE, script(body), ScriptOptions::default());
+    assert!(matches!(
+        submit(&host, "-J x").1.end,
+        End::Stopped(LuaError { fault: LuaFault::Memory { .. }, .. })
+    ));
     assert_eq!(submit(&host, "").1.end, End::Admitted);
 }
 
@@ -120,7 +126,8 @@ fn the_lua_version_is_unchecked_only_where_it_changes_the_answer() {
 fn a_qos_that_sfit_cannot_know_is_not_taken_for_nil() {
     let site = site("AccountingStorageType=accounting_storage/slurmdbd");
     let body = "pcall(function() job.account = job.default_qos end) return 0";
-    let End::Stopped(failure) = submit(&Host::new(&site, MIDDLE, script(body), Options::default()), "").1.end
+    let End::Stopped(failure) =
+        submit(&Host::new(&site, MIDDLE, script(body), ScriptOptions::default()), "").1.end
     else {
         panic!()
     };
@@ -140,7 +147,9 @@ fn a_script_that_a_controller_would_not_load_says_why() {
         ("#!/usr/bin/lua\nif then", "x.lua:2: unexpected symbol near 'then'"),
     ] {
         let end =
-            submit(&Host::new(&site(""), MIDDLE, Source::new("x.lua", text), Options::default()), "").1.end;
+            submit(&Host::new(&site(""), MIDDLE, LuaFile::new("x.lua", text), ScriptOptions::default()), "")
+                .1
+                .end;
         assert!(matches!(&end, End::NotLoaded(failure) if failure.to_string() == expected), "{end:?}");
     }
 }
@@ -168,7 +177,7 @@ fn an_update_keeps_what_it_is_given() {
 
 #[test]
 fn a_layer_below_can_supply_a_module() {
-    let mut options = Options::default();
+    let mut options = ScriptOptions::default();
     options.sandbox.modules.push(("sfit", Module(Arc::new(|lua| lua.pack("from Rust")))));
     let body = "slurm.log_user(require 'sfit') return 0";
     assert_eq!(submit(&Host::new(&site(""), MIDDLE, script(body), options), "").1.messages, ["from Rust"]);
@@ -185,8 +194,11 @@ fn modify_sees_the_change_the_job_and_the_queue() {
     let body = "slurm.log_user('%d %d %d %d %s', job.time_limit, job.min_cpus, old.time_limit, old.user_id, slurm.jobs['7'].name)
         return job.time_limit > old.time_limit and uid ~= 0 and slurm.ESLURM_ACCESS_DENIED or 0";
     let mut change = update(&["TimeLimit=1:00:00".into()], MIDDLE).unwrap();
-    let run =
-        Host::new(&site, MIDDLE, script(body), Options::default()).modify(&mut change, &alice(), &queued);
+    let run = Host::new(&site, MIDDLE, script(body), ScriptOptions::default()).modify(
+        &mut change,
+        &alice(),
+        &queued,
+    );
     assert_eq!(run.messages, ["60 4294967294 5 2001 fold"]);
     assert_eq!(run.end.error().unwrap(), "Access/permission denied");
     assert!(
@@ -207,9 +219,9 @@ fn on_the_cluster_at_hand_an_answer_that_rests_on_a_stub_says_so() {
             .1
             .unchecked
     };
-    assert_eq!(doubts(crate::site::Source::Cached, "-J x"), [crate::model::Doubt::Stubs]);
-    assert_eq!(doubts(crate::site::Source::Cached, ""), []);
-    assert_eq!(doubts(crate::site::Source::Files, "-J x"), []);
+    assert_eq!(doubts(crate::site::SiteSource::Cached, "-J x"), [crate::model::Doubt::Stubs]);
+    assert_eq!(doubts(crate::site::SiteSource::Cached, ""), []);
+    assert_eq!(doubts(crate::site::SiteSource::Files, "-J x"), []);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use thiserror::Error;
 
-use super::fields::{self, Access, Field, JOB_DESC, Shape};
+use super::fields::{self, DescAccess, FieldType, JOB_DESC, LuaField};
 use super::value::{INFINITE, NICE_OFFSET, Value, Width};
 use crate::job::JobDesc;
 use crate::slurm::{Release, memory, spelling, time};
@@ -52,7 +52,7 @@ pub fn update(words: &[String], release: &Release) -> Result<JobDesc, UpdateErro
             "release" => ("priority", "4294967295"),
             _ => word.split_once('=').ok_or_else(|| UpdateError::NotAssignment(word.clone()))?,
         };
-        let mut set = |field: &Field<Access>, part: &str| {
+        let mut set = |field: &LuaField<DescAccess>, part: &str| {
             let bad = || UpdateError::BadValue { name: name.to_owned(), value: text.to_owned() };
             value(field, part).map(|value| field.set(&mut job, &value, release)).ok_or_else(bad)
         };
@@ -67,7 +67,7 @@ pub fn update(words: &[String], release: &Release) -> Result<JobDesc, UpdateErro
     Ok(job)
 }
 
-fn field(name: &str, release: &Release) -> Result<&'static Field<Access>, UpdateError> {
+fn field(name: &str, release: &Release) -> Result<&'static LuaField<DescAccess>, UpdateError> {
     let renamed = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     let own = renamed.map_or_else(|| name.to_ascii_lowercase(), |(_, field)| (*field).to_owned());
     fields::find_writable(own.as_bytes(), release).ok_or_else(|| {
@@ -76,9 +76,9 @@ fn field(name: &str, release: &Release) -> Result<&'static Field<Access>, Update
     })
 }
 
-fn value(field: &Field<Access>, text: &str) -> Option<Value> {
+fn value(field: &LuaField<DescAccess>, text: &str) -> Option<Value> {
     Some(match field.name {
-        _ if field.shape == Shape::Text => Value::text(Some(text)),
+        _ if field.shape == FieldType::Text => Value::text(Some(text)),
         "time_limit" | "time_min" => Value::number(time::parse(text)?.minutes().map_or(INFINITE, u64::from)),
         "min_mem_per_cpu" | "min_mem_per_node" | "pn_min_tmp_disk" => Value::number(memory::parse(text)?),
         "nice" => Value::Number(text.parse::<f64>().ok()? + NICE_OFFSET as f64),

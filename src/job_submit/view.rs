@@ -3,11 +3,11 @@
 
 use mlua::Table;
 
-use super::fields::{self, Access, Field, JOB_DESC, Recorded, Shape};
+use super::fields::{self, DescAccess, FieldType, JOB_DESC, LuaField, Recorded};
 use super::value::{NO_VAL, Value};
 use crate::job::{JobDesc, User};
 use crate::request::{Command, Request};
-use crate::sandbox::{Fault, Sandbox};
+use crate::sandbox::{LuaFault, Sandbox};
 use crate::site::accounting::Association;
 use crate::site::{Partition, QueuedJob, Site};
 use crate::slurm::Release;
@@ -38,19 +38,19 @@ impl<'a> View<'a> {
         Self { job: &job.desc, sender: Sender { user: &job.user, request: None }, ..self }
     }
 
-    pub(super) fn get(&self, field: &Field<Access>) -> Value {
+    pub(super) fn get(&self, field: &LuaField<DescAccess>) -> Value {
         match (field.access, field.get(self.job)) {
-            (Access::Known(get) | Access::Preset(get), Value::Nil) => {
+            (DescAccess::Known(get) | DescAccess::Preset(get), Value::Nil) => {
                 self.stubbed(field.name).unwrap_or_else(|| get(self))
             }
-            (Access::Preset(_), Value::Text(text)) if text.is_empty() => Value::Nil,
+            (DescAccess::Preset(_), Value::Text(text)) if text.is_empty() => Value::Nil,
             (_, Value::Number(0.0)) if field.name == "begin_time" => self.begin_time(),
             (_, value) => value,
         }
     }
 
     /// `self` is [`Self::of_queued`].
-    pub(super) fn recorded(&self, field: &Field<Recorded>, job: &QueuedJob) -> Value {
+    pub(super) fn recorded(&self, field: &LuaField<Recorded>, job: &QueuedJob) -> Value {
         let same = |name: &str| JOB_DESC.iter().find(|field| field.name == name);
         match field.access {
             Recorded::As(name) => same(name).map_or(Value::Nil, |field| self.get(field)),
@@ -61,7 +61,7 @@ impl<'a> View<'a> {
             Recorded::Own(get) => get(job),
             Recorded::Unknown => {
                 self.sandbox.assume(&format!("`{}` of a queued job, which job_submit.lua reads", field.name));
-                if matches!(field.shape, Shape::Number(_)) { Value::Number(0.0) } else { Value::Nil }
+                if matches!(field.shape, FieldType::Number(_)) { Value::Number(0.0) } else { Value::Nil }
             }
         }
     }
@@ -96,7 +96,7 @@ impl<'a> View<'a> {
     /// For a field that scripts do decide by: the script is stopped.
     fn unknown(&self, name: &str) -> Value {
         let stub = Some(format!("job_desc = {{ {name} = \"its value\" }}"));
-        self.sandbox.halt(Fault::Outside { call: format!("job_desc.{name}"), stub });
+        self.sandbox.halt(LuaFault::Outside { call: format!("job_desc.{name}"), stub });
         Value::Nil
     }
 

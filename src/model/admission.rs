@@ -7,7 +7,7 @@ use super::calendar::Calendar;
 use super::fields::check_batch_features;
 use super::gres::Checker;
 use super::limits::{Standing, WallTime};
-use super::shape::Shape;
+use super::shape::JobDetails;
 use super::{Cause, Doubt, FieldFault, GresFault, Model, Rejection};
 use crate::job::{JobDesc, User};
 use crate::site::License;
@@ -16,8 +16,8 @@ use crate::slurm::{NodeSet, SlurmError, dependency};
 
 /// A job that has passed every check made before nodes are looked at.
 #[derive(Debug)]
-pub(super) struct Job<'j> {
-    pub shape: Shape<'j>,
+pub(super) struct AdmittedJob<'j> {
+    pub shape: JobDetails<'j>,
     pub user: &'j User,
     /// In the order in which they are tried.
     pub partitions: Partitions<'j>,
@@ -36,7 +36,7 @@ impl Model<'_> {
         user: &'j User,
         loaded: bool,
         unchecked: &mut Vec<Doubt>,
-    ) -> Result<Job<'j>, Rejection> {
+    ) -> Result<AdmittedJob<'j>, Rejection> {
         // What is wrong with the features or the exclusions is found now, but reported in its turn.
         let constraint = self.find_features(desc.features.as_deref(), false);
         let prefer = self.find_features(desc.prefer.as_deref(), true);
@@ -109,12 +109,13 @@ impl Model<'_> {
         check_batch_features(desc, prefer.as_ref().or(constraint.as_ref()), self.release)?;
         self.check_mcs_label(desc, user, standing.first(first).account())?;
         sort_by_tier(&mut partitions);
-        let mut job = Job { shape, user, partitions, standing, constraint, prefer, licenses, time, calendar };
+        let mut job =
+            AdmittedJob { shape, user, partitions, standing, constraint, prefer, licenses, time, calendar };
         self.book(&mut job, first, unchecked)?;
         Ok(job)
     }
 
-    fn check_node_counts(&self, shape: &Shape) -> Result<(), Rejection> {
+    fn check_node_counts(&self, shape: &JobDetails) -> Result<(), Rejection> {
         let both: NodeSet = shape.required.intersection(&shape.excluded);
         if !both.is_empty() {
             return Err(Rejection::new(

@@ -1,15 +1,15 @@
 //! Which doubts bear on an answer. One that could not change it is not shown.
 
-use super::{Cause, Doubt, Model, Outcome, Verdict};
+use super::{Cause, Doubt, JobFate, Judgement, Model};
 use crate::job::JobDesc;
-use crate::site::{Gap, Partition, Site, Source};
+use crate::site::{Gap, Partition, Site, SiteSource};
 
 impl Model<'_> {
     /// Drops the doubts that the verdict makes idle, and adds those that its cause raises.
-    pub(super) fn weigh_doubts(&self, desc: &JobDesc, outcome: &mut Outcome) {
-        let Outcome { verdict, cause, unchecked } = outcome;
+    pub(super) fn weigh_doubts(&self, desc: &JobDesc, outcome: &mut Judgement) {
+        let Judgement { verdict, cause, unchecked } = outcome;
         let site = self.site;
-        if site.config.federation && !matches!(verdict, Verdict::Runs(_)) && desc.array_inx.is_none() {
+        if site.config.federation && !matches!(verdict, JobFate::Runs(_)) && desc.array_inx.is_none() {
             unchecked.push(Doubt::Federation);
         }
         if site.nodes.has_guessed_gpu_sockets && self.hangs_on_gpu_sockets(desc, verdict) {
@@ -25,13 +25,13 @@ impl Model<'_> {
             let named = site.partitions_of(desc);
             let mut listed = named.chain(site.default_partition().filter(|_| desc.partition.is_none()));
             // A slurm.conf does not show the nodes that have joined already.
-            let is_unseen = |it: &Partition| it.nodes.is_empty() && site.origin.source == Source::Files;
+            let is_unseen = |it: &Partition| it.nodes.is_empty() && site.origin.source == SiteSource::Files;
             unchecked.push(if listed.any(is_unseen) { Doubt::OnlyDynamicNodes } else { Doubt::DynamicNodes });
         }
     }
 
     /// Whether the job ties its CPUs or its GPUs to the sockets that the GPUs hang on.
-    fn hangs_on_gpu_sockets(&self, desc: &JobDesc, verdict: &Verdict) -> bool {
+    fn hangs_on_gpu_sockets(&self, desc: &JobDesc, verdict: &JobFate) -> bool {
         let has_gpus = super::gres::tres_lists(desc).any(|(_, list)| list.contains("gpu"));
         let is_bound = desc.flags.gres_enforce_binding || self.site.config.select.enforce_binding_gres;
         let wants_many_cpus = desc.cpus_per_tres.is_some() && verdict.allocation().is_none();

@@ -3,7 +3,7 @@
 use super::Model;
 use super::gres::GresAsk;
 use super::limits::Amounts;
-use super::shape::Shape;
+use super::shape::JobDetails;
 use crate::job::Memory;
 use crate::site::{Billed, BillingMode, HeldGres, License, Partition};
 
@@ -33,7 +33,7 @@ impl Model<'_> {
     /// The job's totals as accounting sees them before there is an allocation.
     pub(super) fn requested<'r>(
         &self,
-        shape: &Shape,
+        shape: &JobDetails,
         partition: &Partition,
         gres: &'r [HeldGres],
         licenses: &'r [License],

@@ -1,10 +1,10 @@
 //! The components of a heterogeneous job start all at once, by backfill, and no two on one node.
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::limits::{Amounts, SetBy, Usage};
 use super::route::{Pending, Route};
 use super::schedule::Conditions;
-use super::{Allocation, Cause, Model, Occupancy, Reason, Rejection, Share, Verdict};
+use super::{Cause, JobFate, JobResources, Model, Occupancy, Reason, Rejection, Share};
 use crate::job::{JobDesc, User};
 use crate::site::{Held, JobState, QueuedJob};
 
@@ -15,9 +15,9 @@ pub(super) const SECOND_TRY: u32 = 120;
 #[derive(Debug)]
 pub enum Together {
     /// What each gets beside the others.
-    Start(Vec<Allocation>),
+    Start(Vec<JobResources>),
     /// The first component that those before it leave no room for.
-    Stopped { index: usize, verdict: Box<Verdict>, cause: Cause },
+    Stopped { index: usize, verdict: Box<JobFate>, cause: Cause },
 }
 
 impl Model<'_> {
@@ -25,26 +25,26 @@ impl Model<'_> {
     pub fn judge_together(&self, descs: &[&JobDesc], user: &User, occupancy: Occupancy) -> Option<Together> {
         let now = Conditions { by_backfill: true, ..self.conditions(occupancy) };
         let admit = |desc| self.admit(desc, user, now.loaded, &mut Vec::new()).ok();
-        let jobs: Vec<Job> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
+        let jobs: Vec<AdmittedJob> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
         let stopped =
             |index, verdict, cause| Some(Together::Stopped { index, verdict: Box::new(verdict), cause });
         if self.site.config.enforce.limits
             && !self.release.components_share_qos_limits
             && let Err(Rejection { refusal, cause }) = self.check_sum(&jobs, now.loaded)
         {
-            return stopped(0, Verdict::Refused(refusal), *cause);
+            return stopped(0, JobFate::Refused(refusal), *cause);
         }
         if !self.site.config.backfills() {
-            return stopped(0, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsNeedBackfill);
+            return stopped(0, JobFate::Blocked(Reason::RESOURCES), Cause::ComponentsNeedBackfill);
         }
         let (index, pending) = match self.start_each(&jobs, now) {
             Ok(mut all) => match all.iter().rposition(|held| held.preempts).filter(|&index| index > 0) {
                 None => return Some(Together::Start(all)),
                 Some(index) => {
-                    let held = Allocation { preempts: false, ..all.swap_remove(index) };
+                    let held = JobResources { preempts: false, ..all.swap_remove(index) };
                     return stopped(
                         index,
-                        Verdict::Waits(Reason::BEGIN_TIME, held),
+                        JobFate::Waits(Reason::BEGIN_TIME, held),
                         Cause::Preempting { seconds: SECOND_TRY },
                     );
                 }
@@ -55,30 +55,30 @@ impl Model<'_> {
             Ok(allocations) => {
                 let held = allocations.into_iter().nth(index)?;
                 let Pending { reason, cause } = self.wait(jobs.get(index)?, now, pending, &held);
-                stopped(index, Verdict::Waits(reason, held), cause)
+                stopped(index, JobFate::Waits(reason, held), cause)
             }
             Err((
                 index,
                 Pending { cause: Cause::NoFit { partition } | Cause::NoLayout { partition }, .. },
-            )) => stopped(index, Verdict::Blocked(Reason::RESOURCES), Cause::ComponentsClash { partition }),
+            )) => stopped(index, JobFate::Blocked(Reason::RESOURCES), Cause::ComponentsClash { partition }),
             Err((index, Pending { cause, .. })) => stopped(
                 index,
-                self.refusal_of_component(&cause).unwrap_or(Verdict::Blocked(Reason::RESOURCES)),
+                self.refusal_of_component(&cause).unwrap_or(JobFate::Blocked(Reason::RESOURCES)),
                 cause,
             ),
         }
     }
 
     /// `--qos=high -t 1-0 : -n 1` under MaxWall=12:00:00 is refused on 26.05, where a plain job pends.
-    pub fn refusal_of_component(&self, blocked_by: &Cause) -> Option<Verdict> {
+    pub fn refusal_of_component(&self, blocked_by: &Cause) -> Option<JobFate> {
         let Cause::Limit(breach) = blocked_by else { return None };
         let is_of_qos = matches!(breach.set_by, SetBy::Qos(_) | SetBy::PartitionQos { .. });
         (is_of_qos && self.release.components_share_qos_limits)
-            .then(|| Verdict::Refused(Rejection::from(breach.clone()).refusal))
+            .then(|| JobFate::Refused(Rejection::from(breach.clone()).refusal))
     }
 
     /// Submission puts their sum to the limits as if it were one job, but counts each as a submission.
-    fn check_sum(&self, jobs: &[Job], loaded: bool) -> Result<(), Rejection> {
+    fn check_sum(&self, jobs: &[AdmittedJob], loaded: bool) -> Result<(), Rejection> {
         let (mut sum, mut gres, mut licenses) = (Amounts::default(), Vec::new(), Vec::new());
         for (job, first) in jobs.iter().filter_map(|job| Some((job, job.partitions.first()?))) {
             let own_gres = job.shape.gres_totals(job.shape.min_nodes());
@@ -98,7 +98,11 @@ impl Model<'_> {
         Ok(())
     }
 
-    fn start_each(&self, jobs: &[Job], conditions: Conditions) -> Result<Vec<Allocation>, (usize, Pending)> {
+    fn start_each(
+        &self,
+        jobs: &[AdmittedJob],
+        conditions: Conditions,
+    ) -> Result<Vec<JobResources>, (usize, Pending)> {
         let (mut taken, mut all, mut running) = (conditions.unavailable.clone(), Vec::new(), Vec::new());
         for (index, job) in jobs.iter().enumerate() {
             let usage =
@@ -114,7 +118,7 @@ impl Model<'_> {
 }
 
 /// A component as limits see it once it has started.
-fn as_running(job: &Job, held: &Allocation) -> QueuedJob {
+fn as_running(job: &AdmittedJob, held: &JobResources) -> QueuedJob {
     let share = |share: &Share| Held {
         nodes: share.nodes.clone(),
         cpus: share.cpus,

@@ -1,7 +1,7 @@
 //! Fields that the controller refuses whatever the job's size. Most only a site's script can get wrong.
 
 use super::gres::tres_lists;
-use super::{Cause, Doubt, FieldFault, Model, Outcome, Rejection, extra};
+use super::{Cause, Doubt, FieldFault, Judgement, Model, Rejection, extra};
 use crate::job::{JobDesc, Memory, User};
 use crate::site::Partition;
 use crate::slurm::feature::Constraint;
@@ -35,7 +35,7 @@ const NICE_ZERO: u64 = 1 << 31;
 
 impl Model<'_> {
     /// The refusal of what only an admin may ask for. It comes before any `job_submit` plugin, which may set these.
-    pub fn check_before_filter(&self, desc: &JobDesc, user: &User) -> Option<Outcome> {
+    pub fn check_before_filter(&self, desc: &JobDesc, user: &User) -> Option<Judgement> {
         let fault = match (desc.carried.number("nice"), desc.carried.number("reboot")) {
             _ if user.is_root() => return None,
             (Some(..NICE_ZERO), _) => FieldFault::NegativeNice,
@@ -164,7 +164,7 @@ impl FieldFault {
     }
 }
 
-impl From<FieldFault> for Outcome {
+impl From<FieldFault> for Judgement {
     fn from(fault: FieldFault) -> Self {
         Rejection::from(fault).into_outcome(Vec::new())
     }

@@ -46,7 +46,7 @@ mod unseen;
 
 use std::sync::OnceLock;
 
-use admission::Job;
+use admission::AdmittedJob;
 pub use calendar::{Awaited, ReservationFault};
 pub use cause::{Cause, ClassFit, FieldFault, GresFault, Resource, Shortfall, Shortfalls};
 pub use components::Together;
@@ -56,12 +56,12 @@ pub use inventory::Extent;
 use inventory::Inventory;
 use limits::Limits;
 use outcome::Rejection;
-pub use outcome::{Allocation, Outcome, Refusal, Share, Verdict};
+pub use outcome::{JobFate, JobResources, Judgement, Refusal, Share};
 pub use outlook::Outlook;
 #[cfg(test)]
 pub use patch_levels::PATCH_FAULTS;
 use queue::Queue;
-pub use queue::{Forecast, Preemptible};
+pub use queue::{Preemptible, StartForecast};
 pub use reason::Reason;
 use route::Pending;
 use schedule::Conditions;
@@ -104,7 +104,7 @@ impl<'a> Model<'a> {
     }
 
     /// What the controller does with a job that has come through any `job_submit` plugin.
-    pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Outcome {
+    pub fn judge(&self, desc: &JobDesc, user: &User, occupancy: Occupancy) -> Judgement {
         let now = self.conditions(occupancy);
         let mut unchecked = Vec::new();
         let mut outcome = match self.admit(desc, user, now.loaded, &mut unchecked) {
@@ -125,7 +125,7 @@ impl<'a> Model<'a> {
     }
 
     /// From the trial at submission to the start, or to whatever stops the job.
-    fn follow(&self, job: &Job, now: Conditions, mut unchecked: Vec<Doubt>) -> Outcome {
+    fn follow(&self, job: &AdmittedJob, now: Conditions, mut unchecked: Vec<Doubt>) -> Judgement {
         let mut started = None;
         if let Err(rejection) = self.try_at_submission(job, now, &mut started) {
             return rejection.into_outcome(unchecked);
@@ -136,7 +136,7 @@ impl<'a> Model<'a> {
             unchecked.push(Doubt::LaterReservations);
         }
         self.note_queue(job, now, &verdict, &mut unchecked);
-        Outcome { verdict, cause, unchecked }
+        Judgement { verdict, cause, unchecked }
     }
 
     /// How each class of a partition's nodes measures up to a job, whether or not the job gets that far.
@@ -186,7 +186,12 @@ impl<'a> Model<'a> {
     }
 
     /// What becomes of an accepted job. `started` is its allocation, if submission has worked that out.
-    fn run(&self, job: &Job, now: Conditions, started: Option<Allocation>) -> (Verdict, Option<Cause>) {
+    fn run(
+        &self,
+        job: &AdmittedJob,
+        now: Conditions,
+        started: Option<JobResources>,
+    ) -> (JobFate, Option<Cause>) {
         let delay = self.own_delay(job);
         let (held_up, allocation) = match started.map_or_else(|| self.start(job, now), Ok) {
             Ok(allocation) => (delay, allocation),
@@ -199,15 +204,15 @@ impl<'a> Model<'a> {
                     // squeue shows a dependency before anything that the scheduler would find.
                     Err(Pending { reason, cause }) => {
                         let reason = if job.calendar.awaited.is_some() { Reason::DEPENDENCY } else { reason };
-                        return (Verdict::Blocked(reason), Some(cause));
+                        return (JobFate::Blocked(reason), Some(cause));
                     }
                 }
             }
         };
         match held_up {
-            None => (Verdict::Runs(allocation), None),
-            Some((Pending { reason, cause }, true)) => (Verdict::Blocked(reason), Some(cause)),
-            Some((Pending { reason, cause }, false)) => (Verdict::Waits(reason, allocation), Some(cause)),
+            None => (JobFate::Runs(allocation), None),
+            Some((Pending { reason, cause }, true)) => (JobFate::Blocked(reason), Some(cause)),
+            Some((Pending { reason, cause }, false)) => (JobFate::Waits(reason, allocation), Some(cause)),
         }
     }
 }

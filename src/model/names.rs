@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::admission::Job;
-use super::{Cause, Doubt, FieldFault, Model, Outcome, Reason, Rejection, Verdict};
+use super::admission::AdmittedJob;
+use super::{Cause, Doubt, FieldFault, JobFate, Judgement, Model, Reason, Rejection};
 use crate::job::JobDesc;
 use crate::site::{License, QueuedJob};
 use crate::slurm::feature::Constraint;
@@ -69,14 +69,17 @@ impl Model<'_> {
     }
 
     /// The features that submission tries the nodes with, and whether the start tries the same ones first.
-    pub(super) fn validated_features<'r, 'j>(&self, job: &'r Job<'j>) -> (Option<&'r Constraint<'j>>, bool) {
+    pub(super) fn validated_features<'r, 'j>(
+        &self,
+        job: &'r AdmittedJob<'j>,
+    ) -> (Option<&'r Constraint<'j>>, bool) {
         let prefer = job.prefer.as_ref().filter(|_| self.validates(true));
         let tried = prefer.or(job.constraint.as_ref().filter(|_| self.validates(false)));
         (tried, prefer.is_some() || job.prefer.is_none() && tried.is_some() == job.constraint.is_some())
     }
 
     /// Where the site accepts a job that asks for what the cluster does not have, the job stays pending.
-    pub(super) fn hold_for_what_is_lacking(&self, job: &Job, loaded: bool, outcome: &mut Outcome) {
+    pub(super) fn hold_for_what_is_lacking(&self, job: &AdmittedJob, loaded: bool, outcome: &mut Judgement) {
         if outcome.verdict.allocation().is_none() {
             return;
         }
@@ -84,12 +87,12 @@ impl Model<'_> {
             if !loaded || self.site.nodes.has_extra_data {
                 return outcome.unchecked.push(Doubt::NodeData);
             }
-            outcome.verdict = Verdict::Blocked(Reason::CONSTRAINTS);
+            outcome.verdict = JobFate::Blocked(Reason::CONSTRAINTS);
             outcome.cause = Some(Cause::Field(FieldFault::NoNodeData));
         } else if self.site.config.validation.allow_zero_lic
             && let Some(cause) = job.licenses.iter().find_map(|asked| self.too_many(asked))
         {
-            (outcome.verdict, outcome.cause) = (Verdict::Blocked(Reason::LICENSES), Some(cause));
+            (outcome.verdict, outcome.cause) = (JobFate::Blocked(Reason::LICENSES), Some(cause));
         }
     }
 

@@ -7,8 +7,8 @@ use crate::site::{ClassId, HeldGres};
 use crate::slurm::{NodeSet, SlurmError};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Outcome {
-    pub verdict: Verdict,
+pub struct Judgement {
+    pub verdict: JobFate,
     /// Why it does not start, in the terms that a person can act on. `None` when it runs.
     pub cause: Option<Cause>,
     /// What could change this answer and was not available.
@@ -16,17 +16,17 @@ pub struct Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Verdict {
-    Runs(Allocation),
+pub enum JobFate {
+    Runs(JobResources),
     /// It would start on an idle cluster, with this allocation.
-    Waits(Reason, Allocation),
+    Waits(Reason, JobResources),
     /// Accepted, but it would not start even on an idle cluster.
     Blocked(Reason),
     Refused(Refusal),
 }
 
-impl Verdict {
-    pub fn allocation(&self) -> Option<&Allocation> {
+impl JobFate {
+    pub fn allocation(&self) -> Option<&JobResources> {
         match self {
             Self::Runs(allocation) | Self::Waits(_, allocation) => Some(allocation),
             Self::Blocked(_) | Self::Refused(_) => None,
@@ -43,7 +43,7 @@ pub struct Refusal {
 
 /// What a job is given. Totals are for the job, or for one task of an array.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Allocation {
+pub struct JobResources {
     pub partition: String,
     pub account: Option<String>,
     pub qos: Option<String>,
@@ -71,7 +71,7 @@ pub struct Allocation {
     pub shares: Vec<Share>,
 }
 
-impl Allocation {
+impl JobResources {
     pub fn node_set(&self) -> NodeSet {
         self.shares.iter().flat_map(|share| share.nodes.ranges()).cloned().collect()
     }
@@ -88,7 +88,7 @@ pub struct Share {
     pub gres: Vec<HeldGres>,
 }
 
-/// A refusal with its cause, on its way to becoming an [`Outcome`].
+/// A refusal with its cause, on its way to becoming an [`Judgement`].
 #[derive(Debug, Clone)]
 pub(super) struct Rejection {
     pub refusal: Refusal,
@@ -100,8 +100,8 @@ impl Rejection {
         Self { refusal: Refusal { error, detail: None }, cause: Box::new(cause) }
     }
 
-    pub fn into_outcome(self, unchecked: Vec<Doubt>) -> Outcome {
-        Outcome { verdict: Verdict::Refused(self.refusal), cause: Some(*self.cause), unchecked }
+    pub fn into_outcome(self, unchecked: Vec<Doubt>) -> Judgement {
+        Judgement { verdict: JobFate::Refused(self.refusal), cause: Some(*self.cause), unchecked }
     }
 }
 

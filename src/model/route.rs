@@ -1,7 +1,7 @@
 //! One partition and QOS that a job could run under, and what they allow it.
 
 use super::access::{Applicant, check_group};
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::limits::{Breach, Terms, Usage};
 use super::memory::Size;
 use super::select::{Demand, Misfit, NodeRange};
@@ -36,12 +36,12 @@ pub(super) enum Obstacle {
 /// One partition and QOS under which the job could run.
 #[derive(Clone, Copy)]
 pub(super) struct Route<'r> {
-    pub job: &'r Job<'r>,
+    pub job: &'r AdmittedJob<'r>,
     pub partition: &'r Partition,
     pub terms: Terms<'r>,
 }
 
-impl<'j> Job<'j> {
+impl<'j> AdmittedJob<'j> {
     pub(super) fn routes(&'j self) -> impl Iterator<Item = Route<'j>> {
         let each =
             |&partition: &&'j Partition| self.standing.each(partition).map(move |terms| (partition, terms));

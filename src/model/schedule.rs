@@ -1,13 +1,13 @@
 //! The scheduler's attempt to start an accepted job, partition by partition.
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::limits::{Amounts, Usage};
 use super::memory::Size;
 use super::node_usage::{NodeUsage, add_gres};
 use super::route::{Obstacle, Pending, Route};
-use super::select::{Demand, Misfit, Placement, Stage};
+use super::select::{Demand, Misfit, Placement, SelectMode};
 use super::settings::max_time;
-use super::{Allocation, Cause, Model, Reason, Share};
+use super::{Cause, JobResources, Model, Reason, Share};
 use crate::job::TimeLimit;
 use crate::site::HeldGres;
 use crate::slurm::NodeSet;
@@ -58,7 +58,7 @@ impl Route<'_> {
 
 impl Model<'_> {
     /// The allocation from the first partition that can start the job, else the reason that squeue settles on.
-    pub(super) fn start(&self, job: &Job, conditions: Conditions) -> Result<Allocation, Pending> {
+    pub(super) fn start(&self, job: &AdmittedJob, conditions: Conditions) -> Result<JobResources, Pending> {
         let (mut barred, mut over_limits, mut attempted) = (None, None, None::<Pending>);
         // A partition in which the job waits for resources keeps its nodes from the partitions after it.
         let mut claimed = NodeSet::default();
@@ -112,7 +112,7 @@ impl Model<'_> {
         size: Size,
         constraint: Option<&Constraint>,
         conditions: Conditions,
-    ) -> Result<Allocation, Pending> {
+    ) -> Result<JobResources, Pending> {
         let Route { job, partition, terms } = route;
         let usage = conditions.usage.or_else(|| self.limits.usage().filter(|_| conditions.loaded));
         let demand = Demand::new(self, &job.shape, partition, size, constraint);
@@ -121,7 +121,8 @@ impl Model<'_> {
         demand.check_definitions().map_err(|misfit| pending(Obstacle::Nodes(misfit)))?;
         let range = self.node_range(route).map_err(pending)?;
         self.leave_exclusive(route, &demand);
-        let stage = Stage::Start { node_usage: conditions.node_usage, unavailable: conditions.unavailable };
+        let stage =
+            SelectMode::Start { node_usage: conditions.node_usage, unavailable: conditions.unavailable };
         let placement = demand.start(range, stage).map_err(|misfit| {
             // Limits are tested even when no nodes were found, and their reason is the one shown.
             let gres = job.shape.gres_totals(range.wanted);
@@ -143,7 +144,7 @@ impl Model<'_> {
         demand: &Demand,
         placement: Placement,
         usage: Option<&Usage>,
-    ) -> Result<Allocation, Pending> {
+    ) -> Result<JobResources, Pending> {
         let Route { job, partition, terms } = route;
         let Placement { shares, nodes, cpus, memory_mib, tasks, gres } = placement;
         let held = Amounts {
@@ -166,7 +167,7 @@ impl Model<'_> {
                 usage,
             ))?;
         }
-        Ok(Allocation {
+        Ok(JobResources {
             partition: partition.name.clone(),
             account: terms.account().map(str::to_owned),
             qos: terms.qos().map(str::to_owned),

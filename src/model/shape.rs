@@ -41,7 +41,7 @@ impl Counts {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Shape<'j> {
+pub(super) struct JobDetails<'j> {
     pub desc: &'j JobDesc,
     pub counts: Counts,
     /// Before any partition's memory limit has changed it.
@@ -59,7 +59,7 @@ pub(super) struct Shape<'j> {
     pub search_estimated: Cell<bool>,
 }
 
-impl Shape<'_> {
+impl JobDetails<'_> {
     pub fn min_nodes(&self) -> u32 {
         self.counts.min_nodes.unwrap_or(1)
     }
@@ -130,7 +130,7 @@ impl Model<'_> {
         required: NodeSet,
         excluded: NodeSet,
         first: &Partition,
-    ) -> Shape<'j> {
+    ) -> JobDetails<'j> {
         if self.is_linear() {
             // Where `--gpus=18 --cpus-per-gpu=6` is let in, any one node with a GPU will do.
             for ask in &mut gres {
@@ -154,7 +154,7 @@ impl Model<'_> {
 
         let core_spec = desc.core_spec.filter(|_| self.site.config.allow_spec_resources_usage);
         let exclusive = Cell::new(desc.shared == Some(Sharing::Exclusive));
-        Shape {
+        JobDetails {
             desc,
             counts,
             size,

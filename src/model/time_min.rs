@@ -1,14 +1,19 @@
 //! `--time-min`: backfill starts a job on its least time where its whole time would keep it pending.
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::schedule::Conditions;
 use super::settings::max_time;
-use super::{Doubt, Model, Outcome, Verdict};
+use super::{Doubt, JobFate, Judgement, Model};
 use crate::job::TimeLimit;
 
 impl Model<'_> {
     /// As [`Self::follow`], with a second try on the job's least time if a limit stops it.
-    pub(super) fn follow_with_time_min(&self, job: &mut Job, now: Conditions, doubts: Vec<Doubt>) -> Outcome {
+    pub(super) fn follow_with_time_min(
+        &self,
+        job: &mut AdmittedJob,
+        now: Conditions,
+        doubts: Vec<Doubt>,
+    ) -> Judgement {
         let Some(least) = job.shape.desc.time_min else { return self.follow(job, now, doubts) };
         // With MaxWall=120, `--time-min=180` and no `--time` runs for 180 minutes.
         if job.time.supplied {
@@ -16,9 +21,9 @@ impl Model<'_> {
         }
         let whole = self.follow(job, now, doubts.clone());
         let is_over_a_limit = match whole.verdict {
-            Verdict::Blocked(_) => true,
-            Verdict::Waits(..) => matches!(whole.cause, Some(super::Cause::Limit(_))),
-            Verdict::Runs(_) | Verdict::Refused(_) => false,
+            JobFate::Blocked(_) => true,
+            JobFate::Waits(..) => matches!(whole.cause, Some(super::Cause::Limit(_))),
+            JobFate::Runs(_) | JobFate::Refused(_) => false,
         };
         if !self.site.config.backfills() || !is_over_a_limit {
             return whole;
@@ -27,12 +32,12 @@ impl Model<'_> {
         job.time = job.time.shortened(least);
         let mut short = self.follow(job, now, doubts);
         match &mut short.verdict {
-            Verdict::Runs(held) | Verdict::Waits(_, held) => {
+            JobFate::Runs(held) | JobFate::Waits(_, held) => {
                 let most = || self.site.partition(&held.partition).map(max_time);
                 held.time_limit = self.time_after_backfill(asked, least, most);
             }
-            Verdict::Blocked(_) => {}
-            Verdict::Refused(_) => return whole,
+            JobFate::Blocked(_) => {}
+            JobFate::Refused(_) => return whole,
         }
         short
     }

@@ -1,11 +1,11 @@
 //! The trial of a job's partitions at submission, which can still refuse it.
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::memory::Size;
 use super::route::{Obstacle, Pending, Route};
 use super::schedule::Conditions;
 use super::select::{Demand, Misfit, TopologyFault};
-use super::{Allocation, Cause, Model, Reason, Refusal, Rejection};
+use super::{Cause, JobResources, Model, Reason, Refusal, Rejection};
 use crate::site::{EnforcePartLimits, Network};
 use crate::slurm::SlurmError;
 
@@ -14,9 +14,9 @@ impl Model<'_> {
     /// Where that has all but worked out the job's allocation it fills in `started`, which spares the start a search.
     pub(super) fn try_at_submission<'j>(
         &self,
-        job: &'j Job<'j>,
+        job: &'j AdmittedJob<'j>,
         now: Conditions,
-        started: &mut Option<Allocation>,
+        started: &mut Option<JobResources>,
     ) -> Result<(), Rejection> {
         let mode = self.site.config.enforce_part_limits;
         let barred = |pending: Pending| Rejection::new(SlurmError::PartitionConfigUnavailable, pending.cause);
@@ -79,7 +79,7 @@ impl Model<'_> {
     }
 
     /// Whether submission goes on to test the nodes of a partition whose limits the job breaks.
-    fn tries_nodes_despite(&self, job: &Job, reason: Reason) -> bool {
+    fn tries_nodes_despite(&self, job: &AdmittedJob, reason: Reason) -> bool {
         let lone = job.partitions.len() == 1;
         if lone && !self.release.lone_partition_tested_despite_limits {
             return reason == Reason::PARTITION_DOWN;
@@ -94,7 +94,7 @@ impl Model<'_> {
         &self,
         route: Route,
         size: Size,
-        started: Option<&mut Option<Allocation>>,
+        started: Option<&mut Option<JobResources>>,
     ) -> Result<(), Obstacle> {
         self.check_standing(route, None)?;
         if route.job.shape.desc.flags.hold || route.job.calendar.untested.is_some() {

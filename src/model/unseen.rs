@@ -1,11 +1,11 @@
 //! What could change an answer, but is outside the model.
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::{Doubt, Model};
 use crate::site::Partition;
 
 impl Model<'_> {
-    pub(super) fn note_unmodelled(&self, job: &Job, unchecked: &mut Vec<Doubt>) {
+    pub(super) fn note_unmodelled(&self, job: &AdmittedJob, unchecked: &mut Vec<Doubt>) {
         let config = &self.site.config;
         let any = |test: fn(&Partition) -> bool| job.partitions.iter().any(|partition| test(partition));
         let notes = [

@@ -10,7 +10,7 @@ use super::advice::{Advice, changes};
 use super::extras::Extras;
 use super::job::JobFields;
 use super::live::LiveSite;
-use super::{Fallible, Settings};
+use super::{Fallible, ModuleSettings};
 use crate::engine::Engine;
 use crate::job::{JobDesc, User};
 use crate::predict::{Cluster, Job, Predictor};
@@ -38,7 +38,7 @@ impl Controller {
         site: Site,
         version: Version,
         (mut rules, extras): (Rules, Extras),
-        settings: &Settings,
+        settings: &ModuleSettings,
     ) -> mlua::Result<Self> {
         let fields = JobFields::new(lua, version.release(), rules.has_policy())?;
         let live = LiveSite::new(lua, site, version.release())?;
@@ -47,7 +47,7 @@ impl Controller {
         // A plugin that runs after the script may move the job to a partition with other limits.
         rules.reach =
             if live.site.config.job_submit_plugins.is_empty() { Reach::Rescue } else { Reach::Policy };
-        let Settings { adjust, refuse, .. } = *settings;
+        let ModuleSettings { adjust, refuse, .. } = *settings;
         Ok(Self {
             fields,
             extras,

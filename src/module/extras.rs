@@ -4,7 +4,7 @@ use mlua::{Lua, Table};
 
 use crate::job::{JobDesc, User};
 use crate::job_submit::Guest;
-use crate::sandbox::Source;
+use crate::sandbox::LuaFile;
 
 /// Each field of `job_desc`, and the fields of a policy's `job` that need it.
 const FIELDS: [(&str, &[&str]); 3] =
@@ -16,7 +16,7 @@ pub(super) struct Extras {
 }
 
 impl Extras {
-    pub fn read_by(policies: &[Source]) -> Self {
+    pub fn read_by(policies: &[LuaFile]) -> Self {
         let is_named =
             |name: &&str| policies.iter().any(|it| memchr::memmem::find(&it.text, name.as_bytes()).is_some());
         let fields = FIELDS.into_iter().filter(|(_, readers)| readers.iter().any(is_named));

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use mlua::Lua;
 
 use super::{Fallible, Surroundings};
-use crate::job_submit::{Guest, Options, Script, ScriptKind};
+use crate::job_submit::{Guest, Script, ScriptKind, ScriptOptions};
 use crate::predict::Cluster;
-use crate::sandbox::{self, Module, Settings, Source};
+use crate::sandbox::{self, LuaFile, Module, SandboxSettings};
 use crate::site::Site;
 use crate::slurm::Release;
 use crate::slurm::release::Version;
@@ -18,7 +18,7 @@ struct Hosted {
     site: Arc<Site>,
     version: Version,
     /// With the script's folder, which is all that its policies can read.
-    sandbox: Settings,
+    sandbox: SandboxSettings,
 }
 
 impl Surroundings for Hosted {
@@ -30,13 +30,13 @@ impl Surroundings for Hosted {
         Some(self.version)
     }
 
-    fn policy(&self, path: &str) -> Fallible<Source> {
+    fn policy(&self, path: &str) -> Fallible<LuaFile> {
         let file: Option<PathBuf> =
             self.sandbox.folder.as_ref().and_then(|folder| sandbox::within(folder, path));
-        Ok(Source::open(file.ok_or_else(|| format!("the policy `{path}` is not in the site's folder"))?)?)
+        Ok(LuaFile::open(file.ok_or_else(|| format!("the policy `{path}` is not in the site's folder"))?)?)
     }
 
-    fn sandbox(&self) -> Settings {
+    fn sandbox(&self) -> SandboxSettings {
         self.sandbox.clone()
     }
 }
@@ -45,7 +45,8 @@ impl Cluster {
     /// With the site's own job_submit.lua and cli_filter.lua, where those can be read. With no version, it is the
     /// site's own, or else the newest that is modelled.
     pub fn new(site: &Site, version: Option<Version>) -> Self {
-        let find = |kind| Script::find(site, Options { kind, ..Options::default() }).ok().flatten();
+        let find =
+            |kind| Script::find(site, ScriptOptions { kind, ..ScriptOptions::default() }).ok().flatten();
         Self::hosting(
             Arc::new(site.clone()),
             version,
@@ -68,9 +69,10 @@ impl Cluster {
 
 /// Lets a site's script load the module. Nothing is done until it does.
 pub fn supply(mut script: Script, site: Arc<Site>, version: Option<Version>) -> Script {
-    let Settings { folder, coverage, .. } = script.options.sandbox.clone();
+    let SandboxSettings { folder, coverage, .. } = script.options.sandbox.clone();
     let version = version.or(site.version).unwrap_or(Release::newest().version);
-    let hosted = Hosted { site, version, sandbox: Settings { folder, coverage, ..Settings::default() } };
+    let hosted =
+        Hosted { site, version, sandbox: SandboxSettings { folder, coverage, ..SandboxSettings::default() } };
     let load = move |lua: &Lua| {
         lua.set_app_data(Guest::default());
         lua.load(include_str!("../../lua/sfit.lua")).set_name("=sfit").call(super::open(lua, hosted.clone())?)

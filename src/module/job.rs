@@ -3,9 +3,9 @@
 use mlua::{Lua, Table};
 
 use super::Fallible;
-use super::reader::Reader;
+use super::reader::TableReader;
 use crate::job::{JobDesc, User};
-use crate::job_submit::fields::{Access, Field, JOB_DESC, Shape};
+use crate::job_submit::fields::{DescAccess, FieldType, JOB_DESC, LuaField};
 use crate::job_submit::{Value, Width};
 use crate::slurm::Release;
 
@@ -15,26 +15,26 @@ pub(super) type Assignments = Vec<(&'static str, Value)>;
 /// so no others are read.
 pub(super) struct JobFields {
     release: &'static Release,
-    writable: Vec<&'static Field<Access>>,
-    reader: Reader,
+    writable: Vec<&'static LuaField<DescAccess>>,
+    reader: TableReader,
 }
 
 impl JobFields {
     pub fn new(lua: &Lua, release: &'static Release, has_policy: bool) -> mlua::Result<Self> {
-        let matters = |field: &&Field<Access>| match field.name {
+        let matters = |field: &&LuaField<DescAccess>| match field.name {
             // Other names for fields that are read.
             "gres" | "ntasks_per_gpu" | "oversubscribe" | "pn_min_memory" => false,
             // What matters is the job once it is free to start.
             "begin_time" | "dependency" | "priority" => false,
             "batch_features" => true,
             "comment" | "name" => has_policy,
-            _ => matches!(field.access, Access::Text(..) | Access::Number(..) | Access::Part(..)),
+            _ => matches!(field.access, DescAccess::Text(..) | DescAccess::Number(..) | DescAccess::Part(..)),
         };
         let writable: Vec<_> =
             JOB_DESC.iter().filter(|field| field.exists(release)).filter(matters).collect();
         // The controller may have to look up the user's name.
         let read_only = ["ntasks_per_core", "user_id"].into_iter().chain(has_policy.then_some("user_name"));
-        let reader = Reader::new(lua, writable.iter().map(|field| field.name).chain(read_only))?;
+        let reader = TableReader::new(lua, writable.iter().map(|field| field.name).chain(read_only))?;
         Ok(Self { release, writable, reader })
     }
 
@@ -67,7 +67,7 @@ impl JobFields {
             self.writable.iter().filter(|field| field.get(before) != field.get(after)).collect();
         for field in &changed {
             let value = match (field.get(after), field.shape) {
-                (Value::Nil, Shape::Text) => Value::Text(String::new()),
+                (Value::Nil, FieldType::Text) => Value::Text(String::new()),
                 // Its other reading replaces it.
                 (Value::Nil, _) => continue,
                 (value, _) => value,

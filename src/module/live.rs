@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mlua::{Lua, Table};
 
-use super::reader::Reader;
+use super::reader::TableReader;
 use crate::job::{Memory, TimeLimit};
 use crate::job_submit::fields::{self, PARTITION};
 use crate::job_submit::{INFINITE, NO_VAL, Value};
@@ -15,11 +15,11 @@ use crate::slurm::Release;
 use crate::slurm::hostlist::HostList;
 
 /// Sets a part of a partition from a field of `part_list`, which is `None` where the controller gives nil.
-type Update = fn(&mut Partition, Option<u64>);
+type PartitionUpdate = fn(&mut Partition, Option<u64>);
 
 /// Of the two readings of a memory limit, the controller gives one.
 #[rustfmt::skip]
-const LIMITS: [(&str, Update); 14] = [
+const LIMITS: [(&str, PartitionUpdate); 14] = [
     ("flag_default", |it, flag| it.default = flag == Some(1)),
     ("min_nodes", |it, count| it.min_nodes = limit(count).unwrap_or(0)),
     ("max_nodes", |it, count| it.max_nodes = limit(count)),
@@ -40,15 +40,15 @@ pub(super) struct LiveSite {
     /// A cluster shares it only while a job is judged, so a change copies nothing.
     pub site: Arc<Site>,
     /// One for each of the site's partitions.
-    seen: Vec<Seen>,
-    updates: Vec<Update>,
+    seen: Vec<SeenPartition>,
+    updates: Vec<PartitionUpdate>,
     /// For the fields of `updates`, and then `nodes`.
-    reader: Reader,
+    reader: TableReader,
 }
 
 /// What a partition was last worked out from.
 #[derive(Clone, Default)]
-struct Seen {
+struct SeenPartition {
     values: Vec<Value>,
     /// slurm.conf lacks nodes that were added while the controller ran.
     has_all_nodes: bool,
@@ -66,10 +66,16 @@ impl LiveSite {
         // The rest would only be worded, for each job, as what is unchecked.
         site.origin.missing.retain(|gap| gap.is_filter() || gap.hides_capacity());
 
-        let exists = |(name, _): &(&str, Update)| fields::find(PARTITION, name.as_bytes(), release).is_some();
+        let exists =
+            |(name, _): &(&str, PartitionUpdate)| fields::find(PARTITION, name.as_bytes(), release).is_some();
         let (names, updates): (Vec<_>, _) = LIMITS.into_iter().filter(exists).unzip();
-        let reader = Reader::new(lua, names.into_iter().chain(["nodes"]))?;
-        Ok(Self { seen: vec![Seen::default(); site.partitions.len()], site: site.into(), updates, reader })
+        let reader = TableReader::new(lua, names.into_iter().chain(["nodes"]))?;
+        Ok(Self {
+            seen: vec![SeenPartition::default(); site.partitions.len()],
+            site: site.into(),
+            updates,
+            reader,
+        })
     }
 
     /// Reads the partitions that a job lists, or else the default one. It reads all if that is not enough.
@@ -99,7 +105,7 @@ impl LiveSite {
                 name,
                 ..Partition::default()
             });
-            self.seen.push(Seen::default());
+            self.seen.push(SeenPartition::default());
             self.refresh(self.seen.len() - 1, Some(entry))?;
         }
         Ok(())
@@ -137,7 +143,7 @@ impl LiveSite {
             let nodes = &site.nodes;
             let hosts = values.last().cloned().and_then(Value::into_text).unwrap_or_default();
             let found = nodes.find_with_sets(&hosts).ok();
-            *seen = Seen { values, has_all_nodes: found.is_some() };
+            *seen = SeenPartition { values, has_all_nodes: found.is_some() };
             partition.nodes =
                 found.or_else(|| Some(nodes.among(&HostList::parse(&hosts).ok()?))).unwrap_or_default();
             partition.members = nodes.by_class(&partition.nodes);

@@ -28,7 +28,7 @@ pub use hosted::supply;
 
 use crate::job_submit::Guest;
 use crate::policy;
-use crate::sandbox::{self, OwnWork, Source, json};
+use crate::sandbox::{self, LuaFile, OwnWork, json};
 use crate::site::Site;
 use crate::slurm::release::Version;
 
@@ -37,7 +37,7 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 /// What `sfit.setup` takes.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Settings {
+struct ModuleSettings {
     adjust: bool,
     refuse: bool,
     /// A name or a path, each. Lua's empty table is not a list, so the loader leaves that out.
@@ -51,8 +51,8 @@ trait Surroundings {
     fn site(&self, conf: Option<&Path>) -> Fallible<Site>;
     fn version(&self) -> Option<Version>;
     /// The policy in a file, which the script calls `path`.
-    fn policy(&self, path: &str) -> Fallible<Source>;
-    fn sandbox(&self) -> sandbox::Settings;
+    fn policy(&self, path: &str) -> Fallible<LuaFile>;
+    fn sandbox(&self) -> sandbox::SandboxSettings;
 }
 
 /// The function that the loader calls with its settings. It returns the one to call for each job.
@@ -66,7 +66,7 @@ fn open(lua: &Lua, surroundings: impl Surroundings + 'static) -> mlua::Result<Fu
 }
 
 fn start(lua: &Lua, surroundings: &impl Surroundings, settings: &Value) -> Fallible<Controller> {
-    let settings: Settings = serde_json::from_value(json::from_lua(settings)?)
+    let settings: ModuleSettings = serde_json::from_value(json::from_lua(settings)?)
         .map_err(|error| format!("in `sfit.setup`: {error}"))?;
     let version = settings.slurm.as_deref().map(str::parse).transpose()?.or_else(|| surroundings.version());
     let version =
@@ -84,7 +84,7 @@ fn start(lua: &Lua, surroundings: &impl Surroundings, settings: &Value) -> Falli
 /// Lets sfit's own host know of an error, which a controller would only log.
 fn noted<T>(lua: &Lua, result: mlua::Result<T>) -> mlua::Result<T> {
     if let (Err(error), Some(mut guest)) = (&result, lua.app_data_mut::<Guest>()) {
-        guest.failures.push(sandbox::Failure::from(error.clone()).to_string());
+        guest.failures.push(sandbox::LuaError::from(error.clone()).to_string());
     }
     result
 }

@@ -9,7 +9,7 @@ use libloading::os::unix::Library;
 use mlua::{Function, Lua};
 
 use super::{Fallible, Surroundings};
-use crate::sandbox::{Settings, Source};
+use crate::sandbox::{LuaFile, SandboxSettings};
 use crate::site::Site;
 use crate::slurm::release::Version;
 
@@ -46,12 +46,12 @@ impl Surroundings for InController {
         version_of_plugin().or_else(version_of_library)
     }
 
-    fn policy(&self, path: &str) -> Fallible<Source> {
-        Ok(Source::open(self.conf.with_file_name("").join(path))?)
+    fn policy(&self, path: &str) -> Fallible<LuaFile> {
+        Ok(LuaFile::open(self.conf.with_file_name("").join(path))?)
     }
 
-    fn sandbox(&self) -> Settings {
-        Settings::default()
+    fn sandbox(&self) -> SandboxSettings {
+        SandboxSettings::default()
     }
 }
 

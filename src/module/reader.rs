@@ -5,12 +5,12 @@ use mlua::{Function, Lua, Table};
 use crate::job_submit::Value;
 
 /// It crosses into Lua once for all its fields, and Lua has their names ready.
-pub(super) struct Reader {
+pub(super) struct TableReader {
     fetch: Function,
     count: usize,
 }
 
-impl Reader {
+impl TableReader {
     pub fn new<'a>(lua: &Lua, names: impl IntoIterator<Item = &'a str>) -> mlua::Result<Self> {
         let reads: Vec<_> = names.into_iter().map(|name| format!("record.{name}")).collect();
         let code = format!("local record = ... return {{ {} }}", reads.join(", "));

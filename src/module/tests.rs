@@ -6,7 +6,7 @@ use super::*;
 use crate::engine::Engine;
 use crate::job::{JobDesc, Memory, TimeLimit, User};
 use crate::job_submit::fields::{JOB_DESC, PARTITION};
-use crate::job_submit::{self, Options, Script};
+use crate::job_submit::{self, Script, ScriptOptions};
 use crate::predict::Cluster;
 use crate::report::{Report, Verdict};
 use crate::request::{Request, Submission};
@@ -36,7 +36,7 @@ fn submit(settings: &str, policy: &str, line: &str) -> Report {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let (site, version) = (Arc::new(Site::open(folder.path()).unwrap()), "24.11".parse().ok());
-    let script = Script::find(&site, Options::default()).unwrap().unwrap();
+    let script = Script::find(&site, ScriptOptions::default()).unwrap().unwrap();
     let cluster = Cluster::hosting(site, version, Some(script), None);
     let submission = Submission { args: shlex::split(line).unwrap(), ..Submission::default() };
     let user = User { name: Some("alice".into()), uid: Some(2001), groups: Some(vec!["students".into()]) };

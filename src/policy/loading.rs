@@ -8,16 +8,16 @@ use std::rc::Rc;
 
 use mlua::{Function, Lua, MultiValue, Table, Value};
 
-use super::api::{self, Call, FUNCTIONS, Question, Records};
+use super::api::{self, ApiCall, FUNCTIONS, Question, Records};
 use super::shipped;
 use super::turn::LuaRule;
 use crate::rules::{Rule, Rules, Stage};
-use crate::sandbox::{Failure, OwnWork, Sandbox, Settings, Source, own_lua};
+use crate::sandbox::{LuaError, LuaFile, OwnWork, Sandbox, SandboxSettings, own_lua};
 
 /// A policy's file, which its rules share.
 pub(super) struct Policy {
-    source: Source,
-    settings: Settings,
+    source: LuaFile,
+    settings: SandboxSettings,
     state: RefCell<Rc<PolicyState>>,
 }
 
@@ -51,10 +51,10 @@ pub(super) struct Definition {
     pub body: Function,
 }
 
-pub(super) fn load(rules: Rules, source: &Source, settings: &Settings) -> Result<Rules, Failure> {
+pub(super) fn load(rules: Rules, source: &LuaFile, settings: &SandboxSettings) -> Result<Rules, LuaError> {
     let own = source.path.parent().filter(|_| !shipped::is_name(&source.path));
     let folder = settings.folder.clone().or(own.map(|own| Path::new(".").join(own).components().collect()));
-    let settings = Settings { folder, ..settings.clone() };
+    let settings = SandboxSettings { folder, ..settings.clone() };
     let state = Rc::new(PolicyState::new(&settings)?);
     let policy = Rc::new(Policy { source: source.clone(), settings, state: RefCell::new(state.clone()) });
     let rules = RefCell::new(rules);
@@ -64,7 +64,7 @@ pub(super) fn load(rules: Rules, source: &Source, settings: &Settings) -> Result
 
 impl Policy {
     /// A state that is as the file left it.
-    pub fn state(self: &Rc<Self>) -> Result<Rc<PolicyState>, Failure> {
+    pub fn state(self: &Rc<Self>) -> Result<Rc<PolicyState>, LuaError> {
         if self.state.borrow().sandbox.is_spent() {
             let state = Rc::new(PolicyState::new(&self.settings)?);
             Loading { policy: self, state: &state, rules: None }.run()?;
@@ -75,7 +75,7 @@ impl Policy {
 }
 
 impl PolicyState {
-    fn new(settings: &Settings) -> Result<Self, Failure> {
+    fn new(settings: &SandboxSettings) -> Result<Self, LuaError> {
         let sandbox = Sandbox::new(settings)?;
         let binding = bind(&sandbox)?;
         Ok(Self {
@@ -90,7 +90,7 @@ impl PolicyState {
     }
 }
 
-fn bind(sandbox: &Sandbox) -> Result<Table, Failure> {
+fn bind(sandbox: &Sandbox) -> Result<Table, LuaError> {
     let names = || FUNCTIONS.iter().map(|function| function.name);
     let unknown = move |_: &Lua, (_, name): (Value, Value)| {
         Err::<(), _>(OwnWork::run(|| api::unknown("sfit", &name, names())))
@@ -107,9 +107,9 @@ fn bind(sandbox: &Sandbox) -> Result<Table, Failure> {
 }
 
 impl Loading<'_> {
-    fn run(&self) -> Result<(), Failure> {
+    fn run(&self) -> Result<(), LuaError> {
         let (source, sandbox) = (&self.policy.source, &self.state.sandbox);
-        let in_file = |failure: Failure| failure.or_in_file(&source.path);
+        let in_file = |failure: LuaError| failure.or_in_file(&source.path);
         let chunk = sandbox.load(source).map_err(in_file)?;
         let loaded = sandbox.lua().scope(|scope| {
             let ask = scope.create_function(|lua, (question, arguments)| {
@@ -119,7 +119,7 @@ impl Loading<'_> {
         })?;
         if !sandbox.is_spent() && !sandbox.lua().globals().raw_get::<Value>("slurm_job_submit")?.is_nil() {
             let problem = "this is a job_submit.lua and not a policy; see `--job-submit`";
-            return Err(Failure::in_file(&source.path, problem));
+            return Err(LuaError::in_file(&source.path, problem));
         }
         loaded.map_err(in_file)?;
         // What it prints as it loads belongs to no request.
@@ -138,9 +138,9 @@ impl Loading<'_> {
         let Question::Function(function) = question else { return Ok(Value::Nil) };
         let mut arguments = api::Arguments::new(function, arguments);
         match function.call {
-            Call::Loading(call) => call(self, &mut arguments).map(|()| Value::Nil),
-            Call::Anywhere(call) => call(lua, &mut arguments),
-            Call::InRule(_) => {
+            ApiCall::Loading(call) => call(self, &mut arguments).map(|()| Value::Nil),
+            ApiCall::Anywhere(call) => call(lua, &mut arguments),
+            ApiCall::InRule(_) => {
                 Err(mlua::Error::runtime(format!("`sfit.{}` works only inside a rule", function.name)))
             }
         }

@@ -10,12 +10,12 @@ mod turn;
 pub use shipped::{find, is_name, named};
 
 use crate::rules::Rules;
-use crate::sandbox::{Failure, Settings, Source};
+use crate::sandbox::{LuaError, LuaFile, SandboxSettings};
 
 /// The rules in force under these policies, each of which works on what those before it left.
 ///
 /// Each policy gets a sandbox of its own, which can read the folder in `settings`, or else the one that the
 /// policy is in. With no policy, no Lua starts.
-pub fn rules(policies: &[Source], settings: &Settings) -> Result<Rules, Failure> {
+pub fn rules(policies: &[LuaFile], settings: &SandboxSettings) -> Result<Rules, LuaError> {
     policies.iter().try_fold(Rules::default(), |rules, policy| loading::load(rules, policy, settings))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::sandbox::{Failure, Source};
+use crate::sandbox::{LuaError, LuaFile};
 use crate::slurm::spelling;
 
 macro_rules! shipped {
@@ -25,20 +25,20 @@ pub fn is_name(policy: &Path) -> bool {
 }
 
 /// A shipped policy or a file.
-pub fn find(policy: impl AsRef<Path>) -> Result<Source, Failure> {
+pub fn find(policy: impl AsRef<Path>) -> Result<LuaFile, LuaError> {
     let policy = policy.as_ref();
-    if is_name(policy) { named(&policy.to_string_lossy()) } else { Source::open(policy) }
+    if is_name(policy) { named(&policy.to_string_lossy()) } else { LuaFile::open(policy) }
 }
 
 /// A shipped policy.
-pub fn named(name: &str) -> Result<Source, Failure> {
+pub fn named(name: &str) -> Result<LuaFile, LuaError> {
     if let Some((name, text)) = SHIPPED.iter().find(|(known, _)| name == *known) {
-        return Ok(Source::new(name, text));
+        return Ok(LuaFile::new(name, text));
     }
     let names = SHIPPED.map(|(name, _)| name);
     let advice = match spelling::nearest(name, names) {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("there are `{}`, and a file would be `./{name}`", names.join("`, `")),
     };
-    Err(Failure::new(format!("sfit ships no policy `{name}`; {advice}")))
+    Err(LuaError::new(format!("sfit ships no policy `{name}`; {advice}")))
 }

@@ -11,8 +11,8 @@ fn reports(policies: &[&str], lines: &[&str]) -> Vec<Result<Report, String>> {
     let site = Site::open("demo".as_ref()).unwrap();
     let cluster = Cluster::new(&site, "24.11".parse().ok());
     let sources: Vec<_> =
-        policies.iter().zip(0..).map(|(text, at)| Source::new(format!("p{at}.lua"), text)).collect();
-    let engine = match rules(&sources, &Settings::default()) {
+        policies.iter().zip(0..).map(|(text, at)| LuaFile::new(format!("p{at}.lua"), text)).collect();
+    let engine = match rules(&sources, &SandboxSettings::default()) {
         Ok(rules) => Engine { rules, suggest: false, ..Engine::new(&cluster) },
         Err(failure) => return vec![Err(failure.to_string())],
     };
@@ -248,7 +248,7 @@ fn mistakes_are_named_with_their_line() {
 #[test]
 fn each_shipped_policy_loads_and_they_go_together() {
     let all = shipped::SHIPPED.map(|(name, _)| named(name).unwrap());
-    assert!(rules(&all, &Settings::default()).unwrap().charge_for_memory);
+    assert!(rules(&all, &SandboxSettings::default()).unwrap().charge_for_memory);
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/policies")).unwrap();
     assert_eq!(files.count(), 2 * all.len(), "each file in policies/ is shipped, and has its tests");
 }

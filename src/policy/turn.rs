@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use mlua::{FromLuaMulti, IntoLua, Lua, MultiValue, Table, Value};
 
-use super::api::{self, Call, JOB, JobView, PARTITION, PREDICTION, Plain, Question};
+use super::api::{self, ApiCall, JOB, JobView, PARTITION, PREDICTION, Plain, Question};
 use super::loading::{Policy, PolicyState};
 use crate::job::{Edit, JobDesc};
 use crate::rules::{Draft, Rule, RuleError};
-use crate::sandbox::{Failure, OwnWork, Place, json};
+use crate::sandbox::{LuaError, LuaPlace, OwnWork, json};
 use crate::site::{Partition, Site};
 
 const NO_REASON: &str = "the policy asks for it";
@@ -26,7 +26,7 @@ pub(super) struct LuaRule {
     pub summary: String,
     pub takes_unknown_partitions: bool,
     /// Where it was defined.
-    pub place: Option<Place>,
+    pub place: Option<LuaPlace>,
     pub policy: Rc<Policy>,
 }
 
@@ -41,7 +41,7 @@ impl Rule for LuaRule {
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
         let state = self.policy.state().map_err(|failure| RuleError(failure.to_string()))?;
-        let turn = RefCell::new(Turn::new(self, &state, draft, partition));
+        let turn = RefCell::new(RuleTurn::new(self, &state, draft, partition));
         let reason = self.call(&state, &turn);
         let turn = turn.into_inner();
         let sandbox = &state.sandbox;
@@ -52,7 +52,7 @@ impl Rule for LuaRule {
             return Err(error);
         }
         let reason = reason.map_err(|failure| {
-            RuleError(Failure { place: failure.place.or(self.place.clone()), ..failure }.to_string())
+            RuleError(LuaError { place: failure.place.or(self.place.clone()), ..failure }.to_string())
         })?;
         printed.iter().for_each(|line| turn.draft.warn(format!("printed: {line}")));
         turn.finish(reason);
@@ -61,7 +61,7 @@ impl Rule for LuaRule {
 }
 
 impl LuaRule {
-    fn call(&self, state: &PolicyState, turn: &RefCell<Turn>) -> Result<Option<String>, Failure> {
+    fn call(&self, state: &PolicyState, turn: &RefCell<RuleTurn>) -> Result<Option<String>, LuaError> {
         let PolicyState { sandbox, apply, bodies, .. } = state;
         let body = bodies.borrow().get(self.body).cloned();
         let number = turn.borrow().number;
@@ -81,7 +81,7 @@ impl LuaRule {
                     "a rule returns the reason for its changes, as text, and not {}; to stop a job, call `sfit.refuse`",
                     api::describe(&other)
                 );
-                Err(Failure::new(message))
+                Err(LuaError::new(message))
             }
         }
     }
@@ -89,27 +89,27 @@ impl LuaRule {
 
 /// Assignments that the draft does not have yet.
 #[derive(Clone, Default)]
-struct Pending {
+struct PendingEdits {
     edits: Vec<Edit>,
     /// The job with them.
     desc: Option<JobDesc>,
 }
 
-pub(super) struct Turn<'t, 'a, 's> {
+pub(super) struct RuleTurn<'t, 'a, 's> {
     rule: &'t LuaRule,
     state: &'t PolicyState,
     pub draft: &'t mut Draft<'a, 's>,
     partition: &'t Partition,
     /// The partition's position in the site, or just past the end for a name that the site lacks.
     number: usize,
-    pending: Pending,
+    pending: PendingEdits,
     /// The adjustments that came of assignments, and not of `builtin()`.
     own: Vec<Range<usize>>,
     /// The replaced rule's error, which has its own place.
     inner_error: Option<RuleError>,
 }
 
-impl<'t, 'a, 's> Turn<'t, 'a, 's> {
+impl<'t, 'a, 's> RuleTurn<'t, 'a, 's> {
     fn new(
         rule: &'t LuaRule,
         state: &'t PolicyState,
@@ -124,7 +124,7 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
             draft,
             partition,
             number,
-            pending: Pending::default(),
+            pending: PendingEdits::default(),
             own: Vec::new(),
             inner_error: None,
         }
@@ -208,20 +208,20 @@ impl<'t, 'a, 's> Turn<'t, 'a, 's> {
     ) -> mlua::Result<Value> {
         let mut arguments = api::Arguments::new(function, arguments);
         match function.call {
-            Call::InRule(call) => call(self, lua, &mut arguments),
-            Call::Anywhere(call) => call(lua, &mut arguments),
-            Call::Loading(_) => {
+            ApiCall::InRule(call) => call(self, lua, &mut arguments),
+            ApiCall::Anywhere(call) => call(lua, &mut arguments),
+            ApiCall::Loading(_) => {
                 Err(mlua::Error::runtime(format!("`sfit.{}` works only outside a rule", function.name)))
             }
         }
     }
 
-    fn view<'v>(&'v self, pending: &'v Pending) -> JobView<'v> {
+    fn view<'v>(&'v self, pending: &'v PendingEdits) -> JobView<'v> {
         let desc = pending.desc.as_ref().unwrap_or(&self.draft.prediction().desc);
         JobView { desc, user: self.draft.user(), job: self.draft.job() }
     }
 
-    fn assign(&self, pending: &mut Pending, field: &api::JobField, value: &Value) -> mlua::Result<()> {
+    fn assign(&self, pending: &mut PendingEdits, field: &api::JobField, value: &Value) -> mlua::Result<()> {
         for edit in field.edits(&self.view(pending), value)? {
             let desc = pending.desc.get_or_insert_with(|| JobDesc::clone(&self.draft.prediction().desc));
             desc.apply(&edit, self.draft.model().release);

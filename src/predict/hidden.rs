@@ -141,7 +141,7 @@ impl Predictor<'_> {
         let lacks = |option| request.value(0, option).is_none();
         let error = match &prediction.fate {
             _ if self.heard.borrow().is_some() => return None,
-            Fate::Judged(model::Verdict::Refused(refusal), _) => Some(refusal.error),
+            Fate::Judged(model::JobFate::Refused(refusal), _) => Some(refusal.error),
             Fate::Judged(..) => None,
             _ => return None,
         };

@@ -22,7 +22,7 @@ pub(crate) use script::locate as script_line;
 use std::cell::RefCell;
 
 use crate::job::{Edit, JobDesc, User};
-use crate::model::{Cause, Model, Refusal, Verdict};
+use crate::model::{Cause, JobFate, Model, Refusal};
 use crate::report::{Code, Diagnostic};
 use crate::request::{Opt, Request};
 use crate::site::{Partition, Site};
@@ -115,7 +115,7 @@ fn before_the_controller(
         None => {
             let cause = Cause::Gres(model.check_gres_in_sbatch(desc).err()?);
             let refusal = Refusal { error: SlurmError::InvalidGres, detail: None };
-            Some(Fate::Judged(Verdict::Refused(refusal), Some(cause)))
+            Some(Fate::Judged(JobFate::Refused(refusal), Some(cause)))
         }
     }
 }

@@ -5,19 +5,19 @@ use crate::report::{Place, Source};
 use crate::request::{self, Request};
 
 /// A place in a request, with the text that is there.
-pub fn locate(request: &Request, place: &request::Place) -> Option<Place> {
+pub fn locate(request: &Request, place: &request::TypedAt) -> Option<Place> {
     let submission = request.submission();
     let whole = |source, text: String| Place { source, span: 0..text.len(), text };
     Some(match place {
-        request::Place::Arguments(words) => {
+        request::TypedAt::Arguments(words) => {
             whole(Source::Args { index: words.start }, command_line(submission.args.get(words.clone())?))
         }
-        request::Place::Variable(name) => {
+        request::TypedAt::Variable(name) => {
             let (_, value) = submission.env.iter().rfind(|(known, _)| known == name)?;
             whole(Source::Env { variable: name.clone() }, format!("{name}={value}"))
         }
-        request::Place::Field(key) => whole(Source::Body { key }, (*key).to_owned()),
-        request::Place::Script { line, column, span } => {
+        request::TypedAt::Field(key) => whole(Source::Body { key }, (*key).to_owned()),
+        request::TypedAt::Script { line, column, span } => {
             let script = request.script()?;
             let (before, rest) = script.split_at_checked(span.start)?;
             let before = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];

@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 
 use crate::job::JobDesc;
 use crate::job_submit::{End, Run};
-use crate::model::{self, Allocation, Cause, Doubt, Reason};
+use crate::model::{self, Cause, Doubt, JobResources, Reason};
 use crate::report::{self, Diagnostic, Verdict};
 use crate::request::{Command, RequestError};
-use crate::sandbox::{Failure, Fault};
+use crate::sandbox::{LuaError, LuaFault};
 use crate::site::{Partition, Site};
 
 /// Its large parts are boxed, since the search for fixes moves it about a great deal.
@@ -19,7 +19,7 @@ pub struct Prediction {
     pub desc: Box<JobDesc>,
     pub fate: Fate,
     /// What a job that is blocked only by its own hold gets once it is released.
-    pub(super) released: Option<Box<Allocation>>,
+    pub(super) released: Option<Box<JobResources>>,
     /// What the site's job_submit.lua did, if it was run.
     pub script: Option<Box<Run>>,
     /// The same for its cli_filter.lua.
@@ -41,7 +41,7 @@ pub enum Fate {
     /// A filter of the site's refuses it, with this text of Slurm's and for this cause.
     Filtered(Cow<'static, str>, Box<Diagnostic>),
     /// The model's verdict, and why it does not start.
-    Judged(model::Verdict, Option<Cause>),
+    Judged(model::JobFate, Option<Cause>),
     /// sfit cannot tell, for this reason.
     Unknown(Box<Diagnostic>),
 }
@@ -59,16 +59,16 @@ impl Prediction {
         }
     }
 
-    pub(super) fn judged(desc: Box<JobDesc>, outcome: model::Outcome) -> Self {
+    pub(super) fn judged(desc: Box<JobDesc>, outcome: model::Judgement) -> Self {
         Self { unchecked: outcome.unchecked, ..Self::new(desc, Fate::Judged(outcome.verdict, outcome.cause)) }
     }
 
     pub fn verdict(&self) -> Verdict {
         match &self.fate {
-            Fate::Judged(model::Verdict::Runs(_), _) => Verdict::Runs,
-            Fate::Judged(model::Verdict::Waits(..), _) => Verdict::Waits,
-            Fate::Judged(model::Verdict::Blocked(_), _) => Verdict::Blocked,
-            Fate::Judged(model::Verdict::Refused(_), _) | Fate::Unsent(_) | Fate::Filtered(..) => {
+            Fate::Judged(model::JobFate::Runs(_), _) => Verdict::Runs,
+            Fate::Judged(model::JobFate::Waits(..), _) => Verdict::Waits,
+            Fate::Judged(model::JobFate::Blocked(_), _) => Verdict::Blocked,
+            Fate::Judged(model::JobFate::Refused(_), _) | Fate::Unsent(_) | Fate::Filtered(..) => {
                 Verdict::Refused
             }
             Fate::Unknown(_) => Verdict::Unknown,
@@ -82,7 +82,7 @@ impl Prediction {
 
     /// Whether the site's script ran out of time, as it would again for each variant of the job.
     pub fn hangs(&self) -> bool {
-        self.runs().any(|run| matches!(run.end, End::Stopped(Failure { fault: Fault::Time { .. }, .. })))
+        self.runs().any(|run| matches!(run.end, End::Stopped(LuaError { fault: LuaFault::Time { .. }, .. })))
     }
 
     /// What each of the site's scripts did, in order.
@@ -103,7 +103,7 @@ impl Prediction {
     pub fn needs_closed_nodes(&self) -> bool {
         matches!(
             self.fate,
-            Fate::Judged(model::Verdict::Waits(Reason::NODES_DOWN | Reason::TOO_FEW_NODES, _), _)
+            Fate::Judged(model::JobFate::Waits(Reason::NODES_DOWN | Reason::TOO_FEW_NODES, _), _)
         )
     }
 
@@ -113,7 +113,7 @@ impl Prediction {
         self.desc.flags.spread_job && nodes.is_some_and(|(held, most)| held > most)
     }
 
-    pub fn allocation(&self) -> Option<&Allocation> {
+    pub fn allocation(&self) -> Option<&JobResources> {
         let Fate::Judged(verdict, _) = &self.fate else { return None };
         verdict.allocation().or(self.released.as_deref())
     }
@@ -158,14 +158,14 @@ impl Prediction {
         match &self.fate {
             Fate::Filtered(error, _) => outcome.error = Some(error.to_string()),
             Fate::Unsent(error) => outcome.error = error.what.slurm_says(command),
-            Fate::Judged(model::Verdict::Refused(refusal), _) => {
+            Fate::Judged(model::JobFate::Refused(refusal), _) => {
                 outcome.error = Some(refusal.error.to_string());
                 outcome.detail = refusal.detail.map(Cow::from);
             }
-            Fate::Judged(model::Verdict::Waits(reason, _) | model::Verdict::Blocked(reason), _) => {
+            Fate::Judged(model::JobFate::Waits(reason, _) | model::JobFate::Blocked(reason), _) => {
                 outcome.reason = Some(reason.shown(self.cause()));
             }
-            Fate::Judged(model::Verdict::Runs(_), _) | Fate::Unknown(_) => {}
+            Fate::Judged(model::JobFate::Runs(_), _) | Fate::Unknown(_) => {}
         }
         outcome
     }

@@ -2,7 +2,7 @@
 
 use crate::job_submit::{End, Host, Owner, Run, ScriptKind};
 use crate::report::{self, Code, Diagnostic, ScriptActivity, ScriptEdit};
-use crate::sandbox::{Failure, Fault, Place};
+use crate::sandbox::{LuaError, LuaFault, LuaPlace};
 
 /// Why the script refuses the job, or leaves its fate unknown.
 pub(super) fn cause(host: &Host, run: &Run) -> Option<Diagnostic> {
@@ -34,8 +34,8 @@ pub(super) fn cause(host: &Host, run: &Run) -> Option<Diagnostic> {
         }
         End::Stopped(failure) => {
             let code = match failure.fault {
-                Fault::Outside { .. } => Code::ScriptNeedsStub,
-                Fault::Stubs(_) => Code::ScriptNotLoaded,
+                LuaFault::Outside { .. } => Code::ScriptNeedsStub,
+                LuaFault::Stubs(_) => Code::ScriptNotLoaded,
                 _ => Code::ScriptStopped,
             };
             Some(failed(host, code, failure.fault.to_string(), failure))
@@ -80,7 +80,7 @@ pub(super) fn findings(host: &Host, run: &Run) -> Vec<Diagnostic> {
             .help("the controller logs that, and the job goes through with no rule or policy applied")
     }));
     // Scripts read fields that may be missing on purpose, to serve several releases.
-    let idle = |slip: &&crate::job_submit::Slip| {
+    let idle = |slip: &&crate::job_submit::ScriptSlip| {
         slip.assigned || (slip.owner == Owner::Slurm && run.end == End::NoCode)
     };
     found.extend(run.slips.iter().filter(idle).map(|slip| Diagnostic {
@@ -90,7 +90,7 @@ pub(super) fn findings(host: &Host, run: &Run) -> Vec<Diagnostic> {
     found
 }
 
-fn failed(host: &Host, code: Code, message: String, failure: &Failure) -> Diagnostic {
+fn failed(host: &Host, code: Code, message: String, failure: &LuaError) -> Diagnostic {
     Diagnostic {
         help: failure.fault.advice(),
         ..Diagnostic::new(code, message).at(locate(host, failure.place.as_ref()))
@@ -98,7 +98,7 @@ fn failed(host: &Host, code: Code, message: String, failure: &Failure) -> Diagno
 }
 
 /// A line of the script is quoted. One of its neighbours is only named.
-pub fn locate(host: &Host, place: Option<&Place>) -> Option<report::Place> {
+pub fn locate(host: &Host, place: Option<&LuaPlace>) -> Option<report::Place> {
     let (place, script) = (place?, host.script());
     let line = script.text.split(|byte| *byte == b'\n').nth(place.line.wrapping_sub(1));
     let line = line.filter(|_| place.file == script.path).unwrap_or_default();

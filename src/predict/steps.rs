@@ -3,19 +3,19 @@
 use super::{Job, Prediction};
 use crate::model::Model;
 use crate::site::Unit;
-use crate::steps::{self, Step};
+use crate::steps::{self, JudgedStep};
 
 impl Prediction {
     /// None for a job that does not start, or whose script is not known.
-    pub fn steps(&self, model: &Model<'_>, job: &Job) -> Vec<Step> {
+    pub fn steps(&self, model: &Model<'_>, job: &Job) -> Vec<JudgedStep> {
         self.started(model, job).as_ref().map(steps::judge).unwrap_or_default()
     }
 
     /// The job as its script finds it.
-    pub fn started<'a>(&'a self, model: &'a Model<'_>, job: &'a Job) -> Option<steps::Job<'a>> {
+    pub fn started<'a>(&'a self, model: &'a Model<'_>, job: &'a Job) -> Option<steps::RunningJob<'a>> {
         let (request, allocation) = job.request().zip(self.allocation())?;
         let partition = model.site.partition(&allocation.partition);
-        Some(steps::Job {
+        Some(steps::RunningJob {
             site: model.site,
             release: model.release,
             is_linear: model.is_linear(),

@@ -10,8 +10,8 @@ use crate::job_submit::{End, Run, Value};
 use crate::predict::Prediction;
 use crate::report::{Allocation, Code, Diagnostic, Outcome, Source as At, Verdict};
 use crate::request::Request;
-use crate::rules::Standing;
-use crate::sandbox::Failure;
+use crate::rules::RuleStanding;
+use crate::sandbox::LuaError;
 use crate::site::QueuedJob;
 
 /// Fields that a job which starts has a value for whether or not it names one, and other names for fields.
@@ -25,7 +25,7 @@ pub struct Comparison<'a> {
 }
 
 /// How a job fares differently.
-pub(super) struct Difference {
+pub(super) struct JobDifference {
     pub effect: Effect,
     /// A few words that it shares with other jobs that differ for the same cause.
     pub cause: String,
@@ -65,11 +65,16 @@ impl Comparison<'_> {
     }
 
     /// The worst, if there are several. `seconds` is how long the job ran.
-    pub(super) fn difference(&self, fates: &Fates, user: &User, seconds: Option<u64>) -> Option<Difference> {
+    pub(super) fn difference(
+        &self,
+        fates: &Fates,
+        user: &User,
+        seconds: Option<u64>,
+    ) -> Option<JobDifference> {
         let (Fates { before, after, changed, .. }, [old, new]) = (fates, fates.predictions());
         let rule = changed.adjusted.adjustments.first().map(|first| format!(", by rule `{}`", first.rule));
         let rule = rule.unwrap_or_default();
-        let found = |effect, cause, outcome| Some(Difference { effect, cause, outcome });
+        let found = |effect, cause, outcome| Some(JobDifference { effect, cause, outcome });
         if let Some(crash) = new_crash(old.runs(), new.runs()) {
             return Some(crash);
         }
@@ -120,7 +125,7 @@ impl Comparison<'_> {
             told.extend(rules.warnings.iter().chain(&rules.refusal).map(|said| said.message.clone()));
             told
         };
-        edits.map(|edits| Difference { cause: edits.cause + &rule, ..edits }).or_else(|| {
+        edits.map(|edits| JobDifference { cause: edits.cause + &rule, ..edits }).or_else(|| {
             // Releases word some errors differently.
             let error = |outcome: &Outcome| outcome.error.clone().filter(|_| self.is_one_release());
             retold((told(&fates.today), error(before)), (told(changed), error(after)))
@@ -131,10 +136,14 @@ impl Comparison<'_> {
         self.today.predictor.model().release == self.changed.predictor.model().release
     }
 
-    fn edited(&self, fates: &Fates) -> Option<Difference> {
+    fn edited(&self, fates: &Fates) -> Option<JobDifference> {
         // Where the allocation stays, a built-in rule has only spelt out what Slurm would do.
         let is_built_in = |rule: &str| {
-            self.changed.rules.entries().iter().any(|it| it.name == rule && it.standing == Standing::BuiltIn)
+            self.changed
+                .rules
+                .entries()
+                .iter()
+                .any(|it| it.name == rule && it.standing == RuleStanding::BuiltIn)
         };
         let [old, mut new] = fates.predictions();
         if fates.changed.adjusted.adjustments.iter().all(|adjustment| is_built_in(&adjustment.rule)) {
@@ -179,14 +188,14 @@ impl Comparison<'_> {
         change: &JobDesc,
         user: &User,
         job: &QueuedJob,
-    ) -> ([Run; 2], Option<Difference>) {
+    ) -> ([Run; 2], Option<JobDifference>) {
         let [(old, was), (new, is)] = [&self.today, &self.changed].map(|engine| {
             let mut change = change.clone();
             let run = engine.predictor.cluster().script().map(|host| host.modify(&mut change, user, job));
             (run.unwrap_or_default(), change)
         });
         let error = |run: &Run| run.end.error().map(ToString::to_string);
-        let found = |effect, outcome| Some(Difference { effect, cause: "as an update".into(), outcome });
+        let found = |effect, outcome| Some(JobDifference { effect, cause: "as an update".into(), outcome });
         let difference = new_crash([&old], [&new]).or_else(|| match (error(&old), error(&new)) {
             _ if old.end.is_unknown() || crash(&new).is_some() => None,
             _ if new.end.is_unknown() => {
@@ -199,14 +208,14 @@ impl Comparison<'_> {
                 let edits = edits.filter(|_| errors.1.is_none());
                 let found = edits
                     .or_else(|| retold((old.messages.clone(), errors.0), (new.messages.clone(), errors.1)))?;
-                Some(Difference { cause: found.cause + ", in an update", ..found })
+                Some(JobDifference { cause: found.cause + ", in an update", ..found })
             }
         });
         ([old, new], difference)
     }
 }
 
-fn crash(run: &Run) -> Option<&Failure> {
+fn crash(run: &Run) -> Option<&LuaError> {
     match &run.end {
         End::Crashed { failure, .. } | End::NotLoaded(failure) => Some(failure),
         _ => None,
@@ -216,11 +225,11 @@ fn crash(run: &Run) -> Option<&Failure> {
 fn new_crash<'r>(
     old: impl IntoIterator<Item = &'r Run>,
     new: impl IntoIterator<Item = &'r Run>,
-) -> Option<Difference> {
+) -> Option<JobDifference> {
     let failure =
         new.into_iter().find_map(crash).filter(|_| old.into_iter().all(|run| crash(run).is_none()))?;
     let cause = failure.place.as_ref().map(|place| format!("at {place}")).unwrap_or_default();
-    Some(Difference { effect: Effect::Crashes, cause, outcome: failure.fault.to_string() })
+    Some(JobDifference { effect: Effect::Crashes, cause, outcome: failure.fault.to_string() })
 }
 
 fn reallocated(was: &Allocation, held: &Allocation, seconds: Option<u64>) -> Option<(Effect, String)> {
@@ -252,7 +261,7 @@ fn fields_of<'r>(
     all.filter(|(_, value)| *value != Value::Nil).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn other_fields(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Option<Difference> {
+fn other_fields(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Option<JobDifference> {
     let value = |values: &BTreeMap<String, Value>, name: &str| values.get(name).cloned().unwrap_or_default();
     let mut names: Vec<_> =
         old.keys().chain(new.keys()).filter(|name| value(old, name) != value(new, name)).collect();
@@ -266,7 +275,7 @@ fn other_fields(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) ->
     let change = |name: &&String| {
         format!("{name} is {}, and was {}", shown(name, value(new, name)), shown(name, value(old, name)))
     };
-    (!names.is_empty()).then(|| Difference {
+    (!names.is_empty()).then(|| JobDifference {
         effect: Effect::Edited,
         cause: crate::report::words::names(names.iter().map(|name| name.as_str())),
         outcome: names.iter().map(change).collect::<Vec<_>>().join("; "),
@@ -274,7 +283,7 @@ fn other_fields(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) ->
 }
 
 /// Given the messages and the error of each side.
-fn retold(old: (Vec<String>, Option<String>), new: (Vec<String>, Option<String>)) -> Option<Difference> {
+fn retold(old: (Vec<String>, Option<String>), new: (Vec<String>, Option<String>)) -> Option<JobDifference> {
     let said =
         |lines: &[String]| if lines.is_empty() { "nothing".into() } else { format!("`{}`", lines.join(" ")) };
     let (cause, was, is) = match old.0 == new.0 {
@@ -282,7 +291,7 @@ fn retold(old: (Vec<String>, Option<String>), new: (Vec<String>, Option<String>)
         true if old.1 != new.1 => ("another error", said(old.1.as_slice()), said(new.1.as_slice())),
         true => return None,
     };
-    Some(Difference {
+    Some(JobDifference {
         effect: Effect::Told,
         cause: cause.into(),
         outcome: format!("the user is told {is}, and was told {was}"),

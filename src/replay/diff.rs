@@ -8,7 +8,7 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
 use super::blindness::Blindness;
-use super::compare::{Comparison, Difference};
+use super::compare::{Comparison, JobDifference};
 use super::summary::Effect;
 use super::text::BOLD;
 use crate::explore::{self, Probe, Sent};
@@ -17,7 +17,7 @@ use crate::job_submit::{End, Run};
 use crate::report::escape::visible;
 use crate::report::words::count;
 use crate::request::Request;
-use crate::sandbox::{Coverage, Failure, Fault, Source, spans};
+use crate::sandbox::{Coverage, LuaError, LuaFault, LuaFile, spans};
 
 /// Each costs a second.
 const MOST_HANGS: u32 = 2;
@@ -45,7 +45,7 @@ pub struct Shown {
 
 impl Comparison<'_> {
     /// `coverage` tallies the Lua of both sides. `old_policies` are those of today's side.
-    pub fn diff(&self, user: &User, coverage: &Coverage, old_policies: &[Source]) -> Diff {
+    pub fn diff(&self, user: &User, coverage: &Coverage, old_policies: &[LuaFile]) -> Diff {
         // Whatever today's side has loaded by now is old.
         let loaded = coverage.sources().len();
         _ = self.today.settle(
@@ -61,7 +61,7 @@ impl Comparison<'_> {
                 return ControlFlow::Continue(());
             };
             diff.requests += 1;
-            if let Some(Difference { effect, cause, outcome }) = difference {
+            if let Some(JobDifference { effect, cause, outcome }) = difference {
                 let (count, smallest, shown) =
                     found.entry((effect, cause)).or_insert((0, probe.clone(), outcome.clone()));
                 *count += 1;
@@ -95,9 +95,9 @@ impl Comparison<'_> {
         probe: &Probe,
         owner: &User,
         blindness: &mut Blindness,
-    ) -> Option<(Option<Difference>, bool)> {
+    ) -> Option<(Option<JobDifference>, bool)> {
         let (user, hangs) = (probe.user(owner), |run: &Run| {
-            matches!(run.end, End::Stopped(Failure { fault: Fault::Time { .. }, .. }))
+            matches!(run.end, End::Stopped(LuaError { fault: LuaFault::Time { .. }, .. }))
         });
         Some(match probe.send(&self.today.predictor.cluster().dialect, owner)? {
             Sent::Job(request) => match self.fates(request, &user) {
@@ -107,7 +107,7 @@ impl Comparison<'_> {
                     (self.difference(&fates, &user, None), fates.predictions().iter().any(|it| it.hangs()))
                 }
                 Err(error) => {
-                    let difference = Difference {
+                    let difference = JobDifference {
                         effect: Effect::Crashes,
                         cause: "in a policy".into(),
                         outcome: error.to_string(),
@@ -124,9 +124,9 @@ impl Comparison<'_> {
     }
 }
 
-fn unreached(coverage: &Coverage, is_old: impl Fn(&Source) -> bool) -> BTreeMap<String, Vec<usize>> {
+fn unreached(coverage: &Coverage, is_old: impl Fn(&LuaFile) -> bool) -> BTreeMap<String, Vec<usize>> {
     let (sources, tally) = (coverage.sources(), coverage.files());
-    let lines = |source: &Source| -> Vec<Vec<u8>> {
+    let lines = |source: &LuaFile| -> Vec<Vec<u8>> {
         source.text.split(|byte| *byte == b'\n').map(|line| line.trim_ascii().to_vec()).collect()
     };
     let mut unreached = BTreeMap::new();

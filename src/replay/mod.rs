@@ -20,11 +20,11 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 pub use compare::Comparison;
-use compare::Difference;
+use compare::JobDifference;
 pub use review::{USE_FORMAT, review};
 pub use scripts::Scripts;
 pub use summary::Summary;
-use summary::{Past, Source};
+use summary::{Past, RequestSource};
 
 use crate::job::User;
 use crate::predict::Job;
@@ -87,7 +87,8 @@ impl Replay<'_> {
         let today = predictor.predict(&Job::from(request.clone()), &user);
         let account =
             today.allocation().and_then(|held| held.account.as_deref()).or(today.desc.account.as_deref());
-        let past = Past { id: &id, user: &user, account, seconds, source: Source::Json, reproduced: None };
+        let past =
+            Past { id: &id, user: &user, account, seconds, source: RequestSource::Json, reproduced: None };
         summary.count(&past, request.submission());
         if request.components() > 1 {
             summary.left_out += 1;
@@ -102,7 +103,7 @@ impl Replay<'_> {
         if fates.before.verdict != Verdict::Unknown && fates.after.verdict != Verdict::Unknown {
             summary.bill(past, fates.before.allocation.as_ref(), fates.after.allocation.as_ref());
         }
-        if let Some(Difference { effect, cause, outcome }) =
+        if let Some(JobDifference { effect, cause, outcome }) =
             self.comparison.difference(&fates, past.user, past.seconds)
         {
             summary.note(effect, cause, past, request.submission(), || outcome);

@@ -3,7 +3,7 @@
 //! They keep too little for one sure answer, so several readings are tried against what the job was given.
 
 use super::sacct::Record;
-use super::summary::Source;
+use super::summary::RequestSource;
 use super::{submit_line, totals};
 use crate::job::{Edit, Memory, User};
 use crate::predict::{Job, Prediction, Predictor};
@@ -14,7 +14,7 @@ use crate::rules::Shape;
 pub(super) struct Rebuilt {
     pub request: Request,
     pub today: Prediction,
-    pub source: Source,
+    pub source: RequestSource,
     pub reproduced: bool,
 }
 
@@ -32,7 +32,7 @@ pub(super) fn find(today: &Predictor, record: &Record, script: Option<Vec<u8>>, 
     };
     let mut as_recorded = None;
     for request in submit_line::readings(record, script, dialect) {
-        let found = predict(request, Source::Typed);
+        let found = predict(request, RequestSource::Typed);
         if found.reproduced {
             return found;
         }
@@ -44,7 +44,10 @@ pub(super) fn find(today: &Predictor, record: &Record, script: Option<Vec<u8>>, 
         return found;
     }
     let from_totals = |args| {
-        predict(Request::read(Submission { args, ..Submission::default() }, dialect.clone()), Source::Totals)
+        predict(
+            Request::read(Submission { args, ..Submission::default() }, dialect.clone()),
+            RequestSource::Totals,
+        )
     };
     let (first, mut others) = totals::readings(record);
     let mut best = from_totals(first);

@@ -20,7 +20,7 @@ const SMALL_PART: u64 = 4;
 const LEAST_SECONDS: u64 = 60;
 
 #[derive(Default)]
-struct Used<'a> {
+struct JobUse<'a> {
     state: &'a str,
     ran_out_of_memory: bool,
     cpu_seconds: u64,
@@ -28,7 +28,7 @@ struct Used<'a> {
     memory_mib: u64,
 }
 
-impl<'a> Used<'a> {
+impl<'a> JobUse<'a> {
     fn read(id: &str, rows: &'a str) -> Self {
         let mut used = Self::default();
         for row in rows.lines() {
@@ -62,7 +62,7 @@ pub fn review(engine: &Engine<'_>, jobs: &str, usage: &str) -> Vec<Why> {
     let Some(heading) = rows.next().and_then(|line| Heading::new(line).ok()) else { return Vec::new() };
     let mut answers: Vec<Why> = Vec::new();
     for record in rows.take(MOST_ROWS).filter_map(|row| heading.record(row).ok()?) {
-        let used = Used::read(record.id, usage);
+        let used = JobUse::read(record.id, usage);
         let state = used.state.to_lowercase();
         if !record.id.contains('_') || answers.iter().all(|known| known.state != state) {
             let slurm = engine.predictor.cluster().version.series().to_string();
@@ -74,7 +74,7 @@ pub fn review(engine: &Engine<'_>, jobs: &str, usage: &str) -> Vec<Why> {
     answers
 }
 
-fn advise(why: &mut Why, today: &Predictor<'_>, record: &Record<'_>, used: &Used<'_>) {
+fn advise(why: &mut Why, today: &Predictor<'_>, record: &Record<'_>, used: &JobUse<'_>) {
     let (Some(had), Some(seconds)) = (&record.held, record.elapsed) else { return };
     let user = User { name: record.user.map(str::to_owned), uid: record.uid, groups: None };
     let rebuilt = rebuild::find(today, record, None, &user);

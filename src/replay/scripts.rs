@@ -19,11 +19,11 @@ enum Store {
     /// A file for each job, named by its id.
     Folder(PathBuf),
     /// All in one, and where each is, sorted.
-    File(File, Vec<Entry>),
+    File(File, Vec<ScriptEntry>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+struct ScriptEntry {
     /// Of the job's id, which saves keeping a million ids.
     hash: u64,
     start: u64,
@@ -63,7 +63,7 @@ impl Scripts {
                 let Ok(at) = index.binary_search_by_key(&hash(id), |entry| entry.hash) else {
                     return Ok(None);
                 };
-                let Entry { start, end, .. } = index[at];
+                let ScriptEntry { start, end, .. } = index[at];
                 text.resize((end - start).min(MAX_SCRIPT_BYTES as u64) as usize, 0);
                 file.read_exact_at(&mut text, start)?;
             }
@@ -78,8 +78,8 @@ fn hash(id: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(id)
 }
 
-fn index(mut input: impl BufRead) -> io::Result<Vec<Entry>> {
-    let (mut index, mut line, mut offset) = (Vec::<Entry>::new(), Vec::new(), 0);
+fn index(mut input: impl BufRead) -> io::Result<Vec<ScriptEntry>> {
+    let (mut index, mut line, mut offset) = (Vec::<ScriptEntry>::new(), Vec::new(), 0);
     // The hash of the id in a title on the line before, and where that title starts.
     let mut title: Option<(u64, u64)> = None;
     while (&mut input).take(MAX_SCRIPT_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
@@ -88,7 +88,7 @@ fn index(mut input: impl BufRead) -> io::Result<Vec<Entry>> {
         if let Some(last) = index.last_mut() {
             last.end = opened.map_or(next, |(_, start)| start.max(last.start));
         }
-        index.extend(opened.map(|(hash, _)| Entry { hash, start: next, end: next }));
+        index.extend(opened.map(|(hash, _)| ScriptEntry { hash, start: next, end: next }));
         title = memmem::rfind(&line, TITLE.as_bytes())
             .map(|at| (hash(String::from_utf8_lossy(&line[at + TITLE.len()..]).trim()), offset + at as u64));
         offset = next;

@@ -22,13 +22,13 @@ pub struct Summary {
     pub(super) from_totals: u64,
     /// Those that could be checked against their record, and those that today's site does not reproduce.
     pub(super) checked: u64,
-    pub(super) not_reproduced: Group,
+    pub(super) not_reproduced: JobGroup,
     /// Not compared: today's site would not start them though they ran, or they are heterogeneous requests.
     pub(super) left_out: u64,
     /// Billed for their time limit, for want of the time that they ran.
     pub(super) billed_by_limit: u64,
     #[serde(serialize_with = "listed")]
-    pub(super) changes: BTreeMap<(Effect, String), Group>,
+    pub(super) changes: BTreeMap<(Effect, String), JobGroup>,
     pub(super) accounts: BTreeMap<String, Bill>,
     pub unreadable: Unreadable,
     #[serde(flatten)]
@@ -77,7 +77,7 @@ impl Effect {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(super) struct Group {
+pub(super) struct JobGroup {
     pub jobs: u64,
     /// The jobs of each.
     pub users: BTreeMap<String, u64>,
@@ -119,7 +119,7 @@ pub struct BadLine {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
+pub(super) enum RequestSource {
     Json,
     Typed,
     Totals,
@@ -131,7 +131,7 @@ pub(super) struct Past<'a> {
     pub user: &'a User,
     pub account: Option<&'a str>,
     pub seconds: Option<u64>,
-    pub source: Source,
+    pub source: RequestSource,
     pub reproduced: Option<bool>,
 }
 
@@ -173,7 +173,7 @@ impl Summary {
 
     pub(super) fn count(&mut self, job: &Past, request: &Submission) {
         self.jobs += 1;
-        self.from_totals += u64::from(job.source == Source::Totals);
+        self.from_totals += u64::from(job.source == RequestSource::Totals);
         self.checked += u64::from(job.reproduced.is_some());
         if job.reproduced == Some(false) {
             self.not_reproduced.add(job, request, String::new);
@@ -209,7 +209,7 @@ impl Summary {
     }
 }
 
-impl Group {
+impl JobGroup {
     fn add(&mut self, job: &Past, request: &Submission, outcome: impl FnOnce() -> String) {
         self.jobs += 1;
         *self.users.entry(job.user.name.as_deref().unwrap_or(UNNAMED).to_owned()).or_default() += 1;
@@ -248,7 +248,7 @@ fn in_hours<S: Serializer>(seconds: &u64, serializer: S) -> Result<S::Ok, S::Err
 }
 
 /// The worst effect first, and of each effect the commonest cause.
-pub(super) fn in_order(changes: &BTreeMap<(Effect, String), Group>) -> Vec<(Effect, &str, &Group)> {
+pub(super) fn in_order(changes: &BTreeMap<(Effect, String), JobGroup>) -> Vec<(Effect, &str, &JobGroup)> {
     let mut all: Vec<_> =
         changes.iter().map(|((effect, cause), group)| (*effect, cause.as_str(), group)).collect();
     all.sort_by_key(|(effect, _, group)| (*effect, std::cmp::Reverse(group.jobs)));
@@ -256,17 +256,17 @@ pub(super) fn in_order(changes: &BTreeMap<(Effect, String), Group>) -> Vec<(Effe
 }
 
 fn listed<S: Serializer>(
-    changes: &BTreeMap<(Effect, String), Group>,
+    changes: &BTreeMap<(Effect, String), JobGroup>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
-    struct Change<'a> {
+    struct FateChange<'a> {
         effect: Effect,
         cause: &'a str,
         #[serde(flatten)]
-        group: &'a Group,
+        group: &'a JobGroup,
     }
-    serializer.collect_seq(in_order(changes).into_iter().map(|(effect, cause, group)| Change {
+    serializer.collect_seq(in_order(changes).into_iter().map(|(effect, cause, group)| FateChange {
         effect,
         cause,
         group,

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use anstyle::Style;
 
-use super::summary::{Bill, Group, Summary, hours, in_order};
+use super::summary::{Bill, JobGroup, Summary, hours, in_order};
 use crate::report::escape::visible;
 use crate::report::words::count;
 
@@ -93,7 +93,7 @@ impl Summary {
     }
 }
 
-fn write_group(f: &mut Formatter<'_>, group: &Group) -> fmt::Result {
+fn write_group(f: &mut Formatter<'_>, group: &JobGroup) -> fmt::Result {
     let mut users: Vec<_> = group.users.iter().collect();
     users.sort_by_key(|(_, jobs)| Reverse(**jobs));
     let mut shown: Vec<_> =

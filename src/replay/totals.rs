@@ -1,6 +1,6 @@
 //! The requests that a job's ReqTRES may stand for.
 
-use super::sacct::{Record, Tres};
+use super::sacct::{Record, SacctTres};
 
 /// The options of the likeliest, and of the others in order.
 pub(super) fn readings<'a>(record: &'a Record) -> (Vec<String>, impl Iterator<Item = Vec<String>> + 'a) {
@@ -38,7 +38,7 @@ const LAYOUTS: [Layout; 6] = [
 ];
 
 impl Layout {
-    fn suits(self, asked: &Tres) -> bool {
+    fn suits(self, asked: &SacctTres) -> bool {
         match self {
             Self::TaskPerNode | Self::Tasks => true,
             Self::FreeTasks => asked.memory_mib.is_multiple_of(asked.cpus),
@@ -76,7 +76,7 @@ fn options(record: &Record, layout: Layout, exclusive: bool) -> Vec<String> {
 }
 
 /// The options for GRES and licenses. GPUs that do not divide among the nodes are asked for in all.
-fn counted(asked: &Tres) -> impl Iterator<Item = String> {
+fn counted(asked: &SacctTres) -> impl Iterator<Item = String> {
     let (mut each_node, mut in_all) = (Vec::new(), Vec::new());
     for &(name, count) in asked.specific_gres() {
         let is_uneven = count % asked.nodes != 0;

@@ -211,8 +211,8 @@ pub struct Allocation {
     pub qos: Option<String>,
 }
 
-impl From<&model::Allocation> for Allocation {
-    fn from(held: &model::Allocation) -> Self {
+impl From<&model::JobResources> for Allocation {
+    fn from(held: &model::JobResources) -> Self {
         let mut gres = BTreeMap::new();
         for each in &held.gres {
             let count: &mut u64 = gres.entry(each.name.clone()).or_default();

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::words::count;
-use crate::model::Forecast;
+use crate::model::StartForecast;
 
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Start {
@@ -16,12 +16,12 @@ pub struct Start {
     /// The same as a time on the cluster, such as `2027-01-05T20:10:00+01:00`.
     pub starts_at: String,
     #[serde(skip)]
-    pub(crate) forecast: Forecast,
+    pub(crate) forecast: StartForecast,
 }
 
-impl From<Forecast> for Box<Start> {
-    fn from(forecast: Forecast) -> Self {
-        let Forecast { clock, start, .. } = forecast;
+impl From<StartForecast> for Box<Start> {
+    fn from(forecast: StartForecast) -> Self {
+        let StartForecast { clock, start, .. } = forecast;
         Box::new(Start {
             starts_in_minutes: clock.minutes_until(start),
             starts_at: clock.written(start),

@@ -1,10 +1,10 @@
 //! The options as a cli_filter plugin reads and sets them: each as text, and many with a text for "not given".
 
-use super::edit::{Change, To};
+use super::edit::{OptionChange, To};
 use super::options::{Takes, values};
-use super::read::Source;
+use super::read::OptionSource;
 use super::send::choices::Choice;
-use super::send::draft::Draft;
+use super::send::draft::DescDraft;
 use super::{Command, Opt, Request, Submission};
 use crate::job::Sharing;
 use crate::slurm::memory::{self, Mib};
@@ -21,11 +21,12 @@ impl Request {
 
     /// On [`Self::bare`]: what is left of `typed`'s command line when a filter sets the defaults a second time.
     pub(crate) fn keep_shared_options(&mut self, typed: &Self) {
-        let kept =
-            typed.options().filter(|it| it.source == Source::Argument && it.option.is_shared_by_components());
+        let kept = typed
+            .options()
+            .filter(|it| it.source == OptionSource::Argument && it.option.is_shared_by_components());
         for given in kept {
             self.changes.retain(|change| change.option != given.option);
-            self.changes.push(Change {
+            self.changes.push(OptionChange {
                 component: 0,
                 option: given.option,
                 to: To::Value(given.value.clone()),
@@ -42,7 +43,7 @@ impl Request {
     /// Any text turns on an option that takes no value, even `unset`.
     pub(crate) fn set_by_filter(&mut self, component: usize, option: Opt, text: &str) {
         let value = (option.takes(self.release()) != Takes::Nothing).then_some(text);
-        let mut draft = Draft::new(self.submission(), self.release());
+        let mut draft = DescDraft::new(self.submission(), self.release());
         // sbatch complains of these and goes on.
         let is_passed_over = match option {
             Opt::Exclusive => text.is_empty() || draft.set(&Choice::typed(option, value)).is_err(),
@@ -51,7 +52,7 @@ impl Request {
         };
         if !is_passed_over {
             self.changes.retain(|change| (change.component, change.option) != (component, option));
-            self.changes.push(Change { component, option, to: To::Value(value.map(Into::into)) });
+            self.changes.push(OptionChange { component, option, to: To::Value(value.map(Into::into)) });
         }
     }
 
@@ -65,7 +66,7 @@ impl Request {
                 option => option,
             };
             if [change.option, rival].iter().all(|option| self.prevailing(component, *option).is_none()) {
-                self.changes.push(Change { component, ..change });
+                self.changes.push(OptionChange { component, ..change });
             }
         }
     }
@@ -135,8 +136,8 @@ impl Request {
                 mib => Mib(mib).to_string().trim_end_matches('M').into(),
             },
             Opt::Nodes => match values::nodes(text, release)?.ok()? {
-                values::Nodes { least, most, .. } if most == Some(least) => least.to_string(),
-                values::Nodes { least, most, .. } => format!("{least}-{}", most.unwrap_or(0)),
+                values::NodeCounts { least, most, .. } if most == Some(least) => least.to_string(),
+                values::NodeCounts { least, most, .. } => format!("{least}-{}", most.unwrap_or(0)),
             },
             Opt::Gres if !text.eq_ignore_ascii_case("none") => {
                 let prefix = release.gres_prefix();

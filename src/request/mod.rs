@@ -33,12 +33,12 @@ use compact_str::CompactString;
 pub(crate) use edit::splice::Correction;
 pub(crate) use edit::write::Written;
 pub(crate) use json::{JsonError, JsonRequest};
-pub(crate) use mistakes::fault::{Fault, Lack, Limit, RequestError};
+pub(crate) use mistakes::fault::{Fault, InputLimit, Lack, RequestError};
 pub(crate) use mistakes::slip::{Finding, Slip};
 pub use options::Opt;
 pub(crate) use options::tres_per_task::PerTask;
 pub(crate) use options::values::governor_code;
-pub(crate) use place::{Located, Place};
+pub(crate) use place::{Located, TypedAt};
 pub(crate) use read::command_line::{operand, option_width};
 pub(crate) use read::script::MAX_SCRIPT_BYTES;
 pub(crate) use submission::Plugins;
@@ -47,18 +47,18 @@ pub use submission::{Command, Dialect, Submission};
 use crate::job::Edit;
 use crate::slurm::Release;
 use body::Body;
-use edit::Change;
+use edit::OptionChange;
 use options::{Takes, values};
 use read::getopt::Position;
-use read::{Source, Typed, script};
+use read::{OptionSource, Typed, script};
 
 /// One option, as it was typed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Given {
     pub option: Opt,
     pub value: Option<CompactString>,
-    pub place: Place,
-    source: Source,
+    pub place: TypedAt,
+    source: OptionSource,
     /// The heterogeneous component, as the script or the command line counts them.
     component: usize,
     position: Position,
@@ -81,7 +81,7 @@ pub enum Unseen {
 #[derive(Debug, Clone)]
 pub struct Request {
     typed: Arc<Typed>,
-    changes: Vec<Change>,
+    changes: Vec<OptionChange>,
     /// Kept only for a body, where an edit changes fields and not options.
     edits: Vec<(usize, Edit)>,
 }
@@ -135,7 +135,7 @@ impl Request {
         self.typed.of(component).rfind(|given| given.option == option)
     }
 
-    pub(crate) fn place(&self, component: usize, option: Opt) -> Option<Place> {
+    pub(crate) fn place(&self, component: usize, option: Opt) -> Option<TypedAt> {
         self.given(component, option).map(|given| given.place.clone())
     }
 

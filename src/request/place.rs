@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Correction;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Place {
+pub enum TypedAt {
     /// Whole words of `args`: one, or an option and its value.
     Arguments(Range<usize>),
     Variable(String),
@@ -24,9 +24,9 @@ pub enum Place {
 #[error("{what}")]
 pub struct Located<T> {
     pub what: T,
-    pub place: Option<Place>,
+    pub place: Option<TypedAt>,
     /// The other party: the option that it conflicts with, or that overrides it.
-    pub related: Option<Place>,
+    pub related: Option<TypedAt>,
     pub correction: Option<Correction>,
 }
 
@@ -35,7 +35,7 @@ impl<T> Located<T> {
         Self { what, place: None, related: None, correction: None }
     }
 
-    pub fn at(what: T, place: Place) -> Self {
+    pub fn at(what: T, place: TypedAt) -> Self {
         Self { place: Some(place), ..Self::new(what) }
     }
 
@@ -43,12 +43,12 @@ impl<T> Located<T> {
         Self { correction: correction.into(), ..self }
     }
 
-    pub(super) fn beside(self, related: Place) -> Self {
+    pub(super) fn beside(self, related: TypedAt) -> Self {
         Self { related: Some(related), ..self }
     }
 }
 
-impl Place {
+impl TypedAt {
     /// Sorts places as people read them: the script from its top, then the rest.
     pub(super) fn order(&self) -> (u8, usize) {
         match self {

@@ -20,7 +20,7 @@ use std::borrow::Cow;
 
 pub use draft::{Adjusted, Draft};
 pub use promises::{Trouble, is_raised};
-pub use shape::{GresAsk, Shape};
+pub use shape::{GresOption, Shape};
 pub use sizing::Sizing;
 
 use crate::job::User;
@@ -64,7 +64,7 @@ pub enum NameError {
 
 /// Where a rule comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum RuleStanding {
     BuiltIn,
     Overridden,
     Added,
@@ -92,15 +92,15 @@ pub enum Reach {
     Normalise,
 }
 
-pub struct Entry {
+pub struct RuleEntry {
     pub name: Cow<'static, str>,
-    pub standing: Standing,
+    pub standing: RuleStanding,
     pub rule: Box<dyn Rule>,
 }
 
 /// The rules in force, in the order in which they run. They may hold Lua, so each thread has its own.
 pub struct Rules {
-    entries: Vec<Entry>,
+    entries: Vec<RuleEntry>,
     added_first: usize,
     /// Makes the rules fire for jobs that Slurm starts with fewer CPUs than MaxMemPerCPU calls for.
     pub charge_for_memory: bool,
@@ -116,29 +116,32 @@ impl Default for Rules {
             ("tasks-per-node", Box::new(tasks_per_node::TasksPerNode)),
             ("partition-list", Box::new(partition_list::PartitionList)),
         ];
-        let entries =
-            built_in.map(|(name, rule)| Entry { name: name.into(), standing: Standing::BuiltIn, rule });
+        let entries = built_in.map(|(name, rule)| RuleEntry {
+            name: name.into(),
+            standing: RuleStanding::BuiltIn,
+            rule,
+        });
         Self { entries: entries.into(), added_first: 0, charge_for_memory: false, reach: Reach::default() }
     }
 }
 
 impl Rules {
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[RuleEntry] {
         &self.entries
     }
 
-    pub fn get(&self, name: &str) -> Result<&Entry, NameError> {
+    pub fn get(&self, name: &str) -> Result<&RuleEntry, NameError> {
         Ok(&self.entries[self.position(name)?])
     }
 
     /// Whether a policy has had any say.
     pub fn has_policy(&self) -> bool {
-        self.charge_for_memory || self.entries.iter().any(|entry| entry.standing != Standing::BuiltIn)
+        self.charge_for_memory || self.entries.iter().any(|entry| entry.standing != RuleStanding::BuiltIn)
     }
 
     pub fn disable(&mut self, name: &str) -> Result<(), NameError> {
         let index = self.position(name)?;
-        self.entries[index].standing = Standing::Disabled;
+        self.entries[index].standing = RuleStanding::Disabled;
         Ok(())
     }
 
@@ -149,9 +152,9 @@ impl Rules {
         wrap: impl FnOnce(Box<dyn Rule>) -> Box<dyn Rule>,
     ) -> Result<(), NameError> {
         let index = self.position(name)?;
-        let Entry { name, rule, standing } = self.entries.remove(index);
-        let standing = if standing == Standing::Added { standing } else { Standing::Overridden };
-        self.entries.insert(index, Entry { name, standing, rule: wrap(rule) });
+        let RuleEntry { name, rule, standing } = self.entries.remove(index);
+        let standing = if standing == RuleStanding::Added { standing } else { RuleStanding::Overridden };
+        self.entries.insert(index, RuleEntry { name, standing, rule: wrap(rule) });
         Ok(())
     }
 
@@ -160,7 +163,8 @@ impl Rules {
             return Err(NameError::Taken(name.to_owned()));
         }
         let index = if stage == Stage::First { self.added_first } else { self.entries.len() };
-        self.entries.insert(index, Entry { name: name.to_owned().into(), standing: Standing::Added, rule });
+        self.entries
+            .insert(index, RuleEntry { name: name.to_owned().into(), standing: RuleStanding::Added, rule });
         self.added_first += usize::from(stage == Stage::First);
         Ok(())
     }
@@ -188,7 +192,7 @@ impl Rules {
             {
                 break;
             }
-            run(main.iter().filter(|entry| entry.standing == Standing::BuiltIn), &mut draft)?;
+            run(main.iter().filter(|entry| entry.standing == RuleStanding::BuiltIn), &mut draft)?;
         }
         run(last, &mut draft)?;
         Ok(draft.finish())
@@ -202,8 +206,11 @@ impl Rules {
     }
 }
 
-fn run<'e>(entries: impl IntoIterator<Item = &'e Entry>, draft: &mut Draft<'_, '_>) -> Result<(), RuleError> {
-    for entry in entries.into_iter().filter(|entry| entry.standing != Standing::Disabled) {
+fn run<'e>(
+    entries: impl IntoIterator<Item = &'e RuleEntry>,
+    draft: &mut Draft<'_, '_>,
+) -> Result<(), RuleError> {
+    for entry in entries.into_iter().filter(|entry| entry.standing != RuleStanding::Disabled) {
         draft.begin(entry.name.clone());
         if entry.rule.takes_unknown_partitions() {
             offer_unknown_partitions(&*entry.rule, draft)?;

@@ -3,7 +3,7 @@
 use super::Shape;
 use super::revision::Revision;
 use crate::job::Memory;
-use crate::model::{Allocation, Cause, Model};
+use crate::model::{Cause, JobResources, Model};
 use crate::predict::Prediction;
 use crate::report::Verdict;
 use crate::site::Partition;
@@ -42,7 +42,7 @@ pub(super) fn trouble(
     }
 }
 
-pub(super) fn is_charged(model: &Model<'_>, partition: &Partition, held: &Allocation) -> bool {
+pub(super) fn is_charged(model: &Model<'_>, partition: &Partition, held: &JobResources) -> bool {
     let Some(Memory::PerCpu(limit)) = model.max_memory(partition) else { return true };
     // The limit applies to the request even where memory is not counted.
     let asked = match held.memory {
@@ -53,7 +53,7 @@ pub(super) fn is_charged(model: &Model<'_>, partition: &Partition, held: &Alloca
 }
 
 /// Whether Slurm adds CPUs for the memory. It also resizes jobs that have CPUs enough in all, to no effect that anyone sees.
-pub fn is_raised(model: &Model<'_>, partition: &Partition, shape: &Shape, held: &Allocation) -> bool {
+pub fn is_raised(model: &Model<'_>, partition: &Partition, shape: &Shape, held: &JobResources) -> bool {
     if !held.resized_for_memory {
         return false;
     }
@@ -128,8 +128,8 @@ pub(super) fn may_be_noticed(
     now.cpus_per_task > then.cpus_per_task.max(before.shape().cpus_per_task()) && !is_followed(before, after)
 }
 
-fn is_same(then: &Allocation, now: &Allocation) -> bool {
-    let size = |held: &Allocation| (held.nodes, held.cpus, held.tasks, held.memory_mib, held.billing);
+fn is_same(then: &JobResources, now: &JobResources) -> bool {
+    let size = |held: &JobResources| (held.nodes, held.cpus, held.tasks, held.memory_mib, held.billing);
     size(then) == size(now) && (&then.partition, &then.gres) == (&now.partition, &now.gres)
 }
 

@@ -11,7 +11,7 @@ use crate::job::{Edit, User};
 use crate::model::Model;
 use crate::predict::{Job, Prediction, Predictor};
 use crate::site::Partition;
-use crate::steps::Step;
+use crate::steps::JudgedStep;
 
 /// `'s` is the site's lifetime.
 pub(super) struct Revision<'a, 's> {
@@ -21,12 +21,12 @@ pub(super) struct Revision<'a, 's> {
     /// With all the partitions that it lists.
     pub whole: Cow<'a, Prediction>,
     shape: OnceCell<Shape>,
-    steps: OnceCell<Vec<Step>>,
-    listed: SmallVec<[Listed<'a>; 2]>,
+    steps: OnceCell<Vec<JudgedStep>>,
+    listed: SmallVec<[ListedPartition<'a>; 2]>,
 }
 
 /// Every rule asks the same of a partition, and each answer costs a pass over its nodes.
-struct Listed<'a> {
+struct ListedPartition<'a> {
     partition: &'a Partition,
     alone: OnceCell<Box<Prediction>>,
     sizing: OnceCell<Rc<Sizing>>,
@@ -40,8 +40,11 @@ impl<'a, 's> Revision<'a, 's> {
         whole: Cow<'a, Prediction>,
     ) -> Self {
         let listed = whole.partitions(predictor.site()).into_iter();
-        let listed =
-            listed.map(|partition| Listed { partition, alone: OnceCell::new(), sizing: OnceCell::new() });
+        let listed = listed.map(|partition| ListedPartition {
+            partition,
+            alone: OnceCell::new(),
+            sizing: OnceCell::new(),
+        });
         Self {
             predictor,
             user,
@@ -67,7 +70,7 @@ impl<'a, 's> Revision<'a, 's> {
         self.shape.get_or_init(|| Shape::of(&self.whole.desc))
     }
 
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[JudgedStep] {
         self.steps.get_or_init(|| self.whole.steps(self.model(), &self.job))
     }
 
@@ -100,7 +103,7 @@ impl<'a, 's> Revision<'a, 's> {
         self.find(partition).is_some()
     }
 
-    fn find(&self, partition: &Partition) -> Option<&Listed<'a>> {
+    fn find(&self, partition: &Partition) -> Option<&ListedPartition<'a>> {
         self.listed.iter().find(|listed| listed.partition.name == partition.name)
     }
 }

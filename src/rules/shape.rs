@@ -1,7 +1,7 @@
 //! What a job asks for, in plain numbers.
 
 use crate::job::{JobDesc, Memory, Sharing};
-use crate::model::{Allocation, GresAmount, GresEntry, Per, gres_entries};
+use crate::model::{GresAmount, GresEntry, JobResources, Per, gres_entries};
 use crate::slurm::number::narrow;
 
 /// `None` is what the job leaves open.
@@ -22,13 +22,13 @@ pub struct Shape {
     pub least_cpus_per_node: u32,
     pub memory: Option<Memory>,
     pub memory_per_gpu: Option<u64>,
-    pub gres: Vec<GresAsk>,
+    pub gres: Vec<GresOption>,
     pub overcommit: bool,
     pub exclusive: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct GresAsk {
+pub struct GresOption {
     pub name: String,
     pub kind: Option<String>,
     pub count: u64,
@@ -41,7 +41,12 @@ impl Shape {
         for GresEntry { name, kind, amount, value } in gres_entries(desc).flatten() {
             match (amount, name) {
                 (GresAmount::Count(per), _) => {
-                    gres.push(GresAsk { name: name.into(), kind: kind.map(Into::into), count: value, per });
+                    gres.push(GresOption {
+                        name: name.into(),
+                        kind: kind.map(Into::into),
+                        count: value,
+                        per,
+                    });
                 }
                 (GresAmount::CpusEach, "gpu") => cpus_per_gpu = cpus_per_gpu.or(Some(value)),
                 (GresAmount::MemoryEach, "gpu") => memory_per_gpu = memory_per_gpu.or(Some(value)),
@@ -116,14 +121,14 @@ impl Shape {
     }
 
     /// Whether an allocation has every CPU, and all the memory for each, that the job asked for.
-    pub fn is_met_by(&self, held: &Allocation) -> bool {
+    pub fn is_met_by(&self, held: &JobResources) -> bool {
         self.overcommit
             || (held.cpus_per_task >= self.cpus_per_task() && self.holds(held, self.cpus_on(held.nodes)))
     }
 
     /// Whether it has them for the tasks that were spelt out, whatever follows from GPUs or a node range.
     /// Such a job works as it is, so its bill may not rise.
-    pub fn tasks_are_served_by(&self, held: &Allocation) -> bool {
+    pub fn tasks_are_served_by(&self, held: &JobResources) -> bool {
         let places = self.least_nodes().saturating_mul(self.tasks_per_node.unwrap_or(1));
         let from_gpus =
             self.tasks_per_gpu.is_some() || self.gpus_per(Per::Task).and(self.gpus_per(Per::Job)).is_some();
@@ -135,7 +140,7 @@ impl Shape {
         self.overcommit || self.holds(held, u64::from(tasks) * u64::from(self.cpus_per_task()))
     }
 
-    fn holds(&self, held: &Allocation, cpus: u64) -> bool {
+    fn holds(&self, held: &JobResources, cpus: u64) -> bool {
         let memory = if let Some(Memory::PerCpu(each)) = self.memory { each.saturating_mul(cpus) } else { 0 };
         // On 24.05, `-n1 -c2 --mem-per-cpu=8000 --gres=gpu:1` has half of its memory on a node with no task.
         let is_stranded = memory > 0 && held.resized_for_memory && held.nodes > held.tasks;

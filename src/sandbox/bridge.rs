@@ -9,20 +9,20 @@ use super::compiler::Compiler;
 use super::files::{self, Mapped};
 use super::watch::Watch;
 use super::watchdog::Watchdog;
-use super::{Failure, Fault, MEMORY_MIB, OWN_CHUNK, OwnWork, Settings, Source, own_code};
+use super::{LuaError, LuaFault, LuaFile, MEMORY_MIB, OWN_CHUNK, OwnWork, SandboxSettings, own_code};
 
 /// A function, or else the error's text, as Lua's `load` returns them.
-type Loaded = (Option<Function>, Option<String>);
+type LoadedModule = (Option<Function>, Option<String>);
 
 struct Bridge {
     compiler: Rc<Compiler>,
     watch: Rc<Watch>,
-    settings: Settings,
+    settings: SandboxSettings,
     stubs: Table,
 }
 
 /// Fills the table that the Lua half calls `host`.
-pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -> mlua::Result<()> {
+pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &SandboxSettings) -> mlua::Result<()> {
     let (host, stubs, modules) = (&compiler.host, super::stubs::empty(lua)?, lua.create_table()?);
     for (name, open) in &settings.modules {
         let open = open.clone();
@@ -40,7 +40,7 @@ pub(super) fn install(lua: &Lua, compiler: &Rc<Compiler>, settings: &Settings) -
     bridge.offer(lua, "check", Bridge::check)?;
     bridge.offer(lua, "compile", Bridge::compile)?;
     bridge.offer(lua, "compile_file", Bridge::compile_file)?;
-    bridge.offer(lua, "exit", |bridge, lua, ()| bridge.halt(lua, Fault::Exit))?;
+    bridge.offer(lua, "exit", |bridge, lua, ()| bridge.halt(lua, LuaFault::Exit))?;
     bridge.offer(lua, "is_scripts", Bridge::is_scripts)?;
     bridge.offer(lua, "load_outside", Bridge::load_outside)?;
     bridge.offer(lua, "log", Bridge::log)?;
@@ -62,7 +62,7 @@ impl Bridge {
         self.compiler.host.raw_set(name, function)
     }
 
-    fn halt(&self, lua: &Lua, fault: Fault) -> mlua::Result<()> {
+    fn halt(&self, lua: &Lua, fault: LuaFault) -> mlua::Result<()> {
         Err(self.watch.halt(lua, fault))
     }
 
@@ -84,13 +84,13 @@ impl Bridge {
     /// Stops a script that reaches outside.
     fn reach(&self, lua: &Lua, (call, stub): (Text, Option<Text>)) -> mlua::Result<()> {
         let stub = stub.map(|stub| stub.to_string_lossy());
-        self.halt(lua, Fault::Outside { call: call.to_string_lossy(), stub })
+        self.halt(lua, LuaFault::Outside { call: call.to_string_lossy(), stub })
     }
 
     /// Raises a stop again after the script has caught it. An earlier stop keeps its own fault.
     fn check(&self, lua: &Lua, out_of_memory: bool) -> mlua::Result<()> {
         if out_of_memory || self.watch.stop.borrow().is_some() {
-            return self.halt(lua, Fault::Memory { mib: MEMORY_MIB });
+            return self.halt(lua, LuaFault::Memory { mib: MEMORY_MIB });
         }
         Ok(())
     }
@@ -117,7 +117,7 @@ impl Bridge {
     fn read(&self, lua: &Lua, path: Text) -> mlua::Result<(Option<Text>, bool)> {
         match self.map(&path.to_string_lossy())? {
             Mapped::File(file) => {
-                let content = Source::read(file).ok().map(|file| lua.create_string(file.text));
+                let content = LuaFile::read(file).ok().map(|file| lua.create_string(file.text));
                 Ok((content.transpose()?, false))
             }
             other => Ok((None, other == Mapped::Absent)),
@@ -128,18 +128,22 @@ impl Bridge {
         &self,
         lua: &Lua,
         (text, name, environment): (Text, Text, Option<Table>),
-    ) -> mlua::Result<Loaded> {
+    ) -> mlua::Result<LoadedModule> {
         Ok(loaded(self.compiler.text(lua, &text.as_bytes(), &name.to_string_lossy(), environment)))
     }
 
     /// Gives neither a function nor an error if there is no such file to be had.
-    fn compile_file(&self, lua: &Lua, (path, environment): (Text, Option<Table>)) -> mlua::Result<Loaded> {
+    fn compile_file(
+        &self,
+        lua: &Lua,
+        (path, environment): (Text, Option<Table>),
+    ) -> mlua::Result<LoadedModule> {
         let name = path.to_string_lossy();
         let source = match self.map(&name)? {
-            Mapped::File(file) => Source::read(file).ok(),
-            _ => self.settings.trusted.then(|| Source::read(&name).ok()).flatten(),
+            Mapped::File(file) => LuaFile::read(file).ok(),
+            _ => self.settings.trusted.then(|| LuaFile::read(&name).ok()).flatten(),
         };
-        let compile = |source| loaded(self.compiler.measured(lua, &Source { name, ..source }, environment));
+        let compile = |source| loaded(self.compiler.measured(lua, &LuaFile { name, ..source }, environment));
         Ok(source.map(compile).unwrap_or_default())
     }
 
@@ -150,9 +154,9 @@ impl Bridge {
     }
 }
 
-fn loaded(compiled: mlua::Result<Function>) -> Loaded {
+fn loaded(compiled: mlua::Result<Function>) -> LoadedModule {
     match compiled {
         Ok(function) => (Some(function), None),
-        Err(error) => (None, Some(Failure::from(error).to_string())),
+        Err(error) => (None, Some(LuaError::from(error).to_string())),
     }
 }

@@ -7,7 +7,7 @@ use mlua::{ChunkMode, Function, Lua, Table};
 
 use super::rewrite::rewrite;
 use super::watch::Watch;
-use super::{Coverage, Dialect, Source, files};
+use super::{Coverage, LuaDialect, LuaFile, files};
 
 #[derive(Debug)]
 pub(super) struct Compiler {
@@ -15,11 +15,11 @@ pub(super) struct Compiler {
     pub host: Table,
     pub coverage: Option<Coverage>,
     /// `None` runs code as the Lua that sfit is linked to.
-    pub dialect: Cell<Option<Dialect>>,
+    pub dialect: Cell<Option<LuaDialect>>,
 }
 
 impl Compiler {
-    pub fn file(&self, lua: &Lua, source: &Source, environment: Option<Table>) -> mlua::Result<Function> {
+    pub fn file(&self, lua: &Lua, source: &LuaFile, environment: Option<Table>) -> mlua::Result<Function> {
         let entry = (source.name.clone(), source.path.clone());
         if !self.watch.files.borrow().contains(&entry) {
             self.watch.files.borrow_mut().push(entry);
@@ -28,7 +28,12 @@ impl Compiler {
     }
 
     /// As [`Self::file`], and counts its lines towards coverage.
-    pub fn measured(&self, lua: &Lua, source: &Source, environment: Option<Table>) -> mlua::Result<Function> {
+    pub fn measured(
+        &self,
+        lua: &Lua,
+        source: &LuaFile,
+        environment: Option<Table>,
+    ) -> mlua::Result<Function> {
         let function = self.file(lua, source, environment)?;
         self.coverage.iter().for_each(|coverage| coverage.add(source, &function));
         Ok(function)

@@ -6,31 +6,31 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashSet;
 
-use super::Source;
+use super::LuaFile;
 
 /// A tally that any number of sandboxes add to. Its clones are the same tally.
 #[derive(Debug, Clone, Default)]
-pub struct Coverage(Arc<Mutex<Reach>>);
+pub struct Coverage(Arc<Mutex<LinesReached>>);
 
 #[derive(Debug, Default)]
-struct Reach {
-    files: BTreeMap<Arc<Path>, Lines>,
-    sources: Vec<Source>,
+struct LinesReached {
+    files: BTreeMap<Arc<Path>, CoveredLines>,
+    sources: Vec<LuaFile>,
     /// Each line that has run straight after another, with that one. The first number tells files apart.
     steps: FxHashSet<(usize, usize, usize)>,
     last_line: usize,
 }
 
 /// For each line that has code, whether it ran.
-pub type Lines = BTreeMap<usize, bool>;
+pub type CoveredLines = BTreeMap<usize, bool>;
 
 impl Coverage {
-    pub fn files(&self) -> BTreeMap<Arc<Path>, Lines> {
+    pub fn files(&self) -> BTreeMap<Arc<Path>, CoveredLines> {
         self.lock().files.clone()
     }
 
     /// In the order in which they were loaded.
-    pub fn sources(&self) -> Vec<Source> {
+    pub fn sources(&self) -> Vec<LuaFile> {
         self.lock().sources.clone()
     }
 
@@ -39,12 +39,12 @@ impl Coverage {
         self.lock().steps.len()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Reach> {
+    fn lock(&self) -> MutexGuard<'_, LinesReached> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn add(&self, source: &Source, compiled: &mlua::Function) {
-        let Reach { files, sources, .. } = &mut *self.lock();
+    pub(super) fn add(&self, source: &LuaFile, compiled: &mlua::Function) {
+        let LinesReached { files, sources, .. } = &mut *self.lock();
         files.entry(source.path.clone()).or_insert_with(|| {
             sources.push(source.clone());
             let text: Vec<_> = source.text.split(|byte| *byte == b'\n').collect();
@@ -60,7 +60,7 @@ impl Coverage {
     }
 
     pub(super) fn hit(&self, file: &Path, line: usize) {
-        let Reach { files, sources, steps, last_line } = &mut *self.lock();
+        let LinesReached { files, sources, steps, last_line } = &mut *self.lock();
         let Some(at) = sources.iter().position(|source| source.path.as_os_str() == file.as_os_str()) else {
             return;
         };

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use thiserror::Error;
 
-use super::tokens::{Kind, Token, text_at, tokens};
+use super::tokens::{Kind, LuaToken, text_at, tokens};
 
 /// The Lua that a controller is linked to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,14 +40,14 @@ impl fmt::Display for LuaVersion {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
+pub enum LuaDialect {
     /// The site has this version: what it lacks is an error.
     Certain(LuaVersion),
     /// Numbers become text as in this version, and the idioms of every version work.
     Assumed(LuaVersion),
 }
 
-impl Dialect {
+impl LuaDialect {
     pub fn version(self) -> LuaVersion {
         match self {
             Self::Certain(version) | Self::Assumed(version) => version,
@@ -62,14 +62,14 @@ impl LuaVersion {
         if newer_syntax(&tokens).is_some() {
             return Some(Self::V54);
         }
-        let has_old_escape = |token: &Token| token.kind == Kind::Quoted && unescaped(token.text).is_some();
+        let has_old_escape = |token: &LuaToken| token.kind == Kind::Quoted && unescaped(token.text).is_some();
         (tokens.iter().any(has_old_escape) || calls_old_function(&tokens)).then_some(Self::V51)
     }
 }
 
 /// Whether it calls a function that only Lua 5.1 has. One that is also named without being called is being tested
 /// for, or defined.
-fn calls_old_function(tokens: &[Token]) -> bool {
+fn calls_old_function(tokens: &[LuaToken]) -> bool {
     let mut only_called = BTreeMap::new();
     for (at, token) in tokens.iter().enumerate() {
         let library: &[u8] = match token.text {
@@ -87,8 +87,8 @@ fn calls_old_function(tokens: &[Token]) -> bool {
 }
 
 /// The first token that Lua 5.1 would not accept.
-pub(super) fn newer_syntax<'a>(tokens: &[Token<'a>]) -> Option<Token<'a>> {
-    let newer = |token: &Token| matches!(token.text, b"//" | b"::" | b"&" | b"|" | b"~" | b"<<" | b">>");
+pub(super) fn newer_syntax<'a>(tokens: &[LuaToken<'a>]) -> Option<LuaToken<'a>> {
+    let newer = |token: &LuaToken| matches!(token.text, b"//" | b"::" | b"&" | b"|" | b"~" | b"<<" | b">>");
     let attribute = tokens.windows(4).find(|words| {
         words[0].text == b"local" && words[2].text == b"<" && matches!(words[3].text, b"const" | b"close")
     });

@@ -8,25 +8,25 @@ use thiserror::Error;
 
 /// A line of a Lua file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct LuaPlace {
     pub file: Arc<Path>,
     pub line: usize,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for LuaPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file.display(), self.line)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
-pub struct Failure {
-    pub fault: Fault,
-    pub place: Option<Place>,
+pub struct LuaError {
+    pub fault: LuaFault,
+    pub place: Option<LuaPlace>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
-pub enum Fault {
+pub enum LuaFault {
     /// A syntax or run-time error, in Lua's words and without the place that Lua puts first.
     #[error("{0}")]
     Error(String),
@@ -45,7 +45,7 @@ pub enum Fault {
     Exit,
 }
 
-impl Fault {
+impl LuaFault {
     /// What to do about it.
     pub fn advice(&self) -> Option<String> {
         match self {
@@ -58,7 +58,7 @@ impl Fault {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for LuaError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
             Some(place) => write!(f, "{place}: {}", self.fault),
@@ -67,10 +67,10 @@ impl fmt::Display for Failure {
     }
 }
 
-impl Failure {
+impl LuaError {
     /// An error that has no line.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Error(message.into()), place: None }
+        Self { fault: LuaFault::Error(message.into()), place: None }
     }
 
     /// An error that concerns a whole file.
@@ -85,19 +85,19 @@ impl Failure {
 
     /// The same, laid to the stubs and not to the script.
     pub fn of_stubs(self) -> Self {
-        Self { fault: Fault::Stubs(self.fault.to_string()), ..self }
+        Self { fault: LuaFault::Stubs(self.fault.to_string()), ..self }
     }
 }
 
-impl From<mlua::Error> for Failure {
+impl From<mlua::Error> for LuaError {
     fn from(error: mlua::Error) -> Self {
         let fault = match error {
             mlua::Error::CallbackError { cause, .. } => return Self::from((*cause).clone()),
-            mlua::Error::MemoryError(_) => Fault::Memory { mib: super::MEMORY_MIB },
+            mlua::Error::MemoryError(_) => LuaFault::Memory { mib: super::MEMORY_MIB },
             mlua::Error::RuntimeError(message) | mlua::Error::SyntaxError { message, .. } => {
-                Fault::Error(message.split("\nstack traceback:").next().unwrap_or_default().to_owned())
+                LuaFault::Error(message.split("\nstack traceback:").next().unwrap_or_default().to_owned())
             }
-            other => Fault::Error(other.to_string()),
+            other => LuaFault::Error(other.to_string()),
         };
         Self { fault, place: None }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::Failure;
+use super::LuaError;
 
 /// Where distributions keep Slurm's configuration.
 const CONFIGURATION_FOLDERS: [&str; 2] = ["/etc/slurm", "/etc/slurm-llnl"];
@@ -14,7 +14,7 @@ const USUAL_BYTES: usize = 16 << 10;
 
 /// A piece of Lua, and where it came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Source {
+pub struct LuaFile {
     /// What the script and Lua's own messages call it.
     pub name: String,
     /// What sfit's messages call it.
@@ -22,16 +22,16 @@ pub struct Source {
     pub text: Arc<[u8]>,
 }
 
-impl Source {
+impl LuaFile {
     pub fn new(path: impl AsRef<Path>, text: impl AsRef<[u8]>) -> Self {
         let path = path.as_ref().strip_prefix(".").unwrap_or(path.as_ref());
         Self { name: path.display().to_string(), path: path.into(), text: text.as_ref().into() }
     }
 
     /// [`Self::read`], with an error that names the file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Failure> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, LuaError> {
         Self::read(&path)
-            .map_err(|error| Failure::new(format!("cannot read `{}`: {error}", path.as_ref().display())))
+            .map_err(|error| LuaError::new(format!("cannot read `{}`: {error}", path.as_ref().display())))
     }
 
     pub fn read(path: impl AsRef<Path>) -> io::Result<Self> {

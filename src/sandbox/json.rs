@@ -28,7 +28,7 @@ pub fn to_lua(lua: &Lua, json: &Json) -> mlua::Result<Value> {
 
 /// A table is an array if it has a first item, and otherwise an object.
 pub fn from_lua(value: &Value) -> mlua::Result<Json> {
-    Reading { above: Vec::new(), bytes: 0 }.value(value)
+    JsonReading { above: Vec::new(), bytes: 0 }.value(value)
 }
 
 /// A table's entries, in the order of their keys' text. It runs no code of the script's.
@@ -46,13 +46,13 @@ pub fn entries(table: &Table) -> mlua::Result<Vec<(String, Value, Value)>> {
     Ok(entries)
 }
 
-struct Reading {
+struct JsonReading {
     above: Vec<Table>,
     /// A table that is reached by many paths is copied for each, so a small one can make any amount.
     bytes: usize,
 }
 
-impl Reading {
+impl JsonReading {
     fn value(&mut self, value: &Value) -> mlua::Result<Json> {
         self.bytes += size_of::<Json>() + value.as_string().map_or(0, |text| text.as_bytes().len());
         Ok(match value {

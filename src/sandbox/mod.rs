@@ -37,10 +37,10 @@ use std::sync::Arc;
 use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, Value};
 
 use compiler::Compiler;
-pub use coverage::{Coverage, Lines, spans};
-pub use dialect::{Dialect, LuaVersion};
-pub use failure::{Failure, Fault, Place};
-pub use files::{Source, within};
+pub use coverage::{Coverage, CoveredLines, spans};
+pub use dialect::{LuaDialect, LuaVersion};
+pub use failure::{LuaError, LuaFault, LuaPlace};
+pub use files::{LuaFile, within};
 pub use watch::Notes;
 use watch::Watch;
 pub use watchdog::OwnWork;
@@ -71,11 +71,11 @@ impl fmt::Debug for Module {
 }
 
 #[derive(Debug, Clone)]
-pub struct Settings {
+pub struct SandboxSettings {
     /// The folder that a script may read, and that stands for /etc/slurm.
     pub folder: Option<PathBuf>,
     /// Stubs files. A later one overrides an earlier one, entry by entry.
-    pub stubs: Vec<Source>,
+    pub stubs: Vec<LuaFile>,
     /// Lets the script do for real what no stub covers.
     pub trusted: bool,
     pub modules: Vec<(&'static str, Module)>,
@@ -85,7 +85,7 @@ pub struct Settings {
     pub seconds: u64,
 }
 
-impl Default for Settings {
+impl Default for SandboxSettings {
     fn default() -> Self {
         Self {
             folder: None,
@@ -113,7 +113,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(settings: &Settings) -> Result<Self, Failure> {
+    pub fn new(settings: &SandboxSettings) -> Result<Self, LuaError> {
         // SAFETY: the prelude keeps `debug` and native modules to itself before any script runs, and gives
         // native modules only to a script that the user trusts.
         #[allow(unsafe_code)]
@@ -146,14 +146,14 @@ impl Sandbox {
             depth: Cell::new(0),
             lua,
         };
-        settings.stubs.iter().try_for_each(|source| sandbox.add_stubs(source)).map_err(Failure::of_stubs)?;
+        settings.stubs.iter().try_for_each(|source| sandbox.add_stubs(source)).map_err(LuaError::of_stubs)?;
         Ok(sandbox)
     }
 
-    fn add_stubs(&self, source: &Source) -> Result<(), Failure> {
+    fn add_stubs(&self, source: &LuaFile) -> Result<(), LuaError> {
         let chunk = self.located(self.compiler.file(&self.lua, source, None))?;
         let merged = stubs::merge(&self.stubs()?, &self.call(&chunk, ())?);
-        merged.map_err(|error| Failure::in_file(&source.path, Failure::from(error)))
+        merged.map_err(|error| LuaError::in_file(&source.path, LuaError::from(error)))
     }
 
     /// For making values. Run functions with [`Self::call`], or they get no time of their own.
@@ -162,12 +162,12 @@ impl Sandbox {
     }
 
     /// Compiles a user's file. It runs when the function is called.
-    pub fn load(&self, source: &Source) -> Result<Function, Failure> {
+    pub fn load(&self, source: &LuaFile) -> Result<Function, LuaError> {
         self.located(self.compiler.measured(&self.lua, source, None))
     }
 
     /// Compiles Lua that ships with sfit. An error in it is placed at the user's line that called it.
-    pub fn load_own(&self, code: &[u8]) -> Result<Function, Failure> {
+    pub fn load_own(&self, code: &[u8]) -> Result<Function, LuaError> {
         Ok(own_code(&self.lua, code)?)
     }
 
@@ -177,7 +177,7 @@ impl Sandbox {
         &self,
         function: &Function,
         arguments: impl IntoLuaMulti,
-    ) -> Result<R, Failure> {
+    ) -> Result<R, LuaError> {
         let watch = &self.compiler.watch;
         let outermost = self.depth.replace(self.depth.get() + 1) == 0;
         let result = self.watchdog.call((&self.lua, watch), &self.caught, function, arguments);
@@ -193,26 +193,26 @@ impl Sandbox {
         };
         if let Err(failure) = &result {
             watch.raised_at.take();
-            if matches!(failure.fault, Fault::Time { .. } | Fault::Memory { .. }) {
+            if matches!(failure.fault, LuaFault::Time { .. } | LuaFault::Memory { .. }) {
                 self.is_spent.set(true);
             }
         }
         result
     }
 
-    fn located<R>(&self, result: mlua::Result<R>) -> Result<R, Failure> {
+    fn located<R>(&self, result: mlua::Result<R>) -> Result<R, LuaError> {
         result.map_err(|error| self.compiler.watch.locate(error.into()))
     }
 
     /// Makes `print` show what a table holds, and returns the function that words a value so.
-    pub fn show_tables(&self) -> Result<Function, Failure> {
+    pub fn show_tables(&self) -> Result<Function, LuaError> {
         let show: Function = self.call(&self.load_own(own_lua!("sandbox/show.lua"))?, ())?;
         self.compiler.host.raw_set("show", &show)?;
         Ok(show)
     }
 
     /// Remembers the globals, and all that they and `roots` lead to, for [`Self::restore_state`].
-    pub fn keep_state(&self, roots: impl IntoLuaMulti) -> Result<(), Failure> {
+    pub fn keep_state(&self, roots: impl IntoLuaMulti) -> Result<(), LuaError> {
         self.call(&self.compiler.host.raw_get("keep_state")?, roots)
     }
 
@@ -237,17 +237,17 @@ impl Sandbox {
     }
 
     /// For a Rust function that Lua has called: the script's line that did so.
-    pub fn here(&self) -> Option<Place> {
+    pub fn here(&self) -> Option<LuaPlace> {
         self.compiler.watch.here(&self.lua)
     }
 
     /// For a Rust function that Lua has called: stops the script, once the function returns this error.
-    pub fn halt(&self, fault: Fault) -> mlua::Error {
+    pub fn halt(&self, fault: LuaFault) -> mlua::Error {
         self.compiler.watch.halt(&self.lua, fault)
     }
 
     /// The last error's text with the position that Lua gives it, which names the file as the script does.
-    pub fn as_lua_words_it(&self, failure: &Failure) -> String {
+    pub fn as_lua_words_it(&self, failure: &LuaError) -> String {
         self.compiler.watch.as_lua_words_it(failure)
     }
 
@@ -272,17 +272,17 @@ impl Sandbox {
     }
 
     /// Seconds since 1970, by the stubs' clock if they have one.
-    pub fn now(&self) -> Result<u64, Failure> {
+    pub fn now(&self) -> Result<u64, LuaError> {
         self.call(&self.compiler.host.raw_get("now")?, ())
     }
 
     /// Runs what is loaded from now on as a controller with that Lua would.
-    pub fn emulate(&self, dialect: Dialect) -> Result<(), Failure> {
+    pub fn emulate(&self, dialect: LuaDialect) -> Result<(), LuaError> {
         let host = &self.compiler.host;
         host.raw_set("bit32", bit32::library(&self.lua)?)?;
         self.call::<()>(&self.load_own(own_lua!("sandbox/dialect.lua"))?, host)?;
         self.compiler.dialect.set(Some(dialect));
-        let certain = matches!(dialect, Dialect::Certain(_));
+        let certain = matches!(dialect, LuaDialect::Certain(_));
         self.call(&host.raw_get("become")?, (dialect.version().to_string(), certain))
     }
 

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use super::dialect::{Dialect, LuaVersion, newer_syntax, unescaped};
-use super::tokens::{Kind, MOST_TOKENS, Token, text_at, tokens};
+use super::dialect::{LuaDialect, LuaVersion, newer_syntax, unescaped};
+use super::tokens::{Kind, LuaToken, MOST_TOKENS, text_at, tokens};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RewriteError {
@@ -16,18 +16,18 @@ pub(super) enum RewriteError {
 }
 
 /// A chunk that takes the joints and returns the script, with a joint in each `..` and its lines unmoved.
-pub(super) fn rewrite(source: &[u8], dialect: Dialect) -> Result<Vec<u8>, RewriteError> {
+pub(super) fn rewrite(source: &[u8], dialect: LuaDialect) -> Result<Vec<u8>, RewriteError> {
     let tokens = tokens(source);
-    let line = |token: &Token| memchr::memchr_iter(b'\n', &source[..token.start]).count() + 1;
+    let line = |token: &LuaToken| memchr::memchr_iter(b'\n', &source[..token.start]).count() + 1;
     if let Some(token) = tokens.get(MOST_TOKENS) {
         return Err(RewriteError::TooLong { line: line(token) });
     }
-    if let (Dialect::Certain(LuaVersion::V51), Some(token)) = (dialect, newer_syntax(&tokens)) {
+    if let (LuaDialect::Certain(LuaVersion::V51), Some(token)) = (dialect, newer_syntax(&tokens)) {
         let symbol = String::from_utf8_lossy(token.text).into_owned();
         return Err(RewriteError::NewerSyntax { line: line(&token), symbol });
     }
     let locals = locals(&tokens);
-    let old_idioms = !matches!(dialect, Dialect::Certain(LuaVersion::V53 | LuaVersion::V54));
+    let old_idioms = !matches!(dialect, LuaDialect::Certain(LuaVersion::V53 | LuaVersion::V54));
     let reads_arg = tokens.iter().any(|token| token.text == b"arg") && !locals.contains(&b"arg"[..]);
     let mut out = b"local __sfit = ...; return function(...) ".to_vec();
     let mut copied = 0;
@@ -55,7 +55,7 @@ pub(super) fn rewrite(source: &[u8], dialect: Dialect) -> Result<Vec<u8>, Rewrit
 }
 
 /// Whether this is the `)` of `function name(a, ...)`, where Lua 5.1 gives the function a table `arg`.
-fn ends_open_parameters(tokens: &[Token], at: usize) -> bool {
+fn ends_open_parameters(tokens: &[LuaToken], at: usize) -> bool {
     if tokens[at].text != b")" || text_at(tokens, at.wrapping_sub(1)) != b"..." {
         return false;
     }
@@ -72,7 +72,7 @@ fn ends_open_parameters(tokens: &[Token], at: usize) -> bool {
 }
 
 /// Every name that is anywhere a local, a parameter or a loop variable.
-fn locals<'a>(tokens: &[Token<'a>]) -> BTreeSet<&'a [u8]> {
+fn locals<'a>(tokens: &[LuaToken<'a>]) -> BTreeSet<&'a [u8]> {
     let mut names = BTreeSet::new();
     for (at, token) in tokens.iter().enumerate() {
         let rest = tokens[at + 1..].iter();
@@ -92,7 +92,7 @@ fn locals<'a>(tokens: &[Token<'a>]) -> BTreeSet<&'a [u8]> {
 }
 
 /// The end of `a.b.c`, unless that is then called or indexed.
-fn last_name(tokens: &[Token], mut at: usize) -> Option<usize> {
+fn last_name(tokens: &[LuaToken], mut at: usize) -> Option<usize> {
     while text_at(tokens, at + 1) == b"." {
         at += 2;
     }
@@ -100,7 +100,7 @@ fn last_name(tokens: &[Token], mut at: usize) -> Option<usize> {
 }
 
 /// A variable as Lua's messages describe it.
-fn describe(tokens: &[Token], at: usize, locals: &BTreeSet<&[u8]>) -> Option<String> {
+fn describe(tokens: &[LuaToken], at: usize, locals: &BTreeSet<&[u8]>) -> Option<String> {
     let name = tokens.get(at).filter(|token| token.kind == Kind::Name)?.text;
     let kind = match text_at(tokens, at.wrapping_sub(1)) {
         _ if matches!(name, b"nil" | b"true" | b"false" | b"not" | b"end") => return None,

@@ -11,7 +11,7 @@ pub(crate) enum Kind {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Token<'a> {
+pub(crate) struct LuaToken<'a> {
     pub kind: Kind,
     pub text: &'a [u8],
     pub start: usize,
@@ -21,21 +21,21 @@ pub(crate) struct Token<'a> {
 pub(crate) const MOST_TOKENS: usize = 2_000_000;
 
 /// Bad source gives tokens too: it is for Lua to refuse it. They stop one past [`MOST_TOKENS`].
-pub(crate) fn tokens(source: &[u8]) -> Vec<Token<'_>> {
+pub(crate) fn tokens(source: &[u8]) -> Vec<LuaToken<'_>> {
     let mut found = Vec::new();
     let mut start = 0;
     while start < source.len() && found.len() <= MOST_TOKENS {
         let rest = &source[start..];
         let (kind, length) = next(rest);
         let length = length.min(rest.len());
-        found.extend(kind.map(|kind| Token { kind, text: &rest[..length], start }));
+        found.extend(kind.map(|kind| LuaToken { kind, text: &rest[..length], start }));
         start += length;
     }
     found
 }
 
 /// Empty beyond either end.
-pub(crate) fn text_at<'a>(tokens: &[Token<'a>], at: usize) -> &'a [u8] {
+pub(crate) fn text_at<'a>(tokens: &[LuaToken<'a>], at: usize) -> &'a [u8] {
     tokens.get(at).map_or(b"", |token| token.text)
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use mlua::{HookTriggers, Lua, VmState};
 
 use super::failure::split_position;
-use super::{Coverage, Failure, Fault, Place};
+use super::{Coverage, LuaError, LuaFault, LuaPlace};
 
 const MOST_NOTES: usize = 1000;
 const LONGEST_NOTE: usize = 4096;
@@ -28,11 +28,11 @@ pub struct Notes {
 pub(super) struct Watch {
     pub notes: RefCell<Notes>,
     /// Once set, it is the result of the call, whatever the script catches.
-    pub stop: RefCell<Option<Failure>>,
+    pub stop: RefCell<Option<LuaError>>,
     /// Where the error that is on its way out was raised.
-    pub raised_at: RefCell<Option<Place>>,
+    pub raised_at: RefCell<Option<LuaPlace>>,
     /// The last error, if Lua gave it no position.
-    pub unplaced: RefCell<Option<Fault>>,
+    pub unplaced: RefCell<Option<LuaFault>>,
     /// The name and the path of each file compiled.
     pub files: RefCell<Vec<(String, Arc<Path>)>>,
 }
@@ -48,13 +48,13 @@ impl Watch {
     }
 
     /// Stops the script at the line that is running. The error is for the caller to raise.
-    pub fn halt(&self, lua: &Lua, fault: Fault) -> mlua::Error {
+    pub fn halt(&self, lua: &Lua, fault: LuaFault) -> mlua::Error {
         self.halt_at(fault, || self.here(lua))
     }
 
-    pub fn halt_at(&self, fault: Fault, place: impl FnOnce() -> Option<Place>) -> mlua::Error {
+    pub fn halt_at(&self, fault: LuaFault, place: impl FnOnce() -> Option<LuaPlace>) -> mlua::Error {
         let mut stop = self.stop.borrow_mut();
-        mlua::Error::runtime(stop.get_or_insert_with(|| Failure { fault, place: place() }))
+        mlua::Error::runtime(stop.get_or_insert_with(|| LuaError { fault, place: place() }))
     }
 
     pub fn log(&self, text: &[u8]) {
@@ -75,23 +75,23 @@ impl Watch {
     }
 
     /// The innermost line of a script that is running.
-    pub fn here(&self, lua: &Lua) -> Option<Place> {
+    pub fn here(&self, lua: &Lua) -> Option<LuaPlace> {
         (0..32).map_while(|level| lua.inspect_stack(level, |frame| self.place_of(frame))).flatten().next()
     }
 
-    fn place_of(&self, frame: &mlua::Debug) -> Option<Place> {
+    fn place_of(&self, frame: &mlua::Debug) -> Option<LuaPlace> {
         self.place(&frame.source().source?, frame.current_line()?)
     }
 
     /// A line of the chunk that Lua calls `source`, if that is a file.
-    pub fn place(&self, source: &str, line: usize) -> Option<Place> {
+    pub fn place(&self, source: &str, line: usize) -> Option<LuaPlace> {
         let name = source.strip_prefix('@')?;
         let file = self.files.borrow().iter().find(|(known, _)| known == name)?.1.clone();
-        Some(Place { file, line })
+        Some(LuaPlace { file, line })
     }
 
     /// The reverse of [`Self::locate`], for the last error.
-    pub fn as_lua_words_it(&self, failure: &Failure) -> String {
+    pub fn as_lua_words_it(&self, failure: &LuaError) -> String {
         let had_position = self.unplaced.borrow().as_ref() != Some(&failure.fault);
         let files = self.files.borrow();
         let position = failure.place.as_ref().filter(|_| had_position).and_then(|place| {
@@ -102,10 +102,10 @@ impl Watch {
     }
 
     /// Moves the position that Lua put before an error's text into its place.
-    pub fn locate(&self, mut failure: Failure) -> Failure {
+    pub fn locate(&self, mut failure: LuaError) -> LuaError {
         failure.place = self.raised_at.take();
         self.unplaced.replace(Some(failure.fault.clone()));
-        if let Fault::Error(message) = &failure.fault
+        if let LuaFault::Error(message) = &failure.fault
             && let Some((chunk, line, rest)) = split_position(message)
         {
             // Lua shortens a long name from the left.
@@ -114,8 +114,8 @@ impl Watch {
                 |name: &str| chunk.strip_prefix("...").map_or(name == chunk, |end| name.ends_with(end));
             let file = files.iter().find(|(name, _)| named(name)).map(|(_, path)| path.clone());
             if file.is_some() || chunk == super::OWN_CHUNK {
-                failure.place = file.map(|file| Place { file, line }).or(failure.place);
-                failure.fault = Fault::Error(rest.to_owned());
+                failure.place = file.map(|file| LuaPlace { file, line }).or(failure.place);
+                failure.fault = LuaFault::Error(rest.to_owned());
             }
         }
         failure

@@ -22,7 +22,7 @@ use std::sync::atomic::compiler_fence;
 
 use mlua::{Function, IntoLuaMulti, Lua, Thread, Value, ffi, lua_State};
 
-use super::Fault;
+use super::LuaFault;
 use super::ticker::{self, TICKS_A_SECOND};
 use super::watch::Watch;
 
@@ -94,7 +94,7 @@ impl Watchdog {
         function: &Function,
         arguments: impl IntoLuaMulti,
     ) -> mlua::Result<(bool, Value)> {
-        let out_of_time = Fault::Time { seconds: self.seconds };
+        let out_of_time = LuaFault::Time { seconds: self.seconds };
         if self.abandoned.get() {
             return Err(watch.halt_at(out_of_time, || None));
         }
@@ -115,7 +115,8 @@ impl Watchdog {
         };
         let (_, succeeded, value) = {
             let _innermost = Innermost::new(&call);
-            ticker::start(tick).map_err(|error| watch.halt_at(Fault::NoTimer(error.to_string()), || None))?;
+            ticker::start(tick)
+                .map_err(|error| watch.halt_at(LuaFault::NoTimer(error.to_string()), || None))?;
             self.pcall.call::<(bool, bool, Value)>((&self.enter, handler, function, arguments))?
         };
         if call.abandoned.get() {
@@ -231,7 +232,9 @@ impl Guarded {
             let place = |frame: ffi::lua_Debug| {
                 watch.place(CStr::from_ptr(frame.source).to_str().ok()?, frame.currentline.try_into().ok()?)
             };
-            watch.halt_at(Fault::Time { seconds: self.seconds }, || (0..32).map_while(frame).find_map(place))
+            watch.halt_at(LuaFault::Time { seconds: self.seconds }, || {
+                (0..32).map_while(frame).find_map(place)
+            })
         }
     }
 }

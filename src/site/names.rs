@@ -9,13 +9,13 @@ use compact_str::CompactString;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use crate::slurm::hostlist::{HostList, Run, natural_order};
+use crate::slurm::hostlist::{HostList, HostRun, natural_order};
 use crate::slurm::{NodeId, NodeSet};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Names {
     /// Each run with the id of its first node, by id.
-    runs: Vec<(NodeId, Run)>,
+    runs: Vec<(NodeId, HostRun)>,
     /// The hash of each run's stem and its index in `runs`, by hash, stem and number.
     by_stem: Vec<(u64, usize)>,
 }
@@ -27,12 +27,12 @@ pub(super) struct Repeated(pub String, pub usize);
 impl Names {
     /// `place` is told, in node order, which nodes come from the run at which position.
     pub fn new<'a>(
-        given: impl IntoIterator<Item = &'a Run>,
+        given: impl IntoIterator<Item = &'a HostRun>,
         mut place: impl FnMut(Range<NodeId>, usize),
     ) -> Result<Self, Repeated> {
-        let whole = |(position, run): (usize, &'a Run)| Rest::new(position, run, run.first);
+        let whole = |(position, run): (usize, &'a HostRun)| Rest::new(position, run, run.first);
         let mut waiting: BTreeSet<_> = given.into_iter().enumerate().map(whole).collect();
-        let (mut runs, mut id) = (Vec::<(NodeId, Run)>::with_capacity(waiting.len()), 0);
+        let (mut runs, mut id) = (Vec::<(NodeId, HostRun)>::with_capacity(waiting.len()), 0);
         // Runs can interleave, as `n[1-3]` does with `n2a`: take from each only what precedes the next.
         while let Some(Rest { name, position, run, from }) = waiting.pop_first() {
             let to = match waiting.first() {
@@ -63,7 +63,7 @@ impl Names {
     }
 
     /// The nodes that exist among `wanted`, and the first name that does not.
-    pub fn find<'a>(&self, wanted: impl IntoIterator<Item = &'a Run>) -> (NodeSet, Option<String>) {
+    pub fn find<'a>(&self, wanted: impl IntoIterator<Item = &'a HostRun>) -> (NodeSet, Option<String>) {
         let (mut found, mut unknown) = (SmallVec::<[_; 8]>::new(), None);
         for wanted in wanted {
             let mut next = wanted.first;
@@ -83,9 +83,9 @@ impl Names {
     }
 
     /// The runs that have some of these names, ascending.
-    fn overlapping<'a>(&'a self, wanted: &'a Run) -> impl Iterator<Item = &'a (NodeId, Run)> {
+    fn overlapping<'a>(&'a self, wanted: &'a HostRun) -> impl Iterator<Item = &'a (NodeId, HostRun)> {
         let hash = stem_hash(wanted);
-        let is_before = |run: &Run| (&run.stem, run.last) < (&wanted.stem, wanted.first);
+        let is_before = |run: &HostRun| (&run.stem, run.last) < (&wanted.stem, wanted.first);
         let from = self
             .by_stem
             .partition_point(|&(own, at)| own < hash || own == hash && is_before(&self.runs[at].1));
@@ -105,12 +105,12 @@ impl Names {
     }
 }
 
-fn stem_hash(run: &Run) -> u64 {
+fn stem_hash(run: &HostRun) -> u64 {
     FxBuildHasher.hash_one(&run.stem)
 }
 
 /// The last number of `run`, from `from` on, whose name comes before `other`.
-fn last_before(run: &Run, from: u64, other: &str) -> u64 {
+fn last_before(run: &HostRun, from: u64, other: &str) -> u64 {
     let (mut low, mut high) = (from, run.last);
     let mut probe = high;
     while low < high {
@@ -129,12 +129,12 @@ fn last_before(run: &Run, from: u64, other: &str) -> u64 {
 struct Rest<'a> {
     name: CompactString,
     position: usize,
-    run: &'a Run,
+    run: &'a HostRun,
     from: u64,
 }
 
 impl<'a> Rest<'a> {
-    fn new(position: usize, run: &'a Run, from: u64) -> Self {
+    fn new(position: usize, run: &'a HostRun, from: u64) -> Self {
         Self { name: run.name(from), position, run, from }
     }
 }

@@ -8,7 +8,7 @@ use crate::job::User;
 
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
-    pub source: Source,
+    pub source: SiteSource,
     /// Where its files are. For a live cluster, where its slurm.conf is.
     pub folder: Option<PathBuf>,
     /// The slurm.conf that it was read from.
@@ -25,7 +25,7 @@ pub struct Origin {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Source {
+pub enum SiteSource {
     #[default]
     Files,
     Demo,
@@ -36,7 +36,7 @@ pub enum Source {
     Live,
 }
 
-impl Source {
+impl SiteSource {
     /// Whether it is the cluster on which sfit runs.
     pub fn is_at_hand(self) -> bool {
         matches!(self, Self::Cached | Self::Live)

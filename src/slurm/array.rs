@@ -18,7 +18,7 @@ pub struct Array {
 }
 
 #[derive(Clone, Copy)]
-struct Run {
+struct IndexRun {
     first: u32,
     last: u32,
     step: u32,
@@ -29,7 +29,7 @@ pub fn parse(text: &str) -> Option<Array> {
     if text.len() > LONGEST {
         return None;
     }
-    let mut runs: Vec<Run> =
+    let mut runs: Vec<IndexRun> =
         text.split(',').filter(|part| !part.is_empty()).map(run).collect::<Option<_>>()?;
     runs.sort_unstable_by_key(|run| (run.first, run.last, run.step));
     runs.dedup_by_key(|run| (run.first, run.last, run.step));
@@ -37,7 +37,7 @@ pub fn parse(text: &str) -> Option<Array> {
     Some(Array { tasks: count(&runs, highest), highest, widest_step: runs.iter().map(|run| run.step).max()? })
 }
 
-fn run(text: &str) -> Option<Run> {
+fn run(text: &str) -> Option<IndexRun> {
     let (first, mut rest) = index(text.strip_prefix('[').unwrap_or(text))?;
     let (mut last, mut step) = (first, 1);
     if let Some(after) = rest.strip_prefix('-') {
@@ -47,7 +47,7 @@ fn run(text: &str) -> Option<Run> {
         }
     }
     let ended = rest.is_empty() || rest.starts_with('%');
-    (ended && first <= last && step > 0).then_some(Run { first, last, step })
+    (ended && first <= last && step > 0).then_some(IndexRun { first, last, step })
 }
 
 fn index(text: &str) -> Option<(u32, &str)> {
@@ -57,7 +57,7 @@ fn index(text: &str) -> Option<(u32, &str)> {
 }
 
 /// Counts sorted runs. Only those that overlap need their indices marked.
-fn count(runs: &[Run], highest: u32) -> u32 {
+fn count(runs: &[IndexRun], highest: u32) -> u32 {
     if runs.windows(2).all(|pair| pair[0].last < pair[1].first) {
         return runs.iter().map(|run| (run.last - run.first) / run.step + 1).sum();
     }

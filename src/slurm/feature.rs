@@ -5,16 +5,16 @@ use thiserror::Error;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Constraint<'a> {
     /// What each node must satisfy. Operators have no precedence: they apply from left to right.
-    each: Vec<(Join, Group<'a>)>,
+    each: Vec<(Join, FeatureGroup<'a>)>,
     /// `[a|b]`: all the job's nodes must share one of these.
-    pub alternatives: Vec<Group<'a>>,
+    pub alternatives: Vec<FeatureGroup<'a>>,
     /// `a*2` or `[a*2&b*1]`: at least so many nodes of each.
-    pub quotas: Vec<(Group<'a>, u32)>,
+    pub quotas: Vec<(FeatureGroup<'a>, u32)>,
 }
 
 /// One feature, or several in parentheses.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Group<'a>(Vec<(Join, &'a str)>);
+pub struct FeatureGroup<'a>(Vec<(Join, &'a str)>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Join {
@@ -43,7 +43,7 @@ fn holds<T>(chain: &[(Join, T)], test: impl Fn(&T) -> bool) -> bool {
     })
 }
 
-impl Group<'_> {
+impl FeatureGroup<'_> {
     pub fn admits(&self, features: &[String]) -> bool {
         holds(&self.0, |name| features.iter().any(|feature| feature == name))
     }
@@ -52,7 +52,7 @@ impl Group<'_> {
 impl<'a> Constraint<'a> {
     pub fn parse(text: &'a str) -> Result<Self, FeatureError> {
         let mut constraint = Self::default();
-        let mut reader = Reader(text);
+        let mut reader = FeatureReader(text);
         let (mut join, mut parts, mut bracketed, mut bare_count) = (Join::And, 0, false, false);
         while !reader.0.is_empty() {
             parts += 1;
@@ -79,7 +79,7 @@ impl<'a> Constraint<'a> {
         if bare_count && parts > 1 { Err(FeatureError::MisplacedCount) } else { Ok(constraint) }
     }
 
-    fn read_bracket(&mut self, reader: &mut Reader<'a>, outer: Join) -> Result<(), FeatureError> {
+    fn read_bracket(&mut self, reader: &mut FeatureReader<'a>, outer: Join) -> Result<(), FeatureError> {
         let mut items = vec![reader.counted_group()?];
         let mut joins = Vec::new();
         while let Some(join) = reader.join() {
@@ -121,9 +121,9 @@ impl<'a> Constraint<'a> {
     }
 }
 
-struct Reader<'a>(&'a str);
+struct FeatureReader<'a>(&'a str);
 
-impl<'a> Reader<'a> {
+impl<'a> FeatureReader<'a> {
     fn eat(&mut self, symbol: char) -> bool {
         self.0.strip_prefix(symbol).map(|rest| self.0 = rest).is_some()
     }
@@ -147,17 +147,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn counted_group(&mut self) -> Result<(Group<'a>, Option<u32>), FeatureError> {
+    fn counted_group(&mut self) -> Result<(FeatureGroup<'a>, Option<u32>), FeatureError> {
         let enclosed = self.eat('(');
         let mut group = vec![(Join::And, self.name()?)];
         while enclosed && !self.eat(')') {
             group.push((self.join().ok_or(FeatureError::Unbalanced)?, self.name()?));
         }
         if !self.eat('*') {
-            return Ok((Group(group), None));
+            return Ok((FeatureGroup(group), None));
         }
         let count = self.word().parse().ok().filter(|&count| count > 0).ok_or(FeatureError::BadCount)?;
-        Ok((Group(group), Some(count)))
+        Ok((FeatureGroup(group), Some(count)))
     }
 }
 

@@ -38,13 +38,13 @@ pub struct Stem {
 /// Names that differ only in their last number, which counts up and keeps its number of digits.
 /// A name is part of one such run however it was spelled: `n0[1-2]` and `n[01-02]` are the same run.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Run {
+pub struct HostRun {
     pub stem: Stem,
     pub first: u64,
     pub last: u64,
 }
 
-impl Run {
+impl HostRun {
     fn single(name: &str) -> Self {
         let end = name.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
         let start = without_number(&name[..end]).len();
@@ -80,7 +80,7 @@ impl Run {
 /// Names in the order written, repeats included.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct HostList {
-    runs: SmallVec<[Run; 1]>,
+    runs: SmallVec<[HostRun; 1]>,
     len: u64,
 }
 
@@ -105,7 +105,7 @@ impl HostList {
         self.runs.is_empty()
     }
 
-    pub fn runs(&self) -> &[Run] {
+    pub fn runs(&self) -> &[HostRun] {
         &self.runs
     }
 
@@ -123,11 +123,11 @@ impl HostList {
             }
             joins
         });
-        self.len = self.runs.iter().map(Run::count).sum();
+        self.len = self.runs.iter().map(HostRun::count).sum();
         self
     }
 
-    fn push(&mut self, run: Run) -> Result<(), BadHostList> {
+    fn push(&mut self, run: HostRun) -> Result<(), BadHostList> {
         if run.stem.prefix.len() + run.stem.digits + run.stem.suffix.len() > MAX_NAME {
             return Err(BadHostList::TooLong);
         }
@@ -141,7 +141,7 @@ impl HostList {
 
     fn add_term(&mut self, term: &str) -> Result<(), BadHostList> {
         let Some((prefix, rest)) = term.split_once('[') else {
-            return check_literal(term).and_then(|()| self.push(Run::single(term)));
+            return check_literal(term).and_then(|()| self.push(HostRun::single(term)));
         };
         let (ranges, suffix) = rest.split_once(']').ok_or(BadHostList::Brackets)?;
         check_literal(prefix)?;
@@ -164,7 +164,7 @@ impl HostList {
                 let (base, end) = (lead.parse().unwrap_or(0) * scale, last.min(scale - 1));
                 let stem =
                     Stem { prefix: letters.into(), suffix: suffix.into(), digits: lead.len() + digits };
-                self.push(Run { stem, first: base + first, last: base + end })?;
+                self.push(HostRun { stem, first: base + first, last: base + end })?;
                 first = end + 1;
             }
         }
@@ -172,17 +172,17 @@ impl HostList {
     }
 }
 
-impl FromIterator<Run> for HostList {
-    fn from_iter<I: IntoIterator<Item = Run>>(runs: I) -> Self {
+impl FromIterator<HostRun> for HostList {
+    fn from_iter<I: IntoIterator<Item = HostRun>>(runs: I) -> Self {
         let runs: SmallVec<_> = runs.into_iter().collect();
-        Self { len: runs.iter().map(Run::count).sum(), runs }
+        Self { len: runs.iter().map(HostRun::count).sum(), runs }
     }
 }
 
 /// As Slurm writes it: one bracket for each stretch of names that end in a number and share a prefix.
 impl fmt::Display for HostList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let numbered = |run: &Run| run.stem.digits > 0 && run.stem.suffix.is_empty();
+        let numbered = |run: &HostRun| run.stem.digits > 0 && run.stem.suffix.is_empty();
         let groups = self.runs.chunk_by(|a, b| numbered(a) && numbered(b) && a.stem.prefix == b.stem.prefix);
         for (at, group) in groups.enumerate() {
             f.write_str(if at > 0 { "," } else { "" })?;
@@ -198,9 +198,10 @@ impl fmt::Display for HostList {
     }
 }
 
-fn write_bracket(f: &mut fmt::Formatter<'_>, group: &[Run]) -> fmt::Result {
-    let follows =
-        |a: &Run, b: &Run| a.last + 1 == b.first && a.stem.digits.max(digits_of(b.first)) == b.stem.digits;
+fn write_bracket(f: &mut fmt::Formatter<'_>, group: &[HostRun]) -> fmt::Result {
+    let follows = |a: &HostRun, b: &HostRun| {
+        a.last + 1 == b.first && a.stem.digits.max(digits_of(b.first)) == b.stem.digits
+    };
     for (at, stretch) in group.chunk_by(follows).enumerate() {
         let (start, last) = (&stretch[0], stretch[stretch.len() - 1].last);
         let (prefix, digits) = (&start.stem.prefix, start.stem.digits);

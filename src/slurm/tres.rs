@@ -4,7 +4,7 @@ use thiserror::Error;
 
 /// One entry. `gres/gpu:a100:4` has the class `gres`, the name `gpu` and the kind `a100`; `cpu=2` has no name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Tres<'a> {
+pub struct TresEntry<'a> {
     pub class: &'a str,
     pub name: &'a str,
     pub kind: Option<&'a str>,
@@ -16,7 +16,7 @@ pub struct Tres<'a> {
 pub struct Malformed<'a>(pub &'a str);
 
 /// The entries of a list. The class ends at `/`, or at `:` as older releases write it.
-pub fn parse(text: &str) -> impl Iterator<Item = Result<Tres<'_>, Malformed<'_>>> {
+pub fn parse(text: &str) -> impl Iterator<Item = Result<TresEntry<'_>, Malformed<'_>>> {
     entries(text).map(|entry| read(entry).ok_or(Malformed(entry)))
 }
 
@@ -36,7 +36,7 @@ fn cut(text: &str, is_separator: impl Fn(u8) -> bool) -> Option<(&str, &str)> {
     Some((&text[..at], &text[at + 1..]))
 }
 
-fn read(entry: &str) -> Option<Tres<'_>> {
+fn read(entry: &str) -> Option<TresEntry<'_>> {
     let last = |separator| entry.bytes().rposition(|byte| byte == separator);
     let counted = |at: usize| Some((&entry[..at], count(&entry[at + 1..])?));
     let (path, count) = match last(b'=') {
@@ -45,7 +45,7 @@ fn read(entry: &str) -> Option<Tres<'_>> {
     };
     let (class, rest) = cut(path, |byte| matches!(byte, b'/' | b':')).unwrap_or((path, ""));
     let (name, kind) = cut(rest, |byte| byte == b':').map_or((rest, None), |(name, kind)| (name, Some(kind)));
-    kind.is_none_or(|kind| !kind.is_empty() && !kind.contains(':')).then_some(Tres {
+    kind.is_none_or(|kind| !kind.is_empty() && !kind.contains(':')).then_some(TresEntry {
         class,
         name,
         kind,
@@ -87,7 +87,7 @@ mod tests {
             ("gres/tmpfs:2kB", "gres", "tmpfs", None, 2000),
             ("cpu=4", "cpu", "", None, 4),
         ] {
-            assert_eq!(parse(text).collect::<Vec<_>>(), [Ok(Tres { class, name, kind, count })]);
+            assert_eq!(parse(text).collect::<Vec<_>>(), [Ok(TresEntry { class, name, kind, count })]);
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use super::tres::{self, Malformed, Tres};
+use super::tres::{self, Malformed, TresEntry};
 
 /// It keeps its text too, which a site's script may read, and which Slurm's checks of spelling go by.
 #[derive(Clone, PartialEq, Eq)]
@@ -16,19 +16,19 @@ pub struct TresList(Arc<(CompactString, SmallVec<[Parsed; 2]>)>);
 /// Where the parts of an entry are in the text.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Parsed {
-    Entry { class: Part, name: Part, kind: Option<Part>, count: u64 },
-    Malformed(Part),
+    Entry { class: TextRange, name: TextRange, kind: Option<TextRange>, count: u64 },
+    Malformed(TextRange),
 }
 
-type Part = (u32, u32);
+type TextRange = (u32, u32);
 
 impl TresList {
-    pub fn entries(&self) -> impl Iterator<Item = Result<Tres<'_>, Malformed<'_>>> {
+    pub fn entries(&self) -> impl Iterator<Item = Result<TresEntry<'_>, Malformed<'_>>> {
         let (text, entries) = (self.0.0.as_str(), &self.0.1);
-        let part = move |(start, end): Part| text.get(start as usize..end as usize).unwrap_or_default();
+        let part = move |(start, end): TextRange| text.get(start as usize..end as usize).unwrap_or_default();
         entries.iter().map(move |&parsed| match parsed {
             Parsed::Entry { class, name, kind, count } => {
-                Ok(Tres { class: part(class), name: part(name), kind: kind.map(part), count })
+                Ok(TresEntry { class: part(class), name: part(name), kind: kind.map(part), count })
             }
             Parsed::Malformed(entry) => Err(Malformed(part(entry))),
         })
@@ -50,7 +50,7 @@ impl From<&str> for TresList {
             }
         };
         let entries = tres::parse(text).map(|entry| match entry {
-            Ok(Tres { class, name, kind, count }) => {
+            Ok(TresEntry { class, name, kind, count }) => {
                 Parsed::Entry { class: part(class), name: part(name), kind: kind.map(part), count }
             }
             Err(Malformed(entry)) => Parsed::Malformed(part(entry)),

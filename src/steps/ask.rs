@@ -1,9 +1,9 @@
 //! What one srun asks of the allocation, once its options and what it inherits are put together.
 
-use super::{Job, Obstacle, Refusal, Resource};
+use super::{RunningJob, StepObstacle, StepRefusal, StepResource};
 use crate::job::{JobDesc, Memory};
-use crate::model::{Allocation, GresAsk};
-use crate::request::{Opt, Place, Request};
+use crate::model::{GresAsk, JobResources};
+use crate::request::{Opt, Request, TypedAt};
 use crate::slurm::number::narrow;
 use crate::slurm::{NodeSet, Release, TresList};
 
@@ -40,16 +40,16 @@ pub(super) struct Ask {
 
 /// On the srun line itself, and not inherited.
 pub(super) fn is_typed(srun: &Request, option: Opt) -> bool {
-    srun.given(0, option).is_some_and(|given| matches!(given.place, Place::Arguments(_)))
+    srun.given(0, option).is_some_and(|given| matches!(given.place, TypedAt::Arguments(_)))
 }
 
 impl Ask {
-    pub fn of(srun: &Request, job: &Job<'_>, nodes: &NodeSet) -> Result<Self, Obstacle> {
+    pub fn of(srun: &Request, job: &RunningJob<'_>, nodes: &NodeSet) -> Result<Self, StepObstacle> {
         let mut srun = srun.clone();
         if is_typed(&srun, Opt::Gpus) && !is_typed(&srun, Opt::GpusPerNode) {
             srun.remove(0, Opt::GpusPerNode);
         }
-        let desc = srun.job(0).map_err(Refusal::Options)?;
+        let desc = srun.job(0).map_err(StepRefusal::Options)?;
         let has = |option| srun.value(0, option).is_some();
         let per_gpu = |list: &Option<TresList>| list.as_ref()?.first_count();
         let cpus_per_task = desc.cpus_per_task.get();
@@ -86,7 +86,7 @@ impl Ask {
         if let (Some(asked), Some(held)) = (desc.threads_per_core, job.desc.threads_per_core)
             && asked > held
         {
-            return Err(Refusal::Threads { asked, held }.into());
+            return Err(StepRefusal::Threads { asked, held }.into());
         }
         if !srun.value(0, Opt::Gres).is_some_and(|gres| gres.eq_ignore_ascii_case("none")) {
             ask.gres = gres_of(&desc).or_else(|| gres_of(job.desc)).unwrap_or_default();
@@ -102,7 +102,7 @@ impl Ask {
         Ok(ask)
     }
 
-    fn check_gres(&self, job: &Job<'_>) -> Result<(), Refusal> {
+    fn check_gres(&self, job: &RunningJob<'_>) -> Result<(), StepRefusal> {
         // A GRES that is not consumed is in no share, and an exclusive job has some that it did not ask for.
         let is_held = |name: &str| {
             job.allocation.shares.iter().flat_map(|share| &share.gres).any(|held| held.name == name)
@@ -114,11 +114,11 @@ impl Ask {
         self.gres
             .iter()
             .find(is_short)
-            .map_or(Ok(()), |gres| Err(Refusal::TooLittle(Resource::Gres(gres.name.clone()))))
+            .map_or(Ok(()), |gres| Err(StepRefusal::TooLittle(StepResource::Gres(gres.name.clone()))))
     }
 
     /// If the job's nodes cannot hold that many whole tasks, it is enough that they have the CPUs between them.
-    fn total_up_cpus(&mut self, held: &Allocation) {
+    fn total_up_cpus(&mut self, held: &JobResources) {
         if self.overcommit {
             return;
         }
@@ -154,22 +154,27 @@ impl Ask {
         }
     }
 
-    fn choose_nodes(&mut self, desc: &JobDesc, job: &Job<'_>, held: &NodeSet) -> Result<(), Refusal> {
+    fn choose_nodes(
+        &mut self,
+        desc: &JobDesc,
+        job: &RunningJob<'_>,
+        held: &NodeSet,
+    ) -> Result<(), StepRefusal> {
         let find = |list: &Option<String>| {
-            list.as_ref().map(|list| job.site.nodes.find(list).map_err(|_| Refusal::NodesNotHeld))
+            list.as_ref().map(|list| job.site.nodes.find(list).map_err(|_| StepRefusal::NodesNotHeld))
         };
         let excluded = find(&desc.exc_nodes).and_then(Result::ok);
         let usable = excluded.as_ref().map_or_else(|| held.clone(), |excluded| held.difference(excluded));
         let asked = self.least_nodes.saturating_add(self.skipped.unwrap_or(0));
         if asked > usable.len() {
-            return Err(Refusal::Nodes { asked, held: usable.len() });
+            return Err(StepRefusal::Nodes { asked, held: usable.len() });
         }
         self.most_nodes = self.most_nodes.min(usable.len());
         self.named = find(&desc.req_nodes).transpose()?;
         match &self.named {
-            Some(named) if !named.is_subset(&usable) => Err(Refusal::NodesNotHeld),
+            Some(named) if !named.is_subset(&usable) => Err(StepRefusal::NodesNotHeld),
             Some(named) if named.len() > self.most_nodes => {
-                Err(Refusal::MoreNamedThanAsked { named: named.len(), asked: self.most_nodes })
+                Err(StepRefusal::MoreNamedThanAsked { named: named.len(), asked: self.most_nodes })
             }
             // srun turns an exclusion into a list of the first nodes that are left.
             named if excluded.is_some() => {
@@ -184,9 +189,11 @@ impl Ask {
     }
 
     /// GPUs raise the tasks to that many each; without any, the tasks ask for them.
-    fn count_tasks_per_gpu(&mut self, each: u32) -> Result<(), Refusal> {
+    fn count_tasks_per_gpu(&mut self, each: u32) -> Result<(), StepRefusal> {
         match (self.gpus(), self.tasks) {
-            (0, Some(tasks)) if tasks % each.max(1) != 0 => return Err(Refusal::TasksPerGpu { tasks, each }),
+            (0, Some(tasks)) if tasks % each.max(1) != 0 => {
+                return Err(StepRefusal::TasksPerGpu { tasks, each });
+            }
             (0, Some(tasks)) => {
                 let per_job = (tasks / each.max(1)).into();
                 self.gres.push(GresAsk { name: "gpu".into(), per_job, ..GresAsk::default() });

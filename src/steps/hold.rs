@@ -2,8 +2,8 @@
 
 use super::ask::Ask;
 use super::node::{Node, Others};
-use super::pick::Pool;
-use super::{Obstacle, Refusal, Resource};
+use super::pick::StepPool;
+use super::{StepObstacle, StepRefusal, StepResource};
 use crate::job::Memory;
 use crate::model::GresAsk;
 use crate::slurm::number::narrow;
@@ -18,12 +18,12 @@ pub(super) struct Started<'a> {
     pub nodes: Vec<(usize, Node<'a>)>,
 }
 
-impl<'a> Pool<'a> {
-    pub fn try_start(&self, ask: &Ask) -> Result<Started<'a>, Obstacle> {
+impl<'a> StepPool<'a> {
+    pub fn try_start(&self, ask: &Ask) -> Result<Started<'a>, StepObstacle> {
         let (positions, tasks) = self.pick(ask)?;
         let each = self.job.site.config.max_tasks_per_node.unwrap_or(MAX_TASKS_PER_NODE);
         if u64::from(tasks) > u64::from(each) * positions.len() as u64 {
-            return Err(Refusal::TasksPerNode { tasks, each }.into());
+            return Err(StepRefusal::TasksPerNode { tasks, each }.into());
         }
         let mut nodes: Vec<_> = positions.into_iter().map(|at| (at, self.nodes[at].clone())).collect();
         let room = nodes.iter().map(|(_, node)| room_for_tasks(node, ask)).collect::<Result<Vec<_>, _>>()?;
@@ -51,7 +51,7 @@ impl<'a> Pool<'a> {
     }
 }
 
-fn room_for_tasks(node: &Node<'_>, ask: &Ask) -> Result<u32, Refusal> {
+fn room_for_tasks(node: &Node<'_>, ask: &Ask) -> Result<u32, StepRefusal> {
     let mut cpus = node.free_cpus(ask.others());
     if ask.threads_per_core == Some(1) {
         cpus /= node.threads();
@@ -59,7 +59,7 @@ fn room_for_tasks(node: &Node<'_>, ask: &Ask) -> Result<u32, Refusal> {
     if let Some(Memory::PerCpu(mib)) = ask.memory {
         // Here `--overlap` does not help: memory per CPU that other steps hold is always counted.
         match node.free_memory(Others::Counted) / mib.max(1) {
-            0 if ask.overlap => return Err(Refusal::OverlapWithoutMemory),
+            0 if ask.overlap => return Err(StepRefusal::OverlapWithoutMemory),
             most => cpus = cpus.min(narrow(most)),
         }
     }
@@ -99,11 +99,11 @@ fn take_gres(
     tasks: u32,
     owed: u64,
     later: u64,
-) -> Result<u64, Obstacle> {
+) -> Result<u64, StepObstacle> {
     let free = node.free_gres(gres, ask.others());
-    let resource = || Resource::Gres(gres.name.clone());
+    let resource = || StepResource::Gres(gres.name.clone());
     if later == 0 && owed > free {
-        return Err(Refusal::TooLittle(resource()).into());
+        return Err(StepRefusal::TooLittle(resource()).into());
     }
     let count = match (gres.per_node, gres.per_task) {
         (0, 0) if later == 0 => owed,
@@ -112,16 +112,16 @@ fn take_gres(
         (each, _) => each,
     };
     if count > node.free_gres(gres, Others::Ignored) {
-        return Err(Refusal::TooLittle(resource()).into());
+        return Err(StepRefusal::TooLittle(resource()).into());
     } else if count > free {
-        return Err(Obstacle::Waits(resource()));
+        return Err(StepObstacle::Waits(resource()));
     } else if !ask.overlap {
         node.take_gres(gres, count);
     }
     Ok(count)
 }
 
-fn take_cpus_and_memory(node: &mut Node<'_>, ask: &Ask, tasks: u32, gpus: u64) -> Result<(), Obstacle> {
+fn take_cpus_and_memory(node: &mut Node<'_>, ask: &Ask, tasks: u32, gpus: u64) -> Result<(), StepObstacle> {
     let threads = u64::from(node.threads_for(ask));
     let least_per_task = ask.tasks_per_core.map_or(1, |tasks| (threads / u64::from(tasks.max(1))).max(1));
     let cpus = match ask.cpus_per_gpu.filter(|_| gpus > 0) {
@@ -134,9 +134,9 @@ fn take_cpus_and_memory(node: &mut Node<'_>, ask: &Ask, tasks: u32, gpus: u64) -
         ask.whole && u64::from(tasks) <= u64::from(node.class.cores()) * threads / least_per_task;
     if !fills_node && !ask.overcommit && tasks != node.class.cores() {
         if cores > u64::from(node.share.cpus).div_ceil(threads) {
-            return Err(Refusal::Cpus { asked: cpus, held: node.share.cpus.into() }.into());
+            return Err(StepRefusal::Cpus { asked: cpus, held: node.share.cpus.into() }.into());
         } else if cores > node.free_cpus(ask.others()).div_ceil(node.threads()).into() {
-            return Err(Obstacle::Waits(Resource::Cpus));
+            return Err(StepObstacle::Waits(StepResource::Cpus));
         }
     }
     node.used.steps += 1;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use compact_str::ToCompactString;
 
-use super::Job;
-use super::shell::variables::{Content, JOB_ID, THIS_HOST, Text};
+use super::RunningJob;
+use super::shell::variables::{Content, JOB_ID, ShellText, THIS_HOST};
 use crate::job::Memory;
 use crate::request::{Command, Opt, PerTask, Request};
 use crate::slurm::TresList;
@@ -27,15 +27,15 @@ const PASSED_ON: [(Opt, &str); 7] = [
 const OF_THE_NODE: [&str; 5] = ["PWD", "RANDOM", "SECONDS", "TMPDIR", "CUDA_VISIBLE_DEVICES"];
 
 /// What a script finds when it starts. With no job, Slurm's variables are not known.
-pub(super) struct Start<'a> {
+pub(super) struct StartingShell<'a> {
     request: &'a Request,
-    job: Option<&'a Job<'a>>,
+    job: Option<&'a RunningJob<'a>>,
     /// The variables that srun reads.
     pub inherited: Environment,
 }
 
-impl<'a> Start<'a> {
-    pub fn new(request: &'a Request, job: Option<&'a Job<'a>>) -> Self {
+impl<'a> StartingShell<'a> {
+    pub fn new(request: &'a Request, job: Option<&'a RunningJob<'a>>) -> Self {
         Self { request, job, inherited: job.map(environment).unwrap_or_default() }
     }
 
@@ -47,7 +47,7 @@ impl<'a> Start<'a> {
             return if args.is_empty() {
                 Content::Absent
             } else {
-                Content::List(args.iter().map(Text::from).collect())
+                Content::List(args.iter().map(ShellText::from).collect())
             };
         } else if name.starts_with("SLURM") || name.starts_with("SRUN_") {
             return self.of_slurm(name).unwrap_or(Content::UNKNOWN);
@@ -69,7 +69,8 @@ impl<'a> Start<'a> {
         if matches!(name, "SLURM_JOB_ID" | "SLURM_JOBID") {
             return Some(Content::Text(JOB_ID.into()));
         }
-        let Job { allocation, site, desc, .. } = self.job.filter(|_| self.request.components() == 1)?;
+        let RunningJob { allocation, site, desc, .. } =
+            self.job.filter(|_| self.request.components() == 1)?;
         let first = allocation.shares.iter().min_by_key(|share| share.nodes.iter().next())?;
         let number = |number: u64| Content::Text(number.to_compact_string());
         let inherited =
@@ -106,8 +107,8 @@ impl<'a> Start<'a> {
 }
 
 /// Nothing clears what the submitting shell had, so a job submitted from a job inherits from both.
-fn environment(job: &Job<'_>) -> Environment {
-    let Job { request, desc, allocation, release, .. } = *job;
+fn environment(job: &RunningJob<'_>) -> Environment {
+    let RunningJob { request, desc, allocation, release, .. } = *job;
     let submitted = request.submission().env.iter();
     let mut env: Environment =
         submitted.filter(|(name, _)| Opt::is_variable(name, Command::Srun, release)).cloned().collect();

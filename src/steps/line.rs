@@ -4,7 +4,7 @@ use super::inherit::Environment;
 use super::shell::Invocation;
 use super::shell::variables::{JOB_ID, is_known};
 use crate::model::StepDoubt;
-use crate::request::{Command, Dialect, Opt, Place, Request, Submission, Unseen};
+use crate::request::{Command, Dialect, Opt, Request, Submission, TypedAt, Unseen};
 
 /// These make srun do something else than start a step by the usual rules.
 const NOT_MODELLED: [Opt; 8] = [
@@ -56,8 +56,8 @@ pub(super) fn settled(srun: Request) -> Result<Request, StepDoubt> {
     let could_be_options =
         args.get(operand).is_some_and(|word| word.starts_with(['\0', '\u{1}']) && !word.contains('/'));
     let mut open: Vec<_> = (0..operand).filter(|&at| !is_known(&args[at])).collect();
-    let mut close = |place: Option<&Place>| {
-        if let Some(Place::Arguments(words)) = place {
+    let mut close = |place: Option<&TypedAt>| {
+        if let Some(TypedAt::Arguments(words)) = place {
             open.retain(|at| !words.contains(at));
         }
     };
@@ -101,7 +101,7 @@ impl<'a> Lines<'a> {
         Self { script, line: 1, counted: 0 }
     }
 
-    pub fn find(&mut self, span: std::ops::Range<usize>) -> (usize, Place) {
+    pub fn find(&mut self, span: std::ops::Range<usize>) -> (usize, TypedAt) {
         let between = self.script.get(self.counted.min(span.start)..self.counted.max(span.start));
         let feeds = memchr::memchr_iter(b'\n', between.unwrap_or_default()).count();
         self.line =
@@ -109,6 +109,6 @@ impl<'a> Lines<'a> {
         self.counted = span.start;
         let start =
             memchr::memrchr(b'\n', self.script.get(..span.start).unwrap_or_default()).map_or(0, |at| at + 1);
-        (self.line, Place::Script { line: self.line, column: span.start - start + 1, span })
+        (self.line, TypedAt::Script { line: self.line, column: span.start - start + 1, span })
     }
 }

@@ -18,14 +18,14 @@ use rustc_hash::FxHashSet;
 pub use calls::calls_other_scripts;
 
 use crate::job::JobDesc;
-use crate::model::{Allocation, StepDoubt};
-use crate::request::{Command, Opt, Place, Request, RequestError};
+use crate::model::{JobResources, StepDoubt};
+use crate::request::{Command, Opt, Request, RequestError, TypedAt};
 use crate::site::{Site, Unit};
 use crate::slurm::{Release, SlurmError};
 
 /// A job that starts.
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct RunningJob<'a> {
     pub site: &'a Site,
     pub release: &'static Release,
     /// Whether the selector is select/linear.
@@ -35,14 +35,14 @@ pub struct Job<'a> {
     pub request: &'a Request,
     /// As the controller has it, after the site's filter.
     pub desc: &'a JobDesc,
-    pub allocation: &'a Allocation,
+    pub allocation: &'a JobResources,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Step {
+pub struct JudgedStep {
     pub line: usize,
-    pub place: Place,
-    pub verdict: Verdict,
+    pub place: TypedAt,
+    pub verdict: StepFate,
     /// Where it fails, the variables that act as options of srun's, each as `NAME=value`.
     pub inherited: Vec<(Opt, String)>,
     /// A variable of Slurm's that its line uses, and that the job does not have.
@@ -53,32 +53,32 @@ pub struct Step {
     words: Option<u64>,
 }
 
-impl Step {
-    fn new((line, place): (usize, Place), verdict: Verdict) -> Self {
+impl JudgedStep {
+    fn new((line, place): (usize, TypedAt), verdict: StepFate) -> Self {
         Self { line, place, verdict, inherited: Vec::new(), unset: None, site: 0, words: None }
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Verdict {
+pub enum StepFate {
     Runs(Launch),
     /// Until steps in the background end; the first of them is on this line.
     Waits {
-        resource: Resource,
+        resource: StepResource,
         behind: usize,
     },
     /// srun waits for what the job does not have.
-    Hangs(Resource),
+    Hangs(StepResource),
     /// It waits for ever for what the step that runs it holds, which is on this line.
     Inside {
-        resource: Resource,
+        resource: StepResource,
         outer: usize,
     },
-    Refused(Refusal),
+    Refused(StepRefusal),
     Unchecked(StepDoubt),
 }
 
-impl Verdict {
+impl StepFate {
     /// It never starts.
     fn fails(&self) -> bool {
         matches!(self, Self::Hangs(_) | Self::Inside { .. } | Self::Refused(_))
@@ -93,11 +93,11 @@ pub struct Launch {
     pub meant: Option<u32>,
     /// A loop starts it in the background, and only so many copies fit for want of this, though the job
     /// has tasks for more.
-    pub copies_at_a_time: Option<(u32, Resource)>,
+    pub copies_at_a_time: Option<(u32, StepResource)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Resource {
+pub enum StepResource {
     Cpus,
     /// Nodes where no CPU is taken, which a step without `--exact` needs.
     WholeNodes,
@@ -106,7 +106,7 @@ pub enum Resource {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Refusal {
+pub enum StepRefusal {
     /// srun does not take its options, or the variables that it inherits.
     Options(RequestError),
     Nodes {
@@ -132,7 +132,7 @@ pub enum Refusal {
         held: u64,
     },
     /// The job has too little of it on the nodes that the step needs.
-    TooLittle(Resource),
+    TooLittle(StepResource),
     /// `--overlap` with memory per CPU, beside a step that holds all the memory.
     OverlapWithoutMemory,
     TasksPerGpu {
@@ -146,7 +146,7 @@ pub enum Refusal {
     },
 }
 
-impl fmt::Display for Resource {
+impl fmt::Display for StepResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cpus | Self::WholeNodes => f.write_str("CPUs"),
@@ -156,11 +156,11 @@ impl fmt::Display for Resource {
     }
 }
 
-impl Refusal {
+impl StepRefusal {
     /// What srun prints, mostly after "Unable to create step for job N: ".
     pub fn slurm_says(&self) -> Option<String> {
         let error = match self {
-            Self::Options(error) if matches!(error.place, Some(Place::Variable(_))) => return None,
+            Self::Options(error) if matches!(error.place, Some(TypedAt::Variable(_))) => return None,
             Self::Options(error) => return error.what.slurm_says(Command::Srun),
             Self::Nodes { asked, held } => {
                 return Some(format!("Only allocated {held} nodes asked for {asked}"));
@@ -169,13 +169,13 @@ impl Refusal {
                 return Some("Cannot request more threads per core than the job allocation".into());
             }
             Self::NodesNotHeld | Self::MoreNamedThanAsked { .. } => SlurmError::NodeConfigUnavailable,
-            Self::Cpus { .. } | Self::TooLittle(Resource::Cpus | Resource::WholeNodes) => {
+            Self::Cpus { .. } | Self::TooLittle(StepResource::Cpus | StepResource::WholeNodes) => {
                 SlurmError::TooManyCpus
             }
-            Self::Memory { .. } | Self::TooLittle(Resource::Memory) | Self::OverlapWithoutMemory => {
+            Self::Memory { .. } | Self::TooLittle(StepResource::Memory) | Self::OverlapWithoutMemory => {
                 SlurmError::InvalidMemory
             }
-            Self::TooLittle(Resource::Gres(_)) | Self::TasksPerGpu { .. } => SlurmError::InvalidGres,
+            Self::TooLittle(StepResource::Gres(_)) | Self::TasksPerGpu { .. } => SlurmError::InvalidGres,
             Self::TasksPerNode { .. } => SlurmError::BadTaskCount,
         };
         Some(error.to_string())
@@ -184,35 +184,35 @@ impl Refusal {
 
 /// Why a step does not start now.
 #[derive(Debug, Clone, PartialEq)]
-enum Obstacle {
-    Waits(Resource),
-    Refused(Refusal),
+enum StepObstacle {
+    Waits(StepResource),
+    Refused(StepRefusal),
 }
 
-impl From<Refusal> for Obstacle {
-    fn from(refusal: Refusal) -> Self {
+impl From<StepRefusal> for StepObstacle {
+    fn from(refusal: StepRefusal) -> Self {
         Self::Refused(refusal)
     }
 }
 
 /// The first step that fails in the one job and runs in the other.
-pub fn lost<'s>(working: &[Step], failing: &'s [Step]) -> Option<&'s Step> {
+pub fn lost<'s>(working: &[JudgedStep], failing: &'s [JudgedStep]) -> Option<&'s JudgedStep> {
     let ran: FxHashSet<_> = working
         .iter()
-        .filter(|step| matches!(step.verdict, Verdict::Runs(_)))
+        .filter(|step| matches!(step.verdict, StepFate::Runs(_)))
         .map(|step| step.site)
         .collect();
     failing.iter().find(|step| step.verdict.fails() && ran.contains(&step.site))
 }
 
 /// Whether every step is judged in both jobs, and the shell gives it the same words in both.
-pub fn are_alike(one: &[Step], other: &[Step]) -> bool {
-    let words = |step: &Step| step.words.filter(|_| !matches!(step.verdict, Verdict::Unchecked(_)));
+pub fn are_alike(one: &[JudgedStep], other: &[JudgedStep]) -> bool {
+    let words = |step: &JudgedStep| step.words.filter(|_| !matches!(step.verdict, StepFate::Unchecked(_)));
     one.len() == other.len() && one.iter().zip(other).all(|(a, b)| words(a).is_some() && words(a) == words(b))
 }
 
 /// In the order in which the script starts them.
-pub fn judge(job: &Job<'_>) -> Vec<Step> {
+pub fn judge(job: &RunningJob<'_>) -> Vec<JudgedStep> {
     match job.request.script() {
         Some(script) if memchr::memmem::find(&script, b"srun").is_some() => walk::steps(job, &script),
         _ => Vec::new(),

@@ -1,6 +1,6 @@
 //! One node of the allocation: what the job has there, what its steps hold, and what a step can get.
 
-use super::Resource;
+use super::StepResource;
 use super::ask::Ask;
 use crate::job::Memory;
 use crate::model::GresAsk;
@@ -29,7 +29,7 @@ pub(super) struct Used {
 #[derive(Debug, Clone)]
 pub(super) struct Offer {
     pub cpus: u32,
-    pub bound: Resource,
+    pub bound: StepResource,
 }
 
 /// Whether what other steps hold is counted.
@@ -98,20 +98,20 @@ impl Node<'_> {
 
     /// How many of `cpus` the step's memory and GRES let it use.
     pub fn offer(&self, ask: &Ask, cpus: u32, others: Others) -> Offer {
-        let mut offer = Offer { cpus, bound: Resource::Cpus };
-        let mut limit = |most: u64, bound: &dyn Fn() -> Resource| {
+        let mut offer = Offer { cpus, bound: StepResource::Cpus };
+        let mut limit = |most: u64, bound: &dyn Fn() -> StepResource| {
             if most < offer.cpus.into() {
                 offer = Offer { cpus: most as u32, bound: bound() };
             }
         };
         let memory = self.free_memory(others);
         match ask.memory {
-            Some(Memory::PerCpu(mib)) => limit(memory / mib.max(1), &|| Resource::Memory),
-            Some(Memory::PerNode(mib)) if mib > memory => limit(0, &|| Resource::Memory),
+            Some(Memory::PerCpu(mib)) => limit(memory / mib.max(1), &|| StepResource::Memory),
+            Some(Memory::PerNode(mib)) if mib > memory => limit(0, &|| StepResource::Memory),
             _ => {}
         }
         for gres in &ask.gres {
-            let (free, bound) = (self.free_gres(gres, others), || Resource::Gres(gres.name.clone()));
+            let (free, bound) = (self.free_gres(gres, others), || StepResource::Gres(gres.name.clone()));
             let least = gres
                 .per_node
                 .max(gres.per_task)
@@ -121,7 +121,7 @@ impl Node<'_> {
             if free < least {
                 limit(0, &bound);
             } else if for_gpu(ask.memory_per_gpu).is_some_and(|mib| least.saturating_mul(mib) > memory) {
-                limit(0, &|| Resource::Memory);
+                limit(0, &|| StepResource::Memory);
             } else if let Some(cpus) = for_gpu(ask.cpus_per_gpu.map(u64::from)) {
                 limit(free.saturating_mul(cpus), &bound);
             } else if gres.per_task > 0 {

@@ -2,15 +2,15 @@
 
 use super::ask::Ask;
 use super::node::{Node, Others};
-use super::{Job, Obstacle, Refusal, Resource};
+use super::{RunningJob, StepObstacle, StepRefusal, StepResource};
 use crate::job::Memory;
 use crate::model::Share;
 use crate::site::Unit;
 
 /// The job's nodes in order, with what the steps in the background hold.
 #[derive(Clone)]
-pub(super) struct Pool<'a> {
-    pub job: &'a Job<'a>,
+pub(super) struct StepPool<'a> {
+    pub job: &'a RunningJob<'a>,
     pub nodes: Vec<Node<'a>>,
     /// Steps are dealt round the nodes: the next search starts here.
     pub next: usize,
@@ -25,16 +25,16 @@ struct Candidate {
 
 /// What the nodes can offer the step.
 #[derive(Default)]
-struct Survey {
+struct StepSurvey {
     candidates: Vec<Candidate>,
     /// What other steps hold that this one could use.
-    held_back: Option<Resource>,
+    held_back: Option<StepResource>,
     /// What left a node out, whether or not another step has it.
-    lacking: Option<Resource>,
+    lacking: Option<StepResource>,
 }
 
-impl<'a> Pool<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
+impl<'a> StepPool<'a> {
+    pub fn new(job: &'a RunningJob<'a>) -> Self {
         let nodes_of = |share: &'a Share| {
             let class = job.site.nodes.classes.get(share.class);
             share
@@ -52,15 +52,16 @@ impl<'a> Pool<'a> {
     }
 
     /// The positions of the step's nodes, in order, and its task count.
-    pub fn pick(&self, ask: &Ask) -> Result<(Vec<usize>, u32), Obstacle> {
+    pub fn pick(&self, ask: &Ask) -> Result<(Vec<usize>, u32), StepObstacle> {
         if let (Some(Memory::PerNode(asked)), Some(Memory::PerNode(held @ 1..))) =
             (ask.memory, self.job.allocation.memory)
             && asked > held
         {
-            return Err(Refusal::Memory { asked, held }.into());
+            return Err(StepRefusal::Memory { asked, held }.into());
         }
-        let Survey { candidates, held_back, lacking } = self.survey(ask)?;
-        let waits = || Obstacle::Waits(lacking.clone().or(held_back.clone()).unwrap_or(Resource::Cpus));
+        let StepSurvey { candidates, held_back, lacking } = self.survey(ask)?;
+        let waits =
+            || StepObstacle::Waits(lacking.clone().or(held_back.clone()).unwrap_or(StepResource::Cpus));
         let (named, rest) = self.in_order(ask, candidates);
         if named.len() < ask.named.as_ref().map_or(0, |named| named.len() as usize) {
             return Err(waits());
@@ -96,7 +97,7 @@ impl<'a> Pool<'a> {
             }
             None if held_back.is_some() => Err(waits()),
             None => Err(lacking
-                .map_or_else(|| self.too_many(cpus, most), |lacking| Refusal::TooLittle(lacking).into())),
+                .map_or_else(|| self.too_many(cpus, most), |lacking| StepRefusal::TooLittle(lacking).into())),
         }
     }
 
@@ -113,16 +114,21 @@ impl<'a> Pool<'a> {
         (named, rest)
     }
 
-    fn survey(&self, ask: &Ask) -> Result<Survey, Obstacle> {
+    fn survey(&self, ask: &Ask) -> Result<StepSurvey, StepObstacle> {
         let release = self.job.release;
-        let mut survey = Survey { candidates: Vec::with_capacity(self.nodes.len()), ..Survey::default() };
+        let mut survey =
+            StepSurvey { candidates: Vec::with_capacity(self.nodes.len()), ..StepSurvey::default() };
         let mut without_gres = 0;
         let is_oversized = ask.cpus(ask.tasks.unwrap_or(1)) > self.job.allocation.cpus.into();
         let needs_all = ask.least_nodes as usize == self.nodes.len();
         for (at, node) in self.nodes.iter().enumerate() {
             let mut free = node.free_cpus(ask.others());
             if free < node.share.cpus {
-                survey.held_back.get_or_insert(if ask.whole { Resource::WholeNodes } else { Resource::Cpus });
+                survey.held_back.get_or_insert(if ask.whole {
+                    StepResource::WholeNodes
+                } else {
+                    StepResource::Cpus
+                });
                 free = if ask.whole { 0 } else { free };
             }
             if release.step_counts_usable_threads && !ask.overlap && node.threads_for(ask) < node.threads() {
@@ -137,7 +143,7 @@ impl<'a> Pool<'a> {
             if now.cpus < alone {
                 survey.held_back = Some(now.bound.clone());
             }
-            if now.bound != Resource::Cpus {
+            if now.bound != StepResource::Cpus {
                 survey.lacking = Some(now.bound.clone());
             }
             let task = ask.cpus_per_task.unwrap_or(1);
@@ -148,11 +154,11 @@ impl<'a> Pool<'a> {
             // A step that needs every node is refused for one that will never do, though not for its CPUs.
             let never = alone < task;
             match now.bound {
-                Resource::Gres(_) if never && (needs_all || alone == 0) => without_gres += 1,
-                Resource::Memory if never && needs_all && release.impossible_step_memory_is_refused => {
-                    return Err(Refusal::TooLittle(Resource::Memory).into());
+                StepResource::Gres(_) if never && (needs_all || alone == 0) => without_gres += 1,
+                StepResource::Memory if never && needs_all && release.impossible_step_memory_is_refused => {
+                    return Err(StepRefusal::TooLittle(StepResource::Memory).into());
                 }
-                Resource::Cpus
+                StepResource::Cpus
                     if (node.share.cpus < task || is_oversized)
                         && needs_all
                         && release.wide_step_task_is_refused =>
@@ -162,9 +168,9 @@ impl<'a> Pool<'a> {
                 _ => {}
             }
             if without_gres + ask.least_nodes as usize > self.nodes.len() {
-                return Err(Refusal::TooLittle(now.bound).into());
+                return Err(StepRefusal::TooLittle(now.bound).into());
             } else if needs_all {
-                return Err(Obstacle::Waits(now.bound));
+                return Err(StepObstacle::Waits(now.bound));
             }
         }
         Ok(survey)
@@ -189,7 +195,7 @@ impl<'a> Pool<'a> {
     }
 
     /// Where the job has as many CPUs on each node, a step that cannot fit is told so at once.
-    fn node_range(&self, ask: &Ask, cpus: u64) -> Result<(usize, usize), Obstacle> {
+    fn node_range(&self, ask: &Ask, cpus: u64) -> Result<(usize, usize), StepObstacle> {
         let (mut least, mut most) = (ask.least_nodes as usize, ask.most_nodes as usize);
         let Some(first) = self.nodes.first().filter(|_| cpus > 0) else { return Ok((least, most)) };
         if self.nodes.iter().all(|node| node.share.cpus == first.share.cpus) {
@@ -197,7 +203,7 @@ impl<'a> Pool<'a> {
                 .threads_per_core
                 .filter(|&threads| threads > first.threads() && self.job.desc.threads_per_core.is_none())
             {
-                return Err(Refusal::Threads { asked, held: first.threads() }.into());
+                return Err(StepRefusal::Threads { asked, held: first.threads() }.into());
             }
             // A job that is given single CPUs has no idle threads among them.
             let as_given =
@@ -209,17 +215,17 @@ impl<'a> Pool<'a> {
             };
             least = least.max(usize::try_from(cpus.div_ceil(each.max(1).into())).unwrap_or(usize::MAX));
             if least > most {
-                return Err(Refusal::Cpus { asked: cpus, held: u64::from(each) * most as u64 }.into());
+                return Err(StepRefusal::Cpus { asked: cpus, held: u64::from(each) * most as u64 }.into());
             }
             most = if ask.pack { least } else { most };
         }
         Ok((least, most))
     }
 
-    fn too_many(&self, asked: u64, nodes: usize) -> Obstacle {
+    fn too_many(&self, asked: u64, nodes: usize) -> StepObstacle {
         let mut cpus: Vec<_> = self.nodes.iter().map(|node| u64::from(node.share.cpus)).collect();
         cpus.sort_unstable();
-        Refusal::Cpus { asked, held: cpus.iter().rev().take(nodes).sum() }.into()
+        StepRefusal::Cpus { asked, held: cpus.iter().rev().take(nodes).sum() }.into()
     }
 }
 

@@ -6,14 +6,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ask::{Ask, is_typed};
 use super::calls::may_start_steps;
-use super::inherit::{Environment, Start};
+use super::inherit::{Environment, StartingShell};
 use super::line::{self, Lines};
-use super::pick::Pool;
-use super::shell::variables::{THIS_HOST, Text};
-use super::shell::{self, Block, Event, Invocation, Run};
-use super::{Job, Launch, Obstacle, Refusal, Resource, Step, Verdict};
+use super::pick::StepPool;
+use super::shell::variables::{ShellText, THIS_HOST};
+use super::shell::{self, Block, Event, Invocation, SrunCall};
+use super::{JudgedStep, Launch, RunningJob, StepFate, StepObstacle, StepRefusal, StepResource};
 use crate::model::StepDoubt;
-use crate::request::{Opt, PerTask, Place, Request};
+use crate::request::{Opt, PerTask, Request, TypedAt};
 use crate::slurm::NodeSet;
 
 const MOST_STEPS: usize = 5000;
@@ -24,11 +24,11 @@ const MOST_LOOPED_STEPS: usize = 64;
 const MOST_COPIES: u32 = 16;
 
 struct Walk<'a> {
-    job: &'a Job<'a>,
-    pool: Pool<'a>,
+    job: &'a RunningJob<'a>,
+    pool: StepPool<'a>,
     held: NodeSet,
     env: Environment,
-    steps: Vec<Step>,
+    steps: Vec<JudgedStep>,
     /// The position in `steps` of each site.
     sites: FxHashMap<u64, usize>,
     /// The steps in the background, by their position in `steps`.
@@ -51,7 +51,7 @@ struct Entered<'a> {
     /// Another branch may have run in its place, and left steps running.
     has_rival: bool,
     /// What is put back after the commands of a step.
-    outside: Option<(Pool<'a>, Environment, Option<Outer>)>,
+    outside: Option<(StepPool<'a>, Environment, Option<Outer>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -66,19 +66,19 @@ struct Outer {
 /// What one way of a line asks for, or why it gets nothing.
 struct Asked {
     srun: Request,
-    ask: Result<Ask, Obstacle>,
+    ask: Result<Ask, StepObstacle>,
 }
 
-pub(super) fn steps(job: &Job<'_>, script: &[u8]) -> Vec<Step> {
+pub(super) fn steps(job: &RunningJob<'_>, script: &[u8]) -> Vec<JudgedStep> {
     let mut lines = Lines::new(script);
-    let mut unchecked = |span, doubt| Step::new(lines.find(span), Verdict::Unchecked(doubt));
+    let mut unchecked = |span, doubt| JudgedStep::new(lines.find(span), StepFate::Unchecked(doubt));
     if !shell::is_shell(script) {
         let at = memchr::memmem::find(script, b"srun").unwrap_or(0);
         return vec![unchecked(at..at + "srun".len(), StepDoubt::Language)];
     }
-    let start = Start::new(job.request, Some(job));
+    let start = StartingShell::new(job.request, Some(job));
     let events = shell::events(script, &|name| start.variable(name));
-    let pool = Pool::new(job);
+    let pool = StepPool::new(job);
     let mut left = (MOST_VISITS / pool.nodes.len().max(1)).clamp(1, MOST_STEPS);
     let mut walk = Walk {
         job,
@@ -149,7 +149,7 @@ impl<'a> Walk<'a> {
         if let [(at, ask)] = self.running.as_slice()
             && (before.block == Block::Loop && *at >= before.steps && !self.unsure)
             && *at < MOST_LOOPED_STEPS
-            && let Verdict::Runs(launch) = &mut self.steps[*at].verdict
+            && let StepFate::Runs(launch) = &mut self.steps[*at].verdict
         {
             launch.copies_at_a_time =
                 copies(self.pool.clone(), ask, self.job.allocation.tasks / launch.tasks.max(1));
@@ -165,7 +165,7 @@ impl<'a> Walk<'a> {
     }
 
     fn ask(&self, way: &Invocation) -> Result<Asked, StepDoubt> {
-        let is_host = |word: &Text| word.ends_with(THIS_HOST);
+        let is_host = |word: &ShellText| word.ends_with(THIS_HOST);
         if way.args.iter().any(is_host) && self.within.is_none() {
             let first = self.job.site.nodes.host_list(&self.held.iter().take(1).collect()).to_string();
             let args = way.args.iter().map(|word| word.replace(THIS_HOST, &first).into()).collect();
@@ -173,7 +173,7 @@ impl<'a> Walk<'a> {
         }
         let srun = line::settled(line::read(way, &self.env, self.job.request.dialect()))?;
         match Ask::of(&srun, self.job, &self.held) {
-            Err(Obstacle::Refused(Refusal::Options(error))) if error.what.is_own_limit() => {
+            Err(StepObstacle::Refused(StepRefusal::Options(error))) if error.what.is_own_limit() => {
                 Err(StepDoubt::Options)
             }
             ask => Ok(Asked { srun, ask }),
@@ -181,7 +181,7 @@ impl<'a> Walk<'a> {
     }
 
     /// A line that may have several sets of words is judged if they all ask for the same.
-    fn ask_every_way(&self, run: &Run) -> Result<Asked, StepDoubt> {
+    fn ask_every_way(&self, run: &SrunCall) -> Result<Asked, StepDoubt> {
         if self.job.request.components() > 1 {
             return Err(StepDoubt::Heterogeneous);
         }
@@ -196,7 +196,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `inner` is where among its words the commands begin that follow it as a block.
-    fn run(&mut self, run: &Run, (line, place): (usize, Place), inner: Option<usize>) {
+    fn run(&mut self, run: &SrunCall, (line, place): (usize, TypedAt), inner: Option<usize>) {
         let at = *self.sites.entry(run.site).or_insert(self.steps.len());
         self.unsure |= run.takes_turns;
         let asked = self.ask_every_way(run);
@@ -204,14 +204,14 @@ impl<'a> Walk<'a> {
         let verdict = match &asked {
             Ok(Asked { srun, ask: Ok(ask) }) => self.start(srun, ask, at, run.is_background, inner.is_some()),
             Ok(Asked { ask: Err(obstacle), .. }) => obstacle.clone().into(),
-            Err(doubt) => Verdict::Unchecked(*doubt),
+            Err(doubt) => StepFate::Unchecked(*doubt),
         };
         let verdict = match (self.within, verdict) {
-            (Some(Outer { is_known: true, .. }), inside @ Verdict::Inside { .. }) => inside,
-            (Some(Outer { is_plain: false, .. }), _) => Verdict::Unchecked(StepDoubt::Neighbours),
+            (Some(Outer { is_known: true, .. }), inside @ StepFate::Inside { .. }) => inside,
+            (Some(Outer { is_plain: false, .. }), _) => StepFate::Unchecked(StepDoubt::Neighbours),
             (_, verdict) => verdict,
         };
-        self.unsure |= run.is_background && matches!(verdict, Verdict::Unchecked(_));
+        self.unsure |= run.is_background && matches!(verdict, StepFate::Unchecked(_));
         let srun = asked.ok().map(|asked| asked.srun);
         // `srun rm -rf x &` is likely to have ended when the next step starts.
         let program = srun.as_ref().and_then(|srun| srun.submission().args.get(srun.operand()?));
@@ -223,12 +223,12 @@ impl<'a> Walk<'a> {
         }
         let starts_more =
             run.ways.iter().flat_map(|way| &way.args).any(|word| may_start_steps(word.as_bytes()));
-        let step = Step {
+        let step = JudgedStep {
             site: run.site,
             words: (!starts_more).then(|| FxBuildHasher.hash_one(&run.ways)),
             unset: run.unset.as_deref().map(str::to_owned),
             inherited: srun.filter(|_| verdict.fails()).as_ref().map(inherited).unwrap_or_default(),
-            ..Step::new((line, place), verdict)
+            ..JudgedStep::new((line, place), verdict)
         };
         match self.steps.get_mut(at) {
             Some(first) => add_round(first, step, self.running.len() as u32, self.job.allocation.tasks),
@@ -240,16 +240,16 @@ impl<'a> Walk<'a> {
     fn enter_step(
         &mut self,
         srun: Option<&Request>,
-        verdict: &Verdict,
+        verdict: &StepFate,
         line: usize,
         program: usize,
-        after: Pool<'a>,
+        after: StepPool<'a>,
     ) {
         let (steps, running, block) = (self.steps.len() + 1, self.running.len(), Block::Step { program });
         let outside = Some((after, self.env.clone(), self.within));
         self.blocks.push(Entered { block, steps, running, unsure: self.unsure, has_rival: false, outside });
         let mut outer = Outer { line, is_known: false, is_plain: false };
-        if let (Some(srun), Verdict::Runs(launch)) = (srun, verdict) {
+        if let (Some(srun), StepFate::Runs(launch)) = (srun, verdict) {
             let is_plain = |option| {
                 use Opt::*;
                 line::is_beside_the_point(option)
@@ -279,14 +279,14 @@ impl<'a> Walk<'a> {
         at: usize,
         in_background: bool,
         has_inner: bool,
-    ) -> Verdict {
-        let alone = |pool: &Pool<'_>| {
+    ) -> StepFate {
+        let alone = |pool: &StepPool<'_>| {
             let mut pool = pool.clone();
             pool.release_all();
             pool.try_start(ask).err()
         };
         if self.unsure {
-            return alone(&self.pool).map_or(Verdict::Unchecked(StepDoubt::Neighbours), Verdict::from);
+            return alone(&self.pool).map_or(StepFate::Unchecked(StepDoubt::Neighbours), StepFate::from);
         }
         match (self.pool.try_start(ask), self.running.first(), self.within) {
             (Ok(started), ..) => {
@@ -296,16 +296,16 @@ impl<'a> Walk<'a> {
                 if in_background {
                     self.running.push((at, ask.clone()));
                 }
-                Verdict::Runs(Launch { tasks, nodes, meant, copies_at_a_time: None })
+                StepFate::Runs(Launch { tasks, nodes, meant, copies_at_a_time: None })
             }
-            (Err(Obstacle::Waits(resource)), None, Some(outer)) => {
-                Verdict::Inside { resource, outer: outer.line }
+            (Err(StepObstacle::Waits(resource)), None, Some(outer)) => {
+                StepFate::Inside { resource, outer: outer.line }
             }
-            (Err(Obstacle::Waits(_)), Some(_), Some(_)) => Verdict::Unchecked(StepDoubt::Neighbours),
-            (Err(Obstacle::Waits(resource)), Some(&(first, _)), None) => {
+            (Err(StepObstacle::Waits(_)), Some(_), Some(_)) => StepFate::Unchecked(StepDoubt::Neighbours),
+            (Err(StepObstacle::Waits(resource)), Some(&(first, _)), None) => {
                 let verdict = match (alone(&self.pool), self.steps.get(first)) {
-                    (Some(Obstacle::Waits(resource)), _) => Verdict::Hangs(resource),
-                    (_, first) => Verdict::Waits { resource, behind: first.map_or(0, |first| first.line) },
+                    (Some(StepObstacle::Waits(resource)), _) => StepFate::Hangs(resource),
+                    (_, first) => StepFate::Waits { resource, behind: first.map_or(0, |first| first.line) },
                 };
                 // By the time that it has run, it has outlasted the others, or some of them.
                 match (in_background, self.running.len()) {
@@ -331,23 +331,25 @@ impl<'a> Walk<'a> {
 }
 
 /// How many copies of a running step fit, if that is fewer than `wanted` and not for want of CPUs.
-fn copies(mut pool: Pool<'_>, ask: &Ask, wanted: u32) -> Option<(u32, Resource)> {
+fn copies(mut pool: StepPool<'_>, ask: &Ask, wanted: u32) -> Option<(u32, StepResource)> {
     for running in 1..wanted.min(MOST_COPIES) {
         match pool.try_start(ask) {
             Ok(started) => pool.record(started, true),
-            Err(Obstacle::Waits(resource)) if resource != Resource::Cpus => return Some((running, resource)),
+            Err(StepObstacle::Waits(resource)) if resource != StepResource::Cpus => {
+                return Some((running, resource));
+            }
             Err(_) => break,
         }
     }
     None
 }
 
-impl From<Obstacle> for Verdict {
+impl From<StepObstacle> for StepFate {
     /// With no other step running, a wait has no end.
-    fn from(obstacle: Obstacle) -> Self {
+    fn from(obstacle: StepObstacle) -> Self {
         match obstacle {
-            Obstacle::Waits(resource) => Self::Hangs(resource),
-            Obstacle::Refused(refusal) => Self::Refused(refusal),
+            StepObstacle::Waits(resource) => Self::Hangs(resource),
+            StepObstacle::Refused(refusal) => Self::Refused(refusal),
         }
     }
 }
@@ -356,7 +358,7 @@ impl From<Obstacle> for Verdict {
 fn inherited(srun: &Request) -> Vec<(Opt, String)> {
     let prevailing = srun.options().filter(|given| srun.given(0, given.option) == Some(given));
     let named = prevailing.filter_map(|given| match (&given.place, &given.value) {
-        (Place::Variable(name), Some(value)) => Some((given.option, format!("{name}={value}"))),
+        (TypedAt::Variable(name), Some(value)) => Some((given.option, format!("{name}={value}"))),
         _ => None,
     });
     named.collect()
@@ -364,16 +366,16 @@ fn inherited(srun: &Request) -> Vec<(Opt, String)> {
 
 /// A line in a loop has one entry: that of its first round, unless a later one fares worse. That more copies
 /// than the job has tasks for take turns is what such a loop is for.
-fn add_round(first: &mut Step, round: Step, running: u32, job_tasks: u32) {
+fn add_round(first: &mut JudgedStep, round: JudgedStep, running: u32, job_tasks: u32) {
     first.words = first.words.zip(round.words).map(|both| FxBuildHasher.hash_one(both));
     match (&mut first.verdict, &round.verdict) {
-        (Verdict::Runs(launch), Verdict::Waits { resource, .. }) => {
-            if *resource != Resource::Cpus && running < job_tasks / launch.tasks.max(1) {
+        (StepFate::Runs(launch), StepFate::Waits { resource, .. }) => {
+            if *resource != StepResource::Cpus && running < job_tasks / launch.tasks.max(1) {
                 launch.copies_at_a_time.get_or_insert((running, resource.clone()));
             }
         }
-        (_, Verdict::Runs(_) | Verdict::Unchecked(StepDoubt::Neighbours)) => {}
+        (_, StepFate::Runs(_) | StepFate::Unchecked(StepDoubt::Neighbours)) => {}
         (verdict, _) if verdict.fails() => {}
-        _ => *first = Step { words: first.words, ..round },
+        _ => *first = JudgedStep { words: first.words, ..round },
     }
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::calls::{commands, is_plain};
-use super::inherit::Start;
+use super::inherit::StartingShell;
 use super::line::{self, Lines};
-use super::shell::variables::{Text, is_known};
-use super::shell::{self, Block, Event, Run};
-use super::{Job, Step, Verdict};
+use super::shell::variables::{ShellText, is_known};
+use super::shell::{self, Block, Event, SrunCall};
+use super::{JudgedStep, RunningJob, StepFate};
 use crate::request::{Correction, Located, Request, RequestError};
 
 /// A script that has one of these may well reach the job's other nodes, or start a process for each task.
@@ -51,7 +51,7 @@ pub fn find(
     request: &Request,
     nodes: u32,
     tasks: u32,
-    judged: Option<(&Job<'_>, &[Step])>,
+    judged: Option<(&RunningJob<'_>, &[JudgedStep])>,
 ) -> Vec<Located<Waste>> {
     let Some(script) = request.script().filter(|script| shell::is_shell(script)) else { return Vec::new() };
     let has = |word: &str| memmem::find(&script, word.as_bytes()).is_some();
@@ -65,7 +65,7 @@ pub fn find(
     }
     let judged = judged.filter(|_| has("nproc") && has("torch"));
     if judged.is_some() || (may_leave_a_step(&script) && has("srun")) {
-        let start = Start::new(request, judged.map(|(job, _)| job));
+        let start = StartingShell::new(request, judged.map(|(job, _)| job));
         let events = shell::events(&script, &|name| start.variable(name));
         found.extend(unawaited(&events).map(|span| {
             let can_append = request.submission().script.is_some() && !has("exit");
@@ -84,16 +84,16 @@ pub fn find(
 /// The faults in srun's own words, which it would refuse in any job.
 pub fn misworded(request: &Request) -> Vec<Located<RequestError>> {
     let script = request.script().filter(|script| shell::is_shell(script)).unwrap_or_default();
-    let start = Start::new(request, None);
+    let start = StartingShell::new(request, None);
     let (mut lines, mut found) = (Lines::new(&script), Vec::<Located<RequestError>>::new());
     for event in shell::events(&script, &|name| start.variable(name)) {
-        let Event::Run(Run { span, ways, .. }) = event else { continue };
+        let Event::Run(SrunCall { span, ways, .. }) = event else { continue };
         let fault = |way: &shell::Invocation| {
             let typed = shell::Invocation { args: way.args.clone(), env: Vec::new() };
             let srun = line::read(&typed, &start.inherited, request.dialect());
             let is_own = |error: &RequestError| {
                 let is_unknown = |word: &String| !is_known(word);
-                let Some(crate::request::Place::Arguments(words)) = &error.place else { return false };
+                let Some(crate::request::TypedAt::Arguments(words)) = &error.place else { return false };
                 error.what.is_about_one_word()
                     && !srun.submission().args[words.clone()].iter().any(is_unknown)
             };
@@ -157,8 +157,9 @@ fn may_leave_a_step(script: &[u8]) -> bool {
 /// The last step in the background, if nothing after it keeps the script going.
 fn unawaited(events: &[Event]) -> Option<Range<usize>> {
     let is_trap = |event: &Event| matches!(event, Event::Program(program) if program.words[0] == "trap");
-    let is_brief =
-        |words: &[Text]| is_plain(words[0].as_bytes()) && !matches!(&*words[0], "sleep" | "tail" | "cat");
+    let is_brief = |words: &[ShellText]| {
+        is_plain(words[0].as_bytes()) && !matches!(&*words[0], "sleep" | "tail" | "cat")
+    };
     for event in events.iter().rev() {
         match event {
             Event::Run(run) if run.is_background && !events.iter().any(is_trap) => {
@@ -173,8 +174,8 @@ fn unawaited(events: &[Event]) -> Option<Range<usize>> {
 }
 
 /// The values of `--nproc-per-node` and `--nnodes`, if the words start torchrun.
-fn torchrun_counts(words: &[Text]) -> Option<(u32, Option<u32>)> {
-    let is_torchrun = |word: &&Text| {
+fn torchrun_counts(words: &[ShellText]) -> Option<(u32, Option<u32>)> {
+    let is_torchrun = |word: &&ShellText| {
         matches!(
             word.rsplit('/').next(),
             Some("torchrun" | "torch.distributed.run" | "torch.distributed.launch")
@@ -187,7 +188,7 @@ fn torchrun_counts(words: &[Text]) -> Option<(u32, Option<u32>)> {
 }
 
 /// Only for a script with one torchrun: several may share the GPUs, or try different counts on purpose.
-fn torchrun(events: &[Event], job: &Job<'_>, steps: &[Step]) -> Option<(Waste, Range<usize>)> {
+fn torchrun(events: &[Event], job: &RunningJob<'_>, steps: &[JudgedStep]) -> Option<(Waste, Range<usize>)> {
     let (mut found, mut blocks, mut last) = (Vec::new(), Vec::new(), None);
     for event in events {
         match event {
@@ -212,7 +213,7 @@ fn torchrun(events: &[Event], job: &Job<'_>, steps: &[Step]) -> Option<(Waste, R
         None if held.nodes > 1 && events.iter().any(starts_elsewhere) => return None,
         None => (1, 1),
         Some(run) => match &steps.iter().find(|step| step.site == run.site)?.verdict {
-            Verdict::Runs(launch) if launch.nodes == held.nodes => (launch.tasks, launch.nodes),
+            StepFate::Runs(launch) if launch.nodes == held.nodes => (launch.tasks, launch.nodes),
             _ => return None,
         },
     };

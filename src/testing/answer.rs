@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Fallible;
+use super::BenchResult;
 use crate::job::JobDesc;
 use crate::job_submit::{End, Run, fields};
 use crate::report::ScriptActivity;
@@ -48,7 +48,7 @@ impl Answer {
 }
 
 /// Most controllers admit a job when the script fails, so a test that looked only at the verdict would pass.
-pub(super) fn check_script(run: &Run, story: &str) -> Fallible<()> {
+pub(super) fn check_script(run: &Run, story: &str) -> BenchResult<()> {
     match &run.end {
         End::Crashed { failure, .. } | End::Stopped(failure) | End::NotLoaded(failure) => {
             let advice = failure.fault.advice().map(|advice| format!("\nhelp: {advice}")).unwrap_or_default();

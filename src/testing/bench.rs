@@ -8,16 +8,16 @@ use std::sync::Arc;
 use super::answer::{Answer, check_script};
 use super::modify::{modify, queued};
 use super::setup::{Setup, Stubs, user_named};
-use super::{Defaults, Fallible};
+use super::{BenchResult, Defaults};
 use crate::engine::Engine;
-use crate::job_submit::{Options, Script, ScriptKind};
+use crate::job_submit::{Script, ScriptKind, ScriptOptions};
 use crate::model::Occupancy;
 use crate::policy;
 use crate::predict::Cluster;
 use crate::report::Verdict;
 use crate::report::escape::command_line;
 use crate::request::{self, Command, Request, Submission};
-use crate::sandbox::{Settings, Source};
+use crate::sandbox::{LuaFile, SandboxSettings};
 use crate::site::Site;
 
 pub(super) struct Bench {
@@ -38,7 +38,7 @@ impl Bench {
         args: Vec<String>,
         change: Option<Vec<String>>,
         setup: &Setup,
-    ) -> Fallible<Answer> {
+    ) -> BenchResult<Answer> {
         let site = self.site(setup)?;
         let cluster = self.cluster(&site, setup)?;
         let engine = self.engine(&cluster, setup)?;
@@ -79,7 +79,7 @@ impl Bench {
         super::tidy(&self.file.parent().unwrap_or(Path::new("")).join(relative))
     }
 
-    fn site(&self, setup: &Setup) -> Fallible<Arc<Site>> {
+    fn site(&self, setup: &Setup) -> BenchResult<Arc<Site>> {
         if let Some(text) = &setup.slurm_conf {
             return Ok(Arc::new(Site::from_conf(text, &setup.gres_conf)?));
         }
@@ -99,15 +99,15 @@ impl Bench {
         Ok(sites[&path].clone())
     }
 
-    fn cluster(&self, site: &Arc<Site>, setup: &Setup) -> Fallible<Cluster> {
+    fn cluster(&self, site: &Arc<Site>, setup: &Setup) -> BenchResult<Cluster> {
         let mut options = self.defaults.script.clone();
         options.file = setup.job_submit.as_ref().map(|file| self.path(file)).or(options.file);
         options.lua =
             setup.lua.as_ref().map(|version| version.to_string().parse()).transpose()?.or(options.lua);
         for stubs in &setup.stubs {
             options.sandbox.stubs.push(match stubs {
-                Stubs::File(file) => Source::open(self.path(file))?,
-                Stubs::Code(code) => Source::new("stubs", code),
+                Stubs::File(file) => LuaFile::open(self.path(file))?,
+                Stubs::Code(code) => LuaFile::new("stubs", code),
             });
         }
         if options.file.is_none()
@@ -120,7 +120,7 @@ impl Bench {
         let version = version.or(self.defaults.slurm);
         let file = setup.cli_filter.as_ref().map(|file| self.path(file)).or(self.defaults.cli_filter.clone());
         let cli_filter =
-            Script::find(site, Options { kind: ScriptKind::CliFilter, file, ..options.clone() })?;
+            Script::find(site, ScriptOptions { kind: ScriptKind::CliFilter, file, ..options.clone() })?;
         let script = Script::find(site, options)?;
         let mut cluster = Cluster::hosting(site.clone(), version, script, cli_filter);
         if self.defaults.idle {
@@ -129,7 +129,7 @@ impl Bench {
         Ok(cluster)
     }
 
-    fn engine<'a>(&self, cluster: &'a Cluster, setup: &Setup) -> Fallible<Engine<'a>> {
+    fn engine<'a>(&self, cluster: &'a Cluster, setup: &Setup) -> BenchResult<Engine<'a>> {
         let find = |name: &String| match Path::new(name) {
             name if policy::is_name(name) => policy::find(name),
             file => policy::find(self.path(file)),
@@ -139,8 +139,8 @@ impl Bench {
             None => self.defaults.policies.clone(),
         };
         let coverage = self.defaults.script.sandbox.coverage.clone();
-        policies.extend(setup.policy_code.iter().map(|code| Source::new("policy_code", code)));
-        let rules = policy::rules(&policies, &Settings { coverage, ..Settings::default() })?;
+        policies.extend(setup.policy_code.iter().map(|code| LuaFile::new("policy_code", code)));
+        let rules = policy::rules(&policies, &SandboxSettings { coverage, ..SandboxSettings::default() })?;
         Ok(Engine { rules, adjust: setup.adjust.unwrap_or(!policies.is_empty()), ..Engine::new(cluster) })
     }
 
@@ -150,11 +150,11 @@ impl Bench {
         args: Vec<String>,
         setup: &Setup,
         cluster: &Cluster,
-    ) -> Fallible<Request> {
+    ) -> BenchResult<Request> {
         let named = request::operand(command, &args, &cluster.dialect).filter(|_| command == Command::Sbatch);
         let script = match (&setup.script, named.and_then(|index| args.get(index))) {
             (Some(text), _) => Some(text.clone().into_bytes()),
-            (None, Some(name)) => Some(Source::open(self.path(Path::new(name)))?.text.to_vec()),
+            (None, Some(name)) => Some(LuaFile::open(self.path(Path::new(name)))?.text.to_vec()),
             (None, None) => None,
         };
         let env = setup.env.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();

@@ -14,14 +14,14 @@ use mlua::{Lua, Table, Value};
 use serde::de::DeserializeOwned;
 
 use bench::Bench;
-use setup::{Setup, Words};
+use setup::{LuaWords, Setup};
 
 use crate::job_submit;
-use crate::sandbox::{Failure, OwnWork, Sandbox, Settings, Source, json, own_lua};
+use crate::sandbox::{LuaError, LuaFile, OwnWork, Sandbox, SandboxSettings, json, own_lua};
 use crate::slurm::release::Version;
 use crate::slurm::spelling;
 
-type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+type BenchResult<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// One test may submit thousands of requests.
 const SECONDS_A_TEST: u64 = 60;
@@ -33,35 +33,35 @@ pub struct Defaults {
     pub slurm: Option<Version>,
     pub user: Option<String>,
     pub idle: bool,
-    pub policies: Vec<Source>,
+    pub policies: Vec<LuaFile>,
     /// Coverage is tallied if its sandbox has a tally.
-    pub script: job_submit::Options,
+    pub script: job_submit::ScriptOptions,
     pub cli_filter: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone)]
 pub struct TestResult {
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: TestOutcome,
     /// What the test printed.
     pub output: Vec<String>,
     pub time: Duration,
 }
 
 #[derive(Debug, Clone)]
-pub enum Outcome {
+pub enum TestOutcome {
     Passed,
     /// It ran to its end without `expect` or `assert`, so it shows nothing.
     Empty,
-    Failed(Failure),
+    Failed(LuaError),
 }
 
 impl TestResult {
     /// For a failure that belongs to no test.
-    pub fn failed(name: &str, failure: Failure) -> Self {
+    pub fn failed(name: &str, failure: LuaError) -> Self {
         Self {
             name: name.into(),
-            outcome: Outcome::Failed(failure),
+            outcome: TestOutcome::Failed(failure),
             output: Vec::new(),
             time: Duration::ZERO,
         }
@@ -90,8 +90,8 @@ pub fn find(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Runs the file's tests whose names contain `only`. A file that does not load, or has no tests, is an error.
-pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResult>, Failure> {
-    let source = Source::open(file)?;
+pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResult>, LuaError> {
+    let source = LuaFile::open(file)?;
     let (mut tests, mut sandbox) = load(file, &source, defaults)?;
     // A check that is written as `if ... then error(...) end` leaves no trace when it holds, here or in a helper.
     let checks_by_hand = ["error(", "require", "dofile"].iter().any(|word| source.text.contains_str(word));
@@ -107,9 +107,9 @@ pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResul
         }
         let started = Instant::now();
         let outcome = match sandbox.call::<bool>(&test.raw_get("run")?, ()) {
-            Ok(asserted) if asserted || checks_by_hand => Outcome::Passed,
-            Ok(_) => Outcome::Empty,
-            Err(failure) => Outcome::Failed(failure),
+            Ok(asserted) if asserted || checks_by_hand => TestOutcome::Passed,
+            Ok(_) => TestOutcome::Empty,
+            Err(failure) => TestOutcome::Failed(failure),
         };
         results.push(TestResult { name, outcome, output: sandbox.take_notes().log, time: started.elapsed() });
     }
@@ -117,25 +117,26 @@ pub fn run(file: &Path, defaults: &Defaults, only: &str) -> Result<Vec<TestResul
 }
 
 /// Runs the file, for the list of its tests.
-fn load(file: &Path, source: &Source, defaults: &Defaults) -> Result<(Table, Sandbox), Failure> {
+fn load(file: &Path, source: &LuaFile, defaults: &Defaults) -> Result<(Table, Sandbox), LuaError> {
     let bench = Bench::new(file, defaults);
     let folder = Some(bench.path(Path::new(".")));
-    let sandbox = Sandbox::new(&Settings { folder, seconds: SECONDS_A_TEST, ..Settings::default() })?;
+    let sandbox =
+        Sandbox::new(&SandboxSettings { folder, seconds: SECONDS_A_TEST, ..SandboxSettings::default() })?;
     let tests = install(&sandbox, bench)?;
     sandbox.call::<()>(&sandbox.load(source)?, ())?;
     if tests.is_empty() {
         let problem = r#"there are no tests in it; add one with `test("name", function() ... end)`"#;
-        return Err(Failure::in_file(file, problem));
+        return Err(LuaError::in_file(file, problem));
     }
     sandbox.take_notes();
     Ok((tests, sandbox))
 }
 
 /// Defines the globals of a test file, and returns the list that its tests are added to.
-fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, Failure> {
+fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, LuaError> {
     let send = move |lua: &Lua, (command, args, change, options): (Value, Value, Value, Value)| {
-        let split = |words: Words| words.split().map_err(mlua::Error::runtime);
-        let change = read::<Option<Words>>(&change)?.map(split).transpose()?;
+        let split = |words: LuaWords| words.split().map_err(mlua::Error::runtime);
+        let change = read::<Option<LuaWords>>(&change)?.map(split).transpose()?;
         let answer = bench.send(read(&command)?, split(read(&args)?)?, change, &read::<Setup>(&options)?);
         let answer = answer.map_err(mlua::Error::runtime)?;
         Ok((json::to_lua(lua, &answer.result)?, answer.story))

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Fallible;
+use super::BenchResult;
 use super::answer::{Answer, check_script};
 use super::setup::Setup;
 use crate::job::User;
@@ -46,7 +46,7 @@ pub(super) fn modify(
     user: &User,
     job: &QueuedJob,
     setup: &Setup,
-) -> Fallible<Answer> {
+) -> BenchResult<Answer> {
     let host = cluster.script().ok_or("`modify` needs a site with a job_submit.lua")?;
     let mut change = job_submit::update(words, cluster.model().release)?;
     let run = host.modify(&mut change, user, job);

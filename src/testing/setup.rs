@@ -23,14 +23,14 @@ pub(super) struct Setup {
     pub cli_filter: Option<PathBuf>,
     pub lua: Option<Scalar>,
     pub stubs: Vec<Stubs>,
-    pub policy: Option<Words>,
+    pub policy: Option<LuaWords>,
     pub policy_code: Option<String>,
     pub adjust: Option<bool>,
     pub allow_errors: bool,
 
     pub user: Option<String>,
     pub uid: Option<u32>,
-    pub groups: Option<Words>,
+    pub groups: Option<LuaWords>,
     pub script: Option<String>,
     pub env: BTreeMap<String, Scalar>,
 
@@ -66,7 +66,7 @@ impl std::fmt::Display for Scalar {
 /// A line to split as a shell would, or a list.
 #[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "expected words: a string, or a list of strings")]
-pub(super) enum Words {
+pub(super) enum LuaWords {
     Line(String),
     List(Vec<Scalar>),
     /// Lua's empty table.
@@ -77,7 +77,7 @@ pub(super) enum Words {
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
-impl Words {
+impl LuaWords {
     pub fn split(&self) -> Result<Vec<String>, String> {
         match self {
             Self::Line(line) => {
@@ -94,7 +94,7 @@ impl Setup {
     pub fn user(&self, fallback: Option<&str>, site: &Site) -> Result<User, String> {
         let mut user = user_named(self.user.as_deref().or(fallback), site);
         user.uid = self.uid.or(user.uid);
-        user.groups = self.groups.as_ref().map(Words::split).transpose()?.or(user.groups);
+        user.groups = self.groups.as_ref().map(LuaWords::split).transpose()?.or(user.groups);
         Ok(user)
     }
 }

@@ -8,7 +8,7 @@ use std::thread;
 use super::command::{is_program, is_sfit, on_path, output, timed_output};
 use super::{ClusterError, LIVE, Live, identity};
 use crate::site::accounting::{Accounting, Spending};
-use crate::site::{Controller, Seal, Snapshot};
+use crate::site::{Seal, ShownConfig, Snapshot};
 
 /// Listing every job of a large cluster takes this many times longer than anything else.
 const JOBS_PATIENCE: u32 = 6;
@@ -24,12 +24,12 @@ pub enum Depth {
 
 pub struct Answers {
     pub snapshot: Snapshot,
-    pub controller: Controller,
+    pub controller: ShownConfig,
     /// The files that could not be had, and why. What depends on them is reported as unchecked.
     pub left_out: BTreeMap<&'static str, ClusterError>,
 }
 
-type Answer = (&'static str, Result<String, ClusterError>);
+type FileAnswer = (&'static str, Result<String, ClusterError>);
 
 impl Live<'_> {
     pub fn ask(&self, depth: Depth) -> Result<Answers, ClusterError> {
@@ -116,7 +116,7 @@ impl Live<'_> {
     }
 
     /// The controller's answers, and the nodes once more. It may deny a query, but not fail one.
-    fn state(&self, depth: Depth) -> Result<(Vec<Answer>, Option<String>), ClusterError> {
+    fn state(&self, depth: Depth) -> Result<(Vec<FileAnswer>, Option<String>), ClusterError> {
         let unless_denied = |name, answer: Result<String, ClusterError>| match answer {
             Err(error) if !error.is_denial() => Err(error),
             answer => Ok((name, answer)),
@@ -133,11 +133,11 @@ impl Live<'_> {
         Ok((answers, comparable.then(|| self.nodes()).transpose()?))
     }
 
-    fn accounting(&self, controller: &Controller, user: Option<&str>) -> Vec<Answer> {
+    fn accounting(&self, controller: &ShownConfig, user: Option<&str>) -> Vec<FileAnswer> {
         let cluster =
             controller.config.cluster_name.as_deref().filter(|_| controller.config.accounting_storage);
         let (Some(cluster), Some(user)) = (cluster, user) else { return Vec::new() };
-        let mut answers: Vec<Answer> = Vec::new();
+        let mut answers: Vec<FileAnswer> = Vec::new();
         for (name, args) in Accounting::queries(cluster, user) {
             // A database that did not answer once is not waited for again.
             let answer = match answers.last() {
@@ -160,7 +160,7 @@ impl Live<'_> {
     fn spending(
         &self,
         snapshot: &Snapshot,
-        controller: &Controller,
+        controller: &ShownConfig,
         user: Option<&str>,
     ) -> Option<Result<String, ClusterError>> {
         let user = user.filter(|_| controller.config.enforce.limits)?;
@@ -170,7 +170,7 @@ impl Live<'_> {
     }
 
     /// With a topology.yaml, only `topoconf` shows that there is a topology at all.
-    fn topology(&self, controller: &Controller) -> Vec<Answer> {
+    fn topology(&self, controller: &ShownConfig) -> Vec<FileAnswer> {
         let may_be_several = controller.version.is_some_and(|version| version.release().has_topology_yaml);
         let all = may_be_several.then(|| (Snapshot::TOPOLOGY_YAML, self.show(&["topoconf"])));
         let own = controller.config.topology.as_ref().map(|_| (Snapshot::TOPOLOGY, self.show(&["topology"])));

@@ -27,7 +27,7 @@ pub struct Cache {
 }
 
 /// Whoever holds it asks the controller.
-pub enum Turn {
+pub enum CacheTurn {
     Mine {
         _lock: Option<File>,
     },
@@ -75,7 +75,7 @@ impl Cache {
         noted.is_ok_and(|noted| noted.elapsed().is_ok_and(|since| since < SILENCE))
     }
 
-    pub fn wait_for_turn(&self, patience: Duration) -> Turn {
+    pub fn wait_for_turn(&self, patience: Duration) -> CacheTurn {
         let started = Instant::now();
         let lock = File::create(self.path.with_extension("lock")).ok();
         // Some file systems have no locks. Then each process asks for itself.
@@ -83,11 +83,11 @@ impl Cache {
             flock(lock, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK)
         }) {
             if started.elapsed() > patience {
-                return Turn::Missed;
+                return CacheTurn::Missed;
             }
             thread::sleep(Duration::from_millis(5));
         }
-        Turn::Mine { _lock: lock }
+        CacheTurn::Mine { _lock: lock }
     }
 }
 

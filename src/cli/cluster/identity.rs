@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::command::{on_path, output};
 use super::{ClusterError, LIVE};
 use crate::job::User;
-use crate::site::{Site, Snapshot, Source};
+use crate::site::{Site, SiteSource, Snapshot};
 
 /// What `id` says of a user, or of this process.
 fn id(name: Option<&str>, patience: Duration) -> Result<String, ClusterError> {
@@ -29,7 +29,7 @@ fn read(text: String) -> Option<User> {
 pub fn complete(user: User, site: &Site, patience: Duration) -> User {
     let mut lists = site.partitions.iter().filter_map(|partition| partition.allow_groups.as_ref());
     let is_due = match (site.origin.source, &user.groups) {
-        (Source::Files | Source::Demo | Source::Snapshot, _) => false,
+        (SiteSource::Files | SiteSource::Demo | SiteSource::Snapshot, _) => false,
         (_, None) => user.uid.is_none() || lists.next().is_some(),
         // They may have joined one since the cache was filled.
         (_, Some(own)) => lists.any(|allowed| !own.iter().any(|group| allowed.contains(group))),

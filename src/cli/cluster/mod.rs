@@ -13,10 +13,10 @@ use std::time::Duration;
 use thiserror::Error;
 
 pub use self::ask::{Answers, Depth};
-use self::cache::{Cache, Turn};
+use self::cache::{Cache, CacheTurn};
 use self::command::{on_path, output};
 use crate::cli::output::Failure;
-use crate::site::{Site, SiteError, Snapshot, Source};
+use crate::site::{Site, SiteError, SiteSource, Snapshot};
 
 /// What errors call the folder of files that were never saved.
 pub const LIVE: &str = "(cluster)";
@@ -85,7 +85,7 @@ impl<'a> Live<'a> {
     /// The configuration, from the cache if that is fresh. The site's source says which it was.
     pub fn configuration(&self) -> Result<Site, ClusterError> {
         let cache = Cache::new(&self.scontrol, self.user);
-        let cached = || cache.as_ref()?.read()?.site(Path::new(LIVE), Source::Cached).ok();
+        let cached = || cache.as_ref()?.read()?.site(Path::new(LIVE), SiteSource::Cached).ok();
         if let Some(site) = cached() {
             return Ok(site);
         }
@@ -93,7 +93,7 @@ impl<'a> Live<'a> {
         let turn = cache.as_ref().map(|cache| cache.wait_for_turn(self.patience * 2));
         match (cached(), &turn) {
             (Some(site), _) => Ok(site),
-            (None, Some(Turn::Missed)) => {
+            (None, Some(CacheTurn::Missed)) => {
                 Err(ClusterError::TimedOut { command: "scontrol".into(), patience: self.patience * 2 })
             }
             (None, _) => self.afresh(Depth::Configuration),
@@ -104,10 +104,10 @@ impl<'a> Live<'a> {
     pub fn afresh(&self, depth: Depth) -> Result<Site, ClusterError> {
         let (folder, (snapshot, lasting)) = (Path::new(LIVE), self.ask_and_cache(depth)?);
         let mut site = match depth {
-            Depth::Configuration => lasting.site(folder, Source::Cached)?,
-            Depth::Load | Depth::SettledLoad => snapshot.site(folder, Source::Live)?,
+            Depth::Configuration => lasting.site(folder, SiteSource::Cached)?,
+            Depth::Load | Depth::SettledLoad => snapshot.site(folder, SiteSource::Live)?,
         };
-        site.origin.source = Source::Live;
+        site.origin.source = SiteSource::Live;
         Ok(site)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::job::{Memory, User};
-use crate::model::{Allocation, Cause, Doubt};
+use crate::model::{Cause, Doubt, JobResources};
 use crate::predict::{Fate, Job, Prediction, Predictor};
 use crate::request::{Request, Submission};
 use crate::site::Partition;
@@ -85,7 +85,7 @@ pub fn find(predictor: &Predictor<'_>, user: &User) -> Ceilings {
     for partition in predictor.site().partitions.iter().filter(|partition| !partition.hidden) {
         let first = found.partitions.len();
         for terms in &terms {
-            let Some((probe, smallest)) = Probe::smallest(predictor, user, partition, terms) else {
+            let Some((probe, smallest)) = LimitProbe::smallest(predictor, user, partition, terms) else {
                 continue;
             };
             let Some(own) = smallest.allocation().and_then(|held| probe.measure(held)) else { continue };
@@ -114,7 +114,7 @@ fn terms(predictor: &Predictor<'_>, user: &User) -> Vec<Vec<String>> {
 }
 
 /// Asks about jobs in one partition.
-struct Probe<'p, 'a> {
+struct LimitProbe<'p, 'a> {
     predictor: &'p Predictor<'a>,
     user: &'p User,
     partition: &'p Partition,
@@ -127,7 +127,7 @@ const LEAST: [&str; 2] = [LEAST_TIME, LEAST_MEMORY];
 const LEAST_TIME: &str = "--time=1";
 const LEAST_MEMORY: &str = "--mem=1M";
 
-impl<'p, 'a> Probe<'p, 'a> {
+impl<'p, 'a> LimitProbe<'p, 'a> {
     /// With the prediction for the smallest job that starts there. Many GPU partitions take no job without a GPU.
     fn smallest(
         predictor: &'p Predictor<'a>,
@@ -160,7 +160,7 @@ impl<'p, 'a> Probe<'p, 'a> {
     }
 
     /// `None` also where a filter sends the job elsewhere.
-    fn held<'r>(&self, prediction: &'r Prediction) -> Option<&'r Allocation> {
+    fn held<'r>(&self, prediction: &'r Prediction) -> Option<&'r JobResources> {
         prediction.allocation().filter(|held| held.partition == self.partition.name)
     }
 
@@ -169,7 +169,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         &self,
         least: u64,
         options: impl Fn(u64) -> Vec<String>,
-        amount: impl Fn(&Allocation) -> u64,
+        amount: impl Fn(&JobResources) -> u64,
     ) -> Option<Ceiling> {
         let args = |asked| self.args(&LEAST, &options(asked));
         let obstacle = |asked| {
@@ -200,7 +200,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         &self,
         (fewest, most): (u64, u64),
         option: &str,
-        amount: impl Fn(&Allocation) -> u64,
+        amount: impl Fn(&JobResources) -> u64,
     ) -> Option<Ceiling> {
         let on = |(least, most): (u64, u64)| {
             let options = |asked: u64| {
@@ -213,7 +213,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         ranges.into_iter().take(if most > fewest { 3 } else { 1 }).filter_map(on).max_by_key(|it| it.most)
     }
 
-    fn measure(&self, smallest: &Allocation) -> Option<PartitionCeilings> {
+    fn measure(&self, smallest: &JobResources) -> Option<PartitionCeilings> {
         let one =
             |option: &'static str, unit: &'static str| move |asked| vec![format!("{option}={asked}{unit}")];
         let fewest = u64::from(smallest.nodes);
@@ -221,7 +221,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         let range = (fewest, nodes.most.unwrap_or(fewest));
         let gpus = self.gpu_kinds().into_iter().filter_map(|kind| {
             let prefix = kind.map(|kind| format!("{kind}:")).unwrap_or_default();
-            let count = |held: &Allocation| {
+            let count = |held: &JobResources| {
                 held.gres.iter().filter(|gres| gres.name == "gpu").map(|gres| gres.count).sum::<u64>()
             };
             let per_node = self.ceiling(1, |asked| vec![format!("--gres=gpu:{prefix}{asked}")], count)?;
@@ -229,7 +229,7 @@ impl<'p, 'a> Probe<'p, 'a> {
             let per_job = per_job.unwrap_or_else(|| per_node.clone());
             Some(GpuCeilings { kind: kind.map(str::to_owned), per_node, per_job })
         });
-        let minutes = |held: &Allocation| held.time_limit.minutes().map_or(u64::MAX, u64::from);
+        let minutes = |held: &JobResources| held.time_limit.minutes().map_or(u64::MAX, u64::from);
         let endless = self.args(&LEAST, &["--time=UNLIMITED".to_owned()]);
         let time_minutes = match self.held(&self.predict(endless.clone())).map(minutes) {
             Some(u64::MAX) => Ceiling { most: None, set_by: None, args: endless },
@@ -237,7 +237,7 @@ impl<'p, 'a> Probe<'p, 'a> {
         };
         let with_only = |option| self.held(&self.predict(self.args(&[option], &[]))).cloned();
         let model = self.predictor.model();
-        let memory = |held: &Allocation| {
+        let memory = |held: &JobResources| {
             if model.consumes_memory(self.partition) { held.memory_mib } else { u64::MAX }
         };
         Some(PartitionCeilings {

@@ -17,7 +17,7 @@ use crate::slurm::memory::Mib;
 use crate::slurm::number::narrow;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct LimitsArgs {
     /// How to print the limits
     #[arg(long, value_enum, default_value_t)]
     format: LimitsFormat,
@@ -41,7 +41,7 @@ struct Versioned<'a> {
     slurm: String,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Status, Failure> {
+pub fn run(args: &LimitsArgs, shared: &Shared) -> Result<Status, Failure> {
     let cluster = Shared { idle: true, ..shared.clone() }.cluster()?;
     let found = ceilings::find(&Predictor::new(cluster), &shared.user(cluster.model().site));
     let doubts = |mark: &str| -> String {

@@ -14,13 +14,13 @@ use crate::cli::check::submission;
 use crate::cli::cluster::command::{is_sfit, on_path};
 use crate::cli::output::Failure;
 use crate::cli::words::with_original_bytes;
-use crate::request::{Dialect, Opt, Place, Request, Written};
+use crate::request::{Dialect, Opt, Request, TypedAt, Written};
 
 /// The wrappers that sfit has handed this submission to. One that calls sfit back is not run again.
 const PASSED: &str = "SFIT_PASSED";
 
 #[derive(Debug, Clone)]
-pub struct Call {
+pub struct SbatchCall {
     program: PathBuf,
     pub words: Vec<OsString>,
     /// A copy of standard input, once sfit has read that.
@@ -29,7 +29,7 @@ pub struct Call {
     variables: Vec<(OsString, Option<OsString>)>,
 }
 
-impl Call {
+impl SbatchCall {
     pub fn new(words: Vec<OsString>) -> Result<Self, Failure> {
         // A job inherits the variable, and may submit others, but is in a session of its own.
         let session = PathBuf::from(signals::session().to_string());
@@ -70,7 +70,7 @@ impl Call {
     /// `None` unless `--quiet`, which hides a job's id, is a word of its own on the command line.
     pub fn without_quiet(&self, dialect: &Dialect) -> Option<Self> {
         let request = Request::read(submission(&self.words), dialect.clone());
-        let Place::Arguments(words) = &request.given(0, Opt::Quiet)?.place else { return None };
+        let TypedAt::Arguments(words) = &request.given(0, Opt::Quiet)?.place else { return None };
         let mut audible = self.clone();
         let word = audible.words.drain(words.clone()).next()?;
         (word == "-Q" || word.as_encoded_bytes().starts_with(b"--")).then_some(audible)

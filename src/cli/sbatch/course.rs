@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use super::call::Call;
+use super::call::SbatchCall;
 use super::forecast::Forecast;
 use super::queued::{Agreement, Blockage, QueueEntry};
 use super::running::{Queued, Running};
@@ -21,12 +21,12 @@ use crate::predict::Cluster;
 use crate::report::text::Text;
 use crate::report::{Report, Verdict};
 use crate::request::{Opt, Submission};
-use crate::site::{Site, Snapshot, Source};
+use crate::site::{Site, SiteSource, Snapshot};
 
 pub struct Course<'a> {
     pub shared: &'a Shared,
     pub stop: Stop,
-    pub typed: &'a Call,
+    pub typed: &'a SbatchCall,
     pub submission: Submission,
     /// What the first forecast went by.
     pub site: &'a Site,
@@ -224,7 +224,7 @@ impl Course<'_> {
     fn start(
         &self,
         variant: &Variant,
-        call: &Call,
+        call: &SbatchCall,
         listens: bool,
         signals: &mut Signals,
     ) -> Result<Running, Failure> {
@@ -240,7 +240,7 @@ impl Course<'_> {
         self.call(variant).replace_this_process()
     }
 
-    fn call<'v>(&'v self, variant: &'v Variant) -> &'v Call {
+    fn call<'v>(&'v self, variant: &'v Variant) -> &'v SbatchCall {
         variant.call.as_ref().unwrap_or(self.typed)
     }
 
@@ -252,11 +252,11 @@ impl Course<'_> {
     fn refresh(&self, forecast: &mut Forecast) -> bool {
         // A slurm.conf is taken at its word only where there is no controller to ask.
         let source = self.site.origin.source;
-        if source == Source::Live || (source == Source::Files && self.shared.live().is_err()) {
+        if source == SiteSource::Live || (source == SiteSource::Files && self.shared.live().is_err()) {
             return true;
         }
         let again = || {
-            let site = self.configuration()?.site(Path::new(LIVE), Source::Cached).ok()?;
+            let site = self.configuration()?.site(Path::new(LIVE), SiteSource::Cached).ok()?;
             let script = Script::find(self.site, self.shared.script_options().ok()?).ok()?;
             let cli_filter = self.shared.cli_filter(self.site).ok()?;
             let cluster = Cluster::hosting(site.into(), self.shared.slurm, script, cli_filter);

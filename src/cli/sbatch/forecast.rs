@@ -1,6 +1,6 @@
 //! What sfit expects of a submission, and the form that would rescue it.
 
-use super::call::Call;
+use super::call::SbatchCall;
 use super::variant::Variant;
 use crate::cli::output::Failure;
 use crate::cli::shared::Shared;
@@ -23,7 +23,7 @@ impl Forecast {
     pub fn new(
         mut engine: Engine<'_>,
         submission: &Submission,
-        typed: &Call,
+        typed: &SbatchCall,
         shared: &Shared,
     ) -> Result<Self, Failure> {
         let cluster = engine.predictor.cluster();

@@ -20,7 +20,7 @@ const MOST_BYTES: u64 = 1 << 20;
 
 /// It leaves out the command line and the script, which may hold secrets.
 #[derive(Debug, Clone, Serialize)]
-pub struct Entry {
+pub struct LogEntry {
     folder: Option<String>,
     /// The job's name, or else the script's.
     name: Option<String>,
@@ -34,15 +34,15 @@ pub struct Entry {
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct LogLine<'a> {
     time: String,
     job: Option<&'a str>,
     outcome: &'a str,
     #[serde(flatten)]
-    entry: &'a Entry,
+    entry: &'a LogEntry,
 }
 
-impl Entry {
+impl LogEntry {
     pub fn new(request: &Request, report: &Report) -> Self {
         let submission = request.submission();
         let script = request.operand().and_then(|index| submission.args.get(index)).map(String::as_str);
@@ -59,7 +59,7 @@ impl Entry {
     pub fn write(&self, outcome: &str, job: Option<&str>) {
         let time = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
         let mut text = Vec::new();
-        if json::write_line(&mut text, &Line { time, job, outcome, entry: self }).is_ok()
+        if json::write_line(&mut text, &LogLine { time, job, outcome, entry: self }).is_ok()
             && let Some(state) = user_folder("XDG_STATE_HOME", ".local/state")
         {
             let _ = append(&state.join("sfit/sbatch.log"), &text);

@@ -19,10 +19,10 @@ use std::panic::{self, AssertUnwindSafe};
 
 use anstyle::AnsiColor;
 
-use self::call::Call;
+use self::call::SbatchCall;
 use self::course::Course;
 use self::forecast::Forecast;
-use self::script::Found;
+use self::script::FoundScript;
 pub use self::signals::survive_callers_settings;
 use self::stop::Stop;
 use super::check::submission;
@@ -35,7 +35,7 @@ use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "sfit sbatch [OPTIONS] [SBATCH OPTIONS] [SCRIPT [ARGUMENTS]]")]
-pub struct Args {
+pub struct SbatchArgs {
     /// Which jobs to keep out of the queue
     #[arg(long, env = "SFIT_STOP", value_name = "WHICH", value_enum, default_value_t)]
     stop: Stop,
@@ -53,12 +53,12 @@ pub fn despite(error: &clap::Error, words: &[OsString]) -> Option<Result<Status,
     let why = why.join(" ");
     let why = why.trim_start_matches("error: ");
     say(&unchecked(&format!("an SFIT_* variable has an {why}")));
-    Some(Call::new(theirs.to_vec()).and_then(|typed| Err(typed.replace_this_process())))
+    Some(SbatchCall::new(theirs.to_vec()).and_then(|typed| Err(typed.replace_this_process())))
 }
 
-pub fn run(args: Args, shared: Shared) -> Result<Status, Failure> {
+pub fn run(args: SbatchArgs, shared: Shared) -> Result<Status, Failure> {
     let shared = &Shared { spares_silent_cluster: true, ..shared };
-    let mut typed = Call::new(args.words)?;
+    let mut typed = SbatchCall::new(args.words)?;
     let bug = || Ok(FirstLook::Untouched(unchecked("a bug in sfit, which `sfit check` will show")));
     match guarded(|| first_look(&mut typed, shared)).unwrap_or_else(bug)? {
         FirstLook::Untouched(note) => {
@@ -81,7 +81,7 @@ enum FirstLook {
 }
 
 /// It fails only where submitting would be wrong: for a policy that does not load, or a script that is cut short.
-fn first_look(typed: &mut Call, shared: &Shared) -> Result<FirstLook, Failure> {
+fn first_look(typed: &mut SbatchCall, shared: &Shared) -> Result<FirstLook, Failure> {
     let words = submission(&typed.words);
     let alone = |dialect| Request::read(words.clone(), dialect);
     if alone(Release::newest().into()).only_prints() {
@@ -94,9 +94,9 @@ fn first_look(typed: &mut Call, shared: &Shared) -> Result<FirstLook, Failure> {
     };
     let engine = shared.engine(cluster)?;
     let script = match script::find(&alone(cluster.dialect.clone()), typed)? {
-        Found::Script(script) => script,
-        Found::Unreadable => return Ok(FirstLook::Untouched(String::new())),
-        Found::Unsafe(why) => return Ok(FirstLook::Untouched(unchecked(&why))),
+        FoundScript::Script(script) => script,
+        FoundScript::Unreadable => return Ok(FirstLook::Untouched(String::new())),
+        FoundScript::Unsafe(why) => return Ok(FirstLook::Untouched(unchecked(&why))),
     };
     let submission = Submission { script, ..words };
     Ok(match Forecast::new(engine, &submission, typed, shared) {

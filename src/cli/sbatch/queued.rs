@@ -13,7 +13,7 @@ use crate::engine::{Engine, why};
 use crate::model::{Cause, Occupancy};
 use crate::predict::{Cluster, Job, Prediction};
 use crate::report::Report;
-use crate::site::{EnforcePartLimits, JobState, QueuedJob, Site, Snapshot, Source};
+use crate::site::{EnforcePartLimits, JobState, QueuedJob, Site, SiteSource, Snapshot};
 
 /// The scheduler first looks at a batch job within `batch_sched_delay`, which is 3 s unless the site says otherwise.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -86,7 +86,7 @@ impl QueueEntry<'_> {
     fn read(&self) -> Option<Site> {
         let mut snapshot = self.configuration.clone();
         snapshot.files.insert(Snapshot::JOBS, self.live.job(self.id).ok()?);
-        let mut site = snapshot.site(Path::new(LIVE), Source::Live).ok()?;
+        let mut site = snapshot.site(Path::new(LIVE), SiteSource::Live).ok()?;
         // The job is past the checks at submission. Its record has the defaults and CPUs that Slurm added
         // after those, so it might not pass them again.
         site.config.enforce_part_limits = EnforcePartLimits::No;

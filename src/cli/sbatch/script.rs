@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use rustix::process::{Resource, getrlimit};
 
-use super::call::Call;
+use super::call::SbatchCall;
 use crate::cli::check::read_script;
 use crate::cli::output::Failure;
 use crate::request::{Fault, MAX_SCRIPT_BYTES, Opt, Request, Unseen};
@@ -19,7 +19,7 @@ use crate::request::{Fault, MAX_SCRIPT_BYTES, Opt, Request, Unseen};
 /// sbatch itself gives up beyond this.
 const MOST_COPIED: u64 = 512 << 20;
 
-pub enum Found {
+pub enum FoundScript {
     /// `None` where sbatch reads no script.
     Script(Option<Vec<u8>>),
     /// sbatch will say so.
@@ -29,7 +29,7 @@ pub enum Found {
 }
 
 /// `options` is the command line alone. If standard input is read, the call gets a copy of it.
-pub fn find(options: &Request, call: &mut Call) -> Result<Found, Failure> {
+pub fn find(options: &Request, call: &mut SbatchCall) -> Result<FoundScript, Failure> {
     let ends_at_once = options.errors().iter().any(|error| {
         use Fault::{AmbiguousOption, MissingValue, UnknownLetter, UnknownOption, UnwantedValue};
         matches!(
@@ -42,20 +42,21 @@ pub fn find(options: &Request, call: &mut Call) -> Result<Found, Failure> {
         )
     });
     if let Some(name) = unclear_option(options) {
-        return Ok(Found::Unsafe(format!("sfit cannot tell whether `--{name}` takes the next word")));
+        return Ok(FoundScript::Unsafe(format!("sfit cannot tell whether `--{name}` takes the next word")));
     }
     if ends_at_once || options.value(0, Opt::Wrap).is_some() {
-        return Ok(Found::Script(None));
+        return Ok(FoundScript::Script(None));
     }
     if let Some(name) = options.operand().and_then(|index| call.words.get(index)) {
         let path = locate(name, options.value(0, Opt::Chdir));
         match fs::metadata(&path) {
             Ok(file) if file.is_file() => {
-                return Ok(read_script(&path).map_or(Found::Unreadable, |text| Found::Script(Some(text))));
+                return Ok(read_script(&path)
+                    .map_or(FoundScript::Unreadable, |text| FoundScript::Script(Some(text))));
             }
             Ok(file) if is_standard_input(&file) => {}
             Ok(file) if !file.is_dir() => return Ok(read_once()),
-            _ => return Ok(Found::Unreadable),
+            _ => return Ok(FoundScript::Unreadable),
         }
     }
     if call.input.is_none() {
@@ -70,11 +71,15 @@ pub fn find(options: &Request, call: &mut Call) -> Result<Found, Failure> {
         copy.rewind().and_then(|()| copy.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut text)).ok()?;
         Some(text)
     };
-    Ok(call.input.as_deref().and_then(read).map_or(Found::Unreadable, |text| Found::Script(Some(text))))
+    Ok(call
+        .input
+        .as_deref()
+        .and_then(read)
+        .map_or(FoundScript::Unreadable, |text| FoundScript::Script(Some(text))))
 }
 
-fn read_once() -> Found {
-    Found::Unsafe("the script can be read only once".into())
+fn read_once() -> FoundScript {
+    FoundScript::Unsafe("the script can be read only once".into())
 }
 
 /// A plugin's option with no `=` may or may not take the next word, and so decides which word is the script.

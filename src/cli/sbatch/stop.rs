@@ -18,7 +18,7 @@ pub enum Stop {
 
 /// Blocked, and not just until someone releases the job, ends a pause or adds nodes.
 pub fn never_starts(prediction: &Prediction, site: &Site) -> bool {
-    let Fate::Judged(model::Verdict::Blocked(_), Some(cause)) = &prediction.fate else { return false };
+    let Fate::Judged(model::JobFate::Blocked(_), Some(cause)) = &prediction.fate else { return false };
     cause.outlook(site) == Outlook::Lasting
         && prediction.partitions(site).iter().all(|partition| partition.state == PartitionState::Up)
 }

@@ -1,8 +1,8 @@
 //! One form in which a request can be submitted, and all that may have to be said about it.
 
-use super::call::Call;
+use super::call::SbatchCall;
 use super::line;
-use super::log::Entry;
+use super::log::LogEntry;
 use super::stop::never_starts;
 use crate::engine::{Engine, EngineError};
 use crate::job::User;
@@ -12,7 +12,7 @@ use crate::request::{Opt, Request};
 
 pub struct Variant {
     /// `None` if only another script could make its adjustments.
-    pub call: Option<Call>,
+    pub call: Option<SbatchCall>,
     /// As typed.
     pub request: Request,
     pub report: Report,
@@ -29,7 +29,7 @@ impl Variant {
         engine: &Engine<'_>,
         request: &Request,
         user: &User,
-        typed: &Call,
+        typed: &SbatchCall,
     ) -> Result<Self, EngineError> {
         let settled = engine.settle(request.clone(), user)?;
         let (report, (job, prediction)) = (engine.report_on(&settled, user)?, settled.now());
@@ -66,7 +66,7 @@ impl Variant {
 
     pub fn log(&self, outcome: &str, job: Option<&str>) {
         if !self.has(Opt::TestOnly) {
-            Entry::new(&self.request, &self.report).write(outcome, job);
+            LogEntry::new(&self.request, &self.report).write(outcome, job);
         }
     }
 

@@ -13,11 +13,11 @@ const BYTE_ORDER_MARK: [u8; 3] = [0xef, 0xbb, 0xbf];
 #[derive(Debug, Default)]
 pub struct Batch {
     bytes: Vec<u8>,
-    pieces: Vec<(u64, Result<Range<usize>, Fault>)>,
+    pieces: Vec<(u64, Result<Range<usize>, SplitError>)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum SplitError {
     #[error("the request is longer than {} MiB", MAX_REQUEST_BYTES >> 20)]
     TooLong,
     #[error("the input ends before the array's `]`")]
@@ -30,13 +30,13 @@ impl Batch {
     }
 
     /// Each with the line that it begins on.
-    pub fn requests(&self) -> impl Iterator<Item = (u64, Result<&[u8], Fault>)> {
+    pub fn requests(&self) -> impl Iterator<Item = (u64, Result<&[u8], SplitError>)> {
         self.pieces.iter().map(|(line, piece)| (*line, piece.clone().map(|range| &self.bytes[range])))
     }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum State {
+enum SplitState {
     #[default]
     Between,
     /// After a `[`, which opens a list of requests only if an object or the end of the line follows.
@@ -52,7 +52,7 @@ enum State {
 
 #[derive(Debug, Default)]
 pub struct Splitter {
-    state: State,
+    state: SplitState,
     batch: Batch,
     /// The request being read.
     current: Vec<u8>,
@@ -72,7 +72,7 @@ impl Splitter {
             while let Some(rest) = self.take_plain_line(bytes) {
                 bytes = rest;
             }
-            if self.state == State::Text {
+            if self.state == SplitState::Text {
                 let (text, rest) =
                     bytes.split_at(memchr::memchr3(b'"', b'\\', b'\n', bytes).unwrap_or(bytes.len()));
                 self.keep(text);
@@ -88,7 +88,8 @@ impl Splitter {
     /// Most requests are a line with one pair of braces round it, which needs no look at each byte.
     /// Returns what follows such a line.
     fn take_plain_line<'b>(&mut self, bytes: &'b [u8]) -> Option<&'b [u8]> {
-        let inside = bytes.strip_prefix(b"{").filter(|_| self.state == State::Between && !self.in_array)?;
+        let inside =
+            bytes.strip_prefix(b"{").filter(|_| self.state == SplitState::Between && !self.in_array)?;
         let end = memchr::memchr3(b'{', b'}', b'\n', inside).filter(|&end| end + 2 <= MAX_REQUEST_BYTES)?;
         let rest = inside[end..].strip_prefix(b"}\n")?;
         let start = self.batch.bytes.len();
@@ -100,10 +101,10 @@ impl Splitter {
 
     /// What is left at the end of the input.
     pub fn finish(mut self) -> Batch {
-        if self.state != State::Between {
+        if self.state != SplitState::Between {
             self.emit();
         } else if self.in_array {
-            self.batch.pieces.push((self.newlines + 1, Err(Fault::OpenArray)));
+            self.batch.pieces.push((self.newlines + 1, Err(SplitError::OpenArray)));
         }
         self.batch
     }
@@ -111,65 +112,69 @@ impl Splitter {
     fn step(&mut self, byte: u8) {
         let blank = byte.is_ascii_whitespace();
         match (self.state, byte) {
-            (State::Between, _) if blank || BYTE_ORDER_MARK.contains(&byte) => {}
-            (State::Between, b',') if self.in_array => {}
-            (State::Between, b']') if self.in_array => self.in_array = false,
-            (State::Between, _) => self.begin(byte),
+            (SplitState::Between, _) if blank || BYTE_ORDER_MARK.contains(&byte) => {}
+            (SplitState::Between, b',') if self.in_array => {}
+            (SplitState::Between, b']') if self.in_array => self.in_array = false,
+            (SplitState::Between, _) => self.begin(byte),
 
-            (State::Bracket, b'{' | b'\n') => {
+            (SplitState::Bracket, b'{' | b'\n') => {
                 self.current.clear();
-                (self.state, self.in_array) = (State::Between, true);
+                (self.state, self.in_array) = (SplitState::Between, true);
                 self.step(byte);
             }
-            (State::Bracket, b']') if !self.begun => {
+            (SplitState::Bracket, b']') if !self.begun => {
                 self.current.clear();
-                self.state = State::Between;
+                self.state = SplitState::Between;
             }
-            (State::Bracket, _) if blank => {}
+            (SplitState::Bracket, _) if blank => {}
 
-            (State::Closed, b'{') => self.restart(byte),
-            (State::Closed | State::Junk | State::Text | State::Escape, b'\n') => self.emit(),
-            (State::Closed, _) if blank || byte == b',' => {}
-            (State::Bracket | State::Closed | State::Junk, _) => self.take(byte, State::Junk),
+            (SplitState::Closed, b'{') => self.restart(byte),
+            (SplitState::Closed | SplitState::Junk | SplitState::Text | SplitState::Escape, b'\n') => {
+                self.emit()
+            }
+            (SplitState::Closed, _) if blank || byte == b',' => {}
+            (SplitState::Bracket | SplitState::Closed | SplitState::Junk, _) => {
+                self.take(byte, SplitState::Junk)
+            }
 
-            (State::Text, b'"') => self.take(byte, State::Value),
-            (State::Text, b'\\') => self.take(byte, State::Escape),
-            (State::Text | State::Escape, _) => self.take(byte, State::Text),
+            (SplitState::Text, b'"') => self.take(byte, SplitState::Value),
+            (SplitState::Text, b'\\') => self.take(byte, SplitState::Escape),
+            (SplitState::Text | SplitState::Escape, _) => self.take(byte, SplitState::Text),
 
-            (State::Value, _) => self.value(byte),
+            (SplitState::Value, _) => self.value(byte),
         }
     }
 
     fn begin(&mut self, byte: u8) {
         (self.first_line, self.depth) = (self.newlines + 1, 0);
         match byte {
-            b'[' if !self.in_array => self.take(byte, State::Bracket),
+            b'[' if !self.in_array => self.take(byte, SplitState::Bracket),
             b'{' => self.value(byte),
             _ if self.in_array && byte != b'}' => self.value(byte),
-            _ => self.take(byte, State::Junk),
+            _ => self.take(byte, SplitState::Junk),
         }
     }
 
     fn value(&mut self, byte: u8) {
         match byte {
-            b'"' => self.take(byte, State::Text),
+            b'"' => self.take(byte, SplitState::Text),
             b'{' if self.is_cut_short() => self.restart(byte),
             b'{' | b'[' => {
                 self.depth += 1;
-                self.take(byte, State::Value);
+                self.take(byte, SplitState::Value);
             }
             b',' | b']' | b'\n' if self.depth == 0 => self.restart(byte),
             b'}' | b']' if self.depth <= 1 => {
-                self.take(byte, State::Closed);
+                self.take(byte, SplitState::Closed);
                 if self.in_array {
                     self.emit();
                 }
             }
             b'}' | b']' => {
                 self.depth -= 1;
-                self.take(byte, State::Value);
+                self.take(byte, SplitState::Value);
             }
-            _ => self.take(byte, State::Value),
+            _ => self.take(byte, SplitState::Value),
         }
     }
 
@@ -179,7 +184,7 @@ impl Splitter {
         self.current.last() == Some(&b'\n') && !(printed && matches!(self.last, b'[' | b',' | b':'))
     }
 
-    fn take(&mut self, byte: u8, state: State) {
+    fn take(&mut self, byte: u8, state: SplitState) {
         self.keep(&[byte]);
         if !byte.is_ascii_whitespace() {
             self.last = byte;
@@ -201,14 +206,14 @@ impl Splitter {
     fn emit(&mut self) {
         let start = self.batch.bytes.len();
         let piece = if self.current.len() > MAX_REQUEST_BYTES {
-            Err(Fault::TooLong)
+            Err(SplitError::TooLong)
         } else {
             self.batch.bytes.extend_from_slice(self.current.trim_ascii_end());
             Ok(start..self.batch.bytes.len())
         };
         self.batch.pieces.push((self.first_line, piece));
         self.current.clear();
-        (self.state, self.begun) = (State::Between, true);
+        (self.state, self.begun) = (SplitState::Between, true);
     }
 }
 
@@ -265,6 +270,9 @@ mod tests {
         assert_eq!(split("[{},"), ["1:{}", "1:OpenArray"]);
         let long = format!("{{\"a\":\"{}\"}}\n{{}}\n", "x".repeat(MAX_REQUEST_BYTES));
         let batch = Splitter::default().feed(long.as_bytes());
-        assert_eq!(batch.requests().collect::<Vec<_>>(), [(1, Err(Fault::TooLong)), (2, Ok(&b"{}"[..]))]);
+        assert_eq!(
+            batch.requests().collect::<Vec<_>>(),
+            [(1, Err(SplitError::TooLong)), (2, Ok(&b"{}"[..]))]
+        );
     }
 }

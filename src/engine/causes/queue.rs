@@ -2,7 +2,7 @@
 
 use crate::engine::case::{Case, NODES};
 use crate::job::TimeLimit;
-use crate::model::{Awaited, Forecast, Preemptible, ReservationFault};
+use crate::model::{Awaited, Preemptible, ReservationFault, StartForecast};
 use crate::report::words::{count, names};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
@@ -145,7 +145,7 @@ pub(super) fn components_clash(case: &Case<'_, '_>, partition: &str) -> Diagnost
 }
 
 /// What a job that starts should know besides.
-pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&Forecast>) -> Vec<Diagnostic> {
+pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&StartForecast>) -> Vec<Diagnostic> {
     let mut notes = Vec::new();
     let Some(held) = case.prediction.allocation() else { return notes };
     if let Some(other) = forecast.and_then(|forecast| case.model.reservation(forecast.overlooked.as_deref()?))

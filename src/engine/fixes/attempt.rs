@@ -1,6 +1,6 @@
 //! A job on the way to a fix.
 
-use super::remedy::{Cost, Remedy};
+use super::remedy::{Loss, Remedy};
 use crate::job::Edit;
 use crate::predict::{Job, Prediction};
 use crate::report::{Change, Verdict};
@@ -12,13 +12,13 @@ pub(super) const FEW_CHANGES: usize = 3;
 pub(super) struct Attempt {
     pub job: Job,
     pub prediction: Prediction,
-    pub route: Route,
+    pub route: FixPath,
 }
 
 /// How an attempt differs from the request that the search began with.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Route {
-    pub cost: Cost,
+pub(super) struct FixPath {
+    pub cost: Loss,
     /// What was corrected in the text, in words, and the options changed since.
     pub corrected: Vec<String>,
     pub changes: Vec<Change>,
@@ -46,7 +46,7 @@ impl Attempt {
     }
 }
 
-impl Route {
+impl FixPath {
     /// The job with one more remedy, and the route to that.
     pub fn then(&self, job: &Job, remedy: Remedy) -> (Job, Self) {
         let mut route = Self { cost: self.cost + remedy.cost, early: self.edits.len(), ..self.clone() };

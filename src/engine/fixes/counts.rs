@@ -1,6 +1,6 @@
 //! Ways to bring a job's nodes, CPUs, memory, time, licences or array down to a figure.
 
-use super::remedy::{Cost, DROP, Remedy, loss, scale};
+use super::remedy::{DROP, Loss, Remedy, loss, scale};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory, TimeLimit};
 use crate::model::Per;
@@ -9,7 +9,7 @@ use crate::rules::Shape;
 use crate::slurm::number::narrow;
 
 /// The same tasks on other nodes take nothing away, but may not be what the program can use.
-const RESPREAD: Cost = 15;
+const RESPREAD: Loss = 15;
 
 /// A remedy that lowers a count, if that is lower and still something.
 fn lower(from: u32, to: u32, edit: fn(Option<u32>) -> Edit) -> Option<Remedy> {

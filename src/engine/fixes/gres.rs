@@ -1,20 +1,20 @@
 //! Remedies that change a job's GRES.
 
 use super::counts;
-use super::remedy::{Cost, DROP, Remedy, loss, scale};
+use super::remedy::{DROP, Loss, Remedy, loss, scale};
 use super::removals::{removal, without};
 use crate::engine::case::Case;
 use crate::job::{Edit, Extra, Memory};
 use crate::model::{GresFault, Per};
 use crate::request::Opt;
-use crate::rules::GresAsk;
+use crate::rules::GresOption;
 use crate::site::NodeGres;
 use crate::slurm::number::narrow;
 use crate::slurm::spelling::nearest;
 
-const OTHER_TYPE: Cost = 25;
+const OTHER_TYPE: Loss = 25;
 /// A job is rarely of any use without a GRES that it asked for.
-const NONE_AT_ALL: Cost = 130;
+const NONE_AT_ALL: Loss = 130;
 
 pub(super) fn for_fault(case: &Case<'_, '_>, fault: &GresFault) -> Vec<Remedy> {
     let shape = &case.shape;
@@ -107,7 +107,7 @@ pub(super) fn scaled(case: &Case<'_, '_>, name: &str, asked: u64, most: u64) -> 
         let each = asks().map(|ask| ask.count).min().unwrap_or(1);
         remedies.extend(counts::fewer_tasks(case, narrow(share(tasks.into()))));
         remedies.extend(counts::fewer_per_node(case, narrow(most / each.max(1))));
-        let shared = |ask: &mut GresAsk| (ask.per, ask.count) = (Per::Node, most);
+        let shared = |ask: &mut GresOption| (ask.per, ask.count) = (Per::Node, most);
         remedies.push(change(case, loss(asked, most) + DROP, name, shared));
     }
     remedies
@@ -115,8 +115,8 @@ pub(super) fn scaled(case: &Case<'_, '_>, name: &str, asked: u64, most: u64) -> 
 
 /// At least this many on each node.
 pub(super) fn at_least(case: &Case<'_, '_>, name: &str, kind: Option<&str>, count: u64) -> Vec<Remedy> {
-    let mut asks: Vec<GresAsk> = case.shape.gres.iter().filter(|ask| ask.name != name).cloned().collect();
-    asks.push(GresAsk { name: name.to_owned(), kind: kind.map(String::from), count, per: Per::Node });
+    let mut asks: Vec<GresOption> = case.shape.gres.iter().filter(|ask| ask.name != name).cloned().collect();
+    asks.push(GresOption { name: name.to_owned(), kind: kind.map(String::from), count, per: Per::Node });
     vec![Remedy::new(DROP, write(case, &asks))]
 }
 
@@ -126,7 +126,7 @@ pub(super) fn per_node(case: &Case<'_, '_>) -> Option<Remedy> {
     let each = case.shape.gpus_on(nodes).div_ceil(nodes.into());
     let mut asks = case.shape.gres.clone();
     let index = asks.iter().position(|ask| ask.name == "gpu" && ask.per != Per::Node)?;
-    let ask = GresAsk { per: Per::Node, count: each, ..asks[index].clone() };
+    let ask = GresOption { per: Per::Node, count: each, ..asks[index].clone() };
     asks.retain(|ask| ask.name != "gpu");
     asks.push(ask);
     Some(Remedy::new(loss(case.shape.gpus_on(nodes), each.saturating_mul(nodes.into())), write(case, &asks)))
@@ -148,7 +148,7 @@ fn per_gpu_options(case: &Case<'_, '_>) -> Vec<Edit> {
 }
 
 fn none(case: &Case<'_, '_>, name: &str) -> Remedy {
-    let asks: Vec<GresAsk> = case.shape.gres.iter().filter(|ask| ask.name != name).cloned().collect();
+    let asks: Vec<GresOption> = case.shape.gres.iter().filter(|ask| ask.name != name).cloned().collect();
     let mut edits = write(case, &asks);
     if name == "gpu" {
         edits.extend(per_gpu_options(case));
@@ -156,24 +156,24 @@ fn none(case: &Case<'_, '_>, name: &str) -> Remedy {
     Remedy::new(if name == "gpu" { NONE_AT_ALL } else { 2 * DROP }, edits)
 }
 
-fn change(case: &Case<'_, '_>, cost: Cost, name: &str, edit: impl FnMut(&mut GresAsk)) -> Remedy {
+fn change(case: &Case<'_, '_>, cost: Loss, name: &str, edit: impl FnMut(&mut GresOption)) -> Remedy {
     let mut asks = case.shape.gres.clone();
     asks.iter_mut().filter(|ask| ask.name == name).for_each(edit);
     Remedy::new(cost, write(case, &asks))
 }
 
 /// The edits that turn the job's GRES into these, in the options that the user chose.
-fn write(case: &Case<'_, '_>, asks: &[GresAsk]) -> Vec<Edit> {
+fn write(case: &Case<'_, '_>, asks: &[GresOption]) -> Vec<Edit> {
     let names_gpus_nowhere = || case.shape.gpus_per(Per::Node).is_none() && !case.has(Opt::Gres);
     let gpus_apart = case.job.request().is_some() && (case.has(Opt::GpusPerNode) || names_gpus_nowhere());
-    let option = |ask: &GresAsk| match ask.per {
+    let option = |ask: &GresOption| match ask.per {
         Per::Job => Opt::Gpus,
         Per::Task => Opt::GpusPerTask,
         Per::Socket => Opt::GpusPerSocket,
         Per::Node if gpus_apart && ask.name == "gpu" => Opt::GpusPerNode,
         Per::Node => Opt::Gres,
     };
-    let value = |asks: &[GresAsk], wanted: Opt| {
+    let value = |asks: &[GresOption], wanted: Opt| {
         let entries = asks.iter().filter(|ask| option(ask) == wanted).map(|ask| {
             let name = Some(ask.name.as_str()).filter(|_| wanted == Opt::Gres);
             let count = ask.count.to_string();

@@ -19,9 +19,9 @@ mod worth;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use attempt::{Attempt, FEW_CHANGES, Route};
+use attempt::{Attempt, FEW_CHANGES, FixPath};
 pub(super) use remedy::Remedy;
-use remedy::{Cost, FAR, STEP};
+use remedy::{FAR, Loss, STEP};
 use worth::Worth;
 
 use super::Engine;
@@ -44,13 +44,13 @@ const LEAST_SIZE: f64 = 0.15;
 const CLASSES_A_TRY: usize = 200;
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct FoundFixes {
     pub fixes: Vec<Fix>,
     /// The job at each further fault that the search met.
     pub further: Vec<(Job, Prediction)>,
 }
 
-struct Search<'e, 's> {
+struct FixSearch<'e, 's> {
     engine: &'e Engine<'s>,
     start: &'e Case<'e, 's>,
     /// How many of the first remedies are offers.
@@ -58,10 +58,10 @@ struct Search<'e, 's> {
     /// Each with the attempt that it follows, unless it is for the request itself.
     remedies: Vec<(Option<usize>, Remedy)>,
     /// The remedies yet to try, cheapest first.
-    queue: BinaryHeap<Reverse<(Cost, usize)>>,
+    queue: BinaryHeap<Reverse<(Loss, usize)>>,
     failed: Vec<Attempt>,
     /// Each with the tenths of the work that it loses.
-    fixed: Vec<(Route, Fix, u32)>,
+    fixed: Vec<(FixPath, Fix, u32)>,
 }
 
 /// `offers` are remedies for what goes wrong in silence, which no cause suggests.
@@ -69,12 +69,12 @@ pub(super) fn search<'s>(
     engine: &Engine<'s>,
     start: &Case<'_, 's>,
     offers: Vec<Remedy>,
-) -> Result<Found, RuleError> {
+) -> Result<FoundFixes, RuleError> {
     let fails = !matches!(start.prediction.verdict(), Verdict::Runs | Verdict::Unknown);
     if !fails && offers.is_empty() {
-        return Ok(Found::default());
+        return Ok(FoundFixes::default());
     }
-    let mut search = Search {
+    let mut search = FixSearch {
         engine,
         start,
         offers: offers.len(),
@@ -89,13 +89,13 @@ pub(super) fn search<'s>(
         search.enqueue(None, vec![Remedy::free(adjusted.edits)]);
     }
     if fails {
-        search.enqueue(None, remedies(start, &Route::default()));
+        search.enqueue(None, remedies(start, &FixPath::default()));
     }
     search.run()?;
     Ok(search.finish())
 }
 
-fn remedies(case: &Case<'_, '_>, route: &Route) -> Vec<Remedy> {
+fn remedies(case: &Case<'_, '_>, route: &FixPath) -> Vec<Remedy> {
     // Where the job goes, and under whose name, is decided once.
     let mut remedies = match &case.prediction.fate {
         Fate::Unsent(error) => by_cause::for_error(case, error),
@@ -111,7 +111,7 @@ fn remedies(case: &Case<'_, '_>, route: &Route) -> Vec<Remedy> {
     remedies
 }
 
-impl Search<'_, '_> {
+impl FixSearch<'_, '_> {
     fn run(&mut self) -> Result<(), RuleError> {
         // Each try predicts every component, and looks at every class.
         let classes = self.start.partition().map_or(1, |partition| partition.members.len());
@@ -154,7 +154,7 @@ impl Search<'_, '_> {
                 false => 4 * FURTHER_TRIES,
             });
             self.fixed.extend(
-                self.fix(&attempt, worth).map(|(fix, lost)| (Route { cost, ..attempt.route }, fix, lost)),
+                self.fix(&attempt, worth).map(|(fix, lost)| (FixPath { cost, ..attempt.route }, fix, lost)),
             );
         }
         if let Some(index) = last_resort.filter(|_| self.fixed.is_empty()) {
@@ -177,7 +177,7 @@ impl Search<'_, '_> {
         let Attempt { job, prediction, route } = &attempt;
         // Once there is a fix, only a simpler one is worth a deeper search.
         let may_beat =
-            |(fix, ..): &(Route, Fix, u32)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
+            |(fix, ..): &(FixPath, Fix, u32)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
         let next = match self.fixed.iter().all(may_beat) {
             true => remedies(&Case::new(self.start.model, self.start.user, job, prediction), route),
             false => Vec::new(),
@@ -192,7 +192,7 @@ impl Search<'_, '_> {
         let (engine, user) = (self.engine, self.start.user);
         let (job, mut route) = match parent.map(|parent| &self.failed[parent]) {
             Some(parent) => parent.route.then(&parent.job, remedy),
-            None => Route::default().then(self.start.job, remedy),
+            None => FixPath::default().then(self.start.job, remedy),
         };
         if self.is_known(&route) {
             return Ok(None);
@@ -219,8 +219,8 @@ impl Search<'_, '_> {
         Ok(Some(Attempt { job, prediction, route }))
     }
 
-    fn is_known(&self, route: &Route) -> bool {
-        route.ends_like(&Route::default())
+    fn is_known(&self, route: &FixPath) -> bool {
+        route.ends_like(&FixPath::default())
             || self.fixed.iter().any(|(fix, ..)| route.repeats(fix))
             || self.failed.iter().any(|tried| route.ends_like(&tried.route))
     }
@@ -271,12 +271,12 @@ impl Search<'_, '_> {
         Some((fix, lost))
     }
 
-    fn finish(mut self) -> Found {
+    fn finish(mut self) -> FoundFixes {
         // Of those alike in all this, the milder change was found first.
         let start = |fix: &Fix| (fix.verdict, fix.start.as_ref().map(|start| start.starts_in_minutes / 60));
         self.fixed.sort_by_key(|(route, fix, lost)| (!route.is_simple(), *lost, start(fix)));
         let further = self.failed.into_iter().filter(Attempt::shows_a_fault);
-        Found {
+        FoundFixes {
             fixes: self.fixed.into_iter().map(|(_, fix, _)| fix).collect(),
             further: further.map(|attempt| (attempt.job, attempt.prediction)).collect(),
         }

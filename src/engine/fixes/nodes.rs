@@ -1,6 +1,6 @@
 //! Remedies for a job that does not fit a partition's nodes, from what each class is short of.
 
-use super::remedy::{Cost, DROP, Remedy, STEP, loss};
+use super::remedy::{DROP, Loss, Remedy, STEP, loss};
 use super::removals::without;
 use super::{counts, gres};
 use crate::engine::case::{Case, SPREAD};
@@ -13,7 +13,7 @@ use crate::slurm::number::narrow;
 
 /// The nearest classes are the ones that a mild remedy can reach. Past them, only a new kind of shortfall counts.
 const CLASSES: usize = 3;
-const WHOLE_NODE: Cost = 10;
+const WHOLE_NODE: Loss = 10;
 
 /// The options that bear on a layout in ways that no shortfall shows.
 const LAYOUT: &[Opt] = &[

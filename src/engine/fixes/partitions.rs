@@ -1,14 +1,14 @@
 //! Remedies that move a job to another partition.
 
-use super::remedy::{CHOICES, Cost, DROP, FAR, OTHER_TERMS, Remedy};
+use super::remedy::{CHOICES, DROP, FAR, Loss, OTHER_TERMS, Remedy};
 use super::worth::{gpu_types_meant, slice_of};
 use crate::engine::case::Case;
 use crate::job::{Edit, Memory, TimeLimit};
 use crate::model::Per;
-use crate::rules::GresAsk;
+use crate::rules::GresOption;
 use crate::site::{NodeClass, NodeGres, Partition, PartitionState};
 
-const OTHER_PARTITION: Cost = 30;
+const OTHER_PARTITION: Loss = 30;
 
 /// Each other partition that is open, the likeliest first; and each listed one alone.
 pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
@@ -26,7 +26,7 @@ pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
         }
         false => Some((OTHER_PARTITION + unfitness(case, partition)?, partition)),
     });
-    let mut costed: Vec<(Cost, &Partition)> = costed.collect();
+    let mut costed: Vec<(Loss, &Partition)> = costed.collect();
     costed.sort_by_key(|(cost, _)| *cost);
     let moves = costed.into_iter().take(CHOICES);
     moves
@@ -35,14 +35,14 @@ pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
 }
 
 /// A rough guess at how badly a partition suits the job. `None` if it lacks the job's GRES altogether.
-fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
+fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Loss> {
     let shape = &case.shape;
     let has_gres = |class: &&NodeClass| shape.gres.iter().all(|ask| class.gres(&ask.name).is_some());
     let per_node = u64::from(shape.cpus_per_task()) * u64::from(shape.tasks_per_node.unwrap_or(1));
     let wants_whole_gpus =
         shape.gpus_on(1) > 0 && !gpu_types_meant(case).into_iter().any(|it| slice_of(it).is_some());
     let costs = case.classes(partition).filter(has_gres).map(|class| {
-        let lacks_gpus = |ask: &GresAsk| {
+        let lacks_gpus = |ask: &GresOption| {
             let count = class.gres(&ask.name).map_or(0, |gres| gres.count(ask.kind.as_deref()));
             count < if ask.per == Per::Node { ask.count } else { 1 }
         };
@@ -56,8 +56,8 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
         let is_sliced =
             |gpus: &NodeGres| gpus.devices.iter().all(|it| it.kind.as_deref().and_then(slice_of).is_some());
         let only_slices = wants_whole_gpus && class.gres("gpu").is_some_and(is_sliced);
-        faults.into_iter().map(|fault| Cost::from(fault) * DROP).sum::<Cost>()
-            + Cost::from(wastes_gpus || only_slices) * FAR
+        faults.into_iter().map(|fault| Loss::from(fault) * DROP).sum::<Loss>()
+            + Loss::from(wastes_gpus || only_slices) * FAR
     });
     let too_long = case
         .prediction
@@ -65,5 +65,5 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Cost> {
         .time_limit
         .zip(partition.max_time)
         .is_some_and(|(time, most)| time > TimeLimit::Minutes(most));
-    Some(costs.min()? + Cost::from(too_long) * OTHER_TERMS)
+    Some(costs.min()? + Loss::from(too_long) * OTHER_TERMS)
 }

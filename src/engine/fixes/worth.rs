@@ -3,7 +3,7 @@
 use super::attempt::Attempt;
 use crate::engine::case::{CPUS, Case, GRES, MEMORY};
 use crate::job::{Memory, TimeLimit};
-use crate::model::Allocation;
+use crate::model::JobResources;
 use crate::report::words::{count, names};
 use crate::report::{Sacrifice, Verdict};
 use crate::request::Opt;
@@ -29,7 +29,7 @@ pub(super) fn slice_of(kind: &str) -> Option<u32> {
     before.chars().next_back()?.to_digit(10).filter(|_| after.contains("gb"))
 }
 
-pub(super) fn gpu_types(held: &Allocation) -> Vec<&str> {
+pub(super) fn gpu_types(held: &JobResources) -> Vec<&str> {
     held.gres.iter().filter(|it| it.name == "gpu").filter_map(|it| it.kind.as_deref()).collect()
 }
 

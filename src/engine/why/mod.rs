@@ -15,7 +15,7 @@ pub use others::{add_dead_end, components, join_components, pending_of};
 
 use super::{Engine, EngineError};
 use crate::job::{JobDesc, Memory, Setting, Sharing};
-use crate::model::{Forecast, Model, Occupancy};
+use crate::model::{Model, Occupancy, StartForecast};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
@@ -132,10 +132,10 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
 }
 
 /// Backfill's own plan for the job, or else the one that it would make.
-fn start(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc) -> Option<Forecast> {
+fn start(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc) -> Option<StartForecast> {
     let model = engine.predictor.model();
     if let (Some(plan), Some(clock)) = (&job.plan, model.site.clock) {
-        return Some(Forecast::plain(clock, plan.start));
+        return Some(StartForecast::plain(clock, plan.start));
     }
     if job.desc.flags.hold || job.reason.as_deref() == Some("JobArrayTaskLimit") {
         return None;

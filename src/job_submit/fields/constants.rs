@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::{Field, Shape, TEXT, U64, field};
+use super::{FieldType, LuaField, TEXT, U64, field};
 use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NICE_OFFSET, NO_VAL, SHARED_FORCE};
 use crate::slurm::Release;
 use crate::slurm::release::Span;
 
 #[rustfmt::skip]
-pub static CONSTANTS: &[Field<u64>] = &[
+pub static CONSTANTS: &[LuaField<u64>] = &[
     field("ALLOC_SID_ADMIN_HOLD", U64, 1, "A kind of hold"),
     field("ALLOC_SID_USER_HOLD", U64, 2, "A kind of hold"),
     field("CONSOLIDATE_SEGMENTS", U64, 1 << 44, "A bit of `bitflags`").since("25.11"),
@@ -50,17 +50,17 @@ pub static CONSTANTS: &[Field<u64>] = &[
     field("USE_MIN_NODES", U64, 1 << 9, "A bit of `bitflags`"),
 ];
 
-const FUNCTION: Shape = Shape::Function;
+const FUNCTION: FieldType = FieldType::Function;
 
 /// Everything else, each with its type in an editor's notation. `lua/job_submit/host.lua` supplies them.
 #[rustfmt::skip]
-pub static FUNCTIONS: &[Field<&str>] = &[
+pub static FUNCTIONS: &[LuaField<&str>] = &[
     field("CLUSTER_NAME", TEXT, "string", "ClusterName"),
     field("error", FUNCTION, "fun(message: string)", "Logs an error"),
     field("from_json", FUNCTION, "fun(text: string): any", "Reads JSON").since("26.05"),
     field("from_yaml", FUNCTION, "fun(text: string): any", "Reads YAML. In sfit the verdict is `unknown`").since("26.05"),
     field("get_qos_priority", FUNCTION, "fun(name: string): number?", "The priority of a QOS").since("24.11"),
-    field("jobs", Shape::Table, "table<string, JobRec>", "The queue, by job id"),
+    field("jobs", FieldType::Table, "table<string, JobRec>", "The queue, by job id"),
     field("log", FUNCTION, "fun(level: number, message: string)", "Logs a message"),
     field("log_debug", FUNCTION, "fun(format: string, ...)", "Logs at level 2"),
     field("log_debug2", FUNCTION, "fun(format: string, ...)", "Logs at level 3"),
@@ -70,7 +70,7 @@ pub static FUNCTIONS: &[Field<&str>] = &[
     field("log_info", FUNCTION, "fun(format: string, ...)", "Logs at level 0"),
     field("log_user", FUNCTION, "fun(format: string, ...)", "Tells the user"),
     field("log_verbose", FUNCTION, "fun(format: string, ...)", "Logs at level 1"),
-    field("reservations", Shape::Table, "table<string, table>", "The reservations, by name. sfit knows their fields only from the stubs file"),
+    field("reservations", FieldType::Table, "table<string, table>", "The reservations, by name. sfit knows their fields only from the stubs file"),
     field("time_str2mins", FUNCTION, "fun(time: string): number", "Reads a time as `--time` does"),
     field("to_json", FUNCTION, "fun(value: any): string", "Writes JSON").since("26.05"),
     field("to_yaml", FUNCTION, "fun(value: any): string", "Writes YAML. In sfit the verdict is `unknown`").since("26.05"),

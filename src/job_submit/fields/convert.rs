@@ -1,44 +1,44 @@
 //! Between a [`JobDesc`] and the values of `job_desc`, in both directions.
 
-use super::{Access, Field, Shape};
+use super::{DescAccess, FieldType, LuaField};
 use crate::job::{Carried, CoreSpec, Flags, JobDesc, Memory, Setting, Sharing};
 use crate::job_submit::value::{MEM_PER_CPU, Value, Width};
 use crate::slurm::Release;
 
-impl Field<Access> {
+impl LuaField<DescAccess> {
     pub fn is_writable(&self) -> bool {
         !matches!(
             self.access,
-            Access::Known(_) | Access::Environment | Access::Carried { writable: false, .. }
+            DescAccess::Known(_) | DescAccess::Environment | DescAccess::Carried { writable: false, .. }
         )
     }
 
     /// The value as far as the job holds it: nil for what comes from the user, the submission or the site.
     pub fn get(&self, job: &JobDesc) -> Value {
         let unset = |zero: bool| match self.shape {
-            Shape::Number(width) => Value::number(if zero { 0 } else { width.no_val() }),
+            FieldType::Number(width) => Value::number(if zero { 0 } else { width.no_val() }),
             _ => Value::Nil,
         };
         match (self.access, job.carried.get(self.name)) {
-            (Access::Text(get, _), _) => Value::text(get(job)),
-            (Access::Gres, _) => Value::text(job.tres_per_node.as_deref()),
-            (Access::Number(get, _), _) => get(job).map_or_else(|| unset(false), Value::number),
-            (Access::Part(get, _), _) => Value::number_or_nil(get(job)),
+            (DescAccess::Text(get, _), _) => Value::text(get(job)),
+            (DescAccess::Gres, _) => Value::text(job.tres_per_node.as_deref()),
+            (DescAccess::Number(get, _), _) => get(job).map_or_else(|| unset(false), Value::number),
+            (DescAccess::Part(get, _), _) => Value::number_or_nil(get(job)),
             // The one signed field.
             (_, Some(Carried::Number(number))) if self.name == "site_factor" => {
                 Value::Number((*number as i32).into())
             }
             (_, Some(Carried::Number(number))) => Value::number(*number),
             (_, Some(Carried::Text(text))) => Value::text(Some(text.as_str())),
-            (Access::Carried { zero, .. }, None) => unset(zero),
-            (Access::Preset(_) | Access::Known(_) | Access::Environment, None) => Value::Nil,
+            (DescAccess::Carried { zero, .. }, None) => unset(zero),
+            (DescAccess::Preset(_) | DescAccess::Known(_) | DescAccess::Environment, None) => Value::Nil,
         }
     }
 
     /// Whether it is nil or the field's NO_VAL.
     pub fn is_unset(&self, value: &Value) -> bool {
         match (self.shape, value) {
-            (Shape::Number(width), Value::Number(number)) => *number == width.no_val() as f64,
+            (FieldType::Number(width), Value::Number(number)) => *number == width.no_val() as f64,
             _ => matches!(value, Value::Nil),
         }
     }
@@ -55,19 +55,19 @@ impl Field<Access> {
             _ => None,
         };
         let number = match (self.shape, value) {
-            (Shape::Number(width), Value::Number(number)) => width.read(*number),
+            (FieldType::Number(width), Value::Number(number)) => width.read(*number),
             _ => None,
         };
         match self.access {
-            Access::Text(_, set) => set(job, text().as_deref()),
-            Access::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release).into()),
-            Access::Number(_, set) | Access::Part(_, set) => set(job, number),
+            DescAccess::Text(_, set) => set(job, text().as_deref()),
+            DescAccess::Gres => job.tres_per_node = text().map(|text| with_prefixes(&text, release).into()),
+            DescAccess::Number(_, set) | DescAccess::Part(_, set) => set(job, number),
             // Carrying nothing would bring back what the submission had.
-            Access::Preset(_) => job.carried.set(self.name, text().unwrap_or_default()),
-            Access::Carried { .. } => {
+            DescAccess::Preset(_) => job.carried.set(self.name, text().unwrap_or_default()),
+            DescAccess::Carried { .. } => {
                 carry(job, self.name, number.map(Carried::Number).or(text().map(Carried::from)));
             }
-            Access::Known(_) | Access::Environment => {}
+            DescAccess::Known(_) | DescAccess::Environment => {}
         }
     }
 }

@@ -1,22 +1,22 @@
 //! The fields of `job_desc`.
 
 use super::convert::*;
-use super::{Field, Shape, TEXT, U16, U32, U64, field};
+use super::{FieldType, LuaField, TEXT, U16, U32, U64, field};
 use crate::job::{JobDesc, Setting, TimeLimit};
 use crate::job_submit::value::{INFINITE, Value, Width};
 use crate::job_submit::view::View;
-use Access::{Environment, Gres, Known, Number, Part, Preset};
+use DescAccess::{Environment, Gres, Known, Number, Part, Preset};
 
-type Get = fn(&JobDesc) -> Option<u64>;
+type DescGetter = fn(&JobDesc) -> Option<u64>;
 
 /// Where a field's value is kept.
 #[derive(Debug, Clone, Copy)]
-pub enum Access {
+pub enum DescAccess {
     Text(fn(&JobDesc) -> Option<&str>, fn(&mut JobDesc, Option<&str>)),
     /// `None` is the field's NO_VAL, in both directions.
-    Number(Get, fn(&mut JobDesc, Option<u64>)),
+    Number(DescGetter, fn(&mut JobDesc, Option<u64>)),
     /// One reading of a number that has two. It is nil where the other applies.
-    Part(Get, fn(&mut JobDesc, Option<u64>)),
+    Part(DescGetter, fn(&mut JobDesc, Option<u64>)),
     /// `tres_per_node`, written without its prefixes.
     Gres,
     /// In [`JobDesc::carried`]. Unset, a number is NO_VAL or 0.
@@ -31,14 +31,14 @@ pub enum Access {
     Environment,
 }
 
-const CARRIED: Access = Access::Carried { writable: true, zero: false };
-const CARRIED_ZERO: Access = Access::Carried { writable: true, zero: true };
-const FIXED: Access = Access::Carried { writable: false, zero: false };
-const FIXED_ZERO: Access = Access::Carried { writable: false, zero: true };
+const CARRIED: DescAccess = DescAccess::Carried { writable: true, zero: false };
+const CARRIED_ZERO: DescAccess = DescAccess::Carried { writable: true, zero: true };
+const FIXED: DescAccess = DescAccess::Carried { writable: false, zero: false };
+const FIXED_ZERO: DescAccess = DescAccess::Carried { writable: false, zero: true };
 
 macro_rules! text {
     ($name:ident) => {
-        Access::Text(|job| job.$name.as_deref(), |job, text| job.$name = text.map(Into::into))
+        DescAccess::Text(|job| job.$name.as_deref(), |job, text| job.$name = text.map(Into::into))
     };
 }
 
@@ -75,13 +75,13 @@ macro_rules! time {
 }
 
 #[rustfmt::skip]
-pub static JOB_DESC: &[Field<Access>] = &[
+pub static JOB_DESC: &[LuaField<DescAccess>] = &[
     field("account", TEXT, text!(account), "`--account`"),
     field("acctg_freq", TEXT, CARRIED, "`--acctg-freq`"),
     field("admin_comment", TEXT, CARRIED, "A comment that only administrators and this script can set"),
     field("alloc_node", TEXT, Known(|view| view.guess("alloc_node", Value::text(Some("localhost")))), "The host that the job was submitted from"),
     field("argc", U32, Known(|view| Value::number(view.argv().len() as u64)), "The number of words in `argv`"),
-    field("argv", Shape::Table, Known(|view| view.words()), "The script or command and its arguments, from index 0"),
+    field("argv", FieldType::Table, Known(|view| view.words()), "The script or command and its arguments, from index 0"),
     field("array_inx", TEXT, text!(array_inx), "`--array`"),
     field("assoc_comment", TEXT, Known(|view| view.assoc_comment()), "The comment of the job's association").since("23.02"),
     field("assoc_qos", TEXT, Known(|view| view.assoc_qos()), "The QOS that the job's association may use").since("24.11"),
@@ -101,13 +101,13 @@ pub static JOB_DESC: &[Field<Access>] = &[
     field("cpu_freq_min", U32, CARRIED, "Part of `--cpu-freq`"),
     field("cpus_per_task", U16, setting!(cpus_per_task), "`--cpus-per-task`. Raise `min_cpus` with it"),
     field("cpus_per_tres", TEXT, text!(cpus_per_tres), "`--cpus-per-gpu`"),
-    field("cron_job", Shape::Flag, Known(|_| Value::Flag(false)), "Whether scrontab submitted it"),
+    field("cron_job", FieldType::Flag, Known(|_| Value::Flag(false)), "Whether scrontab submitted it"),
     field("default_account", TEXT, Known(|view| view.default_account()), "The user's default account"),
     field("default_qos", TEXT, Known(|view| view.default_qos()), "The default QOS of the job's association"),
     field("delay_boot", U32, CARRIED, "`--delay-boot`, in seconds"),
     field("dependency", TEXT, text!(dependency), "`--dependency`"),
     field("end_time", U64, CARRIED_ZERO, "0 at submission"),
-    field("environment", Shape::Table, Environment, "The job's variables, to read and set by name; batch jobs only"),
+    field("environment", FieldType::Table, Environment, "The job's variables, to read and set by name; batch jobs only"),
     field("exc_nodes", TEXT, text!(exc_nodes), "`--exclude`"),
     field("extra", TEXT, CARRIED, "`--extra`"),
     field("features", TEXT, text!(features), "`--constraint`"),
@@ -159,7 +159,7 @@ pub static JOB_DESC: &[Field<Access>] = &[
     field("site_factor", U32, CARRIED, "The site's own part of the priority"),
     field("sockets_per_board", U16, FIXED_ZERO, "Always 0"),
     field("sockets_per_node", U16, count!(sockets_per_node), "`--sockets-per-node`"),
-    field("spank_job_env", Shape::Table, Known(|_| Value::Nil), "What SPANK plugins set. sfit runs none"),
+    field("spank_job_env", FieldType::Table, Known(|_| Value::Nil), "What SPANK plugins set. sfit runs none"),
     field("spank_job_env_size", U32, FIXED_ZERO, "The size of `spank_job_env`"),
     field("std_err", TEXT, CARRIED, "`--error`"),
     field("std_in", TEXT, CARRIED, "`--input`"),

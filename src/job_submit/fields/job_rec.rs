@@ -1,6 +1,6 @@
 //! The fields of a job that is already queued: `job_rec`, and the entries of `slurm.jobs`.
 
-use super::{Field, Shape, TEXT, U16, U32, U64, field};
+use super::{FieldType, LuaField, TEXT, U16, U32, U64, field};
 use crate::job_submit::value::{NICE_OFFSET, Value};
 use crate::site::{Held, JobState, QueuedJob};
 use Recorded::{As, OrElse, Own, Unknown};
@@ -17,11 +17,11 @@ pub enum Recorded {
 }
 
 #[rustfmt::skip]
-pub static JOB_REC: &[Field<Recorded>] = &[
+pub static JOB_REC: &[LuaField<Recorded>] = &[
     field("account", TEXT, As("account"), ""),
     field("admin_comment", TEXT, As("admin_comment"), ""),
     field("alloc_node", TEXT, As("alloc_node"), ""),
-    field("argv", Shape::Table, Unknown, ""),
+    field("argv", FieldType::Table, Unknown, ""),
     field("array_job_id", U32, Unknown, ""),
     field("array_task_cnt", U32, Unknown, ""),
     field("array_task_id", U32, Unknown, ""),
@@ -83,7 +83,7 @@ pub static JOB_REC: &[Field<Recorded>] = &[
     field("selinux_context", TEXT, As("selinux_context"), ""),
     field("site_factor", U32, OrElse("site_factor", 0), ""),
     field("sluid", TEXT, Unknown, "").since("26.05"),
-    field("spank_job_env", Shape::Table, As("spank_job_env"), ""),
+    field("spank_job_env", FieldType::Table, As("spank_job_env"), ""),
     field("spank_job_env_size", U32, As("spank_job_env_size"), ""),
     field("start_time", U32, Unknown, ""),
     field("std_err", TEXT, As("std_err"), ""),

@@ -11,7 +11,7 @@ pub(crate) mod reference;
 
 pub use constants::{CONSTANTS, FUNCTIONS, error_codes_of, error_text};
 pub(super) use convert::{UNIX_TIME, note_defaults};
-pub use job_desc::{Access, JOB_DESC};
+pub use job_desc::{DescAccess, JOB_DESC};
 pub use job_rec::{JOB_REC, Recorded};
 pub use partition::{PARTITION, STATES};
 
@@ -20,7 +20,7 @@ use crate::slurm::Release;
 use crate::slurm::release::{Span, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub enum FieldType {
     Text,
     Number(Width),
     Flag,
@@ -29,9 +29,9 @@ pub enum Shape {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Field<A> {
+pub struct LuaField<A> {
     pub name: &'static str,
-    pub shape: Shape,
+    pub shape: FieldType,
     pub access: A,
     #[cfg_attr(not(test), expect(dead_code, reason = "only the manual is made from it"))]
     pub about: &'static str,
@@ -39,16 +39,16 @@ pub struct Field<A> {
     pub span: Span,
 }
 
-const TEXT: Shape = Shape::Text;
-const U16: Shape = Shape::Number(Width::U16);
-const U32: Shape = Shape::Number(Width::U32);
-const U64: Shape = Shape::Number(Width::U64);
+const TEXT: FieldType = FieldType::Text;
+const U16: FieldType = FieldType::Number(Width::U16);
+const U32: FieldType = FieldType::Number(Width::U32);
+const U64: FieldType = FieldType::Number(Width::U64);
 
-const fn field<A>(name: &'static str, shape: Shape, access: A, about: &'static str) -> Field<A> {
-    Field { name, shape, access, about, span: Span::ALL }
+const fn field<A>(name: &'static str, shape: FieldType, access: A, about: &'static str) -> LuaField<A> {
+    LuaField { name, shape, access, about, span: Span::ALL }
 }
 
-impl<A: Copy> Field<A> {
+impl<A: Copy> LuaField<A> {
     const fn since(self, version: &str) -> Self {
         Self { span: Span { since: Some(Version::new(version)), ..self.span }, ..self }
     }
@@ -58,19 +58,19 @@ impl<A: Copy> Field<A> {
     }
 }
 
-impl<A> Field<A> {
+impl<A> LuaField<A> {
     pub fn exists(&self, release: &Release) -> bool {
         self.span.contains(release.version)
     }
 }
 
 /// Each table is in the order of its names.
-pub fn find<'a, A>(table: &'a [Field<A>], name: &[u8], release: &Release) -> Option<&'a Field<A>> {
+pub fn find<'a, A>(table: &'a [LuaField<A>], name: &[u8], release: &Release) -> Option<&'a LuaField<A>> {
     let index = table.binary_search_by(|field| field.name.as_bytes().cmp(name)).ok()?;
     table.get(index).filter(|field| field.exists(release))
 }
 
 /// A field of `job_desc` that a script can assign to.
-pub fn find_writable(name: &[u8], release: &Release) -> Option<&'static Field<Access>> {
+pub fn find_writable(name: &[u8], release: &Release) -> Option<&'static LuaField<DescAccess>> {
     find(JOB_DESC, name, release).filter(|field| field.is_writable())
 }

@@ -1,18 +1,18 @@
 //! The fields of each entry of `part_list`.
 
-use super::{Field, TEXT, U16, U32, U64, field};
+use super::{LuaField, TEXT, U16, U32, U64, field};
 use crate::job::{Memory, TimeLimit};
 use crate::job_submit::value::{INFINITE, NO_VAL, SHARED_FORCE, Value};
 use crate::site::{Access, OverSubscribe, Partition, PartitionState, Site};
 
-type Get = fn(&Partition, &Site) -> Value;
+type PartitionGetter = fn(&Partition, &Site) -> Value;
 
 /// In the order of their numbers in `state_up`.
 pub const STATES: [PartitionState; 4] =
     [PartitionState::Inactive, PartitionState::Down, PartitionState::Drain, PartitionState::Up];
 
 #[rustfmt::skip]
-pub static PARTITION: &[Field<Get>] = &[
+pub static PARTITION: &[LuaField<PartitionGetter>] = &[
     part("allow_accounts", TEXT, |p, _| allowed(&p.accounts), "AllowAccounts; nil for all"),
     part("allow_alloc_nodes", TEXT, |p, _| Value::text(p.alloc_nodes.as_ref()), "AllocNodes; nil for all"),
     part("allow_groups", TEXT, |p, _| Value::text(p.allow_groups.as_ref().map(|names| names.join(","))), "AllowGroups; nil for all"),
@@ -48,7 +48,12 @@ pub static PARTITION: &[Field<Get>] = &[
 ];
 
 /// [`field`], with the type that lets a closure be written without its own.
-const fn part(name: &'static str, shape: super::Shape, get: Get, about: &'static str) -> Field<Get> {
+const fn part(
+    name: &'static str,
+    shape: super::FieldType,
+    get: PartitionGetter,
+    about: &'static str,
+) -> LuaField<PartitionGetter> {
     field(name, shape, get, about)
 }
 

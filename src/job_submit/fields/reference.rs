@@ -18,23 +18,23 @@ fn sentences(parts: &[&str]) -> String {
     parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(". ")
 }
 
-fn about<A>(field: &Field<A>, more: &str) -> String {
+fn about<A>(field: &LuaField<A>, more: &str) -> String {
     sentences(&[field.about, more, &releases(field.span)])
 }
 
-fn lua_type(shape: Shape) -> &'static str {
+fn lua_type(shape: FieldType) -> &'static str {
     match shape {
-        Shape::Text => "string",
-        Shape::Number(_) => "number",
-        Shape::Flag => "boolean",
-        Shape::Table => "table",
-        Shape::Function => "function",
+        FieldType::Text => "string",
+        FieldType::Number(_) => "number",
+        FieldType::Flag => "boolean",
+        FieldType::Table => "table",
+        FieldType::Function => "function",
     }
 }
 
-fn unset(field: &Field<Access>) -> &'static str {
+fn unset(field: &LuaField<DescAccess>) -> &'static str {
     match (field.shape, field.get(&Default::default())) {
-        _ if matches!(field.access, Access::Known(_) | Access::Environment) => "",
+        _ if matches!(field.access, DescAccess::Known(_) | DescAccess::Environment) => "",
         (_, Value::Nil) => "`nil`",
         (_, Value::Number(0.0)) => "0",
         (U16, _) => "`NO_VAL16`",
@@ -43,7 +43,7 @@ fn unset(field: &Field<Access>) -> &'static str {
     }
 }
 
-fn recorded(field: &Field<Recorded>) -> String {
+fn recorded(field: &LuaField<Recorded>) -> String {
     about(
         field,
         &match field.access {
@@ -167,7 +167,7 @@ fn the_page_and_the_annotations_are_current() {
 
 #[test]
 fn each_table_is_in_the_order_that_searching_needs() {
-    fn ordered<A>(table: &[Field<A>]) -> bool {
+    fn ordered<A>(table: &[LuaField<A>]) -> bool {
         table.is_sorted_by(|a, b| a.name < b.name)
     }
     assert!(ordered(JOB_DESC) && ordered(PARTITION) && ordered(JOB_REC));

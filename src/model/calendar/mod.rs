@@ -7,7 +7,7 @@ pub use dependency::Awaited;
 pub(super) use reservation::Booking;
 pub use reservation::ReservationFault;
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::route::Pending;
 use super::{Cause, Doubt, Model, Reason, Rejection};
 use crate::job::{JobDesc, TimeLimit};
@@ -83,7 +83,7 @@ impl Model<'_> {
     }
 
     /// A deadline cuts down a job that has a least time, or no limit of its own.
-    pub(super) fn within_deadline(&self, job: &Job, limit: TimeLimit) -> TimeLimit {
+    pub(super) fn within_deadline(&self, job: &AdmittedJob, limit: TimeLimit) -> TimeLimit {
         let is_loose =
             job.shape.desc.time_min.is_some() || job.time.limit.is_none_or(|own| own == TimeLimit::Unlimited);
         let left = job
@@ -95,7 +95,7 @@ impl Model<'_> {
     }
 
     /// What keeps a job from the scheduler by its own wish, and whether that is for good.
-    pub(super) fn own_delay(&self, job: &Job) -> Option<(Pending, bool)> {
+    pub(super) fn own_delay(&self, job: &AdmittedJob) -> Option<(Pending, bool)> {
         let (desc, calendar) = (job.shape.desc, &job.calendar);
         let pending = |reason, cause, is_for_good| Some((Pending { reason, cause }, is_for_good));
         if desc.flags.hold {

@@ -2,13 +2,13 @@
 
 use super::{Calendar, seconds};
 use crate::job::{JobDesc, TimeLimit, User};
-use crate::model::admission::Job;
+use crate::model::admission::AdmittedJob;
 use crate::model::limits::Terms;
 use crate::model::route::Route;
 use crate::model::schedule::Conditions;
 use crate::model::settings::max_time;
-use crate::model::{Cause, Doubt, Model, Occupancy, Outcome, Reason, Rejection, Verdict};
-use crate::site::{Partition, Reservation, Source};
+use crate::model::{Cause, Doubt, JobFate, Judgement, Model, Occupancy, Reason, Rejection};
+use crate::site::{Partition, Reservation, SiteSource};
 use crate::slurm::clock::Moment;
 use crate::slurm::{NodeSet, SlurmError};
 
@@ -99,7 +99,7 @@ impl<'a> Model<'a> {
     /// Finds the reservations that a job names, and keeps it to their nodes.
     pub(in crate::model) fn book<'j>(
         &'j self,
-        job: &mut Job<'j>,
+        job: &mut AdmittedJob<'j>,
         first: &'j Partition,
         doubts: &mut Vec<Doubt>,
     ) -> Result<(), Rejection> {
@@ -180,9 +180,9 @@ impl<'a> Model<'a> {
     }
 
     /// Names the job's reservation, where it is what the job does not fit.
-    pub(in crate::model) fn blame_reservation(&self, job: &Job, outcome: &mut Outcome) {
+    pub(in crate::model) fn blame_reservation(&self, job: &AdmittedJob, outcome: &mut Judgement) {
         let Some(own) = job.calendar.named.first() else { return };
-        if let (Verdict::Blocked(reason), Some(untested)) = (&mut outcome.verdict, job.calendar.untested)
+        if let (JobFate::Blocked(reason), Some(untested)) = (&mut outcome.verdict, job.calendar.untested)
             && matches!(outcome.cause, Some(Cause::NoFit { .. } | Cause::NoLayout { .. }))
         {
             *reason = untested;
@@ -210,9 +210,11 @@ impl<'a> Model<'a> {
         match &site.reservations {
             Some(all) => {
                 site.clock.is_none() && !all.is_empty()
-                    || site.origin.source != Source::Files && site.hides("reservations")
+                    || site.origin.source != SiteSource::Files && site.hides("reservations")
             }
-            None => matches!(site.origin.source, Source::Live | Source::Cached) && site.clock.is_some(),
+            None => {
+                matches!(site.origin.source, SiteSource::Live | SiteSource::Cached) && site.clock.is_some()
+            }
         }
     }
 }

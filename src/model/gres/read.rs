@@ -4,7 +4,7 @@ use super::{GresAsk, GresAsks};
 use crate::job::JobDesc;
 use crate::model::{GresFault, Model};
 use crate::slurm::TresList;
-use crate::slurm::tres::{self, Tres};
+use crate::slurm::tres::{self, TresEntry};
 
 /// One entry of a job's GRES lists, such as `gpu:a100:2` of `--gpus-per-node`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,7 +57,7 @@ fn entries_of(
     list: &TresList,
 ) -> impl Iterator<Item = Result<GresEntry<'_>, tres::Malformed<'_>>> {
     list.entries().filter_map(move |entry| match entry {
-        Ok(Tres { class: "gres", name, kind, count: value @ 1.. }) => {
+        Ok(TresEntry { class: "gres", name, kind, count: value @ 1.. }) => {
             Some(Ok(GresEntry { name, kind, amount, value }))
         }
         Ok(_) => None,

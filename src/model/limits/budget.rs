@@ -1,11 +1,11 @@
 //! What is left of the budgets that a job draws on.
 
 use super::Limits;
-use super::in_force::Stage;
+use super::in_force::LimitStage;
 use crate::job::{JobDesc, User};
 use crate::site::accounting::{Limit, Tres};
 
-const BUDGETS: Stage = Stage { qos: &[Limit::GrpTresMins], association: &[Limit::GrpTresMins] };
+const BUDGETS: LimitStage = LimitStage { qos: &[Limit::GrpTresMins], association: &[Limit::GrpTresMins] };
 
 impl Limits<'_> {
     /// Of the tightest budget on billing whose use is known.

@@ -23,7 +23,7 @@ impl<'a> Setter<'a> {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Rule<'a> {
+pub(super) struct LimitInForce<'a> {
     pub setter: Setter<'a>,
     pub limit: Limit,
     pub tres: Option<&'a Tres>,
@@ -31,12 +31,12 @@ pub(super) struct Rule<'a> {
 }
 
 /// The limits that one stage tests, in its order. That order decides which reason a job shows.
-pub(super) struct Stage {
+pub(super) struct LimitStage {
     pub qos: &'static [Limit],
     pub association: &'static [Limit],
 }
 
-pub(super) type Rules<'a> = SmallVec<[Rule<'a>; 8]>;
+pub(super) type LimitsInForce<'a> = SmallVec<[LimitInForce<'a>; 8]>;
 
 impl<'a> Terms<'a> {
     /// The partition's QOS and the job's, the one that prevails first.
@@ -54,17 +54,17 @@ impl<'a> Terms<'a> {
         self.both_qos().map(Setter::Qos).chain(self.lineage().map(Setter::Association))
     }
 
-    pub(super) fn rules(&self, stage: &Stage) -> Rules<'a> {
+    pub(super) fn rules(&self, stage: &LimitStage) -> LimitsInForce<'a> {
         self.rules_unless(stage, Self::overrides)
     }
 
     /// `overridden` says whether a QOS sets aside a limit that comes after it.
     pub(super) fn rules_unless(
         &self,
-        stage: &Stage,
-        overridden: impl Fn(&Qos, &Rule<'a>) -> bool,
-    ) -> Rules<'a> {
-        let mut rules = Rules::new();
+        stage: &LimitStage,
+        overridden: impl Fn(&Qos, &LimitInForce<'a>) -> bool,
+    ) -> LimitsInForce<'a> {
+        let mut rules = LimitsInForce::new();
         if !self.site.config.enforce.limits {
             return rules;
         }
@@ -79,7 +79,7 @@ impl<'a> Terms<'a> {
             let start = rules.len();
             for bound in setter.bounds().iter().filter(|bound| order.contains(&bound.limit)) {
                 let allowed = self.allowed(setter, bound, factor);
-                let rule = Rule { setter, limit: bound.limit, tres: bound.tres.as_ref(), allowed };
+                let rule = LimitInForce { setter, limit: bound.limit, tres: bound.tres.as_ref(), allowed };
                 if (bound.limit.is_group() || !is_above)
                     && self.is_certain(&rule)
                     && !both.clone().take(position).any(|qos| overridden(qos, &rule))
@@ -92,7 +92,7 @@ impl<'a> Terms<'a> {
         rules
     }
 
-    pub(super) fn overrides(qos: &Qos, rule: &Rule<'_>) -> bool {
+    pub(super) fn overrides(qos: &Qos, rule: &LimitInForce<'_>) -> bool {
         let sets = |limit| qos.bounds.get(limit, rule.tres).is_some();
         match rule.limit {
             Limit::MaxJobs => sets(Limit::MaxJobsPerUser) || sets(Limit::MaxJobsPerAccount),
@@ -114,7 +114,7 @@ impl<'a> Terms<'a> {
     }
 
     /// False for a limit that a QOS which is not known could set aside.
-    fn is_certain(&self, rule: &Rule<'_>) -> bool {
+    fn is_certain(&self, rule: &LimitInForce<'_>) -> bool {
         let per_holder = matches!(rule.limit, Limit::MaxTresRunMinsPerUser | Limit::MaxTresRunMinsPerAccount);
         if per_holder && !self.release.run_minutes_per_user {
             return false;
@@ -139,13 +139,18 @@ impl<'a> Terms<'a> {
     }
 
     /// How much of a rule's resource the job has: on each node for a per-node limit, otherwise in all.
-    pub(super) fn amount(&self, rule: &Rule<'_>, amounts: &Amounts<'_>) -> u64 {
+    pub(super) fn amount(&self, rule: &LimitInForce<'_>, amounts: &Amounts<'_>) -> u64 {
         let total = rule.tres.map_or(1, |tres| amounts.of(tres, &self.site.config));
         if rule.limit == Limit::MaxTresPerNode { total / amounts.nodes.max(1) } else { total }
     }
 
     /// `asked` is `None` for a time without end. A job that asks for none of a resource keeps any maximum.
-    pub(super) fn keep(&self, rule: &Rule<'_>, asked: Option<u64>, used: u64) -> Result<(), Box<Breach>> {
+    pub(super) fn keep(
+        &self,
+        rule: &LimitInForce<'_>,
+        asked: Option<u64>,
+        used: u64,
+    ) -> Result<(), Box<Breach>> {
         let kept = match asked {
             None => false,
             Some(asked) if rule.limit == Limit::MinTresPerJob => asked >= rule.allowed,
@@ -154,7 +159,7 @@ impl<'a> Terms<'a> {
         if kept { Ok(()) } else { Err(self.breach(rule, asked, used)) }
     }
 
-    pub(super) fn breach(&self, rule: &Rule<'_>, asked: Option<u64>, used: u64) -> Box<Breach> {
+    pub(super) fn breach(&self, rule: &LimitInForce<'_>, asked: Option<u64>, used: u64) -> Box<Breach> {
         let set_by = match rule.setter {
             Setter::Qos(qos) if self.qos() == Some(&qos.name) => SetBy::Qos(qos.name.clone()),
             Setter::Qos(qos) => {
@@ -181,7 +186,7 @@ impl<'a> Terms<'a> {
     }
 
     /// The highest association that an inherited limit comes down from unchanged.
-    fn origin<'s>(&self, association: &'s Association, rule: &Rule<'_>) -> &'s Association
+    fn origin<'s>(&self, association: &'s Association, rule: &LimitInForce<'_>) -> &'s Association
     where
         'a: 's,
     {

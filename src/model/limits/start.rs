@@ -1,23 +1,23 @@
 //! The limits that keep an accepted job pending.
 
-use super::in_force::{Rule, Setter, Stage};
+use super::in_force::{LimitInForce, LimitStage, Setter};
 use super::{Amounts, Breach, Terms, Usage, WallTime};
 use crate::site::accounting::Limit::*;
 use crate::site::accounting::Tres;
 use crate::slurm::NodeSet;
 use crate::slurm::number::narrow;
 
-const QUEUED: Stage = Stage {
+const QUEUED: LimitStage = LimitStage {
     qos: &[GrpJobs, GrpWall, MaxJobsPerAccount, MaxJobsPerUser, MaxWall],
     association: &[GrpJobs, GrpWall, MaxJobs, MaxWall],
 };
 
-const NODE_COUNT: Stage = Stage {
+const NODE_COUNT: LimitStage = LimitStage {
     qos: &[MaxTresPerAccount, MaxTresPerJob, MaxTresPerUser, GrpTres],
     association: &[GrpTres, MaxTresPerJob],
 };
 
-const START: Stage = Stage {
+const START: LimitStage = LimitStage {
     qos: &[
         GrpTresMins,
         GrpTres,
@@ -38,7 +38,7 @@ const START: Stage = Stage {
 #[derive(Debug, Clone, Copy)]
 pub struct NodeCap<'a> {
     terms: Terms<'a>,
-    rule: Rule<'a>,
+    rule: LimitInForce<'a>,
 }
 
 impl NodeCap<'_> {
@@ -83,9 +83,9 @@ impl<'a> Terms<'a> {
         }
         let mut rules = self.rules(&NODE_COUNT);
         rules.retain(|rule| rule.tres == Some(&Tres::Node));
-        let of_qos = |rule: &Rule<'_>| matches!(rule.setter, Setter::Qos(_));
+        let of_qos = |rule: &LimitInForce<'_>| matches!(rule.setter, Setter::Qos(_));
         let qos_has_maximum = rules.iter().any(|rule| of_qos(rule) && rule.limit != GrpTres);
-        let mut cap: Option<Rule<'a>> = None;
+        let mut cap: Option<LimitInForce<'a>> = None;
         for rule in rules {
             // The climb through the accounts ends at the first whose group limit lowers the cap.
             let settled = cap.is_some_and(|cap| !of_qos(&cap) && cap.limit == GrpTres);
@@ -126,7 +126,7 @@ impl<'a> Terms<'a> {
 
     /// A job starts while anything is left of a budget. With AccountingStorageEnforce=safe, what is left
     /// must pay for all of its time, and for the rest of the running jobs' (`used`).
-    fn afford(&self, budget: &Rule<'_>, asked: Option<u64>, used: u64) -> Result<(), Box<Breach>> {
+    fn afford(&self, budget: &LimitInForce<'_>, asked: Option<u64>, used: u64) -> Result<(), Box<Breach>> {
         let spent = self.spent(budget.setter, budget.tres).unwrap_or(0);
         let kept = match spent >= budget.allowed {
             true => Err(self.breach(budget, asked, 0)),

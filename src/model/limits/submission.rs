@@ -1,12 +1,12 @@
 //! The limits that refuse a job. They judge the request, not what the job will be given.
 
-use super::in_force::{Rule, Setter, Stage};
+use super::in_force::{LimitInForce, LimitStage, Setter};
 use super::{Amounts, Breach, Terms, Usage, WallTime};
 use crate::job::TimeLimit;
 use crate::site::accounting::Limit::{self, *};
 use crate::site::accounting::Qos;
 
-const SUBMISSION: Stage = Stage {
+const SUBMISSION: LimitStage = LimitStage {
     qos: &[
         MaxTresPerAccount,
         MaxTresPerUser,
@@ -52,7 +52,7 @@ impl Terms<'_> {
         let rules = self.rules_unless(&SUBMISSION, |qos, rule| self.overrides_at_submission(qos, rule));
         let strict = !rules.is_empty() && self.is_strict();
         for (position, rule) in rules.iter().enumerate() {
-            let same = |earlier: &Rule<'_>| (earlier.limit, earlier.tres) == (rule.limit, rule.tres);
+            let same = |earlier: &LimitInForce<'_>| (earlier.limit, earlier.tres) == (rule.limit, rule.tres);
             match rule.limit {
                 limit if limit.counts_submissions() => {
                     self.keep(rule, Some(jobs.into()), usage.map_or(0, |usage| usage.used(self, rule)))?;
@@ -72,7 +72,7 @@ impl Terms<'_> {
         self.both_qos().next().is_none() || self.both_qos().any(|qos| qos.flags.deny_on_limit)
     }
 
-    fn overrides_at_submission(&self, qos: &Qos, rule: &Rule<'_>) -> bool {
+    fn overrides_at_submission(&self, qos: &Qos, rule: &LimitInForce<'_>) -> bool {
         let sets = |qos: &Qos, limits: [Limit; 2]| {
             limits.iter().any(|&limit| qos.bounds.get(limit, rule.tres).is_some())
         };
@@ -92,7 +92,7 @@ impl Terms<'_> {
     /// Gives a job with no time the longest that the limit allows.
     fn check_time(
         &self,
-        rule: &Rule<'_>,
+        rule: &LimitInForce<'_>,
         amounts: &Amounts<'_>,
         time: &mut WallTime,
         strict: bool,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use compact_str::CompactString;
 
-use super::in_force::{Rule, Setter};
+use super::in_force::{LimitInForce, Setter};
 use super::standing::Lookup;
 use super::{Amounts, Limits, Terms};
 use crate::model::names::held_licenses;
@@ -15,13 +15,13 @@ use crate::slurm::{NodeId, NodeSet, array};
 
 /// The jobs that share a limit.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum Pool {
+enum LimitPool {
     /// A QOS, and the user or account where its limit is for each.
     Qos(CompactString, Option<CompactString>),
     Association(AssociationId),
 }
 
-type Key = (Pool, Limit, Option<Tres>);
+type Key = (LimitPool, Limit, Option<Tres>);
 
 /// `None` for a limit that judges each job alone.
 fn key<'a>(terms: &Terms<'a>, setter: Setter<'a>, limit: Limit, tres: Option<&'a Tres>) -> Option<Key> {
@@ -37,8 +37,8 @@ fn key<'a>(terms: &Terms<'a>, setter: Setter<'a>, limit: Limit, tres: Option<&'a
         }
     };
     let pool = match setter {
-        Setter::Qos(qos) => Pool::Qos(qos.name.as_str().into(), holder.map(Into::into)),
-        Setter::Association(association) => Pool::Association(association.id),
+        Setter::Qos(qos) => LimitPool::Qos(qos.name.as_str().into(), holder.map(Into::into)),
+        Setter::Association(association) => LimitPool::Association(association.id),
     };
     Some((pool, limit, tres.cloned()))
 }
@@ -88,14 +88,14 @@ impl Usage {
         self
     }
 
-    pub(super) fn used(&self, terms: &Terms<'_>, rule: &Rule<'_>) -> u64 {
+    pub(super) fn used(&self, terms: &Terms<'_>, rule: &LimitInForce<'_>) -> u64 {
         key(terms, rule.setter, rule.limit, rule.tres)
             .and_then(|key| self.totals.get(&key).copied())
             .unwrap_or(0)
     }
 
     /// How many of these nodes a limit on nodes has counted already.
-    pub(super) fn shared_nodes(&self, terms: &Terms<'_>, rule: &Rule<'_>, nodes: &NodeSet) -> u64 {
+    pub(super) fn shared_nodes(&self, terms: &Terms<'_>, rule: &LimitInForce<'_>, nodes: &NodeSet) -> u64 {
         let shared = |key| Some(self.nodes.get(&key)?.intersection(nodes).len().into());
         key(terms, rule.setter, rule.limit, rule.tres).and_then(shared).unwrap_or(0)
     }

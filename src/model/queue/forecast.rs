@@ -9,13 +9,13 @@ use std::collections::BinaryHeap;
 
 use super::turn::Turn;
 use crate::job::{JobDesc, User};
-use crate::model::admission::Job;
+use crate::model::admission::AdmittedJob;
 use crate::model::calendar::seconds;
 use crate::model::components::SECOND_TRY;
 use crate::model::route::Pending;
 use crate::model::schedule::Conditions;
 use crate::model::state::{Room, State};
-use crate::model::{Allocation, Doubt, Model, Occupancy};
+use crate::model::{Doubt, JobResources, Model, Occupancy};
 use crate::site::NodeClass;
 use crate::slurm::clock::{Clock, MINUTE, Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
@@ -26,7 +26,7 @@ const PATIENCE: u32 = 16;
 const ROUNDS: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Forecast {
+pub struct StartForecast {
     pub clock: Clock,
     pub start: Moment,
     /// When there is room for it, if backfill's plan is much later than that.
@@ -37,7 +37,7 @@ pub struct Forecast {
     pub doubt: Option<Doubt>,
 }
 
-impl Forecast {
+impl StartForecast {
     pub fn plain(clock: Clock, start: Moment) -> Self {
         Self { clock, start, sooner: None, overlooked: None, misses_deadline: false, doubt: None }
     }
@@ -45,10 +45,10 @@ impl Forecast {
 
 impl Model<'_> {
     /// For a job, or for the components of one. `None` if it waits for something that has no known end.
-    pub fn forecast(&self, descs: &[&JobDesc], user: &User, occupancy: Occupancy) -> Option<Forecast> {
+    pub fn forecast(&self, descs: &[&JobDesc], user: &User, occupancy: Occupancy) -> Option<StartForecast> {
         let (clock, now) = (self.site.clock?, self.conditions(occupancy));
         let admit = |desc| self.admit(desc, user, now.loaded, &mut Vec::new()).ok();
-        let jobs: Vec<Job> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
+        let jobs: Vec<AdmittedJob> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
         let mut from =
             jobs.iter().try_fold(clock.now, |from, job| Some(from.max(job.calendar.eligible()?)))?;
         for _ in 0..ROUNDS {
@@ -63,7 +63,7 @@ impl Model<'_> {
                 (all.iter().map(|own| own.start).min()?, all.into_iter().max_by_key(|own| own.start)?);
             if first == last.start {
                 let held_back = if jobs.len() > 1 && first <= clock.now { SECOND_TRY } else { 0 };
-                return Some(Forecast { start: first + i64::from(held_back), ..last });
+                return Some(StartForecast { start: first + i64::from(held_back), ..last });
             }
             from = last.start;
         }
@@ -73,12 +73,12 @@ impl Model<'_> {
     /// The soonest over the job's partitions and reservations, with the nodes that it gets.
     fn first_start(
         &self,
-        job: &Job,
+        job: &AdmittedJob,
         now: Conditions,
         clock: Clock,
         from: Moment,
-    ) -> Option<(Forecast, NodeSet)> {
-        let mut best: Option<(Forecast, NodeSet)> = None;
+    ) -> Option<(StartForecast, NodeSet)> {
+        let mut best: Option<(StartForecast, NodeSet)> = None;
         for (route, size) in job.routes().filter_map(|route| Some((route, self.recheck(route).ok()?))) {
             let attempt =
                 |conditions: Conditions| self.start_in(route, size, job.constraint.as_ref(), conditions);
@@ -95,7 +95,7 @@ impl Model<'_> {
                     .map_or(0, |(_, seconds)| seconds);
                 let start = start.max(from + i64::from(wait));
                 let forecast = turn.forecast(clock, start, &nodes).filter(|_| start < before);
-                best = forecast.map(|forecast| (Forecast { sooner, ..forecast }, nodes)).or(best);
+                best = forecast.map(|forecast| (StartForecast { sooner, ..forecast }, nodes)).or(best);
             }
         }
         best
@@ -110,7 +110,7 @@ impl Turn<'_, '_> {
         )
     }
 
-    fn forecast(&self, clock: Clock, start: Moment, nodes: &NodeSet) -> Option<Forecast> {
+    fn forecast(&self, clock: Clock, start: Moment, nodes: &NodeSet) -> Option<StartForecast> {
         let (site, end) = (self.model.site, start + self.length());
         let backfill = site.config.scheduling.backfill;
         let (mut ahead, mut unplanned, mut fresh) = (0, 0, false);
@@ -129,7 +129,7 @@ impl Turn<'_, '_> {
                 && self.booking.yields_to(other)
                 && other.occurrence(start).is_some_and(|(begins, _)| begins < end)
         });
-        (ahead == 0 || site.config.backfills()).then(|| Forecast {
+        (ahead == 0 || site.config.backfills()).then(|| StartForecast {
             clock,
             start,
             sooner: None,
@@ -214,7 +214,7 @@ impl Turn<'_, '_> {
         nodes: &NodeSet,
         from: Moment,
         until: Moment,
-    ) -> Result<Option<(Moment, Allocation)>, Pending> {
+    ) -> Result<Option<(Moment, JobResources)>, Pending> {
         let (nodes, length): (Vec<_>, _) =
             (self.model.site.nodes.with_classes(nodes).collect(), self.length());
         let (mut cpus, mut open, mut total) = (vec![0; nodes.len()], 0, 0);

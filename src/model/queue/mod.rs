@@ -18,14 +18,14 @@ mod turn;
 use std::sync::Mutex;
 
 use claims::Claims;
-pub use forecast::Forecast;
+pub use forecast::StartForecast;
 pub use preempt::Preemptible;
 
-use super::admission::Job;
+use super::admission::AdmittedJob;
 use super::route::Pending;
 use super::schedule::Conditions;
 use super::state::{State, Tenants, sharers};
-use super::{Allocation, Cause, Doubt, Model, Reason, Verdict};
+use super::{Cause, Doubt, JobFate, JobResources, Model, Reason};
 use crate::site::{Partition, PreemptBy};
 use crate::slurm::NodeSet;
 
@@ -75,10 +75,10 @@ impl Model<'_> {
     /// Why a job that an idle cluster would start does not start now.
     pub(super) fn wait(
         &self,
-        job: &Job,
+        job: &AdmittedJob,
         now: Conditions,
         pending: Pending,
-        allocation: &Allocation,
+        allocation: &JobResources,
     ) -> Pending {
         if matches!(
             pending.cause,
@@ -114,7 +114,7 @@ impl Model<'_> {
     }
 
     /// Those of the job's nodes that are out of service; if it names none, those of the whole partition.
-    fn nodes_to_blame(&self, job: &Job, partition: &str) -> Option<String> {
+    fn nodes_to_blame(&self, job: &AdmittedJob, partition: &str) -> Option<String> {
         let (nodes, required) = (&self.site.nodes, &job.shape.required);
         let among = if required.is_empty() { &self.site.partition(partition)?.nodes } else { required };
         let drained = if self.release.names_drained_nodes { &nodes.drained } else { &self.no_nodes };
@@ -123,8 +123,14 @@ impl Model<'_> {
     }
 
     /// What could change the answer for a job that is to start on a cluster in service.
-    pub(super) fn note_queue(&self, job: &Job, now: Conditions, verdict: &Verdict, doubts: &mut Vec<Doubt>) {
-        let (site, waits) = (self.site, matches!(verdict, Verdict::Waits(..)));
+    pub(super) fn note_queue(
+        &self,
+        job: &AdmittedJob,
+        now: Conditions,
+        verdict: &JobFate,
+        doubts: &mut Vec<Doubt>,
+    ) {
+        let (site, waits) = (self.site, matches!(verdict, JobFate::Waits(..)));
         let Some(load) = site.load.as_ref().filter(|_| now.loaded && verdict.allocation().is_some()) else {
             return;
         };

@@ -8,7 +8,7 @@ use super::rank::Rank;
 use super::turn::Turn;
 use crate::model::route::Pending;
 use crate::model::state::{Listed, OtherJob, State};
-use crate::model::{Allocation, Cause, Model, Reason};
+use crate::model::{Cause, JobResources, Model, Reason};
 use crate::site::accounting::Qos;
 use crate::site::{PreemptBy, PreemptMode, Site};
 use crate::slurm::NodeSet;
@@ -98,7 +98,7 @@ impl<'t> Turn<'t, '_> {
     }
 
     /// A start on these nodes in place of as few jobs as will do. `None` if all of them would not.
-    pub fn preempt(&self, state: &State<'t>, nodes: &NodeSet) -> Option<Result<Allocation, Pending>> {
+    pub fn preempt(&self, state: &State<'t>, nodes: &NodeSet) -> Option<Result<JobResources, Pending>> {
         let victims = Some(self.victims()).filter(|victims| !victims.is_empty())?;
         let attempt = |count: usize| {
             let state = self.after_preempting(state, &victims[..count]);
@@ -113,7 +113,7 @@ impl<'t> Turn<'t, '_> {
             Some((count, attempt(count)?))
         })?;
         Some(match self.grace_time(&victims[..count], &allocation.node_set()) {
-            0 => Ok(Allocation { preempts: true, ..allocation }),
+            0 => Ok(JobResources { preempts: true, ..allocation }),
             seconds => Err(Pending { reason: Reason::RESOURCES, cause: Cause::Preempting { seconds } }),
         })
     }
@@ -163,7 +163,7 @@ impl<'t> Turn<'t, '_> {
 
 impl<'a> Model<'a> {
     /// `None` if no job could preempt one that has this allocation.
-    pub fn preemptible(&self, held: &Allocation) -> Option<Preemptible<'a>> {
+    pub fn preemptible(&self, held: &JobResources) -> Option<Preemptible<'a>> {
         let site = self.site;
         let kind = site.config.scheduling.preempt_by?;
         let table = site.accounting.qos.as_ref();

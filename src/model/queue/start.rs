@@ -7,7 +7,7 @@ use crate::model::calendar::{Booking, ReservationFault, YEAR, seconds};
 use crate::model::memory::Size;
 use crate::model::route::{Pending, Route};
 use crate::model::schedule::Conditions;
-use crate::model::{Allocation, Cause, Model, Reason};
+use crate::model::{Cause, JobResources, Model, Reason};
 use crate::site::Reservation;
 use crate::slurm::clock::{MINUTE, Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
@@ -19,8 +19,8 @@ impl Model<'_> {
         route: Route,
         size: Size,
         now: Conditions,
-        attempt: impl Fn(Conditions) -> Result<Allocation, Pending>,
-    ) -> Result<Allocation, Pending> {
+        attempt: impl Fn(Conditions) -> Result<JobResources, Pending>,
+    ) -> Result<JobResources, Pending> {
         if !now.loaded && !now.reserved && route.job.calendar.named.is_empty() {
             return attempt(now);
         }
@@ -36,7 +36,7 @@ impl Model<'_> {
 }
 
 impl Turn<'_, '_> {
-    fn start(&self) -> Result<Allocation, Pending> {
+    fn start(&self) -> Result<JobResources, Pending> {
         let (site, nothing) = (self.model.site, &NodeSet::default());
         let (now, ahead) = (site.now(), self.queue.claims.ahead(&self.rank, site));
         if let Some(own) =
@@ -79,7 +79,7 @@ impl Turn<'_, '_> {
         ahead: Option<&Ahead>,
         reserved: &NodeSet,
         end: Moment,
-    ) -> Result<Allocation, Reason> {
+    ) -> Result<JobResources, Reason> {
         let (partition, shape) = (self.route.partition, &self.route.job.shape);
         let claimed = ahead.map(|ahead| ahead.nodes.clone()).unwrap_or_default();
         if self.is_shut_out(reserved, end) {
@@ -134,7 +134,7 @@ impl Turn<'_, '_> {
 
     /// Backfill starts a job on nodes that nothing else is to have before its time, or its least time, is up.
     /// The error is the most minutes that it could have had.
-    fn by_backfill(&self) -> Result<Allocation, Option<u32>> {
+    fn by_backfill(&self) -> Result<JobResources, Option<u32>> {
         let (site, wanted) = (self.model.site, self.wanted());
         let (now, backfills) = (site.now(), site.config.backfills());
         if !backfills && self.queue.claims.ahead(&self.rank, site).is_some() {
@@ -168,7 +168,7 @@ impl Turn<'_, '_> {
             }
             None => allocation.time_limit,
         };
-        Ok(Allocation { time_limit: time_limit.min(YEAR), ..allocation })
+        Ok(JobResources { time_limit: time_limit.min(YEAR), ..allocation })
     }
 
     /// Of those that the job would overlap, the one that has most of its nodes.

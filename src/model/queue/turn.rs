@@ -11,23 +11,23 @@ use crate::model::calendar::Booking;
 use crate::model::memory::Size;
 use crate::model::route::{Pending, Route};
 use crate::model::schedule::Conditions;
-use crate::model::state::{Least, Manners, State};
-use crate::model::{Allocation, Cause, Model, Reason};
+use crate::model::state::{LeastRoom, Manners, State};
+use crate::model::{Cause, JobResources, Model, Reason};
 use crate::site::{License, OverSubscribe, Reservation};
 use crate::slurm::NodeSet;
 use crate::slurm::clock::Moment;
 
-pub(super) type Attempt<'t> = &'t dyn Fn(Conditions) -> Result<Allocation, Pending>;
+pub(super) type StartAttempt<'t> = &'t dyn Fn(Conditions) -> Result<JobResources, Pending>;
 
 pub(super) struct Turn<'t, 'a> {
     pub model: &'t Model<'a>,
     pub route: Route<'t>,
     pub queue: &'t Queue,
     pub now: Conditions<'t>,
-    pub attempt: Attempt<'t>,
+    pub attempt: StartAttempt<'t>,
     pub booking: Booking<'t>,
     pub rank: Rank<'t>,
-    pub least: Least<'t>,
+    pub least: LeastRoom<'t>,
     pub time_limit: TimeLimit,
     /// The partition's nodes that are in service, and in the job's reservation if it is held to one.
     pub nodes: NodeSet,
@@ -41,7 +41,7 @@ impl<'t, 'a> Turn<'t, 'a> {
         size: Size,
         now: Conditions<'t>,
         booking: Booking<'t>,
-        attempt: Attempt<'t>,
+        attempt: StartAttempt<'t>,
     ) -> Self {
         let (site, partition, time_limit) = (model.site, route.partition, model.time_limit(route));
         let qos = route.terms.qos().and_then(|name| site.accounting.qos.as_ref()?.get(name));
@@ -102,7 +102,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     /// The selector's answer when it is offered only these nodes, which have some room.
-    pub fn offer(&self, state: &State, nodes: &NodeSet) -> Result<Allocation, Pending> {
+    pub fn offer(&self, state: &State, nodes: &NodeSet) -> Result<JobResources, Pending> {
         let unavailable = &self.route.partition.nodes.difference(nodes);
         let attempt = |shared| {
             let node_usage = Some(&*state.usage(nodes, shared));
@@ -115,7 +115,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     /// A start now, until `end`, with these nodes withheld. A limit is shown before licences, and they before nodes.
-    pub fn without(&self, withheld: &NodeSet, end: Moment) -> Result<Allocation, Pending> {
+    pub fn without(&self, withheld: &NodeSet, end: Moment) -> Result<JobResources, Pending> {
         let state = self.state(self.model.site.now(), end);
         let nodes = self.nodes.difference(withheld).difference(&self.reserved(state.now, end));
         let result = match state.with_room(&nodes, &self.least) {
@@ -153,7 +153,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 }
 
-fn least<'t>(model: &Model, Route { job, partition, terms }: Route<'t>, size: Size) -> Least<'t> {
+fn least<'t>(model: &Model, Route { job, partition, terms }: Route<'t>, size: Size) -> LeastRoom<'t> {
     let (shape, desc) = (&job.shape, job.shape.desc);
     let label = model.mcs_label(desc, job.user, terms.account());
     let manners = Manners::of(model.site, desc, job.user, label, partition);
@@ -162,7 +162,7 @@ fn least<'t>(model: &Model, Route { job, partition, terms }: Route<'t>, size: Si
     let gpus = || shape.gres.iter().filter(|ask| ask.is_gpu());
     let memory_follows_gpus =
         !shape.gres.is_empty() && (desc.pn_min_memory.is_none() || desc.mem_per_tres.is_some());
-    Least {
+    LeastRoom {
         nodes: shape.min_nodes(),
         total_cpus: if manners.sharers.is_some() { 0 } else { total_cpus.into() },
         cpus: if manners.sharers.is_some() { 0 } else { cpus },

@@ -5,7 +5,7 @@ use crate::model::Model;
 use crate::model::gres::GresAsk;
 use crate::model::inventory::{Inventory, NodeDefinition};
 use crate::model::memory::Size;
-use crate::model::shape::Shape;
+use crate::model::shape::JobDetails;
 use crate::site::{Network, NodeClass, OverSubscribe, Partition, Select, Site, SwitchTree, Unit};
 use crate::slurm::Release;
 use crate::slurm::feature::Constraint;
@@ -31,7 +31,7 @@ pub struct Demand<'d> {
     pub switches: Option<u32>,
     /// The same, in a search that holds out for it.
     pub most_leaves: Option<u32>,
-    pub shape: &'d Shape<'d>,
+    pub shape: &'d JobDetails<'d>,
     pub constraint: Option<&'d Constraint<'d>>,
     pub size: Size,
     pub resized_for_memory: bool,
@@ -55,7 +55,7 @@ impl<'d> Demand<'d> {
     #[inline]
     pub fn new<'a: 'd>(
         model: &'d Model<'a>,
-        shape: &'d Shape<'d>,
+        shape: &'d JobDetails<'d>,
         partition: &'d Partition,
         size: Size,
         constraint: Option<&'d Constraint<'d>>,
@@ -110,7 +110,7 @@ impl<'d> Demand<'d> {
 
     /// DefCpuPerGPU and DefMemPerGPU, and what follows from those or the job's own.
     fn apply_gpu_defaults(&mut self, model: &Model) {
-        let Shape { desc, counts, gres, .. } = self.shape;
+        let JobDetails { desc, counts, gres, .. } = self.shape;
         if !self.linear {
             let cpus = model.default_cpus_per_gpu(self.partition).filter(|_| counts.cpus_per_task.is_none());
             self.default_cpus_per_gpu = cpus.unwrap_or(0).into();

@@ -51,12 +51,12 @@ impl NodeRange {
 
 /// Submission tests an empty cluster, and more loosely than the start does.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Stage<'s> {
+pub(super) enum SelectMode<'s> {
     Submission,
     Start { node_usage: Option<&'s NodeUsage>, unavailable: &'s NodeSet },
 }
 
-impl Stage<'_> {
+impl SelectMode<'_> {
     fn is_start(self) -> bool {
         matches!(self, Self::Start { .. })
     }
@@ -92,7 +92,9 @@ impl<'d> Demand<'d> {
     /// Submission asks only whether there are nodes for the job, and lays nothing out.
     pub fn test_at_submission(&self, range: NodeRange) -> Result<Selection<'d>, Misfit> {
         let mut alternatives = self.feature_alternatives();
-        alternatives.find_map(|features| self.select(range, Stage::Submission, features)).ok_or(Misfit::Never)
+        alternatives
+            .find_map(|features| self.select(range, SelectMode::Submission, features))
+            .ok_or(Misfit::Never)
     }
 
     /// The placement on an idle cluster, if the start would select the same nodes as submission did.
@@ -109,7 +111,7 @@ impl<'d> Demand<'d> {
         if start_is_stricter { None } else { self.place(selection).ok() }
     }
 
-    pub fn start(&self, range: NodeRange, stage: Stage<'d>) -> Result<Placement, Misfit> {
+    pub fn start(&self, range: NodeRange, stage: SelectMode<'d>) -> Result<Placement, Misfit> {
         // A job that cannot have its `--switches` has any others once it has waited.
         if let Some(most_leaves) = self.switches.filter(|_| self.tree.is_some())
             && let Ok(placement) =

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::search::StillNeeded;
-use super::{Demand, NodeRange, Stage};
+use super::{Demand, NodeRange, SelectMode};
 use crate::model::inventory::NodeDefinition;
 use crate::model::node_usage::{InUse, NodeUsage};
 use crate::model::{ClassFit, Resource, Shortfall, Shortfalls};
@@ -11,7 +11,7 @@ use crate::slurm::NodeSet;
 
 impl<'d> Demand<'d> {
     pub fn survey(&self, node_usage: Option<&'d NodeUsage>, unavailable: &'d NodeSet) -> Vec<ClassFit> {
-        let (most, stage) = (self.most_nodes(), Stage::Start { node_usage, unavailable });
+        let (most, stage) = (self.most_nodes(), SelectMode::Start { node_usage, unavailable });
         let (least, needs) =
             (self.least_on(most), StillNeeded::new(self, NodeRange { min: 1, wanted: 1, max: most }));
         let measure = |each: &NodeDefinition<'d>, used: Option<&'d InUse>, nodes| {

@@ -1,9 +1,9 @@
 //! Which topology holds for a job, and what to say when that alone keeps it from its nodes.
 
-use super::{Demand, NodeRange, Stage};
+use super::{Demand, NodeRange, SelectMode};
 use crate::job::JobDesc;
-use crate::model::admission::Job;
-use crate::model::{Cause, Model, Outcome, Reason, Verdict};
+use crate::model::admission::AdmittedJob;
+use crate::model::{Cause, JobFate, Judgement, Model, Reason};
 use crate::site::{Network, Partition, SwitchTree};
 use crate::slurm::number::narrow;
 use crate::slurm::{NodeSet, SlurmError};
@@ -45,7 +45,10 @@ impl Model<'_> {
     }
 
     /// Whether the job could span nodes in a partition whose topology is not modelled.
-    pub(in crate::model) fn doubts_topology(&self, Job { shape, partitions, .. }: &Job) -> bool {
+    pub(in crate::model) fn doubts_topology(
+        &self,
+        AdmittedJob { shape, partitions, .. }: &AdmittedJob,
+    ) -> bool {
         let is_serial = shape.size.min_cpus <= 1 && shape.gres.iter().all(|ask| ask.per_job <= 1);
         let on_one_node =
             shape.counts.max_nodes.map_or(is_serial && shape.min_nodes() <= 1, |most| most == 1);
@@ -83,15 +86,15 @@ impl Model<'_> {
         (leaves > asked).then_some((TopologyFault::Switches { asked, leaves, seconds }, seconds))
     }
 
-    pub(in crate::model) fn wait_for_switches(&self, desc: &JobDesc, outcome: &mut Outcome) {
-        if let Verdict::Runs(allocation) = &outcome.verdict
+    pub(in crate::model) fn wait_for_switches(&self, desc: &JobDesc, outcome: &mut Judgement) {
+        if let JobFate::Runs(allocation) = &outcome.verdict
             && self.switches_asked(desc).is_some()
             && let Some(partition) = self.site.partition(&allocation.partition)
             && let nodes = allocation.shares.iter().flat_map(|share| share.nodes.ranges()).cloned().collect()
             && let Some((fault, _)) = self.switch_wait(desc, partition, &nodes)
         {
             (outcome.verdict, outcome.cause) =
-                (Verdict::Waits(Reason::RESOURCES, allocation.clone()), Some(Cause::Topology(fault)));
+                (JobFate::Waits(Reason::RESOURCES, allocation.clone()), Some(Cause::Topology(fault)));
         }
     }
 }
@@ -139,7 +142,7 @@ impl Demand<'_> {
         let flat = Self { network: &Network::Flat, tree: None, ..self.clone() };
         let fits_flat = || {
             flat.feature_alternatives()
-                .any(|features| flat.select(range, Stage::Submission, features).is_some())
+                .any(|features| flat.select(range, SelectMode::Submission, features).is_some())
         };
         (error, bad_segment.or_else(|| fits_flat().then_some(fault)))
     }

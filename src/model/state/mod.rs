@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 pub(super) use listed::{Listed, OtherJob};
 pub(super) use manners::{Manners, sharers};
-pub(super) use room::{Least, Room};
+pub(super) use room::{LeastRoom, Room};
 use tenants::Lot;
 pub(super) use tenants::{ByNode, Tenants};
 

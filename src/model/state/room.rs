@@ -7,7 +7,7 @@ use crate::slurm::{NodeId, NodeSet};
 
 /// What a job needs whichever way it is laid out. It may need more.
 #[derive(Debug, Clone, Copy)]
-pub struct Least<'a> {
+pub struct LeastRoom<'a> {
     pub nodes: u32,
     pub total_cpus: u64,
     /// On each node, like the next two. 0 if CPUs in use do not stand in its way.
@@ -26,7 +26,7 @@ pub struct Room {
     pub until: Moment,
 }
 
-impl Least<'_> {
+impl LeastRoom<'_> {
     pub fn is_met_by(&self, nodes: u32, cpus: u64) -> bool {
         nodes >= self.nodes && cpus >= self.total_cpus
     }
@@ -34,7 +34,7 @@ impl Least<'_> {
 
 impl State<'_> {
     #[inline]
-    pub fn room(&self, node: NodeId, class: &NodeClass, least: &Least, moment: Moment) -> Room {
+    pub fn room(&self, node: NodeId, class: &NodeClass, least: &LeastRoom, moment: Moment) -> Room {
         let has_gpus = if least.gpus > 0 { class.gres("gpu").map_or(0, |gpus| gpus.count(None)) } else { 0 };
         let (mut cpus, mut memory, mut gpus, mut until) =
             (class.cpus.max(1), class.real_memory, has_gpus, NEVER);
@@ -61,7 +61,7 @@ impl State<'_> {
     }
 
     /// Those of these nodes that have room now, and whether they might be enough.
-    pub fn with_room(&self, nodes: &NodeSet, least: &Least) -> (NodeSet, bool) {
+    pub fn with_room(&self, nodes: &NodeSet, least: &LeastRoom) -> (NodeSet, bool) {
         let is_unchanged = self.now == self.site.now() && self.tenures.is_empty();
         let (totals, mut total) = (if is_unchanged { &self.tenants.totals[..] } else { &[] }, 0);
         let has_room = |&(node, class): &(NodeId, &NodeClass)| {

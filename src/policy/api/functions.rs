@@ -6,7 +6,7 @@ use super::plain::Plain;
 use super::{check_keys, describe};
 use crate::job::TimeLimit;
 use crate::policy::loading::{Definition, Loading};
-use crate::policy::turn::Turn;
+use crate::policy::turn::RuleTurn;
 use crate::rules::Stage;
 use crate::slurm::memory::Mib;
 
@@ -19,15 +19,15 @@ pub(in crate::policy) struct Function {
     /// The name and the Lua type of each. A type that ends in `?` can be left out.
     pub parameters: &'static [(&'static str, &'static str)],
     pub returns: &'static str,
-    pub call: Call,
+    pub call: ApiCall,
     pub about: &'static str,
 }
 
 /// Where a function can be called, and what it does.
 #[derive(Clone, Copy)]
-pub(in crate::policy) enum Call {
+pub(in crate::policy) enum ApiCall {
     Loading(fn(&Loading, &mut Arguments) -> mlua::Result<()>),
-    InRule(fn(&mut Turn, &Lua, &mut Arguments) -> mlua::Result<Value>),
+    InRule(fn(&mut RuleTurn, &Lua, &mut Arguments) -> mlua::Result<Value>),
     Anywhere(fn(&Lua, &mut Arguments) -> mlua::Result<Value>),
 }
 
@@ -39,7 +39,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "rule",
         parameters: &[NAME, ("options", "RuleOptions?"), ("body", "Rule")],
         returns: "",
-        call: Call::Loading(|policy, arguments| {
+        call: ApiCall::Loading(|policy, arguments| {
             policy.add(arguments.definition(&["summary", "last", "unknown_partitions"])?)
         }),
         about: "Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. \
@@ -50,7 +50,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "override",
         parameters: &[NAME, ("options", "RuleOptions?"), ("body", "Override")],
         returns: "",
-        call: Call::Loading(|policy, arguments| policy.replace(arguments.definition(&["summary"])?)),
+        call: ApiCall::Loading(|policy, arguments| policy.replace(arguments.definition(&["summary"])?)),
         about: "Replaces a rule. The body's third argument runs the rule that it replaces, and returns whether \
                 that changed the job",
     },
@@ -58,7 +58,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "disable",
         parameters: &[NAME],
         returns: "",
-        call: Call::Loading(|policy, arguments| {
+        call: ApiCall::Loading(|policy, arguments| {
             let name = arguments.text()?;
             policy.change_rules(|rules| rules.disable(&name))
         }),
@@ -68,14 +68,16 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "use",
         parameters: &[NAME, ("settings", "table?")],
         returns: "",
-        call: Call::Loading(|policy, arguments| policy.include(&arguments.text()?, arguments.last_table()?)),
+        call: ApiCall::Loading(|policy, arguments| {
+            policy.include(&arguments.text()?, arguments.last_table()?)
+        }),
         about: "Loads one of the shipped policies, with these settings",
     },
     Function {
         name: "charge_for_memory",
         parameters: &[],
         returns: "",
-        call: Call::Loading(|policy, _| {
+        call: ApiCall::Loading(|policy, _| {
             policy.change_rules(|rules| {
                 rules.charge_for_memory = true;
                 mlua::Result::Ok(())
@@ -88,7 +90,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "predict",
         parameters: &[("job", "Job"), ("changes", "table?")],
         returns: "Prediction",
-        call: Call::InRule(|turn, lua, arguments| {
+        call: ApiCall::InRule(|turn, lua, arguments| {
             arguments.next(|value| value.as_table().filter(|table| turn.is_job(table)).map(drop))?;
             turn.predict(lua, arguments.last_table()?)
         }),
@@ -99,7 +101,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "refuse",
         parameters: &[MESSAGE],
         returns: "",
-        call: Call::InRule(|turn, _, arguments| {
+        call: ApiCall::InRule(|turn, _, arguments| {
             arguments.text().map(|text| turn.draft.refuse(text)).map(nil)
         }),
         about: "Stops the job. No further rule runs",
@@ -108,14 +110,16 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "warn",
         parameters: &[MESSAGE],
         returns: "",
-        call: Call::InRule(|turn, _, arguments| arguments.text().map(|text| turn.draft.warn(text)).map(nil)),
+        call: ApiCall::InRule(|turn, _, arguments| {
+            arguments.text().map(|text| turn.draft.warn(text)).map(nil)
+        }),
         about: "Tells the user, once, and lets the job go on",
     },
     Function {
         name: "partition",
         parameters: &[NAME],
         returns: "Partition?",
-        call: Call::InRule(|turn, _, arguments| {
+        call: ApiCall::InRule(|turn, _, arguments| {
             let name = arguments.text()?;
             let number = turn.site().partitions.iter().position(|partition| partition.name == name);
             number.map_or(Ok(Value::Nil), |number| turn.partition(number))
@@ -126,7 +130,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "partitions",
         parameters: &[],
         returns: "Partition[]",
-        call: Call::InRule(|turn, lua, _| {
+        call: ApiCall::InRule(|turn, lua, _| {
             let all = (0..turn.site().partitions.len()).map(|number| turn.partition(number));
             all.collect::<mlua::Result<Vec<_>>>()?.into_lua(lua)
         }),
@@ -136,7 +140,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "show_mem",
         parameters: &[("mib", "number")],
         returns: "string",
-        call: Call::Anywhere(|lua, arguments| {
+        call: ApiCall::Anywhere(|lua, arguments| {
             arguments.amount()?.map_or("UNLIMITED".to_owned(), |mib| Mib(mib).to_string()).into_lua(lua)
         }),
         about: "An amount of memory for a message: `8192` is `8G`",
@@ -145,7 +149,7 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         name: "show_time",
         parameters: &[("minutes", "number")],
         returns: "string",
-        call: Call::Anywhere(|lua, arguments| {
+        call: ApiCall::Anywhere(|lua, arguments| {
             let minutes = arguments.amount()?.and_then(|minutes| u32::try_from(minutes).ok());
             minutes.map_or(TimeLimit::Unlimited, TimeLimit::Minutes).to_string().into_lua(lua)
         }),

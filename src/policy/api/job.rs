@@ -3,7 +3,7 @@
 use mlua::Value;
 
 use super::plain::Plain;
-use super::{Field, describe};
+use super::{PolicyField, describe};
 use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::model::Per;
 use crate::predict::Job;
@@ -22,7 +22,7 @@ pub(in crate::policy) struct JobView<'a> {
     pub job: &'a Job,
 }
 
-type Read = fn(&JobView) -> Plain;
+type JobGetter = fn(&JobView) -> Plain;
 
 /// What can be assigned, and the edits that it makes. `None` unsets.
 #[derive(Clone, Copy)]
@@ -35,25 +35,25 @@ pub(in crate::policy) enum Write {
     Minutes(fn(Option<TimeLimit>) -> Edit),
 }
 
-pub(in crate::policy) struct Access {
-    pub read: Read,
+pub(in crate::policy) struct OptionAccess {
+    pub read: JobGetter,
     pub write: Write,
 }
 
-pub(in crate::policy) type JobField = Field<Access>;
+pub(in crate::policy) type JobField = PolicyField<OptionAccess>;
 
-const fn field(name: &'static str, read: Read, write: Write, about: &'static str) -> JobField {
+const fn field(name: &'static str, read: JobGetter, write: Write, about: &'static str) -> JobField {
     let kind = match write {
         Write::Flag(_) => "boolean",
         Write::No | Write::Text(_) => "string?",
         Write::Count(_) | Write::Mib(_) => "integer?",
         Write::Minutes(_) => "number?",
     };
-    Field { name, kind, about, access: Access { read, write } }
+    PolicyField { name, kind, about, access: OptionAccess { read, write } }
 }
 
-const fn read_only(name: &'static str, kind: &'static str, read: Read, about: &'static str) -> JobField {
-    Field { kind, ..field(name, read, Write::No, about) }
+const fn read_only(name: &'static str, kind: &'static str, read: JobGetter, about: &'static str) -> JobField {
+    PolicyField { kind, ..field(name, read, Write::No, about) }
 }
 
 use Write::{Count, Flag, Mib, Minutes, Text};

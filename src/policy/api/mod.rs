@@ -10,7 +10,7 @@ mod site;
 
 use mlua::{FromLua, Lua, Table, Value};
 
-pub(super) use functions::{Arguments, Call, FUNCTIONS, Function};
+pub(super) use functions::{ApiCall, Arguments, FUNCTIONS, Function};
 pub(super) use job::{JOB, JobField, JobView};
 pub(super) use plain::{Plain, Records};
 pub(super) use site::{PARTITION, PREDICTION, PartitionField};
@@ -19,7 +19,7 @@ use crate::sandbox::json;
 use crate::slurm::spelling;
 
 #[cfg_attr(not(test), expect(dead_code, reason = "the manual is written by a test"))]
-pub(super) struct Field<A> {
+pub(super) struct PolicyField<A> {
     pub name: &'static str,
     /// Its Lua type, as annotations write it.
     pub kind: &'static str,
@@ -58,9 +58,9 @@ impl FromLua for Question {
 
 pub(super) fn field<A>(
     owner: &str,
-    table: &'static [Field<A>],
+    table: &'static [PolicyField<A>],
     name: &Value,
-) -> mlua::Result<&'static Field<A>> {
+) -> mlua::Result<&'static PolicyField<A>> {
     Ok(&table[position(owner, name, table.iter().map(|field| field.name))?])
 }
 

@@ -2,7 +2,7 @@
 
 use mlua::{IntoLua, Lua, Table, Value};
 
-use super::Field;
+use super::PolicyField;
 use super::site::{ALLOCATION, NODE_TYPE, PREDICTION};
 use crate::job::TimeLimit;
 
@@ -75,10 +75,10 @@ impl<T: Into<Plain>> From<Option<T>> for Plain {
 /// A kind of table that is filled in when it is made.
 pub(in crate::policy) struct Class<T: 'static> {
     pub name: &'static str,
-    pub fields: &'static [Field<Read<T>>],
+    pub fields: &'static [PolicyField<PlainGetter<T>>],
 }
 
-pub(in crate::policy) type Read<T> = fn(&T) -> Plain;
+pub(in crate::policy) type PlainGetter<T> = fn(&T) -> Plain;
 
 impl<T> Class<T> {
     pub fn record(&self, of: &T) -> Plain {

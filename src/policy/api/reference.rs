@@ -9,14 +9,14 @@ use crate::job_submit::fields::reference::{assert_current, class};
 
 const NOTICE: &str = "Generated from src/policy/api. To update: UPDATE_DOCS=1 cargo test";
 
-type Row = (&'static str, String, String);
+type ReferenceRow = (&'static str, String, String);
 
-fn rows<A>(fields: &[Field<A>]) -> Vec<Row> {
+fn rows<A>(fields: &[PolicyField<A>]) -> Vec<ReferenceRow> {
     fields.iter().map(|field| (field.name, field.kind.to_owned(), field.about.to_owned())).collect()
 }
 
 /// Each with its name in annotations, its heading, and its introduction.
-fn classes() -> [(&'static str, &'static str, &'static str, Vec<Row>); 5] {
+fn classes() -> [(&'static str, &'static str, &'static str, Vec<ReferenceRow>); 5] {
     let mut job = rows(JOB);
     for (row, _) in job.iter_mut().zip(JOB).filter(|(_, field)| matches!(field.access.write, Assign::No)) {
         row.2 += ". Read-only";
@@ -34,9 +34,9 @@ fn classes() -> [(&'static str, &'static str, &'static str, Vec<Row>); 5] {
 
 fn place(function: &Function) -> &'static str {
     match function.call {
-        Call::Loading(_) => "outside rules",
-        Call::InRule(_) => "in a rule",
-        Call::Anywhere(_) => "anywhere",
+        ApiCall::Loading(_) => "outside rules",
+        ApiCall::InRule(_) => "in a rule",
+        ApiCall::Anywhere(_) => "anywhere",
     }
 }
 

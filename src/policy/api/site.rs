@@ -1,14 +1,14 @@
 //! What a policy can read of partitions, nodes and predictions.
 
-use super::Field;
-use super::plain::{Class, Plain, Read};
+use super::PolicyField;
+use super::plain::{Class, Plain, PlainGetter};
 use crate::job::Memory;
 use crate::model::Model;
 use crate::report::{Allocation, Outcome};
 use crate::site::{NodeClass, Partition, PartitionState};
 
 type OfPartition = fn(&Model, &Partition) -> Plain;
-pub(in crate::policy) type PartitionField = Field<OfPartition>;
+pub(in crate::policy) type PartitionField = PolicyField<OfPartition>;
 
 const fn partition(
     name: &'static str,
@@ -16,16 +16,16 @@ const fn partition(
     access: OfPartition,
     about: &'static str,
 ) -> PartitionField {
-    Field { name, kind, about, access }
+    PolicyField { name, kind, about, access }
 }
 
 const fn field<T>(
     name: &'static str,
     kind: &'static str,
-    access: Read<T>,
+    access: PlainGetter<T>,
     about: &'static str,
-) -> Field<Read<T>> {
-    Field { name, kind, about, access }
+) -> PolicyField<PlainGetter<T>> {
+    PolicyField { name, kind, about, access }
 }
 
 #[rustfmt::skip]

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{SacctError, Tres};
+use super::{SacctError, SacctTres};
 use crate::slurm::time;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Column {
+pub(super) enum SacctColumn {
     JobId,
     JobIdRaw,
     User,
@@ -30,24 +30,24 @@ pub(super) enum Column {
     Other,
 }
 
-const NAMES: [(Column, &str); 17] = [
-    (Column::JobId, "JobID"),
-    (Column::JobIdRaw, "JobIDRaw"),
-    (Column::User, "User"),
-    (Column::Uid, "UID"),
-    (Column::Account, "Account"),
-    (Column::Partition, "Partition"),
-    (Column::Qos, "QOS"),
-    (Column::State, "State"),
-    (Column::Timelimit, "Timelimit"),
-    (Column::TimelimitRaw, "TimelimitRaw"),
-    (Column::Elapsed, "Elapsed"),
-    (Column::ElapsedRaw, "ElapsedRaw"),
-    (Column::ReqTres, "ReqTRES"),
-    (Column::AllocTres, "AllocTRES"),
-    (Column::Constraints, "Constraints"),
-    (Column::SubmitLine, "SubmitLine"),
-    (Column::Nameless, ""),
+const NAMES: [(SacctColumn, &str); 17] = [
+    (SacctColumn::JobId, "JobID"),
+    (SacctColumn::JobIdRaw, "JobIDRaw"),
+    (SacctColumn::User, "User"),
+    (SacctColumn::Uid, "UID"),
+    (SacctColumn::Account, "Account"),
+    (SacctColumn::Partition, "Partition"),
+    (SacctColumn::Qos, "QOS"),
+    (SacctColumn::State, "State"),
+    (SacctColumn::Timelimit, "Timelimit"),
+    (SacctColumn::TimelimitRaw, "TimelimitRaw"),
+    (SacctColumn::Elapsed, "Elapsed"),
+    (SacctColumn::ElapsedRaw, "ElapsedRaw"),
+    (SacctColumn::ReqTres, "ReqTRES"),
+    (SacctColumn::AllocTres, "AllocTRES"),
+    (SacctColumn::Constraints, "Constraints"),
+    (SacctColumn::SubmitLine, "SubmitLine"),
+    (SacctColumn::Nameless, ""),
 ];
 
 const TEXTS: [&str; 14] = [
@@ -70,7 +70,7 @@ const TEXTS: [&str; 14] = [
 /// The most columns times stray bars that are weighed up.
 const MOST_WORK: usize = 1 << 20;
 
-impl Column {
+impl SacctColumn {
     pub fn named(name: &str) -> Self {
         let is_named = |known: &str| known.eq_ignore_ascii_case(name.trim());
         let other = if TEXTS.into_iter().any(is_named) { Self::Text } else { Self::Other };
@@ -91,7 +91,7 @@ impl Column {
             Self::Timelimit | Self::TimelimitRaw => {
                 time::parse(cell).is_some() || matches!(cell, "Partition_Limit" | "INVALID")
             }
-            Self::ReqTres | Self::AllocTres => Tres::parse(cell).is_some(),
+            Self::ReqTres | Self::AllocTres => SacctTres::parse(cell).is_some(),
             _ => true,
         }
     }
@@ -124,7 +124,10 @@ pub(super) fn is_job_id(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_+.[]%,-:".contains(&byte))
 }
 
-pub(super) fn cells<'a>(columns: &[Column], row: &'a str) -> Result<SmallVec<[&'a str; 16]>, SacctError> {
+pub(super) fn cells<'a>(
+    columns: &[SacctColumn],
+    row: &'a str,
+) -> Result<SmallVec<[&'a str; 16]>, SacctError> {
     let pieces: SmallVec<[&str; 16]> = row.split('|').collect();
     let wrong_width = SacctError::Width { found: pieces.len(), expected: columns.len() };
     let strays = match pieces.len().checked_sub(columns.len()) {
@@ -143,7 +146,7 @@ pub(super) fn cells<'a>(columns: &[Column], row: &'a str) -> Result<SmallVec<[&'
             // In a tie the bars go to Constraints, where they mean "or", and otherwise to a later column.
             let keeps = |(longer, _): &(u32, usize)| {
                 here.is_none_or(|(score, _)| {
-                    *longer > score || (*longer == score && *column == Column::Constraints)
+                    *longer > score || (*longer == score && *column == SacctColumn::Constraints)
                 })
             };
             onward = onward.filter(|longer| column.is_free_text() && keeps(longer)).or(here);

@@ -8,9 +8,9 @@ mod tres;
 
 use thiserror::Error;
 
-use columns::Column;
-pub use rows::{Batch, Rows};
-pub(super) use tres::Tres;
+use columns::SacctColumn;
+pub use rows::{RowBatch, Rows};
+pub(super) use tres::SacctTres;
 
 use crate::job::TimeLimit;
 use crate::site::shown::Misprint;
@@ -36,7 +36,7 @@ pub enum SacctError {
 
 #[derive(Debug, Clone)]
 pub struct Heading {
-    columns: Vec<Column>,
+    columns: Vec<SacctColumn>,
     /// As printed, to know it again where outputs were appended to each other.
     text: String,
 }
@@ -56,25 +56,31 @@ pub(super) struct Record<'a> {
     /// Seconds.
     pub elapsed: Option<u64>,
     /// ReqTRES. ReqCPUS would not do: Slurm has already raised that for the job's memory.
-    pub asked: Tres<'a>,
+    pub asked: SacctTres<'a>,
     /// AllocTRES, if the job started.
-    pub held: Option<Tres<'a>>,
+    pub held: Option<SacctTres<'a>>,
 }
 
 impl Heading {
     pub fn new(line: &str) -> Result<Self, SacctError> {
         let text = line.trim_start_matches('\u{feff}').trim();
-        let columns: Vec<Column> = text.split('|').map(Column::named).collect();
-        let has = |wanted: &[Column]| columns.iter().any(|column| wanted.contains(column));
+        let columns: Vec<SacctColumn> = text.split('|').map(SacctColumn::named).collect();
+        let has = |wanted: &[SacctColumn]| columns.iter().any(|column| wanted.contains(column));
         if text.contains('\r') {
             Err(SacctError::CarriageReturns)
         } else if columns.len() < 2
-            || !has(&[Column::JobId, Column::JobIdRaw, Column::ReqTres, Column::User, Column::Partition])
+            || !has(&[
+                SacctColumn::JobId,
+                SacctColumn::JobIdRaw,
+                SacctColumn::ReqTres,
+                SacctColumn::User,
+                SacctColumn::Partition,
+            ])
         {
             Err(SacctError::NoHeading(Misprint::of_table(text)))
-        } else if !has(&[Column::JobId, Column::JobIdRaw]) {
+        } else if !has(&[SacctColumn::JobId, SacctColumn::JobIdRaw]) {
             Err(SacctError::Missing("JobID"))
-        } else if !has(&[Column::ReqTres]) {
+        } else if !has(&[SacctColumn::ReqTres]) {
             Err(SacctError::Missing("ReqTRES"))
         } else {
             Ok(Self { columns, text: text.to_owned() })
@@ -88,12 +94,14 @@ impl Heading {
             let cell = cells.get(self.columns.iter().position(|column| *column == wanted)?)?;
             Some(cell.trim()).filter(|cell| !cell.is_empty())
         };
-        let id = get(Column::JobId).or(get(Column::JobIdRaw)).unwrap_or_default();
+        let id = get(SacctColumn::JobId).or(get(SacctColumn::JobIdRaw)).unwrap_or_default();
         if id.contains('.') {
             return Ok(None);
         }
-        let bad =
-            |column: Column, text: &str| SacctError::Value { column: column.name(), text: text.to_owned() };
+        let bad = |column: SacctColumn, text: &str| SacctError::Value {
+            column: column.name(),
+            text: text.to_owned(),
+        };
         if let Some((column, text)) =
             self.columns.iter().zip(&cells).find(|(column, cell)| !column.allows(cell.trim()))
         {
@@ -102,18 +110,20 @@ impl Heading {
         let number = |column| get(column).and_then(|text| text.parse::<u64>().ok());
         Ok(Some(Record {
             id,
-            user: get(Column::User),
-            uid: number(Column::Uid).and_then(|uid| uid.try_into().ok()),
-            account: get(Column::Account),
-            partition: get(Column::Partition),
-            qos: get(Column::Qos),
-            constraints: get(Column::Constraints),
-            submit_line: get(Column::SubmitLine),
-            time_limit: get(Column::Timelimit).or(get(Column::TimelimitRaw)).and_then(time::parse),
-            elapsed: number(Column::ElapsedRaw)
-                .or(get(Column::Elapsed).and_then(time::seconds).map(u64::from)),
-            asked: get(Column::ReqTres).and_then(Tres::parse).ok_or_else(|| bad(Column::ReqTres, ""))?,
-            held: get(Column::AllocTres).and_then(Tres::parse),
+            user: get(SacctColumn::User),
+            uid: number(SacctColumn::Uid).and_then(|uid| uid.try_into().ok()),
+            account: get(SacctColumn::Account),
+            partition: get(SacctColumn::Partition),
+            qos: get(SacctColumn::Qos),
+            constraints: get(SacctColumn::Constraints),
+            submit_line: get(SacctColumn::SubmitLine),
+            time_limit: get(SacctColumn::Timelimit).or(get(SacctColumn::TimelimitRaw)).and_then(time::parse),
+            elapsed: number(SacctColumn::ElapsedRaw)
+                .or(get(SacctColumn::Elapsed).and_then(time::seconds).map(u64::from)),
+            asked: get(SacctColumn::ReqTres)
+                .and_then(SacctTres::parse)
+                .ok_or_else(|| bad(SacctColumn::ReqTres, ""))?,
+            held: get(SacctColumn::AllocTres).and_then(SacctTres::parse),
         }))
     }
 }

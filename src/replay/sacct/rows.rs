@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use super::Heading;
-use super::columns::{Column, is_job_id};
+use super::columns::{SacctColumn, is_job_id};
 
 /// Above any command line that Linux allows.
 const MOST_ROW_BYTES: usize = 4 << 20;
@@ -11,7 +11,7 @@ const BATCH_ROWS: usize = 256;
 const BATCH_BYTES: usize = 64 << 10;
 
 /// Some rows, each with the line that it begins on.
-pub type Batch = Vec<(u64, String)>;
+pub type RowBatch = Vec<(u64, String)>;
 
 pub struct Rows<R> {
     input: R,
@@ -33,8 +33,8 @@ impl<R: BufRead> Rows<R> {
         Self { input, heading, lines, open: None }
     }
 
-    fn batch(&mut self) -> io::Result<Batch> {
-        let (mut batch, mut bytes, mut buffer) = (Batch::new(), 0, Vec::new());
+    fn batch(&mut self) -> io::Result<RowBatch> {
+        let (mut batch, mut bytes, mut buffer) = (RowBatch::new(), 0, Vec::new());
         while batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
             buffer.clear();
             if (&mut self.input).take(MOST_ROW_BYTES as u64).read_until(b'\n', &mut buffer)? == 0 {
@@ -77,13 +77,13 @@ impl<R: BufRead> Rows<R> {
     fn continues(&self, line: &str, bars: usize) -> bool {
         let columns = &self.heading.columns;
         let (Some(at), Some(Open { bars: so_far, .. })) =
-            (columns.iter().position(|it| *it == Column::SubmitLine), &self.open)
+            (columns.iter().position(|it| *it == SacctColumn::SubmitLine), &self.open)
         else {
             return false;
         };
         let whole = columns.len() - 1;
         let begins = match columns[0] {
-            Column::JobId | Column::JobIdRaw => {
+            SacctColumn::JobId | SacctColumn::JobIdRaw => {
                 line.split_once('|').is_some_and(|(first, _)| is_job_id(first.trim()))
             }
             _ => bars >= whole || (*so_far >= whole && bars >= at.max(1)),
@@ -93,7 +93,7 @@ impl<R: BufRead> Rows<R> {
 }
 
 impl<R: BufRead> Iterator for Rows<R> {
-    type Item = io::Result<Batch>;
+    type Item = io::Result<RowBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
         Some(self.batch()).filter(|batch| !batch.as_ref().is_ok_and(Vec::is_empty))

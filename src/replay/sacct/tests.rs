@@ -70,9 +70,9 @@ fn a_bad_row_is_named_and_spares_the_next() {
 #[test]
 fn totals_are_read_in_any_unit() {
     for memory in ["1536", "1536M", "1.50G", "1572864K"] {
-        assert_eq!(Tres::parse(&format!("cpu=2,mem={memory}")).unwrap().memory_mib, 1536);
+        assert_eq!(SacctTres::parse(&format!("cpu=2,mem={memory}")).unwrap().memory_mib, 1536);
     }
-    let tres = Tres::parse("gres/gpu:a100=2,gres/gpu=2,gres/scratch=1K,license/x=3").unwrap();
+    let tres = SacctTres::parse("gres/gpu:a100=2,gres/gpu=2,gres/scratch=1K,license/x=3").unwrap();
     assert_eq!(tres.specific_gres().collect::<Vec<_>>(), [&("gpu:a100", 2), &("scratch", 1024)]);
     assert_eq!((tres.gpus(), &tres.licenses[..]), (2, &[("x", 3)][..]));
 }

@@ -4,20 +4,20 @@ use smallvec::SmallVec;
 
 use crate::site::shown;
 
-type Counts<'a> = SmallVec<[(&'a str, u64); 2]>;
+type TresCounts<'a> = SmallVec<[(&'a str, u64); 2]>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(in crate::replay) struct Tres<'a> {
+pub(in crate::replay) struct SacctTres<'a> {
     /// At least 1, like `nodes`.
     pub cpus: u64,
     pub nodes: u64,
     pub memory_mib: u64,
     /// A typed GRES is there twice: as `gpu:a100`, and in `gpu`.
-    gres: Counts<'a>,
-    pub licenses: Counts<'a>,
+    gres: TresCounts<'a>,
+    pub licenses: TresCounts<'a>,
 }
 
-impl<'a> Tres<'a> {
+impl<'a> SacctTres<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let mut tres = Self { cpus: 1, nodes: 1, ..Self::default() };
         for entry in text.split(',') {

@@ -9,9 +9,9 @@ mod write;
 
 use serde_json::{Map, Value};
 
-use super::read::command_line::Shape;
-use super::read::{Corrected, MAX_COMPONENTS, Options, Typed, script};
-use super::{Dialect, Fault, Finding, Lack, Limit, Located, Place, Request, Slip, Submission};
+use super::read::command_line::Segments;
+use super::read::{Corrected, MAX_COMPONENTS, Typed, TypedOptions, script};
+use super::{Dialect, Fault, Finding, InputLimit, Lack, Located, Request, Slip, Submission, TypedAt};
 use crate::job::{Edit, JobDesc};
 use crate::slurm::Release;
 
@@ -46,14 +46,14 @@ impl Typed {
             ..Submission::default()
         };
         let components = body.jobs.len().clamp(1, MAX_COMPONENTS);
-        let shape = Shape { segments: vec![0..0; components], operand: None };
-        let mut options = Options { components, shape, ..Options::default() };
+        let shape = Segments { segments: vec![0..0; components], operand: None };
+        let mut options = TypedOptions { components, shape, ..TypedOptions::default() };
         if body.jobs.len() > MAX_COMPONENTS {
-            options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
+            options.refuse(Located::new(Fault::TooLarge(InputLimit::Components)));
         }
         let mut findings = Vec::new();
         for lack in lacks(&body, &submission, dialect.release) {
-            let place = Place::Field(lack.key());
+            let place = TypedAt::Field(lack.key());
             match submission.script {
                 Some(_) => options.refuse(Located::at(Fault::Lacks(lack), place)),
                 // With no script nobody can post it: it only asks about resources, so the rest is assumed too.

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::Object;
-use super::fields::{FIELDS, Field, PASSED_OVER, Slot};
+use super::fields::{BodyField, BodySlot, FIELDS, PASSED_OVER};
 use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing, TimeLimit};
 use crate::request::options::values;
 use crate::request::read::getopt::Position;
-use crate::request::read::{MOST_REPORTED, Options, Source};
-use crate::request::{Fault, Finding, Given, Limit, Located, Opt, Place, Slip};
+use crate::request::read::{MOST_REPORTED, OptionSource, TypedOptions};
+use crate::request::{Fault, Finding, Given, InputLimit, Located, Opt, Slip, TypedAt};
 use crate::slurm::{Release, memory, spelling};
 
 /// What the key should have held.
@@ -18,7 +18,7 @@ pub(super) fn job(
     object: &Object,
     component: usize,
     release: &Release,
-    options: &mut Options,
+    options: &mut TypedOptions,
     findings: &mut Vec<Finding>,
 ) -> JobDesc {
     let mut job = JobDesc::default();
@@ -33,13 +33,13 @@ pub(super) fn job(
     known.sort_unstable_by_key(|&(index, _)| index);
     for (index, value) in known {
         let field = &FIELDS[index];
-        let place = Place::Field(field.key);
+        let place = TypedAt::Field(field.key);
         if value.as_str().is_some_and(values::is_too_long) && field.key.contains("tres") {
-            options.refuse(Located::at(Fault::TooLarge(Limit::Entries), place));
+            options.refuse(Located::at(Fault::TooLarge(InputLimit::Entries), place));
         } else if let Err(expected) = set(&mut job, field, value, release) {
             options.refuse(Located::at(Fault::BadField { key: field.key, expected }, place));
         } else if let Some((option, value)) = as_option(&mut job, field, value) {
-            let (source, position) = (Source::Argument, Position::default());
+            let (source, position) = (OptionSource::Argument, Position::default());
             options.given.push(Given {
                 option,
                 value: value.map(Into::into),
@@ -136,15 +136,15 @@ fn switch(value: &Value) -> Result<bool, Expected> {
     }
 }
 
-fn set(job: &mut JobDesc, field: &Field, value: &Value, release: &Release) -> Result<(), Expected> {
+fn set(job: &mut JobDesc, field: &BodyField, value: &Value, release: &Release) -> Result<(), Expected> {
     match field.slot {
-        Slot::Text(at) => *at(job) = text(value)?,
-        Slot::Tres(at) => *at(job) = text(value)?.map(Into::into),
-        Slot::Hosts(at) => *at(job) = Some(words(value)?.join(",")).filter(|hosts| !hosts.is_empty()),
-        Slot::Count(at) => *at(job) = count(value)?.or(*at(job)),
-        Slot::Switch(at) => *at(job) = switch(value)?,
-        Slot::Carried(name) => text(value)?.into_iter().for_each(|text| job.carried.set(name, text)),
-        Slot::Minutes(at) => {
+        BodySlot::Text(at) => *at(job) = text(value)?,
+        BodySlot::Tres(at) => *at(job) = text(value)?.map(Into::into),
+        BodySlot::Hosts(at) => *at(job) = Some(words(value)?.join(",")).filter(|hosts| !hosts.is_empty()),
+        BodySlot::Count(at) => *at(job) = count(value)?.or(*at(job)),
+        BodySlot::Switch(at) => *at(job) = switch(value)?,
+        BodySlot::Carried(name) => text(value)?.into_iter().for_each(|text| job.carried.set(name, text)),
+        BodySlot::Minutes(at) => {
             *at(job) = match amount(value)? {
                 Amount::Unset => None,
                 Amount::Infinite => Some(TimeLimit::Unlimited),
@@ -153,8 +153,8 @@ fn set(job: &mut JobDesc, field: &Field, value: &Value, release: &Release) -> Re
                 }
             }
         }
-        Slot::Other if value.is_null() => {}
-        Slot::Other => return set_other(job, field.key, value, release),
+        BodySlot::Other if value.is_null() => {}
+        BodySlot::Other => return set_other(job, field.key, value, release),
     }
     Ok(())
 }
@@ -234,10 +234,10 @@ fn set_flag(job: &mut JobDesc, flag: &str) {
 }
 
 /// The key as an option with its value, so that a cause can point at it and a change can be named.
-fn as_option(job: &mut JobDesc, field: &Field, value: &Value) -> Option<(Opt, Option<String>)> {
+fn as_option(job: &mut JobDesc, field: &BodyField, value: &Value) -> Option<(Opt, Option<String>)> {
     let option = field.option?;
     let shown = match (option, &field.slot) {
-        (_, Slot::Switch(at)) => return at(job).then_some((option, None)),
+        (_, BodySlot::Switch(at)) => return at(job).then_some((option, None)),
         (Opt::Exclusive | Opt::Oversubscribe, _) => match job.shared? {
             Sharing::Exclusive => return Some((Opt::Exclusive, None)),
             Sharing::Oversubscribe => return Some((Opt::Oversubscribe, None)),
@@ -250,12 +250,12 @@ fn as_option(job: &mut JobDesc, field: &Field, value: &Value) -> Option<(Opt, Op
         (Opt::Mem | Opt::MemPerCpu, _) => memory::Mib(mib(value).ok()??).to_string(),
         (Opt::Begin, _) => job.begin.clone()?,
         (Opt::Deadline, _) => job.deadline.clone()?,
-        (Opt::Gres, Slot::Tres(at)) => at(job).as_ref()?.replace("gres/", ""),
-        (Opt::TresPerTask, Slot::Tres(at)) => at(job).as_deref()?.to_owned(),
-        (_, Slot::Tres(at)) => at(job).as_ref()?.replace("gres/gpu:", "").replace("gres/gpu=", ""),
-        (_, Slot::Text(at) | Slot::Hosts(at)) => at(job).clone()?,
-        (_, Slot::Minutes(at)) => (*at(job))?.to_string(),
-        (_, Slot::Count(at)) => (*at(job))?.to_string(),
+        (Opt::Gres, BodySlot::Tres(at)) => at(job).as_ref()?.replace("gres/", ""),
+        (Opt::TresPerTask, BodySlot::Tres(at)) => at(job).as_deref()?.to_owned(),
+        (_, BodySlot::Tres(at)) => at(job).as_ref()?.replace("gres/gpu:", "").replace("gres/gpu=", ""),
+        (_, BodySlot::Text(at) | BodySlot::Hosts(at)) => at(job).clone()?,
+        (_, BodySlot::Minutes(at)) => (*at(job))?.to_string(),
+        (_, BodySlot::Count(at)) => (*at(job))?.to_string(),
         _ => text(value).ok()??,
     };
     Some((option, Some(shown)))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Object;
-use super::fields::{FIELDS, Field, Slot};
+use super::fields::{BodyField, BodySlot, FIELDS};
 use crate::job::{JobDesc, Memory, Sharing, TimeLimit};
 
 pub(super) fn changes(object: &mut Object, mut before: JobDesc, mut after: JobDesc) {
@@ -17,7 +17,7 @@ pub(super) fn changes(object: &mut Object, mut before: JobDesc, mut after: JobDe
         let value = shown(&mut after, field);
         if value != shown(&mut before, field) {
             // An amount stays a plain number if it was one; every version takes the other form without a warning.
-            let is_amount = matches!(field.slot, Slot::Minutes(_))
+            let is_amount = matches!(field.slot, BodySlot::Minutes(_))
                 || matches!(field.key, "memory_per_cpu" | "memory_per_node");
             let value = match value {
                 Some(number @ Value::Number(_))
@@ -74,14 +74,14 @@ fn nodes(object: &mut Object, job: &JobDesc) {
     put(object, "maximum_nodes", most.map(Value::from));
 }
 
-fn shown(job: &mut JobDesc, field: &Field) -> Option<Value> {
+fn shown(job: &mut JobDesc, field: &BodyField) -> Option<Value> {
     Some(match (&field.slot, field.key, job.pn_min_memory) {
-        (Slot::Text(at), ..) => at(job).clone()?.into(),
-        (Slot::Tres(at), ..) => at(job).as_deref()?.into(),
-        (Slot::Hosts(at), ..) => json!([at(job).clone()?]),
-        (Slot::Count(at), ..) => (*at(job))?.into(),
-        (Slot::Switch(at), ..) => at(job).then_some(true)?.into(),
-        (Slot::Minutes(at), ..) => match (*at(job))? {
+        (BodySlot::Text(at), ..) => at(job).clone()?.into(),
+        (BodySlot::Tres(at), ..) => at(job).as_deref()?.into(),
+        (BodySlot::Hosts(at), ..) => json!([at(job).clone()?]),
+        (BodySlot::Count(at), ..) => (*at(job))?.into(),
+        (BodySlot::Switch(at), ..) => at(job).then_some(true)?.into(),
+        (BodySlot::Minutes(at), ..) => match (*at(job))? {
             TimeLimit::Minutes(minutes) => minutes.into(),
             TimeLimit::Unlimited => json!({"set": false, "infinite": true, "number": 0}),
         },

@@ -6,13 +6,13 @@ pub mod write;
 use compact_str::{CompactString, ToCompactString, format_compact};
 
 use super::options::values;
-use super::read::Source;
+use super::read::OptionSource;
 use super::{Given, Opt, PerTask, Request};
 use crate::job::{Edit, Memory};
 use crate::slurm::memory::{self, Mib};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Change {
+pub struct OptionChange {
     pub component: usize,
     pub option: Opt,
     pub to: To,
@@ -144,7 +144,7 @@ impl Request {
     fn change(&mut self, component: usize, option: Opt, to: To) {
         self.changes.retain(|change| (change.component, change.option) != (component, option));
         let needed = match (&to, self.given(component, option)) {
-            (To::Value(value), Some(given)) if given.source != Source::Variable => {
+            (To::Value(value), Some(given)) if given.source != OptionSource::Variable => {
                 !means_the_same(option, value.as_deref(), given.value.as_deref())
                     || self
                         .typed
@@ -155,7 +155,7 @@ impl Request {
             (_, given) => given.is_some(),
         };
         if needed {
-            self.changes.push(Change { component, option, to });
+            self.changes.push(OptionChange { component, option, to });
         }
     }
 
@@ -167,7 +167,7 @@ impl Request {
 }
 
 fn is_gres_from_elsewhere(given: &Given) -> bool {
-    given.option == Opt::Gres && given.source != Source::Argument
+    given.option == Opt::Gres && given.source != OptionSource::Argument
 }
 
 /// Whether two values of an option differ at most in their units.

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::request::read::{Corrected, Source, Typed, directive};
-use crate::request::{Given, Opt, Place, Request, Submission};
+use crate::request::read::{Corrected, OptionSource, Typed, directive};
+use crate::request::{Given, Opt, Request, Submission, TypedAt};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Splice {
@@ -113,8 +113,8 @@ impl Typed {
     }
 
     /// Puts other words in place of some of the command line or of the directives.
-    pub fn reword(&self, source: Source, range: Range<usize>, words: Vec<String>) -> Splice {
-        if source == Source::Argument {
+    pub fn reword(&self, source: OptionSource, range: Range<usize>, words: Vec<String>) -> Splice {
+        if source == OptionSource::Argument {
             return Splice::Arguments(range, words);
         }
         let all = &self.options.directive_words;
@@ -140,10 +140,10 @@ impl Typed {
     pub fn revalue(&self, given: &Given, value: Option<&str>) -> Option<Splice> {
         let Given { source, position, .. } = given;
         let word = match (&given.place, value, &given.value) {
-            (Place::Variable(name), ..) => {
+            (TypedAt::Variable(name), ..) => {
                 return Some(Splice::Variable(name.clone(), Some(value.unwrap_or_default().to_owned())));
             }
-            _ if *source == Source::Foreign => return None,
+            _ if *source == OptionSource::Foreign => return None,
             (_, Some(value), Some(_)) if position.letter == 0 || !value.is_empty() => {
                 let last = position.range.end - 1;
                 let word = [&self.word(*source, last)[..position.value], value].concat();
@@ -162,8 +162,8 @@ impl Typed {
     pub fn without(&self, given: &Given) -> Option<Splice> {
         let Given { source, position, .. } = given;
         match &given.place {
-            Place::Variable(name) => Some(Splice::Variable(name.clone(), None)),
-            _ if *source == Source::Foreign => None,
+            TypedAt::Variable(name) => Some(Splice::Variable(name.clone(), None)),
+            _ if *source == OptionSource::Foreign => None,
             _ if position.letter > 0 && given.value.is_none() => {
                 let mut cluster = self.word(*source, position.range.start).to_owned();
                 cluster.remove(position.letter);

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::splice::Splice;
-use super::{Change, To};
-use crate::request::read::Source;
+use super::{OptionChange, To};
+use crate::request::read::OptionSource;
 use crate::request::{Given, Opt, Request};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -35,7 +35,9 @@ impl Request {
     /// Whether the script or the environment has to change too.
     pub(in crate::request) fn needs_more_than_args(&self) -> bool {
         let corrected = self.typed.corrected;
-        corrected.script || corrected.env || self.obstacles().any(|given| given.source != Source::Foreign)
+        corrected.script
+            || corrected.env
+            || self.obstacles().any(|given| given.source != OptionSource::Foreign)
     }
 
     /// Neighbours may share a word or the blanks between them, so each round takes out only those that are apart.
@@ -46,7 +48,8 @@ impl Request {
             // From the end, because the line that opens a component stays even when it is empty.
             obstacles.sort_by_key(|given| Reverse((given.source, given.position.range.start)));
             obstacles.dedup_by(|before, kept| {
-                let in_script = before.source == Source::Directive && kept.source == Source::Directive;
+                let in_script =
+                    before.source == OptionSource::Directive && kept.source == OptionSource::Directive;
                 in_script && before.position.range.end >= kept.position.range.start
             });
             let splices: Vec<_> =
@@ -61,11 +64,11 @@ impl Request {
     /// What the command line cannot undo: an option that is to go, or a value that is refused even when
     /// it is overridden.
     fn obstacles(&self) -> impl Iterator<Item = &Given> {
-        self.changes.iter().flat_map(move |Change { component, option, to }| {
+        self.changes.iter().flat_map(move |OptionChange { component, option, to }| {
             self.typed.of(*component).filter(move |given| match (to, given.source) {
                 _ if given.option != *option => false,
-                (_, Source::Argument) => false,
-                (To::Value(_), _) | (To::Displaced, Source::Variable) => !self.typed.accepts(given),
+                (_, OptionSource::Argument) => false,
+                (To::Value(_), _) | (To::Displaced, OptionSource::Variable) => !self.typed.accepts(given),
                 _ => true,
             })
         })
@@ -102,10 +105,12 @@ impl Request {
     fn edit_options(&self, component: usize, splices: &mut Vec<Splice>) {
         let typed = &self.typed;
         let mut added = self.in_place_of_foreign_lines(component);
-        for Change { option, to, .. } in self.changes.iter().filter(|change| change.component == component) {
+        for OptionChange { option, to, .. } in
+            self.changes.iter().filter(|change| change.component == component)
+        {
             let mut given = typed
                 .of(component)
-                .filter(|given| given.option == *option && given.source == Source::Argument);
+                .filter(|given| given.option == *option && given.source == OptionSource::Argument);
             if let To::Value(value) = to {
                 match given.next_back() {
                     Some(last) => splices.extend(typed.revalue(last, value.as_deref())),
@@ -120,13 +125,13 @@ impl Request {
 
     /// Part of a `#PBS` line cannot be taken out, so sbatch is told to ignore them all and given the rest.
     fn in_place_of_foreign_lines(&self, component: usize) -> Vec<String> {
-        if !self.obstacles().any(|given| given.source == Source::Foreign) {
+        if !self.obstacles().any(|given| given.source == OptionSource::Foreign) {
             return Vec::new();
         }
         let still_needed = Opt::all()
             .filter(|&option| self.change_to(component, option).is_none())
             .filter_map(|option| self.given(component, option))
-            .filter(|given| given.source == Source::Foreign)
+            .filter(|given| given.source == OptionSource::Foreign)
             .map(|given| given.option.with(given.value.as_deref()));
         [Opt::IgnorePbs.with(None)].into_iter().chain(still_needed).collect()
     }

@@ -4,7 +4,7 @@ use memchr::{memchr, memmem};
 
 use crate::request::edit::splice::Splice;
 use crate::request::read::script::{BYTE_ORDER_MARK, is_blank, lines};
-use crate::request::{Correction, Fault, Located, Place};
+use crate::request::{Correction, Fault, Located, TypedAt};
 
 /// In the order that sbatch checks.
 pub fn faults(script: &[u8]) -> Vec<Located<Fault>> {
@@ -17,7 +17,7 @@ pub fn faults(script: &[u8]) -> Vec<Located<Fault>> {
     let place = |at: usize, length: usize| {
         let start = memchr::memrchr(b'\n', &script[..at]).map_or(0, |feed| feed + 1);
         let line = memchr::memchr_iter(b'\n', &script[..at]).count() + 1;
-        Place::Script { line, column: at - start + 1, span: at..at + length }
+        TypedAt::Script { line, column: at - start + 1, span: at..at + length }
     };
     let cure =
         |summary: &str, range, text: &str| Correction::new(summary, Splice::Script(range, text.into()));

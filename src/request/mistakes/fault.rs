@@ -74,7 +74,7 @@ pub enum Fault {
     UnevenSegments { segment: u32, nodes: u32 },
 
     #[error("{0}")]
-    TooLarge(Limit),
+    TooLarge(InputLimit),
 }
 
 /// What a job in slurmrestd's body cannot do without.
@@ -113,7 +113,7 @@ impl Lack {
 
 /// Where sfit stops reading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Error)]
-pub enum Limit {
+pub enum InputLimit {
     #[error("the script is larger than the {} MiB that sfit reads", MAX_SCRIPT_BYTES >> 20)]
     Script,
     #[error("the directive is longer than the {} MiB that sfit reads", MAX_DIRECTIVE_BYTES >> 20)]
@@ -168,7 +168,7 @@ impl Fault {
 
     /// sfit gave up, which says nothing of what Slurm would do.
     pub fn is_own_limit(&self) -> bool {
-        matches!(self, Self::TooLarge(limit) if *limit != Limit::Components)
+        matches!(self, Self::TooLarge(limit) if *limit != InputLimit::Components)
     }
 
     /// An option is wrong by itself, whatever the others are.

@@ -8,9 +8,9 @@ use crate::request::edit::means_the_same;
 use crate::request::edit::splice::Splice;
 use crate::request::options::values;
 use crate::request::read::getopt::{Getopt, Item};
-use crate::request::read::{MOST_REPORTED, Source, Typed, script};
-use crate::request::send::draft::Draft;
-use crate::request::{Correction, Finding, Given, Located, Opt, Place, Request, Slip};
+use crate::request::read::{MOST_REPORTED, OptionSource, Typed, script};
+use crate::request::send::draft::DescDraft;
+use crate::request::{Correction, Finding, Given, Located, Opt, Request, Slip, TypedAt};
 
 /// No job is meant to live in this many MiB, so whoever leaves out the unit means GiB.
 const TINY_MEMORY: u32 = 64;
@@ -39,7 +39,7 @@ impl Request {
             found.extend(self.dropped_hint(component));
             found.extend(self.idle_nodes(component));
         }
-        found.sort_by_key(|finding| finding.place.as_ref().map(Place::order));
+        found.sort_by_key(|finding| finding.place.as_ref().map(TypedAt::order));
         found.dedup();
         found.truncate(MOST_REPORTED);
         found
@@ -47,13 +47,13 @@ impl Request {
 
     fn dropped_hint(&self, component: usize) -> Option<Finding> {
         let hint = self.given(component, Opt::Hint)?;
-        let mut draft = Draft::new(self.submission(), self.release());
+        let mut draft = DescDraft::new(self.submission(), self.release());
         self.typed.of(component).try_for_each(|given| draft.set(&given.choice())).ok()?;
         let slip = match (draft.rival_of_hint(), &hint.place) {
-            (None, Place::Variable(name)) => {
+            (None, TypedAt::Variable(name)) => {
                 Slip::InheritedHint { variable: name.clone(), value: hint.value.as_ref()?.to_string() }
             }
-            (Some(rival), _) if hint.source != Source::Variable => Slip::HintIgnored(rival),
+            (Some(rival), _) if hint.source != OptionSource::Variable => Slip::HintIgnored(rival),
             _ => return None,
         };
         Some(Located::at(slip, hint.place.clone()))
@@ -76,9 +76,9 @@ impl Typed {
         let (option, value) = (given.option, given.value.as_deref()?);
         let prose = matches!(option, Opt::Comment | Opt::Wrap | Opt::Extra);
         let mut correction = None;
-        let slip = if given.source <= Source::Foreign && has_variable(value) && option != Opt::Comment {
+        let slip = if given.source <= OptionSource::Foreign && has_variable(value) && option != Opt::Comment {
             Slip::ShellVariable { option, value: value.to_owned() }
-        } else if given.source <= Source::Foreign && value.starts_with('~') && PATHS.contains(&option) {
+        } else if given.source <= OptionSource::Foreign && value.starts_with('~') && PATHS.contains(&option) {
             Slip::Tilde(option)
         } else if option == Opt::Time && looks_like_hours(value) {
             Slip::MinutesAndSeconds(value.to_owned())
@@ -127,17 +127,16 @@ impl Typed {
                 continue;
             }
             let (slip, correction) = match (loser.source, &winner.place) {
-                (Source::Directive | Source::Foreign, Place::Variable(name)) => (
+                (OptionSource::Directive | OptionSource::Foreign, TypedAt::Variable(name)) => (
                     Slip::OverriddenByVariable { option, variable: name.clone(), value: value() },
                     Some(Correction::new(format!("unset `{name}`"), Splice::Variable(name.clone(), None))),
                 ),
                 // `#PBS` lists are added to, not replaced.
-                _ if winner.source == Source::Foreign && matches!(option, Opt::Gres | Opt::Export) => {
+                _ if winner.source == OptionSource::Foreign && matches!(option, Opt::Gres | Opt::Export) => {
                     continue;
                 }
-                (Source::Directive | Source::Foreign, Place::Script { .. }) | (Source::Argument, _) => {
-                    (Slip::GivenTwice { option, last: value() }, None)
-                }
+                (OptionSource::Directive | OptionSource::Foreign, TypedAt::Script { .. })
+                | (OptionSource::Argument, _) => (Slip::GivenTwice { option, last: value() }, None),
                 _ => continue,
             };
             found.push(
@@ -157,7 +156,7 @@ impl Typed {
                 Splice::Arguments(operand..operand + 1, Vec::new()),
             );
             return Some(
-                Located::at(Slip::CommandInArgs(command), Place::Arguments(operand..operand + 1))
+                Located::at(Slip::CommandInArgs(command), TypedAt::Arguments(operand..operand + 1))
                     .cured_by(correction),
             );
         }
@@ -168,7 +167,7 @@ impl Typed {
         let moved = rest.iter().chain([&args[operand]]).cloned().collect();
         let correction =
             Correction::new("put the options first", Splice::Arguments(operand..args.len(), moved));
-        let place = Place::Arguments(operand + 1..args.len());
+        let place = TypedAt::Arguments(operand + 1..args.len());
         all_options.then(|| Located::at(Slip::OptionAfterScript(rest[0].clone()), place).cured_by(correction))
     }
 }

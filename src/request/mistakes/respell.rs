@@ -6,9 +6,9 @@ use super::loose_values::{loose_memory, loose_time, with_patterns};
 use super::pasted::{FALSE_BLANKS, FALSE_DASHES, FALSE_QUOTES, INVISIBLE, OPENING_QUOTES};
 use crate::request::options::values;
 use crate::request::read::getopt::{Getopt, Item};
-use crate::request::read::{Source, Typed, directive, getopt};
+use crate::request::read::{OptionSource, Typed, directive, getopt};
 use crate::request::send::choices::Choice;
-use crate::request::send::draft::Draft;
+use crate::request::send::draft::DescDraft;
 use crate::request::{Correction, Given, Opt};
 use crate::slurm::memory::Mib;
 use crate::slurm::spelling;
@@ -22,16 +22,16 @@ impl Typed {
     }
 
     fn takes(&self, option: Opt, value: Option<&str>) -> bool {
-        let mut draft = Draft::new(&self.submission, self.dialect.release);
+        let mut draft = DescDraft::new(&self.submission, self.dialect.release);
         draft.set(&Choice::typed(option, value)).is_ok() && draft.apply_hint().is_ok()
     }
 
     pub fn respell(&self, given: &Given) -> Option<Correction> {
         match given.source {
-            Source::Argument | Source::Directive => {
+            OptionSource::Argument | OptionSource::Directive => {
                 self.respell_words(given.source, given.position.range.clone())
             }
-            Source::Variable | Source::Foreign => {
+            OptionSource::Variable | OptionSource::Foreign => {
                 let value = self.better_value(given.option, given.value.as_deref()?)?;
                 Some(Correction::new(format!("set it to `{value}`"), self.revalue(given, Some(&value))?))
             }
@@ -39,8 +39,8 @@ impl Typed {
     }
 
     /// A mistake in a directive often spills over its neighbours, so the whole line is respelled.
-    pub fn respell_words(&self, source: Source, mut range: Range<usize>) -> Option<Correction> {
-        if source == Source::Directive {
+    pub fn respell_words(&self, source: OptionSource, mut range: Range<usize>) -> Option<Correction> {
+        if source == OptionSource::Directive {
             let all = &self.options.directive_words;
             let line = all[range.start].line;
             range =
@@ -88,7 +88,7 @@ impl Typed {
     }
 
     /// `None` unless sbatch takes the result.
-    fn with_better_values(&self, words: Vec<String>, source: Source) -> Option<Vec<String>> {
+    fn with_better_values(&self, words: Vec<String>, source: OptionSource) -> Option<Vec<String>> {
         let mut better = words.clone();
         for (item, at) in Getopt::command_line(&words, self.submission.command, &self.dialect) {
             match item {
@@ -103,7 +103,7 @@ impl Typed {
                     }
                 }
                 Item::Option(..) | Item::Plugin { .. } => {}
-                Item::Operand if source == Source::Argument && at.range.start > 0 => {}
+                Item::Operand if source == OptionSource::Argument && at.range.start > 0 => {}
                 Item::Operand | Item::Fault(_) => return None,
             }
         }

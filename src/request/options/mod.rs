@@ -14,7 +14,7 @@ pub use table::{Opt, Takes};
 use super::Command;
 use crate::slurm::Release;
 use crate::slurm::release::Span;
-use table::{EARLIER_FORMS, LATER_VARIABLES, OTHER_NAMES, ROWS, Row, Scope, with_name, with_variable};
+use table::{EARLIER_FORMS, LATER_VARIABLES, OTHER_NAMES, OptionRow, ROWS, Scope, with_name, with_variable};
 
 impl Opt {
     pub(in crate::request) const COUNT: usize = ROWS.len();
@@ -118,7 +118,7 @@ impl Opt {
         listed(variable).or_else(|| listed(&["*_", rest].concat_compact()).filter(|_| prefix == own))
     }
 
-    fn row(self) -> &'static Row {
+    fn row(self) -> &'static OptionRow {
         &ROWS[self as usize]
     }
 }

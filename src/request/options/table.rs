@@ -23,7 +23,7 @@ const ALLOC: u8 = 1 << Command::Salloc as u8;
 const RUN: u8 = 1 << Command::Srun as u8;
 const ALL: u8 = BATCH | ALLOC | RUN;
 
-pub struct Row {
+pub struct OptionRow {
     pub option: Opt,
     pub long: &'static str,
     pub short: Option<char>,
@@ -46,7 +46,7 @@ macro_rules! options {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opt { $($option,)* }
 
-        pub const ROWS: &[Row] = &[$(Row {
+        pub const ROWS: &[OptionRow] = &[$(OptionRow {
             option: Opt::$option,
             long: $long,
             short: options!(@short $short),

@@ -64,21 +64,21 @@ pub fn time_limit(text: &str) -> Option<TimeLimit> {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Nodes {
+pub struct NodeCounts {
     pub least: u32,
     pub most: Option<u32>,
     /// The only counts allowed, if it is not all of those between.
     pub listed: Vec<u32>,
 }
 
-impl Nodes {
+impl NodeCounts {
     pub fn is_one_count(&self) -> bool {
         self.most.is_none_or(|most| most == self.least)
     }
 }
 
 /// `4`, `2-4`, `1k`, and in later releases `2,4,8` or `2-8:2`.
-pub fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault>> {
+pub fn nodes(text: &str, release: &Release) -> Option<Result<NodeCounts, Fault>> {
     let mut listed = Vec::new();
     let (least, most) = if let Some(count) = scaled(text) {
         (count, count)
@@ -90,9 +90,9 @@ pub fn nodes(text: &str, release: &Release) -> Option<Result<Nodes, Fault>> {
         (if least.is_empty() { 1 } else { scaled(least)? }, scaled(most)?)
     };
     Some(match most {
-        0 => Ok(Nodes { least, most: None, listed: Vec::new() }),
+        0 => Ok(NodeCounts { least, most: None, listed: Vec::new() }),
         _ if most < least => Err(Fault::NodeRange { least, most }),
-        _ => Ok(Nodes { least, most: Some(most), listed }),
+        _ => Ok(NodeCounts { least, most: Some(most), listed }),
     })
 }
 

@@ -7,7 +7,7 @@ use crate::request::{Command, Dialect};
 use crate::slurm::Release;
 
 #[derive(Debug, Clone, Default)]
-pub struct Shape {
+pub struct Segments {
     /// The words that are options, for each stretch between colons. Never empty.
     pub segments: Vec<Range<usize>>,
     pub operand: Option<usize>,
@@ -19,8 +19,8 @@ pub fn scan<'a, W: AsRef<str>>(
     args: &'a [W],
     dialect: &'a Dialect,
     mut each: impl FnMut(usize, Item<'a>, Position),
-) -> Shape {
-    let mut shape = Shape::default();
+) -> Segments {
+    let mut shape = Segments::default();
     let mut options = 0..0;
     let mut getopt = Getopt::command_line(args, command, dialect);
     while let Some((item, position)) = getopt.next() {

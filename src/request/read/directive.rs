@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::MAX_WORDS;
 use super::script::{Line, is_blank};
-use crate::request::{Fault, Limit, Located, Place};
+use crate::request::{Fault, InputLimit, Located, TypedAt};
 use crate::slurm::Release;
 
 pub const MAX_DIRECTIVE_BYTES: usize = 1 << 20;
@@ -31,9 +31,9 @@ impl AsRef<str> for Word {
 
 impl Word {
     /// From here to the end of `last`.
-    pub fn place_through(&self, last: &Self) -> Place {
+    pub fn place_through(&self, last: &Self) -> TypedAt {
         let column = self.span.start - self.line_span.start + 1;
-        Place::Script { line: self.line, column, span: self.span.start..last.span.end }
+        TypedAt::Script { line: self.line, column, span: self.span.start..last.span.end }
     }
 }
 
@@ -68,7 +68,7 @@ impl Line<'_> {
     ) -> Result<(), Box<Located<Fault>>> {
         let refuse = |fault, bytes| Err(Box::new(Located::at(fault, self.place(bytes))));
         if self.text.len() > MAX_DIRECTIVE_BYTES {
-            return refuse(Fault::TooLarge(Limit::Directive), 0..1);
+            return refuse(Fault::TooLarge(InputLimit::Directive), 0..1);
         }
         loop {
             let start = self.after_blanks(self.separator(at).unwrap_or(at));
@@ -82,7 +82,7 @@ impl Line<'_> {
             } else if text.is_empty() {
                 return Ok(());
             } else if words.len() == MAX_WORDS {
-                return refuse(Fault::TooLarge(Limit::Words), start..at);
+                return refuse(Fault::TooLarge(InputLimit::Words), start..at);
             }
             words.push(Word {
                 text: String::from_utf8_lossy(&text).into(),

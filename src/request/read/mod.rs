@@ -9,12 +9,12 @@ mod typed;
 
 use std::collections::HashSet;
 
-pub use typed::{Corrected, Options, Source, Typed};
+pub use typed::{Corrected, OptionSource, Typed, TypedOptions};
 
 use super::mistakes::bad_script;
 use super::mistakes::pasted::FALSE_DASHES;
 use super::{
-    Command, Dialect, Fault, Given, Limit, Located, MAX_SCRIPT_BYTES, Opt, Place, Submission, Unseen,
+    Command, Dialect, Fault, Given, InputLimit, Located, MAX_SCRIPT_BYTES, Opt, Submission, TypedAt, Unseen,
 };
 use directive::Word;
 use getopt::{Getopt, Item, Position};
@@ -30,7 +30,7 @@ pub const MOST_REPORTED: usize = 100;
 
 impl Typed {
     pub fn read(submission: Submission, dialect: Dialect) -> Self {
-        let mut options = Options::default();
+        let mut options = TypedOptions::default();
         options.read_command_line(&submission, &dialect);
         options.read_variables(&submission, &dialect);
         if let Some(script) = options.script_of(&submission) {
@@ -40,14 +40,14 @@ impl Typed {
         if options.components > MAX_COMPONENTS {
             options.components = 1;
             options.given.retain(|given| given.component == 0);
-            options.refuse(Located::new(Fault::TooLarge(Limit::Components)));
+            options.refuse(Located::new(Fault::TooLarge(InputLimit::Components)));
         }
         options.note_shared();
         Self { submission, dialect, corrected: Corrected::default(), options, posted: None }
     }
 }
 
-impl Options {
+impl TypedOptions {
     /// Fills `shared`, once `given` is in order.
     pub fn note_shared(&mut self) {
         if self.components == 1 {
@@ -74,10 +74,17 @@ impl Options {
         self.faults.push((fault, None));
     }
 
-    fn add(&mut self, item: Item<'_>, position: Position, place: Place, source: Source, component: usize) {
+    fn add(
+        &mut self,
+        item: Item<'_>,
+        position: Position,
+        place: TypedAt,
+        source: OptionSource,
+        component: usize,
+    ) {
         match item {
             Item::Option(option, value) => {
-                let idle = source == Source::Directive && option.is_for_command_line_only();
+                let idle = source == OptionSource::Directive && option.is_for_command_line_only();
                 let list = if idle { &mut self.idle } else { &mut self.given };
                 list.push(Given { option, value: value.map(Into::into), place, source, component, position });
             }
@@ -97,21 +104,21 @@ impl Options {
         self.given.reserve(args.len().min(16));
         let mut seen = 0;
         self.shape = command_line::scan(*command, args, dialect, |component, item, position| {
-            let place = Place::Arguments(position.range.clone());
+            let place = TypedAt::Arguments(position.range.clone());
             seen += 1;
             if seen <= MAX_WORDS {
-                self.add(item, position, place, Source::Argument, component);
+                self.add(item, position, place, OptionSource::Argument, component);
             } else if seen == MAX_WORDS + 1 {
-                self.refuse(Located::at(Fault::TooLarge(Limit::Words), place));
+                self.refuse(Located::at(Fault::TooLarge(InputLimit::Words), place));
             }
         });
         self.components = self.shape.segments.len();
         let Some(operand) = self.shape.operand else { return };
         let words = operand..operand + 1;
-        let place = Place::Arguments(words.clone());
+        let place = TypedAt::Arguments(words.clone());
         if args[operand].starts_with(FALSE_DASHES) {
             let fault = Located::at(Fault::FalseDash(args[operand].clone()), place);
-            self.faults.push((fault, Some((Source::Argument, operand..args.len().min(operand + 2)))));
+            self.faults.push((fault, Some((OptionSource::Argument, operand..args.len().min(operand + 2)))));
         } else if let Some(wrap) = self.find(Opt::Wrap) {
             self.refuse(Located::at(Fault::ScriptWithWrap, place).beside(wrap.place.clone()));
         }
@@ -126,14 +133,20 @@ impl Options {
         let mut found: Vec<_> = set.collect();
         found.sort_by_key(|&(option, rank, ..)| (option, rank));
         for (option, _, name, value) in found {
-            let place = Place::Variable(name.clone());
-            self.add(Item::Option(option, Some(value)), Position::default(), place, Source::Variable, 0);
+            let place = TypedAt::Variable(name.clone());
+            self.add(
+                Item::Option(option, Some(value)),
+                Position::default(),
+                place,
+                OptionSource::Variable,
+                0,
+            );
         }
     }
 
     fn read_script(&mut self, script: &[u8], dialect: &Dialect) {
         if script.len() > MAX_SCRIPT_BYTES {
-            return self.refuse(Located::new(Fault::TooLarge(Limit::Script)));
+            return self.refuse(Located::new(Fault::TooLarge(InputLimit::Script)));
         }
         bad_script::faults(script).into_iter().for_each(|fault| self.refuse(fault));
         let (mut words, mut component) = (Vec::new(), 0);
@@ -172,7 +185,7 @@ impl Options {
                 item => item,
             };
             let at = Position { range: at.range.start + offset..at.range.end + offset, ..at };
-            self.add(item, at, place, Source::Directive, first.component);
+            self.add(item, at, place, OptionSource::Directive, first.component);
         }
     }
 }

@@ -5,8 +5,8 @@ use memchr::memmem;
 
 use super::directive::Word;
 use super::getopt::Position;
-use super::{MAX_WORDS, Options, Source, script};
-use crate::request::{Fault, Given, Limit, Located, Opt, Place};
+use super::{MAX_WORDS, OptionSource, TypedOptions, script};
+use crate::request::{Fault, Given, InputLimit, Located, Opt, TypedAt};
 use crate::slurm::Release;
 use crate::slurm::number::leading_or_zero;
 
@@ -15,7 +15,7 @@ const LINES_SEARCHED: usize = 100;
 /// Each entry of a list that is added to copies those before it.
 const LONGEST_LIST: usize = 8192;
 
-struct Scheduler {
+struct ForeignScheduler {
     mark: &'static str,
     /// The letters that take a value.
     valued: &'static str,
@@ -23,12 +23,12 @@ struct Scheduler {
     translate: fn(char, &str, &mut Translation<'_>),
 }
 
-const SCHEDULERS: [Scheduler; 2] = [
-    Scheduler { mark: "#BSUB", valued: "ceJmMnoqW", switches: "x", translate: lsf },
-    Scheduler { mark: "#PBS", valued: "aAcCdejJklmMNopqrStuvWw", switches: "hIVz", translate: pbs },
+const SCHEDULERS: [ForeignScheduler; 2] = [
+    ForeignScheduler { mark: "#BSUB", valued: "ceJmMnoqW", switches: "x", translate: lsf },
+    ForeignScheduler { mark: "#PBS", valued: "aAcCdejJklmMNopqrStuvWw", switches: "hIVz", translate: pbs },
 ];
 
-pub fn read(script: &[u8], release: &Release, options: &mut Options) {
+pub fn read(script: &[u8], release: &Release, options: &mut TypedOptions) {
     for scheduler in
         SCHEDULERS.iter().filter(|scheduler| memmem::find(script, scheduler.mark.as_bytes()).is_some())
     {
@@ -50,8 +50,8 @@ pub fn read(script: &[u8], release: &Release, options: &mut Options) {
     }
 }
 
-impl Scheduler {
-    fn read(&self, words: &[Word], release: &Release, options: &mut Options) {
+impl ForeignScheduler {
+    fn read(&self, words: &[Word], release: &Release, options: &mut TypedOptions) {
         let mut words = words.iter();
         while let Some(word) = words.next() {
             let text = if word.text == "-cwd" && self.mark == "#BSUB" { "-c" } else { &word.text };
@@ -80,14 +80,14 @@ impl Scheduler {
 
 /// Receives the sbatch options that one foreign option stands for.
 struct Translation<'a> {
-    options: &'a mut Options,
-    place: Place,
+    options: &'a mut TypedOptions,
+    place: TypedAt,
 }
 
 impl Translation<'_> {
     fn set(&mut self, option: Opt, value: impl ToCompactString) {
         let value = Some(value.to_compact_string()).filter(|_| !matches!(option, Opt::Hold | Opt::Exclusive));
-        let (place, source) = (self.place.clone(), Source::Foreign);
+        let (place, source) = (self.place.clone(), OptionSource::Foreign);
         if self.options.given.len() >= MAX_WORDS {
             self.too_large();
             return;
@@ -108,7 +108,7 @@ impl Translation<'_> {
             .options
             .given
             .iter()
-            .rfind(|given| given.option == option && given.source <= Source::Foreign);
+            .rfind(|given| given.option == option && given.source <= OptionSource::Foreign);
         said?.value.as_deref()
     }
 
@@ -124,7 +124,7 @@ impl Translation<'_> {
 
     fn too_large(&mut self) {
         if self.options.faults.is_empty() {
-            self.options.refuse(Located::at(Fault::TooLarge(Limit::Words), self.place.clone()));
+            self.options.refuse(Located::at(Fault::TooLarge(InputLimit::Words), self.place.clone()));
         }
     }
 }

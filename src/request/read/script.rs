@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use crate::request::Place;
+use crate::request::TypedAt;
 
 /// Sixteen times what a controller takes by default.
 pub const MAX_SCRIPT_BYTES: usize = 64 << 20;
@@ -40,12 +40,12 @@ impl Line<'_> {
     }
 
     /// The place of some of its bytes.
-    pub fn place(&self, bytes: Range<usize>) -> Place {
+    pub fn place(&self, bytes: Range<usize>) -> TypedAt {
         let span = self.start + bytes.start..self.start + bytes.end;
-        Place::Script { line: self.number, column: bytes.start + 1, span }
+        TypedAt::Script { line: self.number, column: bytes.start + 1, span }
     }
 
-    pub fn whole(&self) -> Place {
+    pub fn whole(&self) -> TypedAt {
         self.place(0..self.text.trim_ascii_end().len())
     }
 

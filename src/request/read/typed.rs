@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::command_line::Shape;
+use super::command_line::Segments;
 use super::directive::Word;
 use crate::request::body::Posted;
 use crate::request::{Dialect, Fault, Given, Located, MAX_SCRIPT_BYTES, Submission, Unseen};
 
 /// Each overrides those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Source {
+pub enum OptionSource {
     Directive,
     /// `#PBS` or `#BSUB`.
     Foreign,
@@ -30,22 +30,22 @@ pub struct Typed {
     pub submission: Submission,
     pub dialect: Dialect,
     pub corrected: Corrected,
-    pub options: Options,
+    pub options: TypedOptions,
     /// For a request that came as slurmrestd's body.
     pub posted: Option<Box<Posted>>,
 }
 
 /// Some words of the command line or of the directives.
-type Stretch = (Source, Range<usize>);
+type Stretch = (OptionSource, Range<usize>);
 
 /// All that was found in a submission.
 #[derive(Debug, Default)]
-pub struct Options {
+pub struct TypedOptions {
     /// In the order of precedence.
     pub given: Vec<Given>,
     /// In a heterogeneous job, those that pass to other components: of each, the last from each source.
     pub shared: Vec<Given>,
-    pub shape: Shape,
+    pub shape: Segments,
     pub directive_words: Vec<Word>,
     /// Directives that sbatch reads and does nothing with.
     pub idle: Vec<Given>,
@@ -56,7 +56,7 @@ pub struct Options {
 }
 
 impl Given {
-    pub(super) fn order(&self) -> (Source, usize) {
+    pub(super) fn order(&self) -> (OptionSource, usize) {
         (self.source, self.component)
     }
 }
@@ -87,10 +87,10 @@ impl Typed {
                 ..given.partition_point(|it| it.order() <= last)]
         };
         let (directives, arguments) =
-            ((Source::Directive, component), (Source::Argument, self.segment(component)));
+            ((OptionSource::Directive, component), (OptionSource::Argument, self.segment(component)));
         [
             between(directives, directives),
-            between((Source::Foreign, 0), (Source::Variable, 0)),
+            between((OptionSource::Foreign, 0), (OptionSource::Variable, 0)),
             between(arguments, arguments),
         ]
     }
@@ -109,9 +109,9 @@ impl Typed {
         self.options.script_of(&self.submission).filter(|script| script.len() <= MAX_SCRIPT_BYTES)
     }
 
-    pub fn word(&self, source: Source, index: usize) -> &str {
+    pub fn word(&self, source: OptionSource, index: usize) -> &str {
         match source {
-            Source::Argument => &self.submission.args[index],
+            OptionSource::Argument => &self.submission.args[index],
             _ => &self.options.directive_words[index].text,
         }
     }

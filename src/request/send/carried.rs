@@ -1,6 +1,6 @@
 //! Options that have no bearing on resources. Each is checked, and carried along for a site's script.
 
-use super::draft::Draft;
+use super::draft::DescDraft;
 use crate::job::Carried;
 use crate::request::options::values;
 use crate::request::{Command, Opt};
@@ -8,7 +8,7 @@ use crate::slurm::time;
 
 const STREAMS: [&str; 3] = ["std_in", "std_out", "std_err"];
 
-impl Draft<'_> {
+impl DescDraft<'_> {
     pub(super) fn set_carried(&mut self, option: Opt, text: &str) -> Option<()> {
         let check = |valid: bool| valid.then_some(());
         let (as_text, number) = (|text: &str| Carried::from(text), Carried::Number);

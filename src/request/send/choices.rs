@@ -2,7 +2,7 @@
 
 use crate::request::edit::To;
 use crate::request::options::values;
-use crate::request::read::Source;
+use crate::request::read::OptionSource;
 use crate::request::{Given, Opt, Request};
 
 /// Between options that exclude each other, one that was typed displaces one that was inherited.
@@ -25,14 +25,14 @@ pub struct Choice<'a> {
 
 impl Given {
     pub(in crate::request) fn choice(&self) -> Choice<'_> {
-        let weight = if self.source == Source::Variable { Weight::Inherited } else { Weight::Typed };
+        let weight = if self.source == OptionSource::Variable { Weight::Inherited } else { Weight::Typed };
         Choice { option: self.option, value: self.value.as_deref(), weight, given: Some(self) }
     }
 
     /// Whether it still counts after a change to its option.
     fn survives(&self, change: Option<&To>) -> bool {
         match change {
-            Some(To::Displaced) => self.source == Source::Variable,
+            Some(To::Displaced) => self.source == OptionSource::Variable,
             change => change.is_none(),
         }
     }
@@ -50,7 +50,7 @@ impl<'a> Choice<'a> {
     }
 
     fn is_on_command_line(&self) -> bool {
-        self.given.is_none_or(|given| given.source == Source::Argument)
+        self.given.is_none_or(|given| given.source == OptionSource::Argument)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Options that exclude each other: which gives way, and when the command refuses both.
 
 use super::choices::Weight;
-use super::draft::Draft;
+use super::draft::DescDraft;
 use crate::job::NodeSpread;
 use crate::request::options::values;
 use crate::request::{Fault, Opt};
@@ -11,7 +11,7 @@ const MEMORY: [Opt; 3] = [Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
 /// What `--hint=multithread` sends for tasks per core: no limit.
 const ANY_TASKS_PER_CORE: u32 = 0xffff;
 
-impl Draft<'_> {
+impl DescDraft<'_> {
     fn forbid(&self, first: Opt, second: Opt, applies: bool) -> Result<(), Fault> {
         if applies && self.has(first) && self.has(second) {
             Err(Fault::Conflict(first, second))

@@ -1,9 +1,9 @@
 //! The counts of nodes, tasks and CPUs that the command works out for itself.
 
 use super::choices::Weight;
-use super::draft::Draft;
+use super::draft::DescDraft;
 use crate::job::{NodeSpread, Setting};
-use crate::request::options::values::Nodes;
+use crate::request::options::values::NodeCounts;
 use crate::request::{Command, Fault, Opt};
 use crate::slurm::hostlist::HostList;
 
@@ -12,7 +12,7 @@ fn in_16_bits(count: Option<u32>) -> Option<u32> {
     count.map(|count| count & 0xffff).filter(|&count| count != 0xfffe)
 }
 
-impl Draft<'_> {
+impl DescDraft<'_> {
     pub(super) fn settle_counts(&mut self) -> Result<(), Fault> {
         self.count_hosts()?;
         let tasks = self.count_tasks()?;
@@ -50,14 +50,14 @@ impl Draft<'_> {
         let (all_needed, arbitrary) = (self.release.every_listed_node_is_needed, self.is_arbitrary());
         if arbitrary && self.submission.command == Command::Srun {
             self.forget_inherited_counts();
-            self.nodes.get_or_insert(Nodes { least: named, most: Some(named), listed: Vec::new() });
+            self.nodes.get_or_insert(NodeCounts { least: named, most: Some(named), listed: Vec::new() });
         }
         // Only the controller knows how many nodes `feature{gpu}` stands for.
         if self.nodes.is_none() && listed.runs().iter().any(|run| run.name(0).contains('{')) {
             self.hosts = Some(unique);
             return Ok(());
         }
-        let nodes = self.nodes.get_or_insert(Nodes { least: named, ..Nodes::default() });
+        let nodes = self.nodes.get_or_insert(NodeCounts { least: named, ..NodeCounts::default() });
         if all_needed && nodes.least < named {
             nodes.least = named;
             if let Some(most) = nodes.most.filter(|&most| most < named) {

@@ -5,18 +5,18 @@ use compact_str::ToCompactString;
 use super::choices::{Choice, Weight};
 use crate::job::{CoreSpec, JobDesc, Memory, Sharing};
 use crate::request::options::{Takes, values};
-use crate::request::{Command, Fault, Limit, Opt, Submission};
+use crate::request::{Command, Fault, InputLimit, Opt, Submission};
 use crate::slurm::hostlist::HostList;
 use crate::slurm::when::When;
 use crate::slurm::{Release, memory};
 
 /// Options whose meaning depends on others wait here; the rest go straight into `job`.
-pub struct Draft<'a> {
+pub struct DescDraft<'a> {
     pub submission: &'a Submission,
     pub release: &'a Release,
     pub job: JobDesc,
     weights: [Weight; Opt::COUNT],
-    pub nodes: Option<values::Nodes>,
+    pub nodes: Option<values::NodeCounts>,
     pub tasks: Option<u32>,
     pub cpus_per_task: Option<u32>,
     pub cpus_per_gpu: Option<u32>,
@@ -33,7 +33,7 @@ pub struct Draft<'a> {
     pub segment: Option<u32>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> DescDraft<'a> {
     pub fn new(submission: &'a Submission, release: &'a Release) -> Self {
         Self {
             submission,
@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
             | Opt::TresPerTask
                 if values::is_too_long(text) =>
             {
-                return Err(Fault::TooLarge(Limit::Entries));
+                return Err(Fault::TooLarge(InputLimit::Entries));
             }
             Opt::Nodes => self.nodes = Some(values::nodes(text, self.release).ok_or_else(bad)??),
             _ if option.bears_on_resources() => self.set_resource(option, text).ok_or_else(bad)?,

@@ -8,9 +8,9 @@ pub mod draft;
 mod per_task;
 
 use super::read::MOST_REPORTED;
-use super::{Fault, Given, Located, Place, Request, RequestError};
+use super::{Fault, Given, Located, Request, RequestError, TypedAt};
 use crate::job::JobDesc;
-use draft::Draft;
+use draft::DescDraft;
 
 impl Request {
     /// The component as the command sends it, before its check of GRES.
@@ -23,7 +23,7 @@ impl Request {
         if let Some(posted) = &self.typed.posted {
             return Ok(posted.job(component, &self.edits, self.dialect()));
         }
-        let mut draft = Draft::new(self.submission(), self.release());
+        let mut draft = DescDraft::new(self.submission(), self.release());
         self.choices(component)
             .try_for_each(|choice| draft.set(&choice).map_err(|fault| self.bad_value(fault, choice.given)))?;
         self.finish(&mut draft, component)?;
@@ -45,7 +45,7 @@ impl Request {
         }
         let mut between_options = Vec::new();
         for component in 0..self.components() {
-            let mut draft = Draft::new(self.submission(), self.release());
+            let mut draft = DescDraft::new(self.submission(), self.release());
             let refused =
                 self.choices(component).filter_map(|choice| Some((draft.set(&choice).err()?, choice.given)));
             let room = MOST_REPORTED.saturating_sub(errors.len());
@@ -59,7 +59,9 @@ impl Request {
         errors.sort_by_key(|error| order_found(error));
         // One slip on a line can upset several of its words.
         errors.dedup_by(|later, earlier| match (&later.place, &earlier.place) {
-            (Some(Place::Script { line, .. }), Some(Place::Script { line: same, .. })) if line == same => {
+            (Some(TypedAt::Script { line, .. }), Some(TypedAt::Script { line: same, .. }))
+                if line == same =>
+            {
                 matches!(later.what, Fault::StrayWord(_)) || later == earlier
             }
             _ => later == earlier,
@@ -69,7 +71,7 @@ impl Request {
         errors
     }
 
-    fn finish(&self, draft: &mut Draft<'_>, component: usize) -> Result<(), RequestError> {
+    fn finish(&self, draft: &mut DescDraft<'_>, component: usize) -> Result<(), RequestError> {
         let operand = self.operand().map(|index| self.submission().args[index].as_str());
         draft.finish(operand).map_err(|fault| {
             match fault.options().map(|option| self.given(component, option?)) {
@@ -99,10 +101,10 @@ impl Request {
 fn order_found(error: &Located<Fault>) -> (u8, usize) {
     match (&error.what, &error.place) {
         (Fault::TooLarge(_), _) => (0, 0),
-        (_, Some(Place::Arguments(words))) => (1, words.start),
+        (_, Some(TypedAt::Arguments(words))) => (1, words.start),
         (Fault::NoInterpreter | Fault::ByteOrderMark | Fault::NulByte | Fault::DosLineBreaks, _)
         | (_, None) => (2, 0),
-        (_, Some(Place::Script { span, .. })) => (3, span.start),
+        (_, Some(TypedAt::Script { span, .. })) => (3, span.start),
         (_, Some(_)) => (4, 0),
     }
 }

@@ -1,13 +1,13 @@
 //! `--tres-per-task`, and the two options that say the same: `--cpus-per-task` and `--gpus-per-task`.
 
 use super::choices::Weight;
-use super::draft::Draft;
+use super::draft::DescDraft;
 use crate::request::options::values;
 use crate::request::{Fault, Opt, PerTask};
 use crate::slurm::number::leading_or_zero;
 use crate::slurm::tres;
 
-impl Draft<'_> {
+impl DescDraft<'_> {
     pub(super) fn merge_per_task(&mut self) -> Result<(), Fault> {
         if !self.release.cpus_per_task_is_tres {
             return self.pass_per_task();

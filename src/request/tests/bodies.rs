@@ -33,7 +33,7 @@ fn amounts_are_plain_or_objects_and_nothing_is_derived() {
 #[test]
 fn what_slurmrestd_cannot_read_is_refused_and_what_it_ignores_is_found() {
     let error = posted(&json!({"job": {"time_limit": "1:00:00"}})).job(0).unwrap_err();
-    assert_eq!(error.place, Some(Place::Field("time_limit")));
+    assert_eq!(error.place, Some(TypedAt::Field("time_limit")));
     let request = posted(
         &json!({"job": {"ntasks": 4, "environment": ["SBATCH_QOS=a"], "current_working_directory": "/"}, "script": "#!/bin/sh\n#SBATCH -n2"}),
     );

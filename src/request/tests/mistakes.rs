@@ -90,7 +90,7 @@ fn a_conflict_points_at_both_options() {
     assert_eq!(error.what, Fault::Conflict(Opt::Mem, Opt::MemPerCpu));
     assert!(matches!(
         (error.place, error.related),
-        (Some(Place::Script { line: 2, .. }), Some(Place::Arguments(_)))
+        (Some(TypedAt::Script { line: 2, .. }), Some(TypedAt::Arguments(_)))
     ));
 }
 

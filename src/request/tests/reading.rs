@@ -13,9 +13,9 @@ fn the_command_line_overrides_variables_which_override_the_script() {
 #[test]
 fn each_option_knows_its_place() {
     let request = request("SBATCH_QOS=q -Hn 4 job.sh -N 2", "#SBATCH -c2 --mem \"8G\" # why");
-    assert_eq!(request.place(0, Opt::Ntasks), Some(Place::Arguments(0..2)));
-    assert_eq!(request.place(0, Opt::Qos), Some(Place::Variable("SBATCH_QOS".into())));
-    assert_eq!(request.place(0, Opt::Mem), Some(Place::Script { line: 2, column: 13, span: 22..32 }));
+    assert_eq!(request.place(0, Opt::Ntasks), Some(TypedAt::Arguments(0..2)));
+    assert_eq!(request.place(0, Opt::Qos), Some(TypedAt::Variable("SBATCH_QOS".into())));
+    assert_eq!(request.place(0, Opt::Mem), Some(TypedAt::Script { line: 2, column: 13, span: 22..32 }));
     assert_eq!((request.operand(), request.place(0, Opt::Nodes)), (Some(2), None));
 }
 
@@ -105,13 +105,16 @@ fn a_script_need_not_be_utf_8() {
 #[test]
 fn what_is_too_large_is_refused_as_that() {
     let fault = |line: &str, header: &str| request(line, header).job(0).unwrap_err().what;
-    assert_eq!(fault("", &format!("#SBATCH -J {}", "x".repeat(1 << 20))), Fault::TooLarge(Limit::Directive));
-    assert_eq!(fault("", &"#SBATCH -H\n".repeat(20_001)), Fault::TooLarge(Limit::Words));
-    assert_eq!(fault(&"-H ".repeat(20_001), ""), Fault::TooLarge(Limit::Words));
+    assert_eq!(
+        fault("", &format!("#SBATCH -J {}", "x".repeat(1 << 20))),
+        Fault::TooLarge(InputLimit::Directive)
+    );
+    assert_eq!(fault("", &"#SBATCH -H\n".repeat(20_001)), Fault::TooLarge(InputLimit::Words));
+    assert_eq!(fault(&"-H ".repeat(20_001), ""), Fault::TooLarge(InputLimit::Words));
     let gres = |entries| format!("--gres={}", vec!["a:1"; entries].join(","));
-    assert_eq!(fault(&gres(65), ""), Fault::TooLarge(Limit::Entries));
+    assert_eq!(fault(&gres(65), ""), Fault::TooLarge(InputLimit::Entries));
     assert!(request(&gres(64), "").job(0).is_ok());
-    assert_eq!(fault(&": ".repeat(128), ""), Fault::TooLarge(Limit::Components));
+    assert_eq!(fault(&": ".repeat(128), ""), Fault::TooLarge(InputLimit::Components));
     let script = Some(vec![b'#'; MAX_SCRIPT_BYTES + 1]);
     assert!(
         Request::read(Submission { script, ..Submission::default() }, NEW)

@@ -21,11 +21,11 @@ struct Scene {
     conf: String,
     /// MaxMemPerCPU of `a` and of `b`.
     limits: [u64; 2],
-    asked: Asked,
+    asked: SceneRequest,
 }
 
 #[derive(Debug, Clone)]
-struct Asked {
+struct SceneRequest {
     partition: &'static str,
     nodes: Option<u32>,
     tasks: Option<u32>,
@@ -36,7 +36,7 @@ struct Asked {
     other: &'static str,
 }
 
-impl Asked {
+impl SceneRequest {
     fn words(&self) -> Vec<String> {
         let counts = [
             ("nodes", self.nodes),
@@ -62,7 +62,7 @@ impl Asked {
     }
 }
 
-fn requests() -> impl Strategy<Value = Asked> {
+fn requests() -> impl Strategy<Value = SceneRequest> {
     let partition = sample::select(&["a", "a", "a", "b", "a,b", "b,a"][..]);
     let counts = (
         option::of(1..5u32),
@@ -86,7 +86,7 @@ fn requests() -> impl Strategy<Value = Asked> {
         |(partition, counts, memory, other)| {
             let (nodes, tasks, per_node, width) = counts;
             let tasks = tasks.map(|tasks| tasks.max(nodes.unwrap_or(1)));
-            Asked {
+            SceneRequest {
                 partition,
                 nodes,
                 tasks,
@@ -123,13 +123,13 @@ fn scenes() -> impl Strategy<Value = Scene> {
 }
 
 /// Two engines for one scene: the usual one, and one that predicts as written.
-struct Bench<'a> {
+struct EnginePair<'a> {
     scene: &'a Scene,
     adjusting: Engine<'a>,
     plain: Engine<'a>,
 }
 
-impl Bench<'_> {
+impl EnginePair<'_> {
     fn as_written(&self, words: &[String]) -> Option<Allocation> {
         report(&self.plain, words).outcome.allocation
     }
@@ -140,7 +140,7 @@ impl Bench<'_> {
 }
 
 /// Checks a promise on each scene whose report it applies to, and that there were enough of those.
-fn holds(applies: fn(&Report) -> bool, promise: impl Fn(&Bench<'_>, &Report) -> TestCaseResult) {
+fn holds(applies: fn(&Report) -> bool, promise: impl Fn(&EnginePair<'_>, &Report) -> TestCaseResult) {
     let config = Config { cases: CASES, failure_persistence: None, ..Config::default() };
     let met = std::cell::Cell::new(0);
     let outcome = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha)).run(
@@ -149,7 +149,7 @@ fn holds(applies: fn(&Report) -> bool, promise: impl Fn(&Bench<'_>, &Report) -> 
             let site = Site::from_conf(&scene.conf, "Name=gpu File=/dev/nvidia[0-1]").unwrap();
             let cluster = cluster(&site, scene.release);
             let plain = Engine { adjust: false, suggest: false, ..Engine::new(&cluster) };
-            let bench = Bench { scene: &scene, adjusting: Engine::new(&cluster), plain };
+            let bench = EnginePair { scene: &scene, adjusting: Engine::new(&cluster), plain };
             let report = report(&bench.adjusting, &scene.asked.words());
             met.set(met.get() + u32::from(applies(&report)));
             if applies(&report) { promise(&bench, &report) } else { Ok(()) }
@@ -233,7 +233,7 @@ fn no_other_width_and_floor_would_serve_with_fewer_cpus() {
         for width in asked.width.unwrap_or(1)..=chosen.cpus_per_task {
             for floor in [1, needed] {
                 let words = [
-                    Asked { width: Some(width), ..asked.clone() }.words(),
+                    SceneRequest { width: Some(width), ..asked.clone() }.words(),
                     vec![format!("--mincpus={floor}")],
                 ];
                 let job = request(&bench.plain, &words.concat()).into();

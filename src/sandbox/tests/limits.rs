@@ -14,10 +14,10 @@ fn cpu_seconds() -> f64 {
 
 /// With a limit of no seconds, which is one tick.
 fn assert_ends(code: &str) {
-    let sandbox = Sandbox::new(&Settings { seconds: 0, ..Settings::default() }).unwrap();
+    let sandbox = Sandbox::new(&SandboxSettings { seconds: 0, ..SandboxSettings::default() }).unwrap();
     let started = cpu_seconds();
     let failure = run_in(&sandbox, &format!("{SPIN}{code}")).unwrap_err();
-    assert_eq!(failure.fault, Fault::Time { seconds: 0 }, "{code}");
+    assert_eq!(failure.fault, LuaFault::Time { seconds: 0 }, "{code}");
     assert!(matches!(failure.place.unwrap().line, 1..=3), "{code}");
     assert!(cpu_seconds() - started < 1.0 && sandbox.is_spent(), "{code}");
 }
@@ -64,27 +64,27 @@ fn a_function_of_the_library_is_ended_too() {
 fn a_script_has_its_whole_second_and_no_more() {
     for code in ["while true do end", "string.rep('', 1e18)"] {
         let started = cpu_seconds();
-        assert_eq!(run(&Settings::default(), code).unwrap_err().fault, Fault::Time { seconds: 1 });
+        assert_eq!(run(&SandboxSettings::default(), code).unwrap_err().fault, LuaFault::Time { seconds: 1 });
         assert!((0.9..1.5).contains(&(cpu_seconds() - started)), "{code}");
     }
 }
 
 #[test]
 fn runaway_memory_and_exit_are_stopped() {
-    let memory = Fault::Memory { mib: MEMORY_MIB };
+    let memory = LuaFault::Memory { mib: MEMORY_MIB };
     for (code, fault) in [
         ("local s = 'x' while true do s = s .. s end", &memory),
         ("while true do pcall(string.rep, 'x', 1e9) end", &memory),
-        ("pcall(os.exit)", &Fault::Exit),
+        ("pcall(os.exit)", &LuaFault::Exit),
     ] {
-        assert_eq!(&run(&Settings::default(), code).unwrap_err().fault, fault, "{code}");
+        assert_eq!(&run(&SandboxSettings::default(), code).unwrap_err().fault, fault, "{code}");
     }
 }
 
 #[test]
 fn a_small_table_cannot_become_endless_json() {
-    let sandbox = Sandbox::new(&Settings::default()).unwrap();
+    let sandbox = Sandbox::new(&SandboxSettings::default()).unwrap();
     let code = "local t = { ('x'):rep(1e4) } for _ = 1, 14 do t = { t, t, t, t, t, t, t, t } end return t";
-    let table = sandbox.call(&sandbox.load(&Source::new("t.lua", code)).unwrap(), ()).unwrap();
+    let table = sandbox.call(&sandbox.load(&LuaFile::new("t.lua", code)).unwrap(), ()).unwrap();
     assert!(json::from_lua(&table).unwrap_err().to_string().contains("too large"));
 }

@@ -7,29 +7,29 @@ use tempfile::TempDir;
 
 use super::*;
 
-fn run_in(sandbox: &Sandbox, code: &str) -> Result<String, Failure> {
-    sandbox.call(&sandbox.load(&Source::new("script.lua", code))?, ())
+fn run_in(sandbox: &Sandbox, code: &str) -> Result<String, LuaError> {
+    sandbox.call(&sandbox.load(&LuaFile::new("script.lua", code))?, ())
 }
 
-fn run(settings: &Settings, code: &str) -> Result<String, Failure> {
+fn run(settings: &SandboxSettings, code: &str) -> Result<String, LuaError> {
     run_in(&Sandbox::new(settings)?, code)
 }
 
-fn run_as(dialect: Dialect, code: &str) -> String {
+fn run_as(dialect: LuaDialect, code: &str) -> String {
     let sandbox = Sandbox::new(&stubs("commands = { no = { status = 1 } }")).unwrap();
     sandbox.emulate(dialect).unwrap();
     run_in(&sandbox, code).unwrap_or_else(|failure| failure.to_string())
 }
 
-fn stubs(entries: &str) -> Settings {
-    Settings {
-        stubs: vec![Source::new("stubs.lua", format!("return {{ {entries} }}"))],
-        ..Settings::default()
+fn stubs(entries: &str) -> SandboxSettings {
+    SandboxSettings {
+        stubs: vec![LuaFile::new("stubs.lua", format!("return {{ {entries} }}"))],
+        ..SandboxSettings::default()
     }
 }
 
 /// A folder with `site/` and, beside that, `secret`.
-fn site() -> (TempDir, Settings) {
+fn site() -> (TempDir, SandboxSettings) {
     let root = TempDir::new().unwrap();
     let folder = root.path().join("site");
     fs::create_dir_all(folder.join("lib")).unwrap();
@@ -37,7 +37,7 @@ fn site() -> (TempDir, Settings) {
     fs::write(folder.join("users.txt"), "alice\nbob\n").unwrap();
     fs::write(root.path().join("secret"), "return 'secret'").unwrap();
     std::os::unix::fs::symlink("../secret", folder.join("link")).unwrap();
-    (root, Settings { folder: Some(folder), ..Settings::default() })
+    (root, SandboxSettings { folder: Some(folder), ..SandboxSettings::default() })
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn nothing_outside_is_touched_however_the_call_is_wrapped() {
             let failure =
                 run(&settings, &format!("\nlocal function f() {call} end\n{wrapped} return ''")).unwrap_err();
             assert!(
-                matches!(failure.fault, Fault::Outside { stub: Some(_), .. }),
+                matches!(failure.fault, LuaFault::Outside { stub: Some(_), .. }),
                 "{call} {wrapped}: {failure}"
             );
             assert_eq!(failure.place.unwrap().line, 2);
@@ -86,7 +86,9 @@ fn what_is_loaded_on_first_use_takes_nothing_from_the_scripts_globals() {
 #[test]
 fn the_suggested_stub_answers_the_call() {
     let code = r#"return io.popen('id -Gn "alice"'):read('*a')"#;
-    let Fault::Outside { call, stub } = run(&Settings::default(), code).unwrap_err().fault else { panic!() };
+    let LuaFault::Outside { call, stub } = run(&SandboxSettings::default(), code).unwrap_err().fault else {
+        panic!()
+    };
     assert_eq!(call, r#"io.popen("id -Gn \"alice\"")"#);
     assert_eq!(run(&stubs(&stub.unwrap()), code).unwrap(), "its output");
 }
@@ -117,7 +119,7 @@ fn a_stubbed_module_names_what_it_lacks() {
     let fault =
         run(&stubs("modules = { posix = {} }"), "return require('posix').getpasswd(0)").unwrap_err().fault;
     let stub = r#"modules = { ["posix"] = { getpasswd = function() end } }"#;
-    assert_eq!(fault, Fault::Outside { call: "posix.getpasswd".into(), stub: Some(stub.into()) });
+    assert_eq!(fault, LuaFault::Outside { call: "posix.getpasswd".into(), stub: Some(stub.into()) });
 }
 
 #[test]
@@ -157,18 +159,18 @@ fn the_controllers_paths_lead_to_the_sites_folder() {
 fn a_trusted_script_reaches_outside() {
     let (root, settings) = site();
     let code = format!("return io.popen('echo a'):read() .. dofile({:?})", root.path().join("secret"));
-    assert_eq!(run(&Settings { trusted: true, ..settings }, &code).unwrap(), "asecret");
+    assert_eq!(run(&SandboxSettings { trusted: true, ..settings }, &code).unwrap(), "asecret");
 }
 
 #[test]
 fn compiled_code_and_the_debug_library_are_out_of_reach() {
     let code = "return tostring(load(string.dump(function() end)) or require('debug').getupvalue)";
-    assert_eq!(run(&Settings::default(), code).unwrap(), "nil");
+    assert_eq!(run(&SandboxSettings::default(), code).unwrap(), "nil");
 }
 
 #[test]
 fn output_goes_to_the_log() {
-    let sandbox = Sandbox::new(&Settings::default()).unwrap();
+    let sandbox = Sandbox::new(&SandboxSettings::default()).unwrap();
     run_in(&sandbox, "print('a', nil) io.write('b\\n') io.stderr:write('c') return ''").unwrap();
     assert_eq!(sandbox.take_notes().log, ["a\tnil", "b", "c"]);
 }
@@ -199,8 +201,8 @@ fn each_version_turns_numbers_into_text_in_its_own_way() {
         ),
     ] {
         let code = format!("local text = {code} return text");
-        assert_eq!(run_as(Dialect::Certain(LuaVersion::V51), &code), old);
-        assert_eq!(run_as(Dialect::Certain(LuaVersion::V54), &code), new);
+        assert_eq!(run_as(LuaDialect::Certain(LuaVersion::V51), &code), old);
+        assert_eq!(run_as(LuaDialect::Certain(LuaVersion::V54), &code), new);
     }
 }
 
@@ -208,7 +210,7 @@ fn each_version_turns_numbers_into_text_in_its_own_way() {
 fn a_bad_argument_names_the_function_that_the_script_called() {
     for name in ["find", "match", "gmatch", "gsub", "len", "lower", "upper", "sub", "rep"] {
         assert_eq!(
-            run_as(Dialect::Certain(LuaVersion::V51), &format!("string.{name}(nil, 1, 1)")),
+            run_as(LuaDialect::Certain(LuaVersion::V51), &format!("string.{name}(nil, 1, 1)")),
             format!("script.lua:1: bad argument #1 to '{name}' (string expected, got nil)")
         );
     }
@@ -224,19 +226,20 @@ fn idioms_of_either_version_work_unless_the_site_is_known_to_lack_them() {
     assert_eq!(LuaVersion::needed_by(new.as_bytes()), Some(LuaVersion::V54));
     assert_eq!(LuaVersion::needed_by(b"local unpack = table.unpack or unpack; unpack({}) -- a // b"), None);
     for version in [LuaVersion::V51, LuaVersion::V54] {
-        assert_eq!(run_as(Dialect::Assumed(version), old), "2.");
-        assert_eq!(run_as(Dialect::Assumed(version), new), "3..");
+        assert_eq!(run_as(LuaDialect::Assumed(version), old), "2.");
+        assert_eq!(run_as(LuaDialect::Assumed(version), new), "3..");
     }
-    assert!(run_as(Dialect::Certain(LuaVersion::V54), old).contains("invalid escape"));
-    assert_eq!(run_as(Dialect::Certain(LuaVersion::V51), new), "script.lua:1: Lua 5.1 has no `::`");
+    assert!(run_as(LuaDialect::Certain(LuaVersion::V54), old).contains("invalid escape"));
+    assert_eq!(run_as(LuaDialect::Certain(LuaVersion::V51), new), "script.lua:1: Lua 5.1 has no `::`");
 }
 
 #[test]
 fn coverage_counts_the_lines_that_have_code() {
     let coverage = Coverage::default();
     let sandbox =
-        Sandbox::new(&Settings { coverage: Some(coverage.clone()), ..Settings::default() }).unwrap();
-    sandbox.emulate(Dialect::Assumed(LuaVersion::V51)).unwrap();
+        Sandbox::new(&SandboxSettings { coverage: Some(coverage.clone()), ..SandboxSettings::default() })
+            .unwrap();
+    sandbox.emulate(LuaDialect::Assumed(LuaVersion::V51)).unwrap();
     let code = "-- note\nlocal function f(x)\n  if x then\n    return 'a' .. x\n  else\n    return 1.5\n  end\nend\nreturn f(1)";
     run_in(&sandbox, code).unwrap();
     let lines = coverage.files().into_values().next().unwrap();
@@ -246,7 +249,7 @@ fn coverage_counts_the_lines_that_have_code() {
 proptest::proptest! {
     #[test]
     fn rewriting_never_panics_or_moves_a_line(code in r#"([a.\[\]="'\\\n(),0-]|local |function |\.\.){0,30}"#) {
-        let rewritten = rewrite::rewrite(code.as_bytes(), Dialect::Assumed(LuaVersion::V51)).unwrap();
+        let rewritten = rewrite::rewrite(code.as_bytes(), LuaDialect::Assumed(LuaVersion::V51)).unwrap();
         let lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
         assert_eq!(lines(&rewritten), lines(code.as_bytes()) + 1);
         LuaVersion::needed_by(code.as_bytes());

@@ -7,7 +7,7 @@ use super::*;
 fn answer(loading: &str, call: &str) -> (String, usize) {
     let (mut answers, mut loads) = (Vec::new(), 0);
     while answers.len() < 6 {
-        let sandbox = Sandbox::new(&Settings::default()).unwrap();
+        let sandbox = Sandbox::new(&SandboxSettings::default()).unwrap();
         run_in(&sandbox, &format!("{loading}\nfunction f() {call} end return ''")).unwrap();
         sandbox.keep_state(()).unwrap();
         loads += 1;

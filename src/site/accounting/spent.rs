@@ -24,11 +24,11 @@ struct Holder {
 const HEADS: [&str; 2] = ["ClusterName", "QOS"];
 const KEYS: [&str; 5] = ["Account", "UserName", "Partition", "GrpWall", "GrpTRESMins"];
 
-type Record<'a> = Vec<(&'a str, &'a str)>;
+type UsageRecord<'a> = Vec<(&'a str, &'a str)>;
 
 /// Each record with the first value of each key that matters. An admin's comment comes after them all.
-fn records(text: &str) -> Vec<Record<'_>> {
-    let mut records: Vec<Record> = Vec::new();
+fn records(text: &str) -> Vec<UsageRecord<'_>> {
+    let mut records: Vec<UsageRecord> = Vec::new();
     for line in text.lines() {
         let mut pairs = line.split_whitespace().filter_map(|word| word.split_once('=')).peekable();
         records.extend(
@@ -78,7 +78,7 @@ impl Spending {
 
     /// The same text with only what is read of it, and so without the usage of other users.
     pub fn compacted(text: &str) -> String {
-        let line = |record: Record| {
+        let line = |record: UsageRecord| {
             record.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ") + "\n"
         };
         records(text).into_iter().map(line).collect()

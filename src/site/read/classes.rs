@@ -10,7 +10,7 @@ use super::gres::{self, GresLine, PlacedLine};
 use super::node::NodeDraft;
 use crate::site::names::{Names, Repeated};
 use crate::site::{NodeClass, Nodes, Problem};
-use crate::slurm::hostlist::{HostList, MAX_HOSTS, Run};
+use crate::slurm::hostlist::{HostList, HostRun, MAX_HOSTS};
 use crate::slurm::{NodeId, NodeSet};
 
 /// The distinct definitions, in the order in which they first appear.
@@ -21,7 +21,7 @@ type DraftId = usize;
 /// Definitions as they are read. `P` is the place of each, for errors.
 pub struct Definitions<P> {
     drafts: Drafts,
-    runs: Vec<(Run, DraftId, P)>,
+    runs: Vec<(HostRun, DraftId, P)>,
     count: u64,
 }
 

@@ -175,9 +175,9 @@ fn with_detected_sockets<'a>(
 }
 
 /// Devices with the files that name them, where gres.conf does.
-type Group<'a> = (GresDevices, &'a [String]);
+type GresGroup<'a> = (GresDevices, &'a [String]);
 
-fn groups<'a>(class: &NodeClass, items: &[&Declared], lines: &[&'a GresLine]) -> Vec<Group<'a>> {
+fn groups<'a>(class: &NodeClass, items: &[&Declared], lines: &[&'a GresLine]) -> Vec<GresGroup<'a>> {
     // Devices that touch every socket are bound to none.
     let affinity = |mut sockets: Vec<u32>| {
         sockets.retain(|&socket| socket < class.sockets);
@@ -211,7 +211,7 @@ fn groups<'a>(class: &NodeClass, items: &[&Declared], lines: &[&'a GresLine]) ->
     groups
 }
 
-fn merged(groups: Vec<Group>) -> Vec<GresDevices> {
+fn merged(groups: Vec<GresGroup>) -> Vec<GresDevices> {
     let mut devices: Vec<_> = groups.into_iter().map(|(devices, _)| devices).collect();
     devices.dedup_by(|next, kept| {
         let same = next.kind == kept.kind && next.sockets == kept.sockets;
@@ -225,7 +225,7 @@ fn merged(groups: Vec<Group>) -> Vec<GresDevices> {
 
 /// Shards or MPS shares, dealt evenly over the GPUs that their line names, or else over all of their type.
 /// Each takes the type of its GPU.
-fn shares(items: &[&Declared], lines: &[&GresLine], gpus: &[Group]) -> Vec<GresDevices> {
+fn shares(items: &[&Declared], lines: &[&GresLine], gpus: &[GresGroup]) -> Vec<GresDevices> {
     let each = gpus
         .iter()
         .flat_map(|(devices, files)| (0..devices.count as usize).map(move |at| (devices, files.get(at))));

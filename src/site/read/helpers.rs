@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::classes::Numbered;
-use super::conf::syntax::Reader;
+use super::conf::syntax::ConfReader;
 use super::{Snapshot, text};
 use crate::site::{Config, SiteError};
 use crate::slurm::NodeSet;
@@ -26,7 +26,7 @@ pub fn read(
 ) -> Result<(), SiteError> {
     let path = folder.join(Snapshot::HELPERS_CONF);
     let features = &mut config.changeable_features;
-    Reader::new(folder, config.cluster_name.as_deref()).read(&path, text, &mut |pairs, _| {
+    ConfReader::new(folder, config.cluster_name.as_deref()).read(&path, text, &mut |pairs, _| {
         let find = |key| pairs.iter().rfind(|pair| pair.is(key));
         features.exclusive.extend(find("MutuallyExclusive").map(|list| list.list()));
         let Some(names) = find("Feature").map(|list| list.list()) else { return Ok(()) };

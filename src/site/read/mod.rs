@@ -20,9 +20,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub use self::gres::{GresLine, PlacedLine};
-pub use self::snapshot::{Controller, Seal, Snapshot};
+pub use self::snapshot::{Seal, ShownConfig, Snapshot};
 pub use self::written::WrittenKey;
-use super::{Config, Origin, PluginOptions, Site, SiteError, Source};
+use super::{Config, Origin, PluginOptions, Site, SiteError, SiteSource};
 
 /// In bytes, for a line of a configuration file with those that continue it.
 pub const MAX_LINE: usize = 1 << 20;
@@ -67,7 +67,7 @@ impl Site {
 
     fn demo() -> Result<Self, SiteError> {
         let site = Self::from_conf(include_str!("demo/slurm.conf"), include_str!("demo/gres.conf"))?;
-        Ok(Self { origin: Origin { source: Source::Demo, ..Origin::default() }, ..site })
+        Ok(Self { origin: Origin { source: SiteSource::Demo, ..Origin::default() }, ..site })
     }
 
     /// A snapshot that has its two main files goes before a slurm.conf.
@@ -81,7 +81,7 @@ impl Site {
     }
 
     fn open_snapshot(folder: &Path) -> Result<Self, SiteError> {
-        Snapshot::load(folder, Snapshot::names())?.site(folder, Source::Snapshot)
+        Snapshot::load(folder, Snapshot::names())?.site(folder, SiteSource::Snapshot)
     }
 
     fn open_conf(folder: &Path, path: &Path) -> Result<Self, SiteError> {

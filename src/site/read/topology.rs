@@ -5,7 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::conf::syntax::Reader;
+use super::conf::syntax::ConfReader;
 use super::pair::Pair;
 use crate::site::{BlockLevel, Blocks, Network, Nodes, Problem, SiteError, Switch, SwitchTree, Topology};
 use crate::slurm::NodeSet;
@@ -69,7 +69,7 @@ pub fn read_lines(
 ) -> Result<Vec<Topology>, SiteError> {
     let mut all = Wirings::default();
     let folder = path.parent().unwrap_or(path);
-    Reader::new(folder, cluster).read(path, text, &mut |pairs, _| {
+    ConfReader::new(folder, cluster).read(path, text, &mut |pairs, _| {
         let (mut wiring, mut list) = (Wiring::default(), None);
         for &pair in pairs {
             match pair.lower_key().as_str() {

@@ -1,6 +1,6 @@
 //! The cluster-wide keys of slurm.conf as they are written, for those who want more than their meaning.
 
-use super::conf::syntax::Reader;
+use super::conf::syntax::ConfReader;
 use super::text;
 use crate::site::Site;
 
@@ -23,7 +23,7 @@ impl Site {
             && let Ok(content) = text::read(path, text::MAX_CONF)
         {
             // It was read without error a moment ago.
-            let _ = Reader::new(folder, None).read(path, &content, &mut |pairs, place| {
+            let _ = ConfReader::new(folder, None).read(path, &content, &mut |pairs, place| {
                 let own = pairs.iter().take_while(|pair| !LINES.iter().any(|key| pair.is(key)));
                 keys.extend(own.map(|pair| WrittenKey {
                     key: pair.key.to_owned(),

@@ -19,9 +19,9 @@ const OPERATORS: [&[&str]; 8] = [
 ];
 
 /// The text is not an expression that is followed here.
-struct Unreadable;
+struct BadArithmetic;
 
-type Number = Result<Option<i64>, Unreadable>;
+type Number = Result<Option<i64>, BadArithmetic>;
 
 struct Sum<'s, 'a> {
     shell: &'s mut Shell<'a>,
@@ -94,13 +94,14 @@ impl Sum<'_, '_> {
             return Ok(condition);
         }
         let then = self.deeper(Self::expression)?;
-        let otherwise = if self.eat(":") { self.deeper(Self::expression)? } else { return Err(Unreadable) };
+        let otherwise =
+            if self.eat(":") { self.deeper(Self::expression)? } else { return Err(BadArithmetic) };
         Ok(condition.and_then(|condition| if condition != 0 { then } else { otherwise }))
     }
 
     fn deeper(&mut self, read: impl FnOnce(&mut Self) -> Number) -> Number {
         if !self.shell.descend() {
-            return Err(Unreadable);
+            return Err(BadArithmetic);
         }
         let number = read(self);
         self.shell.depth -= 1;
@@ -125,7 +126,7 @@ impl Sum<'_, '_> {
         let before = ["++", "--"].into_iter().find(|sign| self.eat(sign));
         if self.eat("(") {
             let number = self.expression()?;
-            return if self.eat(")") { Ok(number) } else { Err(Unreadable) };
+            return if self.eat(")") { Ok(number) } else { Err(BadArithmetic) };
         }
         if let Some(sign) = ["-", "+", "!"].into_iter().find(|sign| self.eat(sign)) {
             return Ok(apply(if sign == "!" { "==" } else { sign }, Some(0), self.deeper(Self::operand)?));
@@ -134,7 +135,7 @@ impl Sum<'_, '_> {
         let (word, rest) = rest.split_at(if rest.starts_with(is_mark) { 1 } else { name_length(rest) });
         self.rest = rest;
         if !is_name(word) {
-            return if word.is_empty() { Err(Unreadable) } else { Ok(decimal(word)) };
+            return if word.is_empty() { Err(BadArithmetic) } else { Ok(decimal(word)) };
         }
         let value = match element(self.shell.get(word), 0) {
             Some(Content::Unset) => Some(0),

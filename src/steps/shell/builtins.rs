@@ -3,9 +3,9 @@
 use super::conditions::test;
 use super::expand::name_length;
 use super::flow::Ending;
-use super::syntax::{Word, parse};
+use super::syntax::{ShellWord, parse};
 use super::tokens::{Token, Tokens};
-use super::variables::{Content, Text, WORDS, is_known};
+use super::variables::{Content, ShellText, WORDS, is_known};
 use super::{Event, Shell};
 
 /// `NAME=…`, `NAME+=…` or `NAME[…]=…`: the name, what follows it, and the value.
@@ -33,8 +33,9 @@ impl Shell<'_> {
     }
 
     fn list(&mut self, old: Content, written: &str) -> Content {
-        let word =
-            |(token, _)| if let Token::Word(word) = token { Some(Word::from_utf8_lossy(word)) } else { None };
+        let word = |(token, _)| {
+            if let Token::Word(word) = token { Some(ShellWord::from_utf8_lossy(word)) } else { None }
+        };
         let words: Vec<_> = Tokens::new(written.as_bytes()).filter_map(word).collect();
         let old = match old {
             _ if words.iter().any(|word| word.starts_with('[')) => return Content::UNKNOWN,
@@ -47,7 +48,7 @@ impl Shell<'_> {
     }
 
     /// `export`, `local` and the like, with their words as they were written.
-    pub fn declare(&mut self, command: &str, words: &[Word]) {
+    pub fn declare(&mut self, command: &str, words: &[ShellWord]) {
         let has = |letters: &[char]| words.iter().any(|word| word.starts_with('-') && word.contains(letters));
         if has(&['f', 'F', 'p']) {
             return;
@@ -87,7 +88,7 @@ impl Shell<'_> {
     }
 
     /// `None` if it is no command of the shell's.
-    pub fn builtin(&mut self, name: &str, args: &[Text]) -> Option<Ending> {
+    pub fn builtin(&mut self, name: &str, args: &[ShellText]) -> Option<Ending> {
         let names = || args.iter().filter(|word| !word.starts_with('-'));
         match name {
             ":" | "true" => return Some(Ending::Done(Some(true))),

@@ -7,8 +7,8 @@ use rustc_hash::FxBuildHasher;
 use super::builtins::assignment;
 use super::flow::Ending;
 use super::syntax::{Simple, Syntax};
-use super::variables::{Content, Text, Variable, WORDS, is_known};
-use super::{Block, Event, Invocation, Program, Run, Shell, is_shell_name, is_srun};
+use super::variables::{Content, ShellText, Variable, WORDS, is_known};
+use super::{Block, Event, Invocation, Program, Shell, SrunCall, is_shell_name, is_srun};
 
 /// What a step's own tasks see changed.
 const SET_BY_SRUN: [&str; 12] = [
@@ -35,10 +35,10 @@ fn only_talks(name: &str) -> bool {
 }
 
 /// How many words come before the command itself: assignments, and commands that run the rest as it stands.
-fn preamble(words: &[Text]) -> usize {
+fn preamble(words: &[ShellText]) -> usize {
     let mut at = 0;
     while let Some(word) = words.get(at) {
-        let next = words.get(at + 1).map_or("", Text::as_str);
+        let next = words.get(at + 1).map_or("", ShellText::as_str);
         at += match word.rsplit('/').next().unwrap_or_default() {
             _ if assignment(word).is_some() => 1,
             "time" if matches!(next, "-v" | "-p") => 2,
@@ -51,7 +51,7 @@ fn preamble(words: &[Text]) -> usize {
 }
 
 /// The script in `bash -c SCRIPT`.
-fn inline_script(words: &[Text]) -> Option<&Text> {
+fn inline_script(words: &[ShellText]) -> Option<&ShellText> {
     let (shell, rest) = words.split_first()?;
     let options = rest.iter().take_while(|word| word.starts_with('-')).count();
     let has_c = rest[..options].iter().any(|word| !word.starts_with("--") && word.contains('c'));
@@ -59,7 +59,7 @@ fn inline_script(words: &[Text]) -> Option<&Text> {
 }
 
 /// The words that every way has, with a mark for the rest.
-fn in_common(ways: impl Iterator<Item = Vec<Text>>) -> Vec<Text> {
+fn in_common(ways: impl Iterator<Item = Vec<ShellText>>) -> Vec<ShellText> {
     let common = ways.reduce(|mut one, other| {
         if one != other {
             one.truncate(one.iter().zip(&other).take_while(|(a, b)| a == b).count());
@@ -94,10 +94,10 @@ impl Shell<'_> {
         ending
     }
 
-    fn command(&mut self, written: &[Text]) -> Ending {
+    fn command(&mut self, written: &[ShellText]) -> Ending {
         let (settings, written) =
             written.split_at(written.iter().take_while(|it| assignment(it).is_some()).count());
-        match written.first().map(Text::as_str) {
+        match written.first().map(ShellText::as_str) {
             None => {
                 for (name, how, value) in settings.iter().filter_map(|word| assignment(word)) {
                     let content = self.assignment_of(name, how, value);
@@ -138,7 +138,7 @@ impl Shell<'_> {
         }
     }
 
-    fn invocation(&mut self, mut words: Vec<Text>) -> Invocation {
+    fn invocation(&mut self, mut words: Vec<ShellText>) -> Invocation {
         let is_slurms = |name: &str| name.starts_with("SLURM_") || name.starts_with("SRUN_");
         self.spend(self.variables.len() / 16);
         let is_hidden = |name, it: &Variable| self.hidden.contains(name) && it.content == Content::UNKNOWN;
@@ -161,7 +161,7 @@ impl Shell<'_> {
 
     fn step(&mut self, mut ways: Vec<Invocation>) -> Ending {
         // The rest of the line, from where it starts another srun or a shell.
-        let inner = |args: &[Text]| {
+        let inner = |args: &[ShellText]| {
             let starts = |at: &usize| is_srun(args[*at].as_bytes()) || inline_script(&args[*at..]).is_some();
             let is_telling = args.iter().any(|word| word.contains("srun") || word.contains("nproc"));
             (0..args.len().min(100)).filter(|_| is_telling).find(starts).map(|at| (at, args[at..].to_vec()))
@@ -196,7 +196,7 @@ impl Shell<'_> {
     fn push_run(&mut self, ways: Vec<Invocation>) {
         let (span, site, unset) = (self.span.clone(), self.site, self.unset_read.take());
         self.spend(8);
-        self.events.push(Event::Run(Run {
+        self.events.push(Event::Run(SrunCall {
             span,
             site,
             ways,
@@ -206,7 +206,7 @@ impl Shell<'_> {
         }));
     }
 
-    fn other(&mut self, mut words: Vec<Text>) -> Ending {
+    fn other(&mut self, mut words: Vec<ShellText>) -> Ending {
         let before: Vec<_> = words.drain(..preamble(&words)).collect();
         let settings = || before.iter().filter_map(|word| assignment(word));
         let Some((name, args)) = words.split_first() else { return Ending::UNKNOWN };
@@ -251,7 +251,7 @@ impl Shell<'_> {
     }
 
     /// `parallel`, `xargs` or `trap` may run the srun or the function that it is given, at any time.
-    fn hand_over(&mut self, words: &[Text]) {
+    fn hand_over(&mut self, words: &[ShellText]) {
         let parts = || words.iter().flat_map(|word| word.split([' ', '=', ';', '\n']));
         if parts().any(|part| is_srun(part.as_bytes())) {
             return self.push_run(Vec::new());

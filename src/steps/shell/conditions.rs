@@ -1,7 +1,7 @@
 //! `test`, `[[ … ]]` and patterns. `None` is an outcome that is not known.
 
 use super::Shell;
-use super::variables::{Content, Text, WORDS, is_empty, is_known};
+use super::variables::{Content, ShellText, WORDS, is_empty, is_known};
 
 /// Whether the text fits a pattern of `*` and `?`.
 pub fn matches(text: &str, pattern: &str) -> Option<bool> {
@@ -44,15 +44,16 @@ pub fn any(outcomes: impl Iterator<Item = Option<bool>>) -> Option<bool> {
 
 /// Terms joined by the words for "or" and "and", each perhaps after a `!`.
 fn combined(
-    words: &[Text],
+    words: &[ShellText],
     [or, and]: [&str; 2],
-    mut term: impl FnMut(&[Text]) -> Option<bool>,
+    mut term: impl FnMut(&[ShellText]) -> Option<bool>,
 ) -> Option<bool> {
-    let mut fails = |words: &[Text]| match words {
+    let mut fails = |words: &[ShellText]| match words {
         [not, rest @ ..] if not == "!" && !rest.is_empty() => term(rest),
         _ => term(words).map(|holds| !holds),
     };
-    let mut holds = |words: &[Text]| any(words.split(|word| word == and).map(&mut fails)).map(|fails| !fails);
+    let mut holds =
+        |words: &[ShellText]| any(words.split(|word| word == and).map(&mut fails)).map(|fails| !fails);
     any(words.split(|word| word == or).map(&mut holds))
 }
 
@@ -69,7 +70,7 @@ fn compare(left: i64, operator: &str, right: i64) -> Option<bool> {
 }
 
 /// `test` or `[`, with its words expanded.
-pub fn test(words: &[Text]) -> Option<bool> {
+pub fn test(words: &[ShellText]) -> Option<bool> {
     if words.iter().any(|word| word.contains(WORDS) || word == "(") {
         return None;
     }
@@ -86,7 +87,7 @@ pub fn test(words: &[Text]) -> Option<bool> {
 
 impl Shell<'_> {
     /// `[[ … ]]`, with its words as they were written.
-    pub fn extended_test(&mut self, words: &[Text]) -> Option<bool> {
+    pub fn extended_test(&mut self, words: &[ShellText]) -> Option<bool> {
         if words.iter().any(|word| word == "(") {
             return None;
         }

@@ -5,7 +5,7 @@ use compact_str::ToCompactString;
 use super::Shell;
 use super::conditions::matches;
 use super::tokens::nested_length;
-use super::variables::{ANY, Content, Text, WORDS, is_empty, is_known, is_mark};
+use super::variables::{ANY, Content, ShellText, WORDS, is_empty, is_known, is_mark};
 
 const MOST_BYTES: usize = 1 << 16;
 /// Of the numbers that `{1..9}` or `seq` counts.
@@ -14,8 +14,8 @@ const MOST_COUNTED: i64 = 1000;
 /// The words so far.
 #[derive(Default)]
 struct Fields {
-    done: Vec<Text>,
-    current: Text,
+    done: Vec<ShellText>,
+    current: ShellText,
     /// There is a current word, even if it is empty.
     is_begun: bool,
     /// Whether blanks and patterns outside quotes act. They do not in an assignment.
@@ -66,24 +66,24 @@ fn nested(text: &str) -> (&str, &str) {
 }
 
 /// `a{1..3}` or `{a,b}c`. `None` for any other use of braces.
-fn braces(word: &str) -> Option<Vec<Text>> {
+fn braces(word: &str) -> Option<Vec<ShellText>> {
     let (before, rest) = word.split_once('{')?;
     let (list, after) =
         rest.split_once('}').filter(|_| !word.contains(['$', '"', '\'', '\\', '`', '*', '?']))?;
     let number = |text: &str| text.parse().ok().filter(|_| text == "0" || !text.starts_with('0'));
-    let items: Vec<Text> = match list.split_once("..") {
+    let items: Vec<ShellText> = match list.split_once("..") {
         _ if rest.contains('{') => return None,
         Some((first, last)) => {
             let (first, last) = (number(first)?, number(last)?);
             count(first, if last < first { -1 } else { 1 }, last)?.map(|it| it.to_compact_string()).collect()
         }
-        None => list.contains(',').then(|| list.split(',').map(Text::from).collect())?,
+        None => list.contains(',').then(|| list.split(',').map(ShellText::from).collect())?,
     };
     (word.len() < 256).then(|| items.iter().map(|item| [before, item, after].into_iter().collect()).collect())
 }
 
 impl Shell<'_> {
-    pub fn words(&mut self, written: &[Text]) -> Vec<Text> {
+    pub fn words(&mut self, written: &[ShellText]) -> Vec<ShellText> {
         let mut fields =
             Fields { splits: true, done: Vec::with_capacity(written.len()), ..Fields::default() };
         for word in written {
@@ -104,13 +104,13 @@ impl Shell<'_> {
     }
 
     /// As the value of an assignment.
-    pub fn text(&mut self, written: &str) -> Text {
+    pub fn text(&mut self, written: &str) -> ShellText {
         let mut fields = Fields::default();
         self.expand(written, false, &mut fields);
         fields.current
     }
 
-    pub fn pattern(&mut self, written: &str) -> Text {
+    pub fn pattern(&mut self, written: &str) -> ShellText {
         let mut fields = Fields { is_pattern: true, ..Fields::default() };
         self.expand(written, false, &mut fields);
         fields.current

@@ -1,8 +1,8 @@
 //! Branches, loops and functions: followed where they are decided, and otherwise taken every way.
 
 use super::conditions::{any, matches};
-use super::syntax::{Syntax, Word};
-use super::variables::{Content, Text, WORDS};
+use super::syntax::{ShellWord, Syntax};
+use super::variables::{Content, ShellText, WORDS};
 use super::{Block, Event, Shell};
 
 /// A loop of more rounds is taken to have any number.
@@ -168,7 +168,7 @@ impl Shell<'_> {
         ending
     }
 
-    fn case(&mut self, subject: &str, arms: &[(Vec<Word>, Syntax)]) -> Ending {
+    fn case(&mut self, subject: &str, arms: &[(Vec<ShellWord>, Syntax)]) -> Ending {
         let (mut possible, nothing) = (Vec::new(), Syntax::List(Vec::new()));
         for (patterns, body) in arms {
             let fits = self.every_way(|shell| {
@@ -184,10 +184,10 @@ impl Shell<'_> {
         self.one_of(&possible)
     }
 
-    fn for_each(&mut self, name: &str, words: &[Word], body: &Syntax) -> Ending {
+    fn for_each(&mut self, name: &str, words: &[ShellWord], body: &Syntax) -> Ending {
         let items = self.every_way(|shell| Some(shell.words(words)));
         let is_followed =
-            |items: &Vec<Text>| items.len() < MOST_ROUNDS && !items.iter().any(|it| it.contains(WORDS));
+            |items: &Vec<ShellText>| items.len() < MOST_ROUNDS && !items.iter().any(|it| it.contains(WORDS));
         let items = items.filter(is_followed);
         self.repeat(body, |shell, round| {
             let Some((items, round)) = items.as_ref().zip(round) else {

@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 
 use flow::Ending;
 use syntax::Syntax;
-use variables::{Content, Pick, Text, Variable, Variables};
+use variables::{Content, Pick, ShellText, Variable, Variables};
 
 /// About the number of commands and expansions that are followed.
 const FUEL: usize = 100_000;
@@ -31,7 +31,7 @@ const MOST_DEPTH: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
-    Run(Run),
+    Run(SrunCall),
     Program(Program),
     /// `wait`, for all background commands or only for some.
     Wait {
@@ -59,14 +59,14 @@ pub enum Block {
 
 /// An `srun`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Run {
+pub struct SrunCall {
     pub span: Range<usize>,
     /// The same in each round of a loop, but not in each call of a function.
     pub site: u64,
     /// It is one of these. There are none where another command starts it.
     pub ways: Vec<Invocation>,
     /// A variable of Slurm's that its line uses, and that the job does not have.
-    pub unset: Option<Text>,
+    pub unset: Option<ShellText>,
     pub is_background: bool,
     /// In the background, it follows another step, so at a moment that is not known.
     pub takes_turns: bool,
@@ -75,16 +75,16 @@ pub struct Run {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Invocation {
     /// The words after `srun`.
-    pub args: Vec<Text>,
+    pub args: Vec<ShellText>,
     /// Slurm's variables that the script has set or, with `None`, unset. The later prevails.
-    pub env: Vec<(Text, Option<Text>)>,
+    pub env: Vec<(ShellText, Option<ShellText>)>,
 }
 
 /// Any other command that is not the shell's own.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Program {
     pub span: Range<usize>,
-    pub words: Vec<Text>,
+    pub words: Vec<ShellText>,
     pub is_background: bool,
 }
 
@@ -97,15 +97,15 @@ struct Shell<'a> {
     depth: usize,
 
     variables: Variables,
-    functions: FxHashMap<Text, Rc<Syntax>>,
+    functions: FxHashMap<ShellText, Rc<Syntax>>,
     /// What the functions now running have put aside.
-    locals: Vec<(Text, Option<Variable>)>,
+    locals: Vec<(ShellText, Option<Variable>)>,
     /// The branches that may have left by `break`, `continue` or `return`, with their variables.
     escapes: Vec<(Ending, Variables)>,
     /// `None` where a variable that may have several values counts as unknown.
     picks: Option<Vec<Pick>>,
     /// Variables that only the step round this shell has changed.
-    hidden: Vec<Text>,
+    hidden: Vec<ShellText>,
     /// `set -a`.
     exports_all: bool,
     /// Commands that were not seen may have set variables.
@@ -117,7 +117,7 @@ struct Shell<'a> {
     span: Range<usize>,
     site: u64,
     is_in_text: bool,
-    unset_read: Option<Text>,
+    unset_read: Option<ShellText>,
 }
 
 /// In the order in which they happen. `at_start` gives the variables, and under `@` the script's arguments.

@@ -5,7 +5,7 @@ use compact_str::{CompactStringExt, ToCompactString};
 use super::Shell;
 use super::expand::count;
 use super::syntax::{Simple, Syntax, parse};
-use super::variables::{ANY, Content, THIS_HOST, Text, is_known};
+use super::variables::{ANY, Content, ShellText, THIS_HOST, is_known};
 use crate::slurm::hostlist::HostList;
 
 const PRINTERS: [&str; 9] = ["hostname", "which", "echo", "seq", "expr", "scontrol", "head", "tail", "wc"];
@@ -17,7 +17,7 @@ fn printer(syntax: &Syntax) -> Option<&Simple> {
 }
 
 impl Shell<'_> {
-    pub fn output(&mut self, script: &str) -> Text {
+    pub fn output(&mut self, script: &str) -> ShellText {
         let name = script.split_ascii_whitespace().next().unwrap_or_default();
         if !(PRINTERS.contains(&name) || self.may_start_steps(script)) {
             return ANY.into();
@@ -45,19 +45,19 @@ impl Shell<'_> {
             Some(word) => self.text(word.trim_start()),
             None => self.output(input.strip_prefix("< <(")?.strip_suffix(')')?),
         };
-        is_known(&text).then(|| self.set(name, Content::List(text.lines().map(Text::from).collect())))
+        is_known(&text).then(|| self.set(name, Content::List(text.lines().map(ShellText::from).collect())))
     }
 
-    fn print(&mut self, command: &Simple, input: Option<Vec<Text>>) -> Option<Vec<Text>> {
+    fn print(&mut self, command: &Simple, input: Option<Vec<ShellText>>) -> Option<Vec<ShellText>> {
         let words = self.words(&command.words);
-        let words: Vec<_> = words.iter().map(Text::as_str).collect();
+        let words: Vec<_> = words.iter().map(ShellText::as_str).collect();
         let number = |text: &str| text.parse::<i64>().ok();
         let numbers =
             |first, step, last| Some(count(first, step, last)?.map(|it| it.to_compact_string()).collect());
-        let lines: Vec<Text> = match words[..] {
+        let lines: Vec<ShellText> = match words[..] {
             _ if !words.iter().all(|word| is_known(word)) => return None,
             ["echo", first, ..] if !first.starts_with('-') => {
-                words[1..].join(" ").lines().map(Text::from).collect()
+                words[1..].join(" ").lines().map(ShellText::from).collect()
             }
             ["hostname"] | ["hostname", "-s"] => vec![THIS_HOST.into()],
             ["which", name] => vec![[ANY, name].join_compact("/")],
@@ -92,7 +92,8 @@ impl Shell<'_> {
     }
 }
 
-fn hosts(list: &str) -> Option<Vec<Text>> {
-    let hosts: Vec<_> = HostList::parse(list).ok()?.names().take(MOST_HOSTS + 1).map(Text::from).collect();
+fn hosts(list: &str) -> Option<Vec<ShellText>> {
+    let hosts: Vec<_> =
+        HostList::parse(list).ok()?.names().take(MOST_HOSTS + 1).map(ShellText::from).collect();
     (hosts.len() <= MOST_HOSTS).then_some(hosts)
 }

@@ -11,14 +11,14 @@ const MOST_TOKENS: usize = 200_000;
 const MOST_DEPTH: usize = 60;
 
 /// As it was written, with its quotes.
-pub type Word = CompactString;
+pub type ShellWord = CompactString;
 
 #[derive(Debug)]
 pub enum Syntax {
     Simple(Simple),
     /// The words between `[[` and `]]`.
-    Test(Vec<Word>),
-    Arithmetic(Word),
+    Test(Vec<ShellWord>),
+    Arithmetic(ShellWord),
     List(Vec<Syntax>),
     Subshell(Box<Syntax>),
     Background(Box<Syntax>),
@@ -28,21 +28,21 @@ pub enum Syntax {
     Chain(Box<Syntax>, Vec<(bool, Syntax)>),
     /// The condition, and its two branches.
     If(Box<[Syntax; 3]>),
-    Case(Word, Vec<(Vec<Word>, Syntax)>),
-    For(Word, Vec<Word>, Box<Syntax>),
+    Case(ShellWord, Vec<(Vec<ShellWord>, Syntax)>),
+    For(ShellWord, Vec<ShellWord>, Box<Syntax>),
     /// The condition, the body, and what follows each round.
     While(Box<[Syntax; 3]>),
-    Function(Word, Rc<Syntax>),
+    Function(ShellWord, Rc<Syntax>),
     /// The rest is beyond what is read.
     Unread,
 }
 
 #[derive(Debug)]
 pub struct Simple {
-    pub words: Vec<Word>,
+    pub words: Vec<ShellWord>,
     pub span: Range<usize>,
     /// The last one, as it was written.
-    pub redirection: Option<Word>,
+    pub redirection: Option<ShellWord>,
 }
 
 const NOTHING: Syntax = Syntax::List(Vec::new());
@@ -97,10 +97,10 @@ impl Parser<'_> {
         self.eat(Token::Word(word.as_bytes()))
     }
 
-    fn word(&mut self) -> Option<Word> {
+    fn word(&mut self) -> Option<ShellWord> {
         let Some(Token::Word(word)) = self.next else { return None };
         self.advance();
-        Some(Word::from_utf8_lossy(word))
+        Some(ShellWord::from_utf8_lossy(word))
     }
 
     fn skip_ends(&mut self) {
@@ -176,7 +176,7 @@ impl Parser<'_> {
         let read: fn(&mut Self) -> Syntax = match self.next {
             Some(Token::Arithmetic(text)) => {
                 self.advance();
-                return Syntax::Arithmetic(Word::from_utf8_lossy(text));
+                return Syntax::Arithmetic(ShellWord::from_utf8_lossy(text));
             }
             Some(Token::Open) => |parser| {
                 let list = parser.list();
@@ -216,7 +216,7 @@ impl Parser<'_> {
                 simple.words.push(word);
                 simple.span.end = end;
             } else if let Some(Token::Redirection(text)) = self.next {
-                simple.redirection = Some(Word::from_utf8_lossy(text));
+                simple.redirection = Some(ShellWord::from_utf8_lossy(text));
                 self.advance();
             } else if self.next == Some(Token::Open) && simple.words.len() == 1 {
                 return self.function(simple.words.remove(0));
@@ -226,7 +226,7 @@ impl Parser<'_> {
         }
     }
 
-    fn function(&mut self, name: Word) -> Syntax {
+    fn function(&mut self, name: ShellWord) -> Syntax {
         if self.eat(Token::Open) {
             self.eat(Token::Close);
         }
@@ -255,7 +255,7 @@ impl Parser<'_> {
             self.advance();
             let mut parts = text.split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
             let mut part = || {
-                Syntax::Arithmetic(Word::from_utf8_lossy(
+                Syntax::Arithmetic(ShellWord::from_utf8_lossy(
                     parts.next().filter(|it| !it.is_empty()).unwrap_or(b"1"),
                 ))
             };
@@ -266,7 +266,7 @@ impl Parser<'_> {
         self.skip_ends();
         let words = match self.keyword("in") {
             true => std::iter::from_fn(|| self.word()).collect(),
-            false => vec![Word::const_new("\"$@\"")],
+            false => vec![ShellWord::const_new("\"$@\"")],
         };
         Syntax::For(name, words, self.body().into())
     }
@@ -297,7 +297,7 @@ impl Parser<'_> {
         let mut words = Vec::new();
         while self.next.is_some() && !self.keyword("]]") {
             let text = &self.script[self.span.clone()];
-            words.extend((self.next != Some(Token::End)).then(|| Word::from_utf8_lossy(text)));
+            words.extend((self.next != Some(Token::End)).then(|| ShellWord::from_utf8_lossy(text)));
             self.advance();
         }
         Syntax::Test(words)

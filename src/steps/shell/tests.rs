@@ -13,7 +13,7 @@ fn outline(script: &str) -> String {
     let way = |way: &Invocation| {
         let env =
             way.env.iter().map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or("-")).into());
-        env.chain(way.args.clone()).collect::<Vec<Text>>().join(",").replace(variables::is_mark, "$")
+        env.chain(way.args.clone()).collect::<Vec<ShellText>>().join(",").replace(variables::is_mark, "$")
     };
     let mark = |event| match event {
         Event::Run(run) => {

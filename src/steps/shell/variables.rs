@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Shell;
 
-pub type Text = CompactString;
+pub type ShellText = CompactString;
 
 /// Marks stand in a text for what is not known. This one is any text within one word.
 pub const ANY: &str = "\0";
@@ -40,14 +40,14 @@ pub enum Content {
     /// Neither the script nor the request sets it. So `${N:-4}` is 4, but whoever wrote `$N` expects something.
     Absent,
     Unset,
-    Text(Text),
-    List(Rc<[Text]>),
+    Text(ShellText),
+    List(Rc<[ShellText]>),
     /// It depends on a branch.
     Either(Rc<[Content]>),
 }
 
 impl Content {
-    pub const UNKNOWN: Self = Self::Text(Text::const_new(ANY));
+    pub const UNKNOWN: Self = Self::Text(ShellText::const_new(ANY));
 
     pub fn one_of(all: impl IntoIterator<Item = Self>) -> Self {
         let mut ways = Vec::new();
@@ -72,11 +72,11 @@ pub struct Variable {
 }
 
 /// Those that the script has touched. Cheap to clone. The positional parameters are the list `@`.
-pub type Variables = Rc<FxHashMap<Text, Variable>>;
+pub type Variables = Rc<FxHashMap<ShellText, Variable>>;
 
 /// Which of a variable's possible values is being tried.
 pub struct Pick {
-    name: Text,
+    name: ShellText,
     at: usize,
     of: usize,
 }

@@ -3,7 +3,7 @@
 use super::{Least, NodeKind, compare, free_memory};
 use crate::model::gres::GresAsk;
 use crate::model::node_usage::InUse;
-use crate::model::select::{Demand, Stage};
+use crate::model::select::{Demand, SelectMode};
 use crate::model::{Resource, Shortfalls};
 use crate::site::{GresDevices, NodeClass, NodeGres};
 use crate::slurm::number::narrow;
@@ -121,14 +121,20 @@ impl Demand<'_> {
         ask: &GresAsk<&str>,
         class: &NodeClass,
         used: Option<&InUse>,
-        stage: Stage,
+        stage: SelectMode,
     ) -> u64 {
         let from_one_device = stage.is_start() && ask.is_shared() && !self.select.multiple_sharing_gres;
         let join = if from_one_device { u64::max } else { u64::saturating_add };
         free_devices(ask, class, used).map(|(_, free)| free).fold(0, join)
     }
 
-    pub(super) fn fit_gres(&self, kind: &mut NodeKind, least: Least, stage: Stage, found: &mut Shortfalls) {
+    pub(super) fn fit_gres(
+        &self,
+        kind: &mut NodeKind,
+        least: Least,
+        stage: SelectMode,
+        found: &mut Shortfalls,
+    ) {
         let class = kind.class;
         for ask in &self.shape.gres {
             let mut free = self.usable_units(ask, class, kind.used, stage);

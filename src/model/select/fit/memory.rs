@@ -4,7 +4,7 @@ use super::{Least, NodeKind, compare};
 use crate::job::Memory;
 use crate::model::gres::GresAsk;
 use crate::model::node_usage::InUse;
-use crate::model::select::{Demand, Stage};
+use crate::model::select::{Demand, SelectMode};
 use crate::model::{Resource, Shortfalls};
 use crate::site::{NodeClass, Unit};
 
@@ -18,7 +18,13 @@ pub fn memory_of_whole_node(class: &NodeClass, linear: bool) -> u64 {
 }
 
 impl Demand<'_> {
-    pub(super) fn fit_memory(&self, kind: &mut NodeKind, least: Least, stage: Stage, found: &mut Shortfalls) {
+    pub(super) fn fit_memory(
+        &self,
+        kind: &mut NodeKind,
+        least: Least,
+        stage: SelectMode,
+        found: &mut Shortfalls,
+    ) {
         let (class, bare) = (kind.class, self.size.memory.mib());
         // Even where memory is not reserved, RealMemory must reach the figure that the job gives.
         if !self.consumes_memory || self.linear && !stage.is_start() {

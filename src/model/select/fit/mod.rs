@@ -13,7 +13,7 @@ pub use gres::{free_devices, free_units, units_on_socket};
 pub use memory::{free_memory, memory_of_whole_node};
 pub use offer::NodeOffer;
 
-use super::{Demand, GresCounts, Misfit, PerSocket, Stage};
+use super::{Demand, GresCounts, Misfit, PerSocket, SelectMode};
 use crate::model::inventory::NodeDefinition;
 use crate::model::node_usage::InUse;
 use crate::model::{Resource, Shortfall, Shortfalls};
@@ -89,7 +89,7 @@ impl<'d> Demand<'d> {
         &NodeDefinition { id: class_id, class, .. }: &NodeDefinition<'d>,
         used: Option<&'d InUse>,
         least: Least,
-        stage: Stage,
+        stage: SelectMode,
     ) -> Result<NodeKind<'d>, Shortfalls> {
         let mut found = Shortfalls::new();
         let (cores, gres, rank) = (

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use crate::model::inventory::NodeDefinition;
 use crate::model::node_usage::InUse;
 use crate::model::select::fit::{Least, NodeKind};
-use crate::model::select::{Demand, Stage};
-use crate::slurm::feature::Group;
+use crate::model::select::{Demand, SelectMode};
+use crate::slurm::feature::FeatureGroup;
 use crate::slurm::{NodeId, NodeSet};
 
 /// Consecutive nodes of one kind.
@@ -52,11 +52,11 @@ pub struct Candidates<'c, 'd> {
     /// In node order.
     pub stretches: Stretches,
     demand: &'c Demand<'d>,
-    stage: Stage<'d>,
+    stage: SelectMode<'d>,
     least: Least,
     required: &'c NodeSet,
     withheld: NodeSet,
-    features: Option<&'c Group<'c>>,
+    features: Option<&'c FeatureGroup<'c>>,
     /// The Weights that have yet to be looked at.
     heavier: &'d [usize],
 }
@@ -65,13 +65,13 @@ impl<'c, 'd> Candidates<'c, 'd> {
     /// It starts empty, and will have only nodes with these features that are not `taken`.
     pub fn new(
         demand: &'c Demand<'d>,
-        stage: Stage<'d>,
+        stage: SelectMode<'d>,
         required: &'c NodeSet,
         taken: &NodeSet,
-        features: Option<&'c Group<'c>>,
+        features: Option<&'c FeatureGroup<'c>>,
     ) -> Self {
         let mut withheld = demand.shape.excluded.union(taken);
-        if let Stage::Start { unavailable, .. } = stage {
+        if let SelectMode::Start { unavailable, .. } = stage {
             withheld = withheld.union(unavailable);
         }
         let (kinds, least, heavier) = (Kinds::new(), demand.least_on(u32::MAX), &demand.inventory.by_weight);
@@ -110,7 +110,8 @@ impl<'c, 'd> Candidates<'c, 'd> {
 
     fn add_next_weight(&mut self) -> bool {
         let Demand { site, partition, .. } = *self.demand;
-        let node_usage = if let Stage::Start { node_usage, .. } = self.stage { node_usage } else { None };
+        let node_usage =
+            if let SelectMode::Start { node_usage, .. } = self.stage { node_usage } else { None };
         let mut weight = None;
         while let Some((&at, heavier)) = self.heavier.split_first()
             && let Some(each @ NodeDefinition { class, .. }) =

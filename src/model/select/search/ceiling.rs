@@ -7,14 +7,14 @@ use super::candidates::NodeStretch;
 use crate::model::select::fit::{NodeKind, NodeOffer};
 use crate::model::select::{Demand, NodeRange};
 
-pub struct Ceiling {
+pub struct NodeCeiling {
     /// The most nodes that the job may have.
     max_nodes: u32,
     /// The best offer of each kind of node that has been seen.
     offers: Vec<Option<NodeOffer>>,
 }
 
-impl Ceiling {
+impl NodeCeiling {
     pub fn new(max_nodes: u32) -> Self {
         Self { max_nodes, offers: Vec::new() }
     }

@@ -1,7 +1,7 @@
 //! select/linear, which hands out whole nodes and counts only their CPUs.
 
 use super::candidates::{Candidates, NodeStretch, count_nodes};
-use super::ceiling::Ceiling;
+use super::ceiling::NodeCeiling;
 use super::flat::Flat;
 use super::in_order::InOrder;
 use super::pass::{Pass, Picks, Strategy};
@@ -26,7 +26,7 @@ impl<'d> Demand<'d> {
             let is_in = |stretch: &&NodeStretch| stretch.required || turn(&kinds[stretch.kind]) <= last;
             candidates.stretches.iter().filter(is_in).cloned().collect()
         };
-        let mut ceiling = Ceiling::new(range.max);
+        let mut ceiling = NodeCeiling::new(range.max);
         let too_few = turns[..turns.len().checked_sub(1)?].partition_point(|&last| {
             let stretches = let_in(last);
             count_nodes(&stretches) < range.wanted || !ceiling.could_suffice(self, kinds, &stretches)

@@ -33,10 +33,10 @@ use pass::{Pass, Picks, Strategy};
 use spread_job::Spread;
 
 use super::deal::Deal;
-use super::{Demand, NodeRange, Stage};
+use super::{Demand, NodeRange, SelectMode};
 use crate::site::Network;
 use crate::slurm::NodeSet;
-use crate::slurm::feature::Group;
+use crate::slurm::feature::FeatureGroup;
 
 #[derive(Debug)]
 pub struct Selection<'d> {
@@ -54,7 +54,7 @@ impl<'d> Selection<'d> {
 
 impl<'d> Demand<'d> {
     /// Each of `--constraint=[a|b]` in turn, or the one case of no such choice.
-    pub fn feature_alternatives(&self) -> impl Iterator<Item = Option<&'d Group<'d>>> {
+    pub fn feature_alternatives(&self) -> impl Iterator<Item = Option<&'d FeatureGroup<'d>>> {
         let alternatives = self.constraint.map_or(&[][..], |constraint| &constraint.alternatives);
         (0..alternatives.len().max(1)).map(|at| alternatives.get(at))
     }
@@ -62,8 +62,8 @@ impl<'d> Demand<'d> {
     pub fn select(
         &self,
         range: NodeRange,
-        stage: Stage<'d>,
-        features: Option<&Group>,
+        stage: SelectMode<'d>,
+        features: Option<&FeatureGroup>,
     ) -> Option<Selection<'d>> {
         // The nodes picked for feature counts then count as required.
         let counted = self.select_feature_counts(range, stage)?;
@@ -85,7 +85,7 @@ impl<'d> Demand<'d> {
     }
 
     /// The nodes for each `feature*count` of `--constraint`.
-    fn select_feature_counts(&self, range: NodeRange, stage: Stage<'d>) -> Option<NodeSet> {
+    fn select_feature_counts(&self, range: NodeRange, stage: SelectMode<'d>) -> Option<NodeSet> {
         let (mut taken, none) = (NodeSet::default(), NodeSet::default());
         for &(ref group, count) in self.constraint.map_or(&[][..], |constraint| &constraint.quotas) {
             let part = self.for_feature_count(count);
@@ -122,7 +122,7 @@ impl<'d> Demand<'d> {
     /// How many nodes could take a part of the job.
     pub(super) fn usable_nodes(&self) -> u32 {
         let none = NodeSet::default();
-        let mut all = Candidates::new(self, Stage::Submission, &none, &none, None);
+        let mut all = Candidates::new(self, SelectMode::Submission, &none, &none, None);
         all.add_rest().map_or(0, |()| candidates::count_nodes(&all.stretches))
     }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::candidates::{Candidates, Kinds, NodeStretch, count_nodes};
-use super::ceiling::Ceiling;
+use super::ceiling::NodeCeiling;
 use super::pass::{Pass, PassOutcome, Picked, Picks, Strategy};
 use crate::model::select::fit::NodeKind;
 use crate::model::select::{Demand, NodeRange};
@@ -36,7 +36,7 @@ struct Retries<'r, 'd> {
     origins: Vec<usize>,
     /// The kinds that passes have made, by origin, CPUs and worth.
     cut_kinds: FxHashMap<(usize, u32, u64), usize>,
-    ceiling: Ceiling,
+    ceiling: NodeCeiling,
     /// The highest worth after the first pass.
     richest: u64,
     /// A pass spends one on each stretch, kind and run that it looks at.
@@ -67,7 +67,7 @@ pub fn search_again<'d>(
     };
     let (worths, origins) = (kinds.iter().map(worth).collect(), (0..kinds.len()).collect());
 
-    let ceiling = Ceiling::new(if strategy.can_exceed_maximum() { u32::MAX } else { range.max });
+    let ceiling = NodeCeiling::new(if strategy.can_exceed_maximum() { u32::MAX } else { range.max });
     let work_left = match stretches.len() {
         _ if count_nodes(stretches) <= FEW_NODES => usize::MAX,
         ..=FEW_STRETCHES => WORK_FOR_FEW_STRETCHES,

@@ -8,8 +8,8 @@ use super::candidates::NodeStretch;
 use super::pass::{Pass, Strategy as Picking};
 use crate::job::{Flags, JobDesc, Memory, Setting, User};
 use crate::model::select::fit::{NodeKind, NodeOffer};
-use crate::model::select::{Demand, NodeRange, Stage};
-use crate::model::{Doubt, Model, Occupancy, Outcome};
+use crate::model::select::{Demand, NodeRange, SelectMode};
+use crate::model::{Doubt, Judgement, Model, Occupancy};
 use crate::site::Site;
 use crate::slurm::{NodeId, NodeSet, Release};
 
@@ -80,7 +80,7 @@ fn plain<'d>(demand: &Demand<'d>, range: NodeRange) -> Option<Taken> {
     let (mut kinds, mut nodes) = (Vec::new(), Vec::new());
     for node in demand.partition.nodes.difference(&demand.shape.excluded).iter() {
         let definition = demand.definitions().find(|each| each.nodes.contains(node)).unwrap();
-        if let Ok(kind) = demand.fit(&definition, None, demand.least_on(u32::MAX), Stage::Submission) {
+        if let Ok(kind) = demand.fit(&definition, None, demand.least_on(u32::MAX), SelectMode::Submission) {
             nodes.push(NodeStretch { nodes: node..node + 1, kind: kinds.len(), required: false });
             kinds.push(kind);
         }
@@ -185,7 +185,7 @@ fn every_short_cut_picks_what_the_plain_selector_picks() {
         let demand = Demand::new(&model, &job.shape, route.partition, size, None);
         if range.max > 1 {
             let short = demand
-                .select(range, Stage::Submission, None)
+                .select(range, SelectMode::Submission, None)
                 .map(|found| node_by_node(&found.picks, &found.kinds));
             let mut counts = compared.get();
             counts[usize::from(short.is_some())] += 1;
@@ -199,7 +199,7 @@ fn every_short_cut_picks_what_the_plain_selector_picks() {
 }
 
 /// A job that only the two heaviest nodes can hold, behind 1,000 lighter ones of so many Weights.
-fn behind_small_nodes(weights: u32) -> Outcome {
+fn behind_small_nodes(weights: u32) -> Judgement {
     let small = |at| format!("NodeName=s{at}n[1-{}] CPUs=8 Weight={at}\n", 1000 / weights);
     let conf = (1..=weights).map(small).collect::<String>()
         + "NodeName=z[1-2] CPUs=64 Weight=5000\nSelectTypeParameters=CR_Core\n\

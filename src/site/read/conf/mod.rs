@@ -9,7 +9,7 @@ use compact_str::CompactString;
 use rustc_hash::FxHashSet;
 
 use self::keys::Keys;
-use self::syntax::{Place, Reader};
+use self::syntax::{ConfPlace, ConfReader};
 use super::classes::{Definitions, Numbered};
 use super::gres::{GresLine, PlacedLine};
 use super::helpers;
@@ -33,7 +33,7 @@ pub fn read(
     gres_conf: Option<&str>,
 ) -> Result<Site, SiteError> {
     let mut conf = SlurmConf::default();
-    Reader::new(folder, None).read(path, slurm_conf, &mut |pairs, place| conf.line(pairs, place))?;
+    ConfReader::new(folder, None).read(path, slurm_conf, &mut |pairs, place| conf.line(pairs, place))?;
     let mut config = conf.settings.finish();
     let mut numbered = conf.nodes.number().map_err(|(problem, place)| place.error(problem))?;
     helpers::open(folder, &mut config, Some(&mut numbered))?;
@@ -69,12 +69,12 @@ pub fn read(
 }
 
 fn partitions(
-    drafts: Vec<(PartitionDraft, Place)>,
+    drafts: Vec<(PartitionDraft, ConfPlace)>,
     nodes: &Nodes,
     config: &Config,
 ) -> Result<Vec<Partition>, SiteError> {
     let last_default = drafts.iter().rposition(|(draft, _)| draft.partition.default);
-    let finish = |(at, (mut draft, place)): (usize, (PartitionDraft, Place))| {
+    let finish = |(at, (mut draft, place)): (usize, (PartitionDraft, ConfPlace))| {
         draft.partition.default = Some(at) == last_default;
         draft.partition.disable_root_jobs |= config.disable_root_jobs && !draft.has_root_key;
         let members = find(nodes, &draft.nodes, &place)?;
@@ -91,7 +91,7 @@ pub fn read_gres(
     nodes: &Numbered,
 ) -> Result<Vec<PlacedLine>, SiteError> {
     let mut lines = Vec::new();
-    let mut visit = |pairs: &[Pair], _: &Place| {
+    let mut visit = |pairs: &[Pair], _: &ConfPlace| {
         let mut line = GresLine::default();
         pairs.iter().try_for_each(|&pair| line.set(pair))?;
         if line.name.is_empty() && line.detects.is_none() {
@@ -102,26 +102,30 @@ pub fn read_gres(
         lines.push((hosts.map_or_else(all, |hosts| nodes.names.find(hosts.runs()).0), line));
         Ok(())
     };
-    Reader::new(folder, config.cluster_name.as_deref()).read(&folder.join("gres.conf"), text, &mut visit)?;
+    ConfReader::new(folder, config.cluster_name.as_deref()).read(
+        &folder.join("gres.conf"),
+        text,
+        &mut visit,
+    )?;
     Ok(lines)
 }
 
 #[derive(Default)]
 struct SlurmConf {
     settings: Settings,
-    nodes: Definitions<Place>,
+    nodes: Definitions<ConfPlace>,
     default_node: NodeDraft,
     default_outage: Option<Outage>,
-    outages: Vec<(Outage, String, Place)>,
-    sets: Vec<(SetDraft, Place)>,
+    outages: Vec<(Outage, String, ConfPlace)>,
+    sets: Vec<(SetDraft, ConfPlace)>,
     default_partition: PartitionDraft,
-    partitions: Vec<(PartitionDraft, Place)>,
+    partitions: Vec<(PartitionDraft, ConfPlace)>,
     partition_names: FxHashSet<CompactString>,
     unknown: Vec<UnknownKey>,
 }
 
 impl SlurmConf {
-    fn line(&mut self, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+    fn line(&mut self, pairs: &[Pair], place: &ConfPlace) -> Result<(), Problem> {
         for (at, &pair) in pairs.iter().enumerate() {
             // These keys take the rest of their line.
             let rest = &pairs[at + 1..];
@@ -138,7 +142,7 @@ impl SlurmConf {
         Ok(())
     }
 
-    fn node(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+    fn node(&mut self, name: Pair, pairs: &[Pair], place: &ConfPlace) -> Result<(), Problem> {
         // With its name left out, the next pair would be taken for one.
         if name.value.is_empty() || name.value.contains('=') {
             return Err(name.not("a list of node names"));
@@ -159,7 +163,7 @@ impl SlurmConf {
         self.nodes.add(&name.hosts()?, draft, place)
     }
 
-    fn partition(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+    fn partition(&mut self, name: Pair, pairs: &[Pair], place: &ConfPlace) -> Result<(), Problem> {
         let mut draft = self.default_partition.inherited();
         for &pair in [name].iter().chain(pairs) {
             if !draft.set_in_conf(pair)? {
@@ -176,14 +180,14 @@ impl SlurmConf {
         Ok(())
     }
 
-    fn node_set(&mut self, name: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+    fn node_set(&mut self, name: Pair, pairs: &[Pair], place: &ConfPlace) -> Result<(), Problem> {
         pairs.iter().try_for_each(|&pair| self.check_key(pair, &keys::NODE_SET, place))?;
         let [nodes, feature] = ["Nodes", "Feature"].map(|key| last(pairs, key).and_then(Pair::owned));
         self.sets.push((SetDraft { name: name.value.to_owned(), nodes, feature }, place.clone()));
         Ok(())
     }
 
-    fn down_nodes(&mut self, list: Pair, pairs: &[Pair], place: &Place) -> Result<(), Problem> {
+    fn down_nodes(&mut self, list: Pair, pairs: &[Pair], place: &ConfPlace) -> Result<(), Problem> {
         pairs.iter().try_for_each(|&pair| self.check_key(pair, &keys::DOWN_NODES, place))?;
         let outage = last(pairs, "State").map_or(Some(Outage::Down), |state| Outage::of(state.value));
         self.outages.extend(outage.map(|outage| (outage, list.value.to_owned(), place.clone())));
@@ -191,7 +195,7 @@ impl SlurmConf {
     }
 
     /// Notes the first use of a key that Slurm is not known to have.
-    fn check_key(&mut self, pair: Pair, keys: &Keys, place: &Place) -> Result<(), Problem> {
+    fn check_key(&mut self, pair: Pair, keys: &Keys, place: &ConfPlace) -> Result<(), Problem> {
         if pair.is("Name") {
             return Err(Problem::GresLine);
         }
@@ -218,7 +222,7 @@ struct SetDraft {
 }
 
 impl SetDraft {
-    fn members(&self, nodes: &Nodes, place: &Place) -> Result<NodeSet, SiteError> {
+    fn members(&self, nodes: &Nodes, place: &ConfPlace) -> Result<NodeSet, SiteError> {
         let named = find(nodes, self.nodes.as_deref().unwrap_or_default(), place)?;
         Ok(match &self.feature {
             Some(feature) => named.union(&nodes.those(|class| class.features.contains(feature))),
@@ -227,7 +231,7 @@ impl SetDraft {
     }
 }
 
-fn find(nodes: &Nodes, list: &str, place: &Place) -> Result<NodeSet, SiteError> {
+fn find(nodes: &Nodes, list: &str, place: &ConfPlace) -> Result<NodeSet, SiteError> {
     nodes.find_with_sets(list).map_err(|error| match error {
         BadNodes::Syntax(why) => place.error(Problem::HostList(list.into(), why)),
         BadNodes::Unknown(name) => place.error(Problem::UnknownNode(name)),

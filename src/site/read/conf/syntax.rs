@@ -14,22 +14,22 @@ use crate::site::{Problem, SiteError};
 const USUAL_FOLDERS: [&str; 4] = ["/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc", "/opt/slurm/etc"];
 
 #[derive(Debug, Clone)]
-pub struct Place {
+pub struct ConfPlace {
     pub path: Rc<Path>,
     pub line: usize,
 }
 
-impl Place {
+impl ConfPlace {
     pub fn error(&self, problem: Problem) -> SiteError {
         problem.at(&self.path, self.line)
     }
 }
 
 /// Takes the pairs of each line that has some.
-pub type Visit<'v> = dyn FnMut(&[Pair], &Place) -> Result<(), Problem> + 'v;
+pub type Visit<'v> = dyn FnMut(&[Pair], &ConfPlace) -> Result<(), Problem> + 'v;
 
 /// Reads a file and those that it includes.
-pub struct Reader<'a> {
+pub struct ConfReader<'a> {
     folder: &'a Path,
     /// What `%c` stands for in the name of an included file.
     cluster: String,
@@ -38,7 +38,7 @@ pub struct Reader<'a> {
     bytes_left: u64,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ConfReader<'a> {
     pub fn new(folder: &'a Path, cluster: Option<&str>) -> Self {
         let cluster = cluster.unwrap_or_default().to_owned();
         Self { folder, cluster, open: Vec::new(), bytes_left: text::MAX_CONF << 20 }
@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
         self.open.push(path.clone());
         let mut lines = text::lines(content);
         while let Some((line, first)) = lines.next() {
-            let place = Place { path: path.clone(), line };
+            let place = ConfPlace { path: path.clone(), line };
             let whole = joined(first, &mut lines).map_err(|problem| place.error(problem))?;
             if let Some(name) = included(&whole) {
                 let (path, content) = self.include(name).map_err(|problem| place.error(problem))?;

@@ -13,7 +13,7 @@ use crate::slurm::release::Version;
 
 /// What `scontrol show config` says.
 #[derive(Debug, Default)]
-pub struct Controller {
+pub struct ShownConfig {
     pub config: Config,
     pub version: Option<Version>,
     /// The folder of its slurm.conf.
@@ -28,8 +28,8 @@ fn heading(output: Output<'_>) -> Option<&str> {
     output.records(AS_OF).next()?.lines().next()
 }
 
-pub fn controller(output: Output) -> Result<Controller, SiteError> {
-    let (mut settings, mut controller) = (Settings::default(), Controller::default());
+pub fn controller(output: Output) -> Result<ShownConfig, SiteError> {
+    let (mut settings, mut controller) = (Settings::default(), ShownConfig::default());
     controller.clock = heading(output).and_then(|line| Clock::read(&line[AS_OF.len()..]));
     output.each(settings_in(output), |pair| {
         match pair.key {
@@ -45,7 +45,7 @@ pub fn controller(output: Output) -> Result<Controller, SiteError> {
     match (controller.version, settings.config.selector) {
         (None, None) if settings.config == Config::default() => Err(output.foreign("scontrol show config")),
         (None, _) => Err(Problem::CutShort("SLURM_VERSION").of(&output.folder.join(output.name))),
-        _ => Ok(Controller { config: settings.finish(), ..controller }),
+        _ => Ok(ShownConfig { config: settings.finish(), ..controller }),
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::held::Tres;
+use super::held::ShownTres;
 use crate::job::JobDesc;
 use crate::site::{Held, HeldGres, NodeTotals, QueuedJob};
 use crate::slurm::{NodeId, NodeSet, tres};
 
 /// What a job with these totals has on its nodes.
-pub fn held(desc: &JobDesc, nodes: &NodeSet, mut totals: Tres) -> Vec<Held> {
+pub fn held(desc: &JobDesc, nodes: &NodeSet, mut totals: ShownTres) -> Vec<Held> {
     let is_untracked = |asked: &HeldGres| totals.gres.iter().all(|gres| gres.name != asked.name);
     let untracked: Vec<_> = asked_gres(desc, nodes.len()).filter(is_untracked).collect();
     totals.gres.extend(untracked);
@@ -47,7 +47,7 @@ pub fn complete(totals: &mut [NodeTotals], jobs: &[QueuedJob]) {
 }
 
 /// A job's totals over its nodes, evenly, with what is left over on the first.
-fn spread(nodes: &NodeSet, cpus: u32, tres: Tres) -> Vec<Held> {
+fn spread(nodes: &NodeSet, cpus: u32, tres: ShownTres) -> Vec<Held> {
     let Some(first) = nodes.first() else { return Vec::new() };
     let (count, first) = (u64::from(nodes.len()), NodeSet::from(first..first + 1));
     let held = |nodes: NodeSet, share: &dyn Fn(u64) -> u64| {

@@ -28,13 +28,13 @@ pub fn gres(pair: Pair) -> Vec<HeldGres> {
 
 /// Totals such as `cpu=4,mem=1.50G,node=1,billing=4,gres/gpu=2,gres/gpu:a100=2`.
 #[derive(Debug, Default)]
-pub struct Tres {
+pub struct ShownTres {
     pub memory: u64,
     pub billing: u64,
     pub gres: Vec<HeldGres>,
 }
 
-impl Tres {
+impl ShownTres {
     pub fn read(pair: Pair) -> Self {
         let mut tres = Self::default();
         for Pair { key, value } in pair.inner() {
@@ -86,8 +86,10 @@ mod tests {
 
     #[test]
     fn typed_gpus_are_not_counted_twice() {
-        let tres =
-            Tres::read(Pair { key: "TRES", value: "cpu=4,mem=1.50G,billing=9,gres/gpu=3,gres/gpu:a100=2" });
+        let tres = ShownTres::read(Pair {
+            key: "TRES",
+            value: "cpu=4,mem=1.50G,billing=9,gres/gpu=3,gres/gpu:a100=2",
+        });
         let counts: Vec<_> = tres.gres.iter().map(|gres| gres.count).collect();
         assert_eq!((tres.memory, tres.billing, counts), (1536, 9, vec![1, 2]));
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::held::{self, Tres};
+use super::held::{self, ShownTres};
 use super::job_text::{NONE, Parts, records};
 use super::record::{Output, read_all};
 use super::{estimate, request};
@@ -33,7 +33,7 @@ pub fn read(output: Output, nodes: &Nodes) -> Result<(Vec<QueuedJob>, Moment), S
 
 /// What a record says that is only used once all of it is read.
 #[derive(Default)]
-struct Seen<'a> {
+struct SeenFields<'a> {
     array_job: Option<&'a str>,
     het_job: Option<&'a str>,
     run_time: u32,
@@ -44,7 +44,7 @@ struct Seen<'a> {
 
 /// The job, and the latest moment that it is known to have reached.
 fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(QueuedJob, Moment), SiteError> {
-    let (mut job, mut seen) = (QueuedJob::default(), Seen::default());
+    let (mut job, mut seen) = (QueuedJob::default(), SeenFields::default());
     output.each(parts.pairs(), |pair| {
         match (pair.key, job.held.last_mut()) {
             ("JobId", _) => (job.id, job.number) = (pair.value.to_owned(), pair.number()?),
@@ -94,8 +94,8 @@ fn job<'a>(output: Output<'a>, parts: &Parts<'a>, nodes: &Nodes) -> Result<(Queu
     Ok((job, reached.unwrap_or(0)))
 }
 
-fn finish(job: &mut QueuedJob, seen: &Seen, nodes: &Nodes) -> Result<(), Problem> {
-    let tres = seen.tres.map(Tres::read).unwrap_or_default();
+fn finish(job: &mut QueuedJob, seen: &SeenFields, nodes: &Nodes) -> Result<(), Problem> {
+    let tres = seen.tres.map(ShownTres::read).unwrap_or_default();
     let minutes = job.desc.time_limit.and_then(time::TimeLimit::minutes);
     (job.billing, job.minutes_left) =
         (tres.billing, minutes.map(|limit| limit.saturating_sub(seen.run_time / 60)));

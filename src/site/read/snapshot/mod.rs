@@ -18,7 +18,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use self::context::Controller;
+pub use self::context::ShownConfig;
 pub use self::job_text::Seal;
 use self::nodes::NodeRecord;
 use self::record::Output;
@@ -28,7 +28,7 @@ use crate::job::User;
 use crate::site::accounting::{Accounting, Saved};
 use crate::site::{
     Config, Gap, Load, Network, NodeTotals, Nodes, Origin, PluginOptions, Problem, QueuedJob, Reservation,
-    Selector, Site, SiteError, Source, Topology,
+    Selector, Site, SiteError, SiteSource, Topology,
 };
 use crate::slurm::NodeSet;
 use crate::slurm::clock::Clock;
@@ -94,7 +94,7 @@ impl Snapshot {
         (!denied && !text.trim_start().is_empty()).then_some(Output { folder, name, text })
     }
 
-    pub fn controller(&self, folder: &Path) -> Result<Option<Controller>, SiteError> {
+    pub fn controller(&self, folder: &Path) -> Result<Option<ShownConfig>, SiteError> {
         self.output(folder, Self::CONFIG).map(context::controller).transpose()
     }
 
@@ -147,10 +147,10 @@ impl Snapshot {
     }
 
     /// The site that it shows. `folder` is where it was saved, or a name for it in errors.
-    pub fn site(&self, folder: &Path, source: Source) -> Result<Site, SiteError> {
+    pub fn site(&self, folder: &Path, source: SiteSource) -> Result<Site, SiteError> {
         // scontrol may hide every cloud node that is powered down.
         let output = |name| self.output(folder, name).filter(|it| it.text.trim() != "No nodes in the system");
-        let Controller { mut config, version, folder: conf_folder, clock } =
+        let ShownConfig { mut config, version, folder: conf_folder, clock } =
             self.controller(folder)?.unwrap_or_default();
         let node_records = output(Self::NODES).map(nodes::read).transpose()?.unwrap_or_default();
         let partition_records =
@@ -200,10 +200,10 @@ impl Snapshot {
             partitions,
             load: None,
         };
-        if source != Source::Snapshot && site.partitions.iter().any(|it| it.alloc_nodes.is_some()) {
+        if source != SiteSource::Snapshot && site.partitions.iter().any(|it| it.alloc_nodes.is_some()) {
             site.origin.host = rustix::system::uname().nodename().to_str().ok().map(str::to_owned);
         }
-        if source == Source::Cached {
+        if source == SiteSource::Cached {
             site.catch_up();
         } else {
             site.nodes.has_extra_data = site.config.validation.extra_constraints
@@ -219,12 +219,14 @@ impl Snapshot {
             }
             site.load = self.load_of(folder, &site, jobs, node_records)?;
         }
-        if let Some(folder) = if source == Source::Snapshot { Some(folder) } else { conf_folder.as_deref() } {
+        if let Some(folder) =
+            if source == SiteSource::Snapshot { Some(folder) } else { conf_folder.as_deref() }
+        {
             site.look_in(folder);
         }
         site.origin.plugin_options = match output(Self::SBATCH_HELP) {
             Some(help) => context::plugin_options(help.text),
-            None if source == Source::Snapshot => super::plugin_options(folder, &site.config),
+            None if source == SiteSource::Snapshot => super::plugin_options(folder, &site.config),
             None => PluginOptions::Unknown,
         };
         Ok(site)

@@ -54,7 +54,7 @@ fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteE
             "CPUAlloc" => node.totals.cpus = pair.number()?,
             "AllocMem" => node.totals.memory = pair.number()?,
             "GresUsed" => (node.totals.gres, node.gres_shown) = (held::gres(pair), true),
-            "AllocTRES" if !node.gres_shown => node.totals.gres = held::Tres::read(pair).gres,
+            "AllocTRES" if !node.gres_shown => node.totals.gres = held::ShownTres::read(pair).gres,
             "Partitions" => node.partitions = Some(pair),
             "Version" => node.version = pair.value.parse().ok(),
             _ => _ = node.draft.set(pair)?,

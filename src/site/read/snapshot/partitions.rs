@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::held::Tres;
+use super::held::ShownTres;
 use super::nodes::NodeRecord;
 use super::record::{Output, pairs};
 use crate::site::names::Names;
@@ -107,7 +107,7 @@ pub fn average_nodes(output: Output, records: &[PartitionRecord]) -> Result<Numb
     for record in records {
         let new = names.find(record.hosts.runs()).0.difference(&done);
         done = done.union(&new);
-        let tres = record.tres.map(Tres::read).unwrap_or_default();
+        let tres = record.tres.map(ShownTres::read).unwrap_or_default();
         let draft = NodeDraft::average(record.hosts.len(), record.cpus, tres.memory, &tres.gres);
         definitions
             .add(&names.list(&new), draft, &record.text)

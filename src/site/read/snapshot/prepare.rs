@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::record::Output;
 use super::{Seal, Snapshot, context, job_text, nodes, partitions};
 use crate::site::SiteError;
-use crate::site::read::conf::syntax::Reader;
+use crate::site::read::conf::syntax::ConfReader;
 use crate::site::read::pair::Pair;
 use crate::site::read::text;
 use crate::slurm::hostlist::HostList;
@@ -73,7 +73,7 @@ impl Snapshot {
         let path = folder.join(Self::GRES_CONF);
         let Ok(content) = text::read(&path, text::MAX_CONF) else { return };
         let mut by_nodes: IndexMap<_, Vec<_>> = IndexMap::new();
-        let read = Reader::new(folder, cluster).read(&path, &content, &mut |pairs, _| {
+        let read = ConfReader::new(folder, cluster).read(&path, &content, &mut |pairs, _| {
             let (nodes, rest): (Vec<&Pair>, Vec<_>) = pairs.iter().partition(|pair| pair.is("NodeName"));
             let words =
                 rest.iter().map(|pair| format!("{}=\"{}\"", pair.key, pair.value.replace('#', "\\#")));

@@ -3,14 +3,14 @@ use std::path::Path;
 use super::{Seal, Snapshot};
 use crate::job::{Memory, Sharing};
 use crate::site::read::tests::{open, recorded};
-use crate::site::{Gap, JobState, PluginOption, PluginOptions, Site, Source};
+use crate::site::{Gap, JobState, PluginOption, PluginOptions, Site, SiteSource};
 
 fn busy() -> Snapshot {
     Snapshot::load(&recorded("busy/snapshot-26.05"), Snapshot::names()).unwrap()
 }
 
 fn site(snapshot: &Snapshot) -> Site {
-    snapshot.site(Path::new("saved"), Source::Snapshot).unwrap()
+    snapshot.site(Path::new("saved"), SiteSource::Snapshot).unwrap()
 }
 
 fn changed(name: &'static str, change: impl Fn(&str) -> String) -> Snapshot {
@@ -66,7 +66,7 @@ fn every_recorded_snapshot_shows_what_its_slurm_conf_says() {
             assert_eq!(shown.config.enforce_part_limits, written.config.enforce_part_limits);
             assert_eq!(shown.config.max_memory, written.config.max_memory);
             let small = Snapshot::load(snapshot, Snapshot::names()).unwrap().without_state(snapshot).unwrap();
-            let cached = small.site(snapshot, Source::Cached).unwrap();
+            let cached = small.site(snapshot, SiteSource::Cached).unwrap();
             assert_eq!((layout(&cached), cached.config), (layout(&shown), shown.config));
             compared += 1;
         }
@@ -275,7 +275,7 @@ fn jobs_that_private_data_hides_are_not_taken_as_absent() {
 fn the_cached_form_keeps_the_configuration() {
     let small = busy().without_state(Path::new("")).unwrap();
     assert_eq!(small.files[Snapshot::NODES].lines().count(), 2);
-    let cached = small.site(Path::new(""), Source::Cached).unwrap();
+    let cached = small.site(Path::new(""), SiteSource::Cached).unwrap();
     assert_eq!(layout(&cached), layout(&site(&busy())));
     assert!(cached.load.is_none());
 }

@@ -207,6 +207,7 @@ releases! {
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
         least_loaded_cuts_all_nodes ["..25.11"] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";
+        cut_nodes_need_a_socket_of_tasks ["..25.11"] "A node that has CPUs for fewer tasks than `--ntasks-per-socket` is of no use, even if the job has no more to place.";
         least_loaded_refuses_job_gres ["23.02..23.11"] "With LLN, a `--gpus` job is refused if the first nodes that it picks have too few GPUs.";
         gpus_cap_tasks ["23.11.."] "A node takes no more tasks than its GPUs have CPUs for.";
         job_gpus_reach_every_node ["24.05.."] "Every node of a `--gpus` job gets a GPU.";
@@ -219,10 +220,10 @@ releases! {
         whole_sockets_stay_on_offer ["23.02.."] "Under CR_Socket, a job with GPUs for each node can use every core of their sockets.";
         gpu_cpus_always_allocated ["23.11.."] "A node sets aside the CPUs of its GPUs, with or without `--gres-flags=enforce-binding`.";
         gpu_cpus_count_usable_threads ["24.05.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
-        tasks_per_gpu_span_nodes ["24.11.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
+        tasks_per_gpu_span_nodes ["23.02.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
         small_bound_jobs_keep_to_one_socket ["..25.11"] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
         gpu_tasks_need_a_thread_each ["23.11..25.11"] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
-        cpus_cut_by_whole_cores ["..23.11"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
+        cpus_cut_by_whole_cores ["..23.02"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         missing_socket_gpus_block ["25.11.."] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";
         spread_job_has_own_search ["25.05.."] "`--spread-job` divides tasks evenly, and takes a node of every Weight even beyond the job's node count.";
         spread_job_gpus_crash ["24.05..25.05"] "`--spread-job` with `--gpus` or `--gpus-per-task` can crash the controller.";

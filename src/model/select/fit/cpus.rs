@@ -9,6 +9,7 @@ use crate::model::select::deal::{deal_cores, keep_first_cores};
 use crate::model::select::{Demand, PerSocket};
 use crate::model::{Resource, Shortfalls};
 use crate::site::{NodeClass, Unit};
+use crate::slurm::number::narrow;
 
 /// How a job's tasks go onto cores.
 #[derive(Debug, Clone, Copy)]
@@ -99,16 +100,15 @@ impl Demand<'_> {
         let for_floor = if is_below_floor { kind.cpus } else { spread };
         kind.cpus = kind.cpus.min(allowed);
         let all = if self.whole_nodes { u64::from(free) + busy } else { 0 };
-        // An exclusive job has every GPU, and must have the CPUs of each.
-        let for_gres =
-            self.shape.gres.iter().filter(|_| self.whole_nodes && !self.linear).filter_map(|ask| {
-                Some(class.gres(ask.name)?.count(ask.kind).saturating_mul(self.cpus_per_unit(ask)))
-            });
-        let all = for_gres.fold(all, u64::max);
+        let for_gres = self.cpus_of_all_gres(class);
+        let all = all.max(for_gres);
         let own = all.max(least.own_cpus.into());
 
         let (asked, has) = if least.for_tasks > kind.cpus {
             (least.for_tasks, kind.cpus)
+        } else if self.shape.counts.tasks_per_socket.is_some() && for_gres > kind.cpus.into() {
+            // `--exclusive --ntasks-per-socket=3` leaves two sockets too few CPUs for four GPUs of two each.
+            (narrow(for_gres), kind.cpus)
         } else {
             (least.cpus, for_floor.max(kind.cpus))
         };
@@ -130,6 +130,16 @@ impl Demand<'_> {
             _ => (asked.into(), has, Resource::CpusAsSpread),
         };
         compare(found, asked, has.into(), busy, || resource);
+    }
+
+    /// An exclusive job has every GPU, and must have the CPUs of each, unless it gives `--ntasks-per-gpu`.
+    fn cpus_of_all_gres(&self, class: &NodeClass) -> u64 {
+        let asks =
+            self.shape.gres.iter().filter(|ask| self.whole_nodes && !self.linear && ask.tasks_each == 0);
+        asks.filter_map(|ask| {
+            Some(class.gres(ask.name)?.count(ask.kind).saturating_mul(self.cpus_per_unit(ask)))
+        })
+        .fold(0, u64::max)
     }
 
     fn spread_cpus(&self, kind: &NodeKind) -> u32 {

@@ -26,6 +26,14 @@ impl Demand<'_> {
     /// With `near`, the job keeps to the cores beside its GRES, as it tries to at first.
     pub fn offer(&self, kind: &NodeKind, needs: &StillNeeded, near: bool) -> Option<NodeOffer> {
         let tasks = self.shape.counts.tasks_per_node.unwrap_or((kind.cpus / self.cpus_per_task()).max(1));
+        // With LLN, `-N2 --ntasks-per-socket=2` is refused, since the second node has been cut to one CPU.
+        if self.release.cut_nodes_need_a_socket_of_tasks
+            && !self.linear
+            && self.shape.counts.tasks_per_socket > Some(tasks)
+            && self.shape.counts.tasks_per_node.is_none()
+        {
+            return None;
+        }
         let (cores, gres) = (PerSocket::from_slice(&kind.cores), GresCounts::from_slice(&kind.gres));
         let mut offer = NodeOffer { cores, cpus: kind.cpus, tasks, gres, gres_cpus: 0 };
         if !self.shape.gres.is_empty() && !self.linear {
@@ -38,8 +46,10 @@ impl Demand<'_> {
     }
 
     /// The CPUs that go with each unit, or 0. `-n8 --gpus=2` is taken to mean four, but `-n7 --gpus=2` nothing.
+    /// Without `-n` that holds only for tasks of one CPU: `--ntasks-per-node=5 -c2 --gpus=5` runs on nodes with four.
     pub fn cpus_tied_to(&self, ask: &GresAsk<&str>) -> u64 {
-        let tasks = u64::from(self.tasks.filter(|_| self.release.gpus_cap_tasks).unwrap_or(0));
+        let is_known = self.shape.desc.num_tasks.get().is_some() || self.cpus_per_task() == 1;
+        let tasks = u64::from(self.tasks.filter(|_| is_known && self.release.gpus_cap_tasks).unwrap_or(0));
         match self.cpus_with_unit(ask) {
             0 if ask.per_job > 0 && tasks.is_multiple_of(ask.per_job) => {
                 tasks / ask.per_job * u64::from(self.cpus_per_task())
@@ -108,6 +118,16 @@ impl Demand<'_> {
             }
             if let Some(tasks) = units.checked_div(ask.per_task) {
                 offer.tasks = offer.tasks.min(narrow(tasks));
+                let all = self.tasks.unwrap_or(u32::MAX);
+                // `-n1 --ntasks-per-node=2 --gpus-per-task=1` is refused: the job has too few GPUs for one node.
+                if ask.per_job > 0 && all < least_tasks {
+                    return None;
+                }
+                // `-n3 --gpus-per-task=1 --cpus-per-gpu=2 --ntasks-per-socket=2` has two GPUs of a node, and takes two nodes.
+                if let Some(even) = self.shape.counts.tasks_per_socket.filter(|_| self.cpus_per_unit(ask) > 0)
+                {
+                    offer.tasks = offer.tasks.min(all) / even * even;
+                }
                 *units = u64::from(offer.tasks) * ask.per_task;
             }
             if ask.per_node | ask.per_socket > 0 {
@@ -125,27 +145,43 @@ impl Demand<'_> {
             }
             let units = if ask.per_job > 0 { ask.per_job.min(*units) } else { *units };
             // In 23.11, `-n12 --gres=gpu:1 --cpus-per-gpu=4 --exclusive` fits a node with four GPUs.
-            let has_all = self.whole_nodes && ask.per_job == 0 && !release.exclusive_tasks_follow_gres;
+            let has_all = self.whole_nodes
+                && (ask.tasks_each > 0 && ask.cpus_each > 0
+                    || ask.per_job == 0 && !release.exclusive_tasks_follow_gres);
             let tied = if has_all { free_units(ask, kind) } else { units };
             tied_cpus = lesser(tied_cpus, tied.saturating_mul(self.cpus_tied_to(ask)));
             offer.gres_cpus = lesser(offer.gres_cpus, units.saturating_mul(self.cpus_beside_tasks(ask)));
         }
         // Sockets are filled evenly: `-N1 -n3 --gpus-per-task=1 --ntasks-per-socket=2` is refused.
-        if let Some(even) = self.shape.counts.tasks_per_socket {
-            let by_gpus = self.shape.gres.iter().any(|ask| ask.per_task > 0 && ask.cpus_each > 0)
-                && !release.gpus_cap_tasks;
-            let tasks = if by_gpus { offer.tasks.min(self.tasks.unwrap_or(u32::MAX)) } else { offer.tasks };
-            if by_gpus || self.shape.counts.tasks_per_node.is_none() {
-                offer.tasks = tasks - tasks % even;
+        if let Some(even) = self.shape.counts.tasks_per_socket
+            && self.shape.counts.tasks_per_node.is_none()
+        {
+            // Where `-n3 --gpus=1` ties tasks to GPUs, it is those that are rounded, but never to none.
+            let is_tied = tied_cpus > 0
+                && offer.gres_cpus == 0
+                && self.shape.desc.ntasks_per_tres.is_none()
+                && self.shape.gres.iter().all(|ask| ask.per_job > 0 && ask.per_task == 0);
+            let most = if self.whole_nodes { offer.tasks } else { offer.tasks.max(even) };
+            let tasks = if is_tied { most.min((tied_cpus / each).max(even)) } else { offer.tasks };
+            offer.tasks = tasks - tasks % even;
+            // The spare thread of a core takes no task either: `-n4 --gres=gpu:1 --ntasks-per-socket=3` has two nodes.
+            if offer.tasks < tasks && offer.gres_cpus == 0 {
+                offer.cpus = offer.cpus.min(offer.tasks.saturating_mul(each));
             }
         }
         // `-n4 --gres=gpu:1 --cpus-per-gpu=2` takes two nodes, unless `-N1` or `--ntasks-per-node` forces more on one.
         if tied_cpus > 0 && release.gpus_cap_tasks && (offer.gres_cpus > 0 || !self.whole_nodes) {
-            let forced = if offer.gres_cpus > 0 || self.shape.counts.tasks_per_node.is_none() {
-                least_tasks
-            } else {
-                1
-            };
+            // Under CR_ONE_TASK_PER_CORE, `-N1 -n2 --gpus=1 --cpus-per-gpu=1` is refused.
+            let forced =
+                if self.gpus_override_one_task_per_core() && self.shape.counts.tasks_per_node.is_none() {
+                    1
+                } else if offer.gres_cpus > 0 || self.shape.counts.tasks_per_node.is_none() {
+                    least_tasks
+                } else {
+                    1
+                };
+            // The tasks of one GPU stay together: `--gres=gpu:1 --cpus-per-gpu=1 --ntasks-per-gpu=4` takes one node.
+            let forced = forced.max(self.shape.desc.ntasks_per_tres.unwrap_or(0));
             offer.tasks = offer.tasks.min((tied_cpus / each).max(forced));
         }
         // `-n4 --gpus=2 --mincpus=6` is refused, since neither tasks nor GPUs have a use for six CPUs.
@@ -268,7 +304,10 @@ impl Demand<'_> {
                 let dropped = spare.min(*cores);
                 (*cores, spare) = (*cores - dropped, spare - dropped);
             }
+            // Odd cores are left on the last sockets, which shows in the memory of `-c9 --gpus=1` under CR_Socket.
+            offer.cores.reverse();
             offer.cores = deal_cores(wanted, &offer.cores);
+            offer.cores.reverse();
         }
         (short == 0 || offer.cpus >= needed).then_some(())
     }

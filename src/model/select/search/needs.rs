@@ -83,6 +83,9 @@ impl StillNeeded {
             .saturating_mul(demand.counted_threads(kind.class).into());
         let wanted = narrow((self.budget.max(0) as u64).saturating_sub(kept_back));
         let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node).max(offer.gres_cpus);
+        // With `--ntasks-per-gpu` each node keeps a task's CPUs, even those that a memory limit added.
+        let floor = floor
+            .max(demand.shape.desc.ntasks_per_tres.map_or(0, |_| demand.cpus_per_task().min(offer.cpus)));
         // Newer releases leave an overcommitted job with GRES a CPU for each task.
         let keeps_tasks = demand.overcommit()
             && demand.tasks.is_some()

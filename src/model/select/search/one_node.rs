@@ -40,7 +40,8 @@ impl<'d> Demand<'d> {
                 if needs.after(&portion, 1).are_met() {
                     return Some(Picked::new(node..node + 1, stretch.kind, &offer, portion));
                 }
-                if !needs.lacks_gres() {
+                // With `--ntasks-per-gpu`, a node with too few GPUs has too few tasks, and offers nothing.
+                if !needs.lacks_gres() || self.shape.desc.ntasks_per_tres.is_some() {
                     break;
                 }
                 // The GRES of a node that is passed over still count, so one that has too few can seem to fit.

@@ -14,6 +14,7 @@ local job_submit = { globals = { "slurm", "slurm_job_submit", "slurm_job_modify"
 files["**/job_submit.lua"] = job_submit
 files["**/cli_filter.lua"] = {
   globals = { "slurm", "slurm_cli_setup_defaults", "slurm_cli_pre_submit", "slurm_cli_post_submit" },
+  unused_args = false,
 }
 files["tests/conformance/sites"] = { max_line_length = false }
 

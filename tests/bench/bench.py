@@ -18,7 +18,7 @@ import scaling
 import stopwatch
 from lab import ROOT, Lab
 
-from report import SFIT, median, ms, row, save, table
+from report import BASELINE, SFIT, median, ms, row, save, table
 
 LARGE = ["--site", str(inputs.SITES / "large"), "--slurm", "24.11"]
 RUNS = 300
@@ -46,10 +46,17 @@ def side_by_side(lab: Lab, site: str, commands: dict[str, str]) -> dict[str, flo
 def check(lab: Lab, site: str, label: str, target: int) -> float:
     """Prints the rows of `sfit check`, and returns the time of `sbatch --test-only`."""
     sources = {"from slurm.conf": "sfit check --site site --slurm 24.11", "from the warm cache": "sfit check"}
-    times = side_by_side(lab, site, {"sbatch": "sbatch --test-only", **sources})
+    others = {"sbatch": "sbatch --test-only"}
+    if BASELINE:
+        shutil.copy(BASELINE, lab.home / "bin/baseline")
+        others["baseline"] = "baseline check --site site --slurm 24.11"
+    times = side_by_side(lab, site, others | sources)
     for source in sources:
         measured = f"{times['sbatch'] / times[source]:.1f} times: {ms(times[source])} against {ms(times['sbatch'])}"
         row(f"`sfit check`, {label}, {source}", f"{target} times faster", measured)
+    if BASELINE:
+        measured = f"{ms(times['from slurm.conf'])} against {ms(times['baseline'])}"
+        row("the same from slurm.conf, beside the baseline", "no slower", measured)
     return times["sbatch"]
 
 
@@ -78,12 +85,16 @@ def module(work: Path) -> None:
 def streams(work: Path, sbatch: float, scale: int) -> None:
     count = 200_000 // scale
     large = save(work / "large.jsonl", inputs.json_lines("large", count))
-    for label, options, target in (
-        ("`sfit filter --no-adjust`, `large`", ["--no-adjust"], 4000),
-        ("`sfit filter` with rules, causes and fixes, `large`", [], 1000),
+    for label, options in (
+        ("`sfit filter --no-adjust`, `large`", ["--no-adjust"]),
+        ("`sfit filter` with rules, causes and fixes, `large`", []),
     ):
         rate = count / median("filter", *LARGE, *options, large)
-        row(label, f"{target:,} times its rate", f"{rate * sbatch:,.0f} times: {rate:,.0f} a second")
+        measured = f"{rate:,.0f} a second, {rate * sbatch:,.0f} times sbatch's rate"
+        if BASELINE:
+            before = count / median("filter", *LARGE, *options, large, program=BASELINE)
+            measured = f"{rate / before:.2f} times: {measured}"
+        row(label, "twice the baseline's rate", measured)
     scripted = save(work / "lua.jsonl", inputs.json_lines("lua-policy", count))
     rate = count / median("filter", "--no-adjust", "--site", str(inputs.SITES / "lua-policy"), scripted)
     row(
@@ -114,6 +125,17 @@ def in_service(work: Path) -> None:
     row("`sfit check` with a start time, 40,000 jobs running and 10,000 planned", "0.5 s", f"{first:.2f} s")
     taken = median("filter", *site, save(work / "waiting.jsonl", inputs.waiting_requests(count)))
     row("each further request there, in `sfit filter`", "5 ms", ms((taken - first) / count))
+
+
+def unlike_nodes(work: Path) -> None:
+    """The slowest of some wide requests, less the time that it takes to read the site."""
+    sizes = (f"Sockets=2 CoresPerSocket={(16, 24, 32, 64)[n // 2500]} RealMemory={256000 + n}" for n in range(10_000))
+    nodes = [f"NodeName=n{n} {size} Weight={n + 1}\n" for n, size in enumerate(sizes)]
+    conf = save(work / "unlike.conf", [*nodes, "PartitionName=all Nodes=ALL Default=YES DefMemPerCPU=1000\n"])
+    words = ["check", "--no-adjust", "--slurm", "24.11", "--site", conf]
+    requests = ("-N 1000 -n 32000 -c 7", "-n 200000", "-N 5000 --ntasks-per-node=40", "-N 9000 --mem=250G")
+    slowest = max(median(*words, *request.split()) for request in requests)
+    row("one request on 10,000 idle nodes that all differ", "50 ms", ms(max(0, slowest - median(*words))))
 
 
 def peak_megabytes(words: list[str], lines: Iterable[str]) -> float:
@@ -148,6 +170,7 @@ def targets(work: Path, scale: int) -> None:
         in_the_path(lab, "large", "`large`")
     module(work)
     streams(work, sbatch, scale)
+    unlike_nodes(work)
     snapshot(work / "snapshot")
     in_service(work)
     memory(replay(work, scale), scale)

@@ -8,6 +8,8 @@ from pathlib import Path
 import stopwatch
 
 SFIT = os.environ["SFIT"]
+#: Another build, to time beside it.
+BASELINE = os.environ.get("SFIT_BASELINE")
 
 
 def row(*cells: str) -> None:
@@ -30,5 +32,5 @@ def save(path: Path, lines: Iterable[str]) -> str:
     return str(path)
 
 
-def median(*words: str, runs: int = 3) -> float:
-    return statistics.median(stopwatch.seconds([SFIT, *words]) for _ in range(runs))
+def median(*words: str, runs: int = 3, program: str = SFIT) -> float:
+    return statistics.median(stopwatch.seconds([program, *words]) for _ in range(runs))

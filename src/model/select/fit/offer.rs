@@ -284,9 +284,12 @@ impl Demand<'_> {
         let cores = if release.gpu_cpus_always_allocated { wanted } else { for_gres.max(sockets) };
         offer.gres_cpus =
             if has_all { cores.saturating_mul(packing.threads).max(offer.gres_cpus) } else { 0 };
-        // Under CR_Socket, newer releases keep all the cores.
-        let keeps_all =
-            self.unit == Unit::Socket && release.whole_sockets_stay_on_offer && !self.counts_gres_per_job();
+        // Under CR_Socket, newer releases keep all the cores. With `--gpus` that takes bound GPUs and CPUs for each:
+        // `-n16 --gpus=1 --cpus-per-gpu=2` then fits one socket.
+        let keeps_all = self.unit == Unit::Socket
+            && release.whole_sockets_stay_on_offer
+            && (!self.counts_gres_per_job()
+                || near && is_bound && needed > 0 && self.shape.gres.iter().all(|ask| ask.per_task == 0));
         let kept = if keeps_all { free } else { wanted };
         // CPUs go a core at a time, so an odd count stays odd: 63 become 15, and not the 16 that a GPU may need.
         let short = if release.cpus_cut_by_whole_cores && self.unit == Unit::Cpu {

@@ -219,3 +219,19 @@ fn a_long_search_is_followed_to_its_end_or_said_to_be_estimated() {
         assert_eq!(outcome.unchecked.contains(&Doubt::LongSearch), estimated);
     }
 }
+
+#[test]
+fn a_bound_gpu_brings_its_whole_socket_under_cr_socket() {
+    let conf = "NodeName=n[1-8] Sockets=2 CoresPerSocket=16 Gres=gpu:2\nGresTypes=gpu\n\
+                SelectTypeParameters=CR_Socket\nPartitionName=all Nodes=ALL Default=YES DefCpuPerGPU=2\n";
+    let gres = "Name=gpu File=/dev/nvidia0 Cores=0-15\nName=gpu File=/dev/nvidia1 Cores=16-31\n";
+    let site = Site::from_conf(conf, gres).unwrap();
+    let job = JobDesc {
+        min_cpus: Some(16),
+        num_tasks: Setting::Given(16),
+        tres_per_job: Some("gres/gpu:1".into()),
+        ..JobDesc::default()
+    };
+    let outcome = Model::new(&site, Release::newest()).judge(&job, &User::default(), Occupancy::Idle);
+    assert_eq!(outcome.verdict.allocation().map(|held| held.cpus), Some(16));
+}

@@ -101,9 +101,10 @@ impl StillNeeded {
         // Of a job-wide count, a node gives no more than these CPUs can serve, and in older releases no other CPUs count.
         for (ask, units) in demand.shape.gres.iter().zip(&mut gres).filter(|(ask, _)| ask.per_job > 0) {
             // `-N2 -n16 --gpus-per-task=1` is refused if memory has cut the job's CPU count to that of one node.
+            // Under CR_Socket it runs, as does `-N2 -n4 --gpus-per-task=1 --cpus-per-gpu=4`: there the floor counts too.
+            let usable = if demand.unit == Unit::Socket { cpus } else { cpus.min(wanted) };
             let tasks = u64::from(
-                (cpus.min(wanted) / demand.cpus_per_task())
-                    .max(demand.shape.counts.tasks_per_node.unwrap_or(1)),
+                (usable / demand.cpus_per_task()).max(demand.shape.counts.tasks_per_node.unwrap_or(1)),
             );
             if demand.release.job_gpus_reach_every_node {
                 let for_tasks = if ask.per_task > 0 {

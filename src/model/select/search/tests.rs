@@ -226,12 +226,16 @@ fn a_bound_gpu_brings_its_whole_socket_under_cr_socket() {
                 SelectTypeParameters=CR_Socket\nPartitionName=all Nodes=ALL Default=YES DefCpuPerGPU=2\n";
     let gres = "Name=gpu File=/dev/nvidia0 Cores=0-15\nName=gpu File=/dev/nvidia1 Cores=16-31\n";
     let site = Site::from_conf(conf, gres).unwrap();
-    let job = JobDesc {
-        min_cpus: Some(16),
-        num_tasks: Setting::Given(16),
-        tres_per_job: Some("gres/gpu:1".into()),
-        ..JobDesc::default()
+    let cpus = |job: &JobDesc| {
+        let outcome = Model::new(&site, Release::newest()).judge(job, &User::default(), Occupancy::Idle);
+        outcome.verdict.allocation().map(|held| held.cpus)
     };
-    let outcome = Model::new(&site, Release::newest()).judge(&job, &User::default(), Occupancy::Idle);
-    assert_eq!(outcome.verdict.allocation().map(|held| held.cpus), Some(16));
+    let tasks =
+        |count| JobDesc { min_cpus: Some(count), num_tasks: Setting::Given(count), ..JobDesc::default() };
+    let gpu = || Some("gres/gpu:1".into());
+    assert_eq!(cpus(&JobDesc { tres_per_job: gpu(), ..tasks(16) }), Some(16));
+    assert_eq!(
+        cpus(&JobDesc { tres_per_task: gpu(), min_nodes: Some(2), max_nodes: Some(2), ..tasks(4) }),
+        Some(32)
+    );
 }

@@ -32,7 +32,7 @@ fn the_rules_are_documented() {
         let summary = first.to_uppercase() + rest;
         write!(text, "\n## `{}`\n\n{summary}.\n\n{}", entry.name, entry.rule.documentation()).unwrap();
     }
-    assert_page_ends_with("docs/rules.md", &text);
+    assert_page_ends_with("docs/reference/rules.md", &text);
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn the_codes_are_documented() {
                 .unwrap();
         }
     }
-    assert_page_ends_with("docs/diagnostics.md", &text);
+    assert_page_ends_with("docs/reference/diagnostics.md", &text);
 }
 
 /// The versions at which something comes or goes within a release, each with whether it comes.
@@ -85,7 +85,7 @@ fn the_differences_between_releases_are_documented() {
     for fault in PATCH_FAULTS {
         writeln!(text, "| {} | {} |", fault.span, fault.with).unwrap();
     }
-    assert_page_ends_with("docs/releases.md", &text);
+    assert_page_ends_with("docs/reference/releases.md", &text);
 }
 
 #[test]

@@ -9,8 +9,10 @@ use crate::{assert_generated, folder, root, sfit};
 
 /// The path and the text of each.
 fn pages() -> impl Iterator<Item = (String, String)> {
-    let files = std::fs::read_dir(root().join("docs")).unwrap();
-    let files = files.map(|file| format!("docs/{}", file.unwrap().file_name().to_string_lossy()));
+    let files = ["docs", "docs/reference"].into_iter().flat_map(|folder| {
+        let files = std::fs::read_dir(root().join(folder)).unwrap();
+        files.map(move |file| format!("{folder}/{}", file.unwrap().file_name().to_string_lossy()))
+    });
     let paths = files.filter(|path| path.ends_with(".md")).chain(["README.md".to_owned()]);
     paths.map(|path| (path.clone(), std::fs::read_to_string(root().join(path)).unwrap()))
 }

@@ -59,7 +59,7 @@ fn recorded(field: &LuaField<Recorded>) -> String {
 fn page() -> Result<String, std::fmt::Error> {
     let mut page = format!(
         "<!-- {NOTICE} -->\n# What job_submit.lua sees\n\n\
-         The names that a [site's script](job-submit.md) can use. Any other name reads as `nil`, and assigning to\n\
+         The names that a [site's script](../job-submit.md) can use. Any other name reads as `nil`, and assigning to\n\
          it does nothing. Every number is a float.\n\n\
          ## `job_desc`\n\n\
          Assign `\"\"` to unset text, and the field's own `NO_VAL` to unset a number. Assigning `nil` is an error.\n\n\
@@ -161,7 +161,7 @@ pub(crate) fn assert_current(path: &str, text: &str) {
 
 #[test]
 fn the_page_and_the_annotations_are_current() {
-    assert_current("docs/job-submit-fields.md", &page().unwrap());
+    assert_current("docs/reference/job-submit-fields.md", &page().unwrap());
     assert_current("lua/annotations/job_submit.lua", &annotations().unwrap());
 }
 

@@ -43,7 +43,7 @@ fn place(function: &Function) -> &'static str {
 fn page() -> Result<String, std::fmt::Error> {
     let mut page = format!(
         "<!-- {NOTICE} -->\n# What a policy can use\n\n\
-         The names that a [policy](policies.md) can use. Any other is an error. Memory is in MiB and time in minutes,\n\
+         The names that a [policy](../policies.md) can use. Any other is an error. Memory is in MiB and time in minutes,\n\
          and a type that ends in `?` may be `nil`.\n\n\
          ## `sfit`\n\n| Function | Where | Returns | What it does |\n|---|---|---|---|\n"
     );
@@ -84,6 +84,6 @@ fn annotations() -> Result<String, std::fmt::Error> {
 
 #[test]
 fn the_page_and_the_annotations_are_current() {
-    assert_current("docs/policy-reference.md", &page().unwrap());
+    assert_current("docs/reference/policy.md", &page().unwrap());
     assert_current("lua/annotations/policy.lua", &annotations().unwrap());
 }

@@ -68,3 +68,15 @@ fn a_partition_that_needs_a_reservation_is_offered_one() {
     let report = report(&format!("--site {} -p small -t 10", site.path().display()));
     assert_eq!(report["fixes"][0]["args"][0], "--reservation=course", "{report}");
 }
+
+#[test]
+fn of_fixes_that_keep_the_work_and_start_alike_the_cheapest_comes_first() {
+    let site = folder(&[(
+        "slurm.conf",
+        "SelectType=select/cons_tres\nEnforcePartLimits=ALL\nNodeName=n[1-2] CPUs=4\n\
+         PartitionName=short Nodes=n1 MaxTime=10 Default=YES\n\
+         PartitionName=dear Nodes=n1 TRESBillingWeights=CPU=5\nPartitionName=cheap Nodes=n2\n",
+    )]);
+    let fixes = &report(&format!("--site {} -t 110", site.path().display()))["fixes"];
+    assert_eq!([&fixes[0]["summary"], &fixes[1]["summary"]], ["--partition=cheap", "--partition=dear"]);
+}

@@ -22,7 +22,7 @@ use std::collections::BinaryHeap;
 use attempt::{Attempt, FEW_CHANGES, FixPath};
 pub(super) use remedy::Remedy;
 use remedy::{FAR, Loss, STEP};
-use worth::Worth;
+use worth::{Rank, Worth};
 
 use super::Engine;
 use super::case::Case;
@@ -60,8 +60,7 @@ struct FixSearch<'e, 's> {
     /// The remedies yet to try, cheapest first.
     queue: BinaryHeap<Reverse<(Loss, usize)>>,
     failed: Vec<Attempt>,
-    /// Each with the tenths of the work that it loses.
-    fixed: Vec<(FixPath, Fix, u32)>,
+    fixed: Vec<(FixPath, Fix, Rank)>,
 }
 
 /// `offers` are remedies for what goes wrong in silence, which no cause suggests.
@@ -154,13 +153,13 @@ impl FixSearch<'_, '_> {
                 false => 4 * FURTHER_TRIES,
             });
             self.fixed.extend(
-                self.fix(&attempt, worth).map(|(fix, lost)| (FixPath { cost, ..attempt.route }, fix, lost)),
+                self.fix(&attempt, worth).map(|(fix, rank)| (FixPath { cost, ..attempt.route }, fix, rank)),
             );
         }
         if let Some(index) = last_resort.filter(|_| self.fixed.is_empty()) {
             let attempt = &self.failed[index];
             let found = self.fix(attempt, Worth::of(self.start, attempt));
-            self.fixed.extend(found.map(|(fix, lost)| (attempt.route.clone(), fix, lost)));
+            self.fixed.extend(found.map(|(fix, rank)| (attempt.route.clone(), fix, rank)));
         }
         Ok(())
     }
@@ -177,7 +176,7 @@ impl FixSearch<'_, '_> {
         let Attempt { job, prediction, route } = &attempt;
         // Once there is a fix, only a simpler one is worth a deeper search.
         let may_beat =
-            |(fix, ..): &(FixPath, Fix, u32)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
+            |(fix, ..): &(FixPath, Fix, Rank)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
         let next = match self.fixed.iter().all(may_beat) {
             true => remedies(&Case::new(self.start.model, self.start.user, job, prediction), route),
             false => Vec::new(),
@@ -202,7 +201,7 @@ impl FixSearch<'_, '_> {
             prediction.allocation().is_some_and(|held| Shape::of(&prediction.desc).is_met_by(held));
         // Beside a fix that keeps the work, one that needs the rules as well is not worth their cost.
         let is_spare =
-            !prediction.starts() && self.fixed.iter().any(|(fix, _, lost)| fix.is_simple() && *lost == 0);
+            !prediction.starts() && self.fixed.iter().any(|(fix, _, rank)| fix.is_simple() && rank.lost == 0);
         if !(is_whole || is_spare) || engine.rules.has_policy() {
             let adjusted = engine.rules.apply(&engine.predictor, user, &job, &prediction)?;
             if adjusted.refusal.is_some() {
@@ -242,7 +241,7 @@ impl FixSearch<'_, '_> {
         Ok(best)
     }
 
-    fn fix(&self, Attempt { job, prediction, route }: &Attempt, mut worth: Worth) -> Option<(Fix, u32)> {
+    fn fix(&self, Attempt { job, prediction, route }: &Attempt, mut worth: Worth) -> Option<(Fix, Rank)> {
         let outcome = self.engine.outcome_of_whole(job, prediction, self.start.user).0;
         let (mut arrays, mut split) = (Vec::new(), None);
         if let Some(Change { from: Some(whole), to: Some(first), .. }) =
@@ -254,7 +253,7 @@ impl FixSearch<'_, '_> {
                 None => worth.give_up("array-tasks", 0.0, format!("the tasks of `{whole}` beyond `{first}`")),
             }
         }
-        let lost = worth.lost();
+        let rank = worth.rank(&outcome);
         let fix = Fix {
             cost: super::assemble::cost(self.start.model, self.start.user, prediction, &outcome, split),
             gpu_types: worth::gpu_types(prediction.allocation()?).into_iter().map(String::from).collect(),
@@ -268,13 +267,12 @@ impl FixSearch<'_, '_> {
             start: outcome.start,
             sent: if let Job::Sent { desc, .. } = job { Some(desc.clone()) } else { None },
         };
-        Some((fix, lost))
+        Some((fix, rank))
     }
 
     fn finish(mut self) -> FoundFixes {
         // Of those alike in all this, the milder change was found first.
-        let start = |fix: &Fix| (fix.verdict, fix.start.as_ref().map(|start| start.starts_in_minutes / 60));
-        self.fixed.sort_by_key(|(route, fix, lost)| (!route.is_simple(), *lost, start(fix)));
+        self.fixed.sort_by_key(|(route, _, rank)| (!route.is_simple(), *rank));
         let further = self.failed.into_iter().filter(Attempt::shows_a_fault);
         FoundFixes {
             fixes: self.fixed.into_iter().map(|(_, fix, _)| fix).collect(),

@@ -5,7 +5,7 @@ use crate::engine::case::{CPUS, Case, GRES, MEMORY};
 use crate::job::{Memory, TimeLimit};
 use crate::model::JobResources;
 use crate::report::words::{count, names};
-use crate::report::{Sacrifice, Verdict};
+use crate::report::{Outcome, Sacrifice, Verdict};
 use crate::request::Opt;
 use crate::slurm::memory::Mib;
 
@@ -21,6 +21,18 @@ pub(super) struct Worth {
     /// The same for time and all else.
     rest: f64,
     pub gives_up: Vec<Sacrifice>,
+}
+
+/// The order of fixes: by the work that is kept, then the start, then the cost.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    /// In tenths, so that a small loss does not outweigh a smaller change.
+    pub lost: u32,
+    verdict: Verdict,
+    /// A start that nobody can tell comes last.
+    hours_to_start: u32,
+    /// The billing for as much work as was asked for, so that no fix is cheaper for doing less.
+    price: u64,
 }
 
 /// The sevenths of a GPU in a MIG slice, such as `3g.40gb` or `a100_1g.5gb`.
@@ -48,9 +60,14 @@ pub(super) fn gpu_types_meant<'c>(case: &'c Case<'_, '_>) -> Vec<&'c str> {
 }
 
 impl Worth {
-    /// In tenths, so that a small loss does not outweigh a smaller change.
-    pub fn lost(&self) -> u32 {
-        ((1.0 - self.size * self.rest) * 10.0) as u32
+    pub fn rank(&self, outcome: &Outcome) -> Rank {
+        let billing = outcome.allocation.as_ref().map_or(0, |held| held.billing);
+        Rank {
+            lost: ((1.0 - self.size * self.rest) * 10.0) as u32,
+            verdict: outcome.verdict,
+            hours_to_start: outcome.start.as_ref().map_or(u32::MAX, |start| start.starts_in_minutes / 60),
+            price: (billing as f64 / self.size).round() as u64,
+        }
     }
 
     pub fn of(start: &Case<'_, '_>, Attempt { job, prediction, route }: &Attempt) -> Self {

@@ -15,6 +15,7 @@ use files::{assert_generated, root};
 
 #[path = "../tests/cli/files.rs"]
 mod files;
+mod python;
 
 const MARK: &str = "<!-- The rest is generated from the code by `UPDATE_DOCS=1 cargo test`. -->\n";
 
@@ -89,7 +90,7 @@ fn the_differences_between_releases_are_documented() {
 }
 
 #[test]
-fn the_schemas_are_current() {
+fn the_schemas_and_their_python_types_are_current() {
     let written = || SchemaSettings::default().for_serialize().into_generator();
     let schemas = [
         ("request", schemars::schema_for!(JsonRequest)),
@@ -97,6 +98,8 @@ fn the_schemas_are_current() {
         ("invalid", written().into_root_schema_for::<Invalid>()),
         ("why", written().into_root_schema_for::<Why>()),
     ];
+    let [(_, request), (_, report), ..] = &schemas;
+    assert_generated("python/sfit/schema.py", &python::module(request.as_value(), report.as_value()));
     for (name, schema) in schemas {
         assert_generated(
             &format!("docs/schema/{name}.json"),

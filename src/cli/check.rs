@@ -1,5 +1,6 @@
 //! `sfit check`: one request, typed as for sbatch.
 
+pub mod json;
 mod output_file;
 
 use std::ffi::OsString;
@@ -14,7 +15,8 @@ use super::cluster::test_only;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use super::words::{command_named, with_original_bytes};
-use crate::engine::EngineError;
+use crate::engine::{Engine, EngineError};
+use crate::job::User;
 use crate::report::Report;
 use crate::report::escape::quote_bytes;
 use crate::report::text::Text;
@@ -68,34 +70,15 @@ pub fn run(mut args: CheckArgs, shared: &Shared) -> Result<Status, Failure> {
     {
         return Err(failure);
     }
-    if request.only_prints() && errors.is_empty() {
-        let name = command.name();
-        return Err(Failure::new(format!(
-            "with these options {name} only prints a text, so there is no job to check"
-        )));
-    }
-    if let Some(job) = request.value(0, Opt::Jobid) {
-        let failure = Failure::new(format!("srun would start a step in job {job}, and ask for no new job"));
-        return Err(failure.help("check it from a shell outside that job"));
-    }
-    // After a bad option, the word that looks like a script may be its value; sbatch never gets that far.
-    if let Some(failure) = unread.filter(|_| errors.is_empty()) {
-        return Err(failure);
-    }
+    ensure_job(&request, unread)?;
 
     // The process is about to end, and closing a policy's Lua takes time.
     let engine = ManuallyDrop::new(shared.engine(cluster)?);
     let name = path.map(Path::to_string_lossy);
     let text = Text { script: name.as_deref(), ..Text::default() };
-    let output_file = output_file::warning(&request, shared.site.is_none());
     let user = shared.user(cluster.model().site);
     test_only::consult(&engine.predictor, &request, &user, shared);
-    let mut report = match engine.report(request, &user) {
-        Err(EngineError::TooLarge(error)) => return Err(too_large(&error, name.as_deref())),
-        report => report?,
-    };
-    report.diagnostics.extend(output_file);
-    hide_other_variables(&mut report);
+    let mut report = judge(&engine, request, &user, shared, text.script)?;
     match args.format {
         CheckFormat::Text => output::print(&text.report(&report))?,
         CheckFormat::Json => {
@@ -109,6 +92,40 @@ pub fn run(mut args: CheckArgs, shared: &Shared) -> Result<Status, Failure> {
         }
     };
     Ok(report.verdict().into())
+}
+
+/// Fails if the request asks for no job, or if its script is `unread`.
+fn ensure_job(request: &Request, unread: Option<Failure>) -> Result<(), Failure> {
+    let (command, errors) = (request.submission().command, request.errors());
+    if request.only_prints() && errors.is_empty() {
+        let name = command.name();
+        return Err(Failure::new(format!(
+            "with these options {name} only prints a text, so there is no job to check"
+        )));
+    }
+    if let Some(job) = request.value(0, Opt::Jobid) {
+        let failure = Failure::new(format!("srun would start a step in job {job}, and ask for no new job"));
+        return Err(failure.help("check it from a shell outside that job"));
+    }
+    // After a bad option, the word that looks like a script may be its value; sbatch never gets that far.
+    unread.filter(|_| errors.is_empty()).map_or(Ok(()), Err)
+}
+
+fn judge(
+    engine: &Engine<'_>,
+    request: Request,
+    user: &User,
+    shared: &Shared,
+    script: Option<&str>,
+) -> Result<Report, Failure> {
+    let output_file = output_file::warning(&request, shared.site.is_none());
+    let mut report = match engine.report(request, user) {
+        Err(EngineError::TooLarge(error)) => return Err(too_large(&error, script)),
+        report => report?,
+    };
+    report.diagnostics.extend(output_file);
+    hide_other_variables(&mut report);
+    Ok(report)
 }
 
 fn too_large(error: &RequestError, script: Option<&str>) -> Failure {

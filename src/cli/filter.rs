@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::check;
 use super::cluster::test_only;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
@@ -28,6 +29,10 @@ pub struct FilterArgs {
     /// Search for fixes even with --no-adjust
     #[arg(long)]
     fixes: bool,
+    /// Answer as `sfit check` would here: read the script that `args` names, use this user, folder and
+    /// environment where a request gives none, and add the report's `text`
+    #[arg(long)]
+    like_check: bool,
 }
 
 pub fn run(args: FilterArgs, shared: Shared) -> Result<Status, Failure> {
@@ -45,8 +50,13 @@ pub fn run(args: FilterArgs, shared: Shared) -> Result<Status, Failure> {
     let start = move || {
         let engine =
             shared.engine(cluster).map(|engine| Engine { suggest: engine.adjust || args.fixes, ..engine });
-        let user = shared.named_user(cluster.site()).unwrap_or_default();
-        move |batch: &Batch| answer_all(engine.as_ref().map_err(Failure::clone)?, shared, &user, batch)
+        let (user, answer): (User, Answer) = match args.like_check {
+            true => (shared.user(cluster.site()), answer_like_check),
+            false => (shared.named_user(cluster.site()).unwrap_or_default(), answer),
+        };
+        move |batch: &Batch| {
+            answer_all(engine.as_ref().map_err(Failure::clone)?, shared, &user, batch, answer)
+        }
     };
     let (mut out, mut worst) = (io::stdout().lock(), Status::Good);
     for answers in pool::answers(input, start)? {
@@ -59,11 +69,14 @@ pub fn run(args: FilterArgs, shared: Shared) -> Result<Status, Failure> {
     Ok(worst)
 }
 
+type Answer = fn(&Engine<'_>, &Shared, &User, u64, &[u8]) -> Result<Report, Invalid>;
+
 fn answer_all(
     engine: &Engine<'_>,
     shared: &Shared,
     user: &User,
     batch: &Batch,
+    answer: Answer,
 ) -> Result<(Vec<u8>, Status), Failure> {
     let (mut lines, mut worst) = (Vec::with_capacity(512 * batch.len()), Status::Good);
     for (line, request) in batch.requests() {
@@ -104,6 +117,25 @@ fn answer(
             Ok(Report { id, ..report })
         }
         Err(error) => Err(Invalid { id, line, invalid: error.to_string() }),
+    }
+}
+
+fn answer_like_check(
+    engine: &Engine<'_>,
+    shared: &Shared,
+    anyone: &User,
+    line: u64,
+    json: &[u8],
+) -> Result<Report, Invalid> {
+    let json = json.to_str_lossy();
+    let mut request = JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
+    let id = request.id.take();
+    match check::json::report(engine, shared, anyone, request, matches!(json, Cow::Owned(_))) {
+        Ok(report) => Ok(Report { id, ..report }),
+        Err(Failure { message, help }) => {
+            let help = help.map(|help| format!("; {help}")).unwrap_or_default();
+            Err(Invalid { id, line, invalid: message + &help })
+        }
     }
 }
 

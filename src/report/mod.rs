@@ -77,6 +77,9 @@ pub struct Report {
     pub unchecked: Vec<model::Doubt>,
     /// The Slurm release that the prediction is for.
     pub slurm: String,
+    /// The report as `sfit check` prints it. Only with `sfit filter --like-check`, and in Python.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]

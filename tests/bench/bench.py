@@ -10,11 +10,13 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import inputs
 import scaling
+import sfit
 import stopwatch
 from lab import ROOT, Lab
 
@@ -78,7 +80,7 @@ def module(work: Path) -> None:
         lab.run("bash", input="\n".join(lines))
         log = (lab.etc / "slurmctld.log").read_text()
     assert "goes through unchanged" not in log, log[-2000:]
-    spent = [float(time) for time in re.findall(r"spent (\S+)", log)]
+    spent = [float(seconds) for seconds in re.findall(r"spent (\S+)", log)]
     row("the controller module, adjusting, `large`", "under 0.1 ms a job", f"{ms(statistics.median(spent))} a job")
 
 
@@ -100,6 +102,19 @@ def streams(work: Path, sbatch: float, scale: int) -> None:
     row(
         "`sfit filter --no-adjust`, with the job_submit.lua of `lua-policy`", "50,000 a second", f"{rate:,.0f} a second"
     )
+
+
+def python(scale: int) -> None:
+    requests = list(inputs.requests("large", 20_000 // scale))
+    with sfit.Checker(site=inputs.SITES / "large", slurm="24.11", program=SFIT) as checker:
+        start = time.perf_counter()
+        for args in requests:
+            checker.check(args)
+        middle = time.perf_counter()
+        checker.check_many(requests)
+        end = time.perf_counter()
+    singly, together = (ms(taken / len(requests)) for taken in (middle - start, end - middle))
+    row("`sfit.Checker` in Python, `large`", "under 1 ms a request", f"{singly} one by one, {together} in a list")
 
 
 def replay(work: Path, scale: int) -> list[str]:
@@ -140,11 +155,11 @@ def unlike_nodes(work: Path) -> None:
 
 def peak_megabytes(words: list[str], lines: Iterable[str]) -> float:
     """Read just before the input ends: what the system reports afterwards counts this process's memory too."""
-    with subprocess.Popen([SFIT, *words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as sfit:
-        assert sfit.stdin
-        sfit.stdin.writelines(lines)
-        sfit.stdin.flush()
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{sfit.pid}/status").read_text())[0]) * 1024 / 1e6
+    with subprocess.Popen([SFIT, *words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as child:
+        assert child.stdin
+        child.stdin.writelines(lines)
+        child.stdin.flush()
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 def memory(replay_words: list[str], scale: int) -> None:
@@ -170,6 +185,7 @@ def targets(work: Path, scale: int) -> None:
         in_the_path(lab, "large", "`large`")
     module(work)
     streams(work, sbatch, scale)
+    python(scale)
     unlike_nodes(work)
     snapshot(work / "snapshot")
     in_service(work)

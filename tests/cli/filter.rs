@@ -155,3 +155,15 @@ fn a_byte_that_json_cannot_hold_is_named() {
     let (answers, _) = answers(b"{\"args\": [\"-J\", \"M\xfcller\"]}");
     assert_eq!(answers[0]["diagnostics"][0]["code"], "not-utf8");
 }
+
+#[test]
+fn like_check_reads_the_named_script_and_the_environment() {
+    let folder = crate::folder(&[("job.sh", "#!/bin/sh\n#SBATCH --mem=9T\ntrue\n")]);
+    let run = |line: &str| {
+        feed(sfit(line).current_dir(&folder).env("SBATCH_PARTITION", "bigmem"), r#"{"args": ["job.sh"]}"#)
+    };
+    let text = String::from_utf8(run("check --site demo job.sh").stdout).unwrap();
+    assert!(text.contains("`bigmem`") && text.contains("job.sh:2"), "{text}");
+    assert_eq!(json_lines(&run("filter --site demo --like-check"))[0]["text"], text);
+    assert_eq!(json_lines(&run("filter --site demo"))[0]["verdict"], "runs");
+}

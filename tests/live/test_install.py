@@ -31,6 +31,13 @@ def assert_works(sfit, folder):
     assert "refused as written, runs adjusted" in must(sfit, *words, cwd=folder, env={})
 
 
+def assert_imports(python, folder, **env):
+    """The package finds its own binary, with none on PATH, and says that it is typed."""
+    code = "import os, sfit; print(sfit.check('-n 64 --mem=8G', site='demo'), os.listdir(*sfit.__path__))"
+    said = must(python, "-c", code, cwd=folder, env=env | {"PATH": "/nowhere"})
+    assert said.startswith("refused as written, runs adjusted") and "'py.typed'" in said
+
+
 def test_the_readme_starts_a_new_user(clone, tmp_path):
     """Its commands as they stand, but for debug builds, and without the tests that have already run."""
     block = (clone / "README.md").read_text().split("```sh\n")[1].split("```")[0]
@@ -64,6 +71,17 @@ def test_pip_installs_the_wheel(clone, tmp_path):
     must(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     must("venv/bin/pip", "install", "--no-index", wheel, cwd=tmp_path)
     assert_works(tmp_path / "venv/bin/sfit", tmp_path)
+    assert_imports("venv/bin/python", tmp_path)
+    must("venv/bin/pip", "install", "--no-index", "--target", "libs", wheel, cwd=tmp_path)
+    assert_imports(sys.executable, tmp_path, PYTHONPATH="libs")
+
+
+def test_pip_installs_from_a_git_url(clone, tmp_path):
+    must(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    env = ENV | {"MATURIN_PEP517_ARGS": "--profile dev"}
+    must("venv/bin/pip", "install", f"git+{clone.as_uri()}", cwd=tmp_path, env=env)
+    assert_works(tmp_path / "venv/bin/sfit", tmp_path)
+    assert_imports("venv/bin/python", tmp_path)
 
 
 def test_pre_commit_runs_the_hook(clone, tmp_path):

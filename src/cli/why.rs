@@ -1,23 +1,24 @@
 //! `sfit why`: what holds a job that is in the queue, or how one fared that has left it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
 
 use super::cluster::{Depth, Live, identity};
 use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::engine::Engine;
-use crate::engine::why::{self, Chains};
+use crate::engine::why::{self, Backlog, Chains};
 use crate::predict::Cluster;
 use crate::replay::{self, USE_FORMAT, sacct};
 use crate::report::Verdict;
 use crate::report::text::Text;
 use crate::report::why::Why;
+use crate::report::words::count;
 use crate::site::{JobState, QueuedJob, Site};
 
-/// Each answer takes the queue apart anew, so a user's whole backlog is not gone through unasked.
-const MOST_UNASKED: usize = 20;
-/// The same for the jobs that one job waits for.
+/// Each answer looks at the whole queue, so only so many of the jobs that one job waits for get one.
 const MOST_AWAITED: usize = 20;
 
 #[derive(Debug, clap::Args)]
@@ -39,42 +40,47 @@ pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
         return Err(Failure::new("this site has no jobs: it is a configuration, and not a snapshot")
             .help("leave out `--site` to ask the cluster at hand, or save one with `sfit snapshot`"));
     };
-    let asker = Asker { site: &site, jobs: &load.jobs, shared, answered: RefCell::default() };
-    let mut ids: Vec<&str> = args.jobs.iter().flat_map(|list| list.split(',')).collect();
+    let asker =
+        Asker { site: &site, jobs: &load.jobs, shared, spare: Cell::default(), answered: RefCell::default() };
+    let named = args.jobs.iter().flat_map(|list| list.split(','));
+    let mut questions: Vec<(&str, Vec<&QueuedJob>)> = named.map(|id| (id, Vec::new())).collect();
     let mut last_word = String::new();
-    if ids.is_empty() {
+    if questions.is_empty() {
         let user = shared
             .user(&site)
             .name
             .ok_or_else(|| Failure::new("give a job's id, or a user with `--user`"))?;
-        ids = why::pending_of(&load.jobs, &user);
-        if ids.is_empty()
+        let Backlog { kinds, left_out } = Backlog::of(&load.jobs, &user);
+        if kinds.is_empty()
             && !load.all_jobs
             && site.origin.user.as_ref().and_then(|it| it.name.as_ref()) != Some(&user)
         {
             return Err(Failure::new(format!("the jobs of {user} cannot be seen")));
-        } else if ids.is_empty() {
+        } else if kinds.is_empty() {
             last_word = format!("{user} has no pending jobs\n");
-        } else if ids.len() > MOST_UNASKED {
-            last_word = format!(
-                "\nthese are the first {MOST_UNASKED} of {} pending jobs; name any other\n",
-                ids.len()
-            );
+        } else if left_out > 0 {
+            let more = count(left_out as u64, "more pending job");
+            last_word = format!("\n{user} has {more}; `sfit why JOBID` explains any of them\n");
         }
-        ids.truncate(MOST_UNASKED);
+        questions.extend(kinds.into_iter().map(|(first, rest)| (first.id.trim_end_matches("+0"), rest)));
     }
     let (mut worst, mut gap) = (Status::Good, "");
-    for id in ids {
+    for (id, alike) in questions {
         let answers = asker.answers(id).unwrap_or_else(|failure| {
             worst = failure.report();
             Vec::new()
         });
         for answer in answers {
             worst = worst.max(answer.verdict.map(Status::from).unwrap_or_default());
-            match args.format {
-                Format::Text => output::print(&format!("{gap}{}", Text::default().why(&answer)))?,
-                Format::Json => output::print_json(&answer)?,
-            };
+            if matches!(args.format, Format::Text) {
+                let (text, ids) = (Text::default(), Vec::from_iter(alike.iter().map(|job| job.id.as_str())));
+                output::print(&format!("{gap}{}{}", text.why(&answer), text.alike(&answer, &ids)))?;
+            } else {
+                output::print_json(&answer)?;
+                for job in &alike {
+                    output::print_json(&why::alike(&site, &answer, job))?;
+                }
+            }
             gap = "\n";
         }
     }
@@ -89,6 +95,8 @@ struct Asker<'s> {
     site: &'s Site,
     jobs: &'s [QueuedJob],
     shared: &'s Shared,
+    /// A copy of the site, which each answer takes apart and puts together again.
+    spare: Cell<Option<Site>>,
     /// Of each job alone, by its number: many jobs may wait for the same one.
     answered: RefCell<HashMap<u32, Why>>,
 }
@@ -141,33 +149,46 @@ impl Asker<'_> {
         if let Some(answer) = self.answered.borrow().get(&job.number) {
             return Ok(answer.clone());
         }
-        let (shared, mut site, mut job) = (self.shared, self.site.clone(), job.clone());
-        let owner = job.user.name.clone();
+        let (shared, mut job) = (self.shared, job.clone());
+        let mut site = self.spare.take().unwrap_or_else(|| self.site.clone());
+        let (owner, mut own_accounts) = (job.user.name.clone(), None);
         if shared.site.is_none()
             && owner.is_some()
             && owner != shared.user(&site).name
             && site.config.accounting_storage
         {
-            site.accounting =
-                Shared { user: owner, ..shared.clone() }.ask_cluster(Depth::Configuration)?.accounting;
+            let theirs = Shared { user: owner, ..shared.clone() }.ask_cluster(Depth::Configuration)?;
+            own_accounts = Some(mem::replace(&mut site.accounting, theirs.accounting));
         }
         let known = site.origin.user.clone().filter(|caller| caller.name == job.user.name);
         job.user = identity::complete(known.unwrap_or(job.user), &site, shared.patience());
-        why::rewind(&mut site, &job);
-        let rewound = Cluster::unfiltered(site.into(), shared.slurm);
-        let mut answer = why::explain(&mut shared.engine(&rewound)?, &job)?;
+        let mut behind = why::rewind(&mut site, &job);
+        let (answer, mut site) =
+            self.on(site, |rewound| why::explain(&mut shared.engine(rewound)?, &job).map_err(Failure::from));
+        let mut answer = answer?;
+        let itself: Vec<_> = behind.extract_if(.., |other| other.number == job.number).collect();
+        site.load.iter_mut().for_each(|load| load.jobs.append(&mut behind));
+        site.config.priority_multifactor = self.site.config.priority_multifactor;
         if answer.fixes.iter().any(why::loses_place) {
-            let mut site = Site { accounting: rewound.site().accounting.clone(), ..self.site.clone() };
-            site.load.iter_mut().for_each(|load| load.jobs.retain(|other| other.number != job.number));
-            let cluster = Cluster::unfiltered(site.into(), shared.slurm);
-            why::queue_anew(
-                &Engine { adjust: false, suggest: false, ..Engine::new(&cluster) },
-                &job,
-                &mut answer,
-            )?;
+            let queued;
+            (queued, site) = self.on(site, |cluster| {
+                let engine = Engine { adjust: false, suggest: false, ..Engine::new(cluster) };
+                why::queue_anew(&engine, &job, &mut answer)
+            });
+            queued?;
         }
+        site.load.iter_mut().for_each(|load| load.jobs.extend_from_slice(&itself));
+        site.accounting = own_accounts.unwrap_or(site.accounting);
+        self.spare.set(Some(site));
         self.answered.borrow_mut().insert(job.number, answer.clone());
         Ok(answer)
+    }
+
+    /// Lends the site to a cluster for one question.
+    fn on<T>(&self, site: Site, ask: impl FnOnce(&Cluster) -> T) -> (T, Site) {
+        let site = Arc::new(site);
+        let answer = ask(&Cluster::unfiltered(site.clone(), self.shared.slurm));
+        (answer, Arc::unwrap_or_clone(site))
     }
 
     /// From the accounts, where there are some to ask.

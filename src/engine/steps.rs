@@ -93,7 +93,9 @@ fn trouble(verdict: &StepFate, case: &Case<'_, '_>, request: &Request) -> Option
         StepFate::Refused(refusal) => refused(refusal, request),
         StepFate::Inside { resource, outer } => Diagnostic::new(
             Code::StepHangs,
-            format!("an srun inside this srun waits for ever, for {resource} that the outer one holds"),
+            format!(
+                "an srun inside this srun never starts: it waits for {resource} that the outer one holds"
+            ),
         )
         .help("give the inner srun `--overlap`, or leave out the outer one")
         .number("behind_line", *outer as u64),
@@ -105,7 +107,7 @@ fn trouble(verdict: &StepFate, case: &Case<'_, '_>, request: &Request) -> Option
         }
         StepFate::Hangs(resource) => Diagnostic::new(
             Code::StepHangs,
-            format!("this step waits for ever, for more {resource} than the job has"),
+            format!("this step never starts: it waits for more {resource} than the job has"),
         )
         .help("ask for less in the step, or for more in the job"),
         StepFate::Runs(Launch { tasks, meant: Some(meant), .. }) => Diagnostic::new(
@@ -161,10 +163,11 @@ fn refused(refusal: &StepRefusal, request: &Request) -> Diagnostic {
         }
         StepRefusal::NodesNotHeld => found("it names a node that the job does not get".into()),
         StepRefusal::MoreNamedThanAsked { named, asked } => {
-            found(format!("it names {named} nodes, and has tasks for {asked}")).against(named, asked)
+            found(format!("it names {named} nodes, and its tasks use only {asked}")).against(named, asked)
         }
         StepRefusal::Cpus { asked, held } => {
-            found(format!("it needs {asked} CPUs, and the job has {held} for it")).against(asked, held)
+            found(format!("it needs {asked} CPUs, and the job has only {held} on its nodes"))
+                .against(asked, held)
         }
         StepRefusal::Threads { asked, held } => {
             found(format!("it asks for {asked} threads per core, and the job has {held}"))
@@ -174,7 +177,7 @@ fn refused(refusal: &StepRefusal, request: &Request) -> Diagnostic {
             found(format!("it asks for {} on each node, and the job has {}", Mib(asked), Mib(held)))
                 .against(asked, held)
         }
-        StepRefusal::TooLittle(ref resource) => found(format!("the job has too little {resource} for it")),
+        StepRefusal::TooLittle(ref resource) => found(format!("it needs more {resource} than the job has")),
         StepRefusal::OverlapWithoutMemory => {
             found("another step holds the memory of its CPUs, which `--overlap` does not share".into())
                 .help("give this step `--mem=0` too")

@@ -151,6 +151,7 @@ impl fmt::Display for StepResource {
         match self {
             Self::Cpus | Self::WholeNodes => f.write_str("CPUs"),
             Self::Memory => f.write_str("memory"),
+            Self::Gres(name) if name == "gpu" => f.write_str("GPUs"),
             Self::Gres(name) => write!(f, "`{name}`"),
         }
     }

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::{json_lines, seen, sfit};
+use crate::{folder, json_lines, root, seen, sfit};
 
 const QUEUE: &str = "--site tests/conformance/sites/story-queue-order/snapshot-24.11";
 
@@ -59,4 +59,38 @@ fn several_jobs_get_a_line_each_and_the_worst_status() {
     let moved =
         answers[0]["fixes"].as_array().unwrap().iter().find(|fix| fix["allocation"]["partition"] == "small");
     assert!(moved.is_none_or(|fix| fix["commands"] == serde_json::json!([])), "{moved:?}");
+}
+
+#[test]
+fn jobs_that_ask_for_the_same_are_explained_once_and_each_has_its_line_of_json() {
+    let read = |name: &str| std::fs::read_to_string(root().join("tests/cli/queue").join(name)).unwrap();
+    let mut jobs = read("jobs.txt");
+    let waiting = jobs.split("\n\n").find(|job| job.starts_with("JobId=2 ")).unwrap().to_owned();
+    for id in 100..150 {
+        let copy = waiting.replace("JobId=2 JobName=", &format!("JobId={id} JobName=run{id}"));
+        jobs += &format!("\n{}\n", copy.replace("Reason=Resources", "Reason=Priority"));
+    }
+    let site = folder(&[("jobs.txt", &jobs)]);
+    for name in ["config.txt", "gres.conf", "id.txt", "nodes.txt", "partitions.txt", "reservations.txt"] {
+        std::fs::write(site.path().join(name), read(name)).unwrap();
+    }
+    let line = format!("why --site {}", site.path().display());
+    let text = seen(&mut sfit(&line));
+    assert!(
+        text.contains("asking for the same as job 2: `100`, ") && text.contains(" and 42 more;"),
+        "{text}"
+    );
+    assert!(!text.contains("job 100 "), "{text}");
+    let answers = json_lines(&sfit(&format!("{line} --format json")).output().unwrap());
+    let last = answers.iter().find(|answer| answer["job"] == "149").unwrap();
+    assert_eq!([&last["verdict"], &last["reason"]], ["waits", "Priority"]);
+    assert_eq!(answers.len(), 57);
+}
+
+#[test]
+fn an_answer_is_the_same_after_others_as_alone() {
+    let site = "--format json --site tests/conformance/sites/busy-limits/snapshot-24.11";
+    let answers = |ids: &str| json_lines(&sfit(&format!("why {ids} {site}")).output().unwrap());
+    let ids = ["7", "3", "8", "5", "6", "4"];
+    assert_eq!(answers(&ids.join(" ")), ids.map(answers).concat());
 }

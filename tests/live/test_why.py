@@ -43,5 +43,5 @@ def test_a_job_waits_for_what_its_user_already_has(lab):
     job = lab.submit(line)
     answer = json.loads(lab.must(f"sfit why {job} --format json"))
     assert answer["verdict"] == "waits"
-    assert answer["diagnostics"][0]["message"].startswith("QOS `short` allows 32 CPUs to a user")
-    assert "beside 20 CPUs in use" in answer["diagnostics"][0]["message"]
+    assert answer["diagnostics"][0]["message"].startswith("QOS `short` allows 32 CPUs for each user")
+    assert "other jobs already use 20 CPUs" in answer["diagnostics"][0]["message"]

@@ -48,24 +48,35 @@ pub(super) fn admitted(list: &Access) -> String {
 pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
     let Breach { limit, tres, set_by, asked, used, spent, allowed } = breach;
     let amount = |number| amount(breach, number);
-    let bound = if *limit == Limit::MinTresPerJob { "requires at least" } else { "allows" };
     let needs = match *asked {
         None => "has no time limit".to_owned(),
         Some(0) => "asks for none".to_owned(),
         Some(asked) if *limit == Limit::MinTresPerJob => format!("asks for {}", amount(asked)),
         Some(asked) => format!("needs {}", amount(asked)),
     };
-    let beside = if *used > 0 { format!(" beside {} in use", amount(*used)) } else { String::new() };
+    let allows = format!("{set_by} allows {}", amount(*allowed));
+    let scope = scope(*limit);
     let message = if *spent > 0 {
-        let running = if *used > 0 {
-            format!(" after the {used} that running jobs may still use")
-        } else {
-            String::new()
+        let running = match used {
+            0 => String::new(),
+            _ => format!("; running jobs may still use another {used}"),
         };
         let left = if tres.is_some() { breach.left().to_string() } else { amount(breach.left()) };
-        format!("{set_by} has {left} of its {} left{running}, and the job {needs}", amount(*allowed))
+        format!("{set_by} has {left} of its {} left, and the job {needs}{running}", amount(*allowed))
+    } else if *limit == Limit::MinTresPerJob {
+        format!("{set_by} requires at least {}{scope}, and the job {needs}", amount(*allowed))
+    } else if tres.is_none() && !limit.counts_minutes() {
+        let state = if limit.counts_submissions() { "in the queue" } else { "running" };
+        let present = match used {
+            0 => String::new(),
+            _ => format!(", and {used} {} already {state}", if *used == 1 { "is" } else { "are" }),
+        };
+        let added = asked.filter(|&tasks| tasks > 1).map(|tasks| format!("; this adds {tasks}"));
+        format!("{allows} {state}{scope}{present}{}", added.unwrap_or_default())
+    } else if *used > 0 {
+        format!("{allows}{scope}; other jobs already use {}, and this one {needs}", amount(*used))
     } else {
-        format!("{set_by} {bound} {}{}, and the job {needs}{beside}", amount(*allowed), scope(*limit))
+        format!("{allows}{scope}, and the job {needs}")
     };
     let options = match tres {
         _ if limit.counts_minutes() => &[Opt::Time],
@@ -86,13 +97,14 @@ pub(super) fn limit(case: &Case<'_, '_>, breach: &Breach) -> Diagnostic {
     found.numbers.extend((*spent > 0).then_some(("spent", *spent)));
     found.numbers.extend(asked.map(|asked| ("asked", asked)));
     if breach.is_pause() {
-        found =
-            found.help("a limit of 0 is usually a pause: a job in the queue starts when an admin ends it");
+        found = found.help(
+            "a limit of 0 usually means that an admin has paused jobs; queued ones start when it is raised",
+        );
     }
     let grown = *tres == Some(Tres::Cpu) && !limit.counts_minutes() && *limit != Limit::MinTresPerJob;
     if grown && !breach.is_pause() && *asked > Some(case.shape.cpus_on(case.shape.least_nodes())) {
         found = found.help(
-            "the limit counts what the job would be given: whole cores or nodes, and CPUs for its memory",
+            "the job gets more CPUs than it asks for, as whole cores or nodes or to cover its memory, and all count",
         );
     }
     found
@@ -118,11 +130,11 @@ fn scope(limit: Limit) -> &'static str {
     match limit {
         _ if limit.is_group() => " in all",
         MaxTresPerNode => " on a node",
-        MaxTresPerUser | MaxTresRunMinsPerUser | MaxJobsPerUser | MaxSubmitJobsPerUser => " to a user",
+        MaxTresPerUser | MaxTresRunMinsPerUser | MaxJobsPerUser | MaxSubmitJobsPerUser => " for each user",
         MaxTresPerAccount | MaxTresRunMinsPerAccount | MaxJobsPerAccount | MaxSubmitJobsPerAccount => {
-            " to an account"
+            " for each account"
         }
         MaxJobs | MaxSubmitJobs => " at a time",
-        _ => " a job",
+        _ => " for each job",
     }
 }

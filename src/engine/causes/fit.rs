@@ -30,34 +30,55 @@ pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnos
 
 /// Every class is short of something.
 fn none_fits(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
-    let Survey { partition, fits, .. } = survey;
-    let is_excluded =
-        |fit: &&ClassFit| fit.shortfalls.iter().any(|short| short.resource == Resource::Excluded);
-    let mut scope = survey.scope(case);
-    let mut open: Vec<&ClassFit> = fits.iter().filter(|fit| !is_excluded(fit)).collect();
-    if open.is_empty() {
-        open.extend(fits);
-    } else if open.len() < fits.len() {
-        scope += " that is not excluded";
+    let (scope, wants) = lacking(case, survey);
+    let explained = |short| shortfall(case, survey.partition, &scope, short);
+    match wants[..] {
+        [short] => explained(short),
+        _ => Diagnostic::new(Code::NoNodeFits, format!("no node {scope} has {}", together(case, &wants)))
+            .at(wants.first().and_then(|short| explained(short).place)),
+    }
+}
+
+/// Words for the nodes that the job may have, and the things that rule them all out. If one thing does that
+/// alone, it is the shortfall of the node that has most of it free.
+fn lacking<'s>(case: &Case<'_, '_>, survey: &'s Survey<'_>) -> (String, Vec<&'s Shortfall>) {
+    let (mut scope, mut open) = (survey.scope(case), Vec::from_iter(&survey.fits));
+    let mut joint = "that is";
+    for (resource, words) in [(Resource::Excluded, "not excluded"), (Resource::Unavailable, "in service")] {
+        let is_open = |fit: &&ClassFit| fit.shortfalls.iter().all(|short| short.resource != resource);
+        if open.iter().any(is_open) && !open.iter().all(is_open) {
+            open.retain(is_open);
+            scope += &format!(" {} {words}", std::mem::replace(&mut joint, "and"));
+        }
     }
     let all = || open.iter().flat_map(|fit| &fit.shortfalls);
     let is_like = |one: &Shortfall, other: &Shortfall| column(&one.resource) == column(&other.resource);
-    let in_every_class =
-        |short: &&Shortfall| open.iter().all(|fit| fit.shortfalls.iter().any(|other| is_like(short, other)));
-    if let Some(short) = open[0].shortfalls.iter().find(in_every_class) {
+    let has_like = |fit: &ClassFit, short| fit.shortfalls.iter().any(|other| is_like(short, other));
+    let nearest = open.first().into_iter().flat_map(|fit| &fit.shortfalls);
+    let common = nearest.filter(|short| open.iter().all(|fit| has_like(fit, short)));
+    // Nodes that are down, and then GPUs that are in use, say more than the CPUs that go with them.
+    let telling = common.min_by_key(|short| match short.resource {
+        Resource::Unavailable => 0,
+        Resource::Gres { .. } if short.used > 0 => 1,
+        _ => 2,
+    });
+    if let Some(short) = telling {
         let alike = all().filter(|other| other.resource == short.resource);
-        return shortfall(case, partition, &scope, alike.max_by_key(|other| other.capacity).unwrap_or(short));
+        return (scope, Vec::from_iter(alike.max_by_key(|other| other.capacity.saturating_sub(other.used))));
     }
-    // Each class has some of what the job wants. These are the things that rule them all out.
     let mut wants: Vec<&Shortfall> = Vec::new();
     for fit in &open {
-        if !fit.shortfalls.iter().any(|short| wants.iter().any(|known| is_like(known, short))) {
+        if !wants.iter().any(|known| has_like(fit, known)) {
             wants.extend(fit.shortfalls.first());
         }
     }
-    let place = wants.first().and_then(|short| shortfall(case, partition, &scope, short).place);
-    let wants: Vec<String> = wants.iter().map(|short| want(case, short)).collect();
-    Diagnostic::new(Code::NoNodeFits, format!("no node {scope} has both {}", wants.join(" and "))).at(place)
+    (scope, wants)
+}
+
+/// `both 8 CPUs and 1 GPU`.
+fn together(case: &Case<'_, '_>, wants: &[&Shortfall]) -> String {
+    let each: Vec<String> = wants.iter().map(|short| want(case, short)).collect();
+    format!("{}{}", if each.len() == 2 { "both " } else { "" }, each.join(" and "))
 }
 
 /// What a shortfall is of, to follow "has".
@@ -75,7 +96,7 @@ fn want(case: &Case<'_, '_>, short: &Shortfall) -> String {
         Resource::Excluded => "a name that is not excluded".to_owned(),
         Resource::Unavailable => "a working state".to_owned(),
         Resource::CpusForMemory { .. } => {
-            format!("the {} that the job's memory calls for", count(short.asked, "CPU"))
+            format!("the {} needed for the job's memory", count(short.asked, "CPU"))
         }
         _ => count(short.asked, "CPU"),
     }
@@ -89,14 +110,14 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
         Diagnostic::new(code, message).at(case.place(options)).against(short.asked, most)
     };
     let plain = |code, options: &[Opt]| {
-        found(code, lacks.clone(), options).label(format!("the largest offers {most}"))
+        found(code, lacks.clone(), options).label(format!("the most on one node is {most}"))
     };
     match &short.resource {
         Resource::Memory => memory(case, partition, short, found(Code::TooMuchMemory, lacks, MEMORY)),
         Resource::Cpus => {
             let (option, sum) = source_of_cpus(case, short.asked);
             found(Code::TooManyCpus, lacks, &[&[option], CPUS].concat())
-                .label(format!("{sum}the largest offers {most}"))
+                .label(format!("{sum}the most on one node is {most}"))
         }
         Resource::CpusForMemory { max_mem_per_cpu, .. } => {
             let sizing = case.sizing(partition);
@@ -112,14 +133,18 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
             };
             let found =
                 found(Code::CpusForMemory, message, MEMORY).number("max_mem_per_cpu", *max_mem_per_cpu);
-            with_default(case, partition, found.label(format!("the largest offers {}", count(most, "CPU"))))
+            with_default(
+                case,
+                partition,
+                found.label(format!("the most on one node is {}", count(most, "CPU"))),
+            )
         }
         Resource::CpusNearGres => found(
             Code::TooManyCpus,
             format!("{lacks} beside the GPUs that the job would get"),
             &[Opt::GresFlags, Opt::Gres],
         )
-        .label(format!("this binds the job to their sockets, which offer {most}")),
+        .label(format!("this keeps the job to the sockets of its GPUs, which have {most}")),
         Resource::CpusAllowed => {
             let message = format!(
                 "`{name}` lets jobs use only {} of a node, and this one needs {}",
@@ -133,7 +158,7 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
         }
         Resource::CpusAsSpread => {
             found(Code::TooManyCpus, format!("{lacks} that the job may use"), &[SPREAD, CPUS].concat())
-                .label(format!("this leaves at most {most}"))
+                .label(format!("with this, the job can use only {most} on a node"))
         }
         Resource::Gres { name: gres, kind } if most == 0 => {
             let devices =
@@ -147,14 +172,14 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
                 GRES,
             );
             if kind.is_some() && !kinds.is_empty() {
-                found.label(format!("it has {}", names(kinds)))
+                found.label(format!("the types there are {}", names(kinds)))
             } else {
                 found
             }
         }
         Resource::Gres { .. } => plain(Code::NotEnoughGres, GRES),
         Resource::TmpDisk => {
-            plain(Code::NoNodeFits, &[Opt::Tmp]).label(format!("the largest offers {}", Mib(most)))
+            plain(Code::NoNodeFits, &[Opt::Tmp]).label(format!("the most on one node is {}", Mib(most)))
         }
         Resource::Sockets => plain(Code::NoNodeFits, &[Opt::SocketsPerNode, Opt::ExtraNodeInfo]),
         Resource::CoresPerSocket => plain(Code::NoNodeFits, &[Opt::CoresPerSocket, Opt::ExtraNodeInfo]),
@@ -179,14 +204,14 @@ fn source_of_cpus(case: &Case<'_, '_>, cpus: u64) -> (Opt, String) {
     match shape.cpus_per_gpu.map(u64::from) {
         Some(each) if each == cpus => (Opt::CpusPerGpu, String::new()),
         Some(each) if each.saturating_mul(gpus) >= cpus && cpus.is_multiple_of(each) => {
-            (Opt::CpusPerGpu, format!("times {}; ", count(cpus / each, "GPU")))
+            (Opt::CpusPerGpu, format!("this is for each of {}; ", count(cpus / each, "GPU")))
         }
         _ if cpus == width => (Opt::CpusPerTask, String::new()),
         _ if cpus == u64::from(shape.least_cpus_per_node) => (Opt::Mincpus, String::new()),
-        _ if width > 1 => (Opt::CpusPerTask, format!("times {tasks} on a node; ")),
+        _ if width > 1 => (Opt::CpusPerTask, format!("this is for each of {tasks} on a node; ")),
         _ if shape.tasks_per_node.map(u64::from) == Some(cpus) => (Opt::NtasksPerNode, String::new()),
         _ if shape.max_nodes == Some(1) => (Opt::Ntasks, String::new()),
-        _ => (Opt::Ntasks, format!("on the nodes that it may have, that is {tasks} each; ")),
+        _ => (Opt::Ntasks, format!("that is {tasks} on each node; ")),
     }
 }
 
@@ -194,14 +219,14 @@ fn memory(case: &Case<'_, '_>, partition: &Partition, short: &Shortfall, found: 
     let sizing = case.sizing(partition);
     let times = match (sizing.memory_per_gpu, sizing.memory) {
         (Some(each), _) if short.asked > each => {
-            format!("times {}; ", count(short.asked / each.max(1), "GPU"))
+            format!("this is for each of {}; ", count(short.asked / each.max(1), "GPU"))
         }
         (None, Memory::PerCpu(each)) if short.asked > each => {
-            format!("times {}; ", count(short.asked / each.max(1), "CPU"))
+            format!("this is for each of {}; ", count(short.asked / each.max(1), "CPU"))
         }
         _ => String::new(),
     };
-    let found = found.label(format!("{times}the largest offers {}", Mib(short.capacity)));
+    let found = found.label(format!("{times}the most on one node is {}", Mib(short.capacity)));
     if short.capacity == 1 && !case.memory_is_default() {
         return found.help("RealMemory is not set for these nodes, so Slurm counts 1M whatever they have");
     }
@@ -213,12 +238,12 @@ pub(super) fn with_default(case: &Case<'_, '_>, partition: &Partition, found: Di
     match sizing.memory {
         _ if !case.memory_is_default() => found,
         Memory::PerNode(0) if sizing.memory_per_gpu.is_none() => {
-            found.help("the job asks for no memory, and here that means all of a node")
+            found.help("the job does not say how much memory it needs, so here it takes all of a node's")
         }
         memory => {
             let mib = sizing.memory_per_gpu.unwrap_or(memory.mib());
             found.help(format!(
-                "the job asks for no memory, so {}={mib} applies",
+                "the job does not say how much memory it needs, so it gets the default, {}={mib}",
                 case.default_memory_key(&sizing)
             ))
         }
@@ -230,30 +255,30 @@ fn too_few(case: &Case<'_, '_>, Survey { partition, room, .. }: &Survey<'_>) -> 
     let (shape, name) = (&case.shape, &partition.name);
     let needed = shape.least_nodes().max(partition.min_nodes);
     let tasks = shape.tasks_on(needed);
-    let on = || format!("{} of `{name}`", count(room.nodes, "node"));
+    let on = || format!("the {} that it may have in `{name}`", count(room.nodes, "node"));
     let (message, options, asked, limit) = if room.usable < needed {
         let message = format!(
-            "the job needs {}, and only {} in `{name}` can take it",
+            "the job needs {}, and it fits on only {} in `{name}`",
             count(needed, "node"),
             room.usable
         );
         (message, NODES, needed.into(), room.usable.into())
     } else if let Some(gpus) = shape.gpus_per(Per::Job).filter(|&gpus| gpus > room.gpus) {
         (
-            format!("the job asks for {}, and {} can give it {}", count(gpus, "GPU"), on(), room.gpus),
+            format!("the job asks for {}, and {} can give only {}", count(gpus, "GPU"), on(), room.gpus),
             GRES,
             gpus,
             room.gpus,
         )
     } else if room.tasks < tasks.into() {
         (
-            format!("the job has {}, and {} can hold {}", count(tasks, "task"), on(), room.tasks),
+            format!("the job has {}, and {} can hold only {}", count(tasks, "task"), on(), room.tasks),
             TASKS,
             tasks.into(),
             room.tasks,
         )
     } else if let Some(list) = &case.prediction.desc.req_nodes {
-        let message = format!("`{list}` cannot hold the job as it asks");
+        let message = format!("the job does not fit on `{list}`");
         return Diagnostic::new(Code::NoNodeFits, message).at(case.place(&[Opt::Nodelist]));
     } else {
         return no_layout(case, partition);
@@ -265,20 +290,23 @@ fn no_layout(case: &Case<'_, '_>, partition: &Partition) -> Diagnostic {
     let (shape, sizing) = (&case.shape, case.sizing(partition));
     let tasks = count(shape.tasks_on(shape.least_nodes()), "task");
     let fails =
-        format!("the nodes of `{}` are large enough, but Slurm finds no layout for {tasks}", partition.name);
+        format!("the nodes of `{}` are large enough, but Slurm cannot place {tasks} on them", partition.name);
     let found = |options| Diagnostic::new(Code::NoLayout, fails.clone()).at(case.place(options));
     if shape.overcommit {
-        found(&[Opt::Overcommit]).label("this makes it take too few CPUs for them")
+        found(&[Opt::Overcommit]).label("with this, Slurm takes too few CPUs for the tasks")
     } else if case.has(Opt::SpreadJob) && case.model.release.spread_job_has_own_search {
-        found(&[Opt::SpreadJob]).label("this makes it deal out the CPUs with no regard to the tasks")
+        found(&[Opt::SpreadJob])
+            .label("with this, Slurm spreads the CPUs without keeping each task's together")
     } else if sizing.is_memory_bound() && sizing.memory_per_gpu.is_none() {
         found(MEMORY).label(format!("{}, and Slurm resizes the job wrongly", sizing.need()))
     } else if let Some(each) = sizing.cpus_per_gpu {
         let default = if shape.cpus_per_gpu.is_none() { ", the default here," } else { "" };
-        found(&[&[Opt::CpusPerGpu], GRES].concat())
-            .label(format!("{} a GPU{default} caps the tasks on a node", count(each, "CPU")))
+        found(&[&[Opt::CpusPerGpu], GRES].concat()).label(format!(
+            "{} for each GPU{default} leaves room for too few tasks on a node",
+            count(each, "CPU")
+        ))
     } else if shape.gpus_on(1) > 0 {
-        found(GRES).label("the GPUs and the tasks do not come out on the same nodes")
+        found(GRES).label("Slurm puts the GPUs and the tasks on different nodes")
     } else {
         found(&[SPREAD, TASKS].concat())
     }
@@ -286,7 +314,8 @@ fn no_layout(case: &Case<'_, '_>, partition: &Partition) -> Diagnostic {
 
 fn busy(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
     let name = &survey.partition.name;
-    let Some(short) = survey.fits.first().and_then(|fit| fit.shortfalls.first()) else {
+    let (scope, wants) = lacking(case, survey);
+    let Some(short) = wants.first().filter(|_| !survey.has_usable()) else {
         return Diagnostic::new(Code::Busy, format!("too few nodes of `{name}` have room for the job now"))
             .at(case.place(NODES));
     };
@@ -303,10 +332,14 @@ fn busy(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
         Resource::Gres { .. } => (GRES, free.to_string()),
         _ => (CPUS, free.to_string()),
     };
-    let which = survey.scope(case);
-    Diagnostic::new(Code::Busy, format!("no node {which} has {} free now", want(case, short)))
-        .at(case.place(options))
-        .label(format!("at most {shown} is free"))
-        .against(short.asked, short.capacity)
-        .number("used", short.used)
+    let found =
+        Diagnostic::new(Code::Busy, format!("no node {scope} has {} free now", together(case, &wants)))
+            .at(case.place(options))
+            .against(short.asked, short.capacity)
+            .number("used", short.used);
+    match (wants.len(), free) {
+        (1, 0) => found.label("none is free on any node"),
+        (1, _) => found.label(format!("the most that is free on one node is {shown}")),
+        _ => found,
+    }
 }

@@ -91,7 +91,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             &[Opt::Reservation],
         ),
         Cause::BadArray { text, max_array_size } => {
-            at(Code::BadArray, format!("`{text}` is not an array that this cluster takes"), &[Opt::Array])
+            at(Code::BadArray, format!("this cluster does not take the array `{text}`"), &[Opt::Array])
                 .label(format!("indices go from 0 to {}", max_array_size.saturating_sub(1)))
                 .number("limit", *max_array_size)
         }
@@ -116,26 +116,29 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         }
 
         Cause::PartitionCpus { partition, asked, total } => {
-            let message =
-                format!("the job asks for {}, and all of `{partition}` offers {total}", count(*asked, "CPU"));
+            let message = format!(
+                "the job asks for {}, and `{partition}` has only {total} in all",
+                count(*asked, "CPU")
+            );
             at(Code::PartitionTooSmall, message, TASKS).against(*asked, *total)
         }
         Cause::PartitionNodes { partition, asked, total } => {
-            let message = format!("the job needs {}, and `{partition}` has {total}", count(*asked, "node"));
+            let message =
+                format!("the job needs {}, and `{partition}` has only {total}", count(*asked, "node"));
             at(Code::PartitionTooSmall, message, NODES).against(*asked, *total)
         }
         Cause::MaxNodes { partition, asked, limit, from_tasks } => {
             let message = format!("`{partition}` allows a job at most {}", count(*limit, "node"));
             let label = match (from_tasks, case.shape.least_nodes() < *asked) {
-                (true, _) => format!("with no `--nodes`, Slurm takes this for up to {asked} nodes"),
-                (false, true) => format!("Slurm holds the {asked} against MaxNodes={limit}"),
+                (true, _) => format!("with no `--nodes`, Slurm counts this as up to {asked} nodes"),
+                (false, true) => format!("Slurm counts the upper end, {asked}, and MaxNodes is {limit}"),
                 (false, false) => format!("this needs {asked}"),
             };
             at(Code::NodeLimit, message, NODES).label(label).against(*asked, *limit)
         }
         Cause::MinNodes { partition, asked, limit } => {
             let assumed =
-                if case.has(Opt::Nodes) { "this is" } else { "with no `--nodes`, Slurm takes this for" };
+                if case.has(Opt::Nodes) { "this is" } else { "with no `--nodes`, Slurm counts this as" };
             at(Code::NodeLimit, format!("`{partition}` takes only jobs of {limit} nodes or more"), NODES)
                 .label(format!("{assumed} {}", count(*asked, "node")))
                 .against(*asked, *limit)
@@ -147,8 +150,11 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             );
             let found = at(Code::TimeLimit, message, &[Opt::Time])
                 .label(format!("over MaxTime={}", TimeLimit::Minutes(*limit)));
-            let found =
-                if case.has(Opt::Time) { found } else { found.help("that time is a default; give `--time`") };
+            let found = if case.has(Opt::Time) {
+                found
+            } else {
+                found.help("the job has no `--time`, so it gets that by default")
+            };
             match asked.minutes() {
                 Some(asked) => found.against(asked, *limit),
                 None => found.number("limit", *limit),
@@ -156,7 +162,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         }
         Cause::TimeMin { asked, limit } => at(
             Code::TimeLimit,
-            format!("a least time of {asked} is more than the job may have, {limit}"),
+            format!("`--time-min` is {asked}, and the job may run for at most {limit}"),
             &[Opt::TimeMin],
         ),
         Cause::MaxMemPerNode { partition, asked, limit, request } => {
@@ -168,12 +174,11 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             let found = at(Code::MemoryLimit, message, MEMORY).against(*asked, *limit);
             let found = match request {
                 Memory::PerNode(0) if case.shape.memory_per_gpu.is_some() => {
-                    found.label("Slurm tests all of a node's memory in place of this")
+                    found.label("for this limit, Slurm counts the job as taking all of a node's memory")
                 }
                 Memory::PerNode(_) => found.label(format!("over MaxMemPerNode={limit}")),
-                Memory::PerCpu(each) => {
-                    found.label(format!("times {} on a node", count(asked / each.max(&1), "CPU")))
-                }
+                Memory::PerCpu(each) => found
+                    .label(format!("this is for each of {} on a node", count(asked / each.max(&1), "CPU"))),
             };
             match site.partition(partition) {
                 Some(partition) => fit::with_default(case, partition, found),
@@ -181,7 +186,11 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             }
         }
         Cause::FewerTasksThanNodes { tasks, nodes } => {
-            let message = format!("{} cannot fill {}", count(*tasks, "task"), count(*nodes, "node"));
+            let message = format!(
+                "the job has {} for {}, and each node needs a task",
+                count(*tasks, "task"),
+                count(*nodes, "node")
+            );
             at(Code::BadCount, message, TASKS).number("tasks", *tasks).number("nodes", *nodes)
         }
         Cause::BadNodeCount { min, max } => {
@@ -192,19 +201,22 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             fit::explain(case, partition, cause)
         }
         Cause::Queued { partition, first, first_partition, waiting, gap } => {
-            let others = if *waiting > 1 { format!(", the first of {waiting},") } else { String::new() };
+            let others = match waiting {
+                0 | 1 => " is".to_owned(),
+                _ => format!(" and {} more are", waiting - 1),
+            };
             let place =
                 if first_partition == partition { String::new() } else { format!(" in `{first_partition}`") };
             let message = format!(
-                "the job fits in what is free, but job {first}{others} waits{place} ahead of it for the same nodes"
+                "there is room for the job, but job {first}{place}{others} ahead of it in the queue for those nodes"
             );
             let found = Diagnostic::new(Code::Busy, message).number("waiting", *waiting);
             match gap {
                 Some(minutes) => found.number("gap_minutes", *minutes).help(format!(
-                    "backfill lets a job pass only if it ends within {}",
+                    "it can go first only with a time limit of {} or less",
                     TimeLimit::Minutes(*minutes)
                 )),
-                None => found.help("this cluster does not backfill, so no job passes one that waits"),
+                None => found.help("this cluster has no backfill, so jobs start strictly in turn"),
             }
         }
         Cause::LicensesInUse { name, asked, used, total } => {
@@ -246,7 +258,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
         }
         Cause::PartitionAssociation { account, partition } => {
             let message = format!(
-                "account `{account}` has terms of its own in `{partition}`, so that cannot be listed with others"
+                "`{partition}` cannot be listed with other partitions, because account `{account}` has its own limits there"
             );
             at(Code::AccountDenied, message, &[Opt::Partition])
         }
@@ -293,14 +305,14 @@ fn gres(case: &Case<'_, '_>, fault: &GresFault) -> Diagnostic {
     match fault {
         GresFault::UnknownName { name } => {
             let known = case.site().config.gres_types.iter().map(String::as_str).collect();
-            one_of(found.at(case.place(GRES)), name, "it has", known)
+            one_of(found.at(case.place(GRES)), name, "the names are", known)
         }
         GresFault::Needs { option, .. } => found.at(named(option)),
         GresFault::Disagrees { option: "--gpus", count: gpus, other: "--nodes", other_count: nodes }
             if gpus < nodes =>
         {
             let message =
-                format!("{} cannot cover {nodes} nodes, and each must have one", count(*gpus, "GPU"));
+                format!("the job has {} for {nodes} nodes, and each node needs one", count(*gpus, "GPU"));
             Diagnostic { message, ..found }.at(named("--gpus")).against(*gpus, *nodes)
         }
         GresFault::Disagrees { option, count, other, other_count } => {

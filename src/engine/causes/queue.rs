@@ -50,7 +50,7 @@ pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diag
                 ),
             };
             at(Code::ReservationTooSmall, message)
-                .label(format!("this is {}", case.site().nodes.host_list(&own.nodes)))
+                .label(format!("its nodes are {}", case.site().nodes.host_list(&own.nodes)))
         }
         NotBegun { start, .. } => {
             at(Code::Deferred, format!("reservation `{name}` begins {}", said(case, *start)))
@@ -76,9 +76,9 @@ pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diag
                     format!("the job needs nodes of {}, which ends {ends}", title(own)),
                 ),
             };
-            let now = gap
-                .filter(|&gap| gap > 0)
-                .map(|gap| format!("it can start now only if it ends within {}", TimeLimit::Minutes(gap)));
+            let now = gap.filter(|&gap| gap > 0).map(|gap| {
+                format!("it can start now only with a time limit of {} or less", TimeLimit::Minutes(gap))
+            });
             let lost = outlasts
                 .as_ref()
                 .map(|own| format!("reservation `{own}` is over by then, and Slurm will hold the job"));
@@ -99,21 +99,26 @@ pub(super) fn deadline(case: &Case<'_, '_>, asked: Option<TimeLimit>, minutes_le
     Diagnostic::new(Code::Deadline, message).at(case.place(&[Opt::Deadline])).number("limit", minutes_left)
 }
 
-pub(super) fn dependency(
-    case: &Case<'_, '_>,
-    Awaited { job, state, condition, has_failed, .. }: &Awaited,
-) -> Diagnostic {
-    let what = match condition {
+/// What follows "waits for job 7".
+pub(in crate::engine) fn awaited(condition: Condition) -> &'static str {
+    match condition {
         Condition::Started => "to start",
         Condition::Ended => "to end",
         Condition::Ok | Condition::Corresponding => "to succeed",
         Condition::NotOk => "to fail",
-        Condition::Singleton => "to end, since that has the same name",
-    };
+        Condition::Singleton => "to end, which has the same name",
+    }
+}
+
+pub(super) fn dependency(
+    case: &Case<'_, '_>,
+    Awaited { job, state, condition, has_failed, .. }: &Awaited,
+) -> Diagnostic {
+    let what = awaited(*condition);
     let found = match state {
         JobState::Ended(how) if *has_failed => Diagnostic::new(
             Code::DependencyFailed,
-            format!("the job waits for job {job} {what}, and that ended as {how}"),
+            format!("the job waits for job {job} {what}, but that job ended as {how}"),
         ),
         _ => Diagnostic::new(Code::Deferred, format!("the job waits for job {job} {what}")),
     };
@@ -121,9 +126,9 @@ pub(super) fn dependency(
 }
 
 pub(super) fn unknown_job(case: &Case<'_, '_>, id: u32) -> Diagnostic {
-    Diagnostic::new(Code::DependencyFailed, format!("Slurm knows no job {id}"))
+    Diagnostic::new(Code::DependencyFailed, format!("there is no job {id} to wait for"))
         .at(case.place(&[Opt::Dependency]))
-        .help("it forgets a job soon after that ends; `sacct` may still say how it ended")
+        .help("Slurm forgets a job soon after it ends; `sacct` may still say how it ended")
 }
 
 pub(super) fn mcs_label(case: &Case<'_, '_>, label: Option<&str>, allowed: &[String]) -> Diagnostic {
@@ -138,7 +143,7 @@ pub(super) fn mcs_label(case: &Case<'_, '_>, label: Option<&str>, allowed: &[Str
 pub(super) fn components_clash(case: &Case<'_, '_>, partition: &str) -> Diagnostic {
     Diagnostic::new(
         Code::ComponentsClash,
-        format!("the components before this one leave it too few nodes of `{partition}`"),
+        format!("`{partition}` has too few nodes for this component and the ones before it"),
     )
     .at(case.place(NODES))
     .help("all components start at once, and no two on the same node")
@@ -150,18 +155,18 @@ pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&StartForec
     let Some(held) = case.prediction.allocation() else { return notes };
     if let Some(other) = forecast.and_then(|forecast| case.model.reservation(forecast.overlooked.as_deref()?))
     {
-        let message =
-            format!("from that start the job would run into {}, so it may well start later", title(other));
+        let message = format!(
+            "if it started then, the job would run into {}, so it will probably start later",
+            title(other)
+        );
         notes.push(
             Diagnostic::new(Code::Reserved, message)
-                .help("backfill overlooks this until the time comes; a shorter `--time` helps"),
+                .help("Slurm's own estimate misses this; a shorter `--time` helps"),
         );
     }
     if let Some(sooner) = forecast.and_then(|forecast| forecast.sooner) {
-        let message = format!(
-            "there is room for the job {}, before backfill's plan, and it may start then",
-            said(case, sooner)
-        );
+        let message =
+            format!("the job may start sooner than Slurm plans: there is room for it {}", said(case, sooner));
         notes.push(Diagnostic::new(Code::Busy, message));
     }
     if forecast.is_some_and(|forecast| forecast.misses_deadline) {
@@ -169,7 +174,10 @@ pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&StartForec
         notes.push(Diagnostic::new(Code::DeadlineAtRisk, message).at(case.place(&[Opt::Deadline])));
     }
     if held.preempts {
-        notes.push(Diagnostic::new(Code::Preempts, "the job starts at once by preempting others"));
+        notes.push(Diagnostic::new(
+            Code::Preempts,
+            "the job starts at once, because Slurm stops other jobs to make room for it",
+        ));
     }
     if let Some(Preemptible { mode, kind, by }) = case.model.preemptible(held) {
         let fate = match mode {
@@ -177,15 +185,10 @@ pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&StartForec
             PreemptMode::Suspend => "suspended",
             PreemptMode::Cancel | PreemptMode::Off => "cancelled",
         };
-        let (whose, option) = if kind == PreemptBy::Qos {
-            ("with one of these QOS", Opt::Qos)
-        } else {
-            ("in one of these partitions", Opt::Partition)
-        };
-        let message = format!(
-            "the job can be preempted: it is {fate} when a job {whose} needs its nodes: {}",
-            names(by)
-        );
+        let (whose, option) =
+            if kind == PreemptBy::Qos { ("with QOS", Opt::Qos) } else { ("in", Opt::Partition) };
+        let message =
+            format!("the job can be preempted: it is {fate} when jobs {whose} {} need its nodes", names(by));
         notes.push(Diagnostic::new(Code::Preemptible, message).at(case.place(&[option])));
     }
     notes

@@ -140,7 +140,7 @@ impl Worth {
             worth.give_up(
                 "gpu-type",
                 ON_OTHER_GPUS,
-                format!("{} GPUs for {} {kind}", names(meant), names(given)),
+                format!("{} GPUs, and gets {} {kind} instead", names(meant), names(given)),
             );
         }
         worth.size = cpus.min(memory).min(gpus);
@@ -164,7 +164,11 @@ impl Worth {
         let is_preemptible = |held| start.model.preemptible(held).is_some();
         if changes(&[Opt::Partition, Opt::Qos]) && is_preemptible(held) && !before.is_some_and(is_preemptible)
         {
-            worth.give_up("no-preemption", PREEMPTIBLE, "running to its end: it can be preempted".into());
+            worth.give_up(
+                "no-preemption",
+                PREEMPTIBLE,
+                "being sure to finish: other jobs can preempt it".into(),
+            );
         }
         worth
     }

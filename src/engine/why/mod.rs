@@ -2,6 +2,7 @@
 //!
 //! The job is taken out of the load, with all that wait behind it, and predicted like a new one.
 
+mod backlog;
 mod chain;
 mod deferral;
 mod others;
@@ -9,16 +10,17 @@ mod update;
 
 use std::cmp::Reverse;
 
+pub use backlog::{Backlog, alike};
 pub use chain::Chains;
-use deferral::{Cure, Deferral};
-pub use others::{add_dead_end, components, join_components, pending_of};
+use deferral::{Cure, Deferral, REQUEUED};
+pub use others::{add_dead_end, components, join_components};
 
 use super::{Engine, EngineError};
 use crate::job::{JobDesc, Memory, Setting, Sharing};
 use crate::model::{Model, Occupancy, StartForecast};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
-use crate::report::{Code, Diagnostic, Fix, Report, Verdict};
+use crate::report::{Code, Diagnostic, Fix, Report, Sacrifice, Verdict};
 use crate::request::Opt;
 use crate::site::{JobState, QueuedJob, Site};
 use crate::slurm::{TresList, array};
@@ -44,18 +46,20 @@ pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
     jobs.iter().find(|job| job.id == id).or_else(part)
 }
 
-/// Leaves in the site's load only the jobs that run, and those that wait ahead of this one.
-pub fn rewind(site: &mut Site, job: &QueuedJob) {
-    let Some(mut load) = site.load.take() else { return };
+/// Leaves in the site's load only the jobs that run, and those that wait ahead of this one. Returns the rest.
+pub fn rewind(site: &mut Site, job: &QueuedJob) -> Vec<QueuedJob> {
+    let Some(mut load) = site.load.take() else { return Vec::new() };
     let rank = |job: &QueuedJob| {
         let tier = site.partitions_of(&job.desc).map(|partition| partition.priority_tier).max();
         (job.desc.reservation.is_some(), tier, job.priority, Reverse(job.number))
     };
     let own = rank(job);
-    load.jobs.retain(|other| other.state != JobState::Pending || rank(other) > own);
+    let is_behind = |other: &mut QueuedJob| other.state == JobState::Pending && rank(other) <= own;
+    let behind = load.jobs.extract_if(.., is_behind).collect();
     site.load = Some(load);
     // Its priority is known, so there is nothing to guess about its place.
     site.config.priority_multifactor = false;
+    behind
 }
 
 /// `engine` is for a site that [`rewind`] has been applied to.
@@ -113,13 +117,18 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         why.fixes.extend(is_new.then_some(fix));
     }
     why.fixes.sort_by_key(|fix| fix.commands.is_empty());
+    if deferral.as_ref().is_some_and(|deferral| deferral.cure == Cure::DropDependency) {
+        let message = "its dependency: the job no longer waits for the others".to_owned();
+        let dropped = Sacrifice { what: "dependency", message, is_evident: false };
+        let updates = why.fixes.iter_mut().filter(|fix| !fix.commands.is_empty());
+        updates.for_each(|fix| fix.gives_up.push(dropped.clone()));
+    }
     why.start = start(engine, job, &desc).filter(|_| verdict != Verdict::Blocked).map(Into::into);
     why.diagnostics = report.diagnostics.into_iter().filter(|_| verdict != Verdict::Runs).collect();
     (why.verdict, why.allocation, why.unchecked) =
         (Some(verdict), report.outcome.allocation, report.unchecked);
     if job.restarts > 0 && !is_paused {
-        let message = "it had started and was put back in the queue, as after preemption or a node's failure";
-        why.diagnostics.push(Diagnostic::new(Code::Deferred, message).number("restarts", job.restarts));
+        why.diagnostics.push(Diagnostic::new(Code::Deferred, REQUEUED).number("restarts", job.restarts));
     }
     if let Some(deferral) = deferral {
         why.verdict = Some(verdict.max(deferral.verdict));
@@ -230,7 +239,7 @@ fn as_fix(report: &Report, desc: &JobDesc) -> Option<Fix> {
 /// For a job in which sfit finds no fault, though the controller has given a reason.
 fn unexplained(job: &QueuedJob) -> Option<Diagnostic> {
     let message = format!(
-        "Slurm holds it for `{}`, and nothing that sfit can see accounts for that",
+        "Slurm gives the reason `{}`, but sfit sees nothing that holds the job back",
         job.reason.as_ref()?
     );
     Some(

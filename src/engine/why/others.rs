@@ -2,17 +2,7 @@
 
 use crate::report::why::Why;
 use crate::report::{Code, Diagnostic, Verdict};
-use crate::site::{JobState, QueuedJob};
-
-/// The ids of a user's pending jobs, oldest first, with one for a whole heterogeneous job.
-pub fn pending_of<'s>(jobs: &'s [QueuedJob], user: &str) -> Vec<&'s str> {
-    let is_own = |job: &&QueuedJob| job.state == JobState::Pending && job.user.name.as_deref() == Some(user);
-    let mut own: Vec<_> = jobs.iter().filter(is_own).collect();
-    own.sort_by_key(|job| job.number);
-    let mut ids: Vec<_> = own.iter().filter_map(|job| job.id.split('+').next()).collect();
-    ids.dedup();
-    ids
-}
+use crate::site::QueuedJob;
 
 /// The job alone, unless it is part of a heterogeneous one.
 pub fn components<'s>(jobs: &'s [QueuedJob], job: &'s QueuedJob) -> Vec<&'s QueuedJob> {
@@ -40,7 +30,7 @@ pub fn join_components(answers: &mut [Why]) {
         answer.start.clone_from(&start);
         if answer.verdict < verdict || answer.verdict == Some(Verdict::Unknown) {
             answer.diagnostics.retain(|found| found.code != Code::SiteIncomplete);
-            let message = format!("it starts only together with component {id}");
+            let message = format!("all components of a job start together, and {id} cannot start yet");
             answer.diagnostics.insert(0, Diagnostic::new(Code::Deferred, message));
             answer.verdict = verdict;
         }
@@ -52,6 +42,7 @@ pub fn join_components(answers: &mut [Why]) {
 
 /// `chain` leads from the job that this one waits for to the `root`, which will never start.
 pub fn add_dead_end(answer: &mut Why, chain: &[&QueuedJob], root: Why) {
+    let is_only_waiting = answer.reason.as_deref() == Some("Dependency");
     let way = match chain {
         [first, _, _, _, .., last] => {
             format!("{}, and through {} more for job {}", first.id, chain.len() - 2, last.id)
@@ -63,6 +54,8 @@ pub fn add_dead_end(answer: &mut Why, chain: &[&QueuedJob], root: Why) {
         Code::DependencyFailed,
         format!("it waits for job {way}, which will never start{cause}"),
     );
+    // This says more than the plain word that it waits for the first of them.
+    answer.diagnostics.retain(|known| known.code != Code::Deferred || !is_only_waiting);
     answer
         .diagnostics
         .insert(0, found.help(format!("`sfit why {}` says what would free that job", root.job)));

@@ -17,8 +17,10 @@ pub(super) fn commands(
     let Some(mut settings) = settings(site, before.clone(), fix).filter(|_| cure != Some(Cure::None)) else {
         return Vec::new();
     };
-    if let Some(Cure::Set(setting)) = cure {
-        settings.push(setting.to_owned());
+    match cure {
+        Some(Cure::Set(setting)) => settings.push(setting.to_owned()),
+        Some(Cure::DropDependency) => settings.push("Dependency=".to_owned()),
+        _ => {}
     }
     // The tasks of an array that still wait go by the array's own number.
     let id = job.id.split("_[").next().unwrap_or(&job.id);

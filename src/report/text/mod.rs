@@ -90,7 +90,7 @@ impl Text<'_> {
             said.zip(["Slurm will say:", ""]).map(|(text, lead)| format!("{lead:15} {text}")).collect();
         after.extend(outcome.reason.as_ref().map(|reason| format!("squeue will show: {reason}")));
         after.extend(outcome.start.as_ref().map(|start| format!("expected to start {start}")));
-        after.extend(outcome.allocation.as_ref().map(|held| format!("then it gets {held}")));
+        after.extend(outcome.allocation.as_ref().map(|held| format!("when it starts, it gets {held}")));
         if !after.is_empty() && block.lines().nth(1).is_some() {
             block.push('\n');
         }
@@ -184,8 +184,10 @@ fn fixes(fixes: &[Fix]) -> String {
 
 /// Those that the changed options do not show.
 fn sacrifices(all: &[Sacrifice]) -> String {
-    let hidden: Vec<_> = all.iter().filter(|it| !it.is_evident).map(|it| it.message.as_str()).collect();
-    if hidden.is_empty() { String::new() } else { format!("  gives up {}\n", visible(&hidden.join("; "))) }
+    all.iter()
+        .filter(|it| !it.is_evident)
+        .map(|it| format!("  gives up {}\n", visible(&it.message)))
+        .collect()
 }
 
 fn array_parts(parts: &[ArrayPart]) -> String {

@@ -4,7 +4,7 @@ use super::{ASIDE, GOOD, Page, Text, line, sacrifices, snippet, style};
 use crate::report::Verdict;
 use crate::report::escape::{command_line, visible};
 use crate::report::why::{Needs, Update, Why};
-use crate::report::words::count;
+use crate::report::words::{count, names};
 
 impl Text<'_> {
     pub(crate) fn why(&self, why: &Why) -> String {
@@ -13,15 +13,18 @@ impl Text<'_> {
             return not_pending(why);
         };
         let fate = match verdict {
-            Verdict::Runs => "has nothing holding it, and should start at the scheduler's next pass",
+            Verdict::Runs => "should start in a moment: nothing holds it back",
             Verdict::Waits => "will start, but not yet",
             Verdict::Unknown => "is pending, and sfit cannot tell whether it will start",
             Verdict::Blocked | Verdict::Refused => "will never start as it is",
         };
+        let gets = if verdict.starts() { "when it starts, it gets" } else { "if it started, it would get" };
+        let is_as_asked = |asked: &Needs| why.allocation.as_ref().is_none_or(|held| held.cpus == asked.cpus);
         let facts = [
             why.reason.as_ref().map(|reason| format!("squeue shows: {reason}")),
-            why.needs.map(needs),
-            why.allocation.as_ref().map(|held| format!("once it starts it gets {held}")),
+            // Beside CPUs that come with memory or GPUs, the count that was typed would only confuse.
+            why.needs.filter(|asked| asked.whole_nodes || is_as_asked(asked)).and_then(needs),
+            why.allocation.as_ref().map(|held| format!("{gets} {held}")),
             why.start.as_ref().map(|start| format!("expected to start {start}")),
         ];
         let mut head = line(verdict.name(), style(verdict), &format!("job {} {fate}", why.job));
@@ -39,6 +42,18 @@ impl Text<'_> {
         page.block(why.unchecked.iter().map(|what| line("unchecked", ASIDE, &what.to_string())).collect());
         page.text
     }
+
+    /// The jobs that ask for the same as one that has been explained.
+    pub(crate) fn alike(&self, why: &Why, ids: &[&str]) -> String {
+        if ids.is_empty() {
+            return String::new();
+        }
+        let text = format!(
+            "{}; give `sfit why` an id for that job's own start and fixes",
+            names(ids.iter().copied())
+        );
+        format!("\n{}", line(&format!("asking for the same as job {}", why.job), ASIDE, &text))
+    }
 }
 
 fn not_pending(why: &Why) -> String {
@@ -55,25 +70,26 @@ fn not_pending(why: &Why) -> String {
     text
 }
 
-fn needs(Needs { cpus, min_nodes, max_nodes, whole_nodes }: Needs) -> String {
+fn needs(Needs { cpus, min_nodes, max_nodes, whole_nodes }: Needs) -> Option<String> {
     let nodes = match (min_nodes, max_nodes) {
         (1, Some(1)) => "one node".to_owned(),
         (least, Some(most)) if least == most => count(most, "node"),
         (least, Some(most)) => format!("{least} to {most} nodes"),
         (least, None) => format!("{} or more", count(least, "node")),
     };
-    let cpus = count(cpus, "CPU");
-    match (whole_nodes, max_nodes) {
-        (true, _) => format!("it needs {nodes} to itself, with at least {cpus} in all"),
-        (false, Some(1)) => format!("it needs {cpus} on {nodes}"),
-        (false, _) => format!("it needs {cpus} in all, on {nodes}"),
-    }
+    Some(match (whole_nodes, cpus, max_nodes) {
+        (true, ..) => format!("it asks for {nodes} to itself"),
+        // That is also what Slurm shows for a job that names no count.
+        (false, ..2, _) => return None,
+        (false, _, Some(1)) => format!("it asks for {cpus} CPUs on {nodes}"),
+        (false, ..) => format!("it asks for {cpus} CPUs in all, on {nodes}"),
+    })
 }
 
 fn update(update: &Update) -> String {
     let action = if update.commands.is_empty() {
         let changes: Vec<String> = update.changes.iter().map(ToString::to_string).collect();
-        format!("cancel it, and submit it again: {}", changes.join(", "))
+        format!("cancel it, and submit it again with these changes: {}", changes.join(", "))
     } else {
         update.commands.iter().map(command_line).collect::<Vec<_>>().join(" && ")
     };

@@ -5,7 +5,6 @@ from typing import Any, Literal, TypedDict
 
 from ._record import Printable, Record, json_key
 
-
 Command = Literal[
     "sbatch",
     "salloc",

@@ -11,8 +11,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
-from ._record import Printable, Record, json_key
-";
+from ._record import Printable, Record, json_key";
 
 pub fn module(request: &Value, report: &Value) -> String {
     let mut module = PythonModule { text: HEAD.to_owned(), schema: request, defined: BTreeSet::new() };

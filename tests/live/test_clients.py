@@ -10,7 +10,7 @@ import shlex
 import shutil
 
 import pytest
-from lab import HERE, ROOT, install_clients
+from lab import HERE, LAB_ROOT, ROOT, install_clients
 
 MINUTES, TOO_LONG = 10, 5 * 24 * 60
 CLIENTS = {
@@ -19,13 +19,15 @@ CLIENTS = {
     " && cat cpus.txt",
     "submitit": "python3 with_submitit.py {}",
     "dask": "python3 with_dask.py {}",
+    "parsl": "python3 with_parsl.py {}",
+    "toil": "bash with_toil.sh --slurmTime {}:00 --slurmPartition cpu --statePollingWait 1",
 }
 
 
-def recipe(heading):
-    """The first block of shell under a heading of the page."""
-    section = (ROOT / "docs/recipes.md").read_text().split(f"\n## {heading}\n")[1]
-    return re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
+def recipe(heading, language="sh"):
+    """The first block of code after a heading of the page."""
+    section = (ROOT / "docs/recipes.md").read_text().split(f"## {heading}\n")[1]
+    return re.search(rf"```{language}\n(.*?)```", section, re.DOTALL)[1]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,13 @@ def cluster(start_lab):
     lab = start_lab("pipelines", slurmd=True)
     # Snakemake unsets SLURM_CONF before it runs srun.
     lab.must(f"mount --bind {lab.etc} /etc/slurm", user="root")
-    lab.env["PYTHONPATH"] = python_path
+    shutil.copytree(ROOT / "python", lab.home / "python")
+    lab.env["PYTHONPATH"] = f"{python_path}:{lab.home}/python"
+    # Parsl and Toil start these by name, and pip made them for a Python outside the lab.
+    for name in ("interchange.py", "process_worker_pool.py", "_toil_worker"):
+        code = (LAB_ROOT / python_path[1:] / "bin" / name).read_text()
+        (lab.home / "bin" / name).write_text(f"#!/usr/bin/python3\n{code}")
+        (lab.home / "bin" / name).chmod(0o755)
     lab.linked_path = lab.must(recipe("The link") + 'printf %s "$PATH"')
     return lab
 
@@ -45,6 +53,7 @@ def run(cluster, tmp_path):
     folder = cluster.home / tmp_path.name
     shutil.copytree(HERE / "clients", folder)
     folder.chmod(0o777)
+    (folder / "with_toil.sh").write_text(recipe("Toil").replace("workflow.py", 'with_toil.py "$@"'))
 
     def run(line, linked=True):
         env = {"XDG_STATE_HOME": str(folder)} | ({"PATH": cluster.linked_path} if linked else {})
@@ -81,7 +90,17 @@ def test_a_job_that_would_never_start_fails_at_once(cluster, run, client):
     assert done.returncode != 0
     assert "`cpu` allows at most 2-00:00:00" in done.stderr
     assert "fix: --time=2-00:00:00" in done.stderr
+    assert {"submitit": "FailedJobError", "parsl": "BadStateException"}.get(client, "") in done.stderr
     assert cluster.queue() == []
+
+
+def test_submitit_takes_the_resources_that_the_package_finds(cluster, run):
+    code = recipe("Let sfit choose the resources", "python") + "print(job.result(), job.job_id)"
+    (run.folder / "choose.py").write_text(code)
+    done = run("python3 choose.py", linked=False)
+    assert done.returncode == 0, done.stderr
+    partition, job = done.stdout.split()[-2:]
+    assert (partition, cluster.job(job)["MinMemoryNode"]) == ("bigmem", "200G")
 
 
 def test_a_script_as_nextflow_writes_it(cluster, run):

@@ -140,6 +140,10 @@ impl Prediction {
         listed
     }
 
+    pub fn partition_names(&self, site: &Site) -> Vec<String> {
+        self.partitions(site).iter().map(|partition| partition.name.clone()).collect()
+    }
+
     pub fn lists_several(&self) -> bool {
         self.desc.partition.as_ref().is_some_and(|names| names.contains(','))
     }

@@ -17,11 +17,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::ClusterError;
 
 /// Variables that change what the commands print, or which cluster they ask.
-const OUTPUT_VARIABLES: [&str; 9] = [
+const OUTPUT_VARIABLES: [&str; 10] = [
     "SCANCEL_",
     "SCONTROL_",
     "SACCTMGR_",
     "SBATCH_",
+    "SINFO_",
     "SLURM_CLUSTERS",
     "SLURM_TIME_FORMAT",
     "SLURM_DEBUG",
@@ -116,4 +117,19 @@ pub(super) fn plain(program: &Path) -> Command {
     command.env("LC_ALL", "C").env("SLURM_BITSTR_LEN", "0");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// Whether a line of errors means that the controller was not reached, and so says nothing about a job.
+pub fn is_no_answer(error: &str) -> bool {
+    const PARTS: [&str; 8] = [
+        "timed out",
+        "Unable to contact",
+        "Zero Bytes",
+        "Communication",
+        "Connection",
+        "temporarily",
+        "Rate limit",
+        "Protocol auth",
+    ];
+    PARTS.iter().any(|part| error.contains(part))
 }

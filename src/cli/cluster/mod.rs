@@ -126,6 +126,15 @@ impl<'a> Live<'a> {
         self.unless_silent(|| output(&self.scontrol, &["-d", "show", "job", id], self.patience))
     }
 
+    /// Whether every node of these partitions is in service and has no job. `~` marks one that is powered down.
+    pub fn is_idle(&self, partitions: &[String]) -> bool {
+        let options = ["--noheader", "--format=%T", "--partition", &partitions.join(",")];
+        let states = self.beside("sinfo").and_then(|sinfo| output(&sinfo, &options, self.patience));
+        states.is_ok_and(|states| {
+            !states.is_empty() && states.lines().all(|state| matches!(state, "idle" | "idle~"))
+        })
+    }
+
     /// What the accounts have of one job, with `|` between the columns.
     pub fn past_job(&self, id: &str, options: &[&str]) -> Result<String, ClusterError> {
         output(&self.beside("sacct")?, &[&["--parsable2", "--jobs", id], options].concat(), self.patience)

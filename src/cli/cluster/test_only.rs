@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::Live;
-use super::command::{plain, run};
+use super::command::{is_no_answer, plain, run};
 use crate::cli::shared::Shared;
 use crate::job::User;
 use crate::job_submit::CLIENT_ERROR;
@@ -13,17 +13,7 @@ use crate::request::{Command, Opt, Request};
 use crate::slurm::SlurmError;
 
 const REFUSED: &str = "allocation failure: ";
-/// How the errors begin that say nothing of the job.
-const NO_ANSWER: [&str; 7] = [
-    "Unable to contact",
-    "Socket timed out",
-    "Zero Bytes",
-    "Rate limit",
-    "Protocol auth",
-    "Communication",
-    "Connection",
-];
-/// Likewise those for a job that only cannot start now, besides [`NEVER_OR_LATER`].
+/// How the errors begin for a job that only cannot start now, besides [`NEVER_OR_LATER`].
 const NOT_NOW: [&str; 6] = [
     "Requested nodes are busy",
     "Required node not available",
@@ -94,7 +84,7 @@ fn read(errors: &str, has_cli_filter: bool) -> Option<DryRun> {
     let names_limit = lines.iter().any(|line| is_detail(line));
     lines.retain(|line| !(line.is_empty() || is_detail(line) || has_cli_filter && line.starts_with("lua: ")));
     let result = match last.strip_prefix(REFUSED) {
-        Some(error) if NO_ANSWER.iter().any(|start| error.starts_with(start)) => return None,
+        Some(error) if is_no_answer(error) => return None,
         // A filter that refuses with this error gives its reason in words.
         Some(error)
             if error == SlurmError::AccountingPolicy.to_string() && !lines.is_empty() && !names_limit =>

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::call::SbatchCall;
 use super::forecast::Forecast;
-use super::queued::{Agreement, Blockage, QueueEntry};
+use super::queued::{Agreement, Blockage, QueueEntry, ReadBack};
 use super::running::{Queued, Running};
 use super::signals::{self, Signals};
 use super::stop::{Stop, is_for_later};
@@ -138,12 +138,13 @@ impl Course<'_> {
         let mut doubt = variant.is_stranded.then(|| variant.explanation());
         if let Some(id) = entry.map(|job| &job.id) {
             match guarded(|| self.read_back(id, forecast, signals)).flatten() {
-                Some(Some((blockage, true))) => {
+                Some(ReadBack::Withdrawn(blockage)) => {
                     sbatch.abandon();
-                    return Ok(Setback::Withdrawn { id: id.clone(), blockage: Box::new(blockage) });
+                    return Ok(Setback::Withdrawn { id: id.clone(), blockage });
                 }
-                Some(found) => doubt = found.map(|(blockage, _)| explain(variant, &blockage.report)),
-                None => {}
+                Some(ReadBack::Stuck(blockage)) => doubt = Some(explain(variant, &blockage.report)),
+                Some(ReadBack::Clear) => doubt = None,
+                Some(ReadBack::Unreadable) | None => {}
             }
         }
         let is_logged = variant.is_changed() || doubt.is_some();
@@ -160,28 +161,25 @@ impl Course<'_> {
         signals::end_as(status)
     }
 
-    /// What blocks the job, if anything, with whether it was withdrawn. `None` if it cannot be read back.
-    fn read_back(
-        &self,
-        id: &str,
-        forecast: &Forecast,
-        signals: &mut Signals,
-    ) -> Option<Option<(Blockage, bool)>> {
+    /// `None` if the cluster cannot be asked.
+    fn read_back(&self, id: &str, forecast: &Forecast, signals: &mut Signals) -> Option<ReadBack> {
         let live = self.shared.live().ok()?;
         let entry = |configuration| QueueEntry { id, live: &live, configuration, shared: self.shared };
         // Where a filter saves every job, the cache is enough to see that.
         let cached = live.cached();
-        if cached.as_ref().is_some_and(|cached| matches!(entry(cached).blockage(), Some(None))) {
-            return Some(None);
+        if cached.as_ref().is_some_and(|cached| matches!(entry(cached).look(), ReadBack::Clear)) {
+            return Some(ReadBack::Clear);
         }
         let entry = entry(self.configuration()?);
         let has_rescue = |blockage: &Blockage| forecast.rescues(&blockage.partitions);
-        Some(entry.await_reason(signals, has_rescue)?.map(|blockage| {
-            let is_to_go =
-                (has_rescue(&blockage) || self.stops(&forecast.base, &blockage)) && !signals.any_came();
-            let is_gone = is_to_go && entry.withdraw(&blockage);
-            (blockage, is_gone)
-        }))
+        Some(match entry.await_reason(signals, has_rescue) {
+            ReadBack::Stuck(it)
+                if (has_rescue(&it) || self.stops(&forecast.base, &it)) && !signals.any_came() =>
+            {
+                entry.withdraw(it)
+            }
+            other => other,
+        })
     }
 
     fn stops(&self, variant: &Variant, blockage: &Blockage) -> bool {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::signals::Signals;
-use super::stop::never_starts;
+use super::stop::is_stuck;
 use crate::cli::cluster::{LIVE, Live};
 use crate::cli::shared::Shared;
 use crate::engine::{Engine, why};
@@ -33,7 +33,18 @@ pub enum Agreement {
     Given,
     Awaited,
     /// Slurm says `Resources` of a job that it cannot lay out, and also of one that only has to wait.
-    CannotTell,
+    /// So that agrees only where no node is in use.
+    IfIdle {
+        is_said: bool,
+    },
+}
+
+pub enum ReadBack {
+    Unreadable,
+    /// It has started, or will some day.
+    Clear,
+    Stuck(Box<Blockage>),
+    Withdrawn(Box<Blockage>),
 }
 
 pub struct QueueEntry<'a> {
@@ -44,42 +55,47 @@ pub struct QueueEntry<'a> {
 }
 
 impl QueueEntry<'_> {
-    /// `None` if the job cannot be read back; `Some(None)` if it has started, or will some day.
-    pub fn blockage(&self) -> Option<Option<Blockage>> {
-        self.judge(&Arc::new(self.read()?))
+    pub fn look(&self) -> ReadBack {
+        self.read().and_then(|site| self.judge(&Arc::new(site))).unwrap_or(ReadBack::Unreadable)
     }
 
     /// The same, once Slurm has agreed, or has had its time, or the blockage `is_enough` without that.
-    pub fn await_reason(
-        &self,
-        signals: &mut Signals,
-        is_enough: impl Fn(&Blockage) -> bool,
-    ) -> Option<Option<Blockage>> {
-        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+    pub fn await_reason(&self, signals: &mut Signals, is_enough: impl Fn(&Blockage) -> bool) -> ReadBack {
+        let (started, mut pause, mut was_idle) = (Instant::now(), FIRST_PAUSE, None);
         loop {
-            let blockage = self.blockage()?;
-            let is_open = blockage
-                .as_ref()
-                .is_some_and(|it| it.is_own && it.slurm == Agreement::Awaited && !is_enough(it));
-            if !is_open || started.elapsed() > PATIENCE || signals.any_came() {
-                return Some(blockage);
+            let mut blockage = match self.look() {
+                ReadBack::Stuck(it) if it.is_own && !is_enough(&it) && !signals.any_came() => it,
+                other => return other,
+            };
+            let (is_late, is_idle) =
+                (started.elapsed() > PATIENCE, || self.live.is_idle(&blockage.partitions));
+            let is_open = match blockage.slurm {
+                Agreement::Given => false,
+                Agreement::Awaited => true,
+                Agreement::IfIdle { .. } => *was_idle.get_or_insert_with(is_idle),
+            };
+            if is_open && is_late && blockage.slurm == (Agreement::IfIdle { is_said: true }) && is_idle() {
+                blockage.slurm = Agreement::Given;
+            }
+            if !is_open || is_late {
+                return ReadBack::Stuck(blockage);
             }
             thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 
-    /// Returns whether the job is gone. One that has started meanwhile is left to run.
-    pub fn withdraw(&self, blockage: &Blockage) -> bool {
-        if !blockage.is_own {
-            return false;
-        }
-        let was_cancelled = self.live.cancel_pending(self.id).is_ok();
+    /// One that has started meanwhile is left to run.
+    pub fn withdraw(&self, blockage: Box<Blockage>) -> ReadBack {
         let has_gone = |site: Site| {
             let mut jobs = site.load.into_iter().flat_map(|load| load.jobs);
             jobs.all(|job| job.state == JobState::Ended("CANCELLED".into()))
         };
-        self.read().map_or(was_cancelled, has_gone)
+        let cancel = || {
+            let was_cancelled = self.live.cancel_pending(self.id).is_ok();
+            self.read().map_or(was_cancelled, has_gone)
+        };
+        if blockage.is_own && cancel() { ReadBack::Withdrawn(blockage) } else { ReadBack::Stuck(blockage) }
     }
 
     /// The cluster with this job alone in its queue: several records, for an array or a heterogeneous job.
@@ -95,10 +111,10 @@ impl QueueEntry<'_> {
         Some(site)
     }
 
-    fn judge(&self, site: &Arc<Site>) -> Option<Option<Blockage>> {
+    fn judge(&self, site: &Arc<Site>) -> Option<ReadBack> {
         let jobs = &site.load.as_ref()?.jobs;
         if jobs.iter().any(|job| job.state != JobState::Pending) {
-            return Some(None);
+            return Some(ReadBack::Clear);
         }
         let mut cluster = Cluster::unfiltered(site.clone(), self.shared.slurm);
         cluster.occupancy = Occupancy::Idle;
@@ -106,16 +122,22 @@ impl QueueEntry<'_> {
         for record in jobs {
             let job = Job::sent(why::request_of(cluster.model(), record), cluster.model().release);
             let prediction = engine.predictor.predict(&job, &record.user);
-            if never_starts(&prediction, site) {
-                return Some(Some(Blockage {
+            if is_stuck(&prediction, site) {
+                // Of a list, Slurm gives the reason of whichever partition it tried last.
+                let listed = prediction.partitions(site).into_iter().filter(|_| prediction.lists_several());
+                let alone =
+                    listed.map(|partition| engine.predictor.predict_in(partition, &job, &record.user));
+                let agrees = |it: &Prediction| agreement(it, record) == Agreement::Given;
+                let is_given = alone.filter(|it| is_stuck(it, site)).any(|it| agrees(&it));
+                return Some(ReadBack::Stuck(Box::new(Blockage {
+                    slurm: if is_given { Agreement::Given } else { agreement(&prediction, record) },
                     report: engine.report_for(job, &record.user).ok()?,
-                    partitions: prediction.partitions(site).iter().map(|it| it.name.clone()).collect(),
-                    slurm: agreement(&prediction, record),
+                    partitions: prediction.partition_names(site),
                     is_own: record.user.uid == Some(rustix::process::getuid().as_raw()),
-                }));
+                })));
             }
         }
-        Some(None)
+        Some(ReadBack::Clear)
     }
 }
 
@@ -145,7 +167,7 @@ fn agreement(prediction: &Prediction, job: &QueuedJob) -> Agreement {
     match is_telling {
         true if predicted.as_deref() == Some(reason) => Agreement::Given,
         _ if !has_a_choice && (names_a_limit_on_one_job || is_passed_over) => Agreement::Given,
-        true => Agreement::Awaited,
-        false => Agreement::CannotTell,
+        true if reason != "Resources" => Agreement::Awaited,
+        _ => Agreement::IfIdle { is_said: reason == "Resources" },
     }
 }

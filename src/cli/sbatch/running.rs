@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::signals::Signals;
+use crate::cli::cluster::command::is_no_answer;
 use crate::slurm::SlurmError;
 
 /// What comes before the controller's error, in a submission and under `--test-only`.
@@ -27,10 +28,6 @@ const RESOURCE_ERRORS: [SlurmError; 9] = [
     SlurmError::PartitionConfigUnavailable,
     SlurmError::TooManyCpus,
 ];
-
-/// Parts of the errors that are no answer from the controller, and say nothing about the request.
-const NO_ANSWER: [&str; 6] =
-    ["timed out", "Unable to contact", "Zero Bytes", "Communication", "Connection", "temporarily"];
 
 /// Messages are held back no longer than this, unless they end in a failure.
 const PATIENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
@@ -132,9 +129,7 @@ impl Running {
 
     /// Whether sbatch or the controller turned the request down.
     pub fn was_refused(&self) -> bool {
-        let errors = self.errors();
-        let is_answer = |last: &str| !NO_ANSWER.iter().any(|part| last.contains(part));
-        self.has_failed() && errors.lines().next_back().is_some_and(is_answer)
+        self.has_failed() && self.errors().lines().next_back().is_some_and(|last| !is_no_answer(last))
     }
 
     /// Whether the controller refused it for its resources, or with the error that was predicted.

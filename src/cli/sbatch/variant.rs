@@ -42,7 +42,7 @@ impl Variant {
             request: request.clone(),
             report,
             is_stranded: never_starts(prediction, site),
-            partitions: prediction.partitions(site).iter().map(|partition| partition.name.clone()).collect(),
+            partitions: prediction.partition_names(site),
             left_out: Vec::new(),
         })
     }

@@ -40,7 +40,7 @@ def test_a_job_over_a_limit_fails_fast_and_leaves_nothing(lab, options, is_busy)
 @pytest.mark.parametrize("is_busy", [False, True])
 def test_resources_is_slurms_word_only_where_no_node_is_in_use(lab, is_busy):
     others = [lab.started(lab.submit("sbatch --wrap 'sleep 600'", user="bob")) for _ in range(is_busy)]
-    done = lab.run("sfit sbatch --no-adjust -n 8 -c 2 --overcommit --wrap true")
+    done = lab.run("sfit sbatch --no-adjust -N 2 -n 3 --mem=16000 --wrap true")
     assert (done.returncode, len(lab.queue())) == ((0, len(others) + 1) if is_busy else (1, 0)), done.stderr
 
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use thiserror::Error;
 
-use super::accounting::TableFault;
+use super::accounting::{AccountingError, TableFault};
 use super::read::{MAX_INCLUDE_DEPTH, MAX_LINE};
+use super::shown::Misprint;
 use crate::slurm::excerpt::beginning;
 use crate::slurm::hostlist::{BadHostList, MAX_HOSTS};
 
@@ -15,6 +16,12 @@ pub struct SiteError {
     pub path: PathBuf,
     pub line: Option<usize>,
     pub problem: Box<Problem>,
+}
+
+impl SiteError {
+    pub(super) fn of_table(error: AccountingError, folder: &Path) -> Self {
+        Self { line: error.line, ..Problem::from(error.fault).of(&folder.join(error.file)) }
+    }
 }
 
 impl fmt::Display for SiteError {
@@ -78,6 +85,10 @@ pub enum Problem {
     NotOutput(&'static str),
     #[error("it is JSON or YAML, and sfit reads what `{0}` prints without `--json` or `--yaml`")]
     Structured(&'static str),
+    #[error(transparent)]
+    Misprinted(Misprint),
+    #[error("it has no heading line with `{1}`, as `{0}` prints it without `-n`")]
+    NoColumns(&'static str, &'static str),
     #[error("it is cut short before `{0}`")]
     CutShort(&'static str),
     #[error("{0}")]

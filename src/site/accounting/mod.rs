@@ -16,7 +16,7 @@ pub use association::{Association, AssociationId, Associations};
 pub use limit::{Bound, Bounds, Limit, Tres};
 pub use qos::{Qos, QosFlags, QosTable};
 pub use spent::Spending;
-use table::Table;
+pub(super) use table::Table;
 pub use table::{AccountingError, TableFault};
 use user::Users;
 

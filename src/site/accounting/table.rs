@@ -1,4 +1,4 @@
-//! The `|`-separated tables that sacctmgr prints, with columns found by their headings.
+//! The `|`-separated tables that sacctmgr and sshare print, with columns found by their headings.
 
 use compact_str::CompactString;
 use smallvec::SmallVec;
@@ -34,7 +34,7 @@ pub enum TableFault {
 pub(super) type Column = Option<usize>;
 
 #[derive(Debug, Clone)]
-pub(super) struct Table {
+pub struct Table {
     file: &'static str,
     headings: Vec<CompactString>,
     /// The text after the heading, and the number of the line that it starts on.
@@ -106,7 +106,7 @@ impl Table {
     }
 }
 
-pub(super) struct Row<'a> {
+pub struct Row<'a> {
     table: &'a Table,
     /// Where it is in its table.
     pub start: usize,

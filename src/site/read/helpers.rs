@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::classes::Numbered;
+use super::conf::keys;
 use super::conf::syntax::ConfReader;
 use super::{Snapshot, text};
 use crate::site::{Config, SiteError};
@@ -27,9 +28,11 @@ pub fn read(
     let path = folder.join(Snapshot::HELPERS_CONF);
     let features = &mut config.changeable_features;
     ConfReader::new(folder, config.cluster_name.as_deref()).read(&path, text, &mut |pairs, _| {
+        pairs.iter().try_for_each(|&pair| keys::HELPERS.has(pair).map(drop))?;
         let find = |key| pairs.iter().rfind(|pair| pair.is(key));
         features.exclusive.extend(find("MutuallyExclusive").map(|list| list.list()));
-        let Some(names) = find("Feature").map(|list| list.list()) else { return Ok(()) };
+        let Some(list) = find("Feature") else { return Ok(()) };
+        let names = list.one_word()?.list();
         if let Some(nodes) = nodes.as_deref_mut() {
             let those: NodeSet = match find("NodeName") {
                 Some(hosts) => nodes.names.find(hosts.hosts()?.runs()).0,

@@ -38,6 +38,14 @@ impl<'a> Pair<'a> {
         self.text().map(str::to_owned)
     }
 
+    /// Fails for `Feature="a Helper=/x"`, where the quotes have taken in the next pair.
+    pub fn one_word(self) -> Result<Self, Problem> {
+        match self.value.contains(char::is_whitespace) {
+            true => Err(self.not("one word; quotes go round a single value")),
+            false => Ok(self),
+        }
+    }
+
     pub fn items(self) -> impl Iterator<Item = &'a str> {
         self.text().unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
     }

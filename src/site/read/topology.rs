@@ -5,6 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::conf::keys;
 use super::conf::syntax::ConfReader;
 use super::pair::Pair;
 use crate::site::{BlockLevel, Blocks, Network, Nodes, Problem, SiteError, Switch, SwitchTree, Topology};
@@ -16,7 +17,7 @@ const MOST_LEVELS: u32 = 32;
 
 /// A switch or a block as it is written.
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a switch or a block")]
 struct Wiring {
     #[serde(alias = "switch", alias = "block")]
     name: String,
@@ -25,7 +26,7 @@ struct Wiring {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "`switches:` or `blocks:`")]
 struct Wirings {
     switches: Vec<Wiring>,
     blocks: Vec<Wiring>,
@@ -33,6 +34,7 @@ struct Wirings {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "`topology: NAME` and its keys")]
 struct YamlTopology {
     topology: String,
     #[serde(default)]
@@ -44,8 +46,10 @@ struct YamlTopology {
 }
 
 pub fn read_yaml(path: &Path, text: &str, nodes: &Nodes) -> Result<Vec<Topology>, SiteError> {
-    let all: Vec<YamlTopology> =
-        serde_norway::from_str(text).map_err(|error| Problem::Topology(error.to_string()).of(path))?;
+    let all: Vec<YamlTopology> = serde_norway::from_str(text).map_err(|error| SiteError {
+        line: error.location().map(|place| place.line()),
+        ..Problem::Topology(error.to_string()).of(path)
+    })?;
     let finish = |each: YamlTopology| {
         let is_flat =
             each.flat.is_some_and(|flat| flat == true || flat.as_object().is_some_and(|all| !all.is_empty()));
@@ -74,7 +78,7 @@ pub fn read_lines(
         for &pair in pairs {
             match pair.lower_key().as_str() {
                 "switchname" | "blockname" => {
-                    (wiring.name, list) = (pair.value.to_owned(), Some(pair.is("SwitchName")))
+                    (wiring.name, list) = (pair.one_word()?.value.to_owned(), Some(pair.is("SwitchName")))
                 }
                 "nodes" => wiring.nodes = pair.hosts().map(|_| pair.owned())?,
                 "switches" => wiring.children = pair.hosts().map(|_| pair.owned())?,
@@ -83,7 +87,7 @@ pub fn read_lines(
                         all.block_sizes.push(Pair { value, ..pair }.number()?);
                     }
                 }
-                _ => {}
+                _ => _ = keys::TOPOLOGY.has(pair)?,
             }
         }
         list.into_iter().for_each(|is_switch| {
@@ -227,6 +231,10 @@ mod tests {
             ("BlockName=a Nodes=n1\nBlockSizes=2,6", "the block size 6 is not 2 times a power of two"),
             ("BlockName=a Nodes=n1\nBlockSizes=0", "the block size 0"),
             ("\nSwitchName=a Nodes=n[1-", "topology.conf:2: `n[1-` is not a host list"),
+            ("SwitchName=a Node=n1", "topology.conf:1: Slurm has no key `Node`"),
+            ("SwitchName=\"a Nodes=n1\"", "quotes go round a single value"),
+            ("```yaml\n- topology: a", "topology.yaml:1: "),
+            ("- topology:\u{a0}a", "expected `topology: NAME`"),
             ("- topology: a\n  tree:\n    switchs: []", "unknown field `switchs`"),
         ] {
             let error = network(text).unwrap_err();

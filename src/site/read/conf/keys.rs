@@ -85,6 +85,17 @@ pub const NODE_SET: Keys = Keys { vital: "Feature Nodes", others: "" };
 
 pub const DOWN_NODES: Keys = Keys { vital: "State", others: "Reason" };
 
+/// topology.conf, and what scontrol shows of it.
+pub const TOPOLOGY: Keys = Keys {
+    vital: "BlockName BlockSizes Nodes Switches SwitchName",
+    others: "AggregatedBlock BlockIndex BlockSize Level LinkSpeed RingName",
+};
+
+pub const HELPERS: Keys = Keys {
+    vital: "Feature MutuallyExclusive NodeName",
+    others: "AllowUserBoot BootTime ExecTime Flags Helper",
+};
+
 impl Keys {
     fn all(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.vital.split_ascii_whitespace().chain(self.others.split_ascii_whitespace())

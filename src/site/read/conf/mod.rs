@@ -1,6 +1,6 @@
 //! A site from slurm.conf and gres.conf.
 
-mod keys;
+pub mod keys;
 pub mod syntax;
 
 use std::path::Path;

@@ -106,9 +106,8 @@ impl Snapshot {
     pub fn accounting(&self, folder: &Path, cluster: Option<&str>) -> Result<Accounting, SiteError> {
         let [qos, assoc, users] =
             Self::ACCOUNTING.map(|name| self.output(folder, name).map_or("", |output| output.text));
-        let mut accounting = Accounting::read(Saved { qos, assoc, users }, cluster).map_err(|error| {
-            SiteError { line: error.line, ..Problem::from(error.fault).of(&folder.join(error.file)) }
-        })?;
+        let mut accounting = Accounting::read(Saved { qos, assoc, users }, cluster)
+            .map_err(|error| SiteError::of_table(error, folder))?;
         match self.output(folder, Self::SPENDING) {
             Some(output) if !accounting.read_spending(output.text) => {
                 Err(output.foreign("scontrol show assoc_mgr"))
@@ -132,17 +131,27 @@ impl Snapshot {
         config: &Config,
         nodes: &Nodes,
     ) -> Result<Vec<Topology>, SiteError> {
-        let output = |name| self.output(folder, name).map(|output| (folder.join(name), output.text));
-        let lines = || output(Self::TOPOLOGY).or_else(|| output(Self::TOPOLOGY_CONF));
+        let output = |name| self.output(folder, name);
         let mut all = output(Self::TOPOLOGY_YAML)
-            .map_or(Ok(Vec::new()), |(path, text)| topology::read_yaml(&path, text, nodes))?;
+            .map_or(Ok(Vec::new()), |yaml| topology::read_yaml(&folder.join(yaml.name), yaml.text, nodes))?;
         // Of a topology.conf, `scontrol show topoconf` prints only an empty entry.
         all.retain(|each| each.default || each.name != "default" || each.network != Network::Unknown);
-        match lines()
-            .filter(|_| all.is_empty() && matches!(config.topology.as_deref(), Some("tree" | "block")))
-        {
-            Some((path, text)) => topology::read_lines(&path, text, config.cluster_name.as_deref(), nodes),
-            None => Ok(all),
+        if !all.is_empty() || !matches!(config.topology.as_deref(), Some("tree" | "block")) {
+            return Ok(all);
+        }
+        let read = |name, text: &str| {
+            topology::read_lines(&folder.join(name), text, config.cluster_name.as_deref(), nodes)
+        };
+        match (output(Self::TOPOLOGY), output(Self::TOPOLOGY_CONF)) {
+            (Some(shown), _) => {
+                let text = shown.plain("scontrol show topology")?;
+                // A pasted prompt is no line of topology.conf. The others keep their numbers.
+                let is_wiring = |line: &str| line.contains("Name=") || line.contains("BlockSize");
+                let lines = text.lines().map(|line| if is_wiring(line) { line } else { "" });
+                read(shown.name, &lines.collect::<Vec<_>>().join("\n"))
+            }
+            (None, Some(conf)) => read(conf.name, conf.text),
+            (None, None) => Ok(all),
         }
     }
 
@@ -175,7 +184,7 @@ impl Snapshot {
             helpers::read(folder, helpers.text, &mut config, None)?;
         }
         if let Some(federation) = output(Self::FEDERATION) {
-            config.federation = federation.text.contains("Sibling:");
+            config.federation = federation.plain("scontrol show federation")?.contains("Sibling:");
         }
         let (partitions, unseen_nodes) = match output(Self::PARTITIONS) {
             Some(_) => partitions::finish(partition_records, &nodes, &config),

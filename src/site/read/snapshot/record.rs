@@ -52,6 +52,11 @@ impl<'a> Output<'a> {
         problem(command).of(&self.folder.join(self.name))
     }
 
+    /// The text, unless it was made with `--json` or `--yaml`.
+    pub fn plain(self, command: &'static str) -> Result<&'a str, SiteError> {
+        if Misprint::is_structured(self.text) { Err(self.foreign(command)) } else { Ok(self.text) }
+    }
+
     pub fn each(
         self,
         mut pairs: impl Iterator<Item = Pair<'a>>,

@@ -9,6 +9,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SITES = ROOT / "tests/conformance/sites"
+SERVICE = ROOT / "tests/conformance/service"
 SEEDS = 300
 
 # Where each target's keywords are.
@@ -26,6 +27,10 @@ SOURCES = {
     "snapshot": ["site/read/snapshot"],
     "sacct": ["replay"],
     "lua": ["sandbox"],
+    "topology": ["site/read/topology.rs"],
+    "jobs": ["site/read/snapshot"],
+    "service": ["site/read/snapshot", "site/read/helpers.rs", "site/accounting/spent.rs"],
+    "cli_filter": ["request"],
 }
 EDGES = [str(2**bits + step) for bits in (15, 16, 20, 31, 32, 63, 64) for step in (-3, -2, -1, 0)]
 ODD_TEXT = ["\x1b[2J", "\u009b", "é", "\u00a0", "\u2013", "\ufeff", "\r\n", "1e308", "nan"]
@@ -60,11 +65,44 @@ def snapshots() -> Iterator[str]:
             yield "\f".join(f"{name}\n{text}" for name, text in files.items())
 
 
+def in_service(name: str, *texts: str) -> Iterator[str]:
+    """Each recorded file of that name, and each of these texts, for the snapshot that it belongs to."""
+    for path in sorted(SERVICE.glob(f"*/snapshot-0/{name}")):
+        records = path.read_text().split("\n\n")
+        for at in range(len(records)):
+            yield f"{path.parts[-3]}\f{name}\n" + "\n\n".join(records[at : at + 2])
+    yield from (f"{site}\f{name}\n{text}" for site in ("tree", "blocks") for text in texts)
+
+
+def topologies() -> Iterator[str]:
+    wiring = "[{0}: a, nodes: 'cn[01-04]'}}, {0}: b, nodes: 'cn[05-08],ga[01-04]'}}"
+    tree = wiring.format("{switch") + ", {switch: top, children: 'a,b'}]"
+    entry = "- topology: a\n  cluster_default: true\n  "
+    yield from in_service("topology.txt")
+    yield from in_service("topology.conf", *(text.replace("=n[", "=cn[") for text in of_sites("topology.conf")))
+    yield from in_service(
+        "topology.yaml",
+        f"{entry}tree:\n    switches: {tree}\n",
+        f"{entry}block:\n    block_sizes: [4, 8]\n    blocks: {wiring.format('{block')}]\n",
+        f"%YAML 1.1\n---\n{entry}flat: true\n",
+    )
+
+
+def small_files() -> Iterator[str]:
+    for name in ("reservations.txt", "shares.txt", "assoc_mgr.txt", "id.txt"):
+        yield from in_service(name)
+    yield from in_service("federation.txt", "Federation: all\nSelf: lab\nSibling: far\n")
+    helpers = "Feature=a,b Helper=/x\nNodeName=cn[01-02] Feature=c Helper=/x\nMutuallyExclusive=a,b\n"
+    yield from in_service("helpers.conf", helpers)
+
+
 def histories() -> Iterator[str]:
     heading, *rows = texts("tests/cli/history/jobs.txt")[0].splitlines(keepends=True)
     for at in range(len(rows)):
         yield heading + "".join(rows[at : at + 2])
     yield heading + "".join(rows[:4]) + "\f" + texts("tests/cli/history/scripts.txt")[0][:600]
+    for row, state in zip(rows, ["OUT_OF_MEMORY", "TIMEOUT", "COMPLETED"] * 3, strict=False):
+        yield f"{heading}{row}\f{row.split('|')[0]}|{state}|01:02.500|cpu=00:01:02,mem=1.5G\n"
 
 
 def bodies() -> Iterator[str]:
@@ -79,6 +117,7 @@ def bodies() -> Iterator[str]:
 def seeds() -> dict[str, list[str]]:
     cases: list[Any] = [json.loads(line) for text in of_sites("cases.jsonl") for line in text.splitlines()]
     words = [word for case in cases for word in case.get("args", [])]
+    long_options = [word for word in words if word.startswith("--")]
     scripts = [case["script"] for case in cases if "script" in case]
     tables = [path.parent for path in sorted(SITES.rglob("qos.txt"))]
     lua = texts("lua/**/*.lua") + texts("policies/*.lua") + of_sites("*.lua")
@@ -101,6 +140,12 @@ def seeds() -> dict[str, list[str]]:
         ],
         "snapshot": [*snapshots(), "0\nnodes.txt 11\nNodeName=é\nid.txt 5\nuid=1"],
         "sacct": list(histories()),
+        "topology": list(topologies()),
+        "jobs": list(in_service("jobs.txt")),
+        "service": list(small_files()),
+        "cli_filter": [
+            "\n".join([*case.get("args", []), *(word[2:] for word in random.sample(long_options, 3))]) for case in cases
+        ],
         "lua": [part for text in lua for part in text.split("\n\n")],
     }
 

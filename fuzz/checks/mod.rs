@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is a finding")]
 
+pub mod cli_filter;
 pub mod feature;
 pub mod gres_conf;
 pub mod hostlist;
@@ -10,6 +11,7 @@ pub mod lua;
 pub mod sacct;
 pub mod sacctmgr;
 pub mod script;
+pub mod service;
 pub mod slurm_conf;
 pub mod snapshot;
 pub mod steps;

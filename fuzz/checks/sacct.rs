@@ -1,11 +1,12 @@
-//! The output of `sacct -P`, replayed. After a form feed comes that of `sacct -B`.
+//! The output of `sacct -P`, replayed. After a form feed comes that of `sacct -B`, or the use of each step.
 
 use std::io::Write;
 
 use super::{alice, assert_fit_for_a_terminal, assert_one_line_of_json, choice, cluster, under};
 use crate::engine::Engine;
 use crate::replay::sacct::{Heading, Rows};
-use crate::replay::{Comparison, Replay, Scripts, Summary};
+use crate::replay::{Comparison, Replay, Scripts, Summary, review};
+use crate::report::text::Text;
 
 pub fn check(input: &[u8]) {
     let (choice, text) = choice(input);
@@ -13,6 +14,9 @@ pub fn check(input: &[u8]) {
     let (jobs, scripts) = text.split_once('\x0c').unwrap_or((&text, ""));
     let Some((heading, rows)) = jobs.split_once('\n') else { return };
     let Ok(heading) = Heading::new(heading) else { return };
+    for ended in review(&Engine::new(cluster(choice)), jobs, scripts) {
+        assert_fit_for_a_terminal(&Text::default().why(&ended));
+    }
     let scripts = Some(scripts).filter(|text| !text.is_empty()).and_then(saved);
     let site = cluster(choice).model().site;
     let (today, changed) = (under(site, choice), under(site, choice / 3));

@@ -16,12 +16,7 @@ pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(text);
     // Past the digest, which no guess would match.
     cache_format::decode_body(&text, 0);
-    let mut snapshot = Snapshot::default();
-    for (name, text) in text.split('\x0c').filter_map(|file| file.split_once('\n')) {
-        let name = Snapshot::names().find(|&known| known == name);
-        let name = name.filter(|&name| name != Snapshot::GRES_CONF || !may_include(text));
-        snapshot.files.extend(name.map(|name| (name, text.into())));
-    }
+    let snapshot = Snapshot { files: files(&text).collect() };
     assert_eq!(cache_format::decode(&cache_format::encode(&snapshot, 0), 0).as_ref(), Some(&snapshot));
     match snapshot.site(Path::new("no-such-folder"), SiteSource::Snapshot) {
         Ok(site) => {
@@ -32,7 +27,16 @@ pub fn check(input: &[u8]) {
     }
 }
 
-fn explain_last_job(mut site: Site, choice: usize) {
+pub(super) fn files(text: &str) -> impl Iterator<Item = (&'static str, String)> {
+    text.split('\x0c').filter_map(|file| {
+        let (name, text) = file.split_once('\n')?;
+        let name = Snapshot::names().find(|&known| known == name)?;
+        let is_conf = name.ends_with(".conf") || name == Snapshot::TOPOLOGY;
+        (!is_conf || !may_include(text)).then(|| (name, text.into()))
+    })
+}
+
+pub(super) fn explain_last_job(mut site: Site, choice: usize) {
     let Some(job) = site.load.as_ref().and_then(|load| load.jobs.last()).cloned() else { return };
     why::rewind(&mut site, &job);
     if let Ok(answer) = why::explain(&mut Engine::new(&under(&site, choice)), &job) {

@@ -1,6 +1,7 @@
 //! Memory, times, arrays, dependencies, TRES, versions and dates.
 
 use crate::request::{Request, Submission};
+use crate::slurm::clock::Clock;
 use crate::slurm::release::Version;
 use crate::slurm::{Release, array, dependency, memory, time, tres};
 
@@ -17,6 +18,9 @@ pub fn check(input: &[u8]) {
     }
     if let Ok(version) = text.parse::<Version>() {
         assert_eq!(version.to_string().parse().ok(), Some(version));
+    }
+    if let Some(clock) = Clock::read(&text) {
+        let _ = (clock.written(clock.now), clock.said(clock.now).to_string());
     }
     let _ = dependency::check(&text);
     tres::parse(&text).for_each(drop);

@@ -202,6 +202,7 @@ def main() -> None:
             targets(Path(work), 10 if args.quick else 1)
         if args.only != "targets":
             scaling.sites(Path(work))
+            scaling.questions(Path(work))
             scaling.commands(Path(work))
 
 

@@ -208,6 +208,16 @@ def in_service(folder: Path, count: int) -> Path:
     return folder
 
 
+def unlike_backlog(folder: Path) -> Path:
+    """Gives each job that waits in such a snapshot a time limit of its own, so that no answer serves for two."""
+    records = (folder / "jobs.txt").read_text().split("\n\n")
+    for job, text in enumerate(records):
+        if "JobState=PENDING" in text:
+            records[job] = re.sub(r"TimeLimit=\S+", f"TimeLimit={1 + job // 60 % 4}:{job % 60:02}:00", text)
+    (folder / "jobs.txt").write_text("\n\n".join(records))
+    return folder
+
+
 def waiting_requests(count: int) -> Iterator[str]:
     """For that cluster: of one CPU to 64 nodes, of which most wait."""
     for number in range(count):

@@ -19,6 +19,7 @@ def sites(work: Path) -> None:
         "`check`, refused": ["check", "--user", "user7", "-n", "4", "--mem=9T"],
         "`filter`, 1,000": ["filter", requests],
         "`doctor`": ["doctor"],
+        "`limits`": ["limits", "--user", "user7"],
     }
     table("Site", *commands)
     for what, most in {"nodes": 100_000, "classes": 2000, "partitions": 500, "associations": 50_000}.items():
@@ -27,6 +28,24 @@ def sites(work: Path) -> None:
             row(f"{count:,} {what}", *(ms(median("--site", site, *words)) for words in commands.values()))
     site = str(inputs.site(work / "all", 100_000, 2000, 500, 50_000))
     row("the most of all four", *(ms(median("--site", site, *words)) for words in commands.values()))
+
+
+def questions(work: Path) -> None:
+    """What a researcher asks, on a small cluster in service and on a large one."""
+    (work / "scripts").mkdir()
+    for number in range(100):
+        save(work / f"scripts/{number}.sh", [inputs.script(number, 3).replace("=batch", "=wide").replace("=bigmem", "=wide")])
+    sites = [inputs.unlike_backlog(inputs.in_service(work / f"asked-{count}", count)) for count in (100, 50_000)]
+    asked = {
+        "`check srun --pty`": ["check", "srun", "-pwide", "--pty", "bash"],
+        "`check salloc`": ["check", "salloc", "-pwide", "-n64"],
+        "`why` with no id": ["why"],
+        "`limits`": ["limits"],
+        "`lint` of a folder of 100 scripts": ["lint", str(work / "scripts")],
+    }
+    table("Question", "20 nodes, 100 jobs", "10,000 nodes, 50,000 jobs")
+    for name, words in asked.items():
+        row(name, *(ms(median("--site", str(site), "--user", "bob", *words)) for site in sites))
 
 
 def commands(work: Path) -> None:
@@ -53,6 +72,11 @@ def commands(work: Path) -> None:
         shutil.rmtree(work / "queue", ignore_errors=True)
         return [*words, "--site", str(inputs.snapshot(work / "queue", count))]
 
+    def backlog(count: int) -> list[str]:
+        words = queue(count, "why", "--user", "bob")
+        inputs.unlike_backlog(work / "queue")
+        return words
+
     def accounts(count: int, *request: str) -> list[str]:
         shutil.rmtree(work / "accounts", ignore_errors=True)
         return ["check", "--site", str(inputs.many_accounts(work / "accounts", count)), "--user", "user7", *request]
@@ -72,6 +96,7 @@ def commands(work: Path) -> None:
         "`check`, jobs in a snapshot": (5000, lambda count: queue(count, "check", "-n", "64")),
         "`why`, the last of those jobs": (5000, lambda count: queue(count, "why", str(count))),
         "`why` with no id, among those jobs": (5000, lambda count: queue(count, "why", "--user", "bob")),
+        "the same, where they all differ": (5000, backlog),
         "`check srun`, jobs in a snapshot": (5000, lambda count: [*queue(count, "check"), "srun", "--pty", "bash"]),
         "`check salloc`, jobs in a snapshot": (5000, lambda count: [*queue(count, "check"), "salloc", "-n", "64"]),
         "`check`, blocked, a user's accounts with 100 QOS each": (100, lambda count: accounts(count, "-n", "64")),

@@ -254,3 +254,12 @@ fn doctor_names_the_settings_that_slurmctld_does_not_start_with() {
     let sound = "FastSchedule=1\nAccountingStorageEnforce=Safe,qos\nPreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG";
     assert!(findings(sound, "24.11").is_empty());
 }
+
+#[test]
+fn snakemake_is_not_offered_a_partition_that_needs_more_options() {
+    let site = folder(&[("slurm.conf", &format!("{CONF}PartitionName=wide Nodes=n[1-2] MinNodes=2\n"))]);
+    let seen = crate::seen(sfit("limits --user alice --format snakemake --site").arg(site.path()));
+    let (open, rest) = seen.split_once("  # a job here needs --nodes=2\n").unwrap();
+    assert!(open.contains("\n  \"batch\":\n"), "{seen}");
+    assert!(rest.lines().all(|line| line.starts_with("  # ") || line == "[exit 0]"), "{seen}");
+}

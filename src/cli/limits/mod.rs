@@ -80,6 +80,7 @@ fn text(own: &PartitionCeilings) -> String {
     };
     let number = |count: u64| count.to_string();
     let mut rows = vec![
+        ["for one job", "most", "set by"].map(str::to_owned),
         row("nodes", &own.nodes, &number),
         row("CPUs", &own.cpus, &number),
         row("CPUs on a node", &own.cpus_per_node, &number),
@@ -101,16 +102,16 @@ fn text(own: &PartitionCeilings) -> String {
     lines.extend(
         rows.iter().map(|[name, most, set_by]| format!("  {name:names$}   {most:>figures$}   {set_by}")),
     );
-    let defaults = own.default_time_minutes.map(|minutes| time(minutes.into()));
-    let defaults: Vec<_> =
-        defaults.into_iter().chain(own.default_memory_mib.map(|mib| Mib(mib).to_string())).collect();
     lines.extend(
-        (!defaults.is_empty())
-            .then(|| format!("  by default the smallest job gets {}", defaults.join(" and "))),
+        own.default_time_minutes.map(|it| format!("  without `--time`, a job gets {}", time(it.into()))),
     );
     lines.extend(
-        own.memory_mib_per_cpu
-            .map(|mib| format!("  each CPU comes with {}; more memory costs more CPUs", Mib(mib))),
+        own.default_memory_mib.map(|it| format!("  without `--mem`, the smallest job gets {}", Mib(it))),
+    );
+    lines.extend(
+        own.memory_mib_per_cpu.map(|mib| {
+            format!("  a job gets, and pays for, at least one CPU for each {} of memory", Mib(mib))
+        }),
     );
     lines.iter().map(|line| format!("{}\n", visible(line.trim_end()))).collect()
 }
@@ -150,12 +151,16 @@ fn nextflow(found: &Ceilings) -> String {
 
 /// JSON's strings and lists are YAML too.
 fn snakemake(found: &Ceilings) -> String {
-    let mut text = "partitions:\n".to_owned();
+    // Snakemake picks a partition by its limits alone, so one that needs an account or a QOS is commented out.
+    // It does keep jobs without GPUs from partitions that have some.
+    let is_open = |own: &PartitionCeilings| own.needs.iter().all(|option| option.starts_with("--gres"));
+    let mut text = format!("partitions:{}\n", if once_each(found).any(is_open) { "" } else { " {}" });
     for own in once_each(found) {
-        let _ = writeln!(text, "  {}:", json!(own.partition));
+        let lead = if is_open(own) { "  " } else { "  # " };
         if !own.needs.is_empty() {
-            let _ = writeln!(text, "    # a job here needs {}", visible(&own.needs.join(" ")));
+            let _ = writeln!(text, "  # a job here needs {}", visible(&own.needs.join(" ")));
         }
+        let _ = writeln!(text, "{lead}{}:", json!(own.partition));
         let limits = [
             ("max_runtime", own.time_minutes.most),
             ("max_mem_mb", own.memory_mib_per_node.most),
@@ -165,9 +170,11 @@ fn snakemake(found: &Ceilings) -> String {
             ("max_tasks", own.cpus.most),
             ("max_gpu", own.gpus.iter().filter_map(|gpus| gpus.per_node.most).max()),
         ];
-        text.extend(limits.iter().filter_map(|(key, most)| Some(format!("    {key}: {}\n", (*most)?))));
+        text.extend(limits.iter().filter_map(|(key, most)| Some(format!("{lead}  {key}: {}\n", (*most)?))));
         let models: Vec<_> = own.gpus.iter().flat_map(|gpus| &gpus.kind).collect();
-        text.extend((!models.is_empty()).then(|| format!("    available_gpu_models: {}\n", json!(models))));
+        text.extend(
+            (!models.is_empty()).then(|| format!("{lead}  available_gpu_models: {}\n", json!(models))),
+        );
     }
     text
 }

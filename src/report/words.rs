@@ -49,9 +49,18 @@ pub fn shortened(text: String) -> String {
 impl Allocation {
     /// `1 node, 48 CPUs, 363G, 1 GPU`.
     pub fn size(&self) -> String {
+        self.size_on(&[])
+    }
+
+    /// The same, with the types of its GPUs: `1 a100 GPU`.
+    pub(crate) fn size_on(&self, gpu_types: &[String]) -> String {
+        let typed = |name: &str| match (name, gpu_types) {
+            ("gpu", [_, ..]) => format!("gpu:{}", gpu_types.join(" and ")),
+            _ => name.to_owned(),
+        };
         let mut parts = vec![count(self.nodes, "node"), count(self.cpus, "CPU")];
         parts.extend((self.memory_mib > 0).then(|| Mib(self.memory_mib).to_string()));
-        parts.extend(self.gres.iter().map(|(name, &number)| gres(number, name)));
+        parts.extend(self.gres.iter().map(|(name, &number)| gres(number, &typed(name))));
         parts.join(", ")
     }
 }

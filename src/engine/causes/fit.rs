@@ -257,11 +257,11 @@ fn too_few(case: &Case<'_, '_>, Survey { partition, room, .. }: &Survey<'_>) -> 
     let tasks = shape.tasks_on(needed);
     let on = || format!("the {} that it may have in `{name}`", count(room.nodes, "node"));
     let (message, options, asked, limit) = if room.usable < needed {
-        let message = format!(
-            "the job needs {}, and it fits on only {} in `{name}`",
-            count(needed, "node"),
-            room.usable
-        );
+        let only = match room.usable {
+            all if all == partition.nodes.len() => format!("`{name}` has only {all}"),
+            some => format!("only {some} in `{name}` would do"),
+        };
+        let message = format!("the job needs {}, and {only}", count(needed, "node"));
         (message, NODES, needed.into(), room.usable.into())
     } else if let Some(gpus) = shape.gpus_per(Per::Job).filter(|&gpus| gpus > room.gpus) {
         (

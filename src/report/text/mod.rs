@@ -11,7 +11,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 
 use super::escape::{command_line, visible};
-use super::{ArrayPart, Diagnostic, Fix, Outcome, Report, Sacrifice, Severity, Verdict};
+use super::{ArrayPart, Diagnostic, Outcome, Report, Sacrifice, Severity, Verdict};
 
 const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -36,7 +36,7 @@ impl Text<'_> {
         self.findings(&mut page, report);
         page.block(adjustments(report));
         page.block(parts(report));
-        page.block(fixes(&report.fixes));
+        page.block(fixes(report));
         page.block(asides(report));
         page.text
     }
@@ -45,7 +45,7 @@ impl Text<'_> {
     pub(crate) fn explanation(&self, report: &Report) -> String {
         let mut page = Page::default();
         page.block(report.cause().map(|cause| self.diagnostic(cause)).unwrap_or_default());
-        page.block(fixes(&report.fixes));
+        page.block(fixes(report));
         page.text
     }
 
@@ -56,7 +56,7 @@ impl Text<'_> {
             self.verdict(&mut page, report);
         }
         self.findings(&mut page, report);
-        page.block(fixes(&report.fixes));
+        page.block(fixes(report));
         page.text
     }
 
@@ -166,17 +166,23 @@ fn parts(report: &Report) -> String {
     lines.collect()
 }
 
-fn fixes(fixes: &[Fix]) -> String {
+fn fixes(report: &Report) -> String {
+    let fixes = &report.fixes;
     let width = fixes.iter().map(|fix| fix.summary.chars().count()).max().unwrap_or(0).min(60);
     let lines = fixes.iter().map(|fix| {
         let wait = match &fix.start {
             Some(start) => format!(", starting {start}"),
-            None => if fix.verdict == Verdict::Waits { ", after a wait" } else { "" }.to_owned(),
+            None if fix.verdict == Verdict::Waits => ", after a wait".to_owned(),
+            None if report.verdict() == Verdict::Waits => ", starting now".to_owned(),
+            None => String::new(),
         };
         let cost = fix.cost.filter(|cost| cost.is_worth_saying(&fix.allocation));
         let cost = cost.map(|cost| format!(", {cost}")).unwrap_or_default();
-        let head =
-            line("fix", GOOD, &format!("{:width$}   {}{cost}{wait}", fix.summary, fix.allocation.size()));
+        let head = line(
+            "fix",
+            GOOD,
+            &format!("{:width$}   {}{cost}{wait}", fix.summary, fix.allocation.size_on(&fix.gpu_types)),
+        );
         head + &array_parts(&fix.arrays) + &sacrifices(&fix.gives_up)
     });
     lines.collect()

@@ -80,3 +80,10 @@ fn of_fixes_that_keep_the_work_and_start_alike_the_cheapest_comes_first() {
     let fixes = &report(&format!("--site {} -t 110", site.path().display()))["fixes"];
     assert_eq!([&fixes[0]["summary"], &fixes[1]["summary"]], ["--partition=cheap", "--partition=dear"]);
 }
+
+/// In that snapshot 86,400 billing-minutes are left, of which a running job will use 28,800.
+#[test]
+fn a_fix_for_a_budget_leaves_running_jobs_their_share_of_it() {
+    let fix = &report("--site tests/cli/budget -N 2 --exclusive -t 1-0")["fixes"][0];
+    assert_eq!([&fix["summary"], &fix["verdict"]], ["--time=04:50:00", "runs"]);
+}

@@ -61,19 +61,42 @@ fn several_jobs_get_a_line_each_and_the_worst_status() {
     assert!(moved.is_none_or(|fix| fix["commands"] == serde_json::json!([])), "{moved:?}");
 }
 
-#[test]
-fn jobs_that_ask_for_the_same_are_explained_once_and_each_has_its_line_of_json() {
+/// tests/cli/queue, with its jobs edited.
+fn queue_with(edit: impl Fn(&str) -> String) -> tempfile::TempDir {
     let read = |name: &str| std::fs::read_to_string(root().join("tests/cli/queue").join(name)).unwrap();
-    let mut jobs = read("jobs.txt");
-    let waiting = jobs.split("\n\n").find(|job| job.starts_with("JobId=2 ")).unwrap().to_owned();
-    for id in 100..150 {
-        let copy = waiting.replace("JobId=2 JobName=", &format!("JobId={id} JobName=run{id}"));
-        jobs += &format!("\n{}\n", copy.replace("Reason=Resources", "Reason=Priority"));
-    }
-    let site = folder(&[("jobs.txt", &jobs)]);
+    let site = folder(&[("jobs.txt", &edit(&read("jobs.txt")))]);
     for name in ["config.txt", "gres.conf", "id.txt", "nodes.txt", "partitions.txt", "reservations.txt"] {
         std::fs::write(site.path().join(name), read(name)).unwrap();
     }
+    site
+}
+
+#[test]
+fn an_update_frees_every_component_that_is_blocked() {
+    let site = queue_with(|jobs| jobs.replace("TimeLimit=00:10:00", "TimeLimit=2-00:00:00"));
+    let output = sfit("why 8+0 --format json --site").arg(site.path()).output().unwrap();
+    let commands = &json_lines(&output)[0]["fixes"][0]["commands"];
+    assert_eq!([&commands[0][2], &commands[1][2]], ["JobId=8+0", "JobId=8+1"], "{commands}");
+}
+
+#[test]
+fn the_node_count_of_a_component_is_not_updated() {
+    let site = queue_with(|jobs| {
+        jobs.replace("NumNodes=1 NumCPUs=1 NumTasks=1", "NumNodes=2-2 NumCPUs=2 NumTasks=2")
+    });
+    let output = sfit("why 8+0 --format json --site").arg(site.path()).output().unwrap();
+    let fix = &json_lines(&output)[0]["fixes"][0];
+    assert!(fix["changes"].to_string().contains("--nodes"), "{fix}");
+    assert_eq!(fix["commands"], serde_json::json!([]));
+}
+
+#[test]
+fn jobs_that_ask_for_the_same_are_explained_once_and_each_has_its_line_of_json() {
+    let site = queue_with(|jobs| {
+        let waiting = jobs.split("\n\n").find(|job| job.starts_with("JobId=2 ")).unwrap();
+        let copy = |id| waiting.replace("JobId=2 JobName=", &format!("JobId={id} JobName=run{id}")) + "\n\n";
+        jobs.to_owned() + &(100..150).map(copy).collect::<String>().replace("=Resources", "=Priority")
+    });
     let line = format!("why --site {}", site.path().display());
     let text = seen(&mut sfit(&line));
     assert!(

@@ -1,7 +1,9 @@
 //! A job on the way to a fix.
 
+use super::limits::is_budget;
 use super::remedy::{Loss, Remedy};
 use crate::job::Edit;
+use crate::model::Cause;
 use crate::predict::{Job, Prediction};
 use crate::report::{Change, Verdict};
 use crate::request::Opt;
@@ -31,7 +33,10 @@ pub(super) struct FixPath {
 impl Attempt {
     pub fn is_fix(&self, must_run_now: bool) -> bool {
         let prediction = &self.prediction;
+        // What running jobs use of a budget does not come back when they end.
+        let lacks_budget = matches!(prediction.cause(), Some(Cause::Limit(breach)) if is_budget(breach));
         prediction.starts()
+            && !lacks_budget
             && !prediction.spreads_too_far()
             && (!must_run_now || prediction.verdict() == Verdict::Runs)
     }

@@ -3,7 +3,7 @@
 use super::counts::{self, fewer_licenses, shorter};
 use super::remedy::{CHOICES, DROP, OTHER_TERMS, RESPELL, Remedy, scale};
 use super::removals::without;
-use super::{arrays, gres};
+use super::{arrays, gaps, gres};
 use crate::engine::case::Case;
 use crate::job::{Edit, Memory, TimeLimit};
 use crate::model::limits::Breach;
@@ -11,6 +11,10 @@ use crate::request::Opt;
 use crate::site::accounting::{Limit, Tres};
 use crate::slurm::number::narrow;
 use crate::slurm::spelling::nearest;
+
+pub(super) fn is_budget(breach: &Breach) -> bool {
+    matches!(breach.limit, Limit::GrpTresMins | Limit::GrpWall)
+}
 
 /// The job cut down, or made up, to an accounting limit.
 pub(super) fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
@@ -24,7 +28,12 @@ pub(super) fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
             (Some(_), Some(minutes)) => free.saturating_mul(minutes.into()) / asked,
             (Some(_), None) => free / case.shape.cpus_on(nodes).max(1),
         };
-        return shorter(time, narrow(minutes));
+        // Slurm adds up what running jobs have spent only every few minutes.
+        let is_shrinking = is_budget(breach) && breach.used > 0;
+        return shorter(
+            time,
+            if is_shrinking { gaps::with_margin(narrow(minutes)) } else { narrow(minutes) },
+        );
     }
     if breach.limit == Limit::MinTresPerJob {
         let edit = match &breach.tres {

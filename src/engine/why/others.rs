@@ -20,7 +20,10 @@ pub fn join_components(answers: &mut [Why]) {
         .filter(|it| it.verdict > Some(Verdict::Runs) && it.verdict != Some(Verdict::Unknown))
         .collect();
     let Some(worst) = held.iter().max_by_key(|it| it.verdict).filter(|_| answers.len() > 1) else { return };
-    let (id, verdict, are_several) = (worst.job.clone(), worst.verdict, held.len() > 1);
+    let (id, verdict) = (worst.job.clone(), worst.verdict);
+    if held.len() > 1 {
+        join_fixes(answers);
+    }
     // It is known only if that of each component is.
     let starts = answers.iter().filter(|it| it.verdict >= Some(Verdict::Waits)).map(|it| it.start.clone());
     let start = starts
@@ -34,8 +37,35 @@ pub fn join_components(answers: &mut [Why]) {
             answer.diagnostics.insert(0, Diagnostic::new(Code::Deferred, message));
             answer.verdict = verdict;
         }
-        if are_several {
-            answer.fixes.iter_mut().for_each(|fix| (fix.verdict, fix.start) = (Verdict::Waits, None));
+    }
+}
+
+/// With several components held back, a change to one does not start the job. So only those that are blocked
+/// keep their fixes, and each fix also has the best one of every other that is blocked.
+fn join_fixes(answers: &mut [Why]) {
+    let is_blocked = |answer: &Why| answer.verdict == Some(Verdict::Blocked);
+    let some_wait = answers.iter().any(|answer| answer.verdict == Some(Verdict::Waits));
+    for (index, answer) in answers.iter_mut().enumerate() {
+        let changes = answer.fixes.iter_mut().flat_map(|fix| &mut fix.changes);
+        changes.for_each(|change| change.component = Some(index));
+    }
+    let blocked = answers.iter().enumerate().filter(|(_, answer)| is_blocked(answer));
+    let best: Option<Vec<_>> = blocked.map(|(index, it)| Some((index, it.fixes.first()?.clone()))).collect();
+    for (index, answer) in answers.iter_mut().enumerate() {
+        let Some(best) = best.as_ref().filter(|_| is_blocked(answer)) else {
+            answer.fixes.clear();
+            continue;
+        };
+        for fix in &mut answer.fixes {
+            for (_, other) in best.iter().filter(|(at, _)| *at != index) {
+                let can_update = !fix.commands.is_empty() && !other.commands.is_empty();
+                fix.commands.extend_from_slice(&other.commands);
+                fix.commands.retain(|_| can_update);
+                fix.changes.extend_from_slice(&other.changes);
+                fix.gives_up.extend_from_slice(&other.gives_up);
+                fix.verdict = fix.verdict.max(other.verdict);
+            }
+            (fix.verdict, fix.start) = (if some_wait { Verdict::Waits } else { fix.verdict }, None);
         }
     }
 }

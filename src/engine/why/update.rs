@@ -17,6 +17,10 @@ pub(super) fn commands(
     let Some(mut settings) = settings(site, before.clone(), fix).filter(|_| cure != Some(Cure::None)) else {
         return Vec::new();
     };
+    // `scontrol update JobId=19+0 NumNodes=2` says "Invalid job ID 19+0".
+    if job.id.contains('+') && settings.iter().any(|setting| setting.starts_with("NumNodes=")) {
+        return Vec::new();
+    }
     match cure {
         Some(Cure::Set(setting)) => settings.push(setting.to_owned()),
         Some(Cure::DropDependency) => settings.push("Dependency=".to_owned()),

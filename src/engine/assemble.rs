@@ -9,6 +9,7 @@ use crate::predict::{Fate, Prediction};
 use crate::report::{Code, Cost, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
 use crate::rules::{Reach, RuleError};
 use crate::site::Partition;
+use crate::site::accounting::Tres;
 use crate::slurm::array;
 
 pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Result<Report, RuleError> {
@@ -100,7 +101,7 @@ pub(super) fn cost(
     Cost::of(
         whole.allocation.as_ref()?,
         tasks,
-        model.limits.billing_minutes_left(desc, user, &held.partition),
+        model.limits.minutes_left(desc, user, &held.partition, &Tres::Billing),
     )
 }
 

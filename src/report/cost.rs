@@ -15,7 +15,7 @@ pub struct Cost {
     pub billing_hours: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub array_tasks: Option<u32>,
-    /// What is left of the tightest budget on billing, if there is one and its use is known.
+    /// What running jobs will leave of the tightest budget on billing, if there is one and its use is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub billing_hours_left: Option<f64>,
 }

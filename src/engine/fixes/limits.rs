@@ -22,14 +22,20 @@ pub(super) fn within(case: &Case<'_, '_>, breach: &Breach) -> Vec<Remedy> {
     let nodes = case.shape.least_nodes();
     let per_node = breach.limit == Limit::MaxTresPerNode;
     if breach.limit.counts_minutes() {
-        let time = case.prediction.desc.time_limit.unwrap_or(TimeLimit::Unlimited);
+        let desc = &case.prediction.desc;
+        let time = desc.time_limit.unwrap_or(TimeLimit::Unlimited);
+        // A job that is over a budget even on an idle cluster must leave running jobs their share too.
+        let budget = breach.tres.as_ref().zip(case.partition()).filter(|_| is_budget(breach));
+        let left =
+            budget.and_then(|(tres, it)| case.model.limits.minutes_left(desc, case.user, &it.name, tres));
+        let free = free.min(left.unwrap_or(free));
         let minutes = match (&breach.tres, time.minutes()) {
             (None, _) => free,
             (Some(_), Some(minutes)) => free.saturating_mul(minutes.into()) / asked,
             (Some(_), None) => free / case.shape.cpus_on(nodes).max(1),
         };
         // Slurm adds up what running jobs have spent only every few minutes.
-        let is_shrinking = is_budget(breach) && breach.used > 0;
+        let is_shrinking = is_budget(breach) && free < breach.allowed.saturating_sub(breach.spent);
         return shorter(
             time,
             if is_shrinking { gaps::with_margin(narrow(minutes)) } else { narrow(minutes) },

@@ -117,3 +117,22 @@ fn an_answer_is_the_same_after_others_as_alone() {
     let ids = ["7", "3", "8", "5", "6", "4"];
     assert_eq!(answers(&ids.join(" ")), ids.map(answers).concat());
 }
+
+#[test]
+fn a_job_that_was_resized_for_its_memory_has_its_own_cpus_again_in_another_partition() {
+    let site = queue_with(|jobs| {
+        jobs.replace("NumCPUs=1 NumTasks=1 CPUs/Task=1", "NumCPUs=11 NumTasks=1 CPUs/Task=11")
+            .replace("MinCPUsNode=1 MinMemoryCPU=1000M", "MinCPUsNode=11 MinMemoryNode=40G")
+    });
+    let partitions = site.path().join("partitions.txt");
+    let limited = std::fs::read_to_string(&partitions).unwrap().replacen(
+        "MaxMemPerNode=UNLIMITED",
+        "MaxMemPerCPU=4000",
+        1,
+    );
+    std::fs::write(partitions, limited).unwrap();
+    let answer = json_lines(&sfit("why 4 --format json --site").arg(site.path()).output().unwrap()).remove(0);
+    let moved =
+        answer["fixes"].as_array().unwrap().iter().find(|fix| fix["allocation"]["partition"] == "small");
+    assert_eq!([&answer["allocation"]["cpus"], &moved.unwrap()["allocation"]["cpus"]], [11, 1]);
+}

@@ -77,7 +77,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         return Ok(why);
     }
     let model = engine.predictor.model();
-    let desc = request_of(model, job);
+    let desc = request_of(model, &as_submitted(model, job));
     let (cpus, min_nodes) = (desc.min_cpus.unwrap_or(1), desc.min_nodes.unwrap_or(1));
     let whole_nodes = desc.shared == Some(Sharing::Exclusive);
     why.needs = Some(Needs { cpus, min_nodes, max_nodes: desc.max_nodes, whole_nodes });
@@ -187,6 +187,25 @@ fn keeps_its_promise(engine: &Engine<'_>, job: &QueuedJob, fix: &mut Fix) -> boo
     fix.gives_up.retain(|it| !(it.what == "cpus" && held.cpus > fix.allocation.cpus));
     fix.allocation = held;
     true
+}
+
+/// scontrol shows a job as MaxMemPerCPU has resized it, but an update starts again from what was submitted:
+/// `-c2 --mem=40G` shows 11 CPUs where each comes with 4000M, and has 2 again in a partition with no such limit.
+fn as_submitted(model: &Model<'_>, job: &QueuedJob) -> QueuedJob {
+    let (mut job, (cpus, mib)) = (job.clone(), job.submitted);
+    let has_limit = |partition| matches!(model.max_memory(partition), Some(Memory::PerCpu(_)));
+    let tasks = job.desc.num_tasks.get().unwrap_or(1).max(1);
+    let each = cpus / tasks;
+    let is_resized = each > 0 && each * tasks == cpus && job.desc.cpus_per_task.get() != Some(each);
+    if is_resized && model.site.partitions_of(&job.desc).any(has_limit) {
+        let desc = &mut job.desc;
+        (desc.cpus_per_task, desc.min_cpus, desc.max_cpus) = (Setting::Derived(each), Some(cpus), None);
+        desc.pn_min_cpus = Some(each.saturating_mul(desc.ntasks_per_node.unwrap_or(1).max(1)));
+        if let Some(Memory::PerCpu(per_cpu)) = &mut desc.pn_min_memory {
+            *per_cpu = (mib / u64::from(cpus)).max(*per_cpu);
+        }
+    }
+    job
 }
 
 /// The request behind what scontrol shows, which has the controller's defaults filled in.

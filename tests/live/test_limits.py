@@ -2,7 +2,12 @@
 
 from lab import install_clients
 
-PARTITIONS = """\
+CONF = """\
+AccountingStorageEnforce=associations
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+NodeName=n[1-2] Sockets=2 CoresPerSocket=8 ThreadsPerCore=1 RealMemory=64000
+PartitionName=cpu Nodes=n[1-2] DefMemPerCPU=1000 MaxTime=2-0 Default=YES
 PartitionName=quick Nodes=n1 DefMemPerCPU=1000 MaxTime=30
 PartitionName=pairs Nodes=n[1-2] DefMemPerCPU=1000 MaxTime=20 MinNodes=2
 """
@@ -19,7 +24,7 @@ rule where:
 
 def test_each_job_goes_to_the_tightest_partition_that_takes_it(start_lab):
     python_path = install_clients()
-    lab = start_lab("pipelines", slurmd=True, conf=PARTITIONS)
+    lab = start_lab("pipelines", slurmd=True, files={"slurm.conf": CONF})
     # Snakemake unsets SLURM_CONF before it runs srun.
     lab.must(f"mount --bind {lab.etc} /etc/slurm", user="root")
     (lab.home / "Snakefile").write_text(SNAKEFILE)

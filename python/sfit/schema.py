@@ -97,7 +97,7 @@ class Cost(Record):
     billing_hours: float = json_key()
     "The billing times the hours, for every task of an array."
     billing_hours_left: float | None = json_key()
-    "What is left of the tightest budget on billing, if there is one and its use is known."
+    "What running jobs will leave of the tightest budget on billing, if there is one and its use is known."
 
 
 Code = Literal[
@@ -328,7 +328,7 @@ class Sacrifice(Record):
     message: str = json_key()
     "It completes \"the fix gives up ...\"."
     what: str = json_key()
-    "`cpus`, `memory`, `gpus`, `gpu-type`, `time`, `licenses`, `constraint`, `array-tasks` or `no-preemption`."
+    "`cpus`, `memory`, `gpus`, `gpu-type`, `time`, `licenses`, `constraint`, `array-tasks`, `no-preemption`\nor, in `sfit why`, `dependency`."
 
 
 class Fix(Record):

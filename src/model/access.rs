@@ -116,10 +116,10 @@ impl<'a> Model<'a> {
         }
         if self.site.config.enforce_part_limits != EnforcePartLimits::No {
             let qos = || terms.admit_qos().map_err(|cause| Rejection::new(SlurmError::InvalidQos, cause));
-            if !self.release.groups_always_enforced {
+            if self.release.qos_list_checked_first {
                 qos()?;
-                group()?;
             }
+            group()?;
             terms.admit_account().map_err(|cause| Rejection::new(SlurmError::InvalidAccount, cause))?;
             qos()?;
         }

@@ -6,6 +6,7 @@ use super::limits::{Breach, Terms, Usage};
 use super::memory::Size;
 use super::select::{Demand, Misfit, NodeRange};
 use super::{Cause, Model, Reason};
+use crate::job::Memory;
 use crate::site::{Partition, PartitionState};
 use crate::slurm::{NodeSet, SlurmError};
 
@@ -50,7 +51,11 @@ impl<'j> AdmittedJob<'j> {
 }
 
 impl Model<'_> {
-    pub(super) fn leave_exclusive(&self, route: Route, demand: &Demand) {
+    /// What a trial in one partition changes in the job, for every trial after it.
+    pub(super) fn leave_marks(&self, route: Route, demand: &Demand) {
+        if demand.memory_follows_gpus {
+            route.job.shape.default_memory_lost.set(true);
+        }
         if demand.whole_nodes && self.release.exclusive_trial_sticks {
             route.job.shape.exclusive.set(true);
         }
@@ -82,8 +87,11 @@ impl Model<'_> {
         }
 
         let size = Size { memory: self.memory_request(shape.desc.pn_min_memory, partition), ..shape.size };
-        self.size_under_limit(partition, size, &shape.counts, shape.is_exclusive())
-            .map_err(|cause| Pending { reason: Reason::MEMORY_LIMIT, cause })
+        let size = (self.size_under_limit(partition, size, &shape.counts, shape.is_exclusive()))
+            .map_err(|cause| Pending { reason: Reason::MEMORY_LIMIT, cause })?;
+        // `-p small,large --gres=gpu:4` takes all of a node's memory in `large`, if only `small` has DefMemPerGPU.
+        let takes_all = shape.default_memory_lost.get() && self.default_memory_per_gpu(partition).is_none();
+        Ok(if takes_all { Size { memory: Memory::PerNode(0), ..size } } else { size })
     }
 
     /// Whether the job's account, QOS and user may use the partition now.

@@ -1,6 +1,7 @@
 //! The scheduler's attempt to start an accepted job, partition by partition.
 
 use super::admission::AdmittedJob;
+use super::calendar::YEAR;
 use super::limits::{Amounts, Usage};
 use super::memory::Size;
 use super::node_usage::{NodeUsage, add_gres};
@@ -35,6 +36,15 @@ impl Conditions<'_> {
     }
 }
 
+impl AdmittedJob<'_> {
+    /// Only backfill starts `-p a,b -w b1`. The main scheduler does once the job wants a node that it has not named.
+    fn names_nodes_outside_first_partition(&self) -> bool {
+        let required = &self.shape.required;
+        required.len() == self.shape.min_nodes()
+            && self.partitions.first().is_some_and(|first| !required.is_subset(&first.nodes))
+    }
+}
+
 impl Route<'_> {
     /// What squeue shows for an obstacle that the scheduler meets.
     fn pending(self, obstacle: Obstacle) -> Pending {
@@ -62,6 +72,7 @@ impl Model<'_> {
         let (mut barred, mut over_limits, mut attempted) = (None, None, None::<Pending>);
         // A partition in which the job waits for resources keeps its nodes from the partitions after it.
         let mut claimed = NodeSet::default();
+        job.shape.cpus_picked.set(None);
         for route in job.routes() {
             let size = match self.recheck(route) {
                 Ok(size) => size,
@@ -120,21 +131,23 @@ impl Model<'_> {
         self.check_standing(route, usage).map_err(pending)?;
         demand.check_definitions().map_err(|misfit| pending(Obstacle::Nodes(misfit)))?;
         let range = self.node_range(route).map_err(pending)?;
-        self.leave_exclusive(route, &demand);
+        self.leave_marks(route, &demand);
         let stage =
             SelectMode::Start { node_usage: conditions.node_usage, unavailable: conditions.unavailable };
         let placement = demand.start(range, stage).map_err(|misfit| {
             // Limits are tested even when no nodes were found, and their reason is the one shown.
             let gres = job.shape.gres_totals(range.wanted);
             let mut shape = job.shape.clone();
-            (shape.size, shape.counts.min_nodes) = (size, Some(range.wanted));
+            let min_cpus = shape.cpus_picked.get().unwrap_or(size.min_cpus);
+            (shape.size, shape.counts.min_nodes) = (Size { min_cpus, ..size }, Some(range.wanted));
             let amounts = self.requested(&shape, partition, &gres, &job.licenses);
             match terms.check_start(&amounts, &NodeSet::default(), job.time, usage) {
                 Ok(()) => pending(Obstacle::Nodes(misfit)),
                 Err(breach) => breach.into(),
             }
         })?;
-        self.grant(route, &demand, placement, usage)
+        let cpus = Some(placement.cpus).filter(|_| job.partitions.len() > 1);
+        self.grant(route, &demand, placement, usage).inspect_err(|_| job.shape.cpus_picked.set(cpus))
     }
 
     /// Bills a placement and puts it to the accounting limits.
@@ -176,7 +189,10 @@ impl Model<'_> {
             memory_mib,
             billing: self.bill(partition, &held),
             gres,
-            time_limit: self.time_limit(route),
+            time_limit: match self.time_limit(route) {
+                TimeLimit::Unlimited if job.names_nodes_outside_first_partition() => YEAR,
+                limit => limit,
+            },
             tasks,
             cpus_per_task: demand.size.cpus_per_task,
             pn_min_cpus: demand.size.pn_min_cpus,
@@ -198,9 +214,11 @@ impl Model<'_> {
     /// Every consumable GRES of a job's nodes: limits count them even where select/linear allocates none.
     fn all_gres(&self, shares: &[Share]) -> Vec<HeldGres> {
         let mut all = Vec::new();
-        for share in shares {
+        let only_last = self.release.limits_count_last_exclusive_node;
+        for share in shares.iter().skip(if only_last { shares.len().saturating_sub(1) } else { 0 }) {
+            let nodes = if only_last { 1 } else { share.nodes.len() };
             let mut add = |name, kind, count: u64| {
-                add_gres(&mut all, name, kind, count.saturating_mul(share.nodes.len().into()));
+                add_gres(&mut all, name, kind, count.saturating_mul(nodes.into()));
             };
             let present = self.site.nodes.classes.get(share.class).into_iter().flat_map(|class| &class.gres);
             for gres in present.filter(|gres| self.is_linear() && !gres.no_consume) {

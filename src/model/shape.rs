@@ -55,6 +55,10 @@ pub(super) struct JobDetails<'j> {
     pub max_nodes_implied: bool,
     /// As asked, or left so by a trial in an exclusive partition.
     pub exclusive: Cell<bool>,
+    /// Set once it has been tried in a partition whose DefMemPerGPU took the place of its default memory.
+    pub default_memory_lost: Cell<bool>,
+    /// The CPUs that were picked for it in another of its partitions, where a limit then stopped it.
+    pub cpus_picked: Cell<Option<u32>>,
     /// Set once some search for its nodes has been too long to follow.
     pub search_estimated: Cell<bool>,
 }
@@ -164,6 +168,8 @@ impl Model<'_> {
             core_spec,
             max_nodes_implied,
             exclusive,
+            default_memory_lost: Cell::new(false),
+            cpus_picked: Cell::new(None),
             search_estimated: Cell::new(false),
         }
     }

@@ -61,6 +61,9 @@ impl Model<'_> {
                 }
             }
         }
+        if job.partitions.len() > 1 && job.shape.default_memory_lost.get() {
+            *started = None;
+        }
         rejection.filter(|_| !(accepted || last_is_down && down_excuses)).map_or(Ok(()), Err)
     }
 
@@ -105,7 +108,7 @@ impl Model<'_> {
         let demand = Demand::new(self, &route.job.shape, route.partition, size, constraint);
         demand.check_definitions().map_err(Obstacle::Nodes)?;
         let range = self.node_range(route)?;
-        self.leave_exclusive(route, &demand);
+        self.leave_marks(route, &demand);
         let selection = demand.test_at_submission(range).map_err(Obstacle::Nodes)?;
         if let Some(started) = started
             && let Some(placement) = demand.start_as_tested(&selection)

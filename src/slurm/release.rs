@@ -158,6 +158,7 @@ releases! {
         dependency_needs_known_job ["23.02.."] "`afterok` and `afternotok` are refused for a job that the controller does not know.";
         reservation_signal_needs_preemption ["24.11.."] "`--signal=R:` is refused on a cluster without preemption.";
         groups_always_enforced ["..23.02"] "A user outside AllowGroups is refused even with EnforcePartLimits=NO.";
+        qos_list_checked_first ["24.11.."] "A partition's AllowQos and DenyQos are checked before its groups and accounts, and not after them.";
         node_minimum_defaults_first ["23.02.."] "A job without `-N` counts as wanting one node before its partition is looked at, so MinNodes can refuse it.";
         partitions_sorted_on_arrival ["24.11.."] "The first checks go through a list of partitions by PriorityTier, and not as it was typed.";
         tasks_imply_max_nodes ["26.05.."] "A job without a node maximum takes its task count for one, which MaxNodes then judges.";
@@ -191,6 +192,7 @@ releases! {
         several_qos ["24.11.."] "A job may list several QOS, and runs under the first that lets it start.";
         account_lists_follow_tree ["23.02.."] "AllowAccounts and DenyAccounts also cover the accounts beneath those named, and have no effect unless associations are enforced.";
         barred_account_has_no_reason ["23.02.."] "A job whose account a partition bars pends as PartitionConfig, with no word of the account.";
+        limits_count_last_exclusive_node ["23.02.4..23.11.5"] "Limits count the GRES of only the last node of an exclusive job.";
         run_minutes_per_user ["24.05.."] "A QOS enforces MaxTRESRunMinsPerUser and MaxTRESRunMinsPerAccount.";
         group_and_user_tres_override_together ["..25.11.1"] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
     }
@@ -245,6 +247,7 @@ releases! {
         wide_step_task_is_refused ["..24.05"] "A step on all the job's nodes whose tasks need more CPUs than those have is refused, and does not wait.";
         step_counts_gpus_of_tasks ["..24.05"] "A step is refused if the job lacks the `--cpus-per-gpu` for all its `--gpus-per-task`.";
         step_counts_usable_threads ["26.05.."] "With `--threads-per-core`, only the threads that a step may use count as its free CPUs.";
+        spare_threads_seem_free ["24.05..24.11"] "While nodes are picked for a step, the spare threads of other steps' cores count as free CPUs.";
         makes_output_folders ["23.02.."] "The folder of a batch job's output file is made if it is missing.";
         srun_inherits_cpus_per_task ["23.11.."] "srun inherits the job's `--cpus-per-task`.";
         inherited_tasks_give_way ["23.02.."] "With its own `-N`, a step's task count follows from `--ntasks-per-node`, and not from the job's `-n`.";

@@ -151,6 +151,9 @@ fn take_cpus_and_memory(node: &mut Node<'_>, ask: &Ask, tasks: u32, gpus: u64) -
         None => ask.memory_per_gpu.unwrap_or(0).saturating_mul(gpus),
     };
     let taken = narrow(cores).saturating_mul(node.threads());
+    let spare =
+        if ask.whole || threads < node.threads().into() { 0 } else { taken.saturating_sub(narrow(cpus)) };
+    node.used.spare_threads = node.used.spare_threads.saturating_add(spare);
     node.used.cpus = if ask.whole { node.share.cpus } else { node.used.cpus.saturating_add(taken) };
     node.used.memory_mib = node.used.memory_mib.saturating_add(memory);
     Ok(())

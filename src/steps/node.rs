@@ -20,6 +20,8 @@ pub(super) struct Node<'a> {
 pub(super) struct Used {
     pub steps: u32,
     pub cpus: u32,
+    /// Those of them that only fill up a core.
+    pub spare_threads: u32,
     pub memory_mib: u64,
     /// For each of the share's GRES; empty until a step holds some.
     pub gres: Vec<u64>,

@@ -123,6 +123,10 @@ impl<'a> StepPool<'a> {
         let needs_all = ask.least_nodes as usize == self.nodes.len();
         for (at, node) in self.nodes.iter().enumerate() {
             let mut free = node.free_cpus(ask.others());
+            // Beside a step of one CPU in a job of one core, `srun -n2 -c2` then waits, and is not refused.
+            if release.spare_threads_seem_free && !ask.overlap {
+                free = free.saturating_add(node.used.spare_threads).min(node.share.cpus);
+            }
             if free < node.share.cpus {
                 survey.held_back.get_or_insert(if ask.whole {
                     StepResource::WholeNodes

@@ -22,7 +22,8 @@ pub use forecast::StartForecast;
 pub use preempt::Preemptible;
 
 use super::admission::AdmittedJob;
-use super::route::Pending;
+use super::memory::Size;
+use super::route::{Pending, Route};
 use super::schedule::Conditions;
 use super::state::{State, Tenants, sharers};
 use super::{Cause, Doubt, JobFate, JobResources, Model, Reason};
@@ -94,15 +95,26 @@ impl Model<'_> {
             !now.unavailable.is_empty()
                 && self.start(job, Conditions { unavailable: now.unavailable, ..self.idle() }).is_err()
         };
-        let too_few = |partition: &&Partition| {
-            partition.nodes.difference(now.unavailable).len() < job.shape.min_nodes()
+        // The reason is that of the last partition that is tried, even one that could never hold the job.
+        let last = job.routes().filter_map(|route| Some((route, self.recheck(route).ok()?)));
+        let required = &job.shape.required;
+        let last = last.filter(|(route, _)| required.is_subset(&route.partition.nodes)).last();
+        let too_few = |(route, _): (Route, Size)| {
+            route.partition.nodes.difference(now.unavailable).len() < job.shape.min_nodes()
+        };
+        let is_hopeless = |(route, size)| {
+            job.partitions.len() > 1
+                && (self.start_in(route, size, job.constraint.as_ref(), self.idle()))
+                    .is_err_and(|pending| matches!(pending.cause, Cause::NoFit { .. }))
         };
         let reason = match pending.reason {
             Reason::PRIORITY | Reason::TOO_FEW_NODES => pending.reason,
             Reason::PARTITION_CONFIG | Reason::NODE_LIMIT | Reason::TIME_LIMIT | Reason::MEMORY_LIMIT => {
                 pending.reason
             }
-            _ if job.partitions.last().is_some_and(too_few) => Reason::TOO_FEW_NODES,
+            _ if !required.intersection(now.unavailable).is_empty() => Reason::NODES_DOWN,
+            _ if last.is_some_and(too_few) => Reason::TOO_FEW_NODES,
+            Reason::BAD_CONSTRAINTS | Reason::RESOURCES if last.is_some_and(is_hopeless) => pending.reason,
             _ if needs_down_nodes() => Reason::NODES_DOWN,
             Reason::NODES_CLAIMED => pending.reason,
             _ => Reason::RESOURCES,

@@ -21,9 +21,19 @@ impl Engine<'_> {
         if job.index().is_none() {
             return (job, prediction);
         }
-        let parts = self.predict_components(&job, user).into_iter().enumerate();
-        match parts.min_by_key(|(_, part)| Reverse(part.verdict())) {
-            Some((index, part)) => (job.component(index), part),
+        let parts = self.predict_components(&job, user);
+        let mut unchecked = Vec::new();
+        for doubt in parts.iter().flat_map(|part| &part.unchecked) {
+            unchecked.extend((!unchecked.contains(doubt)).then(|| doubt.clone()));
+        }
+        match parts.into_iter().enumerate().min_by_key(|(_, part)| Reverse(part.verdict())) {
+            // A job that starts depends on every component, and one that does not on this one alone.
+            Some((index, mut part)) => {
+                if part.starts() {
+                    part.unchecked = unchecked;
+                }
+                (job.component(index), part)
+            }
             None => (job, prediction),
         }
     }

@@ -42,13 +42,14 @@ impl Model<'_> {
         })
     }
 
-    /// The first function of a host list, such as `switch{s1}`, that only the topology can expand.
+    /// The first function of a host list, such as `switch{s1}`, that needs a topology which sfit does not know.
     fn topology_function<'l>(&self, list: &'l str) -> Option<&'l str> {
         let units = ["switch", "block", "ring", "torus"];
         let is_one = |term: &&str| {
             hostlist::function(term).is_some_and(|(name, _)| units.contains(&name.trim_end_matches("with")))
         };
-        hostlist::terms(list).find(is_one).filter(|_| self.site.config.topology.is_some())
+        let is_unknown = self.site.config.topology.is_some() && !self.site.nodes.has_known_wiring();
+        hostlist::terms(list).find(is_one).filter(|_| is_unknown)
     }
 
     pub(super) fn find_topology_functions(&self, desc: &JobDesc, unchecked: &mut Vec<Doubt>) {

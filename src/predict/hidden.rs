@@ -64,6 +64,13 @@ impl Predictor<'_> {
             desc.partition = Some(chosen.clone());
         }
         let mut prediction = self.judge(desc, user);
+        if matches!(said.result, DryResult::Accepted { partition: None, .. })
+            && prediction.verdict() == Verdict::Refused
+            && let Some(moved) = self.in_its_only_partition(&prediction.desc, user)
+        {
+            let hidden_messages = if is_asked { said.messages.clone() } else { Vec::new() };
+            return self.in_doubt(Prediction { hidden_messages, ..moved });
+        }
         let filter = self.hidden_name();
         let unknown = |message| Fate::Unknown(Box::new(Diagnostic::new(Code::HiddenFilter, message)));
         let is_settled = match &said.result {
@@ -124,13 +131,20 @@ impl Predictor<'_> {
         }
     }
 
-    fn starts_elsewhere(&self, prediction: &Prediction, user: &User) -> bool {
-        let starts = |partition: &Partition| {
-            let mut moved = prediction.desc.clone();
+    /// The job in each partition where it starts.
+    fn elsewhere<'s>(&'s self, desc: &'s JobDesc, user: &'s User) -> impl Iterator<Item = Prediction> + 's {
+        let moved = |partition: &Partition| {
+            let mut moved = Box::new(desc.clone());
             moved.apply(&Edit::Partition(Some(partition.name.clone())), self.model().release);
-            self.judge(moved, user).starts()
+            self.judge(moved, user)
         };
-        self.site().partitions.iter().any(starts)
+        self.site().partitions.iter().map(moved).filter(Prediction::starts)
+    }
+
+    /// Slurm names no partition for a component. If only one can take it, that is where a filter sent it.
+    fn in_its_only_partition(&self, desc: &JobDesc, user: &User) -> Option<Prediction> {
+        let mut all = self.elsewhere(desc, user);
+        all.next().filter(|_| desc.partition.is_none() && all.next().is_none())
     }
 
     /// Why a job that seems to fail may well not: it leaves open just what filters are most often there to fill in.
@@ -148,7 +162,7 @@ impl Predictor<'_> {
         let what = match error {
             Some(SlurmError::InvalidAccount) if lacks(Opt::Account) => "give it an account",
             Some(SlurmError::InvalidQos) if lacks(Opt::Qos) => "give it a QOS",
-            _ if lacks(Opt::Partition) && self.starts_elsewhere(prediction, user) => {
+            _ if lacks(Opt::Partition) && self.elsewhere(&prediction.desc, user).next().is_some() => {
                 "send it to a partition where it fits"
             }
             _ => return None,

@@ -92,7 +92,7 @@ impl Nodes {
         self.names.find(hosts.runs()).0
     }
 
-    /// As [`Self::find`], where `feature{gpu}` stands for the nodes with that feature.
+    /// As [`Self::find`], where `feature{gpu}` stands for the nodes with that feature, and `switch{s1}` for those beneath it.
     pub fn find_with_functions(&self, list: &str) -> Result<NodeSet, BadNodes> {
         self.find_with(list, |_| None)
     }
@@ -110,7 +110,8 @@ impl Nodes {
                 Some(("feature", name)) => {
                     Some(self.those(|class| class.features.iter().any(|own| own == name)))
                 }
-                _ => set(term),
+                Some((function, argument)) => self.wired(function, argument),
+                None => set(term),
             };
             set.map(|set| sets.push(set)).is_none()
         });

@@ -95,6 +95,17 @@ fn behind_an_unreadable_filter_the_controller_is_asked_once() {
 }
 
 #[test]
+fn a_component_that_slurm_takes_is_predicted_in_the_only_partition_that_has_room() {
+    let mock = cluster_with(
+        HIDDEN,
+        "sbatch: Job 7 to start at 2026-01-02T15:57:31 using 2 processors on nodes c1,g1\n",
+    );
+    let report = report(&mock, "-n 1 : --gpus=1");
+    assert_eq!(report["components"][1]["allocation"]["partition"], "gpu", "{report}");
+    assert!(report["unchecked"].to_string().contains("job_submit.lua"));
+}
+
+#[test]
 fn only_an_answer_about_the_job_settles_the_verdict() {
     let refusal = "sbatch: error: site: give a time limit\nallocation failure: Requested time limit is invalid (missing or exceeds some limit)\n";
     for (said, verdict, is_firm) in [

@@ -62,7 +62,7 @@ impl Site {
 
     /// A site from the text of its two files, with nothing beside them.
     pub(crate) fn from_conf(slurm_conf: &str, gres_conf: &str) -> Result<Self, SiteError> {
-        conf::read(Path::new(""), Path::new(SLURM_CONF), slurm_conf, Some(gres_conf))
+        conf::read(Path::new(""), Path::new(SLURM_CONF), slurm_conf, Some(gres_conf), |_, _| Ok(Vec::new()))
     }
 
     fn demo() -> Result<Self, SiteError> {
@@ -87,18 +87,17 @@ impl Site {
     fn open_conf(folder: &Path, path: &Path) -> Result<Self, SiteError> {
         let slurm_conf = text::read(path, text::MAX_CONF).map_err(|problem| problem.of(path))?;
         let gres_conf = text::read_if_there(&folder.join(Snapshot::GRES_CONF), text::MAX_CONF)?;
-        let mut site = conf::read(folder, path, &slurm_conf, gres_conf.as_deref())?;
+        let mut site = conf::read(folder, path, &slurm_conf, gres_conf.as_deref(), |config, nodes| {
+            let own = config.topology.as_ref().map(|_| Snapshot::TOPOLOGY_CONF);
+            Snapshot::load(folder, [Snapshot::TOPOLOGY_YAML].into_iter().chain(own))?
+                .topologies(folder, config, nodes)
+        })?;
         let saved = Snapshot::load(
             folder,
             Snapshot::ACCOUNTING.into_iter().chain([Snapshot::SPENDING, Snapshot::RESERVATIONS]),
         )?;
         site.reservations = saved.reservations(folder, &site.nodes)?;
         site.accounting = saved.accounting(folder, site.config.cluster_name.as_deref())?;
-        let wiring = [Snapshot::TOPOLOGY_YAML]
-            .into_iter()
-            .chain(site.config.topology.as_ref().map(|_| Snapshot::TOPOLOGY_CONF));
-        site.nodes.topologies =
-            Snapshot::load(folder, wiring)?.topologies(folder, &site.config, &site.nodes)?;
         site.look_in(folder);
         site.origin.conf_file = Some(path.to_owned());
         site.origin.plugin_options = plugin_options(folder, &site.config);

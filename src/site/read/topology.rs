@@ -136,7 +136,8 @@ impl Wirings {
             }
             _ => Err(Problem::Topology(format!("the block size {size} is not {least} times a power of two"))),
         };
-        sizes.iter().map(level).collect::<Result<_, _>>().map(Blocks::new)
+        let names = self.blocks.into_iter().map(|block| block.name).collect();
+        Ok(Blocks::new(sizes.iter().map(level).collect::<Result<_, _>>()?, names))
     }
 }
 

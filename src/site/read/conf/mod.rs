@@ -18,7 +18,7 @@ use super::pair::Pair;
 use super::partition::PartitionDraft;
 use super::settings::Settings;
 use crate::site::{
-    BadNodes, Config, Excerpt, Gap, Nodes, Origin, Partition, Problem, Site, SiteError, UnknownKey,
+    BadNodes, Config, Excerpt, Gap, Nodes, Origin, Partition, Problem, Site, SiteError, Topology, UnknownKey,
 };
 use crate::slurm::NodeSet;
 
@@ -31,6 +31,7 @@ pub fn read(
     path: &Path,
     slurm_conf: &str,
     gres_conf: Option<&str>,
+    topologies: impl FnOnce(&Config, &Nodes) -> Result<Vec<Topology>, SiteError>,
 ) -> Result<Site, SiteError> {
     let mut conf = SlurmConf::default();
     ConfReader::new(folder, None).read(path, slurm_conf, &mut |pairs, place| conf.line(pairs, place))?;
@@ -46,6 +47,7 @@ pub fn read(
     if nodes.classes.is_empty() && config.max_node_count == 0 {
         return Err(Problem::NoNodes.of(path));
     }
+    nodes.topologies = topologies(&config, &nodes)?;
     for (set, place) in conf.sets {
         let members = set.members(&nodes, &place)?;
         nodes.sets.insert(set.name, members);

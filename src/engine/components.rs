@@ -42,7 +42,13 @@ impl Engine<'_> {
     fn predict_components(&self, job: &Job, user: &User) -> Vec<Prediction> {
         let alone = |index| self.predictor.predict(&job.component(index), user);
         let mut parts: Vec<_> = (0..job.components()).map(alone).collect();
-        for part in &mut parts {
+        self.join_components(&mut parts, user);
+        parts
+    }
+
+    /// From each component's prediction alone to that beside the others.
+    pub(crate) fn join_components(&self, parts: &mut [Prediction], user: &User) {
+        for part in parts.iter_mut() {
             if let Fate::Judged(verdict @ model::JobFate::Blocked(_), Some(cause)) = &mut part.fate
                 && let Some(refusal) = self.predictor.model().refusal_of_component(cause)
             {
@@ -50,7 +56,7 @@ impl Engine<'_> {
             }
         }
         if !parts.iter().all(|part| part.verdict().starts()) {
-            return parts;
+            return;
         }
         let descs: Vec<_> = parts.iter().map(|part| &*part.desc).collect();
         match self.predictor.model().judge_together(&descs, user, self.predictor.cluster().occupancy) {
@@ -66,7 +72,6 @@ impl Engine<'_> {
             }
             None => {}
         }
-        parts
     }
 
     /// Adds when a job starts, if it waits. `descs` are its components.

@@ -17,6 +17,10 @@ pub struct Settled {
 }
 
 impl Settled {
+    pub fn unadjusted(written: Job, as_written: Prediction) -> Self {
+        Self { written, as_written, adjusted: Adjusted::default(), withheld: Vec::new() }
+    }
+
     /// The job to submit, and what becomes of it.
     pub fn now(&self) -> (&Job, &Prediction) {
         match &self.adjusted.changed {

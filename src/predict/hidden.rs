@@ -2,7 +2,8 @@
 
 use super::{Fate, Job, Prediction, Predictor};
 use crate::job::{Edit, JobDesc, User};
-use crate::model::{self, Doubt};
+use crate::model::limits::SetBy;
+use crate::model::{self, Cause, Doubt};
 use crate::report::{Code, Diagnostic, Verdict};
 use crate::request::{Opt, Request};
 use crate::site::{Gap, Partition};
@@ -57,10 +58,13 @@ impl Predictor<'_> {
             return self.in_doubt(self.judge(desc, user));
         };
         let is_asked = request.is(asked);
+        let mut is_moved = false;
         if let DryResult::Accepted { partition: Some(chosen), .. } = &said.result
             && request.value(0, Opt::Partition) == asked.value(0, Opt::Partition)
             && !desc.partition.as_ref().is_some_and(|listed| listed.split(',').any(|name| name == chosen))
         {
+            is_moved = desc.partition.is_some()
+                || self.site().default_partition().is_none_or(|it| it.name != *chosen);
             desc.partition = Some(chosen.clone());
         }
         let mut prediction = self.judge(desc, user);
@@ -96,6 +100,13 @@ impl Predictor<'_> {
                 let place = partition.as_ref().map(|name| format!(" in `{name}`")).unwrap_or_default();
                 prediction.fate = unknown(format!(
                     "`sbatch --test-only` takes the job{place}, so {filter} changes it in a way that sfit cannot see"
+                ));
+                false
+            }
+            // `--test-only` takes jobs that never start, so only a sign that the filter acted makes that doubtful.
+            DryResult::Accepted { .. } if may_be_unblocked(&prediction, is_moved, &said.messages) => {
+                prediction.fate = unknown(format!(
+                    "as typed the job is over a limit, but {filter} has changed it, and Slurm does not show how"
                 ));
                 false
             }
@@ -173,4 +184,13 @@ impl Predictor<'_> {
                 .help("give that yourself, or ask with `sbatch --test-only`"),
         )
     }
+}
+
+/// A filter that moves a job often gives it a QOS too. One that speaks and does not move it has changed something else.
+fn may_be_unblocked(prediction: &Prediction, is_moved: bool, messages: &[String]) -> bool {
+    let is_by_default_qos = prediction.desc.qos.is_none()
+        && matches!(prediction.cause(), Some(Cause::Limit(breach)) if matches!(breach.set_by, SetBy::Qos(_)));
+    prediction.verdict() == Verdict::Blocked
+        && matches!(prediction.cause(), Some(Cause::Limit(_) | Cause::MaxTime { .. }))
+        && if is_moved { is_by_default_qos } else { !messages.is_empty() }
 }

@@ -6,8 +6,9 @@ use super::read::OptionSource;
 use super::send::choices::Choice;
 use super::send::draft::DescDraft;
 use super::{Command, Opt, Request, Submission};
-use crate::job::Sharing;
+use crate::job::{Sharing, TimeLimit};
 use crate::slurm::memory::{self, Mib};
+use crate::slurm::time;
 
 /// The number that means "not set", shown as a time.
 const NO_TIME: &str = "2982616-04:14:00";
@@ -56,7 +57,7 @@ impl Request {
         }
     }
 
-    /// Takes the options that a filter has set on [`Self::bare`], but for those that the user gave.
+    /// Takes the options that a filter has set on [`Self::bare`], but for those that the user gave this very component.
     pub(crate) fn take_defaults(&mut self, component: usize, defaults: Self) {
         for change in defaults.changes {
             let rival = match change.option {
@@ -65,7 +66,7 @@ impl Request {
                 Opt::Oversubscribe => Opt::Exclusive,
                 option => option,
             };
-            if [change.option, rival].iter().all(|option| self.prevailing(component, *option).is_none()) {
+            if [change.option, rival].iter().all(|option| self.own_choice(component, *option).is_none()) {
                 self.changes.push(OptionChange { component, ..change });
             }
         }
@@ -145,9 +146,17 @@ impl Request {
                 text.split(',').map(entry).collect::<Vec<_>>().join(",")
             }
             Opt::MailType => {
-                let mut words: Vec<_> = text.split(',').map(str::to_ascii_uppercase).collect();
-                words.sort();
-                words.join(",")
+                let bits = values::mail_type(text).filter(|&bits| bits > 0);
+                let events = values::MAIL_EVENTS.iter().filter(|(_, bit)| bit.is_power_of_two());
+                let set = |bits: u64| events.filter(move |(_, bit)| bits & bit > 0).map(|(name, _)| *name);
+                bits.map_or("NONE".into(), |bits| set(bits).collect::<Vec<_>>().join(","))
+            }
+            Opt::Signal => values::signal(text)?,
+            Opt::Switches => {
+                let (count, wait) = text.split_once('@')?;
+                let seconds = time::seconds(wait)?;
+                let minutes = TimeLimit::Minutes(seconds / 60).to_string();
+                format!("{count}@{}{:02}", minutes.strip_suffix("00")?, seconds % 60)
             }
             Opt::Begin | Opt::Deadline if text.get(4..5) == Some("-") => {
                 [text, "0000-00-00T00:00:00".get(text.len()..)?].concat()

@@ -97,12 +97,32 @@ fn behind_an_unreadable_filter_the_controller_is_asked_once() {
 #[test]
 fn a_component_that_slurm_takes_is_predicted_in_the_only_partition_that_has_room() {
     let mock = cluster_with(
-        HIDDEN,
+        &format!("{HIDDEN}; s/,bf_interval=-1//"),
         "sbatch: Job 7 to start at 2026-01-02T15:57:31 using 2 processors on nodes c1,g1\n",
     );
     let report = report(&mock, "-n 1 : --gpus=1");
     assert_eq!(report["components"][1]["allocation"]["partition"], "gpu", "{report}");
-    assert!(report["unchecked"].to_string().contains("job_submit.lua"));
+    assert!(report["unchecked"].to_string().contains("job_submit.lua"), "{report}");
+}
+
+#[test]
+fn a_job_over_a_limit_is_unknown_once_the_filter_has_spoken() {
+    let taken =
+        "sbatch: Job 7 to start at 2026-01-02T15:57:31 using 1 processors on nodes g1 in partition gpu\n";
+    let lax = format!("{HIDDEN}; s/^EnforcePartLimits .*/EnforcePartLimits = NO/");
+    let verdict = |said: &str| report(&cluster_with(&lax, said), "-p gpu -t 300-0")["verdict"].clone();
+    assert_eq!(verdict(taken), "blocked");
+    assert_eq!(verdict(&format!("sbatch: time cut to a day\n{taken}")), "unknown");
+}
+
+#[test]
+fn each_component_has_the_defaults_of_a_cli_filter() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("cli_filter.lua"), cli_filter("")).unwrap();
+    let mut check = sfit("check --site demo --format json -n 1 -t 100 : -n 1 --cli-filter");
+    let report = json_lines(&check.arg(folder.path().join("cli_filter.lua")).output().unwrap()).remove(0);
+    let minutes = [0, 1].map(|at| report["components"][at]["allocation"]["time_limit_minutes"].clone());
+    assert_eq!(minutes, [100, 45], "{report}");
 }
 
 #[test]

@@ -70,6 +70,7 @@ fn reservations_dependencies_and_times() {
             "check -t 400",
             "check --reservation=theirs",
             "check --reservation=drawn -N 2",
+            "check --reservation=drawn --begin=now+400days",
             "check -d afterok:1",
             "check -d afterok:2",
             "check -d afterok:999",

@@ -27,7 +27,7 @@ def submit(lab, options, before=""):
 
 
 @pytest.mark.parametrize(
-    "options", ["-t 3-0", "-N 3", "-q small -n 5", "-t 3-0 --wait", "-t 3-0 -Q", "-t 3-0 -a 1-9", "-n 1 : -N 3"]
+    "options", ["-t 3-0", "-N 3", "-q small -n 5", "-t 3-0 --wait", "-t 3-0 -Q", "-t 3-0 -a 1-9", "-n 1 : -N 3", "-q small -N 2 --exclusive"]
 )
 @pytest.mark.parametrize("is_busy", [False, True])
 def test_a_job_over_a_limit_fails_fast_and_leaves_nothing(lab, options, is_busy):

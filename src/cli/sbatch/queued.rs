@@ -9,7 +9,7 @@ use super::signals::Signals;
 use super::stop::is_stuck;
 use crate::cli::cluster::{LIVE, Live};
 use crate::cli::shared::Shared;
-use crate::engine::{Engine, why};
+use crate::engine::{Engine, Settled, why};
 use crate::model::{Cause, Occupancy};
 use crate::predict::{Cluster, Job, Prediction};
 use crate::report::Report;
@@ -25,6 +25,8 @@ pub struct Blockage {
     pub report: Report,
     pub partitions: Vec<String>,
     pub slurm: Agreement,
+    /// Whether Slurm's reason is `Resources`. That agrees where no node is in use.
+    lacks_resources: bool,
     is_own: bool,
 }
 
@@ -33,10 +35,7 @@ pub enum Agreement {
     Given,
     Awaited,
     /// Slurm says `Resources` of a job that it cannot lay out, and also of one that only has to wait.
-    /// So that agrees only where no node is in use.
-    IfIdle {
-        is_said: bool,
-    },
+    CannotTell,
 }
 
 pub enum ReadBack {
@@ -69,12 +68,14 @@ impl QueueEntry<'_> {
             };
             let (is_late, is_idle) =
                 (started.elapsed() > PATIENCE, || self.live.is_idle(&blockage.partitions));
+            let may_lack_resources = blockage.slurm == Agreement::CannotTell || blockage.lacks_resources;
+            let is_idle_so_far = may_lack_resources && *was_idle.get_or_insert_with(is_idle);
             let is_open = match blockage.slurm {
                 Agreement::Given => false,
                 Agreement::Awaited => true,
-                Agreement::IfIdle { .. } => *was_idle.get_or_insert_with(is_idle),
+                Agreement::CannotTell => is_idle_so_far,
             };
-            if is_open && is_late && blockage.slurm == (Agreement::IfIdle { is_said: true }) && is_idle() {
+            if is_late && is_idle_so_far && blockage.lacks_resources && is_idle() {
                 blockage.slurm = Agreement::Given;
             }
             if !is_open || is_late {
@@ -119,25 +120,30 @@ impl QueueEntry<'_> {
         let mut cluster = Cluster::unfiltered(site.clone(), self.shared.slurm);
         cluster.occupancy = Occupancy::Idle;
         let engine = Engine { adjust: false, ..Engine::new(&cluster) };
-        for record in jobs {
-            let job = Job::sent(why::request_of(cluster.model(), record), cluster.model().release);
-            let prediction = engine.predictor.predict(&job, &record.user);
-            if is_stuck(&prediction, site) {
-                // Of a list, Slurm gives the reason of whichever partition it tried last.
-                let listed = prediction.partitions(site).into_iter().filter(|_| prediction.lists_several());
-                let alone =
-                    listed.map(|partition| engine.predictor.predict_in(partition, &job, &record.user));
-                let agrees = |it: &Prediction| agreement(it, record) == Agreement::Given;
-                let is_given = alone.filter(|it| is_stuck(it, site)).any(|it| agrees(&it));
-                return Some(ReadBack::Stuck(Box::new(Blockage {
-                    slurm: if is_given { Agreement::Given } else { agreement(&prediction, record) },
-                    report: engine.report_for(job, &record.user).ok()?,
-                    partitions: prediction.partition_names(site),
-                    is_own: record.user.uid == Some(rustix::process::getuid().as_raw()),
-                })));
-            }
+        let sent =
+            |record: &QueuedJob| Job::sent(why::request_of(cluster.model(), record), cluster.model().release);
+        let alone = |record: &QueuedJob| engine.predictor.predict(&sent(record), &record.user);
+        let mut predictions: Vec<_> = jobs.iter().map(alone).collect();
+        if let Some(first) = jobs.first().filter(|first| first.id.contains('+')) {
+            engine.join_components(&mut predictions, &first.user);
         }
-        Some(ReadBack::Clear)
+        let Some((record, prediction)) = jobs.iter().zip(predictions).find(|(_, it)| is_stuck(it, site))
+        else {
+            return Some(ReadBack::Clear);
+        };
+        // Of a list, Slurm gives the reason of whichever partition it tried last.
+        let (job, user) = (sent(record), &record.user);
+        let listed = prediction.partitions(site).into_iter().filter(|_| prediction.lists_several());
+        let is_given = listed
+            .map(|partition| engine.predictor.predict_in(partition, &job, user))
+            .any(|it| is_stuck(&it, site) && agreement(&it, record) == Agreement::Given);
+        Some(ReadBack::Stuck(Box::new(Blockage {
+            slurm: if is_given { Agreement::Given } else { agreement(&prediction, record) },
+            partitions: prediction.partition_names(site),
+            lacks_resources: record.reason.as_deref() == Some("Resources"),
+            is_own: user.uid == Some(rustix::process::getuid().as_raw()),
+            report: engine.report_on(&Settled::unadjusted(job, prediction), user).ok()?,
+        })))
     }
 }
 
@@ -167,7 +173,7 @@ fn agreement(prediction: &Prediction, job: &QueuedJob) -> Agreement {
     match is_telling {
         true if predicted.as_deref() == Some(reason) => Agreement::Given,
         _ if !has_a_choice && (names_a_limit_on_one_job || is_passed_over) => Agreement::Given,
-        true if reason != "Resources" => Agreement::Awaited,
-        _ => Agreement::IfIdle { is_said: reason == "Resources" },
+        true => Agreement::Awaited,
+        false => Agreement::CannotTell,
     }
 }

@@ -7,7 +7,7 @@ use crate::report::words::{count, names};
 use crate::report::{Code, Diagnostic};
 use crate::request::Opt;
 use crate::site::{JobState, PreemptBy, PreemptMode, Reservation};
-use crate::slurm::clock::Moment;
+use crate::slurm::clock::{MINUTE, Moment};
 use crate::slurm::dependency::Condition;
 
 fn said(case: &Case<'_, '_>, moment: Moment) -> String {
@@ -22,7 +22,11 @@ fn title(reservation: &Reservation) -> String {
 
 pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diagnostic {
     use ReservationFault::*;
-    let (Denied { name } | TooSmall { name, .. } | NotBegun { name, .. } | InTheWay { name, .. }) = fault;
+    let (Denied { name }
+    | TooSmall { name, .. }
+    | NotBegun { name, .. }
+    | Over { name }
+    | InTheWay { name, .. }) = fault;
     let unknown = Reservation::default();
     let own = case.model.reservation(name).unwrap_or(&unknown);
     let at = |code, message: String| Diagnostic::new(code, message).at(case.place(&[Opt::Reservation]));
@@ -55,6 +59,12 @@ pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diag
         NotBegun { start, .. } => {
             at(Code::Deferred, format!("reservation `{name}` begins {}", said(case, *start)))
         }
+        Over { .. } => Diagnostic::new(
+            Code::ReservationDenied,
+            format!("reservation `{name}` ends {}, before the job may begin", said(case, own.end)),
+        )
+        .at(case.place(&[Opt::Begin]))
+        .help("Slurm holds a job once its reservation is over"),
         InTheWay { time_limit, gap, outlasts, .. } => {
             let ends = said(case, own.end);
             let found = match own.start > case.site().now() {
@@ -155,10 +165,19 @@ pub(in crate::engine) fn notes(case: &Case<'_, '_>, forecast: Option<&StartForec
     let Some(held) = case.prediction.allocation() else { return notes };
     if let Some(other) = forecast.and_then(|forecast| case.model.reservation(forecast.overlooked.as_deref()?))
     {
-        let message = format!(
-            "if it started then, the job would run into {}, so it will probably start later",
-            title(other)
-        );
+        let least = case.prediction.desc.time_min.unwrap_or(held.time_limit).minutes().map(i64::from);
+        let is_too_long =
+            |period| least.is_none_or(|least| least * MINUTE > period - (other.end - other.start));
+        let message = match other.period.is_some_and(is_too_long) {
+            true => format!(
+                "the job is too long for the usual gap in {}, which repeats, so it may never start",
+                title(other)
+            ),
+            false => format!(
+                "if it started then, the job would run into {}, so it will probably start later",
+                title(other)
+            ),
+        };
         notes.push(
             Diagnostic::new(Code::Reserved, message)
                 .help("Slurm's own estimate misses this; a shorter `--time` helps"),

@@ -64,7 +64,9 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         Cause::Reservation(ReservationFault::Denied { .. }) => {
             return [vec![drop(Extra::Reservation)], other_terms(case)].concat();
         }
-        Cause::Reservation(ReservationFault::NotBegun { .. }) => return vec![drop(Extra::Reservation)],
+        Cause::Reservation(ReservationFault::NotBegun { .. } | ReservationFault::Over { .. }) => {
+            return vec![drop(Extra::Reservation)];
+        }
         Cause::UnknownNode { excluded: true, .. } => return vec![drop(Extra::Exclude)],
         Cause::UnknownNode { .. } => return vec![drop(Extra::NodeList)],
         Cause::RequiredAndExcluded { .. } => return vec![drop(Extra::Exclude), drop(Extra::NodeList)],

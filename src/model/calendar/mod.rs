@@ -110,7 +110,12 @@ impl Model<'_> {
             let reason = if awaited.has_failed { Reason::DEPENDENCY_FAILED } else { Reason::DEPENDENCY };
             return pending(reason, Cause::Dependency(awaited.clone()), awaited.has_failed);
         }
-        let text = desc.begin.clone().filter(|_| calendar.begin.is_some())?;
+        let (text, begin) = desc.begin.clone().zip(calendar.begin)?;
+        let is_over = |own: &&Reservation| !own.flags.flex && own.occurrence(begin).is_none();
+        if let Some(own) = calendar.named.first().filter(|_| calendar.named.iter().all(is_over)) {
+            let fault = ReservationFault::Over { name: own.name.clone() };
+            return pending(Reason::BEGIN_TIME, Cause::Reservation(fault), true);
+        }
         pending(Reason::BEGIN_TIME, Cause::BeginTime { text }, false)
     }
 }

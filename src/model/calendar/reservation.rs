@@ -26,6 +26,10 @@ pub enum ReservationFault {
         name: String,
         start: Moment,
     },
+    /// It is over before the job's `--begin`.
+    Over {
+        name: String,
+    },
     /// One that the job is not in has nodes that it needs, now or before its time is up.
     InTheWay {
         name: String,

@@ -133,9 +133,15 @@ impl Demand<'_> {
             _ if nodes == 1 => TopologyFault::OneBlock,
             _ => TopologyFault::TooManyBlocks { nodes },
         };
+        let required = &self.shape.required;
+        let is_unwired = |tree: &SwitchTree| {
+            required.is_subset(&self.partition.nodes)
+                && required.iter().any(|node| tree.leaves().all(|(_, leaf)| !leaf.nodes.contains(node)))
+        };
         let is_named = self.release.topology_has_own_error
             && (bad_segment.is_some()
-                || self.tree.is_some() && self.release.tree_has_own_error && self.shape.required.is_empty())
+                || self.tree.is_some_and(is_unwired)
+                || self.tree.is_some() && self.release.tree_has_own_error && required.is_empty())
             && self.usable_nodes() >= nodes;
         let error =
             if is_named { SlurmError::TopologyUnavailable } else { SlurmError::NodeConfigUnavailable };

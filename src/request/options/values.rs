@@ -177,20 +177,20 @@ pub fn distribution(text: &str) -> Option<Distribution> {
     (within.len() <= 2).then(|| Distribution { nodes, sockets: within.first().copied(), pack })
 }
 
-/// With the bits that the controller receives.
+/// With the bits that the controller receives, in the order in which a cli_filter sees them.
 pub const MAIL_EVENTS: [(&str, u64); 13] = [
     ("NONE", 0),
+    ("ARRAY_TASKS", 0x200),
+    ("INVALID_DEPEND", 0x400),
     ("BEGIN", 0x1),
     ("END", 0x2),
     ("FAIL", 0x4),
     ("REQUEUE", 0x8),
-    ("TIME_LIMIT", 0x10),
-    ("TIME_LIMIT_90", 0x20),
-    ("TIME_LIMIT_80", 0x40),
-    ("TIME_LIMIT_50", 0x80),
     ("STAGE_OUT", 0x100),
-    ("ARRAY_TASKS", 0x200),
-    ("INVALID_DEPEND", 0x400),
+    ("TIME_LIMIT_50", 0x80),
+    ("TIME_LIMIT_80", 0x40),
+    ("TIME_LIMIT_90", 0x20),
+    ("TIME_LIMIT", 0x10),
     ("ALL", 0x50f),
 ];
 
@@ -213,15 +213,23 @@ pub fn priority(text: &str) -> Option<u64> {
         .or_else(|| u64::try_from(leading_or_zero(text).0).ok().filter(|&n| n <= TOP))
 }
 
-/// `[R][B][:]signal[@seconds]`.
-pub fn is_signal(text: &str) -> bool {
-    const NAMES: &str =
-        "HUP INT QUIT ABRT KILL ALRM TERM CHLD USR1 USR2 PIPE URG CONT STOP TSTP TTIN TTOU XCPU";
-    let text = ["R", "B", "R", ":"].iter().fold(text, |text, mark| after_prefix(text, mark).unwrap_or(text));
-    let (signal, seconds) = text.split_once('@').unwrap_or((text, ""));
+/// `[R][B][:]signal[@seconds]`, as sbatch writes it back: with the signal's name, and without the default of 60.
+pub fn signal(text: &str) -> Option<String> {
+    /// By their numbers on Linux. Slurm has no name for the others.
+    const NAMES: &str = "- HUP INT QUIT - - ABRT - - KILL USR1 - USR2 PIPE ALRM TERM - CHLD CONT STOP TSTP TTIN TTOU URG XCPU";
+    let rest = ["R", "B", "R", ":"].iter().fold(text, |text, mark| after_prefix(text, mark).unwrap_or(text));
+    let marks = text[..text.len() - rest.len()].to_ascii_uppercase();
+    let marks: String = "RB".chars().filter(|&mark| marks.contains(mark)).collect();
+    let (signal, seconds) = rest.split_once('@').unwrap_or((rest, "60"));
     let name = after_prefix(signal.trim_ascii(), "SIG").unwrap_or(signal.trim_ascii());
-    let known = count(signal).is_some() || NAMES.split(' ').any(|known| known.eq_ignore_ascii_case(name));
-    known && whole(seconds).is_some_and(|seconds| seconds <= 0xffff)
+    let names = || NAMES.split(' ').map(|known| Some(known).filter(|&known| known != "-"));
+    let name = match count(signal) {
+        Some(number) => names().nth(number as usize).flatten().unwrap_or(signal),
+        None => names().flatten().find(|known| known.eq_ignore_ascii_case(name))?,
+    };
+    let seconds = whole(seconds).filter(|&seconds| seconds <= 0xffff)?;
+    let colon = if marks.is_empty() { "" } else { ":" };
+    Some(format!("{marks}{colon}{name}{}", if seconds == 60 { String::new() } else { format!("@{seconds}") }))
 }
 
 /// `[least-]most[:governor]`, or a governor alone, in the codes that the controller receives.

@@ -58,7 +58,7 @@ impl DescDraft<'_> {
                 }
                 ("req_switch", number(values::count(count)?.into()))
             }
-            Opt::Signal => return check(values::is_signal(text)),
+            Opt::Signal => return check(values::signal(text).is_some()),
             Opt::OpenMode => return check(text.starts_with(['a', 'A', 't', 'T'])),
             Opt::KillOnInvalidDep => ("bitflags", number(values::one_of(text, &[("yes", 1), ("no", 2)])?)),
             Opt::CpuFreq => {

@@ -63,7 +63,7 @@ impl Request {
         self.own_choice(component, option)
     }
 
-    fn own_choice(&self, component: usize, option: Opt) -> Option<Choice<'_>> {
+    pub(in crate::request) fn own_choice(&self, component: usize, option: Opt) -> Option<Choice<'_>> {
         match self.change_to(component, option) {
             Some(To::Value(value)) => Some(Choice::typed(option, value.as_deref())),
             change => self

@@ -114,10 +114,16 @@ impl Asker<'_> {
         }
         let job = found.ok_or_else(|| self.missing(id))?;
         let mut answers = Vec::new();
-        for component in why::components(self.jobs, job) {
+        let components = why::components(self.jobs, job);
+        for &component in &components {
             let mut answer = self.alone(component)?;
             self.follow_dependency(component, &mut answer);
             answers.push(answer);
+        }
+        if components.len() > 1 && answers.iter().any(|answer| !answer.fixes.is_empty()) {
+            let mut site = self.site.clone();
+            components.iter().for_each(|component| drop(why::rewind(&mut site, component)));
+            self.on(site, |cluster| why::confirm_together(cluster.model(), &components, &mut answers));
         }
         why::join_components(&mut answers);
         answers.retain(|answer| !id.contains('+') || answer.job == job.id);

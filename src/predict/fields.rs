@@ -53,6 +53,7 @@ pub(super) fn as_option(desc: &JobDesc, option: Opt) -> Option<String> {
         (Opt::Overcommit, _) => flag(desc.flags.overcommit),
         (Opt::SpreadJob, _) => flag(desc.flags.spread_job),
         (Opt::Contiguous, _) => flag(desc.flags.contiguous),
+        (Opt::Switches, _) => desc.carried.number("req_switch").map(|count| count.to_string()),
         (Opt::GresFlags, _) => desc.flags.gres_enforce_binding.then(|| "enforce-binding".to_owned()),
         _ => None,
     }

@@ -87,3 +87,11 @@ fn a_fix_for_a_budget_leaves_running_jobs_their_share_of_it() {
     let fix = &report("--site tests/cli/budget -N 2 --exclusive -t 1-0")["fixes"][0];
     assert_eq!([&fix["summary"], &fix["verdict"]], ["--time=04:50:00", "runs"]);
 }
+
+#[test]
+fn no_fix_waits_until_the_jobs_own_reservation_is_over() {
+    let report =
+        report("--site tests/conformance/service/calendar/snapshot-0 --reservation=drawn -N 2 -t 400");
+    let summaries: Vec<_> = report["fixes"].as_array().unwrap().iter().map(|fix| &fix["summary"]).collect();
+    assert_eq!(summaries, ["without --reservation"]);
+}

@@ -136,3 +136,56 @@ fn a_job_that_was_resized_for_its_memory_has_its_own_cpus_again_in_another_parti
         answer["fixes"].as_array().unwrap().iter().find(|fix| fix["allocation"]["partition"] == "small");
     assert_eq!([&answer["allocation"]["cpus"], &moved.unwrap()["allocation"]["cpus"]], [11, 1]);
 }
+
+#[test]
+fn a_fix_for_one_component_does_not_promise_the_node_of_another() {
+    // Component 0 is then in `small`, whose one node would otherwise take component 1.
+    let site = queue_with(|jobs| jobs.replace("Partition=mig", "Partition=small"));
+    let output = sfit("why 8+1 --format json --site").arg(site.path()).output().unwrap();
+    let fixes = json_lines(&output).remove(0)["fixes"].take();
+    let places: Vec<_> =
+        fixes.as_array().unwrap().iter().map(|fix| &fix["allocation"]["partition"]).collect();
+    assert_eq!(places, ["big"], "{fixes}");
+}
+
+/// What is said of job 12 of tests/cli/budget, once its account has no budget and the job is edited.
+fn why_12(edits: &[(&str, &str)], topology: &str) -> String {
+    let site = folder(&[("topology.txt", topology)]);
+    for entry in std::fs::read_dir(root().join("tests/cli/budget")).unwrap().map(Result::unwrap) {
+        let text = std::fs::read_to_string(entry.path()).unwrap().replace("billing=586400", "");
+        let edited = edits.iter().fold(text, |text, (from, to)| text.replace(from, to));
+        std::fs::write(site.path().join(entry.file_name()), edited).unwrap();
+    }
+    seen(sfit("why 12 --site").arg(site.path()))
+}
+
+#[test]
+fn a_job_that_waits_for_fewer_switches_can_give_that_up() {
+    let leaves = (1..=8).map(|n| format!("SwitchName=s{n} Level=0 LinkSpeed=1 Nodes=cn0{n}\n"));
+    let tree =
+        leaves.collect::<String>() + "SwitchName=top Level=1 LinkSpeed=1 Nodes=cn[01-08] Switches=s[1-8]\n";
+    let edits = [
+        ("topology/default", "topology/tree"),
+        (
+            "MinCPUsNode=96 MinMemoryCPU=3900M",
+            "MinCPUsNode=96 MinMemoryCPU=3900M Network=(null)\n   Switches=1@00:05:00\n  ",
+        ),
+    ];
+    let text = why_12(&edits, &tree);
+    assert!(text.contains("fix: scontrol update JobId=12 Switches=0\n"), "{text}");
+}
+
+#[test]
+fn a_new_node_count_for_a_resized_job_comes_with_its_cpus() {
+    let edits = [
+        (
+            "NumNodes=2-2 NumCPUs=192 NumTasks=192 CPUs/Task=1",
+            "NumNodes=9-9 NumCPUs=54 NumTasks=9 CPUs/Task=6",
+        ),
+        ("ReqTRES=cpu=192,", "ReqTRES=cpu=9,"),
+        ("NtasksPerN:B:S:C=96:", "NtasksPerN:B:S:C=0:"),
+        ("MinCPUsNode=96 MinMemoryCPU=3900M", "MinCPUsNode=6 MinMemoryNode=20G"),
+    ];
+    let text = why_12(&edits, "");
+    assert!(text.contains("NumNodes=8-8 NumTasks=8 CPUsPerTask=1 NumCPUs=8 MinCPUsNode=1"), "{text}");
+}

@@ -129,13 +129,13 @@ class AdvisedCluster(Cluster):
         if job:
             self.cancel(job)
 
-    def when_idle(self, measure: str, case: Json, reservations: dict[str, Json]) -> str:
-        """The verdict on a job that was left pending with no plan."""
-        if measure == "fix":
-            return "waits" if self.starts_when_idle(case, reservations) else "blocked"
+    def answer(self, case: Json) -> Json:
+        """On the idle cluster, with the case's updates. `--switches` is left out: it delays a job by some minutes."""
+        case = case | {"args": [word for word in case["args"] if not word.startswith("--switches=")]}
+        if "commands" not in case:
+            return self.fate(self.submit(case))
         job = self.submit(case, "--hold")
-        answer = self.updated(job, {"commands": [*case["commands"], ["scontrol", "release", job]]})
-        return "waits" if answer["verdict"] == "runs" else "blocked"
+        return self.updated(job, {"commands": [*case["commands"], ["scontrol", "release", job]]})
 
     def limits(self, limits: Json) -> Iterator[Finding]:
         def held(args: list[str], partition: str, key: str) -> float:
@@ -156,8 +156,8 @@ class AdvisedCluster(Cluster):
         followed = [advice for case in cases for advice in self.follow(case)]
         reservations = self.clear()
         for measure, case, advice, answer in followed:
-            if answer["verdict"] == "blocked":
-                answer["verdict"] = self.when_idle(measure, case, reservations)
+            if answer["verdict"] == "blocked" and self.starts_when_idle(case, reservations):
+                answer["verdict"] = "waits"
             yield measure, case, *promised(advice, answer, whole=":" not in case["args"])
         yield from self.limits(limits)
 

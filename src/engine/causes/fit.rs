@@ -44,7 +44,9 @@ fn none_fits(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
 fn lacking<'s>(case: &Case<'_, '_>, survey: &'s Survey<'_>) -> (String, Vec<&'s Shortfall>) {
     let (mut scope, mut open) = (survey.scope(case), Vec::from_iter(&survey.fits));
     let mut joint = "that is";
-    for (resource, words) in [(Resource::Excluded, "not excluded"), (Resource::Unavailable, "in service")] {
+    for (resource, words) in
+        [(Resource::Excluded, "not excluded"), (Resource::Unavailable, "open to the job")]
+    {
         let is_open = |fit: &&ClassFit| fit.shortfalls.iter().all(|short| short.resource != resource);
         if open.iter().any(is_open) && !open.iter().all(is_open) {
             open.retain(is_open);

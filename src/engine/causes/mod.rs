@@ -212,6 +212,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
             );
             let found = Diagnostic::new(Code::Busy, message).number("waiting", *waiting);
             match gap {
+                Some(0) => found.number("gap_minutes", 0u32),
                 Some(minutes) => found.number("gap_minutes", *minutes).help(format!(
                     "it can go first only with a time limit of {} or less",
                     TimeLimit::Minutes(*minutes)

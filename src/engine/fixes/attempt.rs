@@ -3,7 +3,7 @@
 use super::limits::is_budget;
 use super::remedy::{Loss, Remedy};
 use crate::job::Edit;
-use crate::model::Cause;
+use crate::model::{Cause, ReservationFault};
 use crate::predict::{Job, Prediction};
 use crate::report::{Change, Verdict};
 use crate::request::Opt;
@@ -33,10 +33,15 @@ pub(super) struct FixPath {
 impl Attempt {
     pub fn is_fix(&self, must_run_now: bool) -> bool {
         let prediction = &self.prediction;
-        // What running jobs use of a budget does not come back when they end.
-        let lacks_budget = matches!(prediction.cause(), Some(Cause::Limit(breach)) if is_budget(breach));
+        let waits_in_vain = match prediction.cause() {
+            // What running jobs use of a budget does not come back when they end.
+            Some(Cause::Limit(breach)) => is_budget(breach),
+            // The job's own reservation is over before the other one is.
+            Some(Cause::Reservation(ReservationFault::InTheWay { outlasts, .. })) => outlasts.is_some(),
+            _ => false,
+        };
         prediction.starts()
-            && !lacks_budget
+            && !waits_in_vain
             && !prediction.spreads_too_far()
             && (!must_run_now || prediction.verdict() == Verdict::Runs)
     }

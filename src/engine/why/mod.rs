@@ -13,7 +13,7 @@ use std::cmp::Reverse;
 pub use backlog::{Backlog, alike};
 pub use chain::Chains;
 use deferral::{Cure, Deferral, REQUEUED};
-pub use others::{add_dead_end, components, join_components};
+pub use others::{add_dead_end, components, confirm_together, join_components};
 
 use super::{Engine, EngineError};
 use crate::job::{JobDesc, Memory, Setting, Sharing};

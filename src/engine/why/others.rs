@@ -1,5 +1,6 @@
 //! What other jobs do to a job's answer: its fellow components, and those that it waits for.
 
+use crate::model::{JobFate, Model, Occupancy, Together};
 use crate::report::why::Why;
 use crate::report::{Code, Diagnostic, Verdict};
 use crate::site::QueuedJob;
@@ -11,6 +12,32 @@ pub fn components<'s>(jobs: &'s [QueuedJob], job: &'s QueuedJob) -> Vec<&'s Queu
         jobs.iter().filter(|other| leader(job).is_some() && leader(other) == leader(job)).collect();
     all.sort_by_key(|job| job.number);
     if all.is_empty() { vec![job] } else { all }
+}
+
+/// Predicts each fix again beside the other components, which need nodes of their own at the same moment.
+/// One that is blocked is taken with its best fix. `model` is for a site that has none of them in its queue.
+pub fn confirm_together(model: &Model<'_>, components: &[&QueuedJob], answers: &mut [Why]) {
+    let Some(first) = components.first() else { return };
+    let best = |(job, answer): (&&QueuedJob, &Why)| {
+        let fix = answer.fixes.first().filter(|_| answer.verdict == Some(Verdict::Blocked));
+        fix.and_then(|fix| fix.sent.as_deref().cloned()).unwrap_or_else(|| super::request_of(model, job))
+    };
+    let others: Vec<_> = components.iter().zip(&*answers).map(best).collect();
+    for (index, answer) in answers.iter_mut().enumerate() {
+        answer.fixes.retain_mut(|fix| {
+            let Some(own) = fix.sent.as_deref() else { return true };
+            let mut descs = Vec::from_iter(&others);
+            descs[index] = own;
+            if let Some(Together::Stopped { verdict, .. }) =
+                model.judge_together(&descs, &first.user, Occupancy::Loaded)
+            {
+                fix.verdict = Verdict::Waits;
+                fix.start = model.forecast(&descs, &first.user, Occupancy::Loaded).map(Into::into);
+                return matches!(*verdict, JobFate::Waits(..));
+            }
+            true
+        });
+    }
 }
 
 /// Components start together, so each fares as the worst does.
@@ -44,7 +71,6 @@ pub fn join_components(answers: &mut [Why]) {
 /// keep their fixes, and each fix also has the best one of every other that is blocked.
 fn join_fixes(answers: &mut [Why]) {
     let is_blocked = |answer: &Why| answer.verdict == Some(Verdict::Blocked);
-    let some_wait = answers.iter().any(|answer| answer.verdict == Some(Verdict::Waits));
     for (index, answer) in answers.iter_mut().enumerate() {
         let changes = answer.fixes.iter_mut().flat_map(|fix| &mut fix.changes);
         changes.for_each(|change| change.component = Some(index));
@@ -65,7 +91,6 @@ fn join_fixes(answers: &mut [Why]) {
                 fix.gives_up.extend_from_slice(&other.gives_up);
                 fix.verdict = fix.verdict.max(other.verdict);
             }
-            (fix.verdict, fix.start) = (if some_wait { Verdict::Waits } else { fix.verdict }, None);
         }
     }
 }

@@ -14,7 +14,10 @@ pub(super) fn commands(
     deferral: Option<&Deferral>,
 ) -> Vec<Vec<String>> {
     let cure = deferral.map(|deferral| deferral.cure);
-    let Some(mut settings) = settings(site, before.clone(), fix).filter(|_| cure != Some(Cure::None)) else {
+    let is_resized = job.desc.cpus_per_task.get().unwrap_or(1) != before.cpus_per_task.get().unwrap_or(1);
+    let Some(mut settings) =
+        settings(site, before.clone(), fix, is_resized).filter(|_| cure != Some(Cure::None))
+    else {
         return Vec::new();
     };
     // `scontrol update JobId=19+0 NumNodes=2` says "Invalid job ID 19+0".
@@ -39,7 +42,7 @@ pub(super) fn commands(
 }
 
 /// `None` if something differs that the owner of a job may not update.
-fn settings(site: &Site, mut before: JobDesc, fix: &Fix) -> Option<Vec<String>> {
+fn settings(site: &Site, mut before: JobDesc, fix: &Fix, is_resized: bool) -> Option<Vec<String>> {
     let mut after = fix.sent.as_deref()?.clone();
     // Submission raises a job to its partition's MinNodes, and an update does not.
     let least = site.partition(&fix.allocation.partition)?.min_nodes.min(fix.allocation.nodes);
@@ -73,7 +76,12 @@ fn settings(site: &Site, mut before: JobDesc, fix: &Fix) -> Option<Vec<String>> 
     if fixed(&before) != fixed(&after) {
         return None;
     }
-    let changed = fields(&before).into_iter().zip(fields(&after)).filter(|(before, after)| before != after);
+    // With a new node count, Slurm works the CPUs out from the figures that MaxMemPerCPU has raised.
+    let recounts = is_resized && (before.min_nodes, before.max_nodes) != (after.min_nodes, after.max_nodes);
+    let is_restated =
+        |key| recounts && matches!(key, "CPUsPerTask" | "NumCPUs" | "MinCPUsNode" | "MinMemoryCPU");
+    let both = fields(&before).into_iter().zip(fields(&after));
+    let changed = both.filter(|(before, after)| before != after || is_restated(after.0));
     changed.map(|(_, (key, value))| Some(format!("{key}={}", value?))).collect()
 }
 
@@ -110,6 +118,7 @@ fn fields(desc: &JobDesc) -> Vec<(&'static str, Option<String>)> {
         ("Prefer", list(&desc.prefer)),
         ("ReqNodeList", list(&desc.req_nodes)),
         ("ExcNodeList", list(&desc.exc_nodes)),
+        ("Switches", Some(desc.carried.number("req_switch").unwrap_or(0).to_string())),
         ("Licenses", list(&desc.licenses)),
     ]
 }

@@ -20,7 +20,8 @@ pub const NONE: &str = "No jobs in the system";
 const EARLY_KEYS: [&str; 7] = ["UserId", "GroupId", "MCS_label", "Priority", "Nice", "Account", "QOS"];
 
 /// The keys among a job's commands, paths and comments that say what it asks for.
-const LATE_KEYS: [&str; 7] = [
+const LATE_KEYS: [&str; 8] = [
+    "Switches",
     "CpusPerTres",
     "MemPerTres",
     "TresPerJob",
@@ -96,8 +97,10 @@ impl<'a> Parts<'a> {
     /// They follow the comment and the paths of a batch job.
     fn late_pairs(&self) -> impl Iterator<Item = Pair<'a>> + use<'a> {
         static PATH: LazyLock<FinderRev> = LazyLock::new(|| FinderRev::new(" StdOut="));
-        let is_sound =
-            |pair: &Pair| !pair.value.contains(' ') && tres::parse(pair.value).all(|entry| entry.is_ok());
+        let is_sound = |pair: &Pair| match pair.key {
+            "Switches" => pair.value.bytes().all(|byte| byte.is_ascii_digit() || b"@:-".contains(&byte)),
+            _ => !pair.value.contains(' ') && tres::parse(pair.value).all(|entry| entry.is_ok()),
+        };
         let after_paths = &self.tail[PATH.rfind(self.tail.as_bytes()).unwrap_or(0)..];
         pairs(after_paths).filter(move |pair| LATE_KEYS.contains(&pair.key) && is_sound(pair))
     }

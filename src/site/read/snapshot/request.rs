@@ -1,9 +1,10 @@
 //! What a queued job asks for, as far as `scontrol show job` tells it.
 
-use crate::job::{CoreSpec, JobDesc, Memory, Setting, Sharing};
+use crate::job::{Carried, CoreSpec, JobDesc, Memory, Setting, Sharing};
 use crate::site::read::pair::Pair;
 use crate::site::{Problem, shown};
 use crate::slurm::clock::Clock;
+use crate::slurm::time;
 
 pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
     let size = || shown::mib(pair.value).ok_or_else(|| pair.not("a size such as `4315M`"));
@@ -38,6 +39,13 @@ pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
         "MinMemoryNode" => desc.pn_min_memory = Some(Memory::PerNode(size()?)),
         "MinMemoryCPU" => desc.pn_min_memory = Some(Memory::PerCpu(size()?)),
         "MinTmpDiskNode" => desc.pn_min_tmp_disk = Some(size()?).filter(|&mib| mib > 0),
+        "Switches" => {
+            let (switches, wait) = pair.value.split_once('@').unwrap_or_default();
+            if let Some((switches, seconds)) = count(switches).zip(time::seconds(wait)) {
+                desc.carried.set("req_switch", Carried::Number(switches.into()));
+                desc.carried.set("wait4switch", Carried::Number(seconds.into()));
+            }
+        }
         "Contiguous" => desc.flags.contiguous = pair.value == "1",
         "OverSubscribe" | "Shared" => desc.shared = sharing(pair.value),
         // Where this key is shown, `OverSubscribe=NO` no longer means exclusive.

@@ -14,7 +14,7 @@ use crate::predict::Cluster;
 use crate::replay::{self, USE_FORMAT, sacct};
 use crate::report::Verdict;
 use crate::report::text::Text;
-use crate::report::why::Why;
+use crate::report::why::{Update, Why};
 use crate::report::words::count;
 use crate::site::{JobState, QueuedJob, Site};
 
@@ -173,21 +173,53 @@ impl Asker<'_> {
             self.on(site, |rewound| why::explain(&mut shared.engine(rewound)?, &job).map_err(Failure::from));
         let mut answer = answer?;
         let itself: Vec<_> = behind.extract_if(.., |other| other.number == job.number).collect();
-        site.load.iter_mut().for_each(|load| load.jobs.append(&mut behind));
-        site.config.priority_multifactor = self.site.config.priority_multifactor;
-        if answer.fixes.iter().any(why::loses_place) {
-            let queued;
-            (queued, site) = self.on(site, |cluster| {
-                let engine = Engine { adjust: false, suggest: false, ..Engine::new(cluster) };
-                why::queue_anew(&engine, &job, &mut answer)
-            });
-            queued?;
+        self.put_back(&mut site, behind);
+        if !answer.fixes.is_empty() {
+            site = self.find_new_places(site, &job, &mut answer)?;
         }
         site.load.iter_mut().for_each(|load| load.jobs.extend_from_slice(&itself));
         site.accounting = own_accounts.unwrap_or(site.accounting);
         self.spare.set(Some(site));
         self.answered.borrow_mut().insert(job.number, answer.clone());
         Ok(answer)
+    }
+
+    /// Predicts again each update that costs the job its place. The site has every job but this one.
+    fn find_new_places(&self, site: Site, job: &QueuedJob, answer: &mut Why) -> Result<Site, Failure> {
+        let anew = |cluster: &Cluster, fix: &mut Update| {
+            why::queue_anew(&Engine { adjust: false, suggest: false, ..Engine::new(cluster) }, job, fix)
+        };
+        let had_wait = answer.fixes.iter().any(|fix| fix.verdict == Verdict::Waits);
+        let (sinking, mut site) = self.on(site, |cluster| {
+            let mut requeued = answer.fixes.iter_mut().filter(|fix| why::loses_place(fix));
+            requeued
+                .try_for_each(|fix| anew(cluster, fix))
+                .map(|()| why::sinking(cluster.model(), job, answer))
+        });
+        for (index, sunk) in sinking?.into_iter().rev() {
+            if answer.verdict == Some(Verdict::Waits)
+                && why::is_passed(&site, job, &sunk, &answer.fixes[index])
+            {
+                answer.fixes.remove(index);
+                continue;
+            }
+            let queued;
+            let behind = why::rewind(&mut site, &sunk);
+            (queued, site) = self.on(site, |cluster| anew(cluster, &mut answer.fixes[index]));
+            self.put_back(&mut site, behind);
+            queued?;
+        }
+        // A job that only waits gains nothing by a change after which it waits too.
+        if answer.verdict == Some(Verdict::Waits) && !had_wait {
+            answer.fixes.retain(|fix| fix.verdict == Verdict::Runs);
+        }
+        Ok(site)
+    }
+
+    /// Undoes [`why::rewind`].
+    fn put_back(&self, site: &mut Site, mut behind: Vec<QueuedJob>) {
+        site.load.iter_mut().for_each(|load| load.jobs.append(&mut behind));
+        site.config.priority_multifactor = self.site.config.priority_multifactor;
     }
 
     /// Lends the site to a cluster for one question.

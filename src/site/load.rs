@@ -58,8 +58,8 @@ pub struct QueuedJob {
     /// It has ended, and the controller may have taken its resources off the totals already.
     pub completing: bool,
     pub billing: u64,
-    /// Of a pending job: its CPUs and MiB as it was submitted, before MaxMemPerCPU resized it. 0 if not shown.
-    pub submitted: (u32, u64),
+    /// Of a pending job: its nodes, CPUs and MiB as it was submitted, before Slurm resized it. 0 if not shown.
+    pub submitted: (u32, u32, u64),
     /// `None` without a time limit.
     pub minutes_left: Option<u32>,
     /// Neither a hold, a dependency nor `--begin` keeps it out of the queue.

@@ -189,3 +189,27 @@ fn a_new_node_count_for_a_resized_job_comes_with_its_cpus() {
     let text = why_12(&edits, "");
     assert!(text.contains("NumNodes=8-8 NumTasks=8 CPUsPerTask=1 NumCPUs=8 MinCPUsNode=1"), "{text}");
 }
+
+#[test]
+fn a_smaller_job_that_would_fall_behind_another_is_not_offered() {
+    let jobs = std::fs::read_to_string(root().join("tests/cli/budget/jobs.txt")).unwrap();
+    let own = &jobs[jobs.find("JobId=12 ").unwrap()..];
+    let wide = |id, priority| {
+        let job =
+            own.replace("NumNodes=2-2 NumCPUs=192 NumTasks=192", "NumNodes=8-8 NumCPUs=768 NumTasks=768");
+        let job = job.replace("cpu=192", "cpu=768").replace("=AssocGrpBillingMinutes", "=Resources");
+        job.replace("JobId=12", id).replace("Priority=1 ", priority)
+    };
+    let both = wide("JobId=12", "Priority=500 ") + &wide("JobId=13", "Priority=490 ");
+    let offers = |weight| {
+        let edits = [(own, both.as_str()), ("PriorityWeightJobSize   = 0", weight)];
+        why_12(&edits, "").lines().any(|line| line.starts_with("fix: scontrol update JobId=12 NumNodes="))
+    };
+    assert_eq!(["PriorityWeightJobSize = 0", "PriorityWeightJobSize = 1000"].map(offers), [true, false]);
+}
+
+#[test]
+fn the_node_count_that_slurm_estimates_is_not_taken_for_a_request() {
+    let text = why_12(&[("NumNodes=2-2 ", "NumNodes=2 "), ("node=2,billing=192", "node=1,billing=192")], "");
+    assert!(text.contains("it asks for 192 CPUs in all, on 1 node or more"), "{text}");
+}

@@ -6,6 +6,7 @@ mod backlog;
 mod chain;
 mod deferral;
 mod others;
+mod place;
 mod update;
 
 use std::cmp::Reverse;
@@ -14,6 +15,7 @@ pub use backlog::{Backlog, alike};
 pub use chain::Chains;
 use deferral::{Cure, Deferral, REQUEUED};
 pub use others::{add_dead_end, components, confirm_together, join_components};
+pub use place::{is_passed, loses_place, queue_anew, sinking};
 
 use super::{Engine, EngineError};
 use crate::job::{JobDesc, Memory, Setting, Sharing};
@@ -21,7 +23,6 @@ use crate::model::{Model, Occupancy, StartForecast};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Sacrifice, Verdict};
-use crate::request::Opt;
 use crate::site::{JobState, QueuedJob, Site};
 use crate::slurm::{TresList, array};
 
@@ -154,24 +155,6 @@ fn start(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc) -> Option<StartFo
     model.forecast(&[&deferred], &job.user, Occupancy::Loaded).filter(|own| own.start > own.clock.now)
 }
 
-/// Whether the update gives the job another priority, so that it loses the place that [`rewind`] kept for it.
-pub fn loses_place(fix: &Update) -> bool {
-    fix.changes.iter().any(|change| matches!(change.option, Opt::Qos | Opt::Account))
-}
-
-/// Predicts those updates again. `engine` is for the site with every job but this one.
-pub fn queue_anew(engine: &Engine<'_>, job: &QueuedJob, why: &mut Why) -> Result<(), EngineError> {
-    for fix in why.fixes.iter_mut().filter(|fix| loses_place(fix)) {
-        let Some(desc) = fix.sent.as_deref().cloned() else { continue };
-        let outcome =
-            engine.report_for(Job::sent(desc, engine.predictor.model().release), &job.user)?.outcome;
-        if outcome.verdict == Verdict::Waits {
-            (fix.verdict, fix.start) = (Verdict::Waits, outcome.start);
-        }
-    }
-    Ok(())
-}
-
 /// An update leaves a job the CPUs and memory for each GPU that its first partition gave it by default: with
 /// DefCpuPerGPU=12 there, `--gpus=4` still needs 48 CPUs after `Partition=small`. So the fix is predicted again.
 fn keeps_its_promise(engine: &Engine<'_>, job: &QueuedJob, fix: &mut Fix) -> bool {
@@ -192,7 +175,11 @@ fn keeps_its_promise(engine: &Engine<'_>, job: &QueuedJob, fix: &mut Fix) -> boo
 /// scontrol shows a job as MaxMemPerCPU has resized it, but an update starts again from what was submitted:
 /// `-c2 --mem=40G` shows 11 CPUs where each comes with 4000M, and has 2 again in a partition with no such limit.
 fn as_submitted(model: &Model<'_>, job: &QueuedJob) -> QueuedJob {
-    let (mut job, (cpus, mib)) = (job.clone(), job.submitted);
+    let (mut job, (nodes, cpus, mib)) = (job.clone(), job.submitted);
+    // For `-n48` with no `--nodes`, NumNodes is only an estimate.
+    if job.desc.max_nodes.is_none() && nodes > 0 {
+        job.desc.min_nodes = job.desc.min_nodes.min(Some(nodes));
+    }
     let has_limit = |partition| matches!(model.max_memory(partition), Some(Memory::PerCpu(_)));
     let tasks = job.desc.num_tasks.get().unwrap_or(1).max(1);
     let each = cpus / tasks;

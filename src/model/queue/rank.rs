@@ -1,6 +1,6 @@
 //! A job's place in the queue: its priority, and whom it may preempt.
 
-use crate::job::TimeLimit;
+use crate::job::{JobDesc, TimeLimit, User};
 use crate::model::Model;
 use crate::model::billing::amount;
 use crate::model::route::Route;
@@ -60,6 +60,13 @@ impl Rank<'_> {
 }
 
 impl Model<'_> {
+    /// The least priority that a new job has in its first partition.
+    pub fn least_priority(&self, desc: &JobDesc, user: &User) -> Option<u64> {
+        let job = self.admit(desc, user, true, &mut Vec::new()).ok()?;
+        let route = job.routes().next()?;
+        Some(self.priority(route, self.time_limit(route)).0)
+    }
+
     /// The least and the most that a new job's priority can be. They differ by the factors that are not known.
     pub(in crate::model) fn priority(&self, route: Route, time: TimeLimit) -> (u64, u64) {
         let (site, Route { job, partition, terms }) = (self.site, route);

@@ -29,6 +29,7 @@ pub fn gres(pair: Pair) -> Vec<HeldGres> {
 /// Totals such as `cpu=4,mem=1.50G,node=1,billing=4,gres/gpu=2,gres/gpu:a100=2`.
 #[derive(Debug, Default)]
 pub struct ShownTres {
+    pub nodes: u32,
     pub cpus: u32,
     pub memory: u64,
     pub billing: u64,
@@ -40,6 +41,7 @@ impl ShownTres {
         let mut tres = Self::default();
         for Pair { key, value } in pair.inner() {
             match (key, key.strip_prefix("gres/")) {
+                ("node", _) => tres.nodes = value.parse().unwrap_or(0),
                 ("cpu", _) => tres.cpus = value.parse().unwrap_or(0),
                 ("mem", _) => tres.memory = shown::mib(value).unwrap_or(0),
                 ("billing", _) => tres.billing = value.parse().unwrap_or(0),

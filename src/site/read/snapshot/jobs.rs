@@ -99,7 +99,7 @@ fn finish(job: &mut QueuedJob, seen: &SeenFields, nodes: &Nodes) -> Result<(), P
     let minutes = job.desc.time_limit.and_then(time::TimeLimit::minutes);
     (job.billing, job.minutes_left) =
         (tres.billing, minutes.map(|limit| limit.saturating_sub(seen.run_time / 60)));
-    job.submitted = (tres.cpus, tres.memory);
+    job.submitted = (tres.nodes, tres.cpus, tres.memory);
     job.eligible &= job.reason.as_deref() != Some("BeginTime");
     job.desc.flags.hold = job.priority == 0 && job.state == JobState::Pending;
     match (&job.state, seen.node_list) {

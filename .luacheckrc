@@ -22,7 +22,9 @@ files["tests/conformance/sites"] = { max_line_length = false }
 files["policies"] = { read_globals = { "sfit" }, unused_args = false }
 files["policies/*_test.lua"] = {
   read_globals = {
-    "setup", "test", "sbatch", "salloc", "srun", "expect", "absent", "contains", "lacks", "at_least", "at_most",
+    "setup", "test", "sbatch", "salloc", "srun", "modify",
+    "expect", "absent", "contains", "lacks", "at_least", "at_most",
   },
 }
 files["docs/examples/policy.lua"] = files["policies"]
+files["docs/examples/edited.lua"] = job_submit

@@ -7,6 +7,10 @@
 --     return sfit.submit(job_desc, part_list)
 --   end
 --
+--   function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
+--     return sfit.modify(job_desc, job_rec, part_list, modify_uid)
+--   end
+--
 -- Nothing here raises an error: whatever goes wrong is logged, and the job goes through unchanged.
 local sfit = {}
 
@@ -38,13 +42,17 @@ function sfit.setup(settings)
   end
 end
 
-local function submit(job_desc, part_list)
-  local advice = advise(job_desc, part_list)
+local function judge(job_desc, part_list, job_rec, uid)
+  -- Slurm lets only an admin, an operator or a coordinator change the job of another user.
+  if job_rec and assert(uid, "`sfit.modify` needs all four arguments of slurm_job_modify") ~= job_rec.user_id then
+    return slurm.SUCCESS
+  end
+  local advice = advise(job_desc, part_list, job_rec)
   if not advice then
     return slurm.SUCCESS
   end
   for _, line in ipairs(advice.log) do
-    slurm.log_info("sfit: uid %.0f: %s", job_desc.user_id, line)
+    slurm.log_info("sfit: uid %.0f: %s", uid or job_desc.user_id, line)
   end
   for _, line in ipairs(advice.messages) do
     slurm.log_user("%s", line)
@@ -55,18 +63,26 @@ local function submit(job_desc, part_list)
   return advice.refuse or slurm.SUCCESS
 end
 
-function sfit.submit(job_desc, part_list)
+local function guarded(...)
   if advise == nil then
     sfit.setup()
   end
   local ok, result = false, failure
   if advise then
-    ok, result = pcall(submit, job_desc, part_list)
+    ok, result = pcall(judge, ...)
   end
   if not ok then
     log_error(result)
   end
   return ok and result or slurm.SUCCESS
+end
+
+function sfit.submit(job_desc, part_list)
+  return guarded(job_desc, part_list)
+end
+
+function sfit.modify(job_desc, job_rec, part_list, modify_uid)
+  return guarded(job_desc, part_list, job_rec, modify_uid)
 end
 
 return sfit

@@ -12,7 +12,9 @@ local function refuse(what)
   sfit.refuse("an interactive job may have at most " .. what .. ": ask for less, or use sbatch")
 end
 
-sfit.rule("limit-interactive", { summary = "limits the time and size of salloc and srun" }, function(job, partition)
+local options = { summary = "limits the time and size of salloc and srun", updates = true }
+
+sfit.rule("limit-interactive", options, function(job, partition)
   if not job.interactive then
     return
   end

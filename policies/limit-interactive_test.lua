@@ -21,3 +21,8 @@ test("GPUs count however they are asked for", function()
     expect(salloc("-t 5 " .. gpus, one).diagnostics[1].message, contains("at most 1 GPU"))
   end
 end)
+
+test("scontrol update is no way round the limits", function()
+  expect(modify("-N 1", "NumNodes=2", { command = "salloc" }), { verdict = "refused", messages = contains("1 node") })
+  expect(modify("-N 1", "NumNodes=2").verdict, "allowed")
+end)

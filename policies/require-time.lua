@@ -9,7 +9,9 @@ for _, name in ipairs(settings.except or {}) do
   excepted[name] = true
 end
 
-sfit.rule("require-time", { summary = "refuses a job that has no time limit" }, function(job, partition)
+local options = { summary = "refuses a job that has no time limit", updates = true }
+
+sfit.rule("require-time", options, function(job, partition)
   if not excepted[partition.name] and (job.time == nil or job.time == math.huge) then
     local most = partition.max_time < math.huge and ", of at most " .. sfit.show_time(partition.max_time) or ""
     sfit.refuse(("a job in `%s` needs a time limit: add `--time`%s"):format(partition.name, most))

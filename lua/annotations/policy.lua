@@ -3,7 +3,7 @@
 
 ---@alias Rule fun(job: Job, partition: Partition): string?
 ---@alias Override fun(job: Job, partition: Partition, builtin: fun(): boolean): string?
----@alias RuleOptions { summary: string?, last: boolean?, unknown_partitions: boolean? }
+---@alias RuleOptions { summary: string?, last: boolean?, unknown_partitions: boolean?, updates: boolean? }
 
 ---@class Job
 ---@field partition string? One name, or several with commas
@@ -35,7 +35,8 @@
 ---@field nodelist string? The nodes that it must have. Read-only
 ---@field reservation string? The reservation. Read-only
 ---@field job_name string? Its name. Read-only
----@field comment string? Its comment. Read-only
+---@field comment string? Its comment
+---@field nice integer? How much lower its priority is. Assign 0 or more
 ---@field interactive boolean Whether it comes from salloc or srun, and not from sbatch. Read-only
 ---@field script string? The batch script. Read-only
 ---@field work_dir string? The folder that it runs in, if that is known. Read-only
@@ -92,7 +93,7 @@
 
 sfit = {}
 
----Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. The option `summary` is its line in `sfit rules`. With `unknown_partitions = true`, it also runs for a listed name that the site lacks. Call it outside rules.
+---Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. The option `summary` is its line in `sfit rules`. With `unknown_partitions = true`, it also runs for a listed name that the site lacks. With `updates = true`, it also judges `scontrol update`. Call it outside rules.
 ---@param name string
 ---@param options RuleOptions?
 ---@param body Rule
@@ -123,6 +124,10 @@ function sfit.charge_for_memory() end
 ---@param changes table?
 ---@return Prediction
 function sfit.predict(job, changes) end
+
+---In `scontrol update`, the fields of the job before the change. `nil` for a new job. Call it in a rule.
+---@return Job?
+function sfit.before() end
 
 ---Stops the job. No further rule runs. Call it in a rule.
 ---@param message string

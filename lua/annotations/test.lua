@@ -20,6 +20,7 @@
 ---@field script? string The text of the batch script
 ---@field env? table<string, string>
 ---@field owner? string For `modify`: whose job it is
+---@field command? string For `modify`: what submitted the job, if not sbatch
 ---@field running? boolean For `modify`: whether the job has started
 
 ---@alias Submit fun(args?: string|string[], options?: TestOptions): table

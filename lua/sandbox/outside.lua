@@ -14,8 +14,7 @@ local function quoted(text)
 end
 
 local function needs(call, argument, section, example)
-  local name = quoted(argument)
-  host.reach(format("%s(%s)", call, name), format("%s = { [%s] = %s }", section, name, example))
+  host.reach(format("%s(%s)", call, quoted(argument)), section, argument, example)
 end
 
 local function text_argument(call, value)
@@ -207,7 +206,7 @@ end
 local function stubbed_module(name, module)
   local function lacking(_, key)
     key = host.text(key)
-    host.reach(name .. "." .. key, format("modules = { [%s] = { %s = function() end } }", quoted(name), key))
+    host.reach(name .. "." .. key, "modules", name, "function() end", key)
   end
   return type(module) == "table" and not getmetatable(module) and setmetatable(module, { __index = lacking }) or module
 end

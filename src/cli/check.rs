@@ -32,6 +32,12 @@ pub struct CheckArgs {
     /// How to print the report
     #[arg(long, env = "SFIT_FORMAT", value_enum, default_value_t)]
     format: CheckFormat,
+    /// The uid of the user who submits [default: looked up, on the cluster itself]
+    #[arg(long, value_name = "UID")]
+    user_id: Option<u32>,
+    /// That user's groups, with commas between [default: looked up, on the cluster itself]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    groups: Option<Vec<String>>,
     /// sbatch's options, and a script if there is one (`-` reads it from standard input)
     #[arg(value_name = "SBATCH WORDS", allow_hyphen_values = true)]
     words: Vec<OsString>,
@@ -76,7 +82,12 @@ pub fn run(mut args: CheckArgs, shared: &Shared) -> Result<Status, Failure> {
     let engine = ManuallyDrop::new(shared.engine(cluster)?);
     let name = path.map(Path::to_string_lossy);
     let text = Text { script: name.as_deref(), ..Text::default() };
-    let user = shared.user(cluster.model().site);
+    let mut user = shared.user(cluster.model().site);
+    if shared.user.is_none() && args.user_id.is_some_and(|uid| Some(uid) != user.uid) {
+        // The name and the groups are someone else's.
+        user = User::default();
+    }
+    (user.uid, user.groups) = (args.user_id.or(user.uid), args.groups.or(user.groups));
     test_only::consult(&engine.predictor, &request, &user, shared);
     let mut report = judge(&engine, request, &user, shared, text.script)?;
     match args.format {

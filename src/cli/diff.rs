@@ -11,6 +11,9 @@ use crate::sandbox::Coverage;
 pub struct DiffArgs {
     #[command(flatten)]
     change: change::ChangeArgs,
+    /// Stop at the first difference, which is quicker and gives the same exit status
+    #[arg(long)]
+    first: bool,
     /// How to print the differences
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -26,7 +29,7 @@ pub fn run(args: &DiffArgs, shared: &Shared) -> Result<Status, Failure> {
     let (comparison, (today, old)) = (sides.comparison()?, &sides.today);
     let site = today.model().site;
     let user = ordinary_user(site, shared.user.as_ref().and_then(|_| shared.named_user(site)));
-    let diff = comparison.diff(&user, &coverage, old.policies()?);
+    let diff = comparison.diff(&user, &coverage, old.policies()?, args.first);
     match args.format {
         Format::Text => output::print(&diff.to_string())?,
         Format::Json => output::print_json(&diff)?,

@@ -9,13 +9,11 @@ use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::doctor::{self, Examination, Reached};
 use crate::explore::ordinary_user;
-use crate::job_submit::Script;
-use crate::module;
 use crate::report::Severity;
 use crate::report::escape::visible;
 use crate::report::text::Text;
 use crate::report::words::count;
-use crate::sandbox::{Coverage, spans};
+use crate::sandbox::spans;
 use crate::site::Site;
 use crate::slurm::Release;
 
@@ -40,11 +38,8 @@ pub fn run(args: &DoctorArgs, shared: &Shared) -> Result<Status, Failure> {
     };
     site.load = site.load.filter(|_| !shared.idle);
     let version = shared.slurm.or(site.version).unwrap_or(Release::newest().version);
-    let (site, shared) = (Arc::new(site), &Shared { coverage: Some(Coverage::default()), ..shared.clone() });
-    let script = Script::find(&site, shared.script_options()?)?;
-    let script = script.map(|script| module::supply(script, site.clone(), Some(version)));
-    let cli_filter = Shared { coverage: None, ..shared.clone() }.cli_filter(&site)?;
-    let scripts: Vec<_> = script.into_iter().chain(cli_filter).collect();
+    let site = Arc::new(site);
+    let scripts = shared.scripts_to_examine(&site, version)?;
     let user = ordinary_user(&site, shared.user.as_ref().and_then(|_| shared.named_user(&site)));
     let examination = doctor::examine(&site, version.release(), &scripts, &user);
     match args.format {
@@ -66,8 +61,8 @@ fn text(examination: &Examination) -> String {
     let unchecked = examination.unchecked.iter().map(|what| format!("unchecked: {}\n", visible(what)));
     let (errors, warnings) = (examination.count(Severity::Error), examination.count(Severity::Warning));
     let unexamined = examination.unexamined.iter();
-    let unexamined =
-        unexamined.map(|name| format!("{name} could not be examined: it needs the stubs named below\n\n"));
+    let unexamined = unexamined
+        .map(|name| format!("{name} could not be examined: it needs stubs, and `sfit stubs` lists them\n\n"));
     let reached = examination.reached.iter().map(|Reached { file, lines, missed }| {
         let rest =
             if missed.is_empty() { String::new() } else { format!("; not reached: {}", spans(missed)) };

@@ -18,6 +18,7 @@ mod sbatch;
 mod shared;
 mod snapshot;
 mod stream;
+mod stubs;
 mod test;
 mod why;
 mod words;
@@ -69,6 +70,8 @@ enum SfitCommand {
     Snapshot(snapshot::SnapshotArgs),
     /// Find faults in a site's configuration, state and job_submit.lua
     Doctor(doctor::DoctorArgs),
+    /// List the commands, files and modules that job_submit.lua needs, as a stubs file to fill in
+    Stubs(stubs::StubsArgs),
     /// Say why a job is pending, and what would free it
     Why(why::WhyArgs),
     /// Show the most that you may ask for in each partition
@@ -85,6 +88,7 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
         SfitCommand::Lint(args) => lint::run(&args, &shared),
         SfitCommand::Filter(args) => filter::run(args, shared),
         SfitCommand::Doctor(args) => doctor::run(&args, &shared),
+        SfitCommand::Stubs(args) => stubs::run(&args, &shared),
         SfitCommand::Sbatch(args) => sbatch::run(args, shared),
         SfitCommand::Man(args) => manual::man(&args),
         SfitCommand::Completions(args) => manual::completions(&args),

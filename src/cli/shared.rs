@@ -13,6 +13,7 @@ use crate::engine::Engine;
 use crate::job::User;
 use crate::job_submit::{self, Script, ScriptKind};
 use crate::model::Occupancy;
+use crate::module;
 use crate::policy;
 use crate::predict::Cluster;
 use crate::rules::Rules;
@@ -122,6 +123,15 @@ impl Shared {
         }
         let (kind, file) = (ScriptKind::CliFilter, self.cli_filter.clone());
         Ok(Script::find(site, job_submit::ScriptOptions { kind, file, ..self.script_options()? })?)
+    }
+
+    /// job_submit.lua and cli_filter.lua, as far as the site has them. The first has a tally that its policies share.
+    pub fn scripts_to_examine(&self, site: &Arc<Site>, version: Version) -> Result<Vec<Script>, Failure> {
+        let mut options = self.script_options()?;
+        options.sandbox.coverage = Some(Coverage::default());
+        let script =
+            Script::find(site, options)?.map(|script| module::supply(script, site.clone(), Some(version)));
+        Ok(script.into_iter().chain(self.cli_filter(site)?).collect())
     }
 
     pub fn script_options(&self) -> Result<job_submit::ScriptOptions, Failure> {

@@ -31,8 +31,10 @@ impl<'a> Doctor<'a> {
         if self.model.consumes_memory(partition) {
             match self.model.default_memory(partition) {
                 Some(Memory::PerCpu(mib)) if met => self.default_per_cpu(mib, partition, &parts),
-                None => self.whole_node_default(partition, &parts),
-                Some(_) => {}
+                None if !self.supplied.memory.contains(&partition.name) => {
+                    self.whole_node_default(partition, &parts)
+                }
+                _ => {}
             }
         }
     }
@@ -81,7 +83,7 @@ impl<'a> Doctor<'a> {
         let (name, limit) = (&partition.name, self.node_limit(partition));
         if !parts.is_empty() && parts.iter().all(|(class, _)| class.usable_memory() > limit) {
             let message = format!(
-                "`{name}` has no default memory, so a job that asks for none asks for a whole node's, above MaxMemPerNode={limit}"
+                "`{name}` has no default memory, so a job without `--mem` asks for all of a node's memory, which is over MaxMemPerNode={limit}"
             );
             let finding = Diagnostic::new(Code::DefaultUnmet, message).number("limit", limit);
             self.report(finding.help("set DefMemPerCPU"), &partition.nodes, &[partition]);
@@ -93,7 +95,7 @@ impl<'a> Doctor<'a> {
         let Some(fits) = short.iter().map(|(class, _)| per_cpu(class)).min() else { return };
         let nodes = union(short.iter().map(|(_, nodes)| *nodes));
         let message = format!(
-            "at DefMemPerCPU={default}, a job in `{}` that takes every CPU of {} does not fit in its memory",
+            "at DefMemPerCPU={default}, a job in `{}` that takes every CPU of {} needs more memory than there is",
             partition.name,
             self.hosts(&nodes)
         );

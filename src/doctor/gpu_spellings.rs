@@ -26,7 +26,7 @@ const ONE_TASK: &str = "--nodes=1 --ntasks=1 --sockets-per-node=1";
 
 /// Requests for a GPU, whose fields releases spell differently.
 pub(super) fn samples() -> Vec<Probe> {
-    ["--gres=gpu:", "--gpus="].into_iter().filter_map(|option| Probe::of(option, 1)).collect()
+    ["--gres=gpu:", "--gpus="].into_iter().map(|option| Probe::default().and(option, 1)).collect()
 }
 
 /// The options to try them beside: no partition, one with GPUs and one without, each alone and with all that a strict
@@ -77,13 +77,13 @@ impl Doctor<'_> {
         }
         let Some((seen, with, without)) = example else { return };
         let spellings = names(missed.iter().map(|(spelling, _)| *spelling));
-        let message = format!("job_submit.lua acts on `{seen}`, but sees no GPU in {spellings}");
+        let message = format!("job_submit.lua sees the GPU in `{seen}`, but misses it in {spellings}");
         let mut fields: Vec<_> = missed.iter().map(|(_, field)| *field).collect();
         fields.sort_unstable();
         fields.dedup();
-        let mut help = format!("look in {}", fields.join(", "));
+        let mut help = format!("also look for GPUs in {}", fields.join(", "));
         if with != without {
-            help = format!("it {with} with the one, and {without} with the others; {help}");
+            help = format!("with `{seen}` it {with}, and otherwise it {without}; {help}");
         }
         let finding = Diagnostic::new(Code::GpuSpellingMissed, message).number("missed", missed.len() as u64);
         self.report_of_site(finding.help(help));

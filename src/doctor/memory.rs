@@ -17,8 +17,7 @@ pub(super) type MemoryPart<'a> = (&'a NodeClass, &'a NodeSet);
 
 impl<'a> Doctor<'a> {
     pub(super) fn memory(&mut self) {
-        let site = self.site;
-        let used: Vec<_> = site.partitions.iter().filter(|partition| !partition.nodes.is_empty()).collect();
+        let used: Vec<_> = self.open_partitions().filter(|partition| !partition.nodes.is_empty()).collect();
         let (counted, uncounted): (Vec<_>, Vec<_>) =
             used.iter().partition(|partition| self.model.consumes_memory(partition));
         self.real_memory(!counted.is_empty());
@@ -69,7 +68,7 @@ impl<'a> Doctor<'a> {
             Unit::Core => "CR_Core_Memory",
         };
         let message = format!(
-            "memory is not consumable in {}, so jobs that share a node can exhaust it",
+            "Slurm does not count memory in {}, so jobs that share a node can run it out of memory",
             listed(&partitions)
         );
         let finding = Diagnostic::new(Code::MemoryNotConsumable, message)
@@ -79,12 +78,14 @@ impl<'a> Doctor<'a> {
 
     fn no_default(&mut self, mut partitions: Vec<&'a Partition>) {
         partitions.retain(|partition| {
-            self.model.default_memory(partition).is_none() && !self.gives_whole_nodes(partition)
+            self.model.default_memory(partition).is_none()
+                && !self.gives_whole_nodes(partition)
+                && !self.supplied.memory.contains(&partition.name)
         });
         let parts = partitions.iter().flat_map(|partition| self.parts(partition));
         let Some(fits) = parts.map(|(class, _)| per_cpu(class)).min() else { return };
         let message = format!(
-            "there is no default memory in {}, so a job that asks for none takes all of a node's",
+            "there is no default memory in {}, so a job that asks for none takes all the memory of its nodes",
             listed(&partitions)
         );
         let finding = Diagnostic::new(Code::NoDefaultMemory, message)
@@ -117,13 +118,13 @@ impl<'a> Doctor<'a> {
                 .number("limit", limit)
                 .number("least", least)
                 .number("most", most);
-            let help = "give each kind of node a partition: memory above the limit is stranded, and below it one job can take all of a node's for part of its CPUs";
+            let help = "give each kind of node its own partition; where the limit is too low some memory is never used, and where it is too high one job can fill a node's memory with few CPUs";
             self.report(finding.help(help), &nodes, partitions);
         } else if well_above(least, limit) {
             let nodes = those(&|_| true);
             let stranded = poorest.usable_memory() - limit * u64::from(poorest.usable_cpus());
             let message = format!(
-                "at MaxMemPerCPU={limit}, jobs in {names} can never have {} of each of {}",
+                "at MaxMemPerCPU={limit}, jobs in {names} can never use {} of the memory on {}",
                 Mib(stranded),
                 self.hosts(&nodes)
             );

@@ -115,10 +115,11 @@ impl<'a> ScriptText<'a> {
         if !is_wrong || (at.saturating_sub(16)..at + 16).any(is_right_test) {
             return None;
         }
-        let message = format!("`{name}` is never {tested}, so this test always comes out the same");
+        let message =
+            format!("`{name}` is never {tested}, so this test cannot tell whether the user gave it");
         Some(
             Diagnostic::new(Code::ScriptTestNeverTrue, message)
-                .help(format!("where it is not set, it is `slurm.{right}`")),
+                .help(format!("compare it with `slurm.{right}`, which is its value when it is not set")),
         )
     }
 
@@ -135,7 +136,7 @@ impl<'a> ScriptText<'a> {
         (is_sum(self.word(at + 3)) || is_sum(self.word(at.wrapping_sub(1))))
             .then_some(())
             .filter(|()| !knows_flag())?;
-        let message = "`pn_min_memory` is no amount: it is about 9e18 with `--mem-per-cpu`, and 2e19 where no memory is given";
+        let message = "`pn_min_memory` is not always MiB: it is about 9e18 with `--mem-per-cpu`, and 2e19 if the job asks for no memory";
         Some(
             Diagnostic::new(Code::ScriptMisreadsMemory, message)
                 .help("use `min_mem_per_node` and `min_mem_per_cpu`, which are MiB or nil"),

@@ -6,13 +6,17 @@ mod gres;
 mod ledger;
 mod memory;
 mod misuse;
+mod needs;
 mod scheduling;
 mod script;
 mod startup;
+mod supplied;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
+
+pub use needs::Needs;
 
 use crate::job::User;
 use crate::job_submit::Script;
@@ -59,7 +63,13 @@ pub struct SiteFinding {
 
 /// `scripts` are the site's job_submit.lua and cli_filter.lua, as far as Slurm runs them and they are here.
 pub fn examine(site: &Site, release: &'static Release, scripts: &[Script], user: &User) -> Examination {
-    let mut doctor = Doctor { site, model: Model::new(site, release), found: Examination::default() };
+    let mut doctor = Doctor {
+        site,
+        model: Model::new(site, release),
+        found: Examination::default(),
+        supplied: Default::default(),
+    };
+    doctor.supplied = doctor.supplied(scripts, user);
     let gaps = site.gaps();
     for gap in &gaps {
         match gap {
@@ -90,6 +100,7 @@ struct Doctor<'a> {
     site: &'a Site,
     model: Model<'a>,
     found: Examination,
+    supplied: supplied::Supplied,
 }
 
 impl Doctor<'_> {
@@ -105,9 +116,10 @@ impl Doctor<'_> {
 
     /// Not an error, since the key may be of a later release.
     fn unknown_key(&mut self, UnknownKey { key, place, meant }: &UnknownKey) {
-        let message = format!("{place} has the key `{key}`, and no modelled Slurm starts with it");
+        let message =
+            format!("{place} has the key `{key}`, which Slurm does not know, so slurmctld does not start");
         let remedy = meant.map_or("remove it".into(), |meant| format!("write `{meant}`"));
-        let help = format!("{remedy}, unless it is a key of a later release");
+        let help = format!("{remedy}, unless your Slurm is newer than sfit");
         self.report_of_site(Diagnostic::new(Code::UnknownKey, message).help(help));
     }
 

@@ -27,19 +27,23 @@ impl Doctor<'_> {
                 Diagnostic::new(Code::LimitsNotEnforced, message).help("set EnforcePartLimits=ALL"),
             );
         }
-        self.site.partitions.iter().for_each(|partition| self.default_time(partition));
+        self.open_partitions().for_each(|partition| self.default_time(partition));
     }
 
     fn time_limits(&mut self) {
         let endless = |partition: &&Partition| {
             partition.max_time.is_none() && partition.default_time.and_then(TimeLimit::minutes).is_none()
         };
-        let partitions: Vec<_> = self.site.partitions.iter().filter(endless).collect();
+        let partitions: Vec<_> = self
+            .open_partitions()
+            .filter(endless)
+            .filter(|it| !self.supplied.time.contains(&it.name))
+            .collect();
         if !partitions.is_empty() {
             let unless =
                 if self.site.config.enforce.limits { " unless a QOS or an account sets one" } else { "" };
             let message = format!(
-                "jobs in {} get no time limit{unless}, and backfill cannot plan round them",
+                "jobs in {} get no time limit{unless}, and backfill cannot plan around them",
                 listed(&partitions)
             );
             let finding = Diagnostic::new(Code::NoTimeLimit, message).help("set DefaultTime and MaxTime");

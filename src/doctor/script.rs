@@ -6,13 +6,12 @@ use std::ops::ControlFlow;
 use super::{Doctor, Reached, as_severe};
 use crate::explore::{self, Probe, Sent};
 use crate::job::User;
+use crate::job_submit::fields::in_words;
 use crate::job_submit::{End, Host, Run, Script, ScriptKind, Value};
 use crate::model::Doubt;
 use crate::predict::script_line;
-use crate::report::words::count;
 use crate::report::{Code, Diagnostic, Severity};
 use crate::sandbox::{Coverage, LuaError, LuaFault, LuaPlace};
-use crate::site::PartitionState;
 use crate::slurm::NodeSet;
 use crate::slurm::release::RELEASES;
 
@@ -70,6 +69,11 @@ impl Doctor<'_> {
             }
             if is_hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
+        // A request that the script leaves as it is has no line to show.
+        if tally.faults.keys().any(|(code, place, _)| *code == Code::ScriptDependsOnOrder && place.is_some())
+        {
+            tally.faults.remove(&(Code::ScriptDependsOnOrder, None, String::new()));
+        }
         for (key, probe) in std::mem::take(&mut tally.faults) {
             let shown = |probe: &Probe| {
                 let found =
@@ -107,11 +111,13 @@ impl Doctor<'_> {
         // What a made-up user or value leads the script to ask for differs with each, so one a line will do.
         if let End::Stopped(failure @ LuaError { fault: LuaFault::Outside { .. }, place }) = &run.end {
             tally.stopped += 1;
-            let line =
-                format!("what follows {}", place.as_ref().map(|at| format!("{at}: ")).unwrap_or_default());
+            let line = format!(
+                "the rest of the script after {}",
+                place.as_ref().map(|at| format!("{at}: ")).unwrap_or_default()
+            );
             if !tally.unchecked.iter().any(|known| known.starts_with(&line)) {
                 let advice = failure.fault.advice().unwrap_or_default();
-                tally.unchecked.insert(format!("what follows {failure}; {advice}"));
+                tally.unchecked.insert(format!("the rest of the script after {failure}; {advice}"));
             }
         }
         let doubts = run.unchecked.iter().filter(|doubt| is_usual_user && **doubt != Doubt::OrderOfPairs);
@@ -161,13 +167,14 @@ impl Doctor<'_> {
             let message =
                 format!("{name} sends `{probe}` to the partition `{missing}`, which does not exist");
             let finding = Diagnostic::new(Code::ScriptRoutesNowhere, message)
-                .help("Slurm refuses such a job; name one that exists");
+                .help("Slurm refuses such a job; correct the name, or add the partition");
             found.push(((finding.code, place.cloned(), String::new()), finding));
         }
         for failure in &run.module_failures {
             let finding =
                 Diagnostic::new(Code::ScriptFailed, format!("sfit's module fails on `{probe}`: {failure}"));
-            let help = "the controller logs that, and the job goes through with no rule or policy applied";
+            let help =
+                "the controller only logs this, and lets the job through with no rule or policy applied";
             found.push(((finding.code, None, failure.clone()), finding.help(help)));
         }
         if run.unchecked.contains(&Doubt::OrderOfPairs) {
@@ -175,7 +182,7 @@ impl Doctor<'_> {
                 "what {name} does with `{probe}` depends on the order of `pairs`, which is arbitrary"
             );
             let finding = Diagnostic::new(Code::ScriptDependsOnOrder, message)
-                .help("walk a list of names with `ipairs`");
+                .help("put the names in a list, and loop over it with `ipairs`");
             found.push((
                 (finding.code, run.edits.last().and_then(|edit| edit.place.clone()), String::new()),
                 finding,
@@ -205,18 +212,14 @@ impl Doctor<'_> {
     }
 
     fn closed_partitions(&mut self, host: &Host, tally: &Tally) {
-        let is_open =
-            |it: &&crate::site::Partition| it.state == PartitionState::Up && !it.hidden && !it.root_only;
         // If it admits nothing anywhere, it wants something that sfit did not think of.
-        for partition in self.site.partitions.iter().filter(is_open).filter(|_| !tally.entered.is_empty()) {
+        for partition in self.open_partitions().filter(|it| !it.root_only && !tally.entered.is_empty()) {
             if let Some(place) =
                 tally.turned_away.get(&partition.name).filter(|_| !tally.entered.contains(&partition.name))
             {
-                let message = format!(
-                    "job_submit.lua refuses every request for `{}` that sfit could think of",
-                    partition.name
-                );
-                let help = "`sfit check` shows how it treats one that should get in; `sfit test` also shows the fields that it sees";
+                let message =
+                    format!("job_submit.lua refuses every request for `{}` that sfit tried", partition.name);
+                let help = "run `sfit check` with a request that should get in, to see which line refuses it";
                 let finding = Diagnostic::new(Code::PartitionUnreachable, message).help(help);
                 self.report(finding.at(script_line(host, place.as_ref())), &NodeSet::default(), &[partition]);
             }
@@ -226,10 +229,12 @@ impl Doctor<'_> {
     /// Whether the script does something else there.
     fn other_release(&mut self, own: &Host, other: &Host, probes: &[Probe], user: &User) -> bool {
         let differs = |probe: &Probe| {
-            let (here, there) = (run(own, probe, user)?, run(other, probe, user)?);
-            let is_known = [&here, &there].iter().all(|run| !matches!(run.end, End::Stopped(_)));
-            Some((probe.clone(), effect(&here), effect(&there)))
-                .filter(|(_, here, there)| is_known && here != there)
+            let runs = [run(own, probe, user)?, run(other, probe, user)?];
+            let is_known = runs.iter().all(|run| !matches!(run.end, End::Stopped(_)));
+            let [here, there] = runs.each_ref().map(assignments);
+            let common = Vec::from_iter(here.into_iter().filter(|it| there.contains(it)));
+            let [here, there] = runs.each_ref().map(|run| effect_beyond(run, &common));
+            (is_known && here != there).then(|| (probe.clone(), here, there))
         };
         let differences: Vec<_> =
             probes.iter().chain(&super::gpu_spellings::samples()).filter_map(differs).collect();
@@ -242,10 +247,7 @@ impl Doctor<'_> {
         let finding = Diagnostic::new(Code::ScriptDependsOnRelease, message)
             .number("differing", differences.len() as u64)
             .number("requests", probes.len() as u64)
-            .help(format!(
-                "`sfit diff --new-slurm {other}` shows more than these {}",
-                count(differences.len() as u64, "request")
-            ));
+            .help(format!("`sfit diff --new-slurm {other}` shows all the differences"));
         self.report_of_site(finding);
         true
     }
@@ -272,19 +274,31 @@ fn routes(run: &Run) -> impl Iterator<Item = (&str, Option<&LuaPlace>)> {
     })
 }
 
-/// What the script did, as a verb phrase. Lists of TRES are spelled by release, so their values are left out.
-pub(super) fn effect(run: &Run) -> String {
+/// Lists of TRES are spelled by release, so their values are left out.
+fn assignments(run: &Run) -> Vec<String> {
     let edits = run.edits.iter().map(|edit| match edit.field.contains("tres") || edit.field == "gres" {
         true => format!("`{}`", edit.field),
-        false => format!("`{}` to `{}`", edit.field, edit.to),
+        false => format!("`{}` to {}", edit.field, in_words(&edit.field, &edit.to)),
     });
+    edits.collect()
+}
+
+/// What the script did, as a verb phrase.
+pub(super) fn effect(run: &Run) -> String {
+    effect_beyond(run, &[])
+}
+
+/// The same, without these of its assignments.
+fn effect_beyond(run: &Run, left_out: &[String]) -> String {
+    let edits = Vec::from_iter(assignments(run).into_iter().filter(|edit| !left_out.contains(edit)));
     match &run.end {
         End::Refused { error, .. } => format!("{REFUSES} ({error})"),
         End::Crashed { .. } => "crashes".into(),
         End::Stopped(_) => "does not finish".into(),
         End::NotLoaded(_) => "does not load".into(),
         End::Admitted | End::NoCode if run.edits.is_empty() => "admits the job unchanged".into(),
-        End::Admitted | End::NoCode => format!("sets {}", edits.collect::<Vec<_>>().join(", ")),
+        End::Admitted | End::NoCode if edits.is_empty() => "admits the job without that".into(),
+        End::Admitted | End::NoCode => format!("sets {}", edits.join(", ")),
     }
 }
 
@@ -303,9 +317,13 @@ fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Op
         }
         End::Crashed { failure, error } => {
             let then = if error.is_some() { REFUSES } else { "admits the job with the edits made so far" };
-            let help = format!(
-                "Slurm then {then}; a text that the user left out is nil, and most numbers are NO_VAL"
-            );
+            let hint = match failure.fault.to_string().contains("to 'format'") {
+                true => "in a message, each `%` needs a value that is not nil, and `%%` is a percent sign",
+                false => {
+                    "if the user leaves an option out, a text field is nil and most number fields are NO_VAL"
+                }
+            };
+            let help = format!("Slurm then {then}; {hint}");
             (Code::ScriptFailed, format!("{name} crashes on `{probe}`: {}", failure.fault), help, failure)
         }
         End::Stopped(failure) => {
@@ -313,7 +331,7 @@ fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Op
             (Code::ScriptStopped, format!("on `{probe}`, {}", failure.fault), help, failure)
         }
         End::NotLoaded(failure) => {
-            let help = "correct it now: slurmctld does not start with a broken job_submit.lua, nor sbatch with a cli_filter.lua".to_owned();
+            let help = "correct it now: a broken job_submit.lua keeps slurmctld from starting, and a broken cli_filter.lua stops every sbatch".to_owned();
             (Code::ScriptNotLoaded, format!("{name} does not load: {}", failure.fault), help, failure)
         }
     };

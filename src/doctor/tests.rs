@@ -237,3 +237,18 @@ fn only_later_releases_are_compared() {
     assert!(says("22.05").contains("but admits the job unchanged on 23.11"));
     assert!(!says("24.11").contains("depends-on-release"));
 }
+
+#[test]
+fn nothing_is_said_of_closed_partitions_or_of_defaults_that_the_script_supplies() {
+    let codes = |partition: &str, body| {
+        let conf = format!("{SOUND}DefMemPerCPU=0\nPartitionName=p Nodes=n1 MaxTime=INFINITE {partition}");
+        let found = examined(&Site::from_conf(&conf, GRES).unwrap(), Some(body)).findings;
+        Vec::from_iter(
+            found.iter().filter(|it| it.partitions.contains(&"p".into())).map(|it| it.diagnostic.code),
+        )
+    };
+    assert_eq!(codes("", "return 0"), [Code::NoDefaultMemory, Code::NoTimeLimit]);
+    assert_eq!([codes("Hidden=YES", "return 0"), codes("State=DOWN", "return 0")], [[], []]);
+    assert_eq!(codes("", "job.min_mem_per_cpu = job.min_mem_per_cpu or 9 return 0"), [Code::NoTimeLimit]);
+    assert_eq!(codes("", "return job.time_limit == slurm.NO_VAL and -1 or 0"), [Code::NoDefaultMemory]);
+}

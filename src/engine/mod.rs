@@ -11,6 +11,7 @@ mod steps;
 mod surprises;
 mod survey;
 mod typed;
+mod update;
 mod waste;
 pub(crate) mod why;
 

@@ -25,7 +25,7 @@ pub(super) enum Goes {
     Script,
     /// The name of a variable that is set.
     Variable,
-    /// An option of the job that an update is for, or `running`.
+    /// An option of the job that an update is for, `running` or `interactive`.
     Queued,
 }
 
@@ -114,6 +114,27 @@ pub(super) static KNOBS: &[Knob] = &[
     knob("mail-user", Words("--mail-user=", "MailUser="), Text, &[], "mail_user mail-user"),
     knob("output", Words("--output=", ""), Text, &[], "std_out output"),
     knob("error", Words("--error=", ""), Text, &[], "std_err"),
+    knob("input", Words("--input=", ""), Text, &[], "std_in"),
+    knob("prefer", Words("--prefer=", ""), Text, &[], "prefer"),
+    knob("batch", Words("--batch=", ""), Text, &[], "batch_features"),
+    knob("sockets", Words("--sockets-per-node=", ""), Count, &[], "sockets_per_node sockets-per-node"),
+    knob("cores", Words("--cores-per-socket=", ""), Count, &[], "cores_per_socket cores-per-socket"),
+    knob("core-spec", Words("--thread-spec=", ""), Count, &[], "thread_spec thread-spec"),
+    knob("spread", Words("--spread-job", ""), Flag, &[], "bitflags spread-job"),
+    knob("binding", Words("--gres-flags=enforce-binding", ""), Flag, &[], "bitflags gres-flags"),
+    knob("switches", Words("--switches=1@5", ""), Flag, &[], "req_switch wait4switch switches"),
+    knob("segment", Words("--segment=", ""), Count, &[], "segment_size segment"),
+    knob("gpu-bind", Words("--gpu-bind=closest", ""), Flag, &[], "tres_bind gpu-bind"),
+    knob("gpu-freq", Words("--gpu-freq=high", ""), Flag, &[], "tres_freq gpu-freq"),
+    knob("cpu-freq", Words("--cpu-freq=low-high:OnDemand", ""), Flag, &[], "cpu_freq_min cpu_freq_max cpu_freq_gov cpu-freq"),
+    knob("acctg-freq", Words("--acctg-freq=task=", ""), Count, &[], "acctg_freq acctg-freq"),
+    knob("reboot", Words("--reboot", ""), Flag, &[], "reboot"),
+    knob("delay-boot", Words("--delay-boot=", ""), Count, &[], "delay_boot delay-boot"),
+    knob("bb", Words("--bb=", ""), Text, &[], "burst_buffer bb"),
+    knob("container", Words("--container=", ""), Text, &[], "container"),
+    knob("extra", Words("--extra=", ""), Text, &[], "extra"),
+    knob("mcs-label", Words("--mcs-label=", ""), Text, &[], "mcs_label mcs-label"),
+    knob("network", Words("--network=", ""), Text, &[], "network"),
     knob("folder", Words("--chdir=", ""), Text, &[], "work_dir chdir"),
 ];
 
@@ -138,6 +159,12 @@ impl KnobSetting {
             KNOBS.iter().position(|knob| matches!(knob.goes, Words(own, _) if own == words))?,
             value.to_string(),
         ))
+    }
+
+    /// The same option, given to the job that an update is for.
+    pub fn for_queued_job(&self) -> Option<Self> {
+        let Words(words, _) = self.knob().goes else { return None };
+        Self::of(Goes::Queued, [words, &self.1].concat()).filter(|_| !words.contains(' '))
     }
 
     pub fn knob(&self) -> &'static Knob {

@@ -11,13 +11,19 @@ const SENTINELS: [u64; 2] = [0xfffe, 0xffff];
 const LONGEST_TEXT: usize = 40;
 /// Of each kind, for one name or line. A list of a thousand users says no more than its first few.
 const MOST_VALUES: usize = 48;
+/// Of those that are paired with each other.
+const MOST_WORDS: usize = 12;
 
 /// What some tokens mention, themselves or through the variables that they name.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Mentions {
     pub knobs: BTreeSet<usize>,
+    /// Whether they read the job that an update is for.
+    pub of_queued: bool,
     numbers: BTreeSet<u64>,
     texts: BTreeSet<String>,
+    /// Strings that seem to name a field, and may yet name a partition.
+    field_names: BTreeSet<String>,
 }
 
 /// Those of each line.
@@ -27,6 +33,10 @@ pub(super) fn by_line(source: &[u8]) -> Vec<Mentions> {
         tokens.get(at + 1).is_none_or(|next| source[tokens[at].start..next.start].contains(&b'\n'))
     };
     let mut variables: BTreeMap<&[u8], Mentions> = BTreeMap::new();
+    let modify = tokens.windows(5).filter(|it| it[0].text == b"slurm_job_modify" && it[3].text == b",");
+    for name in modify.map(|it| it[4].text).chain([&b"job_rec"[..], b"before"]) {
+        variables.entry(name).or_default().of_queued = true;
+    }
     for at in (0..tokens.len()).filter(|&at| matches!(tokens[at].text, b"=" | b"in")) {
         // The value runs to the end of its line, or of the brackets that it opens there.
         let mut depth = 0;
@@ -82,7 +92,10 @@ fn mentions(
                 let inner = text.get(1..text.len().saturating_sub(1)).unwrap_or_default();
                 found.knobs.extend(knob::read_as(inner));
                 found.numbers.extend(inner.parse::<u64>());
-                found.texts.extend(sample(inner));
+                let is_compared =
+                    [before, text_at(tokens, at + 1)].iter().any(|it| matches!(*it, b"==" | b"~="));
+                let is_field = !is_compared && knob::read_as(inner).next().is_some();
+                if is_field { &mut found.field_names } else { &mut found.texts }.extend(sample(inner));
             }
             Kind::Name => {
                 found.knobs.extend(knob::read_as(&text).filter(|_| before == b"." || text.ends_with("uid")));
@@ -129,8 +142,21 @@ fn sample(text: &str) -> Option<String> {
 impl Mentions {
     pub fn add(&mut self, other: &Self) {
         self.knobs.extend(&other.knobs);
+        self.of_queued |= other.of_queued;
         self.numbers.extend(other.numbers.iter().take(MOST_VALUES));
         self.texts.extend(other.texts.iter().take(MOST_VALUES).cloned());
+        self.field_names.extend(other.field_names.iter().take(MOST_VALUES).cloned());
+    }
+
+    /// For a script that reads `name=value` out of a text. The name may be one of its own, or that of a field.
+    fn assignments(&self) -> Vec<String> {
+        if !self.texts.iter().any(|text| text.split_once('=').is_some_and(|(name, _)| !name.is_empty())) {
+            return Vec::new();
+        }
+        let words = || self.texts.iter().map(String::as_str).filter(|it| !it.contains('=')).take(MOST_WORDS);
+        let values = || words().chain(["1", "2.5", "NO_VAL"]);
+        let names = words().chain(["account", "time_limit"]);
+        names.flat_map(|name| values().map(move |value| format!("{name}={value}"))).collect()
     }
 
     /// The knob at and beside each number, or at each text. `widely` adds what a script may have converted, such as
@@ -148,14 +174,14 @@ impl Mentions {
         let numbers = numbers
             .flat_map(|number| [number.saturating_sub(1), number, number + 1])
             .map(|it| it.to_string());
-        let texts =
-            self.texts.iter().filter(|text| knob::read_as(text).next().is_none() || knob.slot == "partition");
+        let texts = self.texts.iter().chain(self.field_names.iter().filter(|_| knob.slot == "partition"));
         let values: Vec<String> = match (knob.unit, knob.goes) {
             (KnobUnit::Flag, _) => vec![String::new()],
             (_, Goes::Command) => Vec::new(),
-            (KnobUnit::Text, _) if widely => {
-                texts.flat_map(|it| [it.clone(), format!("{it}x"), format!("x{it}")]).collect()
-            }
+            (KnobUnit::Text, _) if widely => texts
+                .flat_map(|it| [it.clone(), format!("{it}x"), format!("x{it}")])
+                .chain(self.assignments())
+                .collect(),
             (KnobUnit::Text, _) => texts.cloned().chain(["x".to_owned()]).collect(),
             (KnobUnit::Gpus, _) => {
                 let kinds = texts.map(|it| it.rsplit("gpu").next().unwrap_or_default().trim_matches(':'));

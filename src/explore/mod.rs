@@ -140,18 +140,25 @@ impl Values {
                 let known = known.iter().filter(|setting| setting.0 == at).cloned();
                 line.settings(at, false).into_iter().chain(known).collect::<Vec<_>>()
             };
-            let knobs: Vec<_> = line.knobs.iter().map(of_knob).collect();
+            let mut knobs: Vec<_> = line.knobs.iter().map(of_knob).collect();
+            if line.of_queued && !knobs.is_empty() {
+                let queued = knobs.iter().flatten().filter_map(KnobSetting::for_queued_job).collect();
+                knobs.extend([queued, Vec::from_iter(KnobSetting::of(Goes::Command, probe::UPDATE))]);
+            }
             likely.extend(knobs.iter().flatten().cloned());
             if !knobs.is_empty() && !lines.contains(&knobs) {
                 lines.push(knobs);
             }
         }
-        if sources.iter().any(|source| memchr::memmem::find(&source.text, b"slurm_job_modify").is_some()) {
+        let is_named =
+            |word: &str| sources.iter().any(|it| memchr::memmem::find(&it.text, word.as_bytes()).is_some());
+        // A shipped policy that another loads with `sfit.use` is not among the sources.
+        if ["slurm_job_modify", "updates", "sfit.use"].into_iter().any(is_named) {
             likely.extend(KnobSetting::of(Goes::Command, probe::UPDATE));
             let places = sites.iter().flat_map(|site| site.partitions.iter().take(4));
             let queued = places
                 .map(|partition| format!("--partition={}", partition.name))
-                .chain([probe::RUNNING.into()]);
+                .chain([probe::RUNNING.into(), probe::INTERACTIVE.into()]);
             likely.extend(queued.filter_map(|job| KnobSetting::of(Goes::Queued, job)));
         }
         let unlikely = all

@@ -9,9 +9,10 @@ use crate::report::escape::command_line;
 use crate::request::{Command, Dialect, Request, Submission};
 use crate::site::{JobState, QueuedJob};
 
-/// The value of the knob for the command that makes a probe an update, and of that for the queued job that runs it.
+/// The value of the knob for the command that makes a probe an update, and values of that for the job which it changes.
 pub(super) const UPDATE: &str = "scontrol";
 pub(super) const RUNNING: &str = "running";
+pub(super) const INTERACTIVE: &str = "interactive";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Probe(pub(super) Vec<KnobSetting>);
@@ -24,9 +25,9 @@ pub enum Sent {
 }
 
 impl Probe {
-    /// With one option, such as `--time=`.
-    pub fn of(option: &str, value: u64) -> Option<Self> {
-        Some(Self(vec![KnobSetting::option(option, value)?]))
+    /// With one more option, such as `--time=`.
+    pub fn and(&self, option: &str, value: impl ToString) -> Self {
+        self.with(&KnobSetting::option(option, value))
     }
 
     /// Each takes the place of any in its slot.
@@ -122,19 +123,19 @@ impl Probe {
         }
         let change = job_submit::update(&self.words(), dialect.release).ok()?;
         let queued = self.value(Goes::Queued);
-        let args = ["--nodes=1", "--time=60"]
-            .into_iter()
-            .chain(queued.filter(|it| *it != RUNNING))
-            .map(str::to_owned);
-        let request =
-            Request::read(Submission { args: args.collect(), ..Submission::default() }, dialect.clone());
+        let option = queued.filter(|it| it.starts_with('-'));
+        let args = ["--nodes=1", "--time=60"].into_iter().chain(option).map(str::to_owned).collect();
+        let command = if queued == Some(INTERACTIVE) { Command::Salloc } else { Command::Sbatch };
+        let request = Request::read(Submission { command, args, ..Submission::default() }, dialect.clone());
+        let mut desc = request.job(0).ok()?;
+        job_submit::keep_script(&mut desc, &request);
         let job = QueuedJob {
             id: "1".into(),
             number: 1,
             user: owner.clone(),
             priority: 1,
             state: if queued == Some(RUNNING) { JobState::Running } else { JobState::Pending },
-            desc: request.job(0).ok()?,
+            desc,
             ..QueuedJob::default()
         };
         Some(Sent::Update(Box::new(change), Box::new(job)))
@@ -156,6 +157,7 @@ impl fmt::Display for Probe {
                 Goes::Group => "in the group",
                 Goes::Script => "with the line",
                 Goes::Variable => "with the variable",
+                Goes::Queued if self.is_update() && value.starts_with('-') => "for a job with",
                 Goes::Queued if self.is_update() => "for a job that is",
                 _ => continue,
             };

@@ -31,6 +31,8 @@ pub enum Edit {
     Exclusive(bool),
     Licenses(Option<String>),
     Array(Option<String>),
+    Comment(Option<String>),
+    Nice(Option<u32>),
     Remove(Extra),
 }
 

@@ -12,3 +12,4 @@ pub(crate) use desc::{
     CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread,
 };
 pub(crate) use edit::{Edit, Extra};
+pub use write::NICE_OFFSET;

@@ -5,7 +5,15 @@
 use super::{Edit, Extra, JobDesc, Memory, Setting, Sharing};
 use crate::slurm::{Release, TresList, tres};
 
+/// Added to `--nice` on its way to the controller, so that it is never negative.
+pub const NICE_OFFSET: u64 = 1 << 31;
+
 impl JobDesc {
+    /// As it was typed.
+    pub fn nice(&self) -> Option<i64> {
+        self.carried.number("nice").map(|sent| sent.wrapping_sub(NICE_OFFSET) as i64)
+    }
+
     pub fn apply(&mut self, edit: &Edit, release: &Release) {
         let prefix = release.gres_prefix();
         let gpus = |count: Option<String>| count.map(|count| format!("{prefix}gpu:{count}"));
@@ -19,6 +27,10 @@ impl JobDesc {
             Edit::Constraint(features) => self.features = features,
             Edit::Licenses(names) => self.licenses = names,
             Edit::Array(indices) => self.array_inx = indices,
+            Edit::Comment(Some(text)) => self.carried.set("comment", text),
+            Edit::Comment(None) => self.carried.remove("comment"),
+            Edit::Nice(Some(nice)) => self.carried.set("nice", NICE_OFFSET + u64::from(nice)),
+            Edit::Nice(None) => self.carried.remove("nice"),
             Edit::Exclusive(true) => self.shared = Some(Sharing::Exclusive),
             Edit::Exclusive(false) => {
                 self.shared = self.shared.filter(|&shared| shared == Sharing::Oversubscribe)

@@ -21,8 +21,8 @@ pub use call::CLIENT_ERROR;
 use client::ClientOptions;
 use loaded::LoadedScript;
 pub use run::{End, Owner, Run, ScriptSlip};
-pub use update::update;
-pub use value::{INFINITE, NICE_OFFSET, NO_VAL, Value, Width};
+pub use update::{as_recorded, keep_script, recorded, update, updated};
+pub use value::{INFINITE, NO_VAL, Value, Width};
 use view::Sender;
 
 use crate::job::{JobDesc, User};

@@ -133,7 +133,7 @@ fn a_qos_that_sfit_cannot_know_is_not_taken_for_nil() {
     };
     assert_eq!(
         failure.fault.advice().unwrap(),
-        r#"add to the stubs file: job_desc = { default_qos = "its value" }"#
+        r#"add to the stubs file: job_desc = { default_qos = "its value" }; `sfit stubs` lists all that it needs"#
     );
     let options = with_stubs("job_desc = { default_qos = function(user) return user .. '-lab' end }");
     assert_eq!(submit(&Host::new(&site, MIDDLE, script(body), options), "").0.account.unwrap(), "alice-lab");

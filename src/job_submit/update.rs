@@ -1,10 +1,12 @@
-//! The `job_desc` that `scontrol update` and `scontrol release` send to `slurm_job_modify`.
+//! The `job_desc` that `scontrol update` and `scontrol release` send to `slurm_job_modify`, and the job that comes of it.
 
 use thiserror::Error;
 
-use super::fields::{self, DescAccess, FieldType, JOB_DESC, LuaField};
-use super::value::{INFINITE, NICE_OFFSET, Value, Width};
-use crate::job::JobDesc;
+use super::fields::{self, DescAccess, FieldType, JOB_DESC, JOB_REC, LuaField, Recorded};
+use super::value::{INFINITE, Value, Width};
+use super::view;
+use crate::job::{JobDesc, NICE_OFFSET};
+use crate::request::Request;
 use crate::slurm::{Release, memory, spelling, time};
 
 /// scontrol's names, where they are not those of the fields.
@@ -28,6 +30,18 @@ const NAMES: [(&str, &str); 19] = [
     ("TasksPerNode", "ntasks_per_node"),
     ("TimeLimit", "time_limit"),
     ("TimeMin", "time_min"),
+];
+
+/// Other names for fields, and those that say only when a job may start.
+const NOT_OF_THE_JOB: [&str; 8] = [
+    "begin_time",
+    "bitflags",
+    "dependency",
+    "gres",
+    "ntasks_per_gpu",
+    "oversubscribe",
+    "pn_min_memory",
+    "priority",
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
@@ -65,6 +79,50 @@ pub fn update(words: &[String], release: &Release) -> Result<JobDesc, UpdateErro
         }
     }
     Ok(job)
+}
+
+/// The fields of `job_desc` that `job_rec` has too, each with its name there and with what that reads if it is not set.
+pub fn recorded(
+    release: &Release,
+) -> impl Iterator<Item = (&'static LuaField<DescAccess>, &'static str, Value)> {
+    JOB_REC.iter().filter(|own| own.exists(release)).filter_map(|own| {
+        let (name, unset) = match own.access {
+            Recorded::As(name) => (name, Value::Nil),
+            Recorded::OrElse(name, unset) => (name, Value::number(unset)),
+            Recorded::Own(_) | Recorded::Unknown => return None,
+        };
+        let field = fields::find_writable(name.as_bytes(), release)?;
+        (!NOT_OF_THE_JOB.contains(&name)).then_some((field, own.name, unset))
+    })
+}
+
+/// The controller keeps the script of a batch job, and knows such a job by it.
+pub fn keep_script(job: &mut JobDesc, request: &Request) {
+    if let Some(script) = view::batch_script(request).filter(|_| job.carried.get("script").is_none()) {
+        job.carried.set("script", script);
+    }
+}
+
+/// As much of a queued job as the controller shows a script.
+pub fn as_recorded(job: &JobDesc, release: &Release) -> JobDesc {
+    with_fields(JobDesc::default(), job, recorded(release).map(|(field, ..)| field), release)
+}
+
+/// The job as it would be after the change.
+pub fn updated(job: &JobDesc, change: &JobDesc, release: &Release) -> JobDesc {
+    let fields = JOB_DESC.iter().filter(|field| field.is_writable() && !NOT_OF_THE_JOB.contains(&field.name));
+    with_fields(job.clone(), change, fields, release)
+}
+
+fn with_fields<'f>(
+    mut job: JobDesc,
+    other: &JobDesc,
+    fields: impl Iterator<Item = &'f LuaField<DescAccess>>,
+    release: &Release,
+) -> JobDesc {
+    let values = fields.map(|field| (field, field.shown(other))).filter(|(_, value)| *value != Value::Nil);
+    values.for_each(|(field, value)| field.set(&mut job, &value, release));
+    job
 }
 
 fn field(name: &str, release: &Release) -> Result<&'static LuaField<DescAccess>, UpdateError> {

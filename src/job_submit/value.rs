@@ -7,7 +7,6 @@ use mlua::{FromLua, IntoLua, Lua};
 pub const NO_VAL: u64 = 0xffff_fffe;
 pub const INFINITE: u64 = 0xffff_ffff;
 pub const MEM_PER_CPU: u64 = 1 << 63;
-pub const NICE_OFFSET: u64 = 1 << 31;
 pub const SHARED_FORCE: u64 = 1 << 15;
 
 /// Every number is a float, as the controller pushes it.

@@ -7,7 +7,7 @@ use super::fields::{self, DescAccess, FieldType, JOB_DESC, LuaField, Recorded};
 use super::value::{NO_VAL, Value};
 use crate::job::{JobDesc, User};
 use crate::request::{Command, Request};
-use crate::sandbox::{LuaFault, Sandbox};
+use crate::sandbox::{LuaFault, Sandbox, StubNeed};
 use crate::site::accounting::Association;
 use crate::site::{Partition, QueuedJob, Site};
 use crate::slurm::Release;
@@ -95,7 +95,8 @@ impl<'a> View<'a> {
 
     /// For a field that scripts do decide by: the script is stopped.
     fn unknown(&self, name: &str) -> Value {
-        let stub = Some(format!("job_desc = {{ {name} = \"its value\" }}"));
+        let (section, example) = ("job_desc".into(), "\"its value\"".into());
+        let stub = Some(Box::new(StubNeed { section, key: name.into(), member: None, example }));
         self.sandbox.halt(LuaFault::Outside { call: format!("job_desc.{name}"), stub });
         Value::Nil
     }
@@ -144,11 +145,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn script(&self) -> Value {
-        let request = self.sender.request.filter(|_| self.is_batch());
-        Value::text(request.map(|(request, _)| match request.script() {
-            Some(script) => String::from_utf8_lossy(&script).into_owned(),
-            None => "#!/bin/sh\n".to_owned(),
-        }))
+        Value::text(self.sender.request.and_then(|(request, _)| batch_script(request)))
     }
 
     pub(super) fn work_dir(&self) -> Value {
@@ -246,4 +243,11 @@ impl<'a> View<'a> {
     pub(super) fn assoc_comment(&self) -> Value {
         self.of_association("assoc_comment", |_| None)
     }
+}
+
+pub(super) fn batch_script(request: &Request) -> Option<String> {
+    (request.submission().command == Command::Sbatch).then(|| match request.script() {
+        Some(script) => String::from_utf8_lossy(&script).into_owned(),
+        None => "#!/bin/sh\n".to_owned(),
+    })
 }

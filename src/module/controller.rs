@@ -13,6 +13,7 @@ use super::live::LiveSite;
 use super::{Fallible, ModuleSettings};
 use crate::engine::Engine;
 use crate::job::{JobDesc, User};
+use crate::job_submit::fields::ACCESS_DENIED;
 use crate::predict::{Cluster, Job, Predictor};
 use crate::report::{Code, Diagnostic, Verdict};
 use crate::rules::{Adjusted, Reach, Rules};
@@ -60,9 +61,24 @@ impl Controller {
         })
     }
 
-    pub fn advise(&mut self, lua: &Lua, job_desc: &Table, part_list: &Table) -> Fallible<Advice> {
+    /// With a `job_rec`, `job_desc` is a change that the owner of that job asks for.
+    pub fn advise(
+        &mut self,
+        lua: &Lua,
+        job_desc: &Table,
+        part_list: &Table,
+        job_rec: Option<&Table>,
+    ) -> Fallible<Advice> {
+        if job_rec.is_some() && !self.rules.as_ref().is_some_and(Rules::judges_updates) {
+            return Ok(Advice::default());
+        }
         let (mut desc, mut user) = self.fields.read(job_desc)?;
-        self.extras.add(lua, job_desc, &mut desc, &mut user)?;
+        let queued =
+            job_rec.map(|job_rec| self.fields.read_queued(job_rec, &self.extras, &mut user)).transpose()?;
+        if queued.is_none() {
+            self.extras.add_fields(job_desc, &mut desc)?;
+        }
+        self.extras.add_groups(lua, &mut user);
         if self.rules.as_ref().is_some_and(Rules::has_policy) {
             self.live.refresh_all(part_list)?;
         } else {
@@ -72,9 +88,11 @@ impl Controller {
         let cluster = Cluster::unfiltered(self.live.site.clone(), Some(self.version));
         let rules = self.rules.take().ok_or("the rules are in use")?;
         let engine = Engine { predictor: Predictor::new(&cluster), rules, adjust: true, suggest: true };
-        let job = Job::sent(desc, cluster.model().release);
         // The next job needs the rules, whatever becomes of this one.
-        let advice = catch_unwind(AssertUnwindSafe(|| self.advise_on(&engine, job, &user)));
+        let advice = catch_unwind(AssertUnwindSafe(|| match &queued {
+            Some(job) => self.advise_on_update(&engine, job, &desc, &user),
+            None => self.advise_on(&engine, Job::sent(desc, cluster.model().release), &user),
+        }));
         self.rules = Some(engine.rules);
         advice.unwrap_or_else(|panic| resume_unwind(panic))
     }
@@ -102,6 +120,22 @@ impl Controller {
             } else if let Some(fix) = engine.report_on(&settled, user)?.fixes.first() {
                 advice.tell(&format!("try {}", fix.summary));
             }
+        }
+        Ok(advice)
+    }
+
+    fn advise_on_update(
+        &self,
+        engine: &Engine,
+        job: &JobDesc,
+        change: &JobDesc,
+        owner: &User,
+    ) -> Fallible<Advice> {
+        let (said, mut advice) =
+            (engine.rules.judge_update(&engine.predictor, owner, job, change)?, Advice::default());
+        match &said.refusal {
+            Some(refusal) => self.refuse(&mut advice, "", refusal),
+            None => self.pass_on(&mut advice, &said),
         }
         Ok(advice)
     }
@@ -166,16 +200,16 @@ impl Controller {
         let cluster = Cluster::unfiltered(lenient.clone(), Some(self.version));
         let engine = Engine::new(&cluster);
         // Features can be changed, and licences added, while the controller runs.
-        let desc = JobDesc { features: None, prefer: None, licenses: None, ..desc.clone() };
+        let mut desc = JobDesc { features: None, prefer: None, licenses: None, ..desc.clone() };
+        // The user may be an operator, who can give a negative one.
+        desc.carried.remove("nice");
         let job = Job::sent(desc, cluster.model().release);
         let prediction = engine.predictor.predict(&job, user);
         Some((prediction.verdict(), engine.explain(&job, &prediction, user).into_iter().next()?))
     }
 }
 
-/// By number, since older releases give a script few of the names.
 fn error_for(cause: Code) -> i32 {
-    const ACCESS_DENIED: i32 = 2002;
     const REQUESTED_NODE_CONFIG_UNAVAILABLE: i32 = 2014;
     if cause == Code::PolicyRefused { ACCESS_DENIED } else { REQUESTED_NODE_CONFIG_UNAVAILABLE }
 }

@@ -23,18 +23,25 @@ impl Extras {
         Self { fields: fields.map(|(field, _)| field).collect(), groups: is_named(&"groups") }
     }
 
-    /// The fields are only carried, so that they play no part in the prediction.
-    pub fn add(&self, lua: &Lua, job_desc: &Table, job: &mut JobDesc, user: &mut User) -> mlua::Result<()> {
+    pub fn includes(&self, field: &str) -> bool {
+        self.fields.contains(&field)
+    }
+
+    /// They are only carried, so that they play no part in the prediction.
+    pub fn add_fields(&self, job_desc: &Table, job: &mut JobDesc) -> mlua::Result<()> {
         for field in &self.fields {
             if let Some(text) = job_desc.get::<Option<mlua::String>>(*field)? {
                 job.carried.set(field, text.to_string_lossy());
             }
         }
+        Ok(())
+    }
+
+    pub fn add_groups(&self, lua: &Lua, user: &mut User) {
         if self.groups {
             user.groups =
                 lua.app_data_ref::<Guest>().map_or_else(|| groups_of(user), |guest| guest.groups.clone());
         }
-        Ok(())
     }
 }
 

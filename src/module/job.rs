@@ -3,10 +3,11 @@
 use mlua::{Lua, Table};
 
 use super::Fallible;
+use super::extras::Extras;
 use super::reader::TableReader;
 use crate::job::{JobDesc, User};
 use crate::job_submit::fields::{DescAccess, FieldType, JOB_DESC, LuaField};
-use crate::job_submit::{Value, Width};
+use crate::job_submit::{Value, Width, recorded};
 use crate::slurm::Release;
 
 pub(super) type Assignments = Vec<(&'static str, Value)>;
@@ -27,7 +28,7 @@ impl JobFields {
             // What matters is the job once it is free to start.
             "begin_time" | "dependency" | "priority" => false,
             "batch_features" => true,
-            "comment" | "name" => has_policy,
+            "comment" | "name" | "nice" => has_policy,
             _ => matches!(field.access, DescAccess::Text(..) | DescAccess::Number(..) | DescAccess::Part(..)),
         };
         let writable: Vec<_> =
@@ -58,6 +59,21 @@ impl JobFields {
         job.flags.overcommit = seems_overcommitted(&job);
         let uid = whole(Width::U32);
         Ok((job, User { uid, name: values.next().and_then(Value::into_text), groups: None }))
+    }
+
+    /// Reads a `job_rec`, and makes `user` its owner.
+    pub fn read_queued(&self, job_rec: &Table, extras: &Extras, user: &mut User) -> mlua::Result<JobDesc> {
+        let mut job = JobDesc::default();
+        let matters =
+            |name: &str| extras.includes(name) || self.writable.iter().any(|field| field.name == name);
+        for (field, name, unset) in recorded(self.release).filter(|(field, ..)| matters(field.name)) {
+            let value = job_rec.get(name)?;
+            if value != unset && !field.is_unset(&value) {
+                field.set(&mut job, &value, self.release);
+            }
+        }
+        *user = User { uid: job_rec.get("user_id")?, name: job_rec.get("user_name")?, groups: None };
+        Ok(job)
     }
 
     /// All of a change or none: a script cannot unset memory, and a count that is too large would wrap round.

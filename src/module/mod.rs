@@ -55,12 +55,15 @@ trait Surroundings {
     fn sandbox(&self) -> sandbox::SandboxSettings;
 }
 
-/// The function that the loader calls with its settings. It returns the one to call for each job.
+/// The function that the loader calls with its settings. It returns the one to call for each job or update.
 fn open(lua: &Lua, surroundings: impl Surroundings + 'static) -> mlua::Result<Function> {
     lua.create_function(move |lua, settings: Value| {
         let controller = RefCell::new(noted(lua, guarded(|| start(lua, &surroundings, &settings)))?);
-        lua.create_function(move |lua, (job_desc, part_list): (Table, Table)| {
-            noted(lua, guarded(|| controller.try_borrow_mut()?.advise(lua, &job_desc, &part_list)))
+        lua.create_function(move |lua, (job_desc, part_list, job_rec): (Table, Table, Option<Table>)| {
+            noted(
+                lua,
+                guarded(|| controller.try_borrow_mut()?.advise(lua, &job_desc, &part_list, job_rec.as_ref())),
+            )
         })
     })
 }

@@ -48,6 +48,7 @@ pub(super) struct Definition {
     pub summary: Option<String>,
     pub stage: Stage,
     pub unknown_partitions: bool,
+    pub updates: bool,
     pub body: Function,
 }
 
@@ -194,9 +195,10 @@ impl Loading<'_> {
     }
 
     fn rule(&self, definition: Definition, body: usize, replaced: Option<Box<dyn Rule>>) -> Box<dyn Rule> {
-        let Definition { summary, unknown_partitions, .. } = definition;
+        let Definition { summary, unknown_partitions, updates, .. } = definition;
         let takes_unknown_partitions =
             unknown_partitions || replaced.as_ref().is_some_and(|rule| rule.takes_unknown_partitions());
+        let judges_updates = updates || replaced.as_ref().is_some_and(|rule| rule.judges_updates());
         let place = self.state.sandbox.here();
         let at = place.as_ref().map(ToString::to_string).unwrap_or_else(|| "a policy".to_owned());
         let summary = summary.unwrap_or_else(|| format!("see {at}"));
@@ -205,6 +207,7 @@ impl Loading<'_> {
             replaced,
             summary,
             takes_unknown_partitions,
+            judges_updates,
             place,
             policy: Rc::clone(self.policy),
         })

@@ -252,3 +252,13 @@ fn each_shipped_policy_loads_and_they_go_together() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/policies")).unwrap();
     assert_eq!(files.count(), 2 * all.len(), "each file in policies/ is shipped, and has its tests");
 }
+
+#[test]
+fn a_rule_sets_comment_and_nice() {
+    assert_eq!(value("job.nice", "--nice=-3"), "-3");
+    let body = "job.comment, job.nice = 'two words', (job.nice or 0) + 5";
+    assert_eq!(adjusted(body, "--nice=2"), "--nice=7 --comment=two words");
+    assert_eq!(adjusted("job.comment, job.nice = nil, nil", "--nice --comment x -n 2"), "-n 2");
+    let error = reports(&[&rule("job.nice = -1")], &[""]).remove(0).unwrap_err();
+    assert!(error.contains("`job.nice` takes nil or a whole number from 0"), "{error}");
+}

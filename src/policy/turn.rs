@@ -10,6 +10,7 @@ use mlua::{FromLuaMulti, IntoLua, Lua, MultiValue, Table, Value};
 use super::api::{self, ApiCall, JOB, JobView, PARTITION, PREDICTION, Plain, Question};
 use super::loading::{Policy, PolicyState};
 use crate::job::{Edit, JobDesc};
+use crate::predict::Job;
 use crate::rules::{Draft, Rule, RuleError};
 use crate::sandbox::{LuaError, LuaPlace, OwnWork, json};
 use crate::site::{Partition, Site};
@@ -25,6 +26,7 @@ pub(super) struct LuaRule {
     pub replaced: Option<Box<dyn Rule>>,
     pub summary: String,
     pub takes_unknown_partitions: bool,
+    pub judges_updates: bool,
     /// Where it was defined.
     pub place: Option<LuaPlace>,
     pub policy: Rc<Policy>,
@@ -37,6 +39,10 @@ impl Rule for LuaRule {
 
     fn takes_unknown_partitions(&self) -> bool {
         self.takes_unknown_partitions
+    }
+
+    fn judges_updates(&self) -> bool {
+        self.judges_updates
     }
 
     fn apply(&self, draft: &mut Draft<'_, '_>, partition: &Partition) -> Result<(), RuleError> {
@@ -157,6 +163,17 @@ impl<'t, 'a, 's> RuleTurn<'t, 'a, 's> {
         self.state.records.to_lua(lua, PREDICTION.record(&prediction.outcome()))
     }
 
+    /// In an update, the job's fields before the change.
+    pub fn before(&self, lua: &Lua) -> mlua::Result<Value> {
+        let Some(job @ Job::Sent { desc, .. }) = self.draft.before else { return Ok(Value::Nil) };
+        self.whole(lua, &JobView { desc, user: self.draft.user(), job })
+    }
+
+    fn whole(&self, lua: &Lua, view: &JobView) -> mlua::Result<Value> {
+        let fields = JOB.iter().map(|field| (field.name, (field.access.read)(view)));
+        self.state.records.table(lua, fields)?.into_lua(lua)
+    }
+
     fn is_in_unknown_partition(&self) -> bool {
         self.number == self.site().partitions.len()
     }
@@ -184,12 +201,7 @@ impl<'t, 'a, 's> RuleTurn<'t, 'a, 's> {
                 let (number, name): (usize, Value) = FromLuaMulti::from_lua_multi(arguments, lua)?;
                 records.to_lua(lua, self.read_partition(number, api::field("partition", PARTITION, &name)?))
             }
-            Question::WholeJob => {
-                let view = self.view(&self.pending);
-                records
-                    .table(lua, JOB.iter().map(|field| (field.name, (field.access.read)(&view))))?
-                    .into_lua(lua)
-            }
+            Question::WholeJob => self.whole(lua, &self.view(&self.pending)),
             Question::WholePartition => {
                 let number = usize::from_lua_multi(arguments, lua)?;
                 let fields = PARTITION.iter().map(|field| (field.name, self.read_partition(number, field)));

@@ -48,6 +48,8 @@ pub(super) fn as_option(desc: &JobDesc, option: Opt) -> Option<String> {
         (Opt::Reservation, _) => desc.reservation.clone(),
         (Opt::Licenses, _) => desc.licenses.clone(),
         (Opt::Array, _) => desc.array_inx.clone(),
+        (Opt::Comment, _) => desc.carried.text("comment").map(str::to_owned),
+        (Opt::Nice, _) => desc.nice().map(|nice| nice.to_string()),
         (Opt::Tmp, _) => desc.pn_min_tmp_disk.map(|mib| Mib(mib).to_string()),
         (Opt::Exclusive, _) => flag(desc.shared == Some(Sharing::Exclusive)),
         (Opt::Overcommit, _) => flag(desc.flags.overcommit),

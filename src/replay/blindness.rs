@@ -80,18 +80,19 @@ impl Blindness {
         match (self.compared, self.unknown) {
             (0, _) => say(format!("no {noun} could be compared"))?,
             (_, 0) => {}
-            (_, unknown) => {
-                say(format!("{} not compared, since sfit can tell neither fate", count(unknown, noun)))?
-            }
+            (_, unknown) => say(format!(
+                "{} for which sfit cannot tell what Slurm does, before or after the change",
+                count(unknown, noun)
+            ))?,
         }
         if self.without_accounts > 0 {
             say(format!(
-                "the accounts and limits of {}, which the site's files lack",
+                "the accounts and limits of {}; the site's files lack them, so use a snapshot that root took",
                 count(self.without_accounts, noun)
             ))?;
         }
         if self.gave_up {
-            say("the remaining requests, since a script hangs or a policy fails".into())?;
+            say("most requests; sfit stopped early, because a script hangs or a policy fails".into())?;
         }
         Ok(())
     }

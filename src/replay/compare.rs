@@ -8,7 +8,7 @@ use crate::job::{JobDesc, User};
 use crate::job_submit::fields::{self, JOB_DESC};
 use crate::job_submit::{End, Run, Value};
 use crate::predict::Prediction;
-use crate::report::{Allocation, Code, Diagnostic, Outcome, Source as At, Verdict};
+use crate::report::{Adjustment, Allocation, Code, Diagnostic, Outcome, Source as At, Verdict};
 use crate::request::Request;
 use crate::rules::RuleStanding;
 use crate::sandbox::LuaError;
@@ -114,15 +114,18 @@ impl Comparison<'_> {
             _ => {}
         }
         let edits = (after.verdict != Verdict::Refused).then(|| self.edited(fates)).flatten();
-        // What a crash tells the user has a line number in it.
+        // Where a crash refuses the job, what the user is told has a line number in it.
         let told = |settled: &Settled| {
             let (prediction, rules) = (settled.now().1, &settled.adjusted);
-            let mut told = if prediction.runs().any(|run| crash(run).is_some()) {
+            let mut told = if prediction.runs().any(|run| crash(run).is_some() && !run.end.admits()) {
                 Vec::new()
             } else {
                 prediction.messages()
             };
             told.extend(rules.warnings.iter().chain(&rules.refusal).map(|said| said.message.clone()));
+            let of_policy = |it: &&Adjustment| rules.refusal.is_none() && !self.is_built_in(&it.rule);
+            told.extend(rules.adjustments.iter().filter(of_policy).map(|it| it.why.clone()));
+            told.dedup();
             told
         };
         edits.map(|edits| JobDifference { cause: edits.cause + &rule, ..edits }).or_else(|| {
@@ -136,19 +139,18 @@ impl Comparison<'_> {
         self.today.predictor.model().release == self.changed.predictor.model().release
     }
 
+    fn is_built_in(&self, rule: &str) -> bool {
+        self.changed.rules.entries().iter().any(|it| it.name == rule && it.standing == RuleStanding::BuiltIn)
+    }
+
+    /// Where the allocation stays, a built-in rule has only spelt out what Slurm would do.
+    fn as_policies_leave_it<'s>(&self, settled: &'s Settled) -> &'s Prediction {
+        let by_policy = settled.adjusted.adjustments.iter().any(|it| !self.is_built_in(&it.rule));
+        if by_policy { settled.now().1 } else { &settled.as_written }
+    }
+
     fn edited(&self, fates: &Fates) -> Option<JobDifference> {
-        // Where the allocation stays, a built-in rule has only spelt out what Slurm would do.
-        let is_built_in = |rule: &str| {
-            self.changed
-                .rules
-                .entries()
-                .iter()
-                .any(|it| it.name == rule && it.standing == RuleStanding::BuiltIn)
-        };
-        let [old, mut new] = fates.predictions();
-        if fates.changed.adjusted.adjustments.iter().all(|adjustment| is_built_in(&adjustment.rule)) {
-            new = &fates.changed.as_written;
-        }
+        let [old, new] = [&fates.today, &fates.changed].map(|settled| self.as_policies_leave_it(settled));
         let values = |prediction: &Prediction, held: &Option<Allocation>| {
             let mut values = fields_of(&prediction.desc, prediction.runs(), old.desc != new.desc);
             // Two releases send a request differently, which is no change to the job.
@@ -182,7 +184,7 @@ impl Comparison<'_> {
         other_fields(&values(old, &fates.before.allocation), &values(new, &fates.after.allocation))
     }
 
-    /// For `scontrol update`, which only job_submit.lua has a say in. Returns the runs too.
+    /// For `scontrol update`. Returns the runs too.
     pub(super) fn of_update(
         &self,
         change: &JobDesc,
@@ -191,15 +193,18 @@ impl Comparison<'_> {
     ) -> ([Run; 2], Option<JobDifference>) {
         let [(old, was), (new, is)] = [&self.today, &self.changed].map(|engine| {
             let mut change = change.clone();
-            let run = engine.predictor.cluster().script().map(|host| host.modify(&mut change, user, job));
-            (run.unwrap_or_default(), change)
+            (engine.modify(&mut change, user, job), change)
         });
         let error = |run: &Run| run.end.error().map(ToString::to_string);
-        let found = |effect, outcome| Some(JobDifference { effect, cause: "as an update".into(), outcome });
+        let found =
+            |effect, outcome| Some(JobDifference { effect, cause: "for `scontrol update`".into(), outcome });
         let difference = new_crash([&old], [&new]).or_else(|| match (error(&old), error(&new)) {
             _ if old.end.is_unknown() || crash(&new).is_some() => None,
+            _ if old.module_failures.is_empty() && !new.module_failures.is_empty() => {
+                found(Effect::Crashes, new.module_failures.join("; "))
+            }
             _ if new.end.is_unknown() => {
-                found(Effect::Unknown, "job_submit.lua does not come to an end here".into())
+                found(Effect::Unknown, "the sandbox stops job_submit.lua on this update".into())
             }
             (None, Some(error)) => found(Effect::Refused, new.messages.first().cloned().unwrap_or(error)),
             (Some(_), None) => found(Effect::Starts, "it is allowed".into()),
@@ -208,7 +213,7 @@ impl Comparison<'_> {
                 let edits = edits.filter(|_| errors.1.is_none());
                 let found = edits
                     .or_else(|| retold((old.messages.clone(), errors.0), (new.messages.clone(), errors.1)))?;
-                Some(JobDifference { cause: found.cause + ", in an update", ..found })
+                Some(JobDifference { cause: found.cause + ", for `scontrol update`", ..found })
             }
         });
         ([old, new], difference)
@@ -267,11 +272,7 @@ fn other_fields(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) ->
         old.keys().chain(new.keys()).filter(|name| value(old, name) != value(new, name)).collect();
     names.sort();
     names.dedup();
-    let shown = |name: &str, value| match value {
-        Value::Number(nice) if name == "nice" => (nice - crate::job_submit::NICE_OFFSET as f64).to_string(),
-        Value::Nil => "not set".to_owned(),
-        other => format!("`{other}`"),
-    };
+    let shown = |name: &str, value| fields::in_words(name, &value);
     let change = |name: &&String| {
         format!("{name} is {}, and was {}", shown(name, value(new, name)), shown(name, value(old, name)))
     };

@@ -45,7 +45,7 @@ pub struct Shown {
 
 impl Comparison<'_> {
     /// `coverage` tallies the Lua of both sides. `old_policies` are those of today's side.
-    pub fn diff(&self, user: &User, coverage: &Coverage, old_policies: &[LuaFile]) -> Diff {
+    pub fn diff(&self, user: &User, coverage: &Coverage, old_policies: &[LuaFile], only_first: bool) -> Diff {
         // Whatever today's side has loaded by now is old.
         let loaded = coverage.sources().len();
         _ = self.today.settle(
@@ -70,7 +70,8 @@ impl Comparison<'_> {
                 }
             }
             hangs += u32::from(hung);
-            if hangs < MOST_HANGS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            let is_done = hangs >= MOST_HANGS || only_first && !found.is_empty();
+            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         diff.blindness.gave_up = hangs >= MOST_HANGS;
         for ((effect, cause), (requests, probe, mut outcome)) in found {
@@ -85,7 +86,9 @@ impl Comparison<'_> {
             });
             diff.changes.push(Shown { effect, cause, requests, request: probe.to_string(), outcome });
         }
-        diff.unreached = unreached(coverage, |source| old_files.contains(source));
+        if !only_first || diff.changes.is_empty() {
+            diff.unreached = unreached(coverage, |source| old_files.contains(source));
+        }
         diff
     }
 

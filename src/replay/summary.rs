@@ -64,14 +64,14 @@ impl Effect {
             Self::Refused => "newly refused:",
             Self::Blocked => "newly blocked:",
             Self::CutShort => "cut short by their time limit",
-            Self::Crashes => "newly crashing",
+            Self::Crashes => "a script now crashes",
             Self::Unknown => "sfit cannot tell:",
             Self::Moved => "moved",
             Self::Resized => "resized",
-            Self::Starts => "newly starting",
+            Self::Starts => "can now start",
             Self::Rebilled => "billed differently",
-            Self::Edited => "changed in",
-            Self::Told => "given",
+            Self::Edited => "a new value for",
+            Self::Told => "the user gets",
         }
     }
 }

@@ -75,16 +75,19 @@ impl Summary {
         let missed = &self.not_reproduced;
         if missed.jobs > 0 {
             let share = 100.0 * missed.jobs as f64 / self.checked.max(1) as f64;
-            writeln!(f, "\n{BOLD}today's site does not reproduce {share:.1}% of the jobs{BOLD:#}")?;
+            writeln!(
+                f,
+                "\n{BOLD}for {share:.1}% of the jobs, today's site does not give what they really got{BOLD:#}"
+            )?;
             write_group(f, missed)?;
         } else if self.checked > 0 {
-            writeln!(f, "\ntoday's site reproduces every job")?;
+            writeln!(f, "\ntoday's site gives every job what it really got")?;
         }
         let notes = [
             (self.left_out, "left out of the comparison"),
             (
                 self.from_totals,
-                "rebuilt from ReqTRES, as if partition, account, time and memory were spelt out",
+                "had no script or full command line, so changes to defaults do not show there",
             ),
             (self.billed_by_limit, "billed for the whole time limit, since the history has no elapsed time"),
         ];

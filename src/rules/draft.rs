@@ -40,6 +40,8 @@ impl Adjusted {
 
 /// `'s` is the site's lifetime.
 pub struct Draft<'a, 's> {
+    /// In `scontrol update`, the job before the change.
+    pub before: Option<&'a Job>,
     charge_for_memory: bool,
     reach: Reach,
     /// The rule at work.
@@ -65,7 +67,15 @@ impl<'a, 's> Draft<'a, 's> {
         &Rules { charge_for_memory, reach, .. }: &Rules,
     ) -> Self {
         let now = Revision::new(predictor, user, Cow::Borrowed(job), Cow::Borrowed(prediction));
-        Self { charge_for_memory, reach, rule: "".into(), now, unproven: None, done: Adjusted::default() }
+        Self {
+            before: None,
+            charge_for_memory,
+            reach,
+            rule: "".into(),
+            now,
+            unproven: None,
+            done: Adjusted::default(),
+        }
     }
 
     pub fn job(&self) -> &Job {

@@ -15,6 +15,7 @@ mod sizing;
 mod tasks_per_node;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::borrow::Cow;
 
@@ -42,6 +43,11 @@ pub trait Rule {
 
     /// Whether it is also applied for each listed name that the site lacks.
     fn takes_unknown_partitions(&self) -> bool {
+        false
+    }
+
+    /// Whether it is also applied to a queued job that its owner changes.
+    fn judges_updates(&self) -> bool {
         false
     }
 

@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, String as Text, Table, Value};
+use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, String as Text, Table, Value, Variadic};
 
 use super::compiler::Compiler;
 use super::files::{self, Mapped};
 use super::watch::Watch;
 use super::watchdog::Watchdog;
-use super::{LuaError, LuaFault, LuaFile, MEMORY_MIB, OWN_CHUNK, OwnWork, SandboxSettings, own_code};
+use super::{
+    LuaError, LuaFault, LuaFile, MEMORY_MIB, OWN_CHUNK, OwnWork, SandboxSettings, StubNeed, own_code,
+};
 
 /// A function, or else the error's text, as Lua's `load` returns them.
 type LoadedModule = (Option<Function>, Option<String>);
@@ -81,9 +83,14 @@ impl Bridge {
         Ok(())
     }
 
-    /// Stops a script that reaches outside.
-    fn reach(&self, lua: &Lua, (call, stub): (Text, Option<Text>)) -> mlua::Result<()> {
-        let stub = stub.map(|stub| stub.to_string_lossy());
+    /// Stops a script that reaches outside. `stub` has the parts of a [`StubNeed`], if one would help.
+    fn reach(&self, lua: &Lua, (call, stub): (Text, Variadic<Text>)) -> mlua::Result<()> {
+        let mut parts = stub.iter().map(Text::to_string_lossy);
+        let mut need = || {
+            let (section, key, example) = (parts.next()?, parts.next()?, parts.next()?);
+            Some(Box::new(StubNeed { section, key, example, member: parts.next() }))
+        };
+        let stub = need();
         self.halt(lua, LuaFault::Outside { call: call.to_string_lossy(), stub })
     }
 

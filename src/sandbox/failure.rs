@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use thiserror::Error;
 
+use super::StubNeed;
+
 /// A line of a Lua file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LuaPlace {
@@ -32,7 +34,7 @@ pub enum LuaFault {
     Error(String),
     /// The script reached outside the sandbox. `stub` is the entry of a stubs file that would answer it.
     #[error("the script needs `{call}`, which is outside the sandbox")]
-    Outside { call: String, stub: Option<String> },
+    Outside { call: String, stub: Option<Box<StubNeed>> },
     #[error("the stubs are at fault: {0}")]
     Stubs(String),
     #[error("the script was stopped after {seconds} s of CPU time")]
@@ -49,7 +51,9 @@ impl LuaFault {
     /// What to do about it.
     pub fn advice(&self) -> Option<String> {
         match self {
-            Self::Outside { stub: Some(stub), .. } => Some(format!("add to the stubs file: {stub}")),
+            Self::Outside { stub: Some(stub), .. } => {
+                Some(format!("add to the stubs file: {stub}; `sfit stubs` lists all that it needs"))
+            }
             Self::Outside { stub: None, .. } => Some("no stub can stand in for it; see `--trust-lua`".into()),
             Self::Time { .. } => Some("look for a loop that never ends".into()),
             Self::Memory { .. } => Some("look for a table or string that never stops growing".into()),

@@ -41,6 +41,7 @@ pub use coverage::{Coverage, CoveredLines, spans};
 pub use dialect::{LuaDialect, LuaVersion};
 pub use failure::{LuaError, LuaFault, LuaPlace};
 pub use files::{LuaFile, within};
+pub use stubs::{StubNeed, quoted};
 pub use watch::Notes;
 use watch::Watch;
 pub use watchdog::OwnWork;
@@ -218,7 +219,9 @@ impl Sandbox {
 
     /// Undoes what calls since [`Self::keep_state`] did to the script's variables, or else leaves the state spent.
     pub fn restore_state(&self) {
-        self.is_spent.set(self.is_spent() || self.call(&self.restore, ()) != Ok(true));
+        // This runs many more lines than most scripts do, and none of them is tallied.
+        let restore = || self.is_spent.set(self.is_spent() || self.call(&self.restore, ()) != Ok(true));
+        if self.compiler.coverage.is_some() { self.watchdog.without_tally(restore) } else { restore() }
     }
 
     /// Whether the state is not fit for another request: it ran into a limit, or could not be put back.

@@ -1,5 +1,7 @@
 //! Checks a stubs file, and lays it over those before it.
 
+use std::fmt;
+
 use mlua::{Lua, Table, Value};
 
 use super::LuaVersion;
@@ -15,6 +17,40 @@ const SECTIONS: [(&str, &[&str]); 6] = [
     ("reservations", &["table"]),
 ];
 const SETTINGS: [&str; 3] = ["clock", "folders", "lua"];
+
+/// An entry that a stubs file lacks.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StubNeed {
+    pub section: String,
+    pub key: String,
+    /// What is used of a module.
+    pub member: Option<String>,
+    /// Of its value, in Lua.
+    pub example: String,
+}
+
+/// As it would stand in the file.
+impl fmt::Display for StubNeed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { section, key, member, example } = self;
+        match member {
+            Some(member) => write!(f, "{section} = {{ [{}] = {{ {member} = {example} }} }}", quoted(key)),
+            None if section == "job_desc" => write!(f, "{section} = {{ {key} = {example} }}"),
+            None => write!(f, "{section} = {{ [{}] = {example} }}", quoted(key)),
+        }
+    }
+}
+
+/// As a string that every Lua reads.
+pub fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|letter| match letter {
+        '"' | '\\' => format!("\\{letter}"),
+        '\n' => "\\n".into(),
+        _ if letter.is_ascii_control() => format!("\\{:03}", letter as u8),
+        _ => letter.into(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
 
 pub(super) fn empty(lua: &Lua) -> mlua::Result<Table> {
     let stubs = lua.create_table()?;

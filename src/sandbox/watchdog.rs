@@ -42,6 +42,8 @@ pub(super) struct Watchdog {
     enter: Function,
     /// One for each depth of calls that has been reached.
     idle_workers: RefCell<Vec<Thread>>,
+    /// More of them, without the hook that tallies lines.
+    quiet_workers: RefCell<Vec<Thread>>,
     seconds: u64,
     abandoned: Cell<bool>,
 }
@@ -72,7 +74,14 @@ impl Watchdog {
         // SAFETY: only `call` has the function, and it sets up what that needs.
         let enter = unsafe { lua.create_c_function(enter)? };
         let pcall = lua.globals().raw_get("pcall")?;
-        Ok(Self { pcall, enter, idle_workers: Default::default(), seconds, abandoned: Cell::new(false) })
+        Ok(Self {
+            pcall,
+            enter,
+            idle_workers: Default::default(),
+            quiet_workers: Default::default(),
+            seconds,
+            abandoned: Cell::new(false),
+        })
     }
 
     /// The function by which the sandbox says which coroutine runs from now on: the one given, or else its caller.
@@ -84,6 +93,14 @@ impl Watchdog {
     /// Whether a function was cut off halfway, after which nothing can be run in the state.
     pub fn has_abandoned(&self) -> bool {
         self.abandoned.get()
+    }
+
+    /// The lines that `work` runs are not tallied, except the first time.
+    pub fn without_tally(&self, work: impl FnOnce()) {
+        self.idle_workers.swap(&self.quiet_workers);
+        work();
+        self.idle_workers.borrow().iter().for_each(Thread::remove_hook);
+        self.idle_workers.swap(&self.quiet_workers);
     }
 
     /// As `xpcall`, for the first value. A script that is late is stopped in `watch`.

@@ -39,6 +39,13 @@ impl Bench {
         change: Option<Vec<String>>,
         setup: &Setup,
     ) -> BenchResult<Answer> {
+        let command = match setup.command.as_deref().filter(|_| change.is_some()) {
+            Some(name) => [Command::Sbatch, Command::Salloc, Command::Srun]
+                .into_iter()
+                .find(|known| known.name() == name)
+                .ok_or("`command` must be \"sbatch\", \"salloc\" or \"srun\"")?,
+            None => command,
+        };
         let site = self.site(setup)?;
         let cluster = self.cluster(&site, setup)?;
         let engine = self.engine(&cluster, setup)?;
@@ -48,7 +55,7 @@ impl Bench {
         let mut story = format!("{} {}", command.name(), command_line(&args));
         let request = self.request(command, args, setup, &cluster)?;
         let is_mistyped = !request.errors().is_empty();
-        let (report, job) = engine.answer(request, &owner)?;
+        let (report, job) = engine.answer(request.clone(), &owner)?;
         let prediction = engine.predictor.predict(&job, &owner);
         let runs: Vec<_> = prediction.runs().collect();
         if let Some(cause) = report.cause() {
@@ -71,7 +78,7 @@ impl Bench {
         if report.verdict() >= Verdict::Refused {
             return Err(format!("there is no job to modify: {story}").into());
         }
-        modify(&cluster, &change, &user, &queued(&report, &prediction, owner, setup), setup)
+        modify(&engine, &change, &user, &queued(&request, &report, &prediction, owner, setup), setup)
     }
 
     /// A path of the test's, in the form that is shortest for whoever runs it.

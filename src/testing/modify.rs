@@ -5,17 +5,26 @@ use serde_json::json;
 use super::BenchResult;
 use super::answer::{Answer, check_script};
 use super::setup::Setup;
+use crate::engine::Engine;
 use crate::job::User;
 use crate::job_submit;
 use crate::model::Share;
-use crate::predict::{Cluster, Prediction};
+use crate::predict::Prediction;
 use crate::report::escape::command_line;
 use crate::report::{Report, ScriptActivity};
+use crate::request::Request;
 use crate::site::{Held, JobState, QueuedJob};
 
 /// The job as the controller keeps it, with its defaults filled in.
-pub(super) fn queued(report: &Report, prediction: &Prediction, user: User, setup: &Setup) -> QueuedJob {
+pub(super) fn queued(
+    request: &Request,
+    report: &Report,
+    prediction: &Prediction,
+    user: User,
+    setup: &Setup,
+) -> QueuedJob {
     let mut desc = *prediction.desc.clone();
+    job_submit::keep_script(&mut desc, request);
     desc.min_nodes = desc.min_nodes.or(Some(1));
     desc.pn_min_cpus = desc.pn_min_cpus.or(Some(1));
     let mut job = QueuedJob {
@@ -41,15 +50,20 @@ pub(super) fn queued(report: &Report, prediction: &Prediction, user: User, setup
 }
 
 pub(super) fn modify(
-    cluster: &Cluster,
+    engine: &Engine,
     words: &[String],
     user: &User,
     job: &QueuedJob,
     setup: &Setup,
 ) -> BenchResult<Answer> {
-    let host = cluster.script().ok_or("`modify` needs a site with a job_submit.lua")?;
+    let cluster = engine.predictor.cluster();
+    if cluster.script().is_none() && !engine.rules.judges_updates() {
+        return Err(
+            "`modify` needs a job_submit.lua, or a policy with a rule that has `updates = true`".into()
+        );
+    }
     let mut change = job_submit::update(words, cluster.model().release)?;
-    let run = host.modify(&mut change, user, job);
+    let run = engine.modify(&mut change, user, job);
     let story = format!("scontrol update {}", command_line(words));
     if !setup.allow_errors {
         check_script(&run, &story)?;

@@ -37,6 +37,8 @@ pub(super) struct Setup {
     /// For `modify`: whose job it is, if not the user's.
     pub owner: Option<String>,
     pub running: bool,
+    /// What submitted it.
+    pub command: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

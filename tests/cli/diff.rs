@@ -117,3 +117,29 @@ fn a_proposed_slurm_conf_keeps_todays_accounts() {
     assert_eq!(replay("alice", today.path()), (0, "0 of 1 job would fare differently".into()));
     assert_eq!(replay("alice", proposed.path()).0, 3);
 }
+
+#[test]
+fn a_string_that_is_also_the_name_of_a_field_is_tried_and_so_is_a_pair_in_a_comment() {
+    let named = "if job.comment == 'priority' then job.qos = 'high' end";
+    assert!(of_edit("", named).contains("sbatch --comment=priority"));
+    let pair = "local k, v = (job.comment or ''):match('(%w+)=(%w+)')\nif k == 'disk' and v == 'fast' then job.qos = 'io' end";
+    assert!(of_edit("", pair).contains("sbatch --comment=disk=fast"));
+}
+
+#[test]
+fn the_job_that_an_update_is_for_is_varied_too() {
+    let rule = |test| script("", &format!("if job.qos and old.time_limit {test} 480 then return -1 end"));
+    let shown = diff(&rule(">"), &[("new.lua", &rule(">="))], "--job-submit new.lua");
+    assert!(shown.contains("# for a job with --time=480"), "{shown}");
+}
+
+/// But for the number of requests, which any new knob changes.
+#[test]
+fn the_guide_shows_what_its_command_prints() {
+    let words = "diff --site docs/examples/site --job-submit docs/examples/edited.lua";
+    let shown = seen(&mut sfit(&format!("{words} --first")));
+    let difference = shown.split_once("\n\n").unwrap().1.strip_suffix("[exit 1]\n").unwrap();
+    for page in [include_str!("../../docs/admin.md"), include_str!("../../docs/diff.md")] {
+        assert!(page.contains(words) && page.contains(difference), "{shown}");
+    }
+}

@@ -27,3 +27,34 @@ fn explains_why_small_jobs_wait() {
 fn shows_the_line_where_a_script_crashes() {
     insta::assert_snapshot!(seen(&mut doctor("report-lua-crashes-on-nil-field")));
 }
+
+#[test]
+fn one_pass_finds_the_stubs_that_hide_behind_others() {
+    let script = r#"local posix = require "posix"
+local function run(command) return io.popen(command):read("*a") end
+function slurm_job_submit(job, _, uid)
+  if not run("id -Gn " .. posix.getpasswd(uid).name):find("cluster") then return slurm.ERROR end
+  if job.partition == "gpu" and tonumber(run(("used --by %s"):format(job.user_name))) > 0 then
+    for line in io.lines("/var/quota/" .. job.user_name .. ".txt") do slurm.log_user("%s", line) end
+  end
+  if job.time_limit == 600 then io.open("/var/log/long", "a"):write(os.getenv("SITE") or "") io.tmpfile() end
+  return slurm.SUCCESS
+end
+function slurm_job_modify(job) return job.qos and os.execute("may-change") and 0 or -1 end"#;
+    let site = crate::folder(&[("job_submit.lua", script)]);
+    let run = |words: &str| {
+        crate::seen(
+            crate::sfit(&format!("{words} --site demo --job-submit job_submit.lua")).current_dir(&site),
+        )
+    };
+    let (first, again) = (run("stubs stubs.lua"), run("stubs stubs.lua"));
+    let written = std::fs::read_to_string(site.path().join("stubs.lua")).unwrap();
+    insta::assert_snapshot!([first, again, written.clone()].join("\n"));
+    assert!(run("check").starts_with("unknown"), "an entry that is not filled in must answer nothing");
+
+    let filled =
+        written.replace("[\"getpasswd\"] = TODO", "getpasswd = function() return { name = 'al' } end");
+    std::fs::write(site.path().join("stubs.lua"), filled.replace("= TODO", "= 'cluster'")).unwrap();
+    assert!(run("check").starts_with("runs"));
+    assert!(run("stubs").contains("return {\n}"));
+}

@@ -52,3 +52,50 @@ fn the_manual_shows_the_example_that_it_runs() {
     let read = |path| std::fs::read_to_string(root().join(path)).unwrap();
     assert!(read("docs/policies.md").contains(&read("docs/examples/policy.lua")));
 }
+
+#[test]
+fn a_rule_judges_updates_alike_in_the_module_and_alone() {
+    let policy = "sfit.rule('own', { updates = true }, function(job)
+        local before = sfit.before()
+        if before and job.partition ~= before.partition then sfit.refuse('stay in ' .. before.partition) end
+        if before and job.nice then sfit.warn(job.user .. ' is nice') end
+    end)
+    sfit.rule('old', { updates = true }, function(job) if sfit.before() and job.time > 60 then sfit.refuse('long') end end)
+    sfit.rule('new-jobs-only', function(job) if job.job_name == 'other' then sfit.refuse('no') end end)";
+    let script = "local sfit = require 'sfit'
+        sfit.setup { refuse = true, policies = { 'own.lua' } }
+        function slurm_job_submit(...) return sfit.submit(...) end
+        function slurm_job_modify(...) return sfit.modify(...) end";
+    let tests = "for _, how in ipairs({ { job_submit = 'module.lua' }, { policy = 'own.lua' } }) do
+        test('updates', function()
+          setup { site = 'demo', slurm = '24.11', user = 'alice' }
+          setup(how)
+          local refused = { verdict = 'refused', error = 'Access/permission denied', messages = contains('stay in batch') }
+          expect(modify('-t 5', 'Partition=long'), refused)
+          expect(modify('-t 5', 'Partition=long', { user = 'root', owner = 'alice' }).verdict, 'allowed')
+          expect(modify('-t 5', 'nice=3'), { verdict = 'allowed', messages = contains('alice is nice') })
+          expect(modify('-t 5', 'TimeLimit=61').verdict, 'refused')
+          expect(modify('-t 90', 'JobName=other').verdict, 'allowed')
+        end)
+    end";
+    let files = crate::folder(&[("own.lua", policy), ("module.lua", script), ("a_test.lua", tests)]);
+    let shown = crate::seen(crate::sfit("test").current_dir(&files));
+    assert!(shown.contains("2 tests passed, 0 failed"), "{shown}");
+}
+
+#[test]
+fn check_takes_a_uid_and_groups_and_looks_them_up_for_this_machines_own_files() {
+    let policy = "sfit.rule('own', function(job) sfit.refuse(tostring(job.uid) .. ' in ' .. table.concat(job.groups or {}, '+')) end)";
+    let files = crate::folder(&[
+        ("own.lua", policy),
+        ("slurm.conf", "NodeName=n\nPartitionName=p Nodes=n Default=YES"),
+    ]);
+    let said = |options: &str, own_conf: &str| {
+        let mut command = crate::sfit(&format!("check --site . --policy own.lua {options}"));
+        let shown = crate::seen(command.current_dir(&files).env("SLURM_CONF", own_conf));
+        shown.lines().next().unwrap().trim_end().to_owned()
+    };
+    assert_eq!(said("--user alice --user-id 7 --groups a,b -n 1", "none"), "refused: 7 in a+b");
+    assert_eq!(said("--user root", "none"), "refused: nil in");
+    assert!(said("--user root", "slurm.conf").starts_with("refused: 0 in root"));
+}

@@ -50,7 +50,10 @@ fn a_site_that_is_not_the_one_that_ran_them_does_not_reproduce_them() {
         folder(&[("slurm.conf", &read("slurm.conf").replace("MaxMemPerCPU=7744", "MaxMemPerCPU=500"))]);
     let said =
         seen(&mut sfit(&format!("replay {JOBS} {SCRIPTS} --slurm 24.11 --site {}", other.path().display())));
-    assert!(said.contains("today's site does not reproduce 15.8% of the jobs"), "{said}");
+    assert!(
+        said.contains("for 15.8% of the jobs, today's site does not give what they really got"),
+        "{said}"
+    );
     assert!(said.contains("left out of the comparison"), "{said}");
 }
 

@@ -1,31 +1,27 @@
 """The controller module in a real controller, with plain sbatch; and in the other Luas that it is built for."""
 
 import json
-import shutil
+import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from lab import HERE, RELEASE, ROOT
+from lab import HERE, LAB_ROOT, RELEASE, ROOT
 
 SITES = ROOT / "tests/conformance/sites"
 STUCK = "sbatch -N 2 -n 7 --mem=20G --wrap 'sleep 60'"
 
 
-def build(feature, folder):
-    """Returns the module, in a folder that also has its loader."""
-    target = ROOT / "target/module"
-    command = f"cargo rustc --locked --lib --crate-type cdylib --no-default-features --features {feature} --target-dir"
-    subprocess.run([*command.split(), target], cwd=ROOT, check=True)
-    shutil.copy(ROOT / "lua/sfit.lua", folder)
-    return Path(shutil.copy(target / "debug/libsfit.so", folder))
+def build(folder, *options):
+    """Returns the module, in a folder that also has its loader. It is built as on the lab's controller."""
+    path = f"{os.environ['PATH']}:{LAB_ROOT / 'usr/sbin'}"
+    subprocess.run([ROOT / "lua/build-module", "--debug", *options, folder], env=os.environ | {"PATH": path}, check=True)
+    return folder / "libsfit.so"
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    """Debian links Slurm to Lua 5.1."""
-    return build("lua51", tmp_path_factory.mktemp("module"))
+    return build(tmp_path_factory.mktemp("module"))
 
 
 def script(settings):
@@ -34,7 +30,7 @@ package.path = debug.getinfo(1, "S").source:match("^@(.*/)") .. "?.lua;" .. pack
 local sfit = require "sfit"
 sfit.setup {settings}
 function slurm_job_submit(job_desc, part_list) return sfit.submit(job_desc, part_list) end
-function slurm_job_modify() return slurm.SUCCESS end
+function slurm_job_modify(...) return sfit.modify(...) end
 """
 
 
@@ -148,6 +144,25 @@ def test_a_policy_knows_the_groups_and_the_command(lab):
     assert "Access/permission denied" in said
 
 
+def test_a_policy_sets_comment_and_nice_and_judges_updates(lab):
+    (lab.etc / "own.lua").write_text("""
+        sfit.rule("mark", function(job) job.comment, job.nice = "seen", (job.nice or 0) + 5 end)
+        sfit.rule("own", { updates = true }, function(job)
+          local before = sfit.before()
+          if before and job.nodes > before.nodes then
+            sfit.refuse(("%s has %d for %d, %s"):format(job.user, before.nodes, job.time, tostring(job.interactive)))
+          end
+        end)
+    """)
+    set_up(lab, '{ adjust = true, refuse = true, policies = { "own.lua" } }')
+    job = lab.submit("sbatch -H -t 9 --nice=2 --wrap true")
+    assert (lab.job(job)["Comment"], lab.job(job)["Nice"]) == ("seen", "7")
+    assert "Access/permission denied" in lab.run(f"scontrol update JobId={job} NumNodes=2").stderr
+    assert "sfit: uid 2001: refused: alice has 1 for 9, false" in log(lab)
+    lab.must(f"scontrol update JobId={job} JobName=other")
+    lab.must(f"scontrol update JobId={job} NumNodes=2", user="root")
+
+
 def test_a_mistake_in_its_settings_costs_no_job(lab):
     set_up(lab, "{ ajust = true }")
     lab.submit("sbatch --wrap true")
@@ -170,7 +185,7 @@ def test_no_job_that_started_without_it_fails_with_it(name, library, tmp_path):
 @pytest.mark.parametrize("version", ["5.3", "5.4"])
 def test_it_works_in_the_luas_of_red_hat(version, tmp_path):
     """The lab has no controller that is linked to these, so their interpreters load it."""
-    build(f"lua{version.replace('.', '')}", tmp_path)
+    build(tmp_path, "--lua", version)
     (tmp_path / "slurm.conf").write_text("""
         SelectTypeParameters=CR_Core_Memory
         NodeName=n[1-8] CPUs=28 RealMemory=120000

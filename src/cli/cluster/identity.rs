@@ -1,6 +1,6 @@
 //! Who a user is. Slurm asks the name service, which knows of groups that a shell from before does not hold.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::command::{on_path, output};
@@ -25,10 +25,18 @@ fn read(text: String) -> Option<User> {
     Snapshot { files: [(Snapshot::IDENTITY, text)].into() }.caller(Path::new(LIVE)).ok()?
 }
 
-/// The same user as the name service has them now, where the site is the cluster at hand and that could matter.
+/// Whether the site's files are the ones that Slurm itself reads here. A copy may be of another cluster, with other users.
+fn is_of_this_machine(site: &Site) -> bool {
+    let own = std::env::var_os("SLURM_CONF").map_or("/etc/slurm/slurm.conf".into(), PathBuf::from);
+    let real = |path: &Path| path.canonicalize().ok();
+    real(&own).is_some_and(|own| site.origin.conf_file.as_deref().and_then(real) == Some(own))
+}
+
+/// The same user as the name service has them now, where the site is this machine's cluster and that could matter.
 pub fn complete(user: User, site: &Site, patience: Duration) -> User {
     let mut lists = site.partitions.iter().filter_map(|partition| partition.allow_groups.as_ref());
     let is_due = match (site.origin.source, &user.groups) {
+        (SiteSource::Files, None) => is_of_this_machine(site),
         (SiteSource::Files | SiteSource::Demo | SiteSource::Snapshot, _) => false,
         (_, None) => user.uid.is_none() || lists.next().is_some(),
         // They may have joined one since the cache was filled.

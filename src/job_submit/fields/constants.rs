@@ -3,51 +3,55 @@
 use std::borrow::Cow;
 
 use super::{FieldType, LuaField, TEXT, U64, field};
-use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NICE_OFFSET, NO_VAL, SHARED_FORCE};
+use crate::job::NICE_OFFSET;
+use crate::job_submit::value::{INFINITE, MEM_PER_CPU, NO_VAL, SHARED_FORCE};
 use crate::slurm::Release;
 use crate::slurm::release::Span;
+
+pub(super) const JOB_FLAG: &str = "A bit of `bitflags`";
+pub(super) const MAIL_FLAG: &str = "A bit of `mail_type`";
 
 #[rustfmt::skip]
 pub static CONSTANTS: &[LuaField<u64>] = &[
     field("ALLOC_SID_ADMIN_HOLD", U64, 1, "A kind of hold"),
     field("ALLOC_SID_USER_HOLD", U64, 2, "A kind of hold"),
-    field("CONSOLIDATE_SEGMENTS", U64, 1 << 44, "A bit of `bitflags`").since("25.11"),
-    field("EXPEDITED_REQUEUE", U64, 1 << 45, "A bit of `bitflags`").since("25.11"),
-    field("GRES_ALLOW_TASK_SHARING", U64, 1 << 40, "A bit of `bitflags`").since("23.11"),
-    field("GRES_DISABLE_BIND", U64, 1 << 19, "A bit of `bitflags`"),
-    field("GRES_ENFORCE_BIND", U64, 1 << 4, "A bit of `bitflags`"),
-    field("GRES_MULT_TASKS_PER_SHARING", U64, 1 << 39, "A bit of `bitflags`").since("23.11"),
-    field("GRES_ONE_TASK_PER_SHARING", U64, 1 << 38, "A bit of `bitflags`").since("23.11"),
+    field("CONSOLIDATE_SEGMENTS", U64, 1 << 44, JOB_FLAG).since("25.11"),
+    field("EXPEDITED_REQUEUE", U64, 1 << 45, JOB_FLAG).since("25.11"),
+    field("GRES_ALLOW_TASK_SHARING", U64, 1 << 40, JOB_FLAG).since("23.11"),
+    field("GRES_DISABLE_BIND", U64, 1 << 19, JOB_FLAG),
+    field("GRES_ENFORCE_BIND", U64, 1 << 4, JOB_FLAG),
+    field("GRES_MULT_TASKS_PER_SHARING", U64, 1 << 39, JOB_FLAG).since("23.11"),
+    field("GRES_ONE_TASK_PER_SHARING", U64, 1 << 38, JOB_FLAG).since("23.11"),
     field("INFINITE", U64, INFINITE, "No limit, in a 32-bit field"),
     field("INFINITE64", U64, u64::MAX, "No limit, in a 64-bit field"),
     field("JOB_SHARED_MCS", U64, 3, "A value of `shared`"),
     field("JOB_SHARED_NONE", U64, 0, "A value of `shared`"),
     field("JOB_SHARED_OK", U64, 1, "A value of `shared`"),
     field("JOB_SHARED_USER", U64, 2, "A value of `shared`"),
-    field("KILL_INV_DEP", U64, 1, "A bit of `bitflags`"),
-    field("MAIL_INVALID_DEPEND", U64, 1 << 10, "A bit of `mail_type`"),
-    field("MAIL_JOB_BEGIN", U64, 1, "A bit of `mail_type`"),
-    field("MAIL_JOB_END", U64, 2, "A bit of `mail_type`"),
-    field("MAIL_JOB_FAIL", U64, 1 << 2, "A bit of `mail_type`"),
-    field("MAIL_JOB_REQUEUE", U64, 1 << 3, "A bit of `mail_type`"),
-    field("MAIL_JOB_STAGE_OUT", U64, 1 << 8, "A bit of `mail_type`"),
-    field("MAIL_JOB_TIME100", U64, 1 << 4, "A bit of `mail_type`"),
-    field("MAIL_JOB_TIME50", U64, 1 << 7, "A bit of `mail_type`"),
-    field("MAIL_JOB_TIME80", U64, 1 << 6, "A bit of `mail_type`"),
-    field("MAIL_JOB_TIME890", U64, 1 << 5, "A bit of `mail_type`"),
+    field("KILL_INV_DEP", U64, 1, JOB_FLAG),
+    field("MAIL_INVALID_DEPEND", U64, 1 << 10, MAIL_FLAG),
+    field("MAIL_JOB_BEGIN", U64, 1, MAIL_FLAG),
+    field("MAIL_JOB_END", U64, 2, MAIL_FLAG),
+    field("MAIL_JOB_FAIL", U64, 1 << 2, MAIL_FLAG),
+    field("MAIL_JOB_REQUEUE", U64, 1 << 3, MAIL_FLAG),
+    field("MAIL_JOB_STAGE_OUT", U64, 1 << 8, MAIL_FLAG),
+    field("MAIL_JOB_TIME100", U64, 1 << 4, MAIL_FLAG),
+    field("MAIL_JOB_TIME50", U64, 1 << 7, MAIL_FLAG),
+    field("MAIL_JOB_TIME80", U64, 1 << 6, MAIL_FLAG),
+    field("MAIL_JOB_TIME890", U64, 1 << 5, MAIL_FLAG),
     field("MEM_PER_CPU", U64, MEM_PER_CPU, "The bit of `pn_min_memory` that makes it per CPU"),
     field("NICE_OFFSET", U64, NICE_OFFSET, "Added to `nice`"),
-    field("NO_KILL_INV_DEP", U64, 2, "A bit of `bitflags`"),
+    field("NO_KILL_INV_DEP", U64, 2, JOB_FLAG),
     field("NO_VAL", U64, NO_VAL, "Not set, in a 32-bit field"),
     field("NO_VAL16", U64, 65534, "Not set, in a 16-bit field"),
     field("NO_VAL64", U64, u64::MAX - 1, "Not set, in a 64-bit field"),
     field("NO_VAL8", U64, 254, "Not set, in an 8-bit field"),
     field("SHARED_FORCE", U64, SHARED_FORCE, "The bit of `max_share` for OverSubscribe=FORCE"),
-    field("SPREAD_JOB", U64, 1 << 8, "A bit of `bitflags`"),
-    field("SPREAD_SEGMENTS", U64, 1 << 43, "A bit of `bitflags`").since("25.11"),
-    field("STEPMGR_ENABLED", U64, 1 << 41, "A bit of `bitflags`").since("24.05"),
+    field("SPREAD_JOB", U64, 1 << 8, JOB_FLAG),
+    field("SPREAD_SEGMENTS", U64, 1 << 43, JOB_FLAG).since("25.11"),
+    field("STEPMGR_ENABLED", U64, 1 << 41, JOB_FLAG).since("24.05"),
     field("SUCCESS", U64, 0, "The return code that admits a job"),
-    field("USE_MIN_NODES", U64, 1 << 9, "A bit of `bitflags`"),
+    field("USE_MIN_NODES", U64, 1 << 9, JOB_FLAG),
 ];
 
 const FUNCTION: FieldType = FieldType::Function;

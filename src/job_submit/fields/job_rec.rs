@@ -1,7 +1,8 @@
 //! The fields of a job that is already queued: `job_rec`, and the entries of `slurm.jobs`.
 
 use super::{FieldType, LuaField, TEXT, U16, U32, U64, field};
-use crate::job_submit::value::{NICE_OFFSET, Value};
+use crate::job::NICE_OFFSET;
+use crate::job_submit::value::Value;
 use crate::site::{Held, JobState, QueuedJob};
 use Recorded::{As, OrElse, Own, Unknown};
 

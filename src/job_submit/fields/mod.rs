@@ -3,6 +3,7 @@
 
 mod constants;
 mod convert;
+mod in_words;
 mod job_desc;
 mod job_rec;
 mod partition;
@@ -11,6 +12,7 @@ pub(crate) mod reference;
 
 pub use constants::{CONSTANTS, FUNCTIONS, error_codes_of, error_text};
 pub(super) use convert::{UNIX_TIME, note_defaults};
+pub use in_words::in_words;
 pub use job_desc::{DescAccess, JOB_DESC};
 pub use job_rec::{JOB_REC, Recorded};
 pub use partition::{PARTITION, STATES};
@@ -33,11 +35,13 @@ pub struct LuaField<A> {
     pub name: &'static str,
     pub shape: FieldType,
     pub access: A,
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual is made from it"))]
     pub about: &'static str,
     /// The versions that have it.
     pub span: Span,
 }
+
+/// By number, since older releases give a script few of the names.
+pub const ACCESS_DENIED: i32 = 2002;
 
 const TEXT: FieldType = FieldType::Text;
 const U16: FieldType = FieldType::Number(Width::U16);

@@ -40,11 +40,11 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         parameters: &[NAME, ("options", "RuleOptions?"), ("body", "Rule")],
         returns: "",
         call: ApiCall::Loading(|policy, arguments| {
-            policy.add(arguments.definition(&["summary", "last", "unknown_partitions"])?)
+            policy.add(arguments.definition(&["summary", "last", "unknown_partitions", "updates"])?)
         }),
         about: "Adds a rule. It runs before the built-in rules, or after them with the option `last = true`. \
                 The option `summary` is its line in `sfit rules`. With `unknown_partitions = true`, it also runs for \
-                a listed name that the site lacks",
+                a listed name that the site lacks. With `updates = true`, it also judges `scontrol update`",
     },
     Function {
         name: "override",
@@ -96,6 +96,13 @@ pub(in crate::policy) static FUNCTIONS: &[Function] = &[
         }),
         about: "What Slurm would do with the job as it stands, or with these fields changed; `false` unsets one. \
                 The job stays as it is, and no rule is applied",
+    },
+    Function {
+        name: "before",
+        parameters: &[],
+        returns: "Job?",
+        call: ApiCall::InRule(|turn, lua, _| turn.before(lua)),
+        about: "In `scontrol update`, the fields of the job before the change. `nil` for a new job",
     },
     Function {
         name: "refuse",
@@ -225,6 +232,7 @@ impl Arguments {
                 summary: None,
                 stage: Stage::First,
                 unknown_partitions: false,
+                updates: false,
                 body,
             });
         };
@@ -232,7 +240,14 @@ impl Arguments {
         let stage = if options.raw_get("last")? { Stage::Last } else { Stage::First };
         let (summary, unknown_partitions) =
             (options.raw_get("summary")?, options.raw_get("unknown_partitions")?);
-        Ok(Definition { name, summary, stage, unknown_partitions, body })
+        Ok(Definition {
+            name,
+            summary,
+            stage,
+            unknown_partitions,
+            updates: options.raw_get("updates")?,
+            body,
+        })
     }
 }
 

@@ -13,6 +13,7 @@ use crate::slurm::tres;
 
 /// sbatch reads counts as signed 32-bit numbers.
 const LARGEST_COUNT: u64 = i32::MAX as u64;
+const LARGEST_NICE: u64 = LARGEST_COUNT - 2;
 
 pub(in crate::policy) struct JobView<'a> {
     /// After the site's filter, and with the rule's assignments so far.
@@ -33,6 +34,7 @@ pub(in crate::policy) enum Write {
     Count(fn(&JobView, Option<u32>) -> Vec<Edit>),
     Mib(fn(Option<u64>) -> Edit),
     Minutes(fn(Option<TimeLimit>) -> Edit),
+    Nice,
 }
 
 pub(in crate::policy) struct OptionAccess {
@@ -46,7 +48,7 @@ const fn field(name: &'static str, read: JobGetter, write: Write, about: &'stati
     let kind = match write {
         Write::Flag(_) => "boolean",
         Write::No | Write::Text(_) => "string?",
-        Write::Count(_) | Write::Mib(_) => "integer?",
+        Write::Count(_) | Write::Mib(_) | Write::Nice => "integer?",
         Write::Minutes(_) => "number?",
     };
     PolicyField { name, kind, about, access: OptionAccess { read, write } }
@@ -109,7 +111,8 @@ pub(in crate::policy) static JOB: &[JobField] = &[
     read_only("nodelist", "string?", |it| it.desc.req_nodes.clone().into(), "The nodes that it must have"),
     read_only("reservation", "string?", |it| it.desc.reservation.clone().into(), "The reservation"),
     read_only("job_name", "string?", |it| it.carried("name"), "Its name"),
-    read_only("comment", "string?", |it| it.carried("comment"), "Its comment"),
+    field("comment", |it| it.carried("comment"), Text(|_, to| vec![Edit::Comment(to)]), "Its comment"),
+    field("nice", |it| it.desc.nice().into(), Write::Nice, "How much lower its priority is. Assign 0 or more"),
     read_only("interactive", "boolean", |it| it.is_interactive().into(), "Whether it comes from salloc or srun, and not from sbatch"),
     read_only("script", "string?", |it| it.script().into(), "The batch script"),
     read_only("work_dir", "string?", |it| it.carried("work_dir"), "The folder that it runs in, if that is known"),
@@ -211,6 +214,8 @@ impl JobField {
             (Minutes(edit), Plain::Number(number)) => {
                 Some(vec![edit(Some(TimeLimit::Minutes(count(number)?)))])
             }
+            (Write::Nice, Plain::Nil) => Some(vec![Edit::Nice(None)]),
+            (Write::Nice, Plain::Number(nice @ ..=LARGEST_NICE)) => Some(vec![Edit::Nice(Some(nice as u32))]),
             _ => None,
         });
         edits.ok_or_else(|| {
@@ -219,6 +224,7 @@ impl JobField {
                 Flag(_) => "true or false",
                 Text(_) => "nil or one line of text",
                 Count(_) => "nil or a whole number from 1",
+                Write::Nice => "nil or a whole number from 0",
                 Mib(_) => "nil or a whole number of MiB",
                 Minutes(_) => "nil, `math.huge` or a whole number of minutes from 1",
             };

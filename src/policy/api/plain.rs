@@ -14,6 +14,8 @@ pub(in crate::policy) enum Plain {
     Nil,
     Flag(bool),
     Number(u64),
+    /// It can be read, and never assigned.
+    Negative(i64),
     /// `math.huge`, so that a limit can be compared without asking whether there is one.
     Unlimited,
     Text(String),
@@ -60,6 +62,7 @@ macro_rules! from {
 from! {
     bool => Plain::Flag,
     u64 => Plain::Number,
+    i64 => |number| u64::try_from(number).map_or(Plain::Negative(number), Plain::Number),
     u32 => |number| Plain::Number(u64::from(number)),
     String => Plain::Text,
     &str => |text| Plain::Text(String::from(text)),
@@ -116,6 +119,7 @@ impl Records {
             Plain::Nil => Ok(Value::Nil),
             Plain::Flag(flag) => flag.into_lua(lua),
             Plain::Number(number) => number.into_lua(lua),
+            Plain::Negative(number) => number.into_lua(lua),
             Plain::Unlimited => f64::INFINITY.into_lua(lua),
             Plain::Text(text) => text.into_lua(lua),
             Plain::Counts(counts) => lua.create_table_from(counts)?.into_lua(lua),

@@ -63,7 +63,7 @@ fn annotations() -> Result<String, std::fmt::Error> {
         "---@meta\n-- {NOTICE}\n\n\
          ---@alias Rule fun(job: Job, partition: Partition): string?\n\
          ---@alias Override fun(job: Job, partition: Partition, builtin: fun(): boolean): string?\n\
-         ---@alias RuleOptions {{ summary: string?, last: boolean?, unknown_partitions: boolean? }}\n"
+         ---@alias RuleOptions {{ summary: string?, last: boolean?, unknown_partitions: boolean?, updates: boolean? }}\n"
     );
     classes().into_iter().try_for_each(|(name, _, _, rows)| class(&mut text, name, rows.into_iter()))?;
     text += "\nsfit = {}\n";

@@ -87,6 +87,8 @@ fn shown(job: &mut JobDesc, field: &BodyField) -> Option<Value> {
         },
         (_, "memory_per_cpu", Some(Memory::PerCpu(mib)))
         | (_, "memory_per_node", Some(Memory::PerNode(mib))) => mib.into(),
+        (_, "comment", _) => job.carried.text("comment")?.into(),
+        (_, "nice", _) => job.nice()?.into(),
         (_, "tasks", _) => job.num_tasks.get()?.into(),
         (_, "cpus_per_task", _) => job.cpus_per_task.get()?.into(),
         (_, "temporary_disk_per_node", _) => job.pn_min_tmp_disk?.into(),

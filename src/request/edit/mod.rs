@@ -53,6 +53,8 @@ impl Opt {
             Edit::Exclusive(_) => Self::Exclusive,
             Edit::Licenses(_) => Self::Licenses,
             Edit::Array(_) => Self::Array,
+            Edit::Comment(_) => Self::Comment,
+            Edit::Nice(_) => Self::Nice,
             Edit::Remove(extra) => Self::named(extra.option())?,
         })
     }
@@ -73,12 +75,14 @@ fn effect(edit: &Edit) -> To {
         | Edit::GpusPerTask(words)
         | Edit::Constraint(words)
         | Edit::Licenses(words)
+        | Edit::Comment(words)
         | Edit::Array(words) => words.as_deref().map_or(To::Removed, |words| To::Value(Some(words.into()))),
         Edit::Tasks(count)
         | Edit::TasksPerNode(count)
         | Edit::TasksPerGpu(count)
         | Edit::CpusPerTask(count)
         | Edit::CpusPerGpu(count)
+        | Edit::Nice(count)
         | Edit::MinCpusPerNode(count) => text(*count),
         Edit::Time(limit) | Edit::TimeMin(limit) => text(*limit),
         Edit::Nodes(Some((least, most))) if least == most => text(Some(*least)),

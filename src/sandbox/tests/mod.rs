@@ -90,7 +90,7 @@ fn the_suggested_stub_answers_the_call() {
         panic!()
     };
     assert_eq!(call, r#"io.popen("id -Gn \"alice\"")"#);
-    assert_eq!(run(&stubs(&stub.unwrap()), code).unwrap(), "its output");
+    assert_eq!(run(&stubs(&stub.unwrap().to_string()), code).unwrap(), "its output");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_stubbed_module_names_what_it_lacks() {
     let fault =
         run(&stubs("modules = { posix = {} }"), "return require('posix').getpasswd(0)").unwrap_err().fault;
     let stub = r#"modules = { ["posix"] = { getpasswd = function() end } }"#;
-    assert_eq!(fault, LuaFault::Outside { call: "posix.getpasswd".into(), stub: Some(stub.into()) });
+    assert!(fault.to_string().contains("`posix.getpasswd`") && fault.advice().unwrap().contains(stub));
 }
 
 #[test]

@@ -23,6 +23,8 @@ use crate::site::Site;
 
 /// How many requests each stage may make. Together they take a few seconds.
 const A_STAGE: usize = 12_000;
+/// How many lines of Lua each stage may run. A script that does much for each request gets fewer requests.
+const LINES_A_STAGE: usize = 1_000_000;
 /// Random combinations, for each line of Lua that reads a request.
 const FOR_EACH_LINE: usize = 150;
 const ORDINARY_UID: u32 = 1000;
@@ -62,6 +64,13 @@ pub fn explore(
     search.run(alone(&values.likely));
     sites.iter().for_each(|site| search.run(of_site::at_limits(site)));
     search.run(alone(&values.unlikely));
+    // A policy runs the same lines for an update as for a new job, so these would never count as a new way.
+    if let Some(update) =
+        KnobSetting::of(Goes::Command, probe::UPDATE).filter(|it| values.likely.contains(it))
+    {
+        let update = Probe::default().with([&update]);
+        search.kept.extend([update.with(&KnobSetting::of(Goes::Queued, probe::INTERACTIVE)), update]);
+    }
     search.combine_kept(&values.likely);
     // There may be more pairs than a stage has room for.
     let mut pairs: Vec<_> = (0..likely.len().min(1000)).flat_map(|a| (0..a).map(move |b| [a, b])).collect();
@@ -69,7 +78,11 @@ pub fn explore(
     rng.shuffle(&mut pairs);
     search.run(pairs.into_iter().map(|pair| Probe::default().with(pair.map(|at| likely[at]))));
     search.combine_kept(&values.likely);
+    let end = search.end_of_stage();
     for _ in 0..(values.lines.len() * FOR_EACH_LINE).min(A_STAGE) {
+        if !search.is_before(end) {
+            break;
+        }
         let start = rng.choice(&search.kept).filter(|_| rng.u8(..4) > 0).cloned().unwrap_or_default();
         let probe = values.at_random(start, &mut rng);
         search.run([probe]);
@@ -93,10 +106,19 @@ struct Search<'a, F> {
 }
 
 impl<F: FnMut(&Probe) -> ControlFlow<()>> Search<'_, F> {
+    /// In requests, and in lines of Lua.
+    fn end_of_stage(&self) -> (usize, usize) {
+        (self.tried.len() + A_STAGE, self.coverage.lines_run() + LINES_A_STAGE)
+    }
+
+    fn is_before(&self, (requests, lines): (usize, usize)) -> bool {
+        !self.is_over && self.tried.len() < requests && self.coverage.lines_run() < lines
+    }
+
     fn run(&mut self, probes: impl IntoIterator<Item = Probe>) {
-        let most = self.tried.len() + A_STAGE;
+        let end = self.end_of_stage();
         for probe in probes {
-            if self.is_over || self.tried.len() >= most {
+            if !self.is_before(end) {
                 return;
             } else if self.tried.insert(probe.clone()) {
                 let before = self.coverage.breadth();
@@ -108,8 +130,8 @@ impl<F: FnMut(&Probe) -> ControlFlow<()>> Search<'_, F> {
 
     /// Also those that this finds on its way.
     fn combine_kept(&mut self, settings: &BTreeSet<KnobSetting>) {
-        let most = self.tried.len() + A_STAGE;
-        while let Some(probe) = self.kept.get(self.combined).filter(|_| self.tried.len() < most).cloned() {
+        let end = self.end_of_stage();
+        while let Some(probe) = self.kept.get(self.combined).filter(|_| self.is_before(end)).cloned() {
             self.combined += 1;
             self.run(settings.iter().map(|setting| probe.with([setting])));
         }

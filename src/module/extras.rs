@@ -58,3 +58,13 @@ fn groups_of(user: &User) -> Option<Vec<String>> {
 fn groups_of(_: &User) -> Option<Vec<String>> {
     None
 }
+
+#[cfg(feature = "module")]
+pub(super) fn name_of(uid: u32) -> Option<String> {
+    Some(uzers::get_user_by_uid(uid)?.name().to_string_lossy().into_owned())
+}
+
+#[cfg(not(feature = "module"))]
+pub(super) fn name_of(_: u32) -> Option<String> {
+    None
+}

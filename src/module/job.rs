@@ -3,7 +3,7 @@
 use mlua::{Lua, Table};
 
 use super::Fallible;
-use super::extras::Extras;
+use super::extras::{Extras, name_of};
 use super::reader::TableReader;
 use crate::job::{JobDesc, User};
 use crate::job_submit::fields::{DescAccess, FieldType, JOB_DESC, LuaField};
@@ -72,7 +72,9 @@ impl JobFields {
                 field.set(&mut job, &value, self.release);
             }
         }
-        *user = User { uid: job_rec.get("user_id")?, name: job_rec.get("user_name")?, groups: None };
+        let (uid, name): (_, Option<String>) = (job_rec.get("user_id")?, job_rec.get("user_name")?);
+        // The controller gives no name for a job that is pending.
+        *user = User { uid, name: name.or_else(|| name_of(uid?)), groups: None };
         Ok(job)
     }
 

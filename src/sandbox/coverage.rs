@@ -19,6 +19,7 @@ struct LinesReached {
     /// Each line that has run straight after another, with that one. The first number tells files apart.
     steps: FxHashSet<(usize, usize, usize)>,
     last_line: usize,
+    lines_run: usize,
 }
 
 /// For each line that has code, whether it ran.
@@ -37,6 +38,11 @@ impl Coverage {
     /// A number that grows whenever a script goes a way that none has gone before.
     pub fn breadth(&self) -> usize {
         self.lock().steps.len()
+    }
+
+    /// How many lines have run in all, as a measure of work that is the same on every run.
+    pub fn lines_run(&self) -> usize {
+        self.lock().lines_run
     }
 
     fn lock(&self) -> MutexGuard<'_, LinesReached> {
@@ -60,7 +66,8 @@ impl Coverage {
     }
 
     pub(super) fn hit(&self, file: &Path, line: usize) {
-        let LinesReached { files, sources, steps, last_line } = &mut *self.lock();
+        let LinesReached { files, sources, steps, last_line, lines_run } = &mut *self.lock();
+        *lines_run += 1;
         let Some(at) = sources.iter().position(|source| source.path.as_os_str() == file.as_os_str()) else {
             return;
         };

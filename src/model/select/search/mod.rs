@@ -143,7 +143,7 @@ impl<'d> Demand<'d> {
     }
 
     fn search_in_passes(&self, candidates: &mut Candidates<'_, 'd>, range: NodeRange) -> Option<Picks> {
-        let strategy = self.strategy(range, candidates)?;
+        let strategy = self.blocks_among(candidates).unwrap_or_else(|| self.strategy(range));
         let (first_range, range) = self.pass_ranges(range, strategy);
         let first_pass = |candidates: &Candidates| {
             Pass::run(self, &candidates.kinds, &candidates.stretches, first_range, strategy, true)
@@ -163,16 +163,16 @@ impl<'d> Demand<'d> {
         retry::search_again(self, candidates, &outcome, range, strategy)
     }
 
-    fn strategy(&self, range: NodeRange, candidates: &mut Candidates) -> Option<&'d dyn Strategy> {
-        if let Network::Blocks(blocks) = self.network {
-            candidates.add_rest()?;
-            // Blocks play no part for `--mem=100G` where only nodes outside them have that.
-            let mut nodes = candidates.stretches.iter().flat_map(|each| each.nodes.clone());
-            if nodes.any(|node| blocks.with_node(node).is_some()) {
-                return Some(blocks);
-            }
-        }
-        Some(if self.shape.desc.flags.spread_job {
+    /// The blocks, unless they play no part: `--mem=100G` where only nodes outside them have that.
+    fn blocks_among(&self, candidates: &mut Candidates) -> Option<&'d dyn Strategy> {
+        let Network::Blocks(blocks) = self.network else { return None };
+        candidates.add_rest()?;
+        let mut nodes = candidates.stretches.iter().flat_map(|each| each.nodes.clone());
+        nodes.any(|node| blocks.with_node(node).is_some()).then_some(blocks)
+    }
+
+    fn strategy(&self, range: NodeRange) -> &'d dyn Strategy {
+        if self.shape.desc.flags.spread_job {
             if self.release.spread_job_has_own_search { &Spread } else { &InOrder::ByWeight }
         } else if self.select.least_loaded_nodes || self.partition.least_loaded_nodes {
             &LeastLoaded
@@ -182,6 +182,6 @@ impl<'d> Demand<'d> {
             tree
         } else {
             &Flat
-        })
+        }
     }
 }

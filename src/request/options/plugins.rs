@@ -9,7 +9,7 @@ const WELL_KNOWN: [(&str, &str); 5] = [
          container-entrypoint no-container-entrypoint container-entrypoint-log container-writable container-readonly",
     ),
     ("Shifter", "image= volume= module="),
-    ("uenv", "uenv= view="),
+    ("uenv", "uenv= view= uenv-file= uenv-mount="),
     ("HyperPod", "auto-resume="),
     ("Singularity", "singularity-container= singularity-bind= singularity-args="),
 ];

@@ -134,7 +134,9 @@ fn cured(before: &Case<'_, '_>, now: &Case<'_, '_>) -> Option<Diagnostic> {
 
 /// Slurm names one fault at a time. The search for fixes has met the rest, so they can follow the first.
 fn add_further_faults(report: &mut Report, faults: Vec<Diagnostic>) {
-    for fault in faults {
+    let starts = report.verdict().starts();
+    // A job that starts has no fault. Any that was met came from a remedy.
+    for fault in faults.into_iter().filter(|_| !starts) {
         if !report.has(fault.code) && !matches!(fault.code, Code::Busy | Code::Reserved) {
             let errors =
                 report.diagnostics.iter().take_while(|known| known.severity == Severity::Error).count();

@@ -82,6 +82,10 @@ impl Engine<'_> {
                 .model()
                 .forecast(descs, user, self.predictor.cluster().occupancy)
                 .map(Into::into);
+            let cut_to = outcome.start.as_ref().and_then(|start| start.forecast.cut_to);
+            if let (Some(held), Some(limit), [_]) = (&mut outcome.allocation, cut_to, descs) {
+                held.time_limit_minutes = limit.minutes();
+            }
         }
         outcome
     }

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 
 use super::case::Case;
-use crate::model::{Cause, ClassFit, Occupancy, Resource, Shortfall, Shortfalls};
+use crate::model::limits::Breach;
+use crate::model::{Cause, ClassFit, Occupancy, Per, Resource, Shortfall, Shortfalls};
 use crate::site::{Held, Partition};
 use crate::slurm::NodeSet;
+use crate::slurm::number::narrow;
 
 pub(super) struct Survey<'a> {
     pub partition: &'a Partition,
@@ -14,6 +16,15 @@ pub(super) struct Survey<'a> {
     /// What other jobs hold on a node of each. Empty unless the job only waits.
     pub held: Vec<Held>,
     pub room: SurveyTotals,
+    /// Where the job would fit if it were allowed more nodes.
+    pub cap: Option<NodeCap>,
+}
+
+/// The most nodes that a job may have, where that is not its own choice.
+pub(super) struct NodeCap {
+    pub nodes: u32,
+    /// `None` for the partition's MaxNodes.
+    pub limit: Option<Box<Breach>>,
 }
 
 /// What the nodes that fit can hold between them, within the node counts allowed.
@@ -45,7 +56,9 @@ impl<'a> Survey<'a> {
         fits.sort_by_cached_key(|fit| (fit.shortfalls.len(), fit.shortfalls.iter().map(lack).sum::<u64>()));
         let held =
             if occupancy == Occupancy::Loaded { case.model.held_on(partition, &fits) } else { Vec::new() };
-        Some(Self { partition, room: room(case, partition, &fits, &held), fits, held })
+        let cap = binding_cap(case, partition, occupancy);
+        let most = cap.as_ref().map(|cap| cap.nodes).or(partition.max_nodes);
+        Some(Self { partition, room: room(case, most, &fits, &held), fits, held, cap })
     }
 
     /// Whether some node can take a part of the job.
@@ -91,11 +104,33 @@ pub(super) fn gres_held(held: Option<&Held>, name: &str, kind: Option<&str>) -> 
     alike.fold(0, |sum, it| sum.saturating_add(it.count))
 }
 
-fn room(case: &Case<'_, '_>, partition: &Partition, fits: &[ClassFit], held: &[Held]) -> SurveyTotals {
+/// The lower of MaxNodes and the accounts' limit, if the job's tasks or GPUs need more nodes than that and would
+/// have them otherwise.
+fn binding_cap(case: &Case<'_, '_>, partition: &Partition, occupancy: Occupancy) -> Option<NodeCap> {
+    let (shape, desc) = (&case.shape, &case.prediction.desc);
+    let of_accounts = case.model.limits.node_limit(desc, case.user, partition);
+    let of_accounts = of_accounts.map(|limit| NodeCap { nodes: narrow(limit.allowed), limit: Some(limit) });
+    let of_partition = partition.max_nodes.map(|nodes| NodeCap { nodes, limit: None });
+    let cap = of_partition.into_iter().chain(of_accounts).min_by_key(|cap| cap.nodes)?;
+    if occupancy == Occupancy::Loaded
+        || cap.nodes >= shape.max_nodes.unwrap_or(u32::MAX).min(partition.nodes.len())
+    {
+        return None;
+    }
+    let fits = case.model.survey(desc, &Partition { max_nodes: None, ..partition.clone() }, occupancy);
+    let is_enough = |room: SurveyTotals| {
+        room.tasks >= shape.tasks_on(shape.least_nodes()).into()
+            && shape.gpus_per(Per::Job) <= Some(room.gpus)
+    };
+    (is_enough(room(case, None, &fits, &[])) && !is_enough(room(case, Some(cap.nodes), &fits, &[])))
+        .then_some(cap)
+}
+
+fn room(case: &Case<'_, '_>, most: Option<u32>, fits: &[ClassFit], held: &[Held]) -> SurveyTotals {
     let shape = &case.shape;
     let mut fitting: Vec<_> = fits.iter().enumerate().filter(|(_, fit)| fit.shortfalls.is_empty()).collect();
     fitting.sort_by_key(|(_, fit)| Reverse(fit.tasks));
-    let allowed = [shape.max_nodes, partition.max_nodes, shape.tasks].into_iter().flatten().min();
+    let allowed = [shape.max_nodes, most, shape.tasks].into_iter().flatten().min();
     let kind = shape.gres.iter().find(|ask| ask.name == "gpu").and_then(|ask| ask.kind.as_deref());
     let mut room = SurveyTotals::default();
     for (at, fit) in fitting {

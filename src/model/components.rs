@@ -98,7 +98,7 @@ impl Model<'_> {
         Ok(())
     }
 
-    fn start_each(
+    pub(super) fn start_each(
         &self,
         jobs: &[AdmittedJob],
         conditions: Conditions,

@@ -205,10 +205,15 @@ impl Model<'_> {
     }
 
     /// What the job gets when it starts, unless backfill cuts it down.
-    pub(super) fn time_limit(&self, Route { job, partition, terms }: Route) -> TimeLimit {
+    pub(super) fn time_limit(&self, route: Route) -> TimeLimit {
+        let start = route.job.calendar.begin.unwrap_or(self.site.now());
+        route.job.within_deadline(self.whole_time_limit(route), start)
+    }
+
+    /// Before a deadline cuts it down.
+    pub(super) fn whole_time_limit(&self, Route { job, partition, terms }: Route) -> TimeLimit {
         let allowed = |&limit: &_| limit <= max_time(partition) || terms.waived().partition_time_limit;
-        let limit = job.time.limit.filter(allowed).or(partition.default_time).unwrap_or(max_time(partition));
-        self.within_deadline(job, limit)
+        job.time.limit.filter(allowed).or(partition.default_time).unwrap_or(max_time(partition))
     }
 
     /// Every consumable GRES of a job's nodes: limits count them even where select/linear allocates none.

@@ -29,6 +29,14 @@ impl Model<'_> {
             return whole;
         }
         let asked = job.time.limit.unwrap_or(TimeLimit::Unlimited);
+        // With a deadline, `-t 3-0 --time-min=30` is cut only to MaxTime, and then to the deadline.
+        let most = job.partitions.iter().map(|partition| max_time(partition)).max();
+        if let Some(most) =
+            most.filter(|&most| job.calendar.deadline.is_some() && least <= most && most < asked)
+        {
+            job.time = job.time.shortened(most);
+            return self.follow(job, now, doubts);
+        }
         job.time = job.time.shortened(least);
         let mut short = self.follow(job, now, doubts);
         match &mut short.verdict {

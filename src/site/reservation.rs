@@ -48,6 +48,12 @@ impl Reservation {
         self.start < end && start < self.end
     }
 
+    /// What it has of these nodes. `None` if it has whole nodes.
+    pub fn cpus_on(&self, nodes: &NodeSet) -> Option<u64> {
+        let each = |held: &Held| u64::from(held.cpus) * u64::from(held.nodes.intersection(nodes).len());
+        (!self.cores.is_empty()).then(|| self.cores.iter().map(each).fold(0, u64::saturating_add))
+    }
+
     /// The start and end of the first occurrence that is not over at this moment, if there is one.
     pub fn occurrence(&self, moment: Moment) -> Option<(Moment, Moment)> {
         if moment < self.end {

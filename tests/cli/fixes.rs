@@ -95,3 +95,26 @@ fn no_fix_waits_until_the_jobs_own_reservation_is_over() {
     let summaries: Vec<_> = report["fixes"].as_array().unwrap().iter().map(|fix| &fix["summary"]).collect();
     assert_eq!(summaries, ["without --reservation"]);
 }
+
+#[test]
+fn names_the_cap_on_nodes_that_a_job_does_not_fit_under() {
+    let check = |args: &str| seen(&mut sfit(&format!("check --site tests/cli/held-back {args}")));
+    let by_qos = check("--qos=narrow -n 40");
+    assert!(by_qos.contains("QOS `narrow` allows 2 nodes (MaxTRESPerJob for node)"), "{by_qos}");
+    assert!(by_qos.contains("fix: --qos=normal") && by_qos.contains("fix: --ntasks=32"), "{by_qos}");
+    assert!(check("-p two -n 40").contains("`two` allows a job 2 nodes (MaxNodes)"));
+    // More nodes would not help these.
+    for args in ["-p two -c 40", "-p two -n 40 -N 1-2", "--qos=narrow -n 2 --mem=1T"] {
+        assert!(!check(args).contains("needs more nodes"), "{args}");
+    }
+}
+
+#[test]
+fn a_job_that_is_too_large_for_one_block_is_given_a_node_count() {
+    let conf = "SelectType=select/cons_tres\nTopologyPlugin=topology/block\nNodeName=n[1-8] CPUs=8\n\
+                PartitionName=p Nodes=ALL Default=YES\n";
+    let blocks = "BlockName=a Nodes=n[1-4]\nBlockName=b Nodes=n[5-8]\nBlockSizes=4,8\n";
+    let site = folder(&[("slurm.conf", conf), ("topology.conf", blocks)]);
+    let text = seen(sfit("check --slurm 24.11 --no-adjust -n 40 --site").arg(site.path()));
+    assert!(text.contains("must fit in one block") && text.contains("fix: --nodes=5 "), "{text}");
+}

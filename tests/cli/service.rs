@@ -144,3 +144,44 @@ fn a_slurm_conf_cannot_say_that_a_reservation_does_not_exist() {
         (&json!("runs"), &json!(["the reservation `course`"]))
     );
 }
+
+#[test]
+fn a_deadline_leaves_a_job_that_waits_only_the_time_from_its_start() {
+    let line = format!(
+        "check --format json --site {SAVED}/deadlines/snapshot-0 -t 600 --time-min=30 --deadline=now+5hours"
+    );
+    let report = json_lines(&sfit(&line).output().unwrap()).remove(0);
+    let minutes = |value: &Value| value.as_u64().unwrap();
+    let end = minutes(&report["starts_in_minutes"]) + minutes(&report["allocation"]["time_limit_minutes"]);
+    assert!((299..=300).contains(&end), "{report}");
+}
+
+#[test]
+fn names_the_reservation_that_decides_the_start() {
+    for args in ["-N 3", "-w n8"] {
+        let text =
+            seen(&mut sfit(&format!("check --site {SAVED}/deadlines/snapshot-0 -p kept -t 30 {args}")));
+        assert!(text.contains("needs nodes of reservation `long`"), "{text}");
+    }
+}
+
+#[test]
+fn a_reservation_of_cores_is_measured_in_cpus() {
+    let text = seen(&mut sfit(&format!("check --site {SAVED}/calendar/snapshot-0 --reservation=cores -n 6")));
+    assert!(
+        text.contains("the 4 CPUs that reservation `cores` has") && text.contains("fix: --ntasks=4"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_job_that_would_suspend_others_waits_for_their_memory() {
+    let site = tempfile::tempdir().unwrap();
+    for file in std::fs::read_dir(root().join(SAVED).join("giving-way/snapshot-0")).unwrap() {
+        let (file, folder) = (file.unwrap(), site.path());
+        let text = std::fs::read_to_string(file.path()).unwrap().replace("REQUEUE", "GANG,SUSPEND");
+        std::fs::write(folder.join(file.file_name()), text).unwrap();
+    }
+    let text = seen(sfit("check -c 2 --mem=60G --site").arg(site.path()));
+    assert!(text.contains("has 60G of memory free now") && text.contains("keeps its memory"), "{text}");
+}

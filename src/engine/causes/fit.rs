@@ -18,14 +18,25 @@ pub(super) fn explain(case: &Case<'_, '_>, name: &str, cause: &Cause) -> Diagnos
     let found = match cause {
         Cause::Busy { .. } => busy(case, survey),
         // Slurm finds out only at the start that there are too few GPUs for a job-wide count.
-        Cause::NoLayout { .. } if case.shape.gpus_per(Per::Job) <= Some(survey.room.gpus) => {
+        Cause::NoLayout { .. }
+            if survey.cap.is_none() && case.shape.gpus_per(Per::Job) <= Some(survey.room.gpus) =>
+        {
             return no_layout(case, survey.partition);
         }
         _ if survey.fits.is_empty() => Diagnostic::new(Code::TooFewNodes, format!("`{name}` has no nodes")),
         _ if survey.has_usable() => too_few(case, survey),
         _ => none_fits(case, survey),
     };
-    Diagnostic { nodes: table::rows(case, survey), ..found }
+    let cap = survey.cap.as_ref().map(|cap| {
+        let most = count(cap.nodes, "node");
+        match &cap.limit {
+            Some(limit) => {
+                format!("it needs more nodes, and {} allows {most} ({} for node)", limit.set_by, limit.limit)
+            }
+            None => format!("it needs more nodes, and `{name}` allows a job {most} (MaxNodes)"),
+        }
+    });
+    Diagnostic { nodes: table::rows(case, survey), help: cap.or(found.help), ..found }
 }
 
 /// Every class is short of something.
@@ -97,6 +108,9 @@ fn want(case: &Case<'_, '_>, short: &Shortfall) -> String {
         }
         Resource::Excluded => "a name that is not excluded".to_owned(),
         Resource::Unavailable => "a working state".to_owned(),
+        Resource::CpusNearGres => {
+            format!("{} beside the GPUs that the job would get", count(short.asked, "CPU"))
+        }
         Resource::CpusForMemory { .. } => {
             format!("the {} needed for the job's memory", count(short.asked, "CPU"))
         }
@@ -141,12 +155,8 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
                 found.label(format!("the most on one node is {}", count(most, "CPU"))),
             )
         }
-        Resource::CpusNearGres => found(
-            Code::TooManyCpus,
-            format!("{lacks} beside the GPUs that the job would get"),
-            &[Opt::GresFlags, Opt::Gres],
-        )
-        .label(format!("this keeps the job to the sockets of its GPUs, which have {most}")),
+        Resource::CpusNearGres => found(Code::TooManyCpus, lacks, &[Opt::GresFlags, Opt::Gres])
+            .label(format!("this keeps the job to the sockets of its GPUs, which have {most}")),
         Resource::CpusAllowed => {
             let message = format!(
                 "`{name}` lets jobs use only {} of a node, and this one needs {}",
@@ -316,7 +326,12 @@ fn no_layout(case: &Case<'_, '_>, partition: &Partition) -> Diagnostic {
 
 fn busy(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
     let name = &survey.partition.name;
-    let (scope, wants) = lacking(case, survey);
+    let (scope, mut wants) = lacking(case, survey);
+    // CPUs come free when a job is suspended, and memory does not.
+    let kept = memory_of_suspended(case, survey);
+    if let Some(short) = kept {
+        wants = vec![short];
+    }
     let Some(short) = wants.first().filter(|_| !survey.has_usable()) else {
         return Diagnostic::new(Code::Busy, format!("too few nodes of `{name}` have room for the job now"))
             .at(case.place(NODES));
@@ -339,9 +354,23 @@ fn busy(case: &Case<'_, '_>, survey: &Survey<'_>) -> Diagnostic {
             .at(case.place(options))
             .against(short.asked, short.capacity)
             .number("used", short.used);
+    let found = Diagnostic {
+        help: kept.map(|_| "a suspended job gives up its CPUs, but keeps its memory".into()),
+        ..found
+    };
     match (wants.len(), free) {
         (1, 0) => found.label("none is free on any node"),
         (1, _) => found.label(format!("the most that is free on one node is {shown}")),
         _ => found,
     }
+}
+
+/// The memory of the node that has most free, if every node is short of it and jobs there are suspended, or would be.
+fn memory_of_suspended<'s>(case: &Case<'_, '_>, survey: &'s Survey<'_>) -> Option<&'s Shortfall> {
+    let is_open = |short: &Shortfall| !matches!(short.resource, Resource::Excluded | Resource::Unavailable);
+    let open = survey.fits.iter().filter(|fit| fit.shortfalls.iter().all(is_open));
+    let each = open.map(|fit| fit.shortfalls.iter().find(|short| short.resource == Resource::Memory));
+    let all = each.collect::<Option<Vec<_>>>()?;
+    let nearest = all.into_iter().max_by_key(|short| short.capacity.saturating_sub(short.used))?;
+    case.model.meets_suspended(case.prediction.allocation()?).then_some(nearest)
 }

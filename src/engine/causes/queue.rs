@@ -44,17 +44,19 @@ pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diag
                 .help(format!("it is for {}", lists.join(" with ")))
         }
         TooSmall { partition, .. } => {
-            let within =
-                case.site().partition(partition).map_or(0, |it| it.nodes.intersection(&own.nodes).len());
-            let message = match within {
-                0 => format!("reservation `{name}` has no node in `{partition}`"),
-                _ => format!(
-                    "the job does not fit the {} that reservation `{name}` has in `{partition}`",
-                    count(within, "node")
-                ),
+            let within = case.site().partition(partition).map(|it| it.nodes.intersection(&own.nodes));
+            let (within, hosts) = (within.unwrap_or_default(), case.site().nodes.host_list(&own.nodes));
+            let (size, label) = match own.cpus_on(&within) {
+                None => (count(within.len(), "node"), format!("its nodes are {hosts}")),
+                Some(cpus) => (count(cpus, "CPU"), format!("it has only some cores of {hosts}")),
             };
-            at(Code::ReservationTooSmall, message)
-                .label(format!("its nodes are {}", case.site().nodes.host_list(&own.nodes)))
+            let message = match within.is_empty() {
+                true => format!("reservation `{name}` has no node in `{partition}`"),
+                false => {
+                    format!("the job does not fit the {size} that reservation `{name}` has in `{partition}`")
+                }
+            };
+            at(Code::ReservationTooSmall, message).label(label)
         }
         NotBegun { start, .. } => {
             at(Code::Deferred, format!("reservation `{name}` begins {}", said(case, *start)))
@@ -81,10 +83,13 @@ pub(super) fn reservation(case: &Case<'_, '_>, fault: &ReservationFault) -> Diag
                         .at(case.place(&[Opt::Time]))
                         .label(format!("the job {asked}"))
                 }
-                false => Diagnostic::new(
-                    Code::Reserved,
-                    format!("the job needs nodes of {}, which ends {ends}", title(own)),
-                ),
+                false => {
+                    let part = if own.cores.is_empty() { "nodes" } else { "cores" };
+                    Diagnostic::new(
+                        Code::Reserved,
+                        format!("the job needs {part} of {}, which ends {ends}", title(own)),
+                    )
+                }
             };
             let now = gap.filter(|&gap| gap > 0).map(|gap| {
                 format!("it can start now only with a time limit of {} or less", TimeLimit::Minutes(gap))

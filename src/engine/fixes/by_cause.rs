@@ -57,6 +57,7 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
         }
         Cause::Topology(TopologyFault::Switches { .. }) => return vec![drop(Extra::Switches)],
         Cause::Topology(_) if case.has(Opt::Segment) => return vec![drop(Extra::Segment)],
+        Cause::Topology(TopologyFault::OneBlock) => nodes::with_node_count(case),
         Cause::Topology(_) => Vec::new(),
         Cause::Deadline { asked, minutes_left } => {
             return shorter(asked.unwrap_or(TimeLimit::Unlimited), gaps::with_margin(*minutes_left));
@@ -114,8 +115,13 @@ pub(super) fn for_case(case: &Case<'_, '_>, may_move: bool) -> Vec<Remedy> {
             gaps::through(case, *gap)
         }
         Cause::Reservation(ReservationFault::TooSmall { name, .. }) => {
-            let nodes = case.model.reservation(name).map_or(0, |own| own.nodes.len());
-            [vec![drop(Extra::Reservation)], counts::fewer_nodes(case, nodes.max(1))].concat()
+            let own = case.model.reservation(name);
+            let smaller = match own.and_then(|own| own.cpus_on(&own.nodes)) {
+                Some(cpus) => counts::fewer_cpus(case, cpus),
+                None => Vec::new(),
+            };
+            let nodes = own.map_or(0, |own| own.nodes.len());
+            [vec![drop(Extra::Reservation)], counts::fewer_nodes(case, nodes.max(1)), smaller].concat()
         }
         Cause::ComponentsClash { .. } => {
             let less = |nodes: u32| counts::fewer_nodes(case, nodes);

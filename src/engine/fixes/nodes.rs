@@ -1,12 +1,13 @@
 //! Remedies for a job that does not fit a partition's nodes, from what each class is short of.
 
+use super::limits::other_terms;
 use super::remedy::{DROP, Loss, Remedy, STEP, loss};
 use super::removals::without;
 use super::{counts, gres};
 use crate::engine::case::{Case, SPREAD};
 use crate::engine::survey::Survey;
 use crate::job::{Edit, Memory};
-use crate::model::{ClassFit, Per, Resource, Shortfall};
+use crate::model::{ClassFit, Occupancy, Per, Resource, Shortfall};
 use crate::request::Opt;
 use crate::site::Partition;
 use crate::slurm::number::narrow;
@@ -48,7 +49,25 @@ pub(super) fn for_survey(case: &Case<'_, '_>, survey: &Survey<'_>) -> Vec<Remedy
         }
     }
     remedies.extend(without(case, &[Opt::Nodelist]));
+    if let Some(cap) = &survey.cap {
+        let widest = case.classes(survey.partition).map(|class| class.usable_cpus()).max().unwrap_or(0);
+        remedies.extend(counts::fewer_cpus(case, u64::from(cap.nodes) * u64::from(widest)));
+        remedies.extend(cap.limit.iter().flat_map(|_| other_terms(case)));
+    }
     remedies
+}
+
+/// The same tasks, on as few nodes as hold them. A job may span blocks only if it says how many nodes it wants.
+pub(super) fn with_node_count(case: &Case<'_, '_>) -> Vec<Remedy> {
+    let Some(partition) = case.partition() else { return Vec::new() };
+    let tasks = case.shape.tasks_on(case.shape.least_nodes());
+    let fits = case.model.survey(&case.prediction.desc, partition, Occupancy::Idle);
+    let mut counts: Vec<_> =
+        fits.iter().filter(|fit| fit.tasks > 0).map(|fit| tasks.div_ceil(fit.tasks)).collect();
+    counts.sort_unstable();
+    counts.dedup();
+    let exactly = |nodes| Remedy::new(WHOLE_NODE, [Edit::Nodes(Some((nodes, nodes)))]);
+    counts.into_iter().take(CLASSES).map(exactly).collect()
 }
 
 fn for_shortfall(

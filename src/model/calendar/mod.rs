@@ -43,6 +43,16 @@ impl Calendar<'_> {
     }
 }
 
+impl AdmittedJob<'_> {
+    /// A deadline cuts down a job that has a least time, or no limit of its own, when it starts.
+    pub(super) fn within_deadline(&self, limit: TimeLimit, start: Moment) -> TimeLimit {
+        let is_loose = self.shape.desc.time_min.is_some()
+            || self.time.limit.is_none_or(|own| own == TimeLimit::Unlimited);
+        let left = self.calendar.deadline.filter(|_| is_loose).map(|end| end - start);
+        left.map_or(limit, |left| limit.min(TimeLimit::Minutes(minutes(left - 1).max(1))))
+    }
+}
+
 impl Model<'_> {
     /// Reads `--begin` and `--deadline`, and refuses a job that cannot end in time.
     pub(super) fn calendar<'j>(
@@ -80,18 +90,6 @@ impl Model<'_> {
             }
         }
         Ok(Calendar { begin, deadline, ..Calendar::default() })
-    }
-
-    /// A deadline cuts down a job that has a least time, or no limit of its own.
-    pub(super) fn within_deadline(&self, job: &AdmittedJob, limit: TimeLimit) -> TimeLimit {
-        let is_loose =
-            job.shape.desc.time_min.is_some() || job.time.limit.is_none_or(|own| own == TimeLimit::Unlimited);
-        let left = job
-            .calendar
-            .deadline
-            .filter(|_| is_loose)
-            .map(|end| end - job.calendar.begin.unwrap_or(self.site.now()));
-        left.map_or(limit, |left| limit.min(TimeLimit::Minutes(minutes(left - 1).max(1))))
     }
 
     /// What keeps a job from the scheduler by its own wish, and whether that is for good.

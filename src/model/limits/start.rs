@@ -1,7 +1,9 @@
 //! The limits that keep an accepted job pending.
 
 use super::in_force::{LimitInForce, LimitStage, Setter};
-use super::{Amounts, Breach, Terms, Usage, WallTime};
+use super::{Amounts, Breach, Limits, Terms, Usage, WallTime};
+use crate::job::{JobDesc, User};
+use crate::site::Partition;
 use crate::site::accounting::Limit::*;
 use crate::site::accounting::Tres;
 use crate::slurm::NodeSet;
@@ -49,6 +51,14 @@ impl NodeCap<'_> {
     /// The breach of a job that needs more.
     pub fn breach(&self, asked: u32) -> Box<Breach> {
         self.terms.breach(&self.rule, Some(asked.into()), 0)
+    }
+}
+
+impl Limits<'_> {
+    /// The limit on a job's nodes in a partition, as the breach of a job that has one node more.
+    pub fn node_limit(&self, job: &JobDesc, user: &User, partition: &Partition) -> Option<Box<Breach>> {
+        let cap = self.standing(job, user, partition, &[partition]).ok()?.first(partition).node_cap()?;
+        Some(cap.breach(cap.nodes().saturating_add(1)))
     }
 }
 

@@ -105,8 +105,8 @@ impl Claims {
                 .as_ref()
                 .filter(|plan| plan.nodes.is_subset(&partition.nodes) && planned.insert(job.number));
             if let Some(plan) = plan {
-                let end = plan.start
-                    + seconds(job.desc.time_min.or(job.desc.time_limit).unwrap_or(TimeLimit::Unlimited));
+                let least = job.desc.time_min.filter(|_| job.desc.deadline.is_none());
+                let end = plan.start + seconds(least.or(job.desc.time_limit).unwrap_or(TimeLimit::Unlimited));
                 let (start, end) =
                     (plan.start - plan.start % resolution, end + (-end).rem_euclid(resolution));
                 slots.push((&plan.nodes, Slot { start, end: end.max(start + resolution), rival }));

@@ -8,14 +8,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::turn::Turn;
-use crate::job::{JobDesc, User};
+use crate::job::{JobDesc, TimeLimit, User};
 use crate::model::admission::AdmittedJob;
 use crate::model::calendar::seconds;
 use crate::model::components::SECOND_TRY;
 use crate::model::route::Pending;
 use crate::model::schedule::Conditions;
 use crate::model::state::{Room, State};
-use crate::model::{Doubt, JobResources, Model, Occupancy};
+use crate::model::{Cause, Doubt, JobResources, Model, Occupancy};
 use crate::site::NodeClass;
 use crate::slurm::clock::{Clock, MINUTE, Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
@@ -34,12 +34,22 @@ pub struct StartForecast {
     /// A reservation that the job would reach from there, which backfill overlooks until the time comes.
     pub overlooked: Option<String>,
     pub misses_deadline: bool,
+    /// The time limit that it gets then, if its deadline cuts that down.
+    pub cut_to: Option<TimeLimit>,
     pub doubt: Option<Doubt>,
 }
 
 impl StartForecast {
     pub fn plain(clock: Clock, start: Moment) -> Self {
-        Self { clock, start, sooner: None, overlooked: None, misses_deadline: false, doubt: None }
+        Self {
+            clock,
+            start,
+            sooner: None,
+            overlooked: None,
+            misses_deadline: false,
+            cut_to: None,
+            doubt: None,
+        }
     }
 }
 
@@ -49,6 +59,11 @@ impl Model<'_> {
         let (clock, now) = (self.site.clock?, self.conditions(occupancy));
         let admit = |desc| self.admit(desc, user, now.loaded, &mut Vec::new()).ok();
         let jobs: Vec<AdmittedJob> = descs.iter().copied().map(admit).collect::<Option<_>>()?;
+        // As for one job, there is no plan while the components are over a limit between them.
+        let is_over = |(_, pending): (_, Pending)| matches!(pending.cause, Cause::Limit(_));
+        if jobs.len() > 1 && self.start_each(&jobs, now).is_err_and(is_over) {
+            return None;
+        }
         let mut from =
             jobs.iter().try_fold(clock.now, |from, job| Some(from.max(job.calendar.eligible()?)))?;
         for _ in 0..ROUNDS {
@@ -105,9 +120,7 @@ impl Model<'_> {
 impl Turn<'_, '_> {
     /// The seconds that backfill looks for.
     fn length(&self) -> i64 {
-        seconds(
-            self.route.job.shape.desc.time_min.map_or(self.time_limit, |least| least.min(self.time_limit)),
-        )
+        seconds(self.least_time().unwrap_or_else(|| self.planned_time()))
     }
 
     fn forecast(&self, clock: Clock, start: Moment, nodes: &NodeSet) -> Option<StartForecast> {
@@ -129,12 +142,17 @@ impl Turn<'_, '_> {
                 && self.booking.yields_to(other)
                 && other.occurrence(start).is_some_and(|(begins, _)| begins < end)
         });
+        let job = self.route.job;
+        let limit = job.within_deadline(self.time_limit, start);
+        let needed = seconds(job.shape.desc.time_min.unwrap_or(limit));
+        let misses_deadline = job.calendar.deadline.is_some_and(|deadline| start + needed > deadline);
         (ahead == 0 || site.config.backfills()).then(|| StartForecast {
             clock,
             start,
             sooner: None,
             overlooked: reached.filter(|_| self.now.reserved).map(|other| other.name.clone()),
-            misses_deadline: self.route.job.calendar.deadline.is_some_and(|deadline| end > deadline),
+            misses_deadline,
+            cut_to: (limit < self.time_limit && !misses_deadline).then_some(limit),
             doubt: (unplanned > 0 && (is_beyond || fresh)).then_some(Doubt::BackfillPlan(unplanned)),
         })
     }

@@ -10,7 +10,7 @@ use crate::model::route::Pending;
 use crate::model::state::{Listed, OtherJob, State};
 use crate::model::{Cause, JobResources, Model, Reason};
 use crate::site::accounting::Qos;
-use crate::site::{PreemptBy, PreemptMode, Site};
+use crate::site::{JobState, PreemptBy, PreemptMode, Site};
 use crate::slurm::NodeSet;
 
 /// A running job that the new one may preempt.
@@ -162,6 +162,19 @@ impl<'t> Turn<'t, '_> {
 }
 
 impl<'a> Model<'a> {
+    /// Whether the partition of this allocation has jobs that are suspended, or that its job would suspend.
+    pub fn meets_suspended(&self, held: &JobResources) -> bool {
+        let site = self.site;
+        let Some(partition) = site.partition(&held.partition) else { return false };
+        let qos = held.qos.as_deref().and_then(|name| site.accounting.qos.as_ref()?.get(name));
+        let own = Rank { partition, qos, reservation: None, priority: 0 };
+        self.queue(true).tenants.all.iter().map(|tenant| tenant.get(site)).any(|other| {
+            (other.job.state == JobState::Suspended
+                || own.preempts(&other.into(), site) == Some(PreemptMode::Suspend))
+                && other.job.held.iter().any(|held| !held.nodes.intersection(&partition.nodes).is_empty())
+        })
+    }
+
     /// `None` if no job could preempt one that has this allocation.
     pub fn preemptible(&self, held: &JobResources) -> Option<Preemptible<'a>> {
         let site = self.site;

@@ -1,5 +1,7 @@
 //! Whether a job starts now: by the main scheduler, in the order of the queue, or else by backfill.
 
+use std::cmp::Reverse;
+
 use super::claims::Ahead;
 use super::turn::Turn;
 use crate::job::TimeLimit;
@@ -11,6 +13,9 @@ use crate::model::{Cause, JobResources, Model, Reason};
 use crate::site::Reservation;
 use crate::slurm::clock::{MINUTE, Moment, NEVER};
 use crate::slurm::{NodeId, NodeSet};
+
+/// The selector is asked whether a job needs so many of the reservations in its way.
+const MOST_SUSPECTS: usize = 8;
 
 impl Model<'_> {
     /// What `attempt` gives in one partition, once reservations and the jobs ahead have had their due.
@@ -145,7 +150,7 @@ impl Turn<'_, '_> {
             self.without(&planned.collect(), end).ok()
         };
         // The job is submitted a moment after the cluster was asked.
-        let whole = now + seconds(self.time_limit) + 1;
+        let whole = now + seconds(self.planned_time()) + 1;
         let longest = || {
             let starts = wanted
                 .iter()
@@ -158,7 +163,7 @@ impl Turn<'_, '_> {
             let end = ends.get(ends.partition_point(|&end| until(end).is_some()).checked_sub(1)?)?;
             u32::try_from((end - now - 1) / MINUTE).ok()
         };
-        let least = self.route.job.shape.desc.time_min.filter(|&least| least < self.time_limit);
+        let least = self.least_time();
         let started =
             backfills.then(|| until(least.map_or(whole, |least| now + seconds(least) + 1))).flatten();
         let allocation = started.ok_or_else(longest)?;
@@ -171,13 +176,21 @@ impl Turn<'_, '_> {
         Ok(JobResources { time_limit: time_limit.min(YEAR), ..allocation })
     }
 
-    /// Of those that the job would overlap, the one that has most of its nodes.
+    /// Of those that the job would overlap: the one that ends its gap, or else the last to end of those that it
+    /// cannot do without, or else the one that has most of its nodes.
     fn reservation_in_the_way(&self, end: Moment, gap: Option<u32>) -> Option<Cause> {
         let now = self.model.site.now();
-        let share = |other: &&Reservation| other.nodes.intersection(&self.nodes).len();
-        let others = || self.in_the_way(now, end).filter(|other| share(other) > 0);
-        let later = others().filter(|other| gap.is_some() && other.start > now).max_by_key(share);
-        let other = later.or_else(|| others().max_by_key(share))?;
+        let share = |other: &Reservation| other.nodes.intersection(&self.nodes).len();
+        let mut others: Vec<_> = self.in_the_way(now, end).filter(|other| share(other) > 0).collect();
+        let gap_ends = gap.map(|gap| now + i64::from(gap) * MINUTE);
+        let starts = others.iter().map(|other| other.start);
+        if let Some(next) = gap_ends.and_then(|gap_ends| starts.filter(|&start| start > gap_ends).min()) {
+            others.retain(|other| other.start == next);
+        }
+        others.sort_by_key(|other| Reverse(share(other)));
+        let needed =
+            others.iter().take(MOST_SUSPECTS).filter(|other| others.len() > 1 && self.needs(&other.nodes));
+        let other = needed.min_by_key(|other| Reverse(other.end)).or(others.first())?;
         let outlasts = self.booking.confines().filter(|own| own.end <= other.end && own.period.is_none());
         Some(Cause::Reservation(ReservationFault::InTheWay {
             name: other.name.clone(),

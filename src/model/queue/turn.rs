@@ -62,6 +62,18 @@ impl<'t, 'a> Turn<'t, 'a> {
         }
     }
 
+    /// The time that backfill plans the job for, unless its least time will do. `-t 100 --deadline=now+1hour`
+    /// does not go into a gap of 90 minutes.
+    pub fn planned_time(&self) -> TimeLimit {
+        self.model.whole_time_limit(self.route)
+    }
+
+    /// The shorter time that backfill would start the job on. A deadline makes it pass over `--time-min`.
+    pub fn least_time(&self) -> Option<TimeLimit> {
+        let job = self.route.job;
+        job.shape.desc.time_min.filter(|&least| least < self.time_limit && job.calendar.deadline.is_none())
+    }
+
     /// The reservations that the job must keep out of between two moments.
     pub fn in_the_way(&self, start: Moment, end: Moment) -> impl Iterator<Item = &'t Reservation> + use<'t> {
         let (all, booking) =

@@ -120,10 +120,16 @@ impl Asker<'_> {
             self.follow_dependency(component, &mut answer);
             answers.push(answer);
         }
-        if components.len() > 1 && answers.iter().any(|answer| !answer.fixes.is_empty()) {
+        if components.len() > 1 && job.state == JobState::Pending {
             let mut site = self.site.clone();
             components.iter().for_each(|component| drop(why::rewind(&mut site, component)));
-            self.on(site, |cluster| why::confirm_together(cluster.model(), &components, &mut answers));
+            let together = |cluster: &Cluster| {
+                let engine = Engine { adjust: false, ..self.shared.engine(cluster)? };
+                why::hold_together(&engine, &components, &mut answers)?;
+                why::confirm_together(cluster.model(), &components, &mut answers);
+                Ok::<_, Failure>(())
+            };
+            self.on(site, together).0?;
         }
         why::join_components(&mut answers);
         answers.retain(|answer| !id.contains('+') || answer.job == job.id);

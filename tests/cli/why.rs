@@ -213,3 +213,35 @@ fn the_node_count_that_slurm_estimates_is_not_taken_for_a_request() {
     let text = why_12(&[("NumNodes=2-2 ", "NumNodes=2 "), ("node=2,billing=192", "node=1,billing=192")], "");
     assert!(text.contains("it asks for 192 CPUs in all, on 1 node or more"), "{text}");
 }
+
+/// The answers for a job of a recorded queue, in which each job is held back in a way of its own.
+fn held_back(job: &str) -> Vec<serde_json::Value> {
+    json_lines(&sfit(&format!("why {job} --format json --site tests/cli/held-back")).output().unwrap())
+}
+
+#[test]
+fn components_share_a_limit() {
+    // Two of 12 CPUs each, and then two of 6 beside a job of 12, under MaxTRESPerUser=cpu=20.
+    for (job, verdict) in [("57", "blocked"), ("60", "waits")] {
+        let answers = held_back(job);
+        assert_eq!([&answers[0]["verdict"], &answers[1]["verdict"]], [verdict; 2]);
+        assert_eq!(answers[1]["diagnostics"][0]["code"], "accounting-limit");
+        assert!(answers.iter().all(|answer| answer.get("starts_in_minutes").is_none()), "{answers:?}");
+    }
+    assert_eq!(held_back("60+1")[0]["fixes"][0]["commands"][0][3], "QOS=normal");
+}
+
+#[test]
+fn the_wait_for_switches_began_at_submission() {
+    // `--switches=1@60`, 75 seconds earlier.
+    assert_eq!(held_back("56")[0]["starts_in_minutes"], 59);
+}
+
+#[test]
+fn a_job_keeps_its_binding_to_the_cores_of_its_gpu() {
+    let answer = held_back("65").remove(0);
+    assert_eq!(answer["verdict"], "waits");
+    // scontrol cannot take the flag away.
+    assert_eq!(answer["fixes"][0]["changes"][0]["option"], "--gres-flags");
+    assert_eq!(answer["fixes"][0]["commands"], serde_json::json!([]));
+}

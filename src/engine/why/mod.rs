@@ -14,11 +14,11 @@ use std::cmp::Reverse;
 pub use backlog::{Backlog, alike};
 pub use chain::Chains;
 use deferral::{Cure, Deferral, REQUEUED};
-pub use others::{add_dead_end, components, confirm_together, join_components};
+pub use others::{add_dead_end, components, confirm_together, hold_together, join_components};
 pub use place::{is_passed, loses_place, queue_anew, sinking};
 
 use super::{Engine, EngineError};
-use crate::job::{JobDesc, Memory, Setting, Sharing};
+use crate::job::{Carried, JobDesc, Memory, Setting, Sharing};
 use crate::model::{Model, Occupancy, StartForecast};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
@@ -97,33 +97,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
     // Whatever is changed, it does not start before the pause is over.
     let is_paused = deferral.as_ref().is_some_and(|deferral| deferral.cure == Cure::Patience);
     fixes.retain(|_| !is_paused || verdict == Verdict::Blocked);
-    let update = |mut fix: Fix| Update {
-        commands: match keeps_its_promise(engine, job, &mut fix) {
-            true => update::commands(model.site, job, &desc, &fix, deferral.as_ref()),
-            false => Vec::new(),
-        },
-        gives_up: fix.gives_up,
-        sent: fix.sent,
-        changes: fix.changes,
-        verdict: fix.verdict,
-        allocation: fix.allocation,
-        start: fix.start,
-    };
-    for fix in fixes.into_iter().map(update) {
-        // To leave an option out and to name its default come to the same command.
-        let is_new = match fix.commands.is_empty() {
-            true => !fix.changes.is_empty(),
-            false => why.fixes.iter().all(|known| known.commands != fix.commands),
-        };
-        why.fixes.extend(is_new.then_some(fix));
-    }
-    why.fixes.sort_by_key(|fix| fix.commands.is_empty());
-    if deferral.as_ref().is_some_and(|deferral| deferral.cure == Cure::DropDependency) {
-        let message = "its dependency: the job no longer waits for the others".to_owned();
-        let dropped = Sacrifice { what: "dependency", message, is_evident: false };
-        let updates = why.fixes.iter_mut().filter(|fix| !fix.commands.is_empty());
-        updates.for_each(|fix| fix.gives_up.push(dropped.clone()));
-    }
+    why.fixes = updates(engine, job, &desc, fixes);
     why.start = start(engine, job, &desc).filter(|_| verdict != Verdict::Blocked).map(Into::into);
     why.diagnostics = report.diagnostics.into_iter().filter(|_| verdict != Verdict::Runs).collect();
     (why.verdict, why.allocation, why.unchecked) =
@@ -139,6 +113,39 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
         why.diagnostics.push(doubt);
     }
     Ok(why)
+}
+
+/// Each fix for the request `desc`, with the commands that make it of the queued job.
+fn updates(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc, fixes: Vec<Fix>) -> Vec<Update> {
+    let (mut all, deferral) = (Vec::<Update>::new(), Deferral::of(job));
+    let update = |mut fix: Fix| Update {
+        commands: match keeps_its_promise(engine, job, &mut fix) {
+            true => update::commands(engine.predictor.site(), job, desc, &fix, deferral.as_ref()),
+            false => Vec::new(),
+        },
+        gives_up: fix.gives_up,
+        sent: fix.sent,
+        changes: fix.changes,
+        verdict: fix.verdict,
+        allocation: fix.allocation,
+        start: fix.start,
+    };
+    for fix in fixes.into_iter().map(update) {
+        // To leave an option out and to name its default come to the same command.
+        let is_new = match fix.commands.is_empty() {
+            true => !fix.changes.is_empty(),
+            false => all.iter().all(|known| known.commands != fix.commands),
+        };
+        all.extend(is_new.then_some(fix));
+    }
+    all.sort_by_key(|fix| fix.commands.is_empty());
+    if deferral.as_ref().is_some_and(|deferral| deferral.cure == Cure::DropDependency) {
+        let message = "its dependency: the job no longer waits for the others".to_owned();
+        let dropped = Sacrifice { what: "dependency", message, is_evident: false };
+        let updates = all.iter_mut().filter(|fix| !fix.commands.is_empty());
+        updates.for_each(|fix| fix.gives_up.push(dropped.clone()));
+    }
+    all
 }
 
 /// Backfill's own plan for the job, or else the one that it would make.
@@ -201,6 +208,11 @@ pub fn request_of(model: &Model<'_>, job: &QueuedJob) -> JobDesc {
     // scontrol cuts a long list of tasks short.
     desc.array_inx.take_if(|tasks| array::parse(tasks).is_none());
     desc.flags.hold = false;
+    // It has already held out for its `--switches` since it joined the queue.
+    if let (Some(seconds), Some(since)) = (desc.carried.number("wait4switch"), job.times.eligible) {
+        let waited = u64::try_from(model.site.now() - since).unwrap_or(0);
+        desc.carried.set("wait4switch", Carried::Number(seconds.saturating_sub(waited)));
+    }
     // A count of 1 is shown for one that was never given. A GRES for each task means that it was.
     let least = if desc.tres_per_task.as_ref().is_some_and(|tres| tres.contains("gres")) { 1 } else { 2 };
     let given = |count: Setting<u32>, least| {

@@ -1,6 +1,9 @@
 //! What other jobs do to a job's answer: its fellow components, and those that it waits for.
 
+use crate::engine::case::Case;
+use crate::engine::{Engine, EngineError, fixes};
 use crate::model::{JobFate, Model, Occupancy, Together};
+use crate::predict::{Job, Prediction};
 use crate::report::why::Why;
 use crate::report::{Code, Diagnostic, Verdict};
 use crate::site::QueuedJob;
@@ -12,6 +15,46 @@ pub fn components<'s>(jobs: &'s [QueuedJob], job: &'s QueuedJob) -> Vec<&'s Queu
         jobs.iter().filter(|other| leader(job).is_some() && leader(other) == leader(job)).collect();
     all.sort_by_key(|job| job.number);
     if all.is_empty() { vec![job] } else { all }
+}
+
+/// A component that would start alone may not beside those before it, as under a limit that they share.
+/// `engine` is for a site that has none of them in its queue.
+pub fn hold_together(
+    engine: &Engine<'_>,
+    components: &[&QueuedJob],
+    answers: &mut [Why],
+) -> Result<(), EngineError> {
+    let (model, Some(QueuedJob { user, .. })) = (engine.predictor.model(), components.first()) else {
+        return Ok(());
+    };
+    let descs: Vec<_> =
+        components.iter().map(|job| super::request_of(model, &super::as_submitted(model, job))).collect();
+    let jobs: Vec<_> = descs.iter().map(|desc| Job::sent(desc.clone(), model.release)).collect();
+    let mut parts: Vec<_> = jobs.iter().map(|job| engine.predictor.predict(job, user)).collect();
+    let alone: Vec<_> = parts.iter().map(Prediction::verdict).collect();
+    engine.join_components(&mut parts, user);
+    for (index, (part, answer)) in parts.iter().zip(answers).enumerate() {
+        let verdict = part.verdict().min(Verdict::Blocked);
+        let said = answer.verdict.filter(|&said| said != Verdict::Unknown);
+        if verdict <= alone[index] || Some(verdict) <= said {
+            continue;
+        }
+        answer.verdict = Some(verdict);
+        answer.diagnostics.retain(|found| found.code == Code::Deferred);
+        for found in engine.explain(&jobs[index], part, user) {
+            let is_limit = found.code == Code::AccountingLimit;
+            answer.diagnostics.insert(
+                0,
+                if is_limit { found.help("the components before it count as other jobs") } else { found },
+            );
+        }
+        answer.allocation.take_if(|_| verdict == Verdict::Blocked);
+        let start = || model.forecast(&Vec::from_iter(&descs), user, Occupancy::Loaded);
+        answer.start = (verdict == Verdict::Waits).then(start).flatten().map(Into::into);
+        let found = fixes::search(engine, &Case::new(model, user, &jobs[index], part), Vec::new())?;
+        answer.fixes = super::updates(engine, components[index], &descs[index], found.fixes);
+    }
+    Ok(())
 }
 
 /// Predicts each fix again beside the other components, which need nodes of their own at the same moment.
@@ -60,7 +103,9 @@ pub fn join_components(answers: &mut [Why]) {
         answer.start.clone_from(&start);
         if answer.verdict < verdict || answer.verdict == Some(Verdict::Unknown) {
             answer.diagnostics.retain(|found| found.code != Code::SiteIncomplete);
-            let message = format!("all components of a job start together, and {id} cannot start yet");
+            let fate =
+                if verdict == Some(Verdict::Blocked) { "will never start" } else { "cannot start yet" };
+            let message = format!("all components of a job start together, and {id} {fate}");
             answer.diagnostics.insert(0, Diagnostic::new(Code::Deferred, message));
             answer.verdict = verdict;
         }

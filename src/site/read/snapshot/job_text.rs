@@ -31,6 +31,10 @@ const LATE_KEYS: [&str; 8] = [
     "NtasksPerTRES",
 ];
 
+/// These share a line among those, which may start with any of them: `GresEnforceBind=No,SpreadJob=Yes`.
+pub const FLAGS: [&str; 4] =
+    ["GresAllowTaskSharing", "GresEnforceBind", "KillOInInvalidDependent", "SpreadJob"];
+
 /// A word that is new for each query. It is short, since scontrol has 31 bytes for a time.
 #[derive(Debug)]
 pub struct Seal(pub String);
@@ -99,10 +103,16 @@ impl<'a> Parts<'a> {
         static PATH: LazyLock<FinderRev> = LazyLock::new(|| FinderRev::new(" StdOut="));
         let is_sound = |pair: &Pair| match pair.key {
             "Switches" => pair.value.bytes().all(|byte| byte.is_ascii_digit() || b"@:-".contains(&byte)),
+            key if FLAGS.contains(&key) => {
+                pair.value.split(',').all(|flag| matches!(flag.rsplit('=').next(), Some("Yes" | "No")))
+                    && !pair.value.contains(char::is_whitespace)
+            }
             _ => !pair.value.contains(' ') && tres::parse(pair.value).all(|entry| entry.is_ok()),
         };
         let after_paths = &self.tail[PATH.rfind(self.tail.as_bytes()).unwrap_or(0)..];
-        pairs(after_paths).filter(move |pair| LATE_KEYS.contains(&pair.key) && is_sound(pair))
+        pairs(after_paths).filter(move |pair| {
+            (LATE_KEYS.contains(&pair.key) || FLAGS.contains(&pair.key)) && is_sound(pair)
+        })
     }
 
     /// The record with nothing of its user's but, if `named`, the first line of its name.

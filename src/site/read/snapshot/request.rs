@@ -1,5 +1,6 @@
 //! What a queued job asks for, as far as `scontrol show job` tells it.
 
+use super::job_text::FLAGS;
 use crate::job::{Carried, CoreSpec, JobDesc, Memory, Setting, Sharing};
 use crate::site::read::pair::Pair;
 use crate::site::{Problem, shown};
@@ -59,6 +60,13 @@ pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
         "TresPerTask" => desc.tres_per_task = tres(pair).map(Into::into),
         "CpusPerTres" => desc.cpus_per_tres = tres(pair).map(Into::into),
         "MemPerTres" => desc.mem_per_tres = tres(pair).map(Into::into),
+        key if FLAGS.contains(&key) => {
+            for flag in format!("{key}={}", pair.value).split(',') {
+                desc.flags.gres_enforce_binding |= flag == "GresEnforceBind=Yes";
+                desc.flags.gres_disable_binding |= flag == "GresEnforceBind=No";
+                desc.flags.spread_job |= flag == "SpreadJob=Yes";
+            }
+        }
         _ => {}
     }
     Ok(())

@@ -65,10 +65,28 @@ pub(super) fn add(
             remedy =
                 Some(Remedy::new(0, edits.into_iter().filter(|it| it.0).map(|it| it.1).collect::<Vec<_>>()));
         }
+        if let Waste::Torchruns { each_node, is_inherited: true, .. } = found.what {
+            remedy = one_task_a_node(case, held.nodes, each_node);
+        }
         report.diagnostics.push(warning.at(found.place.and_then(|place| locate(job.request, &place))));
         corrections.extend(found.correction);
     }
     remedy
+}
+
+/// With the CPUs of all the tasks that it replaces. `None` if the count of GPUs follows that of tasks.
+fn one_task_a_node(case: &Case<'_, '_>, nodes: u32, each_node: u32) -> Option<Remedy> {
+    let follows_tasks =
+        [Opt::GpusPerTask, Opt::TresPerTask, Opt::NtasksPerGpu].into_iter().any(|it| case.has(it));
+    let cpus = each_node.saturating_mul(case.shape.cpus_per_task());
+    let edits = [
+        (!case.has(Opt::Nodes), Edit::Nodes(Some((nodes, nodes)))),
+        (case.has(Opt::Ntasks), Edit::Tasks(Some(nodes))),
+        (case.has(Opt::NtasksPerNode) || !case.has(Opt::Ntasks), Edit::TasksPerNode(Some(1))),
+        (!case.has(Opt::CpusPerGpu), Edit::CpusPerTask(Some(cpus))),
+    ];
+    let edits: Vec<_> = edits.into_iter().filter(|it| it.0).map(|it| it.1).collect();
+    (!follows_tasks).then(|| Remedy::new(0, edits))
 }
 
 fn warning(waste: &Waste, most_nodes: Option<u32>) -> Diagnostic {
@@ -93,7 +111,7 @@ fn warning(waste: &Waste, most_nodes: Option<u32>) -> Diagnostic {
             Diagnostic::new(Code::NoWait, "the script ends without waiting for this step, and Slurm then kills it")
                 .help("put `wait` after the last step")
         }
-        Waste::Torchruns { each_node, processes } => torchrun(format!(
+        Waste::Torchruns { each_node, processes, .. } => torchrun(format!(
             "srun starts torchrun {each_node} times on a node, and each starts {processes} of its own"
         ))
         .help("torchrun needs one task for each node: `--ntasks-per-node=1`, with all the CPUs in `--cpus-per-task`"),

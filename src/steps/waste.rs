@@ -38,8 +38,9 @@ pub enum Waste {
     NoLauncher { nodes: u32, tasks: u32 },
     /// The script ends while a step runs in the background.
     NoWait,
-    /// srun starts several copies of torchrun on a node, and each its own processes.
-    Torchruns { each_node: u32, processes: u32 },
+    /// srun starts several copies of torchrun on a node, and each its own processes. `is_inherited`: srun has its
+    /// count of tasks from the job.
+    Torchruns { each_node: u32, processes: u32, is_inherited: bool },
     /// torchrun's processes on a node are not as many as the GPUs.
     ProcessesPerGpu { processes: u32, gpus: u32 },
     /// torchrun waits for more nodes than it is started on.
@@ -227,7 +228,10 @@ fn torchrun(events: &[Event], job: &RunningJob<'_>, steps: &[JudgedStep]) -> Opt
     let waste = match (expected, gpus) {
         (Some(expected), _) if expected > copies => Waste::MissingNodes { expected, started: copies },
         (_, Some(gpus)) if each_node > 1 && each_node.saturating_mul(processes) > gpus => {
-            Waste::Torchruns { each_node, processes }
+            let is_count =
+                |word: &ShellText| ["-n", "--ntasks", "--tasks"].iter().any(|it| word.starts_with(it));
+            let mut words = run.iter().flat_map(|run| &run.ways).flat_map(|way| &way.args);
+            Waste::Torchruns { each_node, processes, is_inherited: !words.any(is_count) }
         }
         (_, Some(gpus))
             if each_node == 1 && (processes > gpus || (processes < gpus && !held.whole_nodes)) =>

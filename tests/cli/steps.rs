@@ -101,6 +101,13 @@ fn waste_is_warned_of_with_its_fix() {
 }
 
 #[test]
+fn the_job_is_not_changed_for_a_count_that_srun_gives_itself() {
+    let seen =
+        check("-p gpu --gpus-per-node=2 --ntasks-per-node=2", "srun -n 2 torchrun --nproc_per_node=2 a.py");
+    assert!(seen.contains("starts torchrun 2 times") && !seen.contains("fix:"), "{seen}");
+}
+
+#[test]
 fn what_may_use_the_allocation_is_not_warned_of() {
     let cases = [
         ("-N 2", "mpirun ./a"),

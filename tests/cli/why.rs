@@ -245,3 +245,26 @@ fn a_job_keeps_its_binding_to_the_cores_of_its_gpu() {
     assert_eq!(answer["fixes"][0]["changes"][0]["option"], "--gres-flags");
     assert_eq!(answer["fixes"][0]["commands"], serde_json::json!([]));
 }
+
+#[test]
+fn a_job_that_leaves_its_reservation_goes_behind_the_others() {
+    let site = tempfile::tempdir().unwrap();
+    for file in std::fs::read_dir(root().join("tests/conformance/service/deadlines/snapshot-0")).unwrap() {
+        let file = file.unwrap();
+        let mut text = std::fs::read_to_string(file.path()).unwrap();
+        if file.file_name() == "jobs.txt" {
+            // A copy of the job that waits for all of `p`, in a reservation that has no node there.
+            let copy = text[text.find("JobId=2 ").unwrap()..].replace("JobId=2 ", "JobId=3 ");
+            let copy = copy
+                .replace("SchedNodeList=", "Was=")
+                .replace("   OverSubscribe=", "   Reservation=wide\n   OverSubscribe=");
+            text += &copy;
+        }
+        std::fs::write(site.path().join(file.file_name()), text).unwrap();
+    }
+    let answer = json_lines(&sfit("why 3 --format json --site").arg(site.path()).output().unwrap()).remove(0);
+    let leaves = |fix: &&serde_json::Value| fix["commands"][0][3] == "ReservationName=";
+    let fix = answer["fixes"].as_array().unwrap().iter().find(leaves).unwrap();
+    // Jobs 1 and 2 have 90 minutes each.
+    assert!(fix["starts_in_minutes"].as_u64() > Some(175), "{fix}");
+}

@@ -47,15 +47,17 @@ pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
     jobs.iter().find(|job| job.id == id).or_else(part)
 }
 
+/// The higher, the sooner the scheduler comes to the job.
+fn place_of(site: &Site, job: &QueuedJob) -> (bool, Option<u32>, u64, Reverse<u32>) {
+    let tier = site.partitions_of(&job.desc).map(|partition| partition.priority_tier).max();
+    (job.desc.reservation.is_some(), tier, job.priority, Reverse(job.number))
+}
+
 /// Leaves in the site's load only the jobs that run, and those that wait ahead of this one. Returns the rest.
 pub fn rewind(site: &mut Site, job: &QueuedJob) -> Vec<QueuedJob> {
     let Some(mut load) = site.load.take() else { return Vec::new() };
-    let rank = |job: &QueuedJob| {
-        let tier = site.partitions_of(&job.desc).map(|partition| partition.priority_tier).max();
-        (job.desc.reservation.is_some(), tier, job.priority, Reverse(job.number))
-    };
-    let own = rank(job);
-    let is_behind = |other: &mut QueuedJob| other.state == JobState::Pending && rank(other) <= own;
+    let own = place_of(site, job);
+    let is_behind = |other: &mut QueuedJob| other.state == JobState::Pending && place_of(site, other) <= own;
     let behind = load.jobs.extract_if(.., is_behind).collect();
     site.load = Some(load);
     // Its priority is known, so there is nothing to guess about its place.

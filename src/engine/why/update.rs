@@ -69,6 +69,7 @@ fn settings(site: &Site, mut before: JobDesc, fix: &Fix, is_resized: bool) -> Op
             per_gpu,
             desc.shared,
             desc.core_spec,
+            desc.carried.number("segment_size"),
             [desc.flags.contiguous, desc.flags.spread_job],
             [desc.flags.gres_enforce_binding, desc.flags.gres_disable_binding],
             desc.array_inx.clone(),

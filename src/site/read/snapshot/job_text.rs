@@ -20,7 +20,8 @@ pub const NONE: &str = "No jobs in the system";
 const EARLY_KEYS: [&str; 7] = ["UserId", "GroupId", "MCS_label", "Priority", "Nice", "Account", "QOS"];
 
 /// The keys among a job's commands, paths and comments that say what it asks for.
-const LATE_KEYS: [&str; 8] = [
+const LATE_KEYS: [&str; 9] = [
+    "SegmentSize",
     "Switches",
     "CpusPerTres",
     "MemPerTres",
@@ -102,6 +103,7 @@ impl<'a> Parts<'a> {
     fn late_pairs(&self) -> impl Iterator<Item = Pair<'a>> + use<'a> {
         static PATH: LazyLock<FinderRev> = LazyLock::new(|| FinderRev::new(" StdOut="));
         let is_sound = |pair: &Pair| match pair.key {
+            "SegmentSize" => pair.value.parse::<u32>().is_ok(),
             "Switches" => pair.value.bytes().all(|byte| byte.is_ascii_digit() || b"@:-".contains(&byte)),
             key if FLAGS.contains(&key) => {
                 pair.value.split(',').all(|flag| matches!(flag.rsplit('=').next(), Some("Yes" | "No")))

@@ -47,6 +47,7 @@ pub fn set(desc: &mut JobDesc, pair: Pair) -> Result<(), Problem> {
                 desc.carried.set("wait4switch", Carried::Number(seconds.into()));
             }
         }
+        "SegmentSize" => desc.carried.set("segment_size", Carried::Number(pair.number()?)),
         "Contiguous" => desc.flags.contiguous = pair.value == "1",
         "OverSubscribe" | "Shared" => desc.shared = sharing(pair.value),
         // Where this key is shown, `OverSubscribe=NO` no longer means exclusive.

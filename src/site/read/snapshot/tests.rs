@@ -236,6 +236,17 @@ fn text_that_looks_like_a_record_breaks_no_saved_file() {
 }
 
 #[test]
+fn a_jobs_segment_and_flags_outlast_redaction() {
+    let more = "   SegmentSize=2 SpreadSegments=Yes\n   KillOInInvalidDependent=Yes,SpreadJob=Yes\n";
+    let mut snapshot = changed(Snapshot::JOBS, |text| {
+        text.replacen("   StdOut=/dev/null\n", &format!("   StdOut=/dev/null\n{more}"), 1)
+    });
+    snapshot.redact_jobs(2001);
+    let desc = site(&snapshot).load.unwrap().jobs.remove(0).desc;
+    assert_eq!((desc.carried.number("segment_size"), desc.flags.spread_job), (Some(2), true));
+}
+
+#[test]
 fn a_whole_record_in_a_comment_or_a_name_lacks_the_seal() {
     let seal = Seal::fresh();
     let opened = |from: &str, to: &str| {

@@ -16,7 +16,7 @@ SEEDS = 300
 SOURCES = {
     "hostlist": ["slurm/hostlist*"],
     "feature": ["slurm/feature*"],
-    "values": ["slurm", "request"],
+    "values": ["slurm", "request", "model/extra.rs"],
     "words": ["request"],
     "script": ["request"],
     "json": ["request"],
@@ -26,11 +26,12 @@ SOURCES = {
     "sacctmgr": ["site/accounting"],
     "snapshot": ["site/read/snapshot"],
     "sacct": ["replay"],
-    "lua": ["sandbox"],
+    "lua": ["sandbox", "doctor/misuse.rs", "explore"],
     "topology": ["site/read/topology.rs"],
     "jobs": ["site/read/snapshot"],
     "service": ["site/read/snapshot", "site/read/helpers.rs", "site/accounting/spent.rs"],
     "cli_filter": ["request"],
+    "test_only": ["predict/dry_run.rs", "slurm/error.rs"],
 }
 EDGES = [str(2**bits + step) for bits in (15, 16, 20, 31, 32, 63, 64) for step in (-3, -2, -1, 0)]
 ODD_TEXT = ["\x1b[2J", "\u009b", "é", "\u00a0", "\u2013", "\ufeff", "\r\n", "1e308", "nan"]
@@ -94,6 +95,7 @@ def small_files() -> Iterator[str]:
     yield from in_service("federation.txt", "Federation: all\nSelf: lab\nSibling: far\n")
     helpers = "Feature=a,b Helper=/x\nNodeName=cn[01-02] Feature=c Helper=/x\nMutuallyExclusive=a,b\n"
     yield from in_service("helpers.conf", helpers)
+    yield from in_service("sbatch-help.txt", "Options provided by plugins:\n      --image=NAME  Use it.\n      --x11=[a]\n")
 
 
 def histories() -> Iterator[str]:
@@ -125,7 +127,7 @@ def seeds() -> dict[str, list[str]]:
     return {
         "hostlist": re.findall(r"(?:NodeName|Nodes)=(\S+)", "".join(of_sites("slurm.conf"))),
         "feature": [word.partition("=")[2] for word in words if word.startswith(("--constraint", "--prefer"))],
-        "values": [word.partition("=")[2] for word in words] + literals("slurm"),
+        "values": [word.partition("=")[2] for word in words] + literals("slurm", "model/extra.rs"),
         "words": [
             "\n".join([f"{name}={value}" for name, value in case.get("env", {}).items()] + case.get("args", []))
             for case in cases
@@ -145,6 +147,10 @@ def seeds() -> dict[str, list[str]]:
         "service": list(small_files()),
         "cli_filter": [
             "\n".join([*case.get("args", []), *(word[2:] for word in random.sample(long_options, 3))]) for case in cases
+        ],
+        "test_only": [
+            "sbatch: lua: moved\nsbatch: Job 7 to start at 2027-01-01T10:00:00 using 2 processors on nodes n1 in partition gpu\n",
+            *(f"sbatch: error: QOSMaxNodes\nallocation failure: {text}\n" for text in literals(*SOURCES["test_only"])),
         ],
         "lua": [part for text in lua for part in text.split("\n\n")],
     }

@@ -1,6 +1,9 @@
-//! Lua source, which is tokenized, rewritten and compiled but never run.
+//! Lua source, which is tokenized, rewritten and compiled but never run; and searched, as `doctor` and `diff` do.
 
-use crate::sandbox::{LuaDialect, LuaFile, LuaVersion, Sandbox, SandboxSettings};
+use crate::doctor::misuse;
+use crate::explore::Values;
+use crate::sandbox::{Coverage, LuaDialect, LuaFile, LuaVersion, Sandbox, SandboxSettings};
+use crate::slurm::Release;
 
 thread_local! {
     /// Lua 5.4 as it is, then under each kind of rewriting.
@@ -14,7 +17,14 @@ thread_local! {
 }
 
 pub fn check(text: &[u8]) {
-    SANDBOXES.with(|sandboxes| compile(sandboxes, text));
+    misuse::find(text, Release::newest());
+    // As in `diff`, only a file that compiles is searched for values.
+    if SANDBOXES.with(|sandboxes| compiles(sandboxes, text)) {
+        let coverage = Coverage::default();
+        let settings = SandboxSettings { coverage: Some(coverage.clone()), ..SandboxSettings::default() };
+        Sandbox::new(&settings).unwrap().load(&LuaFile::new("fuzz.lua", text)).unwrap();
+        Values::new(&[], &coverage);
+    }
 }
 
 fn sandbox(dialect: Option<LuaDialect>) -> Sandbox {
@@ -23,9 +33,10 @@ fn sandbox(dialect: Option<LuaDialect>) -> Sandbox {
     sandbox
 }
 
-fn compile(sandboxes: &[Sandbox; 4], text: &[u8]) {
+fn compiles(sandboxes: &[Sandbox; 4], text: &[u8]) -> bool {
     LuaVersion::needed_by(text);
     let source = LuaFile::new("fuzz.lua", text);
     let [plain, rewritten, ..] = sandboxes.each_ref().map(|sandbox| sandbox.load(&source).is_ok());
     assert_eq!(plain, rewritten, "rewriting changes what compiles");
+    plain
 }

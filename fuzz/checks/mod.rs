@@ -15,6 +15,7 @@ pub mod service;
 pub mod slurm_conf;
 pub mod snapshot;
 pub mod steps;
+pub mod test_only;
 pub mod values;
 pub mod words;
 

@@ -1,8 +1,10 @@
-//! Memory, times, arrays, dependencies, TRES, versions and dates.
+//! Memory, times, arrays, dependencies, TRES, versions, dates and `--extra`.
 
+use crate::model::extra;
 use crate::request::{Request, Submission};
 use crate::slurm::clock::Clock;
 use crate::slurm::release::Version;
+use crate::slurm::when::When;
 use crate::slurm::{Release, array, dependency, memory, time, tres};
 
 pub fn check(input: &[u8]) {
@@ -22,6 +24,11 @@ pub fn check(input: &[u8]) {
     if let Some(clock) = Clock::read(&text) {
         let _ = (clock.written(clock.now), clock.said(clock.now).to_string());
     }
+    if let Some(when) = When::parse(&text) {
+        let clock = Clock { now: 1_800_000_000, ..Clock::default() };
+        let _ = (clock.written(when.at(clock)), clock.said(when.at(clock)).to_string());
+    }
+    extra::is_constraint(&text);
     let _ = dependency::check(&text);
     tres::parse(&text).for_each(drop);
     // These are read only as the values of options.

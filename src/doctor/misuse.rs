@@ -38,19 +38,22 @@ const NO_VALS: [(&str, &str, Width); 3] =
 impl Doctor<'_> {
     pub(super) fn misuses(&mut self, host: &Host) {
         let source = host.script();
-        let text = ScriptText::new(&source.text, host.release());
-        let mut found = BTreeMap::new();
-        for at in 0..text.tokens.len() {
-            let finding =
-                text.unset_test(at).or_else(|| text.memory_sum(at)).or_else(|| text.unsafe_call(at));
-            found.extend(finding.map(|finding| ((text.line(at), finding.code), finding)));
-        }
-        for ((line, _), finding) in found {
+        for ((line, _), finding) in find(&source.text, host.release()) {
             self.report_of_site(
                 finding.at(script_line(host, Some(&LuaPlace { file: source.path.clone(), line }))),
             );
         }
     }
+}
+
+/// One for each line and kind.
+pub fn find(source: &[u8], release: &Release) -> BTreeMap<(usize, Code), Diagnostic> {
+    let text = ScriptText::new(source, release);
+    let finding = |at| {
+        let found = text.unset_test(at).or_else(|| text.memory_sum(at)).or_else(|| text.unsafe_call(at))?;
+        Some(((text.line(at), found.code), found))
+    };
+    (0..text.tokens.len()).filter_map(finding).collect()
 }
 
 struct ScriptText<'a> {

@@ -5,7 +5,7 @@ mod gpu_spellings;
 mod gres;
 mod ledger;
 mod memory;
-mod misuse;
+pub mod misuse;
 mod needs;
 mod scheduling;
 mod script;

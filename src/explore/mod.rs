@@ -138,7 +138,7 @@ impl<F: FnMut(&Probe) -> ControlFlow<()>> Search<'_, F> {
     }
 }
 
-struct Values {
+pub struct Values {
     /// What people really give, the site's names, and what a line of Lua has beside the field that it reads.
     likely: BTreeSet<KnobSetting>,
     /// Every string and number of the Lua, for every field that it reads anywhere.
@@ -148,7 +148,7 @@ struct Values {
 }
 
 impl Values {
-    fn new(sites: &[&Site], coverage: &Coverage) -> Self {
+    pub fn new(sites: &[&Site], coverage: &Coverage) -> Self {
         let usual = |(at, knob): (usize, &'static knob::Knob)| {
             knob.usual.iter().map(move |it| KnobSetting(at, (*it).into()))
         };

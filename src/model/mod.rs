@@ -19,7 +19,7 @@ mod calendar;
 mod cause;
 mod components;
 mod doubt;
-mod extra;
+pub mod extra;
 mod fields;
 mod gres;
 mod inventory;

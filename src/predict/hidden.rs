@@ -1,6 +1,6 @@
 //! Predicting behind a filter that sfit cannot run: from what the controller said of the request, or else with care.
 
-use super::{Fate, Job, Prediction, Predictor};
+use super::{DryResult, DryRun, Fate, Job, Prediction, Predictor};
 use crate::job::{Edit, JobDesc, User};
 use crate::model::limits::SetBy;
 use crate::model::{self, Cause, Doubt};
@@ -8,24 +8,6 @@ use crate::report::{Code, Diagnostic, Verdict};
 use crate::request::{Opt, Request};
 use crate::site::{Gap, Partition};
 use crate::slurm::SlurmError;
-
-/// What `sbatch --test-only` said. It queues nothing, yet the job passes every filter.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DryRun {
-    pub result: DryResult,
-    /// What the filters told the user.
-    pub messages: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum DryResult {
-    /// It names neither for a heterogeneous job.
-    Accepted { partition: Option<String>, cpus: Option<u64> },
-    /// With the error that a real submission gets too.
-    Refused(String),
-    /// With an error that `--test-only` also gives for a job that would be queued, to start later or never.
-    CannotStart(String),
-}
 
 /// A request, and what was said of it.
 #[derive(Debug)]

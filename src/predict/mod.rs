@@ -2,6 +2,7 @@
 
 mod cluster;
 mod command;
+mod dry_run;
 mod fields;
 mod filters;
 mod hidden;
@@ -13,7 +14,7 @@ mod steps;
 
 pub use crate::slurm::release::Version;
 pub use cluster::Cluster;
-pub(crate) use hidden::{DryResult, DryRun};
+pub(crate) use dry_run::{DryResult, DryRun};
 pub(crate) use job::Job;
 pub(crate) use place::locate;
 pub(crate) use prediction::{Fate, Prediction};

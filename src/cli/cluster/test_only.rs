@@ -1,4 +1,4 @@
-//! What `sbatch --test-only` says. It queues nothing, yet the job passes every wrapper and filter.
+//! Asks `sbatch --test-only`. It queues nothing, yet the job passes every wrapper and filter.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -7,23 +7,8 @@ use super::Live;
 use super::command::{is_no_answer, plain, run};
 use crate::cli::shared::Shared;
 use crate::job::User;
-use crate::job_submit::CLIENT_ERROR;
 use crate::predict::{DryResult, DryRun, Predictor};
 use crate::request::{Command, Opt, Request};
-use crate::slurm::SlurmError;
-
-const REFUSED: &str = "allocation failure: ";
-/// How the errors begin for a job that only cannot start now, besides [`NEVER_OR_LATER`].
-const NOT_NOW: [&str; 6] = [
-    "Requested nodes are busy",
-    "Required node not available",
-    "Requested reservation not usable now",
-    "Licenses currently unavailable",
-    "Partition is in DOWN state",
-    "Requested topology configuration",
-];
-const NEVER_OR_LATER: [SlurmError; 3] =
-    [SlurmError::NodeConfigUnavailable, SlurmError::PartitionConfigUnavailable, SlurmError::AccountingPolicy];
 
 /// Where the cluster at hand has a filter that sfit cannot run, tells the predictor what Slurm says of the request.
 pub fn consult(predictor: &Predictor, request: &Request, user: &User, shared: &Shared) {
@@ -41,9 +26,9 @@ pub fn consult(predictor: &Predictor, request: &Request, user: &User, shared: &S
         && !request.only_prints()
         && request.value(0, Opt::Clusters).is_none()
         && request.errors().is_empty();
-    let said =
-        can_ask.then(|| read(&shared.live().ok()?.test_only(request)?, cluster.cli_filter().is_some()));
-    predictor.hear(request, user, said.flatten());
+    let ask = || DryRun::read(&shared.live().ok()?.test_only(request)?, cluster.cli_filter().is_some());
+    let is_answer = |said: &DryRun| !matches!(&said.result, DryResult::Refused(error) if is_no_answer(error));
+    predictor.hear(request, user, can_ask.then(ask).flatten().filter(is_answer));
 }
 
 impl Live<'_> {
@@ -70,48 +55,4 @@ impl Live<'_> {
         let ended = self.unless_silent(|| run(&mut sbatch, self.patience)).ok()?;
         Some(String::from_utf8_lossy(&ended.stderr).into_owned())
     }
-}
-
-/// `None` if it is no answer about the job. What a cli_filter.lua says is left out if sfit has that already.
-fn read(errors: &str, has_cli_filter: bool) -> Option<DryRun> {
-    let mut lines: Vec<&str> =
-        errors.lines().map(|line| line.strip_prefix("sbatch: ").unwrap_or(line)).collect();
-    lines.iter_mut().for_each(|line| *line = line.strip_prefix("error: ").unwrap_or(line));
-    let last = lines.pop()?;
-    // The controller names the limit that a job breaks in one word, such as `QOSMaxWallDurationPerJobLimit`.
-    let is_detail =
-        |line: &str| ["QOS", "Assoc", "Max"].iter().any(|it| line.starts_with(it)) && !line.contains(' ');
-    let names_limit = lines.iter().any(|line| is_detail(line));
-    lines.retain(|line| !(line.is_empty() || is_detail(line) || has_cli_filter && line.starts_with("lua: ")));
-    let result = match last.strip_prefix(REFUSED) {
-        Some(error) if is_no_answer(error) => return None,
-        // A filter that refuses with this error gives its reason in words.
-        Some(error)
-            if error == SlurmError::AccountingPolicy.to_string() && !lines.is_empty() && !names_limit =>
-        {
-            DryResult::Refused(error.into())
-        }
-        Some(error)
-            if NOT_NOW.iter().any(|start| error.starts_with(start))
-                || NEVER_OR_LATER.iter().any(|known| known.to_string() == error) =>
-        {
-            DryResult::CannotStart(error.into())
-        }
-        Some(error) => DryResult::Refused(error.into()),
-        None if last == CLIENT_ERROR => DryResult::Refused(last.into()),
-        None if last.contains(" to start at ") => {
-            let cpus = last.split_once(" using ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-            let partition = partition(last).map(str::to_owned);
-            DryResult::Accepted { cpus: cpus.filter(|_| partition.is_some()), partition }
-        }
-        None => return None,
-    };
-    Some(DryRun { result, messages: lines.into_iter().map(str::to_owned).collect() })
-}
-
-/// The partition in `Job 7 to start at … using 2 processors on nodes n1 in partition batch`.
-/// A heterogeneous job has none, and `--quiet` hides the line.
-pub fn partition(errors: &str) -> Option<&str> {
-    let line = errors.lines().rfind(|line| line.contains(" to start at "))?;
-    Some(line.rsplit_once(" in partition ")?.1.trim())
 }

@@ -13,11 +13,12 @@ use super::signals::{self, Signals};
 use super::stop::{Stop, is_for_later};
 use super::variant::Variant;
 use super::{guarded, line, say};
-use crate::cli::cluster::{LIVE, test_only};
+use crate::cli::cluster::LIVE;
 use crate::cli::output::{Failure, Status};
 use crate::cli::shared::Shared;
 use crate::job_submit::Script;
 use crate::predict::Cluster;
+use crate::predict::DryRun;
 use crate::report::text::Text;
 use crate::report::{Report, Verdict};
 use crate::request::{Opt, Submission};
@@ -214,7 +215,7 @@ impl Course<'_> {
             signals::end_as(sbatch.end(signals)?);
         }
         sbatch.end(signals)?;
-        Ok(test_only::partition(&sbatch.errors())
+        Ok(DryRun::partition(&sbatch.errors())
             .is_some_and(|name| base.partitions.iter().any(|it| it == name)))
     }
 

@@ -23,6 +23,7 @@ pub(super) enum SacctColumn {
     AllocTres,
     Constraints,
     SubmitLine,
+    WorkDir,
     /// Any other column in which a user or an admin can write what they like.
     Text,
     /// After the last `|` of `sacct -p`.
@@ -30,7 +31,7 @@ pub(super) enum SacctColumn {
     Other,
 }
 
-const NAMES: [(SacctColumn, &str); 17] = [
+const NAMES: [(SacctColumn, &str); 18] = [
     (SacctColumn::JobId, "JobID"),
     (SacctColumn::JobIdRaw, "JobIDRaw"),
     (SacctColumn::User, "User"),
@@ -47,10 +48,11 @@ const NAMES: [(SacctColumn, &str); 17] = [
     (SacctColumn::AllocTres, "AllocTRES"),
     (SacctColumn::Constraints, "Constraints"),
     (SacctColumn::SubmitLine, "SubmitLine"),
+    (SacctColumn::WorkDir, "WorkDir"),
     (SacctColumn::Nameless, ""),
 ];
 
-const TEXTS: [&str; 14] = [
+const TEXTS: [&str; 13] = [
     "AdminComment",
     "Comment",
     "Container",
@@ -64,7 +66,6 @@ const TEXTS: [&str; 14] = [
     "StdOut",
     "SystemComment",
     "WCKey",
-    "WorkDir",
 ];
 
 /// The most columns times stray bars that are weighed up.
@@ -97,7 +98,7 @@ impl SacctColumn {
     }
 
     fn is_free_text(self) -> bool {
-        matches!(self, Self::Constraints | Self::SubmitLine | Self::Text)
+        matches!(self, Self::Constraints | Self::SubmitLine | Self::WorkDir | Self::Text)
     }
 
     /// How much it looks as if the column's cell began with this piece.
@@ -109,6 +110,7 @@ impl SacctColumn {
             Self::Nameless => 2 * u32::from(piece.is_empty()),
             _ if piece.is_empty() => 1,
             Self::SubmitLine => 2 * u32::from(piece.split(' ').next().is_some_and(is_command)),
+            Self::WorkDir => 2 * u32::from(piece.starts_with('/')),
             Self::State => 2 * u32::from(piece.bytes().take(4).all(|byte| byte.is_ascii_uppercase())),
             Self::User | Self::Account | Self::Partition | Self::Qos => {
                 2 * u32::from(!piece.contains([' ', '=']))
@@ -150,8 +152,12 @@ pub(super) fn cells<'a>(
                 })
             };
             onward = onward.filter(|longer| column.is_free_text() && keeps(longer)).or(here);
-            let own = column.likelihood(pieces[index + before]);
-            best[index][before] = onward.map(|(score, after)| (score + own, after));
+            let piece = pieces[index + before];
+            // A text is far more often empty than it begins with a bar.
+            let empty = here.filter(|_| piece.is_empty() && column.is_free_text());
+            let ways = onward.into_iter().chain(empty.map(|(score, after)| (score + 1, after)));
+            best[index][before] =
+                ways.max_by_key(|way| way.0).map(|(score, after)| (score + column.likelihood(piece), after));
         }
     }
 

@@ -97,3 +97,15 @@ fn a_bar_in_a_name_does_not_go_to_a_column_that_cannot_hold_one() {
     let rows = read("JobID|JobName|NodeList|Partition|Priority|ReqTRES\n8|fit|two|oak1|work|500|cpu=1");
     assert_eq!(rows, ["2: 8 work - [-]"]);
 }
+
+#[test]
+fn a_bar_does_not_go_to_a_text_that_is_empty_or_a_folder() {
+    for text in [
+        "JobID|JobName|User|Partition|Comment|ReqTRES\n8|fit|two|al|work||cpu=1",
+        "JobID|JobName|User|Partition|WorkDir|ReqTRES\n8|fit|two|al|work|/home/a|b|cpu=1",
+        "JobID|Partition|Constraints|Comment|ReqTRES\n8|work||fit|two|cpu=1",
+        "JobID|Partition|Comment|Constraints|ReqTRES\n8|work|fit|two||cpu=1",
+    ] {
+        assert_eq!(read(text), ["2: 8 work - [-]"], "{text}");
+    }
+}

@@ -131,6 +131,8 @@ impl Doctor<'_> {
             End::Refused { place, .. } => {
                 _ = tally.turned_away.entry(typed.to_owned()).or_insert(place.clone())
             }
+            // A job that gets in only by a crash shows no way in.
+            End::Crashed { .. } => {}
             // To send a job elsewhere is a policy, and no fault.
             _ if !probe.user(&User::default()).is_root() => {
                 let sent_to = routes(run).flat_map(|(names, _)| names.split(','));
@@ -316,7 +318,12 @@ fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Op
             return Some((Diagnostic::new(Code::ScriptReturnsNothing, message).help(help), None));
         }
         End::Crashed { failure, error } => {
-            let then = if error.is_some() { REFUSES } else { "admits the job with the edits made so far" };
+            let then = match (error.is_some(), probe.is_update()) {
+                (true, false) => REFUSES,
+                (true, true) => "refuses the update",
+                (false, false) => "admits the job with the edits made so far",
+                (false, true) => "allows the update",
+            };
             let hint = match failure.fault.to_string().contains("to 'format'") {
                 true => "in a message, each `%` needs a value that is not nil, and `%%` is a percent sign",
                 false => {

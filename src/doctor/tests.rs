@@ -15,12 +15,14 @@ const SOUND: &str = "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core_M
                      PartitionName=cpu Nodes=n[1-2] Default=YES\nPartitionName=gpu Nodes=g1\n";
 const GRES: &str = "NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia[0-1]";
 
-fn examined(site: &Site, script: Option<&str>) -> Examination {
-    let script = script.map(|body| {
-        let text =
-            format!("function slurm_job_submit(job)\n{body}\nend\nfunction slurm_job_modify() return 0 end");
-        Script { source: LuaFile::new("job_submit.lua", text), options: ScriptOptions::default() }
-    });
+fn script(body: &str) -> Script {
+    let text =
+        format!("function slurm_job_submit(job)\n{body}\nend\nfunction slurm_job_modify() return 0 end");
+    Script { source: LuaFile::new("job_submit.lua", text), options: ScriptOptions::default() }
+}
+
+fn examined(site: &Site, body: Option<&str>) -> Examination {
+    let script = body.map(script);
     let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
     examine(site, Release::newest(), script.as_slice(), &user)
 }
@@ -218,6 +220,16 @@ fn well_known_mistakes_in_job_submit_lua() {
         format!("{body}\n{}", shown(&examination))
     };
     insta::assert_snapshot!(bodies.map(found).join("\n"));
+}
+
+#[test]
+fn a_crash_is_no_way_into_a_partition() {
+    let body = "if job.qos == 'z' then error('x') end\nreturn job.partition == 'gpu' and slurm.ERROR or 0";
+    let site = Site::from_conf(SOUND, GRES).unwrap();
+    // This release admits a job on which the script crashes.
+    let release = "24.11".parse::<crate::slurm::release::Version>().unwrap().release();
+    let found = shown(&examine(&site, release, &[script(body)], &crate::explore::ordinary_user(&site, None)));
+    assert!(found.contains("refuses every request for `gpu`"), "{found}");
 }
 
 #[test]

@@ -166,7 +166,7 @@ fn a_refusal_ends_the_rules() {
 fn no_request_sees_what_another_left_behind() {
     let policy = format!("local n = 0\n{}", rule("n = n + 1; seen = (seen or 0) + 1; print(n, seen)"));
     for report in reports(&[&policy], &["", ""]) {
-        assert_eq!(report.unwrap().diagnostics[0].message, "printed: 1\t1");
+        assert_eq!(report.unwrap().diagnostics[0].message, "printed: 1  1");
     }
 }
 

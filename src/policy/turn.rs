@@ -60,7 +60,7 @@ impl Rule for LuaRule {
         let reason = reason.map_err(|failure| {
             RuleError(LuaError { place: failure.place.or(self.place.clone()), ..failure }.to_string())
         })?;
-        printed.iter().for_each(|line| turn.draft.warn(format!("printed: {line}")));
+        printed.iter().for_each(|line| turn.draft.warn(format!("printed: {}", line.replace('\t', "  "))));
         turn.finish(reason);
         Ok(())
     }

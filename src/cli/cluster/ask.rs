@@ -88,7 +88,9 @@ impl Live<'_> {
         let federation =
             controller.config.accounting_storage.then(|| self.show(&["federation"]).ok()).flatten();
         snapshot.files.extend(
-            federation.filter(|text| !text.trim().is_empty()).map(|text| (Snapshot::FEDERATION, text)),
+            federation
+                .filter(|text| text.starts_with("Federation:"))
+                .map(|text| (Snapshot::FEDERATION, text)),
         );
         Ok(Answers { snapshot, controller, left_out })
     }

@@ -105,6 +105,12 @@ fn a_file_that_would_be_misread_is_refused_with_the_cause() {
             "no heading line with `Account|User|FairShare`",
         ),
         ("shares", "federation.txt", "{\"federation\": {}}", "without `--json`"),
+        (
+            "shares",
+            "federation.txt",
+            "Unable to contact slurm controller",
+            "not what `scontrol show federation`",
+        ),
         ("tree", "topology.txt", "{\"topology\": []}", "without `--json`"),
         ("tree", "helpers.conf", "Features=mig Helper=/x", "did you mean `Feature`?"),
         ("tree", "helpers.conf", "Feature=\"mig Helper=/x\"", "quotes go round a single value"),

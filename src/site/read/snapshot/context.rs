@@ -89,14 +89,17 @@ pub fn user(output: Output) -> Result<User, SiteError> {
 }
 
 /// The part of `sbatch --help` that lists the options of plugins, which may be its heading alone.
-pub fn plugin_section(help: &str) -> &str {
+/// `None` if it is not sbatch's help, and so says nothing of them.
+pub fn plugin_section(help: &str) -> Option<&str> {
     const HEADING: &str = "Options provided by plugins:";
-    help.find(HEADING).map_or(HEADING, |at| &help[at..])
+    let is_help = help.contains("Usage: sbatch") && !help.contains("plugins:");
+    help.find(HEADING).map(|at| &help[at..]).or(is_help.then_some(HEADING))
 }
 
 pub fn plugin_options(help: &str) -> PluginOptions {
+    let Some(section) = plugin_section(help) else { return PluginOptions::Unknown };
     // The next section's heading is the first line that is not indented; descriptions are indented far.
-    let lines = plugin_section(help).lines().skip(1);
+    let lines = section.lines().skip(1);
     let lines = lines.take_while(|line| line.trim().is_empty() || line.starts_with(' '));
     let option = |line: &str| {
         let word =

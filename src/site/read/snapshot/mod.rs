@@ -184,7 +184,9 @@ impl Snapshot {
             helpers::read(folder, helpers.text, &mut config, None)?;
         }
         if let Some(federation) = output(Self::FEDERATION) {
-            config.federation = federation.plain("scontrol show federation")?.contains("Sibling:");
+            let shown = federation.records("Federation:").next();
+            config.federation =
+                shown.ok_or_else(|| federation.foreign("scontrol show federation"))?.contains("Sibling:");
         }
         let (partitions, unseen_nodes) = match output(Self::PARTITIONS) {
             Some(_) => partitions::finish(partition_records, &nodes, &config),

@@ -41,7 +41,7 @@ impl Snapshot {
                 Self::CONFIG => context::compacted_settings(output),
                 Self::NODES => nodes::compacted(&nodes::read(output)?),
                 Self::PARTITIONS if has_nodes => partitions::compacted(&partitions::read(output)?),
-                Self::SBATCH_HELP => context::plugin_section(output.text).to_owned(),
+                Self::SBATCH_HELP => context::plugin_section(output.text).unwrap_or_default().to_owned(),
                 _ => output.text.to_owned(),
             };
             kept.files.insert(output.name, text);

@@ -336,6 +336,12 @@ fn reads_the_caller_and_the_options_of_plugins() {
         origin.plugin_options,
         PluginOptions::Known(vec![option("container-image", true), option("container-writable", false)])
     );
+    for (help, options) in
+        [("Usage: sbatch [OPTIONS]\n", PluginOptions::None), ("sbatch: not found\n", PluginOptions::Unknown)]
+    {
+        snapshot.files.insert(Snapshot::SBATCH_HELP, help.into());
+        assert_eq!(site(&snapshot).origin.plugin_options, options);
+    }
 }
 
 #[test]

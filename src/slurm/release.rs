@@ -237,6 +237,7 @@ releases! {
         has_topology_yaml ["25.05.."] "There is topology.yaml, and a partition can have a topology of its own.";
         topology_has_own_error ["24.11.."] "A job whose `--segment` is wrong is refused for its topology, and not for its nodes.";
         tree_has_own_error ["24.11..26.05"] "So is a job that no switch can hold.";
+        hides_segment ["24.05..25.05"] "A job may have a `--segment`, but scontrol does not show it.";
         segment_may_span_blocks ["25.11.."] "`--segment` may be larger than a base block.";
         small_jobs_ignore_segment ["26.05.."] "`--segment` has no effect on a job with no more nodes than that, and does not refuse it.";
     }

@@ -172,7 +172,7 @@ fn a_job_that_waits_for_fewer_switches_can_give_that_up() {
         ),
     ];
     let text = why_12(&edits, &tree);
-    assert!(text.contains("fix: scontrol update JobId=12 Switches=0\n"), "{text}");
+    assert!(text.contains("fix: scontrol update JobId=12 Switches=8\n"), "{text}");
 }
 
 #[test]
@@ -235,6 +235,8 @@ fn components_share_a_limit() {
 fn the_wait_for_switches_began_at_submission() {
     // `--switches=1@60`, 75 seconds earlier.
     assert_eq!(held_back("56")[0]["starts_in_minutes"], 59);
+    // There are two leaves. Slurm would not start it after `Switches=0`.
+    assert_eq!(held_back("56")[0]["fixes"][0]["commands"][0][3], "Switches=2");
 }
 
 #[test]
@@ -246,22 +248,37 @@ fn a_job_keeps_its_binding_to_the_cores_of_its_gpu() {
     assert_eq!(answer["fixes"][0]["commands"], serde_json::json!([]));
 }
 
-#[test]
-fn a_job_that_leaves_its_reservation_goes_behind_the_others() {
+/// A snapshot in which job 2 waits for all four nodes of `p`, with one of its files edited.
+fn behind_one_job(name: &str, edit: impl Fn(String) -> String) -> tempfile::TempDir {
     let site = tempfile::tempdir().unwrap();
     for file in std::fs::read_dir(root().join("tests/conformance/service/deadlines/snapshot-0")).unwrap() {
         let file = file.unwrap();
-        let mut text = std::fs::read_to_string(file.path()).unwrap();
-        if file.file_name() == "jobs.txt" {
-            // A copy of the job that waits for all of `p`, in a reservation that has no node there.
-            let copy = text[text.find("JobId=2 ").unwrap()..].replace("JobId=2 ", "JobId=3 ");
-            let copy = copy
-                .replace("SchedNodeList=", "Was=")
-                .replace("   OverSubscribe=", "   Reservation=wide\n   OverSubscribe=");
-            text += &copy;
-        }
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        let text = if file.file_name() == name { edit(text) } else { text };
         std::fs::write(site.path().join(file.file_name()), text).unwrap();
     }
+    site
+}
+
+#[test]
+fn the_node_count_is_not_updated_where_a_segment_may_be_hidden() {
+    let site = behind_one_job("config.txt", |text| text.replace("topology/default", "topology/block"));
+    let blocks = "BlockName=a BlockIndex=0 Nodes=n[1-4] BlockSize=4\nBlockName=b BlockIndex=1 Nodes=n[5-8] BlockSize=4\n";
+    std::fs::write(site.path().join("topology.txt"), blocks).unwrap();
+    let why = |release| seen(sfit(&format!("why 2 --slurm {release} --site")).arg(site.path()));
+    assert!(why("25.05").contains("NumNodes=1-1"), "{}", why("25.05"));
+    assert!(!why("24.11").contains("NumNodes=") && why("24.11").contains("--nodes=1"), "{}", why("24.11"));
+}
+
+#[test]
+fn a_job_that_leaves_its_reservation_goes_behind_the_others() {
+    // A copy of job 2, in a reservation that has no node in `p`.
+    let site = behind_one_job("jobs.txt", |text| {
+        let copy = text[text.find("JobId=2 ").unwrap()..]
+            .replace("JobId=2 ", "JobId=3 ")
+            .replace("SchedNodeList=", "Was=");
+        text + &copy.replace("   OverSubscribe=", "   Reservation=wide\n   OverSubscribe=")
+    });
     let answer = json_lines(&sfit("why 3 --format json --site").arg(site.path()).output().unwrap()).remove(0);
     let leaves = |fix: &&serde_json::Value| fix["commands"][0][3] == "ReservationName=";
     let fix = answer["fixes"].as_array().unwrap().iter().find(leaves).unwrap();

@@ -23,7 +23,7 @@ use crate::model::{Model, Occupancy, StartForecast};
 use crate::predict::Job;
 use crate::report::why::{Needs, Update, Why};
 use crate::report::{Code, Diagnostic, Fix, Report, Sacrifice, Verdict};
-use crate::site::{JobState, QueuedJob, Site};
+use crate::site::{JobState, Network, QueuedJob, Site};
 use crate::slurm::{TresList, array};
 
 /// The number that the tasks of an array, or the components of a job, share.
@@ -121,7 +121,7 @@ pub fn explain(engine: &mut Engine<'_>, job: &QueuedJob) -> Result<Why, EngineEr
 fn updates(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc, fixes: Vec<Fix>) -> Vec<Update> {
     let (mut all, deferral) = (Vec::<Update>::new(), Deferral::of(job));
     let update = |mut fix: Fix| Update {
-        commands: match keeps_its_promise(engine, job, &mut fix) {
+        commands: match keeps_its_promise(engine, job, &mut fix) && !may_break_segment(engine, desc, &fix) {
             true => update::commands(engine.predictor.site(), job, desc, &fix, deferral.as_ref()),
             false => Vec::new(),
         },
@@ -162,6 +162,17 @@ fn start(engine: &Engine<'_>, job: &QueuedJob, desc: &JobDesc) -> Option<StartFo
     let begin = job.times.eligible.map(|moment| format!("uts{moment}"));
     let deferred = JobDesc { begin, dependency: job.desc.dependency.clone(), ..desc.clone() };
     model.forecast(&[&deferred], &job.user, Occupancy::Loaded).filter(|own| own.start > own.clock.now)
+}
+
+/// `-N 4 --segment=2` pends for good after `NumNodes=1-1`. Where the segment cannot be seen, the job is better
+/// submitted again: sbatch then refuses such a count.
+fn may_break_segment(engine: &Engine<'_>, before: &JobDesc, fix: &Fix) -> bool {
+    let model = engine.predictor.model();
+    let has_blocks = |partition| matches!(model.network(partition), Network::Blocks(_));
+    model.release.hides_segment
+        && before.min_nodes > Some(1)
+        && fix.sent.as_ref().is_some_and(|after| after.min_nodes != before.min_nodes)
+        && model.site.partition(&fix.allocation.partition).is_some_and(has_blocks)
 }
 
 /// An update leaves a job the CPUs and memory for each GPU that its first partition gave it by default: with

@@ -1,9 +1,9 @@
 //! A fix as `scontrol` commands that the job's owner may run.
 
 use super::deferral::{Cure, Deferral};
-use crate::job::{JobDesc, Memory, TimeLimit};
+use crate::job::{Carried, JobDesc, Memory, TimeLimit};
 use crate::report::Fix;
-use crate::site::{QueuedJob, Site};
+use crate::site::{Network, QueuedJob, Site};
 
 /// Empty where the fix changes something that only a new submission can.
 pub(super) fn commands(
@@ -45,8 +45,16 @@ pub(super) fn commands(
 fn settings(site: &Site, mut before: JobDesc, fix: &Fix, is_resized: bool) -> Option<Vec<String>> {
     let mut after = fix.sent.as_deref()?.clone();
     // Submission raises a job to its partition's MinNodes, and an update does not.
-    let least = site.partition(&fix.allocation.partition)?.min_nodes.min(fix.allocation.nodes);
+    let partition = site.partition(&fix.allocation.partition)?;
+    let least = partition.min_nodes.min(fix.allocation.nodes);
     after.min_nodes = after.min_nodes.max(Some(least));
+    // `Switches=0` leaves a job pending that has once found too many. A count that any nodes meet frees it.
+    if let Network::Tree(tree) = site.network(partition)
+        && before.carried.get("req_switch").is_some()
+        && after.carried.get("req_switch").is_none()
+    {
+        after.carried.set("req_switch", Carried::Number(tree.leaves().count() as u64));
+    }
     // There is no way to ask for a default again, so it is named.
     after.qos = after.qos.or_else(|| fix.allocation.qos.clone());
     after.time_limit = after.time_limit.or(fix

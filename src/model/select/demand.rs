@@ -206,7 +206,7 @@ impl<'d> Demand<'d> {
 
     /// The CPUs that CPUs per GPU call for, with `count` GPUs of each type; one GPU if no type has a count.
     fn gres_cpus(&self, count: impl Fn(&GresAsk<&str>) -> Option<u64>) -> u32 {
-        let with_cpus = || self.shape.gres.iter().filter(|ask| self.cpus_per_unit(ask) > 0);
+        let with_cpus = || self.shape.gres.iter().filter(|ask| self.cpus_beside_tasks(ask) > 0);
         let Some(first) = with_cpus().next() else { return 0 };
         let units = with_cpus().filter_map(count).reduce(u64::saturating_add).unwrap_or(1);
         narrow(self.cpus_per_unit(first).saturating_mul(units))

@@ -89,13 +89,15 @@ impl Demand<'_> {
     pub(super) fn fit_cpus(&self, kind: &mut NodeKind, least: Least, found: &mut Shortfalls) {
         let (class, busy) = (kind.class, kind.busy_cpus());
         let free = kind.core_count().saturating_mul(class.cpus_per_core());
-        let allowed = if self.linear { free } else { self.apply_partition_caps(kind).min(free) };
-        let spread = if self.linear { free } else { self.spread_cpus(kind) };
-        kind.cpus = if self.linear { free } else { self.cpus_for_tasks(class, &mut kind.cores) };
+        if self.linear {
+            return self.fit_cpus_of_whole_node(kind, free, found);
+        }
+        let allowed = self.apply_partition_caps(kind).min(free);
+        let spread = self.spread_cpus(kind);
+        kind.cpus = self.cpus_for_tasks(class, &mut kind.cores);
         // The floor that `--mincpus` sets is not held against the partition's caps.
         self.keep_whole_tasks(kind);
         let is_below_floor = self.release.capacity_is_whole_tasks
-            && !self.linear
             && kind.cpus < self.shape.size.pn_min_cpus.min(self.size.pn_min_cpus);
         let for_floor = if is_below_floor { kind.cpus } else { spread };
         kind.cpus = kind.cpus.min(allowed);
@@ -132,17 +134,35 @@ impl Demand<'_> {
         compare(found, asked, has.into(), busy, || resource);
     }
 
+    /// select/linear counts CPUs and not tasks: `-n16 -c3` fits three nodes of 16. It takes `--ntasks-per-core`
+    /// for a promise that a core holds so many tasks, however wide.
+    fn fit_cpus_of_whole_node(&self, kind: &mut NodeKind, free: u32, found: &mut Shortfalls) {
+        let (each, busy) = (self.cpus_per_task(), kind.busy_cpus());
+        let promised =
+            kind.core_count().saturating_mul(self.tasks_per_core.unwrap_or(0)).saturating_mul(each);
+        let (cpus, floor) = (if busy > 0 { 0 } else { free.max(promised) }, self.size.pn_min_cpus);
+        kind.cpus =
+            cpus.min(self.shape.counts.tasks_per_node.map_or(cpus, |tasks| tasks.saturating_mul(each)));
+        let resource = match self.max_memory {
+            Some(Memory::PerCpu(max_mem_per_cpu)) if self.shape.size.pn_min_cpus <= cpus => {
+                Resource::CpusForMemory { memory: self.asked_memory, max_mem_per_cpu }
+            }
+            _ => Resource::Cpus,
+        };
+        let asked = if busy > 0 { u64::from(free) + busy } else { floor.into() };
+        compare(found, asked, free.max(cpus).into(), busy, || resource);
+    }
+
     /// An exclusive job has every GPU, and must have the CPUs of each, unless it gives `--ntasks-per-gpu`.
     fn cpus_of_all_gres(&self, class: &NodeClass) -> u64 {
-        let asks =
-            self.shape.gres.iter().filter(|ask| self.whole_nodes && !self.linear && ask.tasks_each == 0);
+        let asks = self.shape.gres.iter().filter(|ask| self.whole_nodes && ask.tasks_each == 0);
         asks.filter_map(|ask| {
             Some(class.gres(ask.name)?.count(ask.kind).saturating_mul(self.cpus_per_unit(ask)))
         })
         .fold(0, u64::max)
     }
 
-    fn spread_cpus(&self, kind: &NodeKind) -> u32 {
+    pub(super) fn spread_cpus(&self, kind: &NodeKind) -> u32 {
         kind.core_count().saturating_mul(self.threads(kind.class))
     }
 
@@ -192,7 +212,7 @@ impl Demand<'_> {
 
     /// A node offers only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.
     fn keep_whole_tasks(&self, kind: &mut NodeKind) {
-        if !self.linear && !self.release.capacity_is_whole_tasks {
+        if !self.release.capacity_is_whole_tasks {
             return;
         }
         let (each, packing, per_node) =
@@ -200,7 +220,7 @@ impl Demand<'_> {
         kind.cpus -= if self.gres_cpus_per_node > 0 { 0 } else { kind.cpus % each };
         let spans_cores = packing.whole_cores && packing.cores_per_task() > 1;
         let is_plain = self.shape.gres.is_empty() && !self.whole_nodes;
-        if let Some(tasks) = per_node.filter(|_| self.linear || is_plain && !spans_cores) {
+        if let Some(tasks) = per_node.filter(|_| is_plain && !spans_cores) {
             kind.cpus = kind.cpus.min(tasks.saturating_mul(each));
         }
         if is_plain && (per_node.is_some() || each > 1) {

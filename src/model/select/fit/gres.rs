@@ -171,7 +171,8 @@ impl Demand<'_> {
                 let served = free_memory(class, kind.used).checked_div(self.memory_per_unit(ask));
                 free = free.min(served.unwrap_or(free));
             }
-            free = free.min(u64::from(kind.cpus).checked_div(self.cpus_per_unit(ask)).unwrap_or(free).max(1));
+            free = free
+                .min(u64::from(kind.cpus).checked_div(self.cpus_beside_tasks(ask)).unwrap_or(free).max(1));
             kind.gres.push(free);
             let wanted =
                 if self.whole_nodes { free } else { self.on_each_node(ask).max(ask.per_job).min(free) };
@@ -179,8 +180,21 @@ impl Demand<'_> {
         }
         // Of nodes with one Weight, those that give the job more GPUs come first.
         kind.rank += if self.linear { 0 } else { 0xff - kind.gpus.min(0xff) };
-        if found.is_empty() && (self.binding || self.linear) {
+        if found.is_empty() && self.linear {
+            self.fit_sockets_of_whole_node(kind, found);
+        } else if found.is_empty() && self.binding {
             self.fit_binding(kind, least, found);
+        }
+    }
+
+    /// With select/linear each bound GPU that is asked for brings one socket, and the job must have them all.
+    /// So `--gres=gpu:1` is refused on nodes with GPUs on two sockets.
+    fn fit_sockets_of_whole_node(&self, kind: &NodeKind, found: &mut Shortfalls) {
+        let (class, sockets) = (kind.class, kind.cores.len());
+        for ask in self.shape.gres.iter().filter(|ask| units_on_socket(ask, kind, None) == 0) {
+            let with_units = (0..sockets).filter(|&at| units_on_socket(ask, kind, Some(at)) > 0).count();
+            let near = ask.per_node.min(with_units as u64) * u64::from(class.cpus / class.sockets.max(1));
+            compare(found, class.cpus.into(), near, 0, || Resource::CpusNearGres);
         }
     }
 

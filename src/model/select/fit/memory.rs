@@ -44,7 +44,17 @@ impl Demand<'_> {
                 let cpus = if self.whole_nodes { class.usable_cpus() } else { least.cpus.min(class.cpus) };
                 each.saturating_mul(self.cpus_charged(class, cpus))
             }
-            Memory::PerCpu(each) if self.whole_nodes => each.saturating_mul(kind.cpus.into()),
+            Memory::PerCpu(each) if self.whole_nodes => {
+                // With GRES, CPUs that make no whole task count too.
+                let cpus = if self.shape.gres.is_empty() || self.linear {
+                    kind.cpus
+                } else {
+                    self.spread_cpus(kind)
+                };
+                let all = each.saturating_mul(cpus.into());
+                kind.cpus = if self.linear { kind.cpus } else { self.cpus_served(kind, u64::MAX) };
+                all
+            }
             Memory::PerCpu(each) => {
                 let cpus = least.for_tasks.min(class.cpus);
                 let served = self.cpus_served(kind, free / each.max(1));
@@ -74,13 +84,16 @@ impl Demand<'_> {
     }
 
     /// CPUs come off a core or a socket at a time until the memory serves the rest, and then down to whole tasks.
+    /// A job that says how it uses threads loses one core's at a time.
     fn cpus_served(&self, kind: &NodeKind, most: u64) -> u32 {
+        let (class, by_cpu) = (kind.class, self.unit == Unit::Cpu);
+        // With `--ntasks-per-core=1`, a task of one CPU is counted with all the threads of its core.
+        let pays_for_core = !by_cpu && self.tasks_per_core == Some(1) && self.cpus_per_task() == 1;
+        let most = if pays_for_core { most / u64::from(class.cpus_per_core()) } else { most };
+        let step = self.threads_asked(class).filter(|_| !by_cpu).unwrap_or_else(|| self.unit_cpus(class));
         let excess = u64::from(kind.cpus).saturating_sub(most) as u32;
-
-        let cpus = kind
-            .cpus
-            .saturating_sub(excess.checked_next_multiple_of(self.unit_cpus(kind.class)).unwrap_or(u32::MAX));
-        cpus - if self.gres_cpus_per_node > 0 && excess == 0 { 0 } else { cpus % self.cpus_per_task() }
+        let cpus = kind.cpus.saturating_sub(excess.checked_next_multiple_of(step).unwrap_or(u32::MAX));
+        cpus - cpus % self.cpus_per_task()
     }
 
     /// The CPUs that a job is given at a time.

@@ -7,6 +7,8 @@ mod cpus;
 mod gres;
 mod memory;
 mod offer;
+mod pairing;
+mod sockets;
 
 pub use cpus::Packing;
 pub use gres::{free_devices, free_units, units_on_socket};
@@ -48,7 +50,12 @@ pub struct Least {
     nodes: u32,
 }
 
+/// What no other job can take from a node.
+static HARDWARE: [Resource; 4] =
+    [Resource::TmpDisk, Resource::Sockets, Resource::CoresPerSocket, Resource::ThreadsPerCore];
+
 /// Notes a shortfall, if there is one.
+#[inline]
 fn compare(found: &mut Shortfalls, asked: u64, free: u64, used: u64, resource: impl FnOnce() -> Resource) {
     if asked > free {
         found.push(Shortfall { resource: resource(), asked, used, capacity: free.saturating_add(used) });
@@ -105,8 +112,8 @@ impl<'d> Demand<'d> {
         if !self.shape.gres.is_empty() {
             self.fit_gres(&mut kind, least, stage, &mut found);
         }
-        for (asked, has, resource) in self.hardware(class) {
-            compare(&mut found, asked, has, 0, || resource);
+        for (at, (asked, has)) in self.hardware(class).into_iter().enumerate() {
+            compare(&mut found, asked, has, 0, || HARDWARE[at].clone());
         }
         if found.is_empty() { Ok(kind) } else { Err(found) }
     }
@@ -115,15 +122,32 @@ impl<'d> Demand<'d> {
         self.constraint.is_none_or(|constraint| constraint.admits(&class.features))
     }
 
-    /// What no other job can take from a node: how much is asked, and how much there is.
-    fn hardware(&self, class: &NodeClass) -> [(u64, u64, Resource); 4] {
+    /// How much is asked of each of [`HARDWARE`], and how much there is.
+    #[inline]
+    fn hardware(&self, class: &NodeClass) -> [(u64, u64); 4] {
         let (desc, count) = (self.shape.desc, |asked: Option<u32>| u64::from(asked.unwrap_or(0)));
         [
-            (desc.pn_min_tmp_disk.unwrap_or(0), class.tmp_disk, Resource::TmpDisk),
-            (count(self.shape.counts.sockets_per_node), class.sockets.into(), Resource::Sockets),
-            (count(desc.cores_per_socket), class.cores_per_socket.into(), Resource::CoresPerSocket),
-            (count(desc.threads_per_core), class.cpus_per_core().into(), Resource::ThreadsPerCore),
+            (desc.pn_min_tmp_disk.unwrap_or(0), class.tmp_disk),
+            (count(self.shape.counts.sockets_per_node), class.sockets.into()),
+            (count(desc.cores_per_socket), class.cores_per_socket.into()),
+            desc.threads_per_core.map_or((0, 0), |threads| (threads.into(), class.cpus_per_core().into())),
         ]
+    }
+
+    /// What sbatch says of a NodeName line that is too small for the job's bare figures.
+    #[inline]
+    pub(super) fn too_small(&self, class: &NodeClass) -> Option<&'static str> {
+        // With `--ntasks-per-core`, each task counts as if its core held all its CPUs.
+        let by_tasks = |tasks| class.cores().saturating_mul(tasks).saturating_mul(self.cpus_per_task());
+        if self.size.pn_min_cpus > self.tasks_per_core.map_or(0, by_tasks).max(class.cpus) {
+            return Some("CPU count per node can not be satisfied");
+        } else if self.size.memory.mib() > class.real_memory {
+            return Some("Memory specification can not be satisfied");
+        }
+        Some(match HARDWARE[self.hardware(class).iter().position(|(asked, has)| asked > has)?] {
+            Resource::TmpDisk => "Temporary disk specification can not be satisfied",
+            _ => "Socket, core and/or thread specification can not be satisfied",
+        })
     }
 
     /// Before any search, the job's bare figures are held against the NodeName lines. If none will do,
@@ -131,24 +155,10 @@ impl<'d> Demand<'d> {
     pub fn check_definitions(&self) -> Result<(), Misfit> {
         let mut detail = None;
         for NodeDefinition { class, nodes, .. } in self.definitions() {
-            let short = self.hardware(class).into_iter().find(|(asked, has, _)| asked > has);
-            // With `--ntasks-per-core`, each task counts as if its core held all its CPUs.
-            let by_tasks = self
-                .tasks_per_core
-                .map(|tasks| class.cores().saturating_mul(tasks).saturating_mul(self.cpus_per_task()));
-            let line = match short {
-                _ if self.size.pn_min_cpus > by_tasks.unwrap_or(0).max(class.cpus) => {
-                    "CPU count per node can not be satisfied"
-                }
-                _ if self.size.memory.mib() > class.real_memory => {
-                    "Memory specification can not be satisfied"
-                }
-                Some((.., Resource::TmpDisk)) => "Temporary disk specification can not be satisfied",
-                Some(_) => "Socket, core and/or thread specification can not be satisfied",
+            match self.too_small(class) {
                 None if self.has_features(class) && !nodes.is_subset(&self.shape.excluded) => return Ok(()),
-                None => continue,
-            };
-            detail = Some(line);
+                line => detail = line.or(detail),
+            }
         }
         Err(Misfit::Definitions(detail))
     }

@@ -17,17 +17,18 @@ impl Demand<'_> {
         let (cores, cpus, unrecorded) = if self.whole_nodes {
             (self.schedulable_cores(class), if self.linear { class.cpus } else { class.usable_cpus() }, 0)
         } else {
-            // In older releases, enforced binding gives a job all that was picked for it: `-N2 -c8` has 15 CPUs and 8.
-            let has_all =
-                self.binding && !self.shape.gres.is_empty() && !self.release.gpu_cpus_always_allocated;
-            let by_tasks_alone =
-                self.release.gpu_cpus_always_allocated && !self.release.gpu_cpus_held_on_each_node;
-            let for_gres = if by_tasks_alone { 0 } else { picked.gres_cpus };
-            let wanted = if has_all {
-                room
+            // In older releases a job with GRES can use every core that was set aside for it, unless that was more
+            // than it wanted. Enforced binding gives it them all: `-n1` has a core of each socket.
+            let is_older = !self.shape.gres.is_empty() && !self.release.gpu_cpus_always_allocated;
+            let threads = if self.binding { self.threads(class) } else { class.cpus_per_core() };
+            let room = if is_older && !picked.portion.is_cut {
+                picked.cores.iter().sum::<u32>() * threads
             } else {
-                tasks.saturating_mul(self.cpus_per_task()).max(for_gres).min(room)
+                room
             };
+            let for_gres = if self.release.gpu_cpus_held_on_each_node { picked.gres_cpus } else { 0 };
+            let for_tasks = tasks.saturating_mul(self.cpus_per_task());
+            let wanted = if is_older && self.binding { room } else { for_tasks.max(for_gres).min(room) };
             let (cores, unrecorded) = if self.fills_sockets_in_blocks() {
                 (on_fewest_sockets(self.packing(class).cores_for(wanted), &picked.cores), 0)
             } else {

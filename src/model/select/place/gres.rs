@@ -21,14 +21,23 @@ impl Demand<'_> {
             }
         }
         let per_task = !self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
-        let tasks_lost = per_task && located < self.tasks.unwrap_or(0).into();
+        // `-n5 --ntasks-per-node=2 --gpus-per-task=1` waits for ever where six tasks are laid out.
+        let all = u64::from(self.tasks.unwrap_or(0));
+        let is_uneven = !self.whole_nodes
+            && self.shape.counts.tasks_per_node.is_some_and(|each| !all.is_multiple_of(each.into()));
+        let tasks_lost = per_task
+            && (located < all || located > all && is_uneven && self.release.tasks_per_node_fills_nodes);
         // A node that MinNodes added and that got no task has no core to give its GRES to.
         let coreless = holdings.iter().any(|holding| holding.cpus == 0) && !self.fills_sockets_in_blocks();
         if self.release.layout_can_fail && (tasks_lost || coreless) {
             return None;
         }
         for (index, ask) in self.shape.gres.iter().enumerate() {
-            if ask.per_job > 0 && ask.per_node | ask.per_socket | ask.per_task == 0 && !self.linear {
+            if ask.per_job > 0
+                && ask.per_node | ask.per_socket == 0
+                && (ask.per_task == 0 || self.overcommit() && self.release.layout_can_fail)
+                && !self.linear
+            {
                 self.divide_job_count(ask, index, holdings)?;
             }
         }

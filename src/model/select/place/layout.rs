@@ -42,7 +42,7 @@ impl Demand<'_> {
         let per_node = per_node.filter(|_| plane.is_none() || self.release.layout_can_fail);
         let holds = |node: Chosen| (node.room / each).min(per_node.unwrap_or(u32::MAX));
         let packed = distribution.pack.unwrap_or(self.select.pack_nodes);
-        let core_worth = |node: Chosen| (self.threads(node.class) / each).max(1);
+        let core_worth = |node: Chosen| (node.class.cpus_per_core() / each).max(1);
         let hand = |node: Chosen| plane.unwrap_or(core_worth(node));
         deal_tasks(layout, &mut left, |_| 1, |_| 1);
         if packed && plane.is_none() {
@@ -51,7 +51,8 @@ impl Demand<'_> {
         deal_tasks(layout, &mut left, |node| holds(node).min(hand(node)), |_| u32::MAX);
         // `-n8 --overcommit` stops at a core's worth on each node, but with any `-c` it waits for ever.
         let must_fit = self.release.layout_can_fail && !self.linear;
-        if self.overcommit() && !(must_fit && self.shape.counts.cpus_per_task.is_some()) {
+        if self.overcommit() && !(must_fit && (self.shape.counts.cpus_per_task.is_some() || self.whole_nodes))
+        {
             return Some(());
         }
         deal_tasks(layout, &mut left, holds, hand);

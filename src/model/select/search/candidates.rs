@@ -119,7 +119,9 @@ impl<'c, 'd> Candidates<'c, 'd> {
             && *weight.get_or_insert(class.weight) == class.weight
         {
             self.heavier = heavier;
-            if self.features.is_some_and(|group| !group.admits(&class.features)) {
+            if self.demand.too_small(class).is_some()
+                || self.features.is_some_and(|group| !group.admits(&class.features))
+            {
                 continue;
             }
             match node_usage {

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::area::Supply;
 use super::pass::{Pass, Strategy};
 use crate::model::select::fit::NodeOffer;
+use crate::slurm::number::narrow;
 
 pub struct Flat;
 
@@ -29,7 +30,7 @@ impl Strategy for Flat {
         pass.ask_for_offers();
         let mut rows = rows(pass);
         if pass.demand.shape.desc.flags.contiguous {
-            return take_one_row(pass, &rows);
+            return take_sufficient_rows(pass, &mut rows);
         }
         // The rows before one with a required node wait until that is used, even if they are lighter.
         // So of the classes a, b and c, `-N2 -w b2` takes a lighter c, else another b, but never an a.
@@ -45,7 +46,7 @@ impl Strategy for Flat {
     }
 }
 
-/// Lightest first, and of those the tightest that will do, else the largest. A row that is used is left empty.
+/// Lightest first, and of those the best, which is the largest if none will do. A row that is used is left empty.
 fn take_rows(pass: &mut Pass, rows: &mut [Consecutive], is_last: fn(&Consecutive) -> bool) {
     // The largest is last, and of two alike the earlier.
     rows.sort_unstable_by_key(|row| (row.rank, row.supply.cpus, Reverse(row.stretches.start)));
@@ -53,7 +54,7 @@ fn take_rows(pass: &mut Pass, rows: &mut [Consecutive], is_last: fn(&Consecutive
         let longest = left.iter().map(|row| row.supply.nodes).max().unwrap_or(0);
         while let Some(largest) = left.last().filter(|_| pass.needs.wants_more()) {
             let some_may_do = largest.supply.cpus >= pass.needs.cpus && longest >= pass.needs.least_nodes;
-            let at = some_may_do.then(|| tightest(pass, left)).flatten().unwrap_or(left.len() - 1);
+            let at = some_may_do.then(|| best_row(pass, left)).flatten().unwrap_or(left.len() - 1);
             left[at..].rotate_left(1);
             let Some((row, others)) = left.split_last_mut() else { break };
             take_from(pass, row);
@@ -94,21 +95,37 @@ fn suffices(pass: &Pass, row: &Consecutive) -> bool {
     pass.is_enough(&row.supply, pass.needs.least_nodes)
 }
 
-/// Of the rows that hold all that the job still needs, one with a required node, else that with the fewest CPUs.
-fn tightest(pass: &Pass, rows: &[Consecutive]) -> Option<usize> {
-    (0..rows.len())
-        .filter(|&at| suffices(pass, &rows[at]))
-        .min_by_key(|&at| (rows[at].required.is_none(), rows[at].supply.cpus, rows[at].stretches.start))
+/// Rows are compared in node order, each with the best so far. One that will do beats one that will not, or is
+/// larger. But one that will not do also beats any with fewer CPUs: `-N2` takes a lone large node after two small.
+fn best_row(pass: &Pass, by_size: &[Consecutive]) -> Option<usize> {
+    let too_small = by_size.partition_point(|row| row.supply.cpus < pass.needs.cpus);
+    let mut order: SmallVec<[usize; 8]> = (too_small..by_size.len()).collect();
+    order.sort_unstable_by_key(|&at| by_size[at].stretches.start);
+    let rows = order.into_iter().map(|at| (at, suffices(pass, &by_size[at]), by_size[at].supply.cpus));
+    let best = rows.reduce(|best @ (_, best_will_do, best_cpus), row @ (_, will_do, cpus)| {
+        let is_better = if will_do { !best_will_do || cpus < best_cpus } else { cpus > best_cpus };
+        if is_better { row } else { best }
+    });
+    best.map(|(at, ..)| at)
 }
 
-/// `--contiguous`.
-fn take_one_row(pass: &mut Pass, rows: &[Consecutive]) {
+/// `--contiguous` takes only rows that will do. If its nodes do not complete the job after all, that can be a second.
+fn take_sufficient_rows(pass: &mut Pass, rows: &mut SmallVec<[Consecutive; 4]>) {
     let required = rows.iter().filter(|row| row.required.is_some()).count();
-    let open =
-        rows.iter().filter(|row| required == usize::from(row.required.is_some()) && suffices(pass, row));
-    match open.min_by_key(|row| (row.rank, row.supply.cpus)) {
-        Some(row) => take_from(pass, row),
-        None => pass.give_up(),
+    loop {
+        let is_open =
+            |row: &Consecutive| required == usize::from(row.required.is_some()) && suffices(pass, row);
+        let open = rows.iter().enumerate().filter(|(_, row)| is_open(row));
+        let Some((at, _)) = open.min_by_key(|(_, row)| (row.rank, row.supply.cpus)) else {
+            if pass.outcome.picks.is_empty() || required > 0 {
+                pass.give_up();
+            }
+            return;
+        };
+        take_from(pass, &rows.remove(at));
+        if required > 0 || !pass.needs.wants_more() {
+            return;
+        }
     }
 }
 
@@ -130,8 +147,18 @@ fn take_from(pass: &mut Pass, row: &Consecutive) {
     let middle = row.required.unwrap_or(start);
     let upwards = all[middle..end].iter().map(|stretch| (stretch, false));
     for (stretch, from_end) in upwards.chain(all[start..middle].iter().rev().map(|stretch| (stretch, true))) {
-        if !stretch.required {
+        if stretch.required {
+            continue;
+        } else if row.required.is_some() {
             pass.take_as_offered(stretch, from_end);
+            continue;
+        }
+        // The last node that a job may have must complete it: `-N2 -n17` passes over a second node of 8 CPUs.
+        let before_last = narrow((pass.needs.most_nodes - 1).max(0) as u64).min(stretch.len());
+        let split = stretch.nodes.start + before_last;
+        pass.take_as_offered(&stretch.part(stretch.nodes.start..split), false);
+        if pass.offer(stretch).is_some_and(|offer| i64::from(offer.cpus) >= pass.needs.cpus) {
+            pass.take_as_offered(&stretch.part(split..stretch.nodes.end), false);
         }
     }
 }

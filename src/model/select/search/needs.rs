@@ -42,7 +42,7 @@ impl StillNeeded {
         } else {
             range.wanted.max(range.min)
         };
-        let for_gres = demand.gres_cpus_in_job(range.min, demand.tasks.unwrap_or(1));
+        let for_gres = demand.gres_cpus_in_job(nodes, demand.tasks.unwrap_or(1));
         Self {
             least_nodes: range.min.into(),
             nodes: nodes.into(),
@@ -79,8 +79,8 @@ impl StillNeeded {
     /// So `-N2 -n8` is 7 CPUs and 1. `None` if the node would be of no use.
     pub fn portion(&self, demand: &Demand, kind: &NodeKind, offer: &NodeOffer) -> Option<Portion> {
         let unit = if demand.unit == Unit::Socket { kind.class.cores_per_socket } else { 1 };
-        let kept_back = (self.nodes_to_come() * u64::from(unit))
-            .saturating_mul(demand.counted_threads(kind.class).into());
+        let kept_back =
+            (self.nodes_to_come() * u64::from(unit)).saturating_mul(demand.threads(kind.class).into());
         let wanted = narrow((self.budget.max(0) as u64).saturating_sub(kept_back));
         let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node).max(offer.gres_cpus);
         // With `--ntasks-per-gpu` each node keeps a task's CPUs, even those that a memory limit added.
@@ -99,18 +99,25 @@ impl StillNeeded {
         let mut counted = cpus;
         let mut gres = GresCounts::from_slice(&offer.gres);
         // Of a job-wide count, a node gives no more than these CPUs can serve, and in older releases no other CPUs count.
-        for (ask, units) in demand.shape.gres.iter().zip(&mut gres).filter(|(ask, _)| ask.per_job > 0) {
-            // `-N2 -n16 --gpus-per-task=1` is refused if memory has cut the job's CPU count to that of one node.
-            // Under CR_Socket it runs, as does `-N2 -n4 --gpus-per-task=1 --cpus-per-gpu=4`: there the floor counts too.
-            let usable = if demand.unit == Unit::Socket { cpus } else { cpus.min(wanted) };
-            let tasks = u64::from(
-                (usable / demand.cpus_per_task()).max(demand.shape.counts.tasks_per_node.unwrap_or(1)),
-            );
+        let asks = demand.shape.gres.iter().zip(&kind.gres).zip(&mut gres);
+        for ((ask, free), units) in asks.filter(|((ask, _), _)| ask.per_job > 0) {
+            // A node must have the CPUs of one task, and in newer releases offer `--mincpus`: `-n4 --gpus=2 --mincpus=6`
+            // is refused, since neither tasks nor GPUs have a use for six.
+            let is_idle = offer.cpus < demand.size.pn_min_cpus.min(kind.cpus);
+            if is_idle && demand.release.idle_cpus_refuse_gpu_jobs {
+                return None;
+            }
             if demand.release.job_gpus_reach_every_node {
-                let for_tasks = if ask.per_task > 0 {
-                    Some(tasks.saturating_mul(ask.per_task))
-                } else {
-                    tasks.checked_div(ask.tasks_each)
+                // `-N2 -n16 --gpus-per-task=1` is refused if memory has cut the job's CPU count to that of one node,
+                // except under CR_Socket.
+                let is_whole = demand.tasks <= Some(demand.size.min_cpus / demand.cpus_per_task());
+                let usable = if is_whole || demand.unit == Unit::Socket { cpus } else { cpus.min(wanted) };
+                let tasks =
+                    (usable / demand.cpus_per_task()).max(demand.shape.counts.tasks_per_node.unwrap_or(1));
+                let for_tasks = match ask.per_task {
+                    _ if cpus < demand.cpus_per_task() => Some(0),
+                    0 => u64::from(tasks).checked_div(ask.tasks_each),
+                    each => Some(each.saturating_mul(tasks.into())),
                 };
                 *units = for_tasks.unwrap_or(*units).min(*units);
             }
@@ -119,7 +126,7 @@ impl StillNeeded {
             if let Some(served) = u64::from(cpus).checked_div(each) {
                 *units = served.min(*units);
                 if demand.release.only_job_gpu_cpus_count && ask.cpus_each > 0 {
-                    counted = narrow(*units * each);
+                    counted = narrow(if ask.per_task > 0 { served.min(*free) } else { *units } * each);
                     // `--gpus=1 --cpus-per-gpu=2 --mem-per-cpu=16G` gets 2 CPUs, where the memory limit made it 5.
                     if demand.release.job_gpu_cpus_are_exact && !demand.whole_nodes {
                         cpus = counted;

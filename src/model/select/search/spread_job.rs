@@ -21,7 +21,11 @@ impl Strategy for Spread {
         let mut nodes = pass.pick_and_deal(&offers).unwrap_or_default();
         nodes.sort_unstable_by_key(|dealt| dealt.nodes.start);
         for Dealt { nodes, tasks, on: (kind, offer) } in nodes {
-            let cpus = tasks.saturating_mul(demand.cpus_per_task()).max(demand.size.pn_min_cpus);
+            let tasks = demand.shape.counts.tasks_per_node.unwrap_or(tasks);
+            let cpus = tasks
+                .saturating_mul(demand.cpus_per_task())
+                .max(demand.size.pn_min_cpus)
+                .max(offer.gres_cpus);
             let (mut left, offer) =
                 (NodeStretch { nodes, kind, required: false }, NodeOffer { cpus, ..offer.clone() });
             while left.len() > 0 {

@@ -40,11 +40,13 @@ impl Picking for PlainFlat {
                 };
                 cpus(row) >= needs.cpus && (0..needs.gres.len()).all(|ask| units(ask) >= needs.gres[ask])
             };
-            let place = |&at: &usize| match rows[at].1 {
-                row if has_all(row) && row.len() as i64 >= needs.least_nodes => (0, cpus(row)),
-                row => (1, -cpus(row)),
+            let will_do = |at: usize| has_all(rows[at].1) && rows[at].1.len() as i64 >= needs.least_nodes;
+            let better = |best: usize, at: usize| match (cpus(rows[at].1), cpus(rows[best].1)) {
+                (own, other) if will_do(at) && (!will_do(best) || own < other) => at,
+                (own, other) if !will_do(at) && own > other => at,
+                _ => best,
             };
-            let best = (0..rows.len()).filter(|&at| rows[at].0 == lightest).min_by_key(place).unwrap();
+            let best = (0..rows.len()).filter(|&at| rows[at].0 == lightest).reduce(better).unwrap();
             let (_, row) = rows.remove(best);
             let last = row
                 .chunks(1)
@@ -53,7 +55,7 @@ impl Picking for PlainFlat {
                 })
                 .min_by_key(|node| cpus(node));
             for &at in last.unwrap_or(row) {
-                if pass.needs.wants_more() {
+                if pass.needs.wants_more() && (pass.needs.most_nodes > 1 || cpus(&[at]) >= pass.needs.cpus) {
                     let (kind, offer) = (&pass.kinds[nodes[at].kind], offers[at].as_ref().unwrap());
                     pass.take_alike(&mut nodes[at].clone(), kind, offer, 1, false);
                 }

@@ -262,6 +262,8 @@ pub enum FieldFault {
     Governor { allowed: String },
     #[error("`--resv-ports` needs `--stepmgr` on this cluster")]
     NoStepManager,
+    #[error("`--requeue=expedite` needs SlurmctldParameters=enable_expedited_requeue")]
+    NoExpeditedRequeue,
     #[error("the job asks for {asked} ports, and the cluster's MpiParams sets {ports} aside")]
     Ports { asked: u32, ports: u32 },
     #[error("`--signal=R:` needs preemption, which this cluster does not have")]

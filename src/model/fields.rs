@@ -188,6 +188,7 @@ impl From<FieldFault> for Rejection {
             FieldFault::Gid => SlurmError::GidDenied,
             FieldFault::Governor { .. } => SlurmError::InvalidGovernor,
             FieldFault::NoStepManager => SlurmError::NoStepManager,
+            FieldFault::NoExpeditedRequeue => SlurmError::NotSupported,
             FieldFault::Ports { .. } => SlurmError::TooManyPorts,
             FieldFault::SignalWithoutPreemption => SlurmError::NoPreemption,
             FieldFault::Sampling { .. } => SlurmError::InvalidFrequency,

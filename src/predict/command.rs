@@ -56,6 +56,12 @@ pub(super) fn check(
                     return Err(FieldFault::Ports { asked, ports: config.mpi_ports });
                 }
             }
+            Opt::Requeue
+                if !config.expedited_requeue
+                    && value(Opt::Requeue).is_some_and(|how| how.eq_ignore_ascii_case("expedite")) =>
+            {
+                return Err(FieldFault::NoExpeditedRequeue);
+            }
             Opt::Signal
                 if release.reservation_signal_needs_preemption && config.scheduling.preempt_by.is_none() =>
             {

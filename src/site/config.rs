@@ -42,6 +42,8 @@ pub struct Config {
     pub(super) task_sampling: Option<u32>,
     /// SlurmctldParameters=enable_stepmgr.
     pub step_manager: bool,
+    /// SlurmctldParameters=enable_expedited_requeue.
+    pub expedited_requeue: bool,
     /// How many ports MpiParams sets aside.
     pub mpi_ports: u32,
     /// The default for partitions.

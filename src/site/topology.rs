@@ -103,13 +103,17 @@ impl Network {
 impl Nodes {
     /// What `switch{s[1-2]}` or `blockwith{n5}` stands for. Slurm takes either word under either topology.
     pub(super) fn wired(&self, function: &str, argument: &str) -> Option<NodeSet> {
-        let units = self.topologies.iter().find(|topology| topology.default)?.network.units();
+        let default = self.topologies.iter().find(|topology| topology.default);
+        let network = default.map_or(&Network::Flat, |topology| &topology.network);
+        let units = network.units();
         let found: Vec<&NodeSet> = match function {
             "switch" | "block" => {
                 let by_name: FxHashMap<_, _> = units.iter().map(|&(name, nodes, _)| (name, nodes)).collect();
                 let names = HostList::parse(argument).ok()?;
                 names.names().map(|name| by_name.get(name.as_str()).copied()).collect::<Option<_>>()?
             }
+            // With no topology, a node shares its switch with no other.
+            "switchwith" | "blockwith" if matches!(network, Network::Flat) => return self.find(argument).ok(),
             "switchwith" | "blockwith" if !units.is_empty() => {
                 let named = self.find(argument).ok()?;
                 let leaves = units.iter().filter_map(|&(_, nodes, is_leaf)| is_leaf.then_some(nodes));

@@ -96,6 +96,8 @@ pub enum SlurmError {
     TooManyPorts,
     #[error("Slurmstepd step management must be enabled to use --resv-ports for job allocations")]
     NoStepManager,
+    #[error("Requested operation not supported on this system")]
+    NotSupported,
     #[error("Preemption is required but is disabled on this system")]
     NoPreemption,
     #[error("--uid only permitted by root user")]

@@ -115,6 +115,7 @@ releases! {
     }
     "sbatch" {
         gres_after_slash ["23.11.."] "A GRES in a TRES list is written `gres/gpu` and not `gres:gpu`.";
+        gres_count_after_equals ["23.11.."] "A GRES count may follow `=`, as in `--gres=gpu=1`.";
         cpus_per_task_is_tres ["23.11.."] "`--cpus-per-task` is also sent in `tres_per_task`, and sbatch refuses it beside `--cpus-per-gpu`.";
         per_task_count_after_equals ["24.05.."] "In `tres_per_task`, a count is written `cpu=2` and not `cpu:2`, and `--tres-per-task=cpu=2` sets CPUs per task.";
         exclusive_takes_topo ["24.05.."] "There is `--exclusive=topo`.";
@@ -127,6 +128,7 @@ releases! {
         gres_excludes_gpus_per_node ["26.05.."] "sbatch refuses `--gres=gpu` with `--gpus-per-node`.";
         exclusive_excludes_oversubscribe ["23.02.."] "sbatch refuses `--exclusive` with `--oversubscribe`.";
         arbitrary_excludes_nodes ["23.11.."] "sbatch refuses `-N` with `-m arbitrary`.";
+        arbitrary_counts_repeats ["23.11.."] "With `-m arbitrary`, a node that `-w` names twice gets two tasks.";
         tasks_per_core_within_threads ["23.02.."] "sbatch refuses an `--ntasks-per-core` above `--threads-per-core`.";
         gpus_per_task_lists ["..23.11" "25.05.."] "Every type in a list given to `--gpus-per-task` counts, and not only the first.";
         hint_excludes_sockets_and_cores ["25.11.."] "`--hint` is ignored beside `--sockets-per-node` or `--cores-per-socket`.";

@@ -107,6 +107,7 @@ pub(super) fn explain(case: &Case<'_, '_>, cause: &Cause) -> Diagnostic {
                 FieldFault::Gid => &[Opt::Gid],
                 FieldFault::Governor { .. } => &[Opt::CpuFreq],
                 FieldFault::NoStepManager | FieldFault::Ports { .. } => &[Opt::ResvPorts],
+                FieldFault::NoExpeditedRequeue => &[Opt::Requeue],
                 FieldFault::SignalWithoutPreemption => &[Opt::Signal],
                 FieldFault::Sampling { .. } => &[Opt::AcctgFreq],
                 FieldFault::BadExtra | FieldFault::NoNodeData => &[Opt::Extra],

@@ -77,6 +77,9 @@ impl Model<'_> {
             if per_task_lost && amount == GresAmount::Count(Per::Task) {
                 continue;
             }
+            if !self.release.gres_count_after_equals && list.contains('=') {
+                return Err(GresFault::Malformed { text: list.to_string() });
+            }
             for entry in entries_of(amount, list) {
                 let GresEntry { name, kind, value, .. } =
                     entry.map_err(|bad| GresFault::Malformed { text: bad.0.to_owned() })?;

@@ -200,6 +200,12 @@ pub fn mail_type(text: &str) -> Option<u64> {
     events.reduce(|events, event| if events == 0 || event == 0 { 0 } else { events | event })
 }
 
+/// One known word anywhere in it will do: sbatch takes `--profile=tasks,junk`.
+pub fn names_a_profile(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["none", "all", "energy", "task", "lustre", "network"].iter().any(|word| text.contains(word))
+}
+
 /// As the controller receives it: above or below the middle of the range.
 pub fn nice(text: &str) -> Option<u64> {
     const MIDDLE: i64 = 1 << 31;

@@ -58,6 +58,7 @@ impl DescDraft<'_> {
                 }
                 ("req_switch", number(values::count(count)?.into()))
             }
+            Opt::Profile => return check(values::names_a_profile(text)),
             Opt::Signal => return check(values::signal(text).is_some()),
             Opt::OpenMode => return check(text.starts_with(['a', 'A', 't', 'T'])),
             Opt::KillOnInvalidDep => ("bitflags", number(values::one_of(text, &[("yes", 1), ("no", 2)])?)),

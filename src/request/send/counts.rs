@@ -109,7 +109,9 @@ impl DescDraft<'_> {
             self.tasks = self.tasks.or(from_per_node);
         }
         if self.is_arbitrary() {
-            self.tasks = self.tasks.or(self.hosts.as_ref().map(HostList::len));
+            let repeats = srun || self.release.arbitrary_counts_repeats;
+            let tasks = |hosts: &HostList| if repeats { hosts.len() } else { hosts.clone().unique().len() };
+            self.tasks = self.tasks.or(self.hosts.as_ref().map(tasks));
         }
         Ok(self.tasks.unwrap_or(estimate))
     }

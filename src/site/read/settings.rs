@@ -49,7 +49,8 @@ impl Settings {
                 config.task_sampling = unless(DEFAULT_TASK_SAMPLING, task_interval(pair.value).unwrap_or(0))
             }
             "slurmctldparameters" => {
-                config.step_manager = pair.inner().any(|inner| inner.is("enable_stepmgr"))
+                config.step_manager = pair.inner().any(|inner| inner.is("enable_stepmgr"));
+                config.expedited_requeue = pair.inner().any(|inner| inner.is("enable_expedited_requeue"));
             }
             "mpiparams" => {
                 let ranges = pair.inner().filter(|inner| inner.is("ports")).flat_map(Pair::ranges).flatten();

@@ -113,7 +113,9 @@ impl Nodes {
                 names.names().map(|name| by_name.get(name.as_str()).copied()).collect::<Option<_>>()?
             }
             // With no topology, a node shares its switch with no other.
-            "switchwith" | "blockwith" if matches!(network, Network::Flat) => return self.find(argument).ok(),
+            "switchwith" | "blockwith" if matches!(network, Network::Flat) => {
+                return self.find(argument).ok();
+            }
             "switchwith" | "blockwith" if !units.is_empty() => {
                 let named = self.find(argument).ok()?;
                 let leaves = units.iter().filter_map(|&(_, nodes, is_leaf)| is_leaf.then_some(nodes));

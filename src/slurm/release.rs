@@ -206,6 +206,7 @@ releases! {
         layout_counts_tasks ["24.11.1.."] "A job is given CPUs for its tasks alone: `-n1 --mincpus=8` gets one, and not eight.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
+        tasks_per_node_lifts_node_cap ["23.02.."] "With `--ntasks-per-node`, a job can get more nodes than it has tasks.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
@@ -220,7 +221,7 @@ releases! {
         only_job_gpu_cpus_count ["..24.11.4"] "With `--gpus` and `--cpus-per-gpu`, only the CPUs of the GPUs count towards the job's, so more tasks than that take more nodes.";
         job_gpu_cpus_are_exact ["24.05..24.11.4"] "With `--gpus` and `--cpus-per-gpu`, a node gives just the CPUs of its GPUs, even where memory calls for more.";
         gpu_cpus_held_on_each_node ["24.11.."] "A job holds the CPUs of its GPUs on each node, and not only in all.";
-        job_gpus_ignore_sockets ["23.02..23.11"] "A `--gpus` job does not first try the cores beside its GPUs.";
+        job_gpus_share_tasks ["23.02.2..23.11"] "A `--gpus` job first looks for nodes with the CPUs of each GPU's share of its tasks, rounded up: `-n49 --gpus=4` takes four nodes of 24 CPUs.";
         whole_sockets_stay_on_offer ["23.02.."] "Under CR_Socket, a job with GPUs for each node can use every core of their sockets.";
         gpu_cpus_always_allocated ["23.11.."] "A node sets aside the CPUs of its GPUs, with or without `--gres-flags=enforce-binding`.";
         gpu_cpus_count_usable_threads ["24.05.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";

@@ -9,6 +9,7 @@ mod memory;
 mod offer;
 mod pairing;
 mod sockets;
+mod task_share;
 
 pub use cpus::Packing;
 pub use gres::{free_devices, free_units, units_on_socket};

@@ -16,8 +16,8 @@ pub struct NodeOffer {
 }
 
 impl Demand<'_> {
-    /// With `near`, the job keeps to the cores beside its GRES, as it tries to at first.
-    pub fn offer(&self, kind: &NodeKind, needs: &StillNeeded, near: bool) -> Option<NodeOffer> {
+    /// In the `first` pass, the job keeps to the cores beside its GRES.
+    pub fn offer(&self, kind: &NodeKind, needs: &StillNeeded, first: bool) -> Option<NodeOffer> {
         let tasks = self.shape.counts.tasks_per_node.unwrap_or((kind.cpus / self.cpus_per_task()).max(1));
         // With LLN, `-N2 --ntasks-per-socket=2` is refused, since the second node has been cut to one CPU.
         if self.release.cut_nodes_need_a_socket_of_tasks
@@ -30,10 +30,11 @@ impl Demand<'_> {
         let (cores, gres) = (PerSocket::from_slice(&kind.cores), GresCounts::from_slice(&kind.gres));
         let mut offer = NodeOffer { cores, cpus: kind.cpus, tasks, gres, gres_cpus: 0 };
         if !self.shape.gres.is_empty() && !self.linear {
-            let near =
-                near && !(self.release.job_gpus_ignore_sockets && self.counts_gres_per_job()) || self.binding;
-            self.match_gres_and_tasks(&mut offer, kind, needs, near)?;
-            self.set_cores_aside(&mut offer, kind, near)?;
+            if first {
+                self.limit_to_task_shares(&mut offer, kind);
+            }
+            self.match_gres_and_tasks(&mut offer, kind, needs, first || self.binding)?;
+            self.set_cores_aside(&mut offer, kind, first)?;
         }
         (offer.cpus > 0).then_some(offer)
     }

@@ -32,7 +32,7 @@ impl Demand<'_> {
     }
 
     /// The fewest sockets that have the GRES on offer, the freest first.
-    fn sockets_beside(&self, offer: &NodeOffer, kind: &NodeKind) -> PerSocket<bool> {
+    fn sockets_beside(&self, offer: &NodeOffer, kind: &NodeKind, first: bool) -> PerSocket<bool> {
         let mut beside: PerSocket<bool> = smallvec![false; kind.cores.len()];
         for (ask, &units) in self.shape.gres.iter().zip(&offer.gres) {
             let anywhere = units_on_socket(ask, kind, None);
@@ -49,7 +49,8 @@ impl Demand<'_> {
             let mut order: PerSocket<usize> = (0..beside.len()).collect();
             order.sort_by_key(|&socket| Reverse(kind.cores[socket]));
             for socket in order {
-                let here = self.units_served(ask, kind, socket);
+                let shares = if first { self.shares_on_socket(ask, kind, socket) } else { u64::MAX };
+                let here = self.units_served(ask, kind, socket).min(shares);
                 beside[socket] |= left > 0 && here > 0;
                 left = left.saturating_sub(here);
             }
@@ -57,9 +58,10 @@ impl Demand<'_> {
         beside
     }
 
-    pub(super) fn set_cores_aside(&self, offer: &mut NodeOffer, kind: &NodeKind, near: bool) -> Option<()> {
+    pub(super) fn set_cores_aside(&self, offer: &mut NodeOffer, kind: &NodeKind, first: bool) -> Option<()> {
+        let near = first || self.binding;
         let (release, class, each) = (self.release, kind.class, self.cpus_per_task());
-        let (packing, beside) = (self.packing(class), self.sockets_beside(offer, kind));
+        let (packing, beside) = (self.packing(class), self.sockets_beside(offer, kind, first));
         let is_bound = beside.contains(&true);
         if near && is_bound {
             offer
@@ -101,6 +103,7 @@ impl Demand<'_> {
             .map(|(ask, units)| units.saturating_mul(self.cpus_tied_to(ask)));
         let tied = narrow(tied.fold(0, u64::saturating_add));
         let for_gres = if self.binding { tied.max(needed) } else { needed };
+        let for_gres = if first { for_gres.max(narrow(self.cpus_of_task_shares(offer))) } else { for_gres };
         // Enforced binding takes a core on each socket with GRES, and GRES without `Cores=` are on them all.
         let has_sockets = self.binding && (needed == 0 || release.gpu_cpus_always_allocated);
         let sockets = offer.cores.iter().filter(|&&cores| has_sockets && cores > 0).count() as u32;

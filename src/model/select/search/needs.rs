@@ -107,6 +107,10 @@ impl StillNeeded {
             if is_idle && demand.release.idle_cpus_refuse_gpu_jobs {
                 return None;
             }
+            // In 23.02, the CPUs that `-n2 --ntasks-per-node=1 --gpus=2` holds for a second GPU stand for no task.
+            if let Some(tasks) = demand.shape.counts.tasks_per_node.filter(|_| demand.task_share(ask) > 0) {
+                counted = counted.min(tasks.saturating_mul(demand.cpus_per_task()));
+            }
             if demand.release.job_gpus_reach_every_node {
                 // `-N2 -n16 --gpus-per-task=1` is refused if memory has cut the job's CPU count to that of one node,
                 // except under CR_Socket.

@@ -203,11 +203,13 @@ releases! {
         specialised_cores_count_against_cap ["24.11.1..25.05.3"] "Specialised cores count against MaxCPUsPerNode.";
         capacity_is_whole_tasks ["23.02.."] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
         layout_can_fail ["24.11.."] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
+        overcommit_fills_offer ["23.11..24.11"] "With `--overcommit` and `-c`, tasks take all the CPUs that were picked, and not only those of one task.";
         layout_counts_tasks ["24.11.1.."] "A job is given CPUs for its tasks alone: `-n1 --mincpus=8` gets one, and not eight.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         tasks_per_node_lifts_node_cap ["23.02.."] "With `--ntasks-per-node`, a job can get more nodes than it has tasks.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
+        overcommit_keeps_gres_tasks ["25.05.."] "A job with `--overcommit`, `-n`, `-c` and GRES gets CPUs for every task.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
@@ -216,6 +218,8 @@ releases! {
         least_loaded_refuses_job_gres ["23.02..23.11"] "With LLN, a `--gpus` job is refused if the first nodes that it picks have too few GPUs.";
         gpus_cap_tasks ["23.11.."] "A node takes no more tasks than its GPUs have CPUs for.";
         job_gpus_reach_every_node ["24.05.."] "Every node of a `--gpus` job gets a GPU.";
+        offered_tasks_come_first ["23.11..24.11"] "A job with GRES can get fewer CPUs on its last nodes than `--mincpus`, `--cpus-per-gpu` or memory call for.";
+        tasks_per_node_keep_their_gpus ["24.11.."] "A node gives `--gpus-per-task` for all of `--ntasks-per-node`, even if a memory limit has left it CPUs for fewer tasks.";
         exclusive_tasks_follow_gres ["24.05.."] "An exclusive job has tasks for the GPUs that it asked for on a node, and not for all that it holds.";
         idle_cpus_refuse_gpu_jobs ["24.11.4.."] "A `--gpus` job is refused if `--mincpus` is more than its tasks and GPUs use.";
         only_job_gpu_cpus_count ["..24.11.4"] "With `--gpus` and `--cpus-per-gpu`, only the CPUs of the GPUs count towards the job's, so more tasks than that take more nodes.";
@@ -227,6 +231,7 @@ releases! {
         gpu_cpus_count_usable_threads ["24.05.."] "CPUs per GPU count only the threads that `--threads-per-core` allows.";
         tasks_per_gpu_span_nodes ["23.02.."] "With `--ntasks-per-gpu` and no `-N`, a job can take more than one node.";
         small_bound_jobs_keep_to_one_socket ["..25.11"] "With enforced binding, a `--gpus` job of one CPU a node may use the GPUs of only one socket.";
+        binding_withholds_far_gpus ["24.05..24.11"] "With enforced binding, a job gets only those of its GPUs that are on the sockets of its tasks.";
         gpu_tasks_need_a_thread_each ["23.11..25.11"] "A job with `--gpus-per-task` that leaves threads idle can wait for ever.";
         cpus_cut_by_whole_cores ["..23.02"] "A GPU job loses a whole core of CPUs at a time as its cores are cut down, and can end one CPU short.";
         missing_socket_gpus_block ["25.11.."] "A job with cores on more sockets than it can have `--gpus-per-socket` for waits for ever, and does not start with fewer GPUs.";

@@ -77,7 +77,7 @@ impl Model<'_> {
             if per_task_lost && amount == GresAmount::Count(Per::Task) {
                 continue;
             }
-            if !self.release.gres_count_after_equals && list.contains('=') {
+            if !self.release.gres_count_after_equals && list.starts_with("gres:") && list.contains('=') {
                 return Err(GresFault::Malformed { text: list.to_string() });
             }
             for entry in entries_of(amount, list) {

@@ -98,6 +98,7 @@ impl Demand<'_> {
         // The floor that `--mincpus` sets is not held against the partition's caps.
         self.keep_whole_tasks(kind);
         let is_below_floor = self.release.capacity_is_whole_tasks
+            && self.shape.gres.is_empty()
             && kind.cpus < self.shape.size.pn_min_cpus.min(self.size.pn_min_cpus);
         let for_floor = if is_below_floor { kind.cpus } else { spread };
         kind.cpus = kind.cpus.min(allowed);

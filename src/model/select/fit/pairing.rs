@@ -104,12 +104,12 @@ impl Demand<'_> {
         // `-n4 --gres=gpu:1 --cpus-per-gpu=2` takes two nodes, unless `-N1` or `--ntasks-per-node` forces more on one.
         if tied_cpus > 0 && release.gpus_cap_tasks && (offer.gres_cpus > 0 || !self.whole_nodes) {
             // Nothing forces tasks of one CPU that a count ties: `--ntasks-per-node=6 --gpus=6` has four with four GPUs.
-            if offer.gres_cpus == 0 && each == 1 && per_gpu.is_none() {
+            if offer.gres_cpus == 0 && each == 1 && per_gpu.is_none() && release.job_gpus_reach_every_node {
                 least_tasks = least_tasks.min(tied_cpus / each).max(1);
             }
             offer.tasks = offer.tasks.min((tied_cpus / each).max(least_tasks));
         }
-        if let Some(tasks) = per_gpu.filter(|_| release.gpus_cap_tasks) {
+        if let Some(tasks) = per_gpu.filter(|_| release.tasks_per_gpu_span_nodes) {
             offer.tasks = offer.tasks.min(narrow(offer.gres.iter().sum()).saturating_mul(tasks));
             least_tasks = least_tasks.max(tasks);
         }

@@ -24,6 +24,7 @@ impl Demand<'_> {
     /// The units that a job can have if it keeps to the cores beside them.
     pub(super) fn units_near(&self, ask: &GresAsk<&str>, kind: &NodeKind) -> u64 {
         let is_small = self.size.min_cpus <= self.shape.min_nodes() && ask.per_job > 0 && self.binding;
+        let is_small = is_small && (ask.cpus_each == 0 || !self.release.gpu_cpus_always_allocated);
         let one_socket = is_small && self.release.small_bound_jobs_keep_to_one_socket;
         let served = (0..kind.cores.len()).map(|socket| self.units_served(ask, kind, socket));
         let bound = served.fold(0, if one_socket { u64::max } else { u64::saturating_add });

@@ -17,7 +17,8 @@ impl Demand<'_> {
             let tasks = self.located_tasks(holding);
             located = located.saturating_add(u64::from(tasks) * u64::from(holding.len()));
             for ask in &self.shape.gres {
-                holding.gres.push(self.units_on_node(ask, holding, tasks)?);
+                let units = self.units_on_node(ask, holding, tasks)?;
+                holding.gres.push(units.min(self.units_within_reach(ask, holding, tasks)));
             }
         }
         let per_task = !self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
@@ -59,6 +60,22 @@ impl Demand<'_> {
             true if self.release.missing_socket_gpus_block => None,
             _ => Some(wanted.min(present())),
         }
+    }
+
+    /// In 24.05, `--gres=gpu:4 --gres-flags=enforce-binding` gets one core and the two GPUs of its socket.
+    /// For `--gpus-per-task`, each core of the first sockets is taken for a task.
+    fn units_within_reach(&self, ask: &GresAsk<&str>, holding: &Holding, mut tasks: u32) -> u64 {
+        if !self.binding || !self.release.binding_withholds_far_gpus || self.whole_nodes {
+            return u64::MAX;
+        }
+        let mut units = units_on_socket(ask, holding.host.kind, None);
+        for (socket, &cores) in holding.cores.iter().enumerate() {
+            if cores > 0 && (tasks > 0 || ask.per_task == 0) {
+                units = units.saturating_add(units_on_socket(ask, holding.host.kind, Some(socket)));
+            }
+            tasks = tasks.saturating_sub(cores);
+        }
+        units
     }
 
     /// The sockets that the job has cores on, and others with GRES of their own up to `--sockets-per-node`.

@@ -40,7 +40,12 @@ impl Demand<'_> {
         let plane =
             if let Some(NodeSpread::Plane(size)) = distribution.nodes { Some(size.max(1)) } else { None };
         let per_node = per_node.filter(|_| plane.is_none() || self.release.layout_can_fail);
-        let holds = |node: Chosen| (node.room / each).min(per_node.unwrap_or(u32::MAX));
+        let holds = |node: Chosen| {
+            [per_node, node.picked.portion.tasks.filter(|_| plane.is_none())]
+                .into_iter()
+                .flatten()
+                .fold(node.room / each, u32::min)
+        };
         let packed = distribution.pack.unwrap_or(self.select.pack_nodes);
         let core_worth = |node: Chosen| (node.class.cpus_per_core() / each).max(1);
         let hand = |node: Chosen| plane.unwrap_or(core_worth(node));
@@ -51,6 +56,16 @@ impl Demand<'_> {
         deal_tasks(layout, &mut left, |node| holds(node).min(hand(node)), |_| u32::MAX);
         // `-n8 --overcommit` stops at a core's worth on each node, but with any `-c` it waits for ever.
         let must_fit = self.release.layout_can_fail && !self.linear;
+        // In 23.11, `-c4 --mincpus=9 --overcommit` has all nine.
+        if self.overcommit()
+            && self.release.overcommit_fills_offer
+            && self.shape.counts.cpus_per_task.is_some()
+        {
+            let placed: u64 =
+                layout.iter().map(|dealt| u64::from(dealt.tasks) * u64::from(dealt.len())).sum();
+            left = self.tasks.map_or(u64::MAX, |tasks| u64::from(tasks).saturating_sub(placed));
+            deal_tasks(layout, &mut left, |node| node.room.div_ceil(each), hand);
+        }
         if self.overcommit() && !(must_fit && (self.shape.counts.cpus_per_task.is_some() || self.whole_nodes))
         {
             return Some(());

@@ -111,6 +111,7 @@ impl StillNeeded {
         let (nodes, part) = (size.into(), |all: i64| (all.max(0) as u64).div_ceil(segments.into()) as i64);
         let most_nodes = if segments > 1 { nodes } else { self.most_nodes };
         Self {
+            tasks: part(self.tasks),
             least_nodes: nodes,
             nodes,
             most_nodes,

@@ -17,6 +17,8 @@ pub struct StillNeeded {
     pub cpus: i64,
     /// The CPUs that it is willing to take: more than it needs, where its GPUs bring their own.
     pub budget: i64,
+    /// As many as those CPUs hold.
+    pub tasks: i64,
     /// Of each job-wide count. These stop at zero.
     pub gres: GresCounts,
 }
@@ -29,6 +31,8 @@ pub struct Portion {
     pub counted: u32,
     /// The node offered more CPUs than the job wanted.
     pub is_cut: bool,
+    /// The most tasks that go on it while other nodes have room.
+    pub tasks: Option<u32>,
     pub gres: GresCounts,
 }
 
@@ -43,12 +47,14 @@ impl StillNeeded {
             range.wanted.max(range.min)
         };
         let for_gres = demand.gres_cpus_in_job(nodes, demand.tasks.unwrap_or(1));
+        let budget = demand.size.min_cpus.max(for_gres);
         Self {
             least_nodes: range.min.into(),
             nodes: nodes.into(),
             most_nodes: range.max.into(),
             cpus: demand.size.min_cpus.into(),
-            budget: demand.size.min_cpus.max(for_gres).into(),
+            budget: budget.into(),
+            tasks: (budget / demand.cpus_per_task()).max(demand.tasks.unwrap_or(0)).into(),
             gres,
         }
     }
@@ -89,7 +95,7 @@ impl StillNeeded {
         // Newer releases leave an overcommitted job with GRES a CPU for each task.
         let keeps_tasks = demand.overcommit()
             && demand.tasks.is_some()
-            && demand.release.offers_capped_by_job_tasks
+            && demand.release.overcommit_keeps_gres_tasks
             && !offer.gres.is_empty();
         let floor =
             if keeps_tasks { floor.max(offer.tasks.saturating_mul(demand.cpus_per_task())) } else { floor };
@@ -116,8 +122,12 @@ impl StillNeeded {
                 // except under CR_Socket.
                 let is_whole = demand.tasks <= Some(demand.size.min_cpus / demand.cpus_per_task());
                 let usable = if is_whole || demand.unit == Unit::Socket { cpus } else { cpus.min(wanted) };
-                let tasks =
-                    (usable / demand.cpus_per_task()).max(demand.shape.counts.tasks_per_node.unwrap_or(1));
+                let least = demand.shape.counts.tasks_per_node;
+                let are_kept = demand.release.tasks_per_node_keep_their_gpus || demand.unit == Unit::Socket;
+                let tasks = match least.filter(|_| !are_kept) {
+                    Some(_) => cpus / demand.cpus_per_task(),
+                    None => (usable / demand.cpus_per_task()).max(least.unwrap_or(1)),
+                };
                 let for_tasks = match ask.per_task {
                     _ if cpus < demand.cpus_per_task() => Some(0),
                     0 => u64::from(tasks).checked_div(ask.tasks_each),
@@ -130,7 +140,8 @@ impl StillNeeded {
             if let Some(served) = u64::from(cpus).checked_div(each) {
                 *units = served.min(*units);
                 if demand.release.only_job_gpu_cpus_count && ask.cpus_each > 0 {
-                    counted = narrow(if ask.per_task > 0 { served.min(*free) } else { *units } * each);
+                    let has_spare = ask.per_task > 0 && !demand.release.job_gpus_reach_every_node;
+                    counted = narrow(if has_spare { served.min(*free) } else { *units } * each);
                     // `--gpus=1 --cpus-per-gpu=2 --mem-per-cpu=16G` gets 2 CPUs, where the memory limit made it 5.
                     if demand.release.job_gpu_cpus_are_exact && !demand.whole_nodes {
                         cpus = counted;
@@ -141,7 +152,20 @@ impl StillNeeded {
                 return None;
             }
         }
-        Some(Portion { cpus, counted, is_cut, gres })
+        let tasks = self.first_tasks(demand, offer);
+        Some(Portion { cpus, counted, is_cut, tasks, gres })
+    }
+
+    /// In 23.11 and 24.05, a node with GRES first gets only the tasks that it offered, and the rest are dealt out after.
+    fn first_tasks(&self, demand: &Demand, offer: &NodeOffer) -> Option<u32> {
+        let release = demand.release;
+        if offer.gres.is_empty() || !release.offered_tasks_come_first || demand.whole_nodes {
+            return None;
+        }
+        // In 24.05, `-n13 --gpus=8 --mincpus=10` lays out 13 tasks and 1, and then 3 more on each for the floor.
+        let is_counted = release.job_gpus_reach_every_node && demand.counts_gres_per_job();
+        let left = narrow((self.tasks.max(0) as u64).saturating_sub(self.nodes_to_come()));
+        Some(if is_counted { offer.tasks.min(left) } else { offer.tasks }.max(1))
     }
 
     /// Counts so many nodes that each give this.
@@ -150,6 +174,7 @@ impl StillNeeded {
         (self.least_nodes, self.nodes) = (self.least_nodes - count, self.nodes - count);
         self.most_nodes -= count;
         (self.cpus, self.budget) = (self.cpus.saturating_sub(cpus), self.budget.saturating_sub(cpus));
+        self.tasks = self.tasks.saturating_sub(count.saturating_mul(portion.tasks.unwrap_or(0).into()));
         self.take_gres(portion, nodes);
     }
 

@@ -174,7 +174,7 @@ releases! {
         given_cpus_per_task_is_kept ["24.05.2..24.11.1"] "`--mem-per-cpu` above MaxMemPerCPU leaves `-c` as it is, so each task gets less memory than it asked for, and one task can take two nodes.";
         exclusive_estimate_is_first_node ["..24.11"] "Memory limits size an exclusive job by its partition's first node, and not by the largest.";
         cpus_per_gpu_raise_min_cpus ["24.05.."] "`--cpus-per-gpu` raises the job's CPU count at submission.";
-        gres_tasks_raise_min_cpus ["25.05.1.."] "Tasks that GRES options imply get their `--cpus-per-task` too.";
+        gres_tasks_raise_min_cpus ["25.05.1.."] "A job with GRES gets `--cpus-per-task` for every task, even for those that GRES options imply, and with `--overcommit`.";
         gpu_memory_default_counts_at_submission ["25.05.."] "Accounting limits count DefMemPerGPU at submission.";
         empty_partition_is_default ["25.11.."] "An empty `--partition=` means the default partition, and is not an error.";
         exclusive_trial_sticks ["..23.11.6"] "A job that is tried in an exclusive partition, or with select/linear, stays exclusive in every other partition and for memory limits.";
@@ -209,7 +209,6 @@ releases! {
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         tasks_per_node_lifts_node_cap ["23.02.."] "With `--ntasks-per-node`, a job can get more nodes than it has tasks.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
-        overcommit_keeps_gres_tasks ["25.05.."] "A job with `--overcommit`, `-n`, `-c` and GRES gets CPUs for every task.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";

@@ -160,13 +160,13 @@ impl Model<'_> {
         if asks.is_empty() {
             return Ok(asks);
         }
-        let tasks_before = job.num_tasks.get();
         share_out_extras(&mut asks)?;
         if asks.iter().any(GresAsk::is_gpu) && asks.iter().any(GresAsk::is_shared) {
             return Err(GresFault::WholeAndShared);
         }
         asks.iter_mut().try_for_each(|ask| ask.fix_counts(counts))?;
-        if counts.tasks != tasks_before && self.release.gres_tasks_raise_min_cpus {
+        // That undoes `--overcommit`: `-n9 -c2 -O --gpus=1` gets 18 CPUs.
+        if self.release.gres_tasks_raise_min_cpus {
             let cpus = counts.tasks.zip(counts.cpus_per_task).map(|(tasks, each)| tasks.saturating_mul(each));
             counts.min_cpus = counts.min_cpus.max(cpus);
         }

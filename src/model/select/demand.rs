@@ -124,6 +124,11 @@ impl<'d> Demand<'d> {
             GresAsk { per_node: 0, per_socket: 0, per_task: 0, .. } => None,
             _ => Some(self.on_each_node(ask)),
         });
+        // `--ntasks-per-gpu` sets the default aside on each node, though not in the job's total.
+        let keeps_default = self.select.one_task_per_core && !self.release.gpu_cpus_held_on_each_node;
+        if !keeps_default && gres.iter().all(|ask| self.cpus_beside_tasks(ask) == 0) {
+            self.gres_cpus_per_node = 0;
+        }
         self.memory_follows_gpus =
             desc.pn_min_memory.is_none() && gres.iter().any(|ask| self.memory_per_unit(ask) > 0);
     }
@@ -150,7 +155,8 @@ impl<'d> Demand<'d> {
 
     /// CR_ONE_TASK_PER_CORE does not hold for a job with CPUs per GPU.
     pub fn gpus_override_one_task_per_core(&self) -> bool {
-        self.select.one_task_per_core && self.gres_cpus_per_node > 0
+        let beside_tasks = || self.default_cpus_per_gpu > 0 && self.shape.desc.ntasks_per_tres.is_some();
+        self.select.one_task_per_core && (self.gres_cpus_per_node > 0 || beside_tasks())
     }
 
     /// How many CPUs of each core the job can use.
@@ -206,7 +212,7 @@ impl<'d> Demand<'d> {
 
     /// The CPUs that CPUs per GPU call for, with `count` GPUs of each type; one GPU if no type has a count.
     fn gres_cpus(&self, count: impl Fn(&GresAsk<&str>) -> Option<u64>) -> u32 {
-        let with_cpus = || self.shape.gres.iter().filter(|ask| self.cpus_beside_tasks(ask) > 0);
+        let with_cpus = || self.shape.gres.iter().filter(|ask| self.cpus_per_unit(ask) > 0);
         let Some(first) = with_cpus().next() else { return 0 };
         let units = with_cpus().filter_map(count).reduce(u64::saturating_add).unwrap_or(1);
         narrow(self.cpus_per_unit(first).saturating_mul(units))

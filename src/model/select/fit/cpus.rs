@@ -97,6 +97,7 @@ impl Demand<'_> {
         kind.cpus = self.cpus_for_tasks(class, &mut kind.cores);
         // The floor that `--mincpus` sets is not held against the partition's caps.
         self.keep_whole_tasks(kind);
+        // With GRES, CPUs that make no whole task count towards it: `-c3 --mincpus=16 --gpus=1` fits 16 CPUs.
         let is_below_floor = self.release.capacity_is_whole_tasks
             && self.shape.gres.is_empty()
             && kind.cpus < self.shape.size.pn_min_cpus.min(self.size.pn_min_cpus);

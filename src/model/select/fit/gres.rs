@@ -217,7 +217,7 @@ impl Demand<'_> {
                 kind.cores.fill(0);
             }
         }
-        let asked = if self.whole_nodes { kind.cpus } else { least.cpus };
+        let asked = if self.whole_nodes { kind.cpus } else { least.cpus.min(kind.cpus) };
         kind.cpus = kind.cpus.min(self.packing(kind.class).cpus_on(kind.core_count()));
         compare(found, asked.into(), kind.cpus.into(), kind.busy_cpus(), || Resource::CpusNearGres);
     }

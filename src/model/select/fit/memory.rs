@@ -91,8 +91,13 @@ impl Demand<'_> {
         let pays_for_core = !by_cpu && self.tasks_per_core == Some(1) && self.cpus_per_task() == 1;
         let most = if pays_for_core { most / u64::from(class.cpus_per_core()) } else { most };
         let step = self.threads_asked(class).filter(|_| !by_cpu).unwrap_or_else(|| self.unit_cpus(class));
-        let excess = u64::from(kind.cpus).saturating_sub(most) as u32;
-        let cpus = kind.cpus.saturating_sub(excess.checked_next_multiple_of(step).unwrap_or(u32::MAX));
+        // With GRES, CPUs that make no whole task need memory too: `-c3 --gpus=1` is no way to take 18 of a socket of 20.
+        let spare = self.spread_cpus(kind).saturating_sub(kind.cpus);
+        let all =
+            kind.cpus + if !self.shape.gres.is_empty() && spare < self.cpus_per_task() { spare } else { 0 };
+        let excess = u64::from(all).saturating_sub(most) as u32;
+        let cpus =
+            all.saturating_sub(excess.checked_next_multiple_of(step).unwrap_or(u32::MAX)).min(kind.cpus);
         cpus - cpus % self.cpus_per_task()
     }
 

@@ -68,8 +68,9 @@ impl<'d> Demand<'d> {
     pub fn least_on(&self, nodes: u32) -> Least {
         let spread = self.tasks.filter(|_| !self.overcommit()).map_or(1, |tasks| tasks.div_ceil(nodes));
         let tasks = self.least_tasks().max(spread);
+        let is_spread = self.tasks_per_core.is_some() || self.shape.counts.tasks_per_socket.is_some();
         let tasks = match self.shape.desc.ntasks_per_tres.and(self.tasks) {
-            Some(all) if !self.release.tasks_per_gpu_span_nodes => {
+            Some(all) if !self.release.tasks_per_gpu_span_nodes && !is_spread => {
                 tasks.max(all / self.shape.min_nodes().max(1))
             }
             _ => tasks,

@@ -4,6 +4,7 @@
 use super::NodeKind;
 use crate::model::select::search::StillNeeded;
 use crate::model::select::{Demand, GresCounts, PerSocket};
+use crate::site::Unit;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NodeOffer {
@@ -13,29 +14,51 @@ pub struct NodeOffer {
     pub gres: GresCounts,
     /// The CPUs that come with those GRES, whatever the tasks need.
     pub gres_cpus: u32,
+    /// Its tasks were cut to those that the job's counts tie to its GPUs.
+    pub is_tied: bool,
+    /// Its tasks and GPUs have no use for `--mincpus`, so newer releases cannot take it: `-n4 --gpus=2 --mincpus=6`.
+    pub is_below_floor: bool,
 }
 
 impl Demand<'_> {
-    /// In the `first` pass, the job keeps to the cores beside its GRES.
+    /// In the `first` pass, the job keeps to the cores beside its GRES, and `-n8 --gpus=2` to four tasks a GPU.
     pub fn offer(&self, kind: &NodeKind, needs: &StillNeeded, first: bool) -> Option<NodeOffer> {
-        let tasks = self.shape.counts.tasks_per_node.unwrap_or((kind.cpus / self.cpus_per_task()).max(1));
+        let (counts, held) = (&self.shape.counts, kind.cpus / self.cpus_per_task());
+        let tasks = counts.tasks_per_node.unwrap_or(held.max(1));
         // With LLN, `-N2 --ntasks-per-socket=2` is refused, since the second node has been cut to one CPU.
-        if self.release.cut_nodes_need_a_socket_of_tasks
-            && !self.linear
-            && self.shape.counts.tasks_per_socket > Some(tasks)
-            && self.shape.counts.tasks_per_node.is_none()
-        {
+        let is_short = held < tasks && !self.overcommit()
+            || counts.tasks_per_node.is_none() && counts.tasks_per_socket > Some(tasks);
+        if is_short && self.release.cut_nodes_need_a_socket_of_tasks && !self.linear {
             return None;
         }
         let (cores, gres) = (PerSocket::from_slice(&kind.cores), GresCounts::from_slice(&kind.gres));
-        let mut offer = NodeOffer { cores, cpus: kind.cpus, tasks, gres, gres_cpus: 0 };
+        let mut offer = NodeOffer {
+            cores,
+            cpus: kind.cpus,
+            tasks,
+            gres,
+            gres_cpus: 0,
+            is_tied: false,
+            is_below_floor: false,
+        };
         if !self.shape.gres.is_empty() && !self.linear {
             if first {
                 self.limit_to_task_shares(&mut offer, kind);
             }
-            self.match_gres_and_tasks(&mut offer, kind, needs, first || self.binding)?;
+            self.match_gres_and_tasks(&mut offer, kind, needs, first)?;
             self.set_cores_aside(&mut offer, kind, first)?;
+            offer.is_below_floor = self.is_below_floor(&offer, kind);
         }
         (offer.cpus > 0).then_some(offer)
+    }
+
+    /// Less than a core short goes unnoticed.
+    fn is_below_floor(&self, offer: &NodeOffer, kind: &NodeKind) -> bool {
+        let has_more = self.unit == Unit::Socket && offer.gres_cpus > 0
+            || self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
+        self.release.idle_cpus_refuse_gpu_jobs
+            && self.counts_gres_per_job()
+            && !has_more
+            && offer.cpus.saturating_add(self.threads(kind.class)) <= self.size.pn_min_cpus.min(kind.cpus)
     }
 }

@@ -9,13 +9,13 @@ use crate::slurm::number::narrow;
 
 impl Demand<'_> {
     /// The CPUs that go with each unit, or 0. `-n8 --gpus=2` is taken to mean four and `-n2 -c4 --gpus=4` two,
-    /// but `-n7 --gpus=2` nothing.
-    pub(super) fn cpus_tied_to(&self, ask: &GresAsk<&str>) -> u64 {
+    /// but `-n7 --gpus=2` nothing. Such counts hold only in the `first` pass.
+    pub(super) fn cpus_tied_to(&self, ask: &GresAsk<&str>, first: bool) -> u64 {
         let (cpus, each) = (self.cpus_with_unit(ask), u64::from(self.cpus_per_task()));
         let tasks = u64::from(self.tasks.filter(|_| self.release.gpus_cap_tasks).unwrap_or(0));
         let divides = tasks.is_multiple_of(ask.per_job)
             || ask.per_job.is_multiple_of(tasks) && (tasks * each).is_multiple_of(ask.per_job);
-        if cpus == 0 && ask.per_job > 0 && divides { tasks * each / ask.per_job } else { cpus }
+        if first && cpus == 0 && ask.per_job > 0 && divides { tasks * each / ask.per_job } else { cpus }
     }
 
     /// The fewest and the most tasks that a job with GRES puts on a node. Only the first option that bears on that
@@ -51,7 +51,7 @@ impl Demand<'_> {
         offer: &mut NodeOffer,
         kind: &NodeKind,
         needs: &StillNeeded,
-        near: bool,
+        first: bool,
     ) -> Option<()> {
         let (each, release) = (self.cpus_per_task(), self.release);
         let (mut least_tasks, most_tasks) = self.tasks_on_node(kind.class);
@@ -62,8 +62,8 @@ impl Demand<'_> {
             [so_far, narrow(cpus)].into_iter().filter(|&cpus| cpus > 0).min().unwrap_or(0)
         };
         for ((ask, units), left) in self.shape.gres.iter().zip(&mut offer.gres).zip(&needs.gres) {
-            if near {
-                *units = self.units_near(ask, kind).min(*units);
+            if first || self.binding {
+                *units = self.units_near(ask, kind, first).min(*units);
             }
             *units =
                 u64::from(offer.cpus).checked_div(self.cpus_with_unit(ask)).unwrap_or(*units).min(*units);
@@ -72,8 +72,11 @@ impl Demand<'_> {
                 *units = left.saturating_sub(needs.nodes_to_come()).max(1).min(*units);
             }
             if ask.per_task > 0 {
-                offer.tasks = self.tasks_with_own_units(ask, *units, least_tasks)?.min(offer.tasks);
-                *units = u64::from(offer.tasks) * ask.per_task;
+                let served = self.tasks_with_own_units(ask, *units, least_tasks)?;
+                offer.tasks = served.min(offer.tasks);
+                // Older releases count the GPUs of tasks that have no room: `-N1 -n5 --ntasks-per-node=4` starts with four.
+                let counts_all = !release.job_gpus_reach_every_node && self.cpus_per_unit(ask) == 0;
+                *units = u64::from(if counts_all { served } else { offer.tasks }) * ask.per_task;
             }
             if ask.per_node | ask.per_socket > 0 {
                 *units = self.fixed_units(ask, kind, *units)?;
@@ -96,7 +99,8 @@ impl Demand<'_> {
             } else {
                 units
             };
-            tied_cpus = lesser(tied_cpus, tied.saturating_mul(self.cpus_tied_to(ask)));
+            let with_unit = self.cpus_tied_to(ask, first && !self.overcommit());
+            tied_cpus = lesser(tied_cpus, tied.saturating_mul(with_unit));
             offer.gres_cpus = lesser(offer.gres_cpus, units.saturating_mul(self.cpus_beside_tasks(ask)));
         }
         self.fill_sockets_evenly(offer, tied_cpus);
@@ -104,16 +108,27 @@ impl Demand<'_> {
         // `-n4 --gres=gpu:1 --cpus-per-gpu=2` takes two nodes, unless `-N1` or `--ntasks-per-node` forces more on one.
         if tied_cpus > 0 && release.gpus_cap_tasks && (offer.gres_cpus > 0 || !self.whole_nodes) {
             // Nothing forces tasks of one CPU that a count ties: `--ntasks-per-node=6 --gpus=6` has four with four GPUs.
-            if offer.gres_cpus == 0 && each == 1 && per_gpu.is_none() && release.job_gpus_reach_every_node {
-                least_tasks = least_tasks.min(tied_cpus / each).max(1);
+            let is_short = |(ask, &free): (&GresAsk<&str>, &u64)| ask.per_task == 0 && free < ask.per_job;
+            if offer.gres_cpus == 0
+                && each == 1
+                && per_gpu.is_none()
+                && release.job_gpus_reach_every_node
+                && !self.binding
+                && self.shape.counts.tasks_per_node.is_some()
+                && self.shape.gres.iter().zip(&kind.gres).any(is_short)
+            {
+                least_tasks = least_tasks.min(tied_cpus).max(1);
             }
-            offer.tasks = offer.tasks.min((tied_cpus / each).max(least_tasks));
+            let most = (tied_cpus / each).max(least_tasks);
+            offer.is_tied = release.job_gpus_reach_every_node && offer.gres_cpus == 0 && most < offer.tasks;
+            offer.tasks = offer.tasks.min(most);
         }
         if let Some(tasks) = per_gpu.filter(|_| release.tasks_per_gpu_span_nodes) {
             offer.tasks = offer.tasks.min(narrow(offer.gres.iter().sum()).saturating_mul(tasks));
             least_tasks = least_tasks.max(tasks);
         }
-        (offer.tasks >= least_tasks).then_some(())
+        // With `--overcommit` one task short goes unnoticed: `-N1 -n17` fits 16 CPUs, and `-n18` does not.
+        (offer.tasks.saturating_add(self.overcommit().into()) >= least_tasks).then_some(())
     }
 
     /// The most tasks that so many units serve, with `--gpus-per-task`.
@@ -121,6 +136,10 @@ impl Demand<'_> {
         let (counts, all, cpus) =
             (&self.shape.counts, self.tasks.unwrap_or(u32::MAX), self.cpus_per_unit(ask));
         let mut tasks = narrow(units / ask.per_task);
+        // Older releases give CPUs per GPU no more tasks than the job has, whatever memory calls for.
+        if cpus > 0 && !self.release.job_gpus_reach_every_node {
+            tasks = tasks.min(all);
+        }
         // `-n3 --gpus-per-task=1 --cpus-per-gpu=2 --ntasks-per-socket=2` has two GPUs of a node, and takes two nodes.
         if let Some(even) = counts.tasks_per_socket.filter(|_| cpus > 0 && counts.tasks_per_node.is_none()) {
             tasks = tasks.min(all) / even * even;
@@ -130,18 +149,20 @@ impl Demand<'_> {
             tasks = tasks.min((narrow(units.saturating_mul(cpus)) / self.cpus_per_task()).max(least_tasks));
         }
         // `-n1 --ntasks-per-node=2 --gpus-per-task=1` is refused: the job has too few GPUs for one node.
-        (ask.per_job == 0 || all >= least_tasks).then_some(tasks)
+        // `--ntasks-per-socket` does the same in newer releases, unless the job is exclusive.
+        let is_exempt = counts.tasks_per_node.is_none() && (!self.release.gpus_cap_tasks || self.whole_nodes);
+        (ask.per_job == 0 || all >= least_tasks || is_exempt).then_some(tasks)
     }
 
     /// What a count for each node or socket takes of the `free` units. In newer releases `--gpus-per-socket` sets
-    /// CPUs aside for every socket, and with no task count for every GPU that is on no socket.
+    /// CPUs aside for every socket, and with CPUs per GPU or no task count for every GPU that is on no socket.
     fn fixed_units(&self, ask: &GresAsk<&str>, kind: &NodeKind, free: u64) -> Option<u64> {
         let fixed = Some(self.least_units(ask, kind, u32::MAX)).filter(|&fixed| fixed <= free)?;
         let on_all = ask.per_socket.saturating_mul(kind.cores.len() as u64);
         Some(match units_on_socket(ask, kind, None) {
             _ if ask.per_socket == 0 || !self.release.gpus_cap_tasks => fixed,
             0 => on_all.clamp(fixed, free),
-            _ if self.tasks.is_none() => on_all.max(free),
+            _ if self.tasks.is_none() || self.cpus_per_unit(ask) > 0 => on_all.max(free),
             _ => on_all,
         })
     }
@@ -157,7 +178,12 @@ impl Demand<'_> {
             && self.shape.gres.iter().all(|ask| ask.per_job > 0 && ask.per_task == 0);
         let most = if self.whole_nodes { offer.tasks } else { offer.tasks.max(even) };
         let tasks = if is_tied { most.min((tied_cpus / each).max(even)) } else { offer.tasks };
-        offer.tasks = tasks - tasks % even;
+        // An exclusive job with fewer tasks than that in all is let through.
+        offer.tasks = if self.whole_nodes && self.tasks.is_some_and(|all| all < even) {
+            even
+        } else {
+            tasks - tasks % even
+        };
         // The spare thread of a core takes no task either: `-n4 --gres=gpu:1 --ntasks-per-socket=3` has two nodes.
         if offer.tasks < tasks && offer.gres_cpus == 0 {
             offer.cpus = offer.cpus.min(offer.tasks.saturating_mul(each));

@@ -15,20 +15,23 @@ impl Demand<'_> {
     /// The units of a socket that its own cores can serve.
     fn units_served(&self, ask: &GresAsk<&str>, kind: &NodeKind, socket: usize) -> u64 {
         let cpus = u64::from(kind.cores[socket]) * u64::from(self.counted_threads(kind.class));
-        let each =
-            if self.release.gpu_cpus_always_allocated || self.binding { self.cpus_tied_to(ask) } else { 0 };
+        let each = if self.release.gpu_cpus_always_allocated || self.binding {
+            self.cpus_tied_to(ask, true)
+        } else {
+            0
+        };
         let served = cpus.checked_div(each).unwrap_or(if cpus > 0 { u64::MAX } else { 0 });
         units_on_socket(ask, kind, Some(socket)).min(served)
     }
 
     /// The units that a job can have if it keeps to the cores beside them.
-    pub(super) fn units_near(&self, ask: &GresAsk<&str>, kind: &NodeKind) -> u64 {
+    pub(super) fn units_near(&self, ask: &GresAsk<&str>, kind: &NodeKind, first: bool) -> u64 {
         let is_small = self.size.min_cpus <= self.shape.min_nodes() && ask.per_job > 0 && self.binding;
         let is_small = is_small && (ask.cpus_each == 0 || !self.release.gpu_cpus_always_allocated);
         let one_socket = is_small && self.release.small_bound_jobs_keep_to_one_socket;
         let served = (0..kind.cores.len()).map(|socket| self.units_served(ask, kind, socket));
         let bound = served.fold(0, if one_socket { u64::max } else { u64::saturating_add });
-        let with_cpus = u64::from(kind.cpus).checked_div(self.cpus_tied_to(ask)).unwrap_or(u64::MAX);
+        let with_cpus = u64::from(kind.cpus).checked_div(self.cpus_tied_to(ask, first)).unwrap_or(u64::MAX);
         bound.saturating_add(units_on_socket(ask, kind, None)).min(with_cpus)
     }
 
@@ -60,11 +63,10 @@ impl Demand<'_> {
     }
 
     pub(super) fn set_cores_aside(&self, offer: &mut NodeOffer, kind: &NodeKind, first: bool) -> Option<()> {
-        let near = first || self.binding;
         let (release, class, each) = (self.release, kind.class, self.cpus_per_task());
         let (packing, beside) = (self.packing(class), self.sockets_beside(offer, kind, first));
         let is_bound = beside.contains(&true);
-        if near && is_bound {
+        if is_bound && (first || self.binding) {
             offer
                 .cores
                 .iter_mut()
@@ -96,12 +98,8 @@ impl Demand<'_> {
         offer.tasks = offer.tasks.min(held.max(1));
         let for_tasks =
             packing.cores_for(offer.tasks.saturating_mul(each)).max(offer.tasks.div_ceil(per_core));
-        let tied = self
-            .shape
-            .gres
-            .iter()
-            .zip(&offer.gres)
-            .map(|(ask, units)| units.saturating_mul(self.cpus_tied_to(ask)));
+        let asks = self.shape.gres.iter().zip(&offer.gres);
+        let tied = asks.map(|(ask, units)| units.saturating_mul(self.cpus_tied_to(ask, first)));
         let tied = narrow(tied.fold(0, u64::saturating_add));
         let for_gres = if self.binding { tied.max(needed) } else { needed };
         let for_gres = if first { for_gres.max(narrow(self.cpus_of_task_shares(offer))) } else { for_gres };
@@ -119,19 +117,40 @@ impl Demand<'_> {
         // task count. An overcommitted job has no such bound.
         let is_open = self.overcommit() && most_tasks == u32::MAX && tied == 0;
         let has_all = release.gpu_cpus_always_allocated && (self.binding || needed > 0) && !is_open;
-        offer.gres_cpus = if has_all { wanted.saturating_mul(packing.threads) } else { 0 };
+        // Tasks too few for `--gpus` and `--cpus-per-gpu` round nothing up: under CR_CPU, `-n1 --gpus=1` can have three.
+        let is_exact = offer.tasks.saturating_mul(each) < needed
+            && !self.binding
+            && self.shape.desc.ntasks_per_core.is_none()
+            && self.shape.gres.iter().any(|ask| ask.per_job > 0 && ask.per_task == 0 && ask.cpus_each > 0);
+        offer.gres_cpus = match has_all {
+            true if is_exact => needed,
+            true => wanted.saturating_mul(packing.threads),
+            false => 0,
+        };
 
         // Under CR_Socket all the cores stay on offer: `-n16 --gpus=1 --cpus-per-gpu=2` fits one socket.
         let keeps_cores = self.unit == Unit::Socket && release.whole_sockets_stay_on_offer;
-        let cpus = if keeps_cores && self.shape.gres.iter().all(|ask| ask.per_task == 0) {
-            packing.cpus_on(free) / each * each
+        let (per_task, of_tasks) =
+            (self.shape.gres.iter().any(|ask| ask.per_task > 0), offer.tasks.saturating_mul(each));
+        let all_threads = wanted.saturating_mul(self.counted_threads(class));
+        let cpus = if keeps_cores && !per_task {
+            if needed > 0 { packing.cpus_on(free) / each * each } else { of_tasks }
         } else if needed > 0 && (release.gpu_cpus_always_allocated || each == 1) {
             // Beside CPUs per GPU every thread counts: `-n5 --cpus-per-gpu=4 --ntasks-per-core=1` gets too few cores.
-            wanted.saturating_mul(self.counted_threads(class))
-        } else if release.gpu_cpus_always_allocated {
-            packing.cpus_on(wanted)
+            all_threads
+        } else if !release.gpu_cpus_always_allocated {
+            of_tasks.max(for_gres)
+        } else if self.shape.desc.ntasks_per_tres.is_some() {
+            of_tasks.max(self.size.pn_min_cpus).max(self.gres_cpus_per_node).min(packing.cpus_on(wanted))
+        } else if self.select.one_task_per_core && self.shape.desc.ntasks_per_core.is_none() {
+            // So it does under CR_ONE_TASK_PER_CORE: `-n9 --gres=gpu:1` takes a socket of 8 cores, and is held.
+            all_threads / each * each
+        } else if per_task {
+            of_tasks
         } else {
-            offer.tasks.saturating_mul(each).max(for_gres)
+            // A spare thread counts if it makes a whole task that the job may put there.
+            (packing.cpus_on(wanted) / each * each)
+                .min(most_tasks.saturating_mul(each).max(self.size.pn_min_cpus))
         };
         // CPUs go a core at a time, so an odd count stays odd: 63 become 15, and not the 16 that a GPU may need.
         let is_odd = release.cpus_cut_by_whole_cores
@@ -146,7 +165,8 @@ impl Demand<'_> {
         if !keeps_cores {
             keep_cores_beside(&mut offer.cores, wanted, if is_bound { &beside } else { &[] });
         }
-        (short == 0 || offer.cpus >= needed || self.counts_gres_per_job()).then_some(())
+        let can_make_up = self.counts_gres_per_job() && self.shape.counts.max_nodes != Some(1);
+        (short == 0 || offer.cpus >= needed || can_make_up).then_some(())
     }
 }
 

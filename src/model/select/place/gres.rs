@@ -22,9 +22,12 @@ impl Demand<'_> {
             }
         }
         let per_task = !self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
-        // `-n5 --ntasks-per-node=2 --gpus-per-task=1` waits for ever where six tasks are laid out.
+        // `-n5 --ntasks-per-node=2 --gpus-per-task=1` waits for ever where six tasks are laid out,
+        // but only with one CPU a task.
         let all = u64::from(self.tasks.unwrap_or(0));
         let is_uneven = !self.whole_nodes
+            && self.cpus_per_task() == 1
+            && self.gres_cpus_per_node == 0
             && self.shape.counts.tasks_per_node.is_some_and(|each| !all.is_multiple_of(each.into()));
         let tasks_lost = per_task
             && (located < all || located > all && is_uneven && self.release.tasks_per_node_fills_nodes);

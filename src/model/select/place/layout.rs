@@ -71,7 +71,8 @@ impl Demand<'_> {
             return Some(());
         }
         deal_tasks(layout, &mut left, holds, hand);
-        if left > 0 && must_fit {
+        // An exclusive job starts all the same: `-N1 -n2 --ntasks-per-node=1 --gpus=1 --cpus-per-gpu=3 --exclusive`.
+        if left > 0 && must_fit && (!self.whole_nodes || self.overcommit()) {
             return None;
         }
         if !self.release.layout_can_fail {

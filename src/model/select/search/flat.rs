@@ -113,14 +113,22 @@ fn best_row(pass: &Pass, by_size: &[Consecutive]) -> Option<usize> {
 fn take_sufficient_rows(pass: &mut Pass, rows: &mut SmallVec<[Consecutive; 4]>) {
     let required = rows.iter().filter(|row| row.required.is_some()).count();
     loop {
-        let is_open =
-            |row: &Consecutive| required == usize::from(row.required.is_some()) && suffices(pass, row);
-        let open = rows.iter().enumerate().filter(|(_, row)| is_open(row));
-        let Some((at, _)) = open.min_by_key(|(_, row)| (row.rank, row.supply.cpus)) else {
-            if pass.outcome.picks.is_empty() || required > 0 {
-                pass.give_up();
-            }
-            return;
+        let open = rows.iter().enumerate().filter(|(_, row)| required == usize::from(row.required.is_some()));
+        let open = open.map(|(at, row)| (at, suffices(pass, row), row.rank, row.supply.cpus));
+        // As in `best_row`, a later row that will not do wins if it is lighter or larger, and the pass then fails.
+        let best = open.skip_while(|&(_, will_do, ..)| !will_do).reduce(
+            |best @ (_, best_will_do, best_rank, best_cpus), row @ (_, will_do, rank, cpus)| {
+                let is_better = match will_do {
+                    true => !best_will_do || (rank, cpus) < (best_rank, best_cpus),
+                    false => (rank, best_cpus) < (best_rank, cpus),
+                };
+                if is_better { row } else { best }
+            },
+        );
+        let at = match best {
+            Some((at, true, ..)) => at,
+            None if pass.outcome.picks.is_empty() || required > 0 => return pass.give_up(),
+            _ => return,
         };
         take_from(pass, &rows.remove(at));
         if required > 0 || !pass.needs.wants_more() {
@@ -157,7 +165,9 @@ fn take_from(pass: &mut Pass, row: &Consecutive) {
         let before_last = narrow((pass.needs.most_nodes - 1).max(0) as u64).min(stretch.len());
         let split = stretch.nodes.start + before_last;
         pass.take_as_offered(&stretch.part(stretch.nodes.start..split), false);
-        if pass.offer(stretch).is_some_and(|offer| i64::from(offer.cpus) >= pass.needs.cpus) {
+        // One that is of no use is found to be so, and is lost to later passes.
+        let is_tried = |offer: &NodeOffer| i64::from(offer.cpus) >= pass.needs.cpus || offer.is_below_floor;
+        if pass.offer(stretch).is_some_and(is_tried) {
             pass.take_as_offered(&stretch.part(split..stretch.nodes.end), false);
         }
     }

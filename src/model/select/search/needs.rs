@@ -29,7 +29,7 @@ pub struct Portion {
     pub cpus: u32,
     /// Those of them that count towards what the job needs.
     pub counted: u32,
-    /// The node offered more CPUs than the job wanted.
+    /// The node offered more CPUs than the job wanted, or was cut to the tasks of its GPUs.
     pub is_cut: bool,
     /// The most tasks that go on it while other nodes have room.
     pub tasks: Option<u32>,
@@ -84,6 +84,9 @@ impl StillNeeded {
     /// Early nodes fill up: each gives all that the job still needs, less a core for each node to come.
     /// So `-N2 -n8` is 7 CPUs and 1. `None` if the node would be of no use.
     pub fn portion(&self, demand: &Demand, kind: &NodeKind, offer: &NodeOffer) -> Option<Portion> {
+        if offer.is_below_floor {
+            return None;
+        }
         let unit = if demand.unit == Unit::Socket { kind.class.cores_per_socket } else { 1 };
         let kept_back =
             (self.nodes_to_come() * u64::from(unit)).saturating_mul(demand.threads(kind.class).into());
@@ -92,42 +95,20 @@ impl StillNeeded {
         // With `--ntasks-per-gpu` each node keeps a task's CPUs, even those that a memory limit added.
         let floor = floor
             .max(demand.shape.desc.ntasks_per_tres.map_or(0, |_| demand.cpus_per_task().min(offer.cpus)));
-        // Newer releases leave an overcommitted job with GRES a CPU for each task.
-        let keeps_tasks = demand.overcommit()
-            && demand.tasks.is_some()
-            && demand.release.overcommit_keeps_gres_tasks
-            && !offer.gres.is_empty();
-        let floor =
-            if keeps_tasks { floor.max(offer.tasks.saturating_mul(demand.cpus_per_task())) } else { floor };
         // The floor can exceed the offer: `--mincpus=16` gets 16 under MaxCPUsPerNode=11.
         let is_cut = offer.cpus > wanted && !demand.whole_nodes;
         let mut cpus = if is_cut { wanted.max(floor) } else { offer.cpus };
-        let mut counted = cpus;
+        let (mut counted, is_cut) = (cpus, is_cut || offer.is_tied && !demand.whole_nodes);
         let mut gres = GresCounts::from_slice(&offer.gres);
         // Of a job-wide count, a node gives no more than these CPUs can serve, and in older releases no other CPUs count.
         let asks = demand.shape.gres.iter().zip(&kind.gres).zip(&mut gres);
         for ((ask, free), units) in asks.filter(|((ask, _), _)| ask.per_job > 0) {
-            // A node must have the CPUs of one task, and in newer releases offer `--mincpus`: `-n4 --gpus=2 --mincpus=6`
-            // is refused, since neither tasks nor GPUs have a use for six.
-            let is_idle = offer.cpus < demand.size.pn_min_cpus.min(kind.cpus);
-            if is_idle && demand.release.idle_cpus_refuse_gpu_jobs {
-                return None;
-            }
             // In 23.02, the CPUs that `-n2 --ntasks-per-node=1 --gpus=2` holds for a second GPU stand for no task.
             if let Some(tasks) = demand.shape.counts.tasks_per_node.filter(|_| demand.task_share(ask) > 0) {
                 counted = counted.min(tasks.saturating_mul(demand.cpus_per_task()));
             }
             if demand.release.job_gpus_reach_every_node {
-                // `-N2 -n16 --gpus-per-task=1` is refused if memory has cut the job's CPU count to that of one node,
-                // except under CR_Socket.
-                let is_whole = demand.tasks <= Some(demand.size.min_cpus / demand.cpus_per_task());
-                let usable = if is_whole || demand.unit == Unit::Socket { cpus } else { cpus.min(wanted) };
-                let least = demand.shape.counts.tasks_per_node;
-                let are_kept = demand.release.tasks_per_node_keep_their_gpus || demand.unit == Unit::Socket;
-                let tasks = match least.filter(|_| !are_kept) {
-                    Some(_) => cpus / demand.cpus_per_task(),
-                    None => (usable / demand.cpus_per_task()).max(least.unwrap_or(1)),
-                };
+                let tasks = self.tasks_with_gres(demand, cpus, wanted);
                 let for_tasks = match ask.per_task {
                     _ if cpus < demand.cpus_per_task() => Some(0),
                     0 => u64::from(tasks).checked_div(ask.tasks_each),
@@ -166,6 +147,27 @@ impl StillNeeded {
         let is_counted = release.job_gpus_reach_every_node && demand.counts_gres_per_job();
         let left = narrow((self.tasks.max(0) as u64).saturating_sub(self.nodes_to_come()));
         Some(if is_counted { offer.tasks.min(left) } else { offer.tasks }.max(1))
+    }
+
+    /// The tasks that a node gives GRES for, if it gives so many CPUs.
+    fn tasks_with_gres(&self, demand: &Demand, cpus: u32, wanted: u32) -> u32 {
+        let (each, per_node, release) =
+            (demand.cpus_per_task(), demand.shape.counts.tasks_per_node, demand.release);
+        let is_by_socket = demand.unit == Unit::Socket;
+        if per_node.is_some() && !release.tasks_per_node_keep_their_gpus && !is_by_socket {
+            return cpus / each;
+        }
+        // Where memory has cut the job's CPU count to that of one node, a task of those is kept for each node to come,
+        // unless they are too few for that. So with `--gpus-per-task=1`, `-N3 -n6` is refused and `-N4 -n8` runs.
+        let is_spread = demand.shape.desc.flags.spread_job && release.spread_job_has_own_search;
+        let most = if demand.tasks <= Some(demand.size.min_cpus / each) || is_by_socket || is_spread {
+            u32::MAX
+        } else if self.least_nodes > 0 && demand.gres_cpus_per_node == 0 {
+            u32::try_from(self.budget.div_euclid(each.into()) - (self.least_nodes - 1)).unwrap_or(u32::MAX)
+        } else {
+            wanted / each
+        };
+        (cpus / each).min(most).max(per_node.unwrap_or(1))
     }
 
     /// Counts so many nodes that each give this.

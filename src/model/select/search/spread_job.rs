@@ -21,13 +21,23 @@ impl Strategy for Spread {
         let mut nodes = pass.pick_and_deal(&offers).unwrap_or_default();
         nodes.sort_unstable_by_key(|dealt| dealt.nodes.start);
         for Dealt { nodes, tasks, on: (kind, offer) } in nodes {
-            let tasks = demand.shape.counts.tasks_per_node.unwrap_or(tasks);
+            // Every node keeps the CPUs of `--ntasks-per-node`, however few the job still needs.
+            let per_node = demand.shape.counts.tasks_per_node;
+            let (tasks, floor) =
+                (per_node.unwrap_or(tasks), per_node.unwrap_or(0).saturating_mul(demand.cpus_per_task()));
             let cpus = tasks
                 .saturating_mul(demand.cpus_per_task())
                 .max(demand.size.pn_min_cpus)
                 .max(offer.gres_cpus);
-            let (mut left, offer) =
-                (NodeStretch { nodes, kind, required: false }, NodeOffer { cpus, ..offer.clone() });
+            let (mut left, offer) = (
+                NodeStretch { nodes, kind, required: false },
+                NodeOffer {
+                    cpus,
+                    gres_cpus: offer.gres_cpus.max(floor),
+                    is_below_floor: false,
+                    ..offer.clone()
+                },
+            );
             while left.len() > 0 {
                 pass.take_alike(&mut left, &kinds[kind], &offer, u32::MAX, false);
             }
@@ -81,7 +91,11 @@ impl Pass<'_> {
             by_rank.retain(|_, free| !free.is_empty());
             round.sort_unstable_by_key(|dealt| dealt.nodes.start);
             tasks = tasks.saturating_sub(count(&round).into());
-            deal_tasks(&mut round, &mut tasks, |(_, offer)| offer.cpus.div_ceil(per_task), |_| 1);
+            // A core's worth at a time: on cores of two threads, `-N2 -n6` is 4 and 2.
+            let holds = |(_, offer): (usize, &NodeOffer)| offer.cpus.div_ceil(per_task);
+            let hand = |(kind, _): (usize, _)| (self.kinds[kind].class.cpus_per_core() / per_task).max(1);
+            deal_tasks(&mut round, &mut tasks, |node| holds(node).min(hand(node)), hand);
+            deal_tasks(&mut round, &mut tasks, holds, hand);
             picked.append(&mut round);
             if tasks == 0 && !self.demand.counts_gres_per_job() || allowed == 0 || by_rank.is_empty() {
                 return Some(picked);

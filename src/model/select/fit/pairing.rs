@@ -108,14 +108,13 @@ impl Demand<'_> {
         // `-n4 --gres=gpu:1 --cpus-per-gpu=2` takes two nodes, unless `-N1` or `--ntasks-per-node` forces more on one.
         if tied_cpus > 0 && release.gpus_cap_tasks && (offer.gres_cpus > 0 || !self.whole_nodes) {
             // Nothing forces tasks of one CPU that a count ties: `--ntasks-per-node=6 --gpus=6` has four with four GPUs.
-            let is_short = |(ask, &free): (&GresAsk<&str>, &u64)| ask.per_task == 0 && free < ask.per_job;
-            if offer.gres_cpus == 0
-                && each == 1
-                && per_gpu.is_none()
+            let is_plain =
+                offer.gres_cpus == 0 && each == 1 && per_gpu.is_none() && self.tasks_per_core.is_none();
+            if is_plain
                 && release.job_gpus_reach_every_node
                 && !self.binding
                 && self.shape.counts.tasks_per_node.is_some()
-                && self.shape.gres.iter().zip(&kind.gres).any(is_short)
+                && self.shape.gres.iter().all(|ask| ask.per_task == 0)
             {
                 least_tasks = least_tasks.min(tied_cpus).max(1);
             }
@@ -155,14 +154,20 @@ impl Demand<'_> {
     }
 
     /// What a count for each node or socket takes of the `free` units. In newer releases `--gpus-per-socket` sets
-    /// CPUs aside for every socket, and with CPUs per GPU or no task count for every GPU that is on no socket.
+    /// CPUs aside for every socket, and for every GPU that is on no socket if the tasks of a node are open.
     fn fixed_units(&self, ask: &GresAsk<&str>, kind: &NodeKind, free: u64) -> Option<u64> {
         let fixed = Some(self.least_units(ask, kind, u32::MAX)).filter(|&fixed| fixed <= free)?;
         let on_all = ask.per_socket.saturating_mul(kind.cores.len() as u64);
         Some(match units_on_socket(ask, kind, None) {
             _ if ask.per_socket == 0 || !self.release.gpus_cap_tasks => fixed,
             0 => on_all.clamp(fixed, free),
-            _ if self.tasks.is_none() || self.cpus_per_unit(ask) > 0 => on_all.max(free),
+            _ if self.tasks.is_none() => on_all.max(free),
+            _ if self.cpus_per_unit(ask) > 0
+                && self.shape.counts.tasks_per_node.is_none()
+                && self.tasks > Some(self.shape.min_nodes()) =>
+            {
+                on_all.max(free)
+            }
             _ => on_all,
         })
     }

@@ -162,7 +162,7 @@ impl StillNeeded {
         let is_spread = demand.shape.desc.flags.spread_job && release.spread_job_has_own_search;
         let most = if demand.tasks <= Some(demand.size.min_cpus / each) || is_by_socket || is_spread {
             u32::MAX
-        } else if self.least_nodes > 0 && demand.gres_cpus_per_node == 0 {
+        } else if self.least_nodes > 0 && demand.shape.gres.iter().all(|ask| demand.cpus_per_unit(ask) == 0) {
             u32::try_from(self.budget.div_euclid(each.into()) - (self.least_nodes - 1)).unwrap_or(u32::MAX)
         } else {
             wanted / each

@@ -21,14 +21,11 @@ impl Strategy for Spread {
         let mut nodes = pass.pick_and_deal(&offers).unwrap_or_default();
         nodes.sort_unstable_by_key(|dealt| dealt.nodes.start);
         for Dealt { nodes, tasks, on: (kind, offer) } in nodes {
-            // Every node keeps the CPUs of `--ntasks-per-node`, however few the job still needs.
-            let per_node = demand.shape.counts.tasks_per_node;
-            let (tasks, floor) =
-                (per_node.unwrap_or(tasks), per_node.unwrap_or(0).saturating_mul(demand.cpus_per_task()));
-            let cpus = tasks
-                .saturating_mul(demand.cpus_per_task())
-                .max(demand.size.pn_min_cpus)
-                .max(offer.gres_cpus);
+            // A node whose share reaches the job's floor keeps the CPUs of `--ntasks-per-node`, whatever is still needed.
+            let (each, per_node) = (demand.cpus_per_task(), demand.shape.counts.tasks_per_node);
+            let kept = per_node.filter(|_| tasks.saturating_mul(each) >= demand.size.pn_min_cpus);
+            let (tasks, floor) = (per_node.unwrap_or(tasks), kept.unwrap_or(0).saturating_mul(each));
+            let cpus = tasks.saturating_mul(each).max(demand.size.pn_min_cpus).max(offer.gres_cpus);
             let (mut left, offer) = (
                 NodeStretch { nodes, kind, required: false },
                 NodeOffer {

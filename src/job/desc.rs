@@ -105,6 +105,8 @@ pub struct Flags {
     pub contiguous: bool,
     pub overcommit: bool,
     pub spread_job: bool,
+    /// `--spread-segments` or `--consolidate-segments`.
+    pub arranges_segments: bool,
     pub use_min_nodes: bool,
     /// `--hold`, which sends a priority of 0.
     pub hold: bool,

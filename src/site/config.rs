@@ -79,6 +79,8 @@ pub struct Config {
     pub topology: Option<String>,
     /// TopologyParam=TopoOptional.
     pub topology_optional: bool,
+    /// TopologyParam=TopoMaxSizeUnroll.
+    pub unrolls_node_ranges: bool,
     /// TopologyParam=Dragonfly.
     pub dragonfly: bool,
     /// SchedulerParameters=max_switch_wait, in seconds.

@@ -62,3 +62,16 @@ fn only_a_job_that_could_span_an_unknown_topology_is_in_doubt() {
             && !in_doubt("topology.conf", "-n2")
     );
 }
+
+#[test]
+fn what_is_not_modelled_of_blocks_is_in_doubt() {
+    let blocks = ("topology.conf", "BlockName=a Nodes=n[1-4]\nBlockName=b Nodes=n[5-8]\n");
+    let in_doubt = |settings: &str, options| {
+        let report = check(&format!("TopologyPlugin=topology/block\n{settings}"), blocks, options);
+        report["unchecked"].to_string().contains("topology")
+    };
+    let unroll = "TopologyParam=TopoMaxSizeUnroll=4";
+    assert!(in_doubt("", "-N4 --segment=2 --spread-segments") && !in_doubt("", "-N4 --segment=2"));
+    assert!(in_doubt(unroll, "-N2-4") && !in_doubt(unroll, "-N2") && !in_doubt("", "-N2-4"));
+    assert!(in_doubt("NodeName=n9 CPUs=4 Topology=default:b", "-N2"));
+}

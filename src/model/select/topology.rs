@@ -52,7 +52,14 @@ impl Model<'_> {
         let is_serial = shape.size.min_cpus <= 1 && shape.gres.iter().all(|ask| ask.per_job <= 1);
         let on_one_node =
             shape.counts.max_nodes.map_or(is_serial && shape.min_nodes() <= 1, |most| most == 1);
-        !on_one_node && partitions.iter().any(|partition| *self.network(partition) == Network::Unknown)
+        let has_range = || shape.counts.max_nodes.is_some_and(|most| most > shape.min_nodes());
+        let is_in_doubt = |partition: &&Partition| match self.network(partition) {
+            Network::Blocks(_) => {
+                shape.desc.flags.arranges_segments || self.site.config.unrolls_node_ranges && has_range()
+            }
+            network => *network == Network::Unknown,
+        };
+        !on_one_node && partitions.iter().any(is_in_doubt)
     }
 
     /// The tree, unless another way of picking nodes goes before it. With TopoOptional only `--switches` calls for it.

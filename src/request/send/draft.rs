@@ -110,6 +110,7 @@ impl<'a> DescDraft<'a> {
             Opt::Contiguous => flags.contiguous = on,
             Opt::Overcommit => flags.overcommit = on,
             Opt::SpreadJob => flags.spread_job = on,
+            Opt::SpreadSegments | Opt::ConsolidateSegments => flags.arranges_segments |= on,
             Opt::UseMinNodes => flags.use_min_nodes = on,
             Opt::Hold => flags.hold = on,
             Opt::Oversubscribe => self.job.shared = Some(Sharing::Oversubscribe),

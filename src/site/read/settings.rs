@@ -107,6 +107,7 @@ impl Settings {
             "topologyparam" => {
                 let has = |word| pair.items().any(|item| item.eq_ignore_ascii_case(word));
                 (config.topology_optional, config.dragonfly) = (has("TopoOptional"), has("Dragonfly"));
+                config.unrolls_node_ranges = pair.value.to_ascii_lowercase().contains("topomaxsizeunroll=");
             }
             "federationparameters" => config.federation = pair.text().is_some(),
             "plugstackconfig" => config.plug_stack = pair.owned(),

@@ -18,7 +18,8 @@ use super::pair::Pair;
 use super::partition::PartitionDraft;
 use super::settings::Settings;
 use crate::site::{
-    BadNodes, Config, Excerpt, Gap, Nodes, Origin, Partition, Problem, Site, SiteError, Topology, UnknownKey,
+    BadNodes, Config, Excerpt, Gap, Network, Nodes, Origin, Partition, Problem, Site, SiteError, Topology,
+    UnknownKey,
 };
 use crate::slurm::NodeSet;
 
@@ -48,6 +49,9 @@ pub fn read(
         return Err(Problem::NoNodes.of(path));
     }
     nodes.topologies = topologies(&config, &nodes)?;
+    for topology in nodes.topologies.iter_mut().filter(|it| conf.rewired.contains(&it.name)) {
+        topology.network = Network::Unknown;
+    }
     for (set, place) in conf.sets {
         let members = set.members(&nodes, &place)?;
         nodes.sets.insert(set.name, members);
@@ -124,6 +128,8 @@ struct SlurmConf {
     partitions: Vec<(PartitionDraft, ConfPlace)>,
     partition_names: FxHashSet<CompactString>,
     unknown: Vec<UnknownKey>,
+    /// The topologies that a node's `Topology=` changes, which is not modelled.
+    rewired: FxHashSet<String>,
 }
 
 impl SlurmConf {
@@ -149,6 +155,8 @@ impl SlurmConf {
         if name.value.is_empty() || name.value.contains('=') {
             return Err(name.not("a list of node names"));
         }
+        let units = last(pairs, "Topology").into_iter().flat_map(|pair| pair.value.split(','));
+        self.rewired.extend(units.filter_map(|unit| unit.split(':').next()).map(str::to_owned));
         let (mut draft, mut outage) = (self.default_node.clone(), self.default_outage);
         for &pair in pairs {
             if pair.is("State") {

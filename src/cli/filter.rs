@@ -17,7 +17,7 @@ use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use super::stream::pool;
 use super::stream::split::Batch;
-use crate::engine::Engine;
+use crate::engine::{Engine, EngineError};
 use crate::job::User;
 use crate::report::{Invalid, Report, json};
 use crate::request::{JsonError, JsonRequest};
@@ -48,15 +48,16 @@ pub fn run(args: FilterArgs, shared: Shared) -> Result<Status, Failure> {
 
     let shared: &Shared = Box::leak(Box::new(shared));
     let start = move || {
-        let engine =
-            shared.engine(cluster).map(|engine| Engine { suggest: engine.adjust || args.fixes, ..engine });
-        let (user, answer): (User, Answer) = match args.like_check {
-            true => (shared.user(cluster.site()), answer_like_check),
-            false => (shared.named_user(cluster.site()).unwrap_or_default(), answer),
-        };
-        move |batch: &Batch| {
-            answer_all(engine.as_ref().map_err(Failure::clone)?, shared, &user, batch, answer)
-        }
+        let worker = shared.engine(cluster).map(|engine| Worker {
+            engine: Engine { suggest: engine.adjust || args.fixes, ..engine },
+            shared,
+            anyone: match args.like_check {
+                true => shared.user(cluster.site()),
+                false => shared.named_user(cluster.site()).unwrap_or_default(),
+            },
+            like_check: args.like_check,
+        });
+        move |batch: &Batch| worker.as_ref().map_err(Failure::clone)?.answer_all(batch)
     };
     let (mut out, mut worst) = (io::stdout().lock(), Status::Good);
     for answers in pool::answers(input, start)? {
@@ -69,73 +70,61 @@ pub fn run(args: FilterArgs, shared: Shared) -> Result<Status, Failure> {
     Ok(worst)
 }
 
-type Answer = fn(&Engine<'_>, &Shared, &User, u64, &[u8]) -> Result<Report, Invalid>;
+/// What one thread answers with.
+struct Worker<'a> {
+    engine: Engine<'a>,
+    shared: &'a Shared,
+    /// Who submits a request that names no user.
+    anyone: User,
+    like_check: bool,
+}
 
-fn answer_all(
-    engine: &Engine<'_>,
-    shared: &Shared,
-    user: &User,
-    batch: &Batch,
-    answer: Answer,
-) -> Result<(Vec<u8>, Status), Failure> {
-    let (mut lines, mut worst) = (Vec::with_capacity(512 * batch.len()), Status::Good);
-    for (line, request) in batch.requests() {
-        let invalid = |invalid| Invalid { id: None, line, invalid };
-        let answered = match request {
-            Ok(json) => catch_unwind(AssertUnwindSafe(|| answer(engine, shared, user, line, json)))
-                .unwrap_or_else(|_| Err(invalid("this request met a fault in sfit".to_owned()))),
-            Err(fault) => Err(invalid(fault.to_string())),
+impl Worker<'_> {
+    fn answer_all(&self, batch: &Batch) -> Result<(Vec<u8>, Status), Failure> {
+        let (mut lines, mut worst) = (Vec::with_capacity(1024 * batch.len()), Status::Good);
+        for (line, request) in batch.requests() {
+            let invalid = |invalid| Invalid { id: None, line, invalid };
+            let answered = match request {
+                Ok(json) => catch_unwind(AssertUnwindSafe(|| self.answer(line, json)))
+                    .unwrap_or_else(|_| Err(invalid("this request met a fault in sfit".to_owned()))),
+                Err(fault) => Err(invalid(fault.to_string())),
+            };
+            worst = worst.max(match &answered {
+                Ok(report) => json::write_line(&mut lines, report).map(|()| report.verdict().into())?,
+                Err(invalid) => json::write_line(&mut lines, invalid).map(|()| Status::Failed)?,
+            });
+        }
+        Ok((lines, worst))
+    }
+
+    fn answer(&self, line: u64, json: &[u8]) -> Result<Report, Invalid> {
+        let json = json.to_str_lossy();
+        let mut request =
+            JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
+        let (id, has_bad_bytes) = (request.id.take(), matches!(json, Cow::Owned(_)));
+        let report = match self.like_check {
+            true => check::json::report(&self.engine, self.shared, &self.anyone, request, has_bad_bytes)
+                .map_err(|Failure { message, help }| {
+                    message + &help.map(|help| format!("; {help}")).unwrap_or_default()
+                }),
+            false => self.report(request, has_bad_bytes).map_err(|error| error.to_string()),
         };
-        worst = worst.max(match answered {
-            Ok(report) => json::write_line(&mut lines, &report).map(|()| report.verdict().into())?,
-            Err(invalid) => json::write_line(&mut lines, &invalid).map(|()| Status::Failed)?,
-        });
-    }
-    Ok((lines, worst))
-}
-
-fn answer(
-    engine: &Engine<'_>,
-    shared: &Shared,
-    anyone: &User,
-    line: u64,
-    json: &[u8],
-) -> Result<Report, Invalid> {
-    let json = json.to_str_lossy();
-    let mut request = JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
-    let (id, named) = (request.id.take(), request.user());
-    let user = if named == User::default() { anyone } else { &named };
-    let request = request.into_request(engine.predictor.cluster().dialect.clone());
-    if shared.now {
-        test_only::consult(&engine.predictor, &request, user, shared);
-    }
-    match engine.report(request, user) {
-        Ok(mut report) => {
-            if let Cow::Owned(_) = json {
-                report.note_replaced_bytes();
-            }
-            Ok(Report { id, ..report })
+        match report {
+            Ok(report) => Ok(Report { id, ..report }),
+            Err(invalid) => Err(Invalid { id, line, invalid }),
         }
-        Err(error) => Err(Invalid { id, line, invalid: error.to_string() }),
     }
-}
 
-fn answer_like_check(
-    engine: &Engine<'_>,
-    shared: &Shared,
-    anyone: &User,
-    line: u64,
-    json: &[u8],
-) -> Result<Report, Invalid> {
-    let json = json.to_str_lossy();
-    let mut request = JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
-    let id = request.id.take();
-    match check::json::report(engine, shared, anyone, request, matches!(json, Cow::Owned(_))) {
-        Ok(report) => Ok(Report { id, ..report }),
-        Err(Failure { message, help }) => {
-            let help = help.map(|help| format!("; {help}")).unwrap_or_default();
-            Err(Invalid { id, line, invalid: message + &help })
+    fn report(&self, request: JsonRequest, has_bad_bytes: bool) -> Result<Report, EngineError> {
+        let named = request.user();
+        let user = if named == User::default() { &self.anyone } else { &named };
+        let request = request.into_request(self.engine.predictor.cluster().dialect.clone());
+        if self.shared.now {
+            test_only::consult(&self.engine.predictor, &request, user, self.shared);
         }
+        let mut report = self.engine.report(request, user);
+        report.iter_mut().filter(|_| has_bad_bytes).for_each(Report::note_replaced_bytes);
+        report
     }
 }
 

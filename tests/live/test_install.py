@@ -72,6 +72,7 @@ def test_pip_installs_the_wheel(clone, tmp_path):
     must("venv/bin/pip", "install", "--no-index", wheel, cwd=tmp_path)
     assert_works(tmp_path / "venv/bin/sfit", tmp_path)
     assert_imports("venv/bin/python", tmp_path)
+    assert "Position-Independent" in must("readelf", "--file-header", "venv/bin/sfit", cwd=tmp_path)
     must("venv/bin/pip", "install", "--no-index", "--target", "libs", wheel, cwd=tmp_path)
     assert_imports(sys.executable, tmp_path, PYTHONPATH="libs")
 

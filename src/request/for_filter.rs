@@ -97,6 +97,12 @@ impl Request {
                 .find(|it| value(*it).is_some())
                 .map_or("unset", Opt::name)
                 .into(),
+            (Opt::MailType, Some(_)) if release.mail_types_add_up => {
+                let given = self.choices(component).filter(|choice| choice.option == option);
+                let lists = given.filter_map(|choice| choice.value);
+                let events: Vec<_> = lists.filter(|list| values::mail_type(list) > Some(0)).collect();
+                self.reworded(option, &events.join(","))?
+            }
             (Opt::SocketsPerNode, _) => part(0),
             (Opt::CoresPerSocket, _) => part(1),
             (Opt::ThreadsPerCore, _) => part(2),

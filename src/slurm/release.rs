@@ -135,6 +135,7 @@ releases! {
         segment_divides_nodes ["26.05.."] "sbatch refuses a node count that `--segment` does not divide.";
         backslash_keeps_blank ["24.05.."] "In a directive, a backslash keeps a blank within the word.";
         lone_frequency_is_user_space ["23.11.."] "`--cpu-freq` with one frequency also asks for the UserSpace governor.";
+        mail_types_add_up ["..25.05"] "The events of several `--mail-type` options add up. Otherwise the last counts.";
         pbs_directory_options ["23.02.."] "sbatch translates `#PBS -d` and `#PBS -w`.";
     }
     "cli_filter.lua" {
@@ -207,7 +208,6 @@ releases! {
         layout_counts_tasks ["24.11.1.."] "A job is given CPUs for its tasks alone: `-n1 --mincpus=8` gets one, and not eight.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
-        tasks_per_node_lifts_node_cap ["23.02.."] "With `--ntasks-per-node`, a job can get more nodes than it has tasks.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";

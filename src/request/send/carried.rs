@@ -40,7 +40,10 @@ impl DescDraft<'_> {
             }
             Opt::GpuBind => ("tres_bind", as_text(&format!("gpu:{text}"))),
             Opt::GpuFreq => ("tres_freq", as_text(&format!("gpu:{text}"))),
-            Opt::MailType => ("mail_type", number(values::mail_type(text)?)),
+            Opt::MailType => {
+                let before = self.job.carried.number("mail_type").filter(|_| self.release.mail_types_add_up);
+                ("mail_type", number(values::mail_type(text)? | before.unwrap_or(0)))
+            }
             Opt::Nice => ("nice", number(values::nice(text)?)),
             Opt::Priority if values::priority(text)? == 0 => return Some(()),
             Opt::Priority => ("priority", number(values::priority(text)?)),

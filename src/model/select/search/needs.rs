@@ -146,7 +146,8 @@ impl StillNeeded {
         // In 24.05, `-n13 --gpus=8 --mincpus=10` lays out 13 tasks and 1, and then 3 more on each for the floor.
         let is_counted = release.job_gpus_reach_every_node && demand.counts_gres_per_job();
         let left = narrow((self.tasks.max(0) as u64).saturating_sub(self.nodes_to_come()));
-        Some(if is_counted { offer.tasks.min(left) } else { offer.tasks }.max(1))
+        let least = demand.shape.counts.tasks_per_node.filter(|_| offer.gres_cpus > 0).unwrap_or(1);
+        Some(if is_counted { offer.tasks.min(left.max(least)) } else { offer.tasks }.max(1))
     }
 
     /// The tasks that a node gives GRES for, if it gives so many CPUs.

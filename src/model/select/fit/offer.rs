@@ -58,6 +58,7 @@ impl Demand<'_> {
             || self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
         self.release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()
+            && self.tasks.is_some()
             && !has_more
             && offer.cpus.saturating_add(self.threads(kind.class)) <= self.size.pn_min_cpus.min(kind.cpus)
     }

@@ -37,8 +37,11 @@ impl Demand<'_> {
 
     /// The CPUs of the shares on offer.
     pub(super) fn cpus_of_task_shares(&self, offer: &NodeOffer) -> u64 {
-        let asks = self.shape.gres.iter().zip(&offer.gres);
-        asks.map(|(ask, &units)| units.min(ask.per_job).saturating_mul(self.task_share(ask)))
-            .fold(0, u64::max)
+        let cpus = |(ask, &units): (&GresAsk<&str>, &u64)| {
+            let most =
+                if ask.per_task > 0 { ask.per_task.saturating_mul(offer.tasks.into()) } else { ask.per_job };
+            units.min(most).saturating_mul(self.task_share(ask))
+        };
+        self.shape.gres.iter().zip(&offer.gres).map(cpus).fold(0, u64::max)
     }
 }

@@ -21,7 +21,11 @@ impl Demand<'_> {
             // than it wanted. Enforced binding gives it them all: `-n1` has a core of each socket.
             let is_older = !self.shape.gres.is_empty() && !self.release.gpu_cpus_always_allocated;
             let threads = if self.binding { self.threads(class) } else { class.cpus_per_core() };
-            let room = if is_older && !picked.portion.is_cut {
+            // Under CR_Socket that lasts until tasks are counted out: `-n1 --gres=gpu:1 --mincpus=64` has every socket.
+            let keeps_sockets = self.unit == Unit::Socket
+                && picked.portion.tasks.is_some()
+                && !(self.release.job_gpus_reach_every_node && self.counts_gres_per_job());
+            let room = if (is_older || keeps_sockets) && !picked.portion.is_cut {
                 picked.cores.iter().sum::<u32>() * threads
             } else {
                 room

@@ -133,12 +133,12 @@ impl StillNeeded {
                 return None;
             }
         }
-        let tasks = self.first_tasks(demand, offer);
+        let tasks = self.first_tasks(demand, offer, cpus);
         Some(Portion { cpus, counted, is_cut, tasks, gres })
     }
 
     /// In 23.11 and 24.05, a node with GRES first gets only the tasks that it offered, and the rest are dealt out after.
-    fn first_tasks(&self, demand: &Demand, offer: &NodeOffer) -> Option<u32> {
+    fn first_tasks(&self, demand: &Demand, offer: &NodeOffer, cpus: u32) -> Option<u32> {
         let release = demand.release;
         if offer.gres.is_empty() || !release.offered_tasks_come_first || demand.whole_nodes {
             return None;
@@ -146,8 +146,12 @@ impl StillNeeded {
         // In 24.05, `-n13 --gpus=8 --mincpus=10` lays out 13 tasks and 1, and then 3 more on each for the floor.
         let is_counted = release.job_gpus_reach_every_node && demand.counts_gres_per_job();
         let left = narrow((self.tasks.max(0) as u64).saturating_sub(self.nodes_to_come()));
-        let least = demand.shape.counts.tasks_per_node.filter(|_| offer.gres_cpus > 0).unwrap_or(1);
-        Some(if is_counted { offer.tasks.min(left.max(least)) } else { offer.tasks }.max(1))
+        let most = match offer.gres_cpus {
+            _ if !is_counted => u32::MAX,
+            0 => left.min(cpus / demand.cpus_per_task()),
+            _ => left.max(demand.shape.counts.tasks_per_node.unwrap_or(0)),
+        };
+        Some(offer.tasks.min(most).max(1))
     }
 
     /// The tasks that a node gives GRES for, if it gives so many CPUs.

@@ -210,6 +210,7 @@ releases! {
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
+        last_node_offers_floor ["24.11.."] "A job passes over a node whose cores beside its GPUs are fewer than `--mincpus`, if a later one has enough.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
         least_loaded_cuts_all_nodes ["..25.11"] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";

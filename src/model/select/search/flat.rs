@@ -142,9 +142,9 @@ fn take_from(pass: &mut Pass, row: &Consecutive) {
     let (all, Range { start, end }) = (pass.stretches, row.stretches.clone());
     if row.required.is_none() && pass.needs.nodes <= 1 {
         // For the last node, the smallest that seems to have all that is still needed. No other of the row is tried.
+        let floor = if pass.demand.release.last_node_offers_floor { pass.demand.size.pn_min_cpus } else { 0 };
         let has_all = |offer: &&NodeOffer| {
-            i64::from(offer.cpus) >= pass.needs.cpus.max(pass.demand.size.pn_min_cpus.into())
-                && pass.needs.gres_are_in(&offer.gres)
+            i64::from(offer.cpus) >= pass.needs.cpus.max(floor.into()) && pass.needs.gres_are_in(&offer.gres)
         };
         let sized =
             all[start..end].iter().filter_map(|each| Some((pass.offer(each).filter(has_all)?.cpus, each)));

@@ -28,6 +28,8 @@ impl Demand<'_> {
     pub(super) fn units_near(&self, ask: &GresAsk<&str>, kind: &NodeKind, first: bool) -> u64 {
         let is_small = self.size.min_cpus <= self.shape.min_nodes() && ask.per_job > 0 && self.binding;
         let is_small = is_small && (ask.cpus_each == 0 || !self.release.gpu_cpus_always_allocated);
+        // Where a memory limit has widened `--ntasks-per-node=1`, the job counts as having more than a CPU a node.
+        let is_small = is_small && (self.cpus_per_task() == 1 || self.shape.counts.tasks_per_node.is_none());
         let one_socket = is_small && self.release.small_bound_jobs_keep_to_one_socket;
         let served = (0..kind.cores.len()).map(|socket| self.units_served(ask, kind, socket));
         let bound = served.fold(0, if one_socket { u64::max } else { u64::saturating_add });

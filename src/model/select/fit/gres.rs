@@ -174,8 +174,9 @@ impl Demand<'_> {
             free = free
                 .min(u64::from(kind.cpus).checked_div(self.cpus_beside_tasks(ask)).unwrap_or(free).max(1));
             kind.gres.push(free);
-            let wanted =
-                if self.whole_nodes { free } else { self.on_each_node(ask).max(ask.per_job).min(free) };
+            // `--gpus-per-socket` goes for the node with most GPUs, if they are on no socket.
+            let wants_all = self.whole_nodes || ask.per_socket > 0 && units_on_socket(ask, kind, None) > 0;
+            let wanted = if wants_all { free } else { self.on_each_node(ask).max(ask.per_job).min(free) };
             kind.gpus = kind.gpus.saturating_add(if ask.is_gpu() { wanted } else { 0 });
         }
         // Of nodes with one Weight, those that give the job more GPUs come first.

@@ -54,7 +54,7 @@ impl Demand<'_> {
 
     /// Less than a core short goes unnoticed.
     fn is_below_floor(&self, offer: &NodeOffer, kind: &NodeKind) -> bool {
-        let has_more = self.unit == Unit::Socket && offer.gres_cpus > 0
+        let has_more = self.unit == Unit::Socket && (offer.gres_cpus > 0 || offer.is_tied)
             || self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
         self.release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()

@@ -42,7 +42,10 @@ impl Demand<'_> {
                 Some(tasks) => (tasks, all),
             }
         };
-        let is_capped = release.offers_capped_by_job_tasks && self.shape.gres.iter().any(GresAsk::is_gpu);
+        // `-n1 --ntasks-per-socket=2` is then refused with a GPU or a share of one, but not with other GRES.
+        let is_capped = release.offers_capped_by_job_tasks
+            && (counts.tasks_per_socket.is_none()
+                || self.shape.gres.iter().any(|ask| ask.is_gpu() || ask.is_shared()));
         (least, if is_capped { most.min(all) } else { most })
     }
 
@@ -149,7 +152,8 @@ impl Demand<'_> {
         }
         // `-n1 --ntasks-per-node=2 --gpus-per-task=1` is refused: the job has too few GPUs for one node.
         // `--ntasks-per-socket` does the same in newer releases, unless the job is exclusive.
-        let is_exempt = counts.tasks_per_node.is_none() && (!self.release.gpus_cap_tasks || self.whole_nodes);
+        let is_exempt =
+            counts.tasks_per_node.is_none() && (!self.release.job_gpus_reach_every_node || self.whole_nodes);
         (ask.per_job == 0 || all >= least_tasks || is_exempt).then_some(tasks)
     }
 
@@ -158,16 +162,14 @@ impl Demand<'_> {
     fn fixed_units(&self, ask: &GresAsk<&str>, kind: &NodeKind, free: u64) -> Option<u64> {
         let fixed = Some(self.least_units(ask, kind, u32::MAX)).filter(|&fixed| fixed <= free)?;
         let on_all = ask.per_socket.saturating_mul(kind.cores.len() as u64);
+        let (cpus, nodes) = (self.cpus_per_unit(ask), self.shape.min_nodes());
+        let few =
+            if self.release.offers_capped_by_job_tasks { narrow(on_all.saturating_mul(cpus)) } else { nodes };
+        let is_open = |tasks| cpus > 0 && tasks > few && self.shape.counts.tasks_per_node.is_none();
         Some(match units_on_socket(ask, kind, None) {
             _ if ask.per_socket == 0 || !self.release.gpus_cap_tasks => fixed,
             0 => on_all.clamp(fixed, free),
-            _ if self.tasks.is_none() => on_all.max(free),
-            _ if self.cpus_per_unit(ask) > 0
-                && self.shape.counts.tasks_per_node.is_none()
-                && self.tasks > Some(self.shape.min_nodes()) =>
-            {
-                on_all.max(free)
-            }
+            _ if self.tasks.is_none_or(is_open) => on_all.max(free),
             _ => on_all,
         })
     }

@@ -15,10 +15,11 @@ impl Demand<'_> {
     /// The units of a socket that its own cores can serve.
     fn units_served(&self, ask: &GresAsk<&str>, kind: &NodeKind, socket: usize) -> u64 {
         let cpus = u64::from(kind.cores[socket]) * u64::from(self.counted_threads(kind.class));
-        let each = if self.release.gpu_cpus_always_allocated || self.binding {
-            self.cpus_tied_to(ask, true)
-        } else {
-            0
+        let each = match ask.per_job {
+            _ if self.release.gpu_cpus_always_allocated || self.binding => self.cpus_tied_to(ask, true),
+            0 => 0,
+            // Older releases heed only `--gpus` with `--cpus-per-gpu`.
+            _ => ask.cpus_each,
         };
         let served = cpus.checked_div(each).unwrap_or(if cpus > 0 { u64::MAX } else { 0 });
         units_on_socket(ask, kind, Some(socket)).min(served)
@@ -140,13 +141,16 @@ impl Demand<'_> {
         } else if needed > 0 && (release.gpu_cpus_always_allocated || each == 1) {
             // Beside CPUs per GPU every thread counts: `-n5 --cpus-per-gpu=4 --ntasks-per-core=1` gets too few cores.
             all_threads
+        } else if self.select.one_task_per_core
+            && self.shape.desc.ntasks_per_core.or(self.shape.desc.ntasks_per_tres).is_none()
+            && (release.gpu_cpus_always_allocated || !self.binding && needed == 0)
+        {
+            // So it does under CR_ONE_TASK_PER_CORE: `-n9 --gres=gpu:1` takes a socket of 8 cores, and is held.
+            all_threads / each * each
         } else if !release.gpu_cpus_always_allocated {
             of_tasks.max(for_gres)
         } else if self.shape.desc.ntasks_per_tres.is_some() {
             of_tasks.max(self.size.pn_min_cpus).max(self.gres_cpus_per_node).min(packing.cpus_on(wanted))
-        } else if self.select.one_task_per_core && self.shape.desc.ntasks_per_core.is_none() {
-            // So it does under CR_ONE_TASK_PER_CORE: `-n9 --gres=gpu:1` takes a socket of 8 cores, and is held.
-            all_threads / each * each
         } else if per_task {
             of_tasks
         } else {

@@ -95,13 +95,8 @@ impl Demand<'_> {
             .map(u64::from);
         match on_each {
             Some(tasks) if !self.release.layout_counts_tasks && self.cpus_per_task() > 1 => tasks,
-            // The tasks of `--ntasks-per-gpu` get no `-c`: `-N2 -c2 --gres=gpu:1 --ntasks-per-gpu=2` has four CPUs.
-            None if !self.release.layout_counts_tasks
-                && self.shape.desc.ntasks_per_tres.is_some()
-                && self.shape.counts.cpus_per_task > Some(1) =>
-            {
-                for_cpus
-            }
+            // Older releases go by CPUs alone: `-N2 -c2 --gres=gpu:1 --ntasks-per-gpu=2` lays out two tasks, not four.
+            None if !self.release.layout_counts_tasks && !self.overcommit() => for_cpus.max(nodes),
             _ if !self.release.layout_counts_tasks => for_cpus.max(on_each.or(stated).unwrap_or(0)),
 
             Some(tasks) if self.release.tasks_per_node_fills_nodes => tasks,

@@ -209,9 +209,21 @@ impl Retries<'_, '_> {
         for (stretch, cpus) in &failed.cut {
             self.resize(stretches, &stretch.nodes, *cpus, Some(*cpus).filter(|&cpus| cpus > 0));
         }
-        for Picked { nodes, portion, kind, .. } in &failed.picks {
+        for Picked { nodes, portion, kind, gres_cpus, .. } in &failed.picks {
             let cpus = if portion.is_cut { portion.cpus } else { self.kinds[*kind].cpus };
-            self.resize(stretches, nodes, cpus, Some(portion.cpus).filter(|_| !self.demand.whole_nodes));
+            // In older releases a lone node that offered just the job's tasks keeps its worth. So `-N1 -n2 --gpus=3`
+            // is refused if lighter nodes have two GPUs and more CPUs: those with enough GPUs are dropped first.
+            let is_exact = self.demand.release.drops_like_nodes_together
+                && self.range.max == 1
+                && !portion.is_cut
+                && *gres_cpus == 0
+                && !self.demand.binding;
+            self.resize(
+                stretches,
+                nodes,
+                cpus,
+                Some(portion.cpus).filter(|_| !self.demand.whole_nodes && !is_exact),
+            );
         }
         stretches.dedup_by(|next, kept| kept.absorb(next));
     }

@@ -207,6 +207,7 @@ releases! {
         overcommit_fills_offer ["23.11..24.11"] "With `--overcommit` and `-c`, tasks take all the CPUs that were picked, and not only those of one task.";
         layout_counts_tasks ["24.11.1.."] "A job is given CPUs for its tasks alone: `-n1 --mincpus=8` gets one, and not eight.";
         tasks_per_node_fills_nodes ["25.11.."] "Every node gets `--ntasks-per-node` tasks, even where `-n` asks for fewer in all.";
+        tasks_per_node_lifts_node_cap ["22.05.9.."] "With `--ntasks-per-node`, a job can get more nodes than it has tasks.";
         tasks_always_cap_nodes ["..24.05"] "A job never gets more nodes than it has tasks, even if its GPUs need them.";
         offers_capped_by_job_tasks ["25.11.."] "A node sets aside cores for no more tasks than the whole job has.";
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";

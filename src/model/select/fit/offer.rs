@@ -52,10 +52,10 @@ impl Demand<'_> {
         (offer.cpus > 0).then_some(offer)
     }
 
-    /// Less than a core short goes unnoticed.
+    /// Less than a core short goes unnoticed, and so does anything with `--overcommit`, or beside a whole socket.
     fn is_below_floor(&self, offer: &NodeOffer, kind: &NodeKind) -> bool {
-        let has_more = self.unit == Unit::Socket && (offer.gres_cpus > 0 || offer.is_tied)
-            || self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
+        let has_more =
+            self.unit == Unit::Socket && (offer.gres_cpus > 0 || offer.is_tied) || self.overcommit();
         self.release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()
             && self.tasks.is_some()

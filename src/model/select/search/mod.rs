@@ -136,7 +136,9 @@ impl<'d> Demand<'d> {
         let most = if strategy.can_exceed_tasks() { tasks.max(range.min) } else { tasks };
         let capped = NodeRange { max: range.max.min(most), ..range };
         match per_node {
-            Some(_) if strategy.can_exceed_tasks() => (range, range),
+            Some(_) if strategy.can_exceed_tasks() && self.release.tasks_per_node_lifts_node_cap => {
+                (range, range)
+            }
             _ if always => (capped, capped),
             _ => (capped, range),
         }

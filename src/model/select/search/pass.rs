@@ -165,7 +165,7 @@ impl<'p> Pass<'p> {
         let Range { start, end } = left.nodes;
         let portion_for = |needs: &StillNeeded| needs.portion(self.demand, kind, offer);
         let Some(portion) = portion_for(&self.needs) else {
-            self.outcome.cut.extend((!left.required).then(|| (left.clone(), 0)));
+            self.outcome.cut.push((left.clone(), 0));
             left.nodes.start = end;
             return false;
         };

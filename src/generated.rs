@@ -59,7 +59,8 @@ fn changes_in(release: &Release) -> String {
     let mut lists = BTreeMap::<_, String>::new();
     for row in DIFFERENCES {
         for (at, comes) in turns_in(release, row.spans) {
-            writeln!(lists.entry((at, !comes)).or_default(), "- {}: {}", row.area, row.behaviour).unwrap();
+            let behaviour = row.behaviour.replace("Otherwise", if comes { "Before," } else { "Since then," });
+            writeln!(lists.entry((at, !comes)).or_default(), "- {}: {behaviour}", row.area).unwrap();
         }
     }
     let mut text = format!("\n## {}\n", release.version);
@@ -72,7 +73,9 @@ fn changes_in(release: &Release) -> String {
         }
     }
     for ((at, goes), list) in lists {
-        write!(text, "\n**{} {at}**\n\n{list}", if goes { "No longer so from" } else { "New in" }).unwrap();
+        let heading =
+            if goes { format!("**Ended in {at}.** Until then:") } else { format!("**New in {at}**") };
+        write!(text, "\n{heading}\n\n{list}").unwrap();
     }
     text
 }

@@ -1,5 +1,5 @@
 -- The globals of a test file. Returns the list that its tests are added to. Running one returns whether it asserted.
-local send, matchers, nearest, fields = ...
+local send, matchers, nearest, fields, schema = ...
 local tests, defaults, last, asserted = {}, {}, nil, false
 
 -- Stubs that are given in place are sent as the text of a stubs file.
@@ -34,20 +34,46 @@ local function laid_over(base, options)
   return merged
 end
 
--- A misspelt field would be nil, and so pass for one that is not set.
-local JobDesc = {}
+-- A misspelt key would be nil, and so pass for one that is not set.
+local function allow_only(names, object, label)
+  local function index(_, name)
+    local meant = type(name) == "string" and (nearest(name, names) or "")
+    if meant and meant ~= name then
+      error(("%s has no `%s`%s"):format(label, name, meant == "" and "" or "; did you mean `" .. meant .. "`?"), 2)
+    end
+  end
+  setmetatable(object, { __index = index })
+end
 
-function JobDesc.__index(_, name)
-  local meant = type(name) == "string" and (nearest(name, fields) or "")
-  if meant and meant ~= name then
-    error(("`job_desc` has no `%s`%s"):format(name, meant == "" and "" or "; did you mean `" .. meant .. "`?"), 2)
+-- The keys that a part of the report's schema allows, in any of its forms, and the part for each key and for items.
+local function shape(part, found)
+  for name, inner in pairs(part.properties or {}) do
+    found.names[#found.names + 1], found.parts[name] = name, inner
+  end
+  found.items = found.items or part.items
+  for _, form in ipairs(part.anyOf or part.oneOf or { schema["$defs"][(part["$ref"] or ""):match("[^/]*$")] }) do
+    shape(form, found)
+  end
+  return found
+end
+
+local function guard(value, part, label)
+  if type(value) == "table" and type(part) == "table" then
+    local found = shape(part, { names = {}, parts = {} })
+    for key, inner in pairs(value) do
+      guard(inner, found.parts[key] or found.items, type(key) == "string" and "`" .. key .. "`" or "an item of " .. label)
+    end
+    if #found.names > 0 then
+      allow_only(found.names, value, label)
+    end
   end
 end
 
 local function ask(command, args, change, options)
   local report, story = send(command, args or "", change, laid_over(defaults, options or {}))
   last = story
-  setmetatable(report.job_desc, JobDesc)
+  allow_only(fields, report.job_desc, "`job_desc`")
+  guard(report, schema, "the result")
   return report
 end
 

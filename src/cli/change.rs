@@ -1,12 +1,18 @@
 //! A change to a site, as `replay` and `diff` are given it.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::output::Failure;
+use serde::Serialize;
+
+use super::output::{self, Failure, Format};
 use super::shared::Shared;
+use crate::doctor;
 use crate::engine::Engine;
 use crate::predict::Cluster;
 use crate::replay::Comparison;
+use crate::report::Diagnostic;
+use crate::report::text::Text;
 use crate::rules::{RuleStanding, Rules};
 use crate::site::Site;
 use crate::slurm::release::Version;
@@ -35,6 +41,8 @@ pub struct Sides {
     pub today: (&'static Cluster, Shared),
     changed: (&'static Cluster, Shared),
     adjust: bool,
+    /// Why slurmctld would not start with the change.
+    pub start_failures: Vec<Diagnostic>,
 }
 
 impl ChangeArgs {
@@ -57,11 +65,21 @@ impl ChangeArgs {
             Some(path) => with_the_rest(Site::open(path)?, old.site()).into(),
             None => old.site().clone(),
         })?;
-        let sides = Sides { today: (old, today), changed: (new, changed), adjust: self.adjust };
+        let start_failures = new_start_failures(old, new);
+        let sides =
+            Sides { today: (old, today), changed: (new, changed), adjust: self.adjust, start_failures };
         // A policy that does not load is one error, and not one for each job.
         sides.comparison()?;
         Ok(sides)
     }
+}
+
+/// Today's controller runs, so a failure on both sides only shows that sfit was not told its release.
+fn new_start_failures(old: &Cluster, new: &Cluster) -> Vec<Diagnostic> {
+    let [old, mut new] = [old, new].map(|it| doctor::start_failures(it.site(), it.model().release));
+    let setting = |it: &Diagnostic| (it.message.split('`').nth(1).map(str::to_owned), it.help.clone());
+    new.retain(|failure| old.iter().all(|known| setting(known) != setting(failure)));
+    new
 }
 
 /// A new slurm.conf changes neither the accounting database nor the scripts beside it.
@@ -78,6 +96,22 @@ fn with_the_rest(mut new: Site, today: &Site) -> Site {
 }
 
 impl Sides {
+    /// Prints what a comparison found, after any reason why the controller would not start at all.
+    pub fn print<T: Display + Serialize>(&self, found: &T, format: Format) -> Result<bool, Failure> {
+        #[derive(Serialize)]
+        struct Whole<'a, T> {
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            start_failures: &'a [Diagnostic],
+            #[serde(flatten)]
+            found: &'a T,
+        }
+        let first = self.start_failures.iter().map(|it| Text::default().coded(it) + "\n");
+        match format {
+            Format::Text => output::print(&first.chain([found.to_string()]).collect::<String>()),
+            Format::Json => output::print_json(&Whole { start_failures: &self.start_failures, found }),
+        }
+    }
+
     pub fn comparison(&self) -> Result<Comparison<'static>, Failure> {
         let engine = |(cluster, shared): &(&'static Cluster, Shared), built_in: bool| {
             let rules = if built_in { shared.rules()? } else { without_built_in(shared.rules()?)? };

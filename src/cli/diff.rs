@@ -1,7 +1,7 @@
 //! `sfit diff`: what a change to a script, a policy, the configuration or the release does, with no history.
 
 use super::change;
-use super::output::{self, Failure, Format, Status};
+use super::output::{Failure, Format, Status};
 use super::shared::Shared;
 use crate::explore::ordinary_user;
 use crate::sandbox::Coverage;
@@ -30,11 +30,8 @@ pub fn run(args: &DiffArgs, shared: &Shared) -> Result<Status, Failure> {
     let site = today.model().site;
     let user = ordinary_user(site, shared.user.as_ref().and_then(|_| shared.named_user(site)));
     let diff = comparison.diff(&user, &coverage, old.policies()?, args.first);
-    match args.format {
-        Format::Text => output::print(&diff.to_string())?,
-        Format::Json => output::print_json(&diff)?,
-    };
-    Ok(match (diff.changes.is_empty(), diff.blindness.is_grave()) {
+    sides.print(&diff, args.format)?;
+    Ok(match (diff.changes.is_empty() && sides.start_failures.is_empty(), diff.blindness.is_grave()) {
         (false, _) => Status::Bad,
         (true, true) => Status::Unknown,
         (true, false) => Status::Good,

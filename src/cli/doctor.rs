@@ -9,6 +9,7 @@ use super::output::{self, Failure, Format, Status};
 use super::shared::Shared;
 use crate::doctor::{self, Examination, Reached};
 use crate::explore::ordinary_user;
+use crate::model::Doubt;
 use crate::report::Severity;
 use crate::report::escape::visible;
 use crate::report::text::Text;
@@ -41,7 +42,8 @@ pub fn run(args: &DoctorArgs, shared: &Shared) -> Result<Status, Failure> {
     let site = Arc::new(site);
     let scripts = shared.scripts_to_examine(&site, version)?;
     let user = ordinary_user(&site, shared.user.as_ref().and_then(|_| shared.named_user(&site)));
-    let examination = doctor::examine(&site, version.release(), &scripts, &user);
+    let mut examination = doctor::examine(&site, version.release(), &scripts, &user);
+    examination.unchecked.extend(Doubt::of_version(version).map(|doubt| doubt.to_string()));
     match args.format {
         Format::Text => output::print(&text(&examination))?,
         Format::Json => {

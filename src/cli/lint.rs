@@ -13,6 +13,7 @@ use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::engine::{self, Engine};
 use crate::job::User;
+use crate::model::Doubt;
 use crate::report::escape::visible;
 use crate::report::text::Text;
 use crate::report::words::count;
@@ -84,6 +85,13 @@ pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
         let release = shared.slurm.map(|version| version.release());
         Linter::Directives(release, Plugins::well_known_and(&args.plugin_option))
     };
+    let version = match &linter {
+        Linter::Site(engine, ..) => Some(engine.predictor.cluster().version),
+        Linter::Directives(..) => shared.slurm,
+    };
+    if let Some(doubt) = version.and_then(Doubt::of_version) {
+        output::eprint(&format!("unchecked: {doubt}\n"));
+    }
     let (mut worst, mut errors, mut warnings) = (Status::Good, 0, 0);
     let mut files = Vec::new();
     for path in &args.files {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::change::{self, Sides};
-use super::output::{self, Failure, Format, Status};
+use super::output::{Failure, Format, Status};
 use super::shared::Shared;
 use super::stream::{pool, split};
 use crate::replay::sacct::{self, Heading, Rows, SacctError};
@@ -41,14 +41,12 @@ struct ReplaySetup {
 pub fn run(args: &ReplayArgs, shared: &Shared) -> Result<Status, Failure> {
     let (input, progress) =
         open(&args.history).map_err(|error| Failure::unreadable(&args.history, &error))?;
-    let summary = summarise(Box::leak(Box::new(ReplaySetup::new(args, shared)?)), input, &args.history);
+    let setup = &*Box::leak(Box::new(ReplaySetup::new(args, shared)?));
+    let summary = summarise(setup, input, &args.history);
     progress.finish_and_clear();
     let summary = summary?;
     if summary.jobs > 0 {
-        match args.format {
-            Format::Text => output::print(&summary.to_string())?,
-            Format::Json => output::print_json(&summary)?,
-        };
+        setup.sides.print(&summary, args.format)?;
     }
     let (name, bad) = (args.history.display(), &summary.unreadable);
     if bad.count > 0 {
@@ -59,7 +57,7 @@ pub fn run(args: &ReplayArgs, shared: &Shared) -> Result<Status, Failure> {
         let help = "without `-a` and `-S DATE`, sacct shows only your own jobs since midnight";
         return Err(Failure::new(format!("there are no jobs in `{name}`")).help(help));
     }
-    Ok(match (summary.has_harm(), summary.has_doubt()) {
+    Ok(match (summary.has_harm() || !setup.sides.start_failures.is_empty(), summary.has_doubt()) {
         (true, _) => Status::Bad,
         (false, true) => Status::Unknown,
         (false, false) => Status::Good,

@@ -16,12 +16,12 @@ const SPELLINGS: [(&str, &str); 8] = [
     ("--gres=gpu", "tres_per_node, which may have no count"),
     ("--gpus=1", "tres_per_job"),
     ("--gpus-per-node=1", "tres_per_node"),
-    ("--gpus-per-task=1", "tres_per_task"),
-    ("--gpus-per-socket=1", "tres_per_socket"),
-    ("--ntasks-per-gpu=1", "ntasks_per_tres"),
-    ("--tres-per-task=gres/gpu=1", "tres_per_task"),
+    ("-n1 --gpus-per-task=1", "tres_per_task"),
+    ("--sockets-per-node=1 --gpus-per-socket=1", "tres_per_socket"),
+    ("-n1 --ntasks-per-gpu=1", "ntasks_per_tres"),
+    ("-n1 --tres-per-task=gres/gpu=1", "tres_per_task"),
 ];
-/// What some of those need beside them.
+/// Beside each of those and beside none, so that only the GPU differs.
 const ONE_TASK: &str = "--nodes=1 --ntasks=1 --sockets-per-node=1";
 
 /// Requests for a GPU, whose fields releases spell differently.

@@ -63,20 +63,10 @@ pub struct SiteFinding {
 
 /// `scripts` are the site's job_submit.lua and cli_filter.lua, as far as Slurm runs them and they are here.
 pub fn examine(site: &Site, release: &'static Release, scripts: &[Script], user: &User) -> Examination {
-    let mut doctor = Doctor {
-        site,
-        model: Model::new(site, release),
-        found: Examination::default(),
-        supplied: Default::default(),
-    };
+    let mut doctor = Doctor::new(site, release);
     doctor.supplied = doctor.supplied(scripts, user);
     let gaps = site.gaps();
-    for gap in &gaps {
-        match gap {
-            Gap::Key(key) => doctor.unknown_key(key),
-            _ => doctor.found.unchecked.push(gap.to_string()),
-        }
-    }
+    doctor.found.unchecked.extend(gaps.iter().filter(|gap| !matches!(gap, Gap::Key(_))).map(Gap::to_string));
     doctor.startup();
     doctor.ledger();
     // What sfit filled in for a missing file is nobody's fault.
@@ -88,6 +78,14 @@ pub fn examine(site: &Site, release: &'static Release, scripts: &[Script], user:
     doctor.scripts(scripts, user);
     doctor.found.findings.sort_by_key(|finding| finding.diagnostic.severity);
     doctor.found
+}
+
+/// What keeps this release of slurmctld from starting. Each message quotes its setting before anything else.
+pub fn start_failures(site: &Site, release: &'static Release) -> Vec<Diagnostic> {
+    let mut doctor = Doctor::new(site, release);
+    doctor.startup();
+    let found = doctor.found.findings.into_iter().map(|finding| finding.diagnostic);
+    found.filter(|it| it.severity == Severity::Error || it.code == Code::UnknownKey).collect()
 }
 
 impl Examination {
@@ -103,7 +101,12 @@ struct Doctor<'a> {
     supplied: supplied::Supplied,
 }
 
-impl Doctor<'_> {
+impl<'a> Doctor<'a> {
+    fn new(site: &'a Site, release: &'static Release) -> Self {
+        let model = Model::new(site, release);
+        Self { site, model, found: Examination::default(), supplied: Default::default() }
+    }
+
     fn report(&mut self, diagnostic: Diagnostic, nodes: &NodeSet, partitions: &[&Partition]) {
         let node_list = (!nodes.is_empty()).then(|| self.site.nodes.host_list(nodes).to_string());
         let partitions = partitions.iter().map(|partition| partition.name.clone()).collect();

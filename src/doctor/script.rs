@@ -92,6 +92,7 @@ impl Doctor<'_> {
         if host.kind() == ScriptKind::JobSubmit {
             self.misuses(&host);
             self.closed_partitions(&host, &tally);
+            self.refused_rename(&host, user);
             self.gpu_spellings(&host, user);
             // Of the later releases, the first that differs is the one to know of.
             let mut later =
@@ -225,6 +226,21 @@ impl Doctor<'_> {
                 let finding = Diagnostic::new(Code::PartitionUnreachable, message).help(help);
                 self.report(finding.at(script_line(host, place.as_ref())), &NodeSet::default(), &[partition]);
             }
+        }
+    }
+
+    /// To refuse every update is a policy. To refuse one for want of a number is to take NO_VAL for one.
+    fn refused_rename(&mut self, host: &Host, user: &User) {
+        let (rename, with_amounts) = Probe::renames();
+        let end = |probe: &Probe| run(host, probe, user).map(|run| run.end);
+        if let Some(End::Refused { place, .. }) = end(&rename)
+            && let Some(allowed) =
+                with_amounts.iter().find(|it| matches!(end(it), Some(End::Admitted | End::NoCode)))
+        {
+            let message = format!("job_submit.lua refuses `{rename}`, but allows `{allowed}`");
+            let help = "a number that an update leaves alone is NO_VAL, which is huge; test for that before you compare it";
+            let finding = Diagnostic::new(Code::ScriptRefusesUpdates, message).help(help);
+            self.report_of_site(finding.at(script_line(host, place.as_ref())));
         }
     }
 

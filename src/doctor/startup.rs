@@ -2,7 +2,7 @@
 
 use super::{Doctor, as_severe};
 use crate::report::{Code, Diagnostic, Severity};
-use crate::site::{Billed, SiteSource, WrittenKey};
+use crate::site::{Billed, Gap, SiteSource, WrittenKey};
 use crate::slurm::release::{RELEASES, Span};
 use crate::slurm::{NodeSet, spelling};
 
@@ -54,6 +54,11 @@ fn lists(list: &str, word: &str) -> bool {
 
 impl Doctor<'_> {
     pub(super) fn startup(&mut self) {
+        for gap in self.site.gaps() {
+            if let Gap::Key(key) = gap {
+                self.unknown_key(&key);
+            }
+        }
         let written = self.site.written_keys();
         // Of a key that is given twice, the last counts.
         let last = |key: &str| written.iter().rfind(|own| own.key.eq_ignore_ascii_case(key));

@@ -264,3 +264,24 @@ fn nothing_is_said_of_closed_partitions_or_of_defaults_that_the_script_supplies(
     assert_eq!(codes("", "job.min_mem_per_cpu = job.min_mem_per_cpu or 9 return 0"), [Code::NoTimeLimit]);
     assert_eq!(codes("", "return job.time_limit == slurm.NO_VAL and -1 or 0"), [Code::NoDefaultMemory]);
 }
+
+#[test]
+fn a_rename_that_is_refused_for_want_of_a_number_is_a_fault() {
+    let site = Site::from_conf(SOUND, GRES).unwrap();
+    for (test, is_fault) in [
+        ("job.time_limit > old.time_limit", true),
+        ("job.time_limit > old.time_limit or job.min_nodes > 4", true),
+        ("job.time_limit ~= slurm.NO_VAL and job.time_limit > old.time_limit", false),
+        ("uid ~= 0", false),
+    ] {
+        let text = format!(
+            "function slurm_job_submit() return 0 end
+            function slurm_job_modify(job, old, _, uid) if {test} then return slurm.ERROR end return 0 end"
+        );
+        let script =
+            Script { source: LuaFile::new("job_submit.lua", text), options: ScriptOptions::default() };
+        let user = User { name: Some("alice".into()), uid: Some(2001), groups: None };
+        let found = shown(&examine(&site, Release::newest(), &[script], &user));
+        assert_eq!(found.contains("job-submit-refuses-updates"), is_fault, "{test}: {found}");
+    }
+}

@@ -51,6 +51,13 @@ const fn knob(
     Knob { slot, goes, unit, usual, read_as }
 }
 
+impl Knob {
+    /// Whether it is an option that takes a number.
+    pub fn is_amount(&self) -> bool {
+        matches!(self.goes, Words(..)) && !matches!(self.unit, Text | Flag)
+    }
+}
+
 use Goes::Words;
 use KnobUnit::{Count, Flag, Gpus, Mib, Minutes, Text};
 
@@ -70,7 +77,7 @@ pub(super) static KNOBS: &[Knob] = &[
     knob("gpus", Words("--gres=gpu", ""), Flag, &[""], "gres tres_per_node"),
     knob("gpus", Words("--gres=", ""), Text, &[], "gres tres_per_node"),
     knob("gpus", Words("--gpus=", ""), Gpus, &["1"], "tres_per_job gpus gpu_count"),
-    knob("gpus", Words("--gpus-per-node=", ""), Gpus, &[], "gpus-per-node"),
+    knob("gpus-per-node", Words("--gpus-per-node=", ""), Gpus, &[], "gpus-per-node"),
     knob("partition", Words("--partition=", "Partition="), Text, &[], "partition"),
     knob("account", Words("--account=", "Account="), Text, &["research"], "account default_account"),
     knob("qos", Words("--qos=", "QOS="), Text, &["normal"], "qos"),

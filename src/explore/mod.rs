@@ -15,6 +15,7 @@ use fastrand::Rng;
 
 use knob::{Goes, KNOBS, KnobSetting};
 use literals::Mentions;
+pub use of_site::layouts;
 pub use probe::{Probe, Sent};
 
 use crate::job::User;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::knob::{Goes, KnobSetting};
+use super::knob::{Goes, KNOBS, KnobSetting};
 use crate::job::{JobDesc, User};
 use crate::job_submit;
 use crate::report::escape::command_line;
@@ -46,7 +46,7 @@ impl Probe {
         (self.0.len(), self.0.iter().map(|setting| setting.1.len()).sum())
     }
 
-    /// Without every setting that it can do without.
+    /// Without every setting that it can do without, and with small numbers.
     pub fn shrunk(mut self, mut still_shows: impl FnMut(&Self) -> bool) -> Self {
         for at in (0..self.0.len()).rev() {
             let mut smaller = self.clone();
@@ -55,7 +55,36 @@ impl Probe {
                 self = smaller;
             }
         }
+        for KnobSetting(knob, value) in self.0.clone() {
+            // As in `matlab:4`.
+            let (name, count) = value.split_at(value.rfind(':').map_or(0, |colon| colon + 1));
+            let is_amount = match name {
+                "" => KNOBS[knob].is_amount(),
+                _ => matches!(KNOBS[knob].slot, "gpus" | "licenses"),
+            };
+            let Some(mut most) = count.parse::<u64>().ok().filter(|_| is_amount) else { continue };
+            // What shows at 5 need not show at 6, so the first few are all tried. After that, halve.
+            let mut least = 1;
+            while least < most {
+                let number = if least <= 8 { least } else { least.midpoint(most) };
+                let smaller = self.with([&KnobSetting(knob, format!("{name}{number}"))]);
+                match still_shows(&smaller) {
+                    true => (self, most) = (smaller, number),
+                    false => least = number + 1,
+                }
+            }
+        }
         self
+    }
+
+    /// An update that only renames the job; then the same with 1 for each amount in turn, and for all at once.
+    pub fn renames() -> (Self, Vec<Self>) {
+        let rename = Self::default().with(&KnobSetting::of(Goes::Command, UPDATE)).and("--job-name=", "new");
+        let is_updated =
+            |at: &usize| KNOBS[*at].is_amount() && !matches!(KNOBS[*at].goes, Goes::Words(_, ""));
+        let ones = Vec::from_iter((0..KNOBS.len()).filter(is_updated).map(|at| KnobSetting(at, "1".into())));
+        let with_amounts = ones.iter().map(|one| rename.with([one])).chain([rename.with(&ones)]).collect();
+        (rename, with_amounts)
     }
 
     fn value(&self, goes: Goes) -> Option<&str> {
@@ -88,7 +117,7 @@ impl Probe {
     fn words(&self) -> Vec<String> {
         let mut words = Vec::new();
         for KnobSetting(at, value) in &self.0 {
-            let Goes::Words(option, update) = super::knob::KNOBS[*at].goes else { continue };
+            let Goes::Words(option, update) = KNOBS[*at].goes else { continue };
             let mut before: Vec<_> =
                 if self.is_update() { update } else { option }.split_whitespace().collect();
             let last = before.pop().map(|last| [last, value].concat());
@@ -151,7 +180,7 @@ impl fmt::Display for Probe {
         f.write_str(&command_line(command.iter().copied().chain(args.iter().map(String::as_str))))?;
         let mut separator = " #";
         for KnobSetting(at, value) in &self.0 {
-            let what = match super::knob::KNOBS[*at].goes {
+            let what = match KNOBS[*at].goes {
                 Goes::UserName => "as",
                 Goes::Uid => "as uid",
                 Goes::Group => "in the group",

@@ -137,6 +137,12 @@ pub enum Stake {
 }
 
 impl Doubt {
+    /// For a release that sfit does not know.
+    pub fn of_version(version: Version) -> Option<Self> {
+        let nearest = version.release().version;
+        (!version.is_modelled()).then_some(Self::ReleaseNotModelled { version: version.series(), nearest })
+    }
+
     /// Whether it is so likely to turn the verdict that the verdict is `unknown`.
     pub fn decides(&self) -> bool {
         matches!(self, Self::OnlyDynamicNodes | Self::NodeData | Self::TopologyFunction(_))

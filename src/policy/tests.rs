@@ -53,6 +53,7 @@ fn fields_are_in_plain_units() {
         ("job.nodes .. '-' .. job.max_nodes", "-N 2-4", "2-4"),
         ("job.gpus_per_node .. job.gpu_type", "--gres=gpu:v100:2", "2v100"),
         ("job.gpu_count", "-N 2 --gres=gpu:2", "4"),
+        ("job.gpu_count", "-p gpu -n 60 --gres=gpu:2", "4"),
         ("job.gpu_count", "-n 3 --gpus-per-task=1", "3"),
         ("job.gpu_count .. tostring(job.interactive)", "", "0false"),
         (

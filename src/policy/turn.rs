@@ -166,7 +166,8 @@ impl<'t, 'a, 's> RuleTurn<'t, 'a, 's> {
     /// In an update, the job's fields before the change.
     pub fn before(&self, lua: &Lua) -> mlua::Result<Value> {
         let Some(job @ Job::Sent { desc, .. }) = self.draft.before else { return Ok(Value::Nil) };
-        self.whole(lua, &JobView { desc, user: self.draft.user(), job })
+        let predict = Box::new(|| Cow::Owned(self.draft.predict(job)));
+        self.whole(lua, &JobView { desc, user: self.draft.user(), job, predict })
     }
 
     fn whole(&self, lua: &Lua, view: &JobView) -> mlua::Result<Value> {
@@ -230,11 +231,16 @@ impl<'t, 'a, 's> RuleTurn<'t, 'a, 's> {
 
     fn view<'v>(&'v self, pending: &'v PendingEdits) -> JobView<'v> {
         let desc = pending.desc.as_ref().unwrap_or(&self.draft.prediction().desc);
-        JobView { desc, user: self.draft.user(), job: self.draft.job() }
+        let predict = Box::new(|| match pending.edits.as_slice() {
+            [] => Cow::Borrowed(self.draft.prediction_in(self.partition)),
+            edits => Cow::Owned(self.draft.what_if(edits)),
+        });
+        JobView { desc, user: self.draft.user(), job: self.draft.job(), predict }
     }
 
     fn assign(&self, pending: &mut PendingEdits, field: &api::JobField, value: &Value) -> mlua::Result<()> {
-        for edit in field.edits(&self.view(pending), value)? {
+        let edits = field.edits(&self.view(pending), value)?;
+        for edit in edits {
             let desc = pending.desc.get_or_insert_with(|| JobDesc::clone(&self.draft.prediction().desc));
             desc.apply(&edit, self.draft.model().release);
             if pending.edits.len() >= MOST_EDITS {

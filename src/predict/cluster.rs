@@ -74,9 +74,7 @@ impl Cluster {
         }
         let mut unchecked: Vec<Doubt> = gaps.iter().cloned().map(Doubt::Site).collect();
         let release = version.release();
-        if !version.is_modelled() {
-            unchecked.push(Doubt::ReleaseNotModelled { version: version.series(), nearest: release.version });
-        }
+        unchecked.extend(Doubt::of_version(version));
         let on_site = OnSite::new(site.clone(), |site| {
             let host = |script: Script| Host::new(site, release, script.source, script.options);
             Predictors {

@@ -23,6 +23,9 @@ pub struct Blindness {
     unknown: u64,
     /// Compared without their accounts, which the site enforces.
     without_accounts: u64,
+    /// Subject to a new or changed check that sfit cannot make.
+    #[serde(skip_serializing_if = "is_zero")]
+    unjudged: u64,
     /// Whether a script hung or a policy failed so often that the rest was not tried.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) gave_up: bool,
@@ -30,7 +33,16 @@ pub struct Blindness {
     unchecked: BTreeMap<String, u64>,
 }
 
+fn is_zero(jobs: &u64) -> bool {
+    *jobs == 0
+}
+
 impl Blindness {
+    pub(super) fn note_unjudged<'d>(&mut self, doubts: impl Iterator<Item = &'d Doubt>) {
+        let noted = doubts.map(|doubt| self.add(doubt.to_string(), 1)).count();
+        self.unjudged += u64::from(noted > 0);
+    }
+
     pub(super) fn note(&mut self, comparison: &Comparison, fates: &Fates, with_doubts: bool) {
         *if fates.are_unknown() { &mut self.unknown } else { &mut self.compared } += 1;
         let predictions = fates.predictions();
@@ -66,12 +78,13 @@ impl Blindness {
         self.compared += later.compared;
         self.unknown += later.unknown;
         self.without_accounts += later.without_accounts;
+        self.unjudged += later.unjudged;
         later.unchecked.into_iter().for_each(|(doubt, jobs)| self.add(doubt, jobs));
     }
 
     /// Whether the comparison as a whole cannot be relied on.
     pub fn is_grave(&self) -> bool {
-        self.compared <= self.unknown || self.without_accounts > 0 || self.gave_up
+        self.compared <= self.unknown || self.without_accounts > 0 || self.unjudged > 0 || self.gave_up
     }
 
     /// `noun` is what was compared.
@@ -90,6 +103,10 @@ impl Blindness {
                 "the accounts and limits of {}; the site's files lack them, so use a snapshot that root took",
                 count(self.without_accounts, noun)
             ))?;
+        }
+        if self.unjudged > 0 {
+            let jobs = count(self.unjudged, noun);
+            say(format!("whether {jobs} would still be let in; the last lines say what sfit cannot see"))?;
         }
         if self.gave_up {
             say("most requests; sfit stopped early, because a script hangs or a policy fails".into())?;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::summary::Effect;
+use super::summary::{Effect, UPDATE};
 use crate::engine::{Engine, EngineError, Settled};
 use crate::job::{JobDesc, User};
 use crate::job_submit::fields::{self, JOB_DESC};
 use crate::job_submit::{End, Run, Value};
+use crate::model::{Doubt, Stake};
 use crate::predict::Prediction;
 use crate::report::{Adjustment, Allocation, Code, Diagnostic, Outcome, Source as At, Verdict};
 use crate::request::Request;
@@ -135,7 +136,21 @@ impl Comparison<'_> {
         })
     }
 
-    fn is_one_release(&self) -> bool {
+    /// The checks that the change adds or alters for this job, and that sfit cannot make.
+    pub(super) fn unjudged<'f>(&self, fates: &'f Fates) -> impl Iterator<Item = &'f Doubt> {
+        let [old, new] = fates.predictions();
+        let (was, is) =
+            (old.partitions(self.today.predictor.site()), new.partitions(self.changed.predictor.site()));
+        new.unchecked.iter().filter(move |doubt| match doubt {
+            _ if doubt.stake() != Stake::Admission => false,
+            _ if !old.unchecked.contains(doubt) => true,
+            Doubt::Groups => was.iter().map(|it| &it.allow_groups).ne(is.iter().map(|it| &it.allow_groups)),
+            Doubt::SubmitHost => was.iter().map(|it| &it.alloc_nodes).ne(is.iter().map(|it| &it.alloc_nodes)),
+            _ => false,
+        })
+    }
+
+    pub(super) fn is_one_release(&self) -> bool {
         self.today.predictor.model().release == self.changed.predictor.model().release
     }
 
@@ -196,8 +211,7 @@ impl Comparison<'_> {
             (engine.modify(&mut change, user, job), change)
         });
         let error = |run: &Run| run.end.error().map(ToString::to_string);
-        let found =
-            |effect, outcome| Some(JobDifference { effect, cause: "for `scontrol update`".into(), outcome });
+        let found = |effect, outcome| Some(JobDifference { effect, cause: UPDATE.into(), outcome });
         let difference = new_crash([&old], [&new]).or_else(|| match (error(&old), error(&new)) {
             _ if old.end.is_unknown() || crash(&new).is_some() => None,
             _ if old.module_failures.is_empty() && !new.module_failures.is_empty() => {
@@ -213,7 +227,7 @@ impl Comparison<'_> {
                 let edits = edits.filter(|_| errors.1.is_none());
                 let found = edits
                     .or_else(|| retold((old.messages.clone(), errors.0), (new.messages.clone(), errors.1)))?;
-                Some(JobDifference { cause: found.cause + ", for `scontrol update`", ..found })
+                Some(JobDifference { cause: found.cause + ", in " + UPDATE, ..found })
             }
         });
         ([old, new], difference)

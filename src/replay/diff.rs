@@ -14,6 +14,7 @@ use super::text::BOLD;
 use crate::explore::{self, Probe, Sent};
 use crate::job::User;
 use crate::job_submit::{End, Run};
+use crate::model::Doubt;
 use crate::report::escape::visible;
 use crate::report::words::count;
 use crate::request::Request;
@@ -56,7 +57,11 @@ impl Comparison<'_> {
         let (mut diff, mut hangs) = (Diff::default(), 0);
         let mut found: BTreeMap<(Effect, String), (u64, Probe, String)> = BTreeMap::new();
         let sites = [self.today.predictor.site(), self.changed.predictor.site()];
-        explore::explore(&sites, coverage, |probe| {
+        let mut is_done = false;
+        let mut try_it = |probe: &Probe| {
+            if is_done {
+                return ControlFlow::Break(());
+            }
             let Some((difference, hung)) = self.try_probe(probe, user, &mut diff.blindness) else {
                 return ControlFlow::Continue(());
             };
@@ -70,9 +75,13 @@ impl Comparison<'_> {
                 }
             }
             hangs += u32::from(hung);
-            let is_done = hangs >= MOST_HANGS || only_first && !found.is_empty();
-            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
+            is_done = hangs >= MOST_HANGS || only_first && !found.is_empty();
+            ControlFlow::Continue(())
+        };
+        explore::explore(&sites, coverage, &mut try_it);
+        if !self.is_one_release() {
+            _ = explore::layouts(sites[0]).iter().try_for_each(try_it);
+        }
         diff.blindness.gave_up = hangs >= MOST_HANGS;
         for ((effect, cause), (requests, probe, mut outcome)) in found {
             let probe = probe.shrunk(|smaller| {
@@ -107,6 +116,8 @@ impl Comparison<'_> {
                 Ok(fates) => {
                     // That a made-up user has no account is no news.
                     blindness.note(self, &fates, user == *owner);
+                    // Other requests come from users in and outside the groups.
+                    blindness.note_unjudged(self.unjudged(&fates).filter(|it| **it != Doubt::Groups));
                     (self.difference(&fates, &user, None), fates.predictions().iter().any(|it| it.hangs()))
                 }
                 Err(error) => {
@@ -165,7 +176,7 @@ impl Display for Diff {
         };
         writeln!(f, "{BOLD}{differences} in {}{BOLD:#}", count(self.requests, "request"))?;
         for Shown { effect, cause, request, outcome, .. } in &self.changes {
-            writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(), visible(cause))?;
+            writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(cause), visible(cause))?;
             writeln!(f, "  {}\n      {}", visible(request), visible(outcome))?;
         }
         for (file, lines) in &self.unreached {

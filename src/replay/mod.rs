@@ -100,6 +100,7 @@ impl Replay<'_> {
     fn compare(&self, summary: &mut Summary, past: &Past, request: Request) -> Result<(), String> {
         let fates = self.comparison.fates(request.clone(), past.user).map_err(|error| error.to_string())?;
         summary.blindness.note(&self.comparison, &fates, true);
+        summary.blindness.note_unjudged(self.comparison.unjudged(&fates));
         if fates.before.verdict != Verdict::Unknown && fates.after.verdict != Verdict::Unknown {
             summary.bill(past, fates.before.allocation.as_ref(), fates.after.allocation.as_ref());
         }

@@ -13,6 +13,8 @@ use crate::slurm::excerpt::beginning;
 
 const EXAMPLES: usize = 3;
 const LONGEST_EXAMPLE: usize = 200;
+/// The cause of a difference that is in an update, and not in a new job.
+pub(super) const UPDATE: &str = "`scontrol update`";
 const UNNAMED: &str = "(none)";
 
 #[derive(Debug, Default, Serialize)]
@@ -59,8 +61,10 @@ pub(super) enum Effect {
 
 impl Effect {
     /// What comes before the cause.
-    pub fn heading(self) -> &'static str {
+    pub fn heading(self, cause: &str) -> &'static str {
         match self {
+            Self::Starts if cause == UPDATE => "newly allowed:",
+            Self::Crashes if cause == UPDATE => "a script now crashes on",
             Self::Refused => "newly refused:",
             Self::Blocked => "newly blocked:",
             Self::CutShort => "cut short by their time limit",

@@ -20,7 +20,7 @@ impl Display for Summary {
         let affected: u64 = self.changes.values().map(|group| group.jobs).sum();
         writeln!(f, "{BOLD}{affected} of {} would fare differently{BOLD:#}", count(self.jobs, "job"))?;
         for (effect, cause, group) in in_order(&self.changes) {
-            writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(), visible(cause))?;
+            writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(cause), visible(cause))?;
             write_group(f, group)?;
         }
         self.write_bills(f)?;

@@ -185,6 +185,7 @@ codes! {
         ScriptRoutesNowhere "job-submit-routes-nowhere" Error "The script sends a job to a partition that does not exist.";
         ScriptDependsOnOrder "job-submit-depends-on-order" Warning "What the script does depends on the order of `pairs`.";
         ScriptTestNeverTrue "job-submit-test-never-true" Warning "The script compares a number with nil, or with the NO_VAL of another width.";
+        ScriptRefusesUpdates "job-submit-refuses-updates" Error "The script refuses an update because of a number that the update leaves alone.";
         ScriptMisreadsMemory "job-submit-misreads-memory" Warning "The script takes `pn_min_memory` for an amount.";
         ScriptRunsUsersText "job-submit-runs-users-text" Warning "The script puts a user's text in a shell command.";
         ScriptFormatsUsersText "job-submit-formats-users-text" Warning "The script puts a user's text in the format of a message.";

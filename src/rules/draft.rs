@@ -115,6 +115,11 @@ impl<'a, 's> Draft<'a, 's> {
         self.now.edited(edits).whole.into_owned()
     }
 
+    /// What would become of another job of the same user.
+    pub fn predict(&self, job: &Job) -> Prediction {
+        self.now.predictor.predict(job, self.user())
+    }
+
     /// What there is to cure in this partition.
     pub fn trouble(&self, partition: &Partition) -> Option<Trouble> {
         if !self.is_in_reach() {

@@ -15,7 +15,7 @@ use crate::steps::JudgedStep;
 
 /// `'s` is the site's lifetime.
 pub(super) struct Revision<'a, 's> {
-    predictor: &'a Predictor<'s>,
+    pub predictor: &'a Predictor<'s>,
     pub user: &'a User,
     pub job: Cow<'a, Job>,
     /// With all the partitions that it lists.

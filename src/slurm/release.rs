@@ -213,7 +213,7 @@ releases! {
         single_node_takes_first_fit ["26.05.."] "A job for one node takes the first that fits, and not the one that fits most tightly.";
         last_node_offers_floor ["24.11.."] "A job passes over a node whose cores beside its GPUs are fewer than `--mincpus`, if a later one has enough.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
-        drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the poorest is the one with the fewest CPUs times GPUs.";
+        drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the node with the fewest CPUs times GPUs is dropped before the next try.";
         least_loaded_cuts_all_nodes ["..25.11"] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";
         cut_nodes_need_a_socket_of_tasks ["..25.11"] "A node that has CPUs for fewer tasks than `--ntasks-per-socket` is of no use, even if the job has no more to place.";
         least_loaded_refuses_job_gres ["23.02..23.11"] "With LLN, a `--gpus` job is refused if the first nodes that it picks have too few GPUs.";
@@ -245,7 +245,7 @@ releases! {
         has_block_sizes ["24.05.."] "topology/block has BlockSizes, and sfit models it.";
         has_topology_yaml ["25.05.."] "There is topology.yaml, and a partition can have a topology of its own.";
         topology_has_own_error ["24.11.."] "A job whose `--segment` is wrong is refused for its topology, and not for its nodes.";
-        tree_has_own_error ["24.11..26.05"] "So is a job that no switch can hold.";
+        tree_has_own_error ["24.11..26.05"] "A job that no switch can hold is refused for its topology, and not for its nodes.";
         hides_segment ["24.05..25.05"] "A job may have a `--segment`, but scontrol does not show it.";
         segment_may_span_blocks ["25.11.."] "`--segment` may be larger than a base block.";
         small_jobs_ignore_segment ["26.05.."] "`--segment` has no effect on a job with no more nodes than that, and does not refuse it.";

@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use mlua::{Lua, Table, Value};
+use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 
 use bench::Bench;
 use setup::{LuaWords, Setup};
 
 use crate::job_submit;
+use crate::report::Report;
 use crate::sandbox::{LuaError, LuaFile, OwnWork, Sandbox, SandboxSettings, json, own_lua};
 use crate::slurm::release::Version;
 use crate::slurm::spelling;
@@ -147,6 +149,7 @@ fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, LuaError> {
     let lua = sandbox.lua();
     let nearest = lua.create_function(nearest)?;
     let fields = lua.create_sequence_from(job_submit::fields::JOB_DESC.iter().map(|field| field.name))?;
+    let schema = SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<Report>();
     let expect = sandbox.load_own(own_lua!("testing/expect.lua"))?;
     let matchers: Table = sandbox.call(&expect, (&nearest, sandbox.show_tables()?))?;
     sandbox.call(
@@ -156,6 +159,7 @@ fn install(sandbox: &Sandbox, bench: Bench) -> Result<Table, LuaError> {
             matchers,
             nearest,
             fields,
+            json::to_lua(lua, schema.as_value())?,
         ),
     )
 }

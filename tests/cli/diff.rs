@@ -143,3 +143,78 @@ fn the_guide_shows_what_its_command_prints() {
         assert!(page.contains(words) && page.contains(difference), "{shown}");
     }
 }
+
+/// What diff and then replay say of a new slurm.conf.
+fn of_conf(today: &str, changed: &str, job: &str) -> [String; 2] {
+    let history = format!(r#"{{"args": ["{job}"], "user": "alice"}}"#);
+    let site = folder(&[("slurm.conf", today), ("new.conf", changed), ("jobs", &history)]);
+    ["diff", "replay jobs"].map(|command| {
+        seen(sfit(&format!("{command} --site . --slurm 24.11 --new-site new.conf")).current_dir(site.path()))
+    })
+}
+
+const PLAIN: &str = "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=100
+EnforcePartLimits=ALL\nGresTypes=gpu,fpga\nLicenses=matlab:4\nMaxArraySize=501\nMaxTasksPerNode=16
+NodeName=n[1-6] CPUs=16 RealMemory=64000\nPartitionName=work Nodes=n[1-6] Default=YES MaxNodes=4
+NodeName=g CPUs=16 RealMemory=64000 TmpDisk=900 Features=amd Gres=gpu:t4:3,gpu:a40:1,fpga:2
+PartitionName=fat Nodes=g\n";
+
+#[test]
+fn a_controller_that_would_not_start_comes_first() {
+    let removed = PLAIN.replace("cons_tres", "cons_res");
+    for changed in [&removed, &format!("{PLAIN}MaxArraySise=5")] {
+        for shown in of_conf(PLAIN, changed, "-n1") {
+            let first = shown.lines().next().unwrap();
+            assert!(first.contains("does not start") && shown.ends_with("[exit 1]\n"), "{shown}");
+        }
+    }
+    assert!(of_conf(&removed, &removed, "-n1").iter().all(|shown| shown.ends_with("[exit 0]\n")));
+    let upgrade = "diff --site . --slurm 23.02 --new-slurm 23.11 --first --format json";
+    let shown = seen(sfit(upgrade).current_dir(folder(&[("slurm.conf", &removed)]).path()));
+    assert!(shown.starts_with(r#"{"start_failures":[{"#), "{shown}");
+}
+
+#[test]
+fn a_change_to_who_may_enter_is_found_or_said_to_be_unchecked() {
+    let with = |setting: &str| PLAIN.replace("Nodes=g\n", &format!("Nodes=g {setting}\n"));
+    for (today, outsider) in [("", "any-other"), ("AllowGroups=big,old", "old")] {
+        let [diff, replay] = of_conf(&with(today), &with("AllowGroups=big"), "-pfat");
+        assert!(diff.contains(&format!("sbatch --partition=fat # in the group {outsider}\n")), "{diff}");
+        assert!(replay.contains("unchecked: AllowGroups") && replay.ends_with("[exit 3]\n"), "{replay}");
+    }
+    assert!(of_conf(PLAIN, &with("AllocNodes=login"), "-pfat").iter().all(|it| it.ends_with("[exit 3]\n")));
+    let same = with("AllowGroups=big");
+    assert!(of_conf(&same, &same, "-pfat").iter().all(|shown| shown.ends_with("[exit 0]\n")));
+}
+
+#[test]
+fn each_limit_of_slurm_conf_is_reached() {
+    for (today, changed, request) in [
+        ("matlab:4", "matlab:2", "--licenses=matlab:3"),
+        ("Size=501", "Size=101", "--array=1-101"),
+        ("PerNode=16", "PerNode=12", "--ntasks-per-node=13"),
+        ("TmpDisk=900", "TmpDisk=500", "--partition=fat --tmp=501"),
+        ("=amd", "=epyc", "--constraint=amd"),
+        ("t4:3,gpu:a40:1", "t4:2,gpu:a40:2", "--gres=gpu:t4:3 --partition=fat"),
+        ("fpga:2", "fpga:1", "--gres=fpga:2 --partition=fat"),
+    ] {
+        let [diff, _] = of_conf(PLAIN, &PLAIN.replace(today, changed), "-n1");
+        assert!(diff.contains(&format!("{request}\n")), "{changed}: {diff}");
+    }
+}
+
+#[test]
+fn an_upgrade_is_tried_with_layouts_and_shown_with_small_numbers() {
+    let upgrade = "diff --site . --slurm 25.05 --new-slurm 26.05";
+    let shown = seen(sfit(upgrade).current_dir(folder(&[("slurm.conf", PLAIN)]).path()));
+    for request in ["sbatch --ntasks=5\n", "--gres=gpu:1 --gpus-per-node=1", "--ntasks-per-node="] {
+        assert!(shown.contains(request), "{request}: {shown}");
+    }
+}
+
+#[test]
+fn an_update_is_allowed_and_does_not_start() {
+    let shown =
+        diff(&script("", "do return -1 end"), &[("new.lua", &script("", ""))], "--job-submit new.lua");
+    assert!(shown.contains("\nnewly allowed: `scontrol update`\n"), "{shown}");
+}

@@ -94,3 +94,12 @@ fn a_folder_is_searched_and_each_finding_has_a_line() {
     assert_eq!(lint("github"), format!("{start}::{message}%0Adid you mean `--ntasks-per-node`?\n[exit 1]\n"));
     assert!(seen(sfit("lint .").current_dir(folder(&[]).path())).ends_with("[exit 2]\n"));
 }
+
+#[test]
+fn a_release_that_is_not_modelled_is_named() {
+    for site in ["", "--site demo"] {
+        assert!(
+            lint(&format!("{site} --slurm 99.05 clean.sh")).contains("unchecked: how Slurm 99.05 differs")
+        );
+    }
+}

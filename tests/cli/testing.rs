@@ -47,7 +47,7 @@ fn failures_say_what_differs_and_where() {
     assert_snapshot!(run(
         "",
         r#"setup { user = "alice", slurm = 24.11 }
-        test("several", function() print("a clue") expect(sbatch("-n 2"), { allocation = { cpu = 2, nodes = at_least(2) }, messages = { "x" } }) end)
+        test("several", function() print("a clue") expect(sbatch("-n 2"), { allocation = { cpus = 3, nodes = at_least(2) }, messages = { "x" } }) end)
         test("a crash that Slurm would admit", function() sbatch("-G 1", { job_submit = "crash.lua" }) end)
         test("a missing stub", function() sbatch("-J env", { job_submit = "crash.lua" }) end)
         test("a faulty stub", function() sbatch("-G 1", { stubs = { commands = { ["id -Gn alice"] = false } } }) end)
@@ -155,4 +155,23 @@ fn a_typo_in_a_test_is_never_a_pass() {
         test("a field that is read", function() assert(not sbatch().job_desc.wall) end)
         test("a field that is not set", function() assert(not sbatch().job_desc.max_nodes) end)"#
     ));
+}
+
+#[test]
+fn a_key_that_no_result_has_is_an_error() {
+    let run = |check: &str| run("", &format!("test('a', function() {check} end)"));
+    for (check, error) in [
+        (
+            "expect(sbatch(), { alocation = absent })",
+            "the result has no `alocation`; did you mean `allocation`?",
+        ),
+        ("expect(sbatch(), { partition = absent })", "the result has no `partition`"),
+        ("expect(sbatch().allocation.partiton, nil)", "`allocation` has no `partiton`"),
+        ("expect(sbatch('-N99').diagnostics, lacks { cod = 'x' })", "an item of `diagnostics` has no `cod`"),
+    ] {
+        let shown = run(check);
+        assert!(shown.contains(error) && shown.ends_with("[exit 1]\n"), "{shown}");
+    }
+    let unset = run("expect(sbatch(), { error = absent, allocation = { gres = { gpu = absent } } })");
+    assert!(unset.ends_with("[exit 0]\n"), "{unset}");
 }

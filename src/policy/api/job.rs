@@ -1,12 +1,15 @@
 //! The fields of `job`. Each has the name of sbatch's option.
 
+use std::borrow::Cow;
+
 use mlua::Value;
 
 use super::plain::Plain;
 use super::{PolicyField, describe};
 use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::model::Per;
-use crate::predict::Job;
+use crate::predict::{Job, Prediction};
+use crate::report::Allocation;
 use crate::request::{Command, Opt};
 use crate::rules::Shape;
 use crate::slurm::tres;
@@ -21,6 +24,8 @@ pub(in crate::policy) struct JobView<'a> {
     pub user: &'a User,
     /// Says which of two options for the same thing the user chose.
     pub job: &'a Job,
+    /// Asked only when it is needed, since it may take a new prediction.
+    pub predict: Box<dyn Fn() -> Cow<'a, Prediction> + 'a>,
 }
 
 type JobGetter = fn(&JobView) -> Plain;
@@ -96,8 +101,8 @@ pub(in crate::policy) static JOB: &[JobField] = &[
         "GPUs on each node, also when given as `--gres=gpu`"),
     field("gpus_per_task", |it| it.shape().gpus_per(Per::Task).into(),
         Count(|it, to| vec![Edit::GpusPerTask(it.typed(to))]), "GPUs for each task"),
-    read_only("gpu_count", "integer", |it| { let shape = it.shape(); shape.gpus_on(shape.least_nodes()).into() },
-        "GPUs in all, however they were asked for, on the fewest nodes that the job allows"),
+    read_only("gpu_count", "integer", |it| it.gpu_count().into(),
+        "GPUs in all, however they were asked for: those that it is predicted to get or, if it would not start, those on the fewest nodes that it allows. 0 if it asks for none"),
     field("gpu_type", |it| it.gpu_type().into(), Text(|it, to| it.retyped(to.as_deref())),
         "The type of GPU asked for. Assigning a count keeps it, and assigning it to a job with no GPUs does nothing"),
     field("gres", |it| it.gres(false).into(), Text(|it, to| it.on_each_node(to, it.gres(true))),
@@ -135,6 +140,16 @@ impl JobView<'_> {
 
     fn carried(&self, name: &str) -> Plain {
         self.desc.carried.text(name).map_or(Plain::Nil, Into::into)
+    }
+
+    fn gpu_count(&self) -> u64 {
+        let shape = self.shape();
+        let asked = shape.gpus_on(shape.least_nodes());
+        let held = || {
+            let prediction = (self.predict)();
+            Allocation::from(prediction.allocation()?).gres.get("gpu").copied()
+        };
+        if asked == 0 { 0 } else { held().unwrap_or(asked) }
     }
 
     fn gpu_type(&self) -> Option<String> {

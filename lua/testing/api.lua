@@ -61,7 +61,8 @@ local function guard(value, part, label)
   if type(value) == "table" and type(part) == "table" then
     local found = shape(part, { names = {}, parts = {} })
     for key, inner in pairs(value) do
-      guard(inner, found.parts[key] or found.items, type(key) == "string" and "`" .. key .. "`" or "an item of " .. label)
+      local name = type(key) == "string" and "`" .. key .. "`" or "an item of " .. label
+      guard(inner, found.parts[key] or found.items, name)
     end
     if #found.names > 0 then
       allow_only(found.names, value, label)

@@ -222,6 +222,7 @@ Code = Literal[
     "job-submit-routes-nowhere",
     "job-submit-depends-on-order",
     "job-submit-test-never-true",
+    "job-submit-refuses-updates",
     "job-submit-misreads-memory",
     "job-submit-runs-users-text",
     "job-submit-formats-users-text",

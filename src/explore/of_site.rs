@@ -132,6 +132,10 @@ pub(super) fn at_limits(site: &Site) -> Vec<Probe> {
         let limits =
             [of_partition(site, partition), own_qos.map(|qos| of_bounds(&qos.bounds)).unwrap_or_default()];
         add(&[place_of(partition)], limits.concat());
+        if let Some(tasks) = site.config.max_tasks_per_node {
+            let step = KnobSetting::of(Goes::Script, "srun hostname");
+            add(&[place_of(partition), step], vec![("--ntasks-per-node=", tasks.into())]);
+        }
         // A script may let only jobs with a GPU in.
         if partition.members.iter().any(|member| site.nodes.classes[member.class].gres("gpu").is_some()) {
             add(&[place_of(partition), KnobSetting::option("--gres=gpu:", 1)], limits.concat());
@@ -188,7 +192,6 @@ fn of_partition(site: &Site, partition: &Partition) -> Vec<Most> {
     limits.extend(nodes.into_iter().flatten().map(|count| ("--nodes=", count.into())));
     limits.extend(partition.max_cpus_per_node.map(|cpus| ("--cpus-per-task=", cpus.into())));
     limits.extend(partition.max_memory.or(site.config.max_memory).map(memory));
-    limits.extend(site.config.max_tasks_per_node.map(|tasks| ("--ntasks-per-node=", tasks.into())));
     limits.push(("--ntasks=", site.total_cpus(partition)));
     for class in partition.members.iter().take(MOST_CLASSES).map(|member| &site.nodes.classes[member.class]) {
         let counts = [

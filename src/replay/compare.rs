@@ -14,6 +14,7 @@ use crate::request::Request;
 use crate::rules::RuleStanding;
 use crate::sandbox::LuaError;
 use crate::site::QueuedJob;
+use crate::steps::{self, StepFate};
 
 /// Fields that a job which starts has a value for whether or not it names one, and other names for fields.
 const IN_ALLOCATION: [&str; 4] = ["partition", "account", "qos", "time_limit"];
@@ -110,6 +111,8 @@ impl Comparison<'_> {
                         _ => format!("{was} becomes {held}"),
                     };
                     return found(effect, cause + &rule, outcome);
+                } else if let Some(outcome) = self.lost_step(fates) {
+                    return found(Effect::Refused, "a step of the job".into(), outcome);
                 }
             }
             _ => {}
@@ -134,6 +137,24 @@ impl Comparison<'_> {
             let error = |outcome: &Outcome| outcome.error.clone().filter(|_| self.is_one_release());
             retold((told(&fates.today), error(before)), (told(changed), error(after)))
         })
+    }
+
+    /// What becomes of the first `srun` that no longer runs, in an allocation that stays the same.
+    fn lost_step(&self, fates: &Fates) -> Option<String> {
+        let models = [&self.today, &self.changed].map(|side| side.predictor.model());
+        let [was, is] = models.map(|model| (model.release, model.site.config.max_tasks_per_node));
+        // Nothing else bears on steps alone, and reading every script would slow a replay.
+        if was == is {
+            return None;
+        }
+        let [old, new] = [(&fates.today, models[0]), (&fates.changed, models[1])]
+            .map(|(settled, model)| settled.now().1.steps(model, settled.now().0));
+        let step = steps::lost(&old, &new)?;
+        let error = if let StepFate::Refused(refusal) = &step.verdict { refusal.slurm_says() } else { None };
+        Some(format!(
+            "its srun no longer runs{}",
+            error.map(|error| format!(": {error}")).unwrap_or_default()
+        ))
     }
 
     /// The checks that the change adds or alters for this job, and that sfit cannot make.

@@ -162,7 +162,7 @@ PartitionName=fat Nodes=g\n";
 #[test]
 fn a_controller_that_would_not_start_comes_first() {
     let removed = PLAIN.replace("cons_tres", "cons_res");
-    for changed in [&removed, &format!("{PLAIN}MaxArraySise=5")] {
+    for changed in [&removed, &format!("{PLAIN}Frobnicate=5")] {
         for shown in of_conf(PLAIN, changed, "-n1") {
             let first = shown.lines().next().unwrap();
             assert!(first.contains("does not start") && shown.ends_with("[exit 1]\n"), "{shown}");
@@ -192,7 +192,7 @@ fn each_limit_of_slurm_conf_is_reached() {
     for (today, changed, request) in [
         ("matlab:4", "matlab:2", "--licenses=matlab:3"),
         ("Size=501", "Size=101", "--array=1-101"),
-        ("PerNode=16", "PerNode=12", "--ntasks-per-node=13"),
+        ("PerNode=16", "PerNode=12", "--ntasks-per-node=13 # with the line srun hostname"),
         ("TmpDisk=900", "TmpDisk=500", "--partition=fat --tmp=501"),
         ("=amd", "=epyc", "--constraint=amd"),
         ("t4:3,gpu:a40:1", "t4:2,gpu:a40:2", "--gres=gpu:t4:3 --partition=fat"),

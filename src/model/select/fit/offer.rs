@@ -46,8 +46,11 @@ impl Demand<'_> {
                 self.limit_to_task_shares(&mut offer, kind);
             }
             self.match_gres_and_tasks(&mut offer, kind, needs, first)?;
+            let paired = offer.tasks;
             self.set_cores_aside(&mut offer, kind, first)?;
-            offer.is_below_floor = self.is_below_floor(&offer, kind);
+            // Beside `--nodelist`, it does not matter that the sockets of the GPUs are too small for the floor.
+            let is_spared = offer.tasks < paired && !self.shape.required.is_empty();
+            offer.is_below_floor = !is_spared && self.is_below_floor(&offer, kind);
         }
         (offer.cpus > 0).then_some(offer)
     }

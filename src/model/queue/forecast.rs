@@ -193,10 +193,12 @@ impl Turn<'_, '_> {
 
     /// Of jobs that end in the same second, backfill stops to look only after the last. If that one is in
     /// another partition, it goes on to the next job to end in this one, and plans the new job for then.
+    /// A start that waits for a reservation or a slot to end is not put off.
     fn end_of_step(&self, start: Moment, given: &NodeSet) -> Moment {
         let (partition, ends) = (self.route.partition, &self.queue.tenants.ends);
         let state = self.after_preempting(&self.model.state(self.now.loaded), self.victims());
-        let needed = state.last_end(given, start).filter(|_| self.model.site.config.backfills());
+        let needed =
+            state.last_end(given, start).filter(|&end| end == start && self.model.site.config.backfills());
         let last = needed.and_then(|needed| ends.partition_point(|&(end, _)| end <= needed).checked_sub(1));
         let next = last
             .and_then(|last| ends[last..].iter().find(|&&(_, tenant)| state.is_on(tenant, &partition.nodes)));

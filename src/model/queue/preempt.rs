@@ -102,7 +102,8 @@ impl<'t> Turn<'t, '_> {
         let victims = Some(self.victims()).filter(|victims| !victims.is_empty())?;
         let attempt = |count: usize| {
             let state = self.after_preempting(state, &victims[..count]);
-            self.offer(&state, &state.with_room(nodes, &self.least).0).ok()
+            let offered = self.offer(&state, &state.with_room(nodes, &self.least).0);
+            offered.ok().filter(|allocation| self.has_its_switches(allocation))
         };
         // The quick look nearly always finds the number that the selector needs.
         let fewest = self.fewest(state.clone(), victims, nodes)?;

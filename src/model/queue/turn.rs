@@ -138,8 +138,18 @@ impl<'t, 'a> Turn<'t, 'a> {
             (Err(pending), _) if !pending.is_for_nodes() => Err(pending),
             (_, Err(cause)) => Err(Pending { reason: Reason::LICENSES, cause }),
             (Err(pending), Ok(())) => self.preempt(&state, &nodes).unwrap_or(Err(pending)),
+            // `-N3 --switches=1` preempts a job on one leaf, though two leaves have three idle nodes between them.
+            (Ok(allocation), Ok(())) if !self.has_its_switches(&allocation) => {
+                self.preempt(&state, &nodes).unwrap_or(Ok(allocation))
+            }
             (allocation, Ok(())) => allocation,
         }
+    }
+
+    pub fn has_its_switches(&self, allocation: &JobResources) -> bool {
+        let Route { job, partition, .. } = self.route;
+        self.model.switches_asked(job.shape.desc).is_none()
+            || self.model.switch_wait(job.shape.desc, partition, &allocation.node_set()).is_none()
     }
 
     pub fn check_licenses(&self, start: Moment, end: Moment) -> Result<(), Cause> {

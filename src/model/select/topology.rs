@@ -74,7 +74,7 @@ impl Model<'_> {
     }
 
     /// The count of `--switches`, and for how many seconds the job holds out for it.
-    pub(super) fn switches_asked(&self, desc: &JobDesc) -> Option<(u32, u32)> {
+    pub(in crate::model) fn switches_asked(&self, desc: &JobDesc) -> Option<(u32, u32)> {
         let count = desc.carried.number("req_switch").map(narrow).filter(|&count| count > 0)?;
         let longest = self.site.config.max_switch_wait.unwrap_or(DEFAULT_SWITCH_WAIT);
         let seconds = desc.carried.number("wait4switch").map_or(longest, narrow).min(longest);

@@ -5,7 +5,10 @@ use crate::slurm::SlurmError;
 
 const REFUSED: &str = "allocation failure: ";
 /// How the errors begin for a job that only cannot start now, besides [`NEVER_OR_LATER`].
-const NOT_NOW: [&str; 6] = [
+const NOT_NOW: [&str; 8] = [
+    // For a reservation that has not begun, and for one that is over by `--begin`.
+    "Invalid time specified",
+    "Requested reservation is invalid",
     "Requested nodes are busy",
     "Required node not available",
     "Requested reservation not usable now",

@@ -132,6 +132,7 @@ fn only_an_answer_about_the_job_settles_the_verdict() {
         (refusal, "refused", true),
         ("allocation failure: Requested node configuration is not available\n", "unknown", false),
         ("allocation failure: Unable to contact slurm controller (connect failure)\n", "runs", false),
+        ("allocation failure: Invalid time specified\n", "unknown", false),
         ("", "runs", false),
     ] {
         let report = report(&cluster_with(HIDDEN, said), "");

@@ -174,6 +174,7 @@ Code = Literal[
     "more-cpus",
     "whole-cores",
     "all-memory",
+    "array-over-budget",
     "memory-just-over",
     "gres-not-allocated",
     "step-refused",
@@ -186,6 +187,7 @@ Code = Literal[
     "output-folder",
     "out-of-memory",
     "out-of-time",
+    "job-failed",
     "little-used",
     "needs-time-limit",
     "cli-filter-refused",
@@ -329,7 +331,7 @@ class Sacrifice(Record):
     message: str = json_key()
     "It completes \"the fix gives up ...\"."
     what: str = json_key()
-    "`cpus`, `memory`, `gpus`, `gpu-type`, `time`, `licenses`, `constraint`, `array-tasks`, `no-preemption`\nor, in `sfit why`, `dependency`."
+    "`cpus`, `memory`, `gpus`, `gpu-type`, `time`, `licenses`, `constraint`, `array-tasks`, `no-preemption`,\n`script` or, in `sfit why`, `dependency`."
 
 
 class Fix(Record):

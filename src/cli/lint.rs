@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use memchr::memmem;
 use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
@@ -156,9 +155,11 @@ fn scripts_in(path: &Path) -> Result<Vec<PathBuf>, Failure> {
 fn is_batch_script(file: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     File::open(file)?.take(1 << 16).read_to_end(&mut start)?;
-    let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii_start();
-    Ok(text.starts_with(b"#SBATCH")
-        || (text.starts_with(b"#!") && memmem::find(text, b"\n#SBATCH").is_some()))
+    // A script that sbatch cannot read, as in UTF-16 or with its directives indented, is one to report.
+    start.retain(|&byte| byte.is_ascii() && byte != 0);
+    let text = start.trim_ascii_start();
+    let is_directive = |line: &[u8]| line.trim_ascii_start().starts_with(b"#SBATCH");
+    Ok(is_directive(text) || (text.starts_with(b"#!") && text.split(|&byte| byte == b'\n').any(is_directive)))
 }
 
 /// A finding about the whole script is put at its start.

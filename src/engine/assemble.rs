@@ -30,6 +30,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
     let (slips, mut corrections) = written.request().map(typed::slips).unwrap_or_default();
     report.diagnostics.extend(slips);
     report.diagnostics.extend(surprises::find(now));
+    report.diagnostics.extend(report.cost.and_then(|cost| surprises::array_over_budget(now, cost)));
     let forecast = report.outcome.start.as_ref().map(|start| &start.forecast);
     report.diagnostics.extend(causes::queue::notes(now, forecast));
     report.unchecked.extend(forecast.and_then(|forecast| forecast.doubt.clone()));

@@ -5,7 +5,7 @@ use super::fixes::Remedy;
 use crate::job::{Edit, Memory};
 use crate::model::JobResources;
 use crate::report::words::count;
-use crate::report::{Code, Diagnostic};
+use crate::report::{Code, Cost, Diagnostic};
 use crate::request::Opt;
 use crate::rules::{Sizing, is_raised};
 use crate::site::{OverSubscribe, Partition, Unit};
@@ -21,6 +21,17 @@ pub(super) fn find(case: &Case<'_, '_>) -> Vec<Diagnostic> {
     let cpus =
         more_nodes(case, held).or_else(|| less(case, held)).or_else(|| more_cpus(case, partition, held));
     [cpus, all_memory(case, held), missing_gres(case, held)].into_iter().flatten().collect()
+}
+
+/// Slurm tests a budget against one task at a time, so it accepts the whole array.
+pub(super) fn array_over_budget(case: &Case<'_, '_>, cost: Cost) -> Option<Diagnostic> {
+    let (tasks, left) =
+        (cost.array_tasks?, cost.billing_hours_left.filter(|&left| left < cost.billing_hours)?);
+    let covered = (left / cost.billing_hours * f64::from(tasks)) as u32;
+    let message =
+        format!("if they use all their time, the budget covers only {covered} of the {tasks} array tasks");
+    let found = Diagnostic::new(Code::ArrayOverBudget, message).at(case.place(&[Opt::Array]));
+    Some(found.help("the others then stay pending until the budget is renewed").against(tasks, covered))
 }
 
 /// The job gets less than it asked for.
@@ -190,10 +201,10 @@ pub(super) fn just_over(case: &Case<'_, '_>) -> Option<(Diagnostic, Remedy)> {
         return None;
     }
     let message = format!(
-        "{} is {} more than {} may have at MaxMemPerCPU={limit}, so the job needs more CPUs",
+        "{} needs {} at MaxMemPerCPU={limit}, and {} less would need only {would_need}",
         Mib(mib),
+        count(needs, "CPU"),
         Mib(mib - within),
-        count(would_need, "CPU")
     );
     let found = Diagnostic::new(Code::MemoryJustOver, message).at(case.place(MEMORY)).against(mib, within);
     Some((found.number("billing", held.billing), Remedy::new(0, [Edit::Memory(Some(less))])))

@@ -74,6 +74,22 @@ pub(super) fn add(
     remedy
 }
 
+/// A line of the script that asks for more than the job gets, in words.
+pub(super) fn outgrown(case: &Case<'_, '_>) -> Option<String> {
+    let job = case.prediction.started(case.model, case.job)?;
+    let step = case.steps().iter().find(|step| step.verdict.fails());
+    step.map(|step| format!("the srun on line {}", step.line)).or_else(|| {
+        let found = waste::find(job.request, job.allocation.nodes, 1, Some((&job, case.steps())));
+        found.into_iter().find_map(|found| match found.what {
+            Waste::ProcessesPerGpu { processes, gpus } if processes > gpus => {
+                Some(format!("torchrun with {processes} processes on a node"))
+            }
+            Waste::MissingNodes { expected, .. } => Some(format!("torchrun on {expected} nodes")),
+            _ => None,
+        })
+    })
+}
+
 /// With the CPUs of all the tasks that it replaces. `None` if the count of GPUs follows that of tasks.
 fn one_task_a_node(case: &Case<'_, '_>, nodes: u32, each_node: u32) -> Option<Remedy> {
     let follows_tasks =

@@ -13,7 +13,7 @@ use crate::slurm::number::narrow;
 use crate::slurm::time;
 
 /// The columns for the job and its steps, for `sacct -n -P -o`.
-pub const USE_FORMAT: &str = "JobID,State,TotalCPU,TRESUsageInTot";
+pub const USE_FORMAT: &str = "JobID,State,TotalCPU,TRESUsageInTot,ExitCode";
 /// A job that used less than one part in so many of something held too much of it.
 const SMALL_PART: u64 = 4;
 /// In a shorter run the samples say little, and the job probably did not do its work.
@@ -22,6 +22,8 @@ const LEAST_SECONDS: u64 = 60;
 #[derive(Default)]
 struct JobUse<'a> {
     state: &'a str,
+    /// The exit status and the signal, with a colon between.
+    exit_code: &'a str,
     ran_out_of_memory: bool,
     cpu_seconds: u64,
     /// The peaks of all steps together, which the job cannot have passed.
@@ -32,9 +34,12 @@ impl<'a> JobUse<'a> {
     fn read(id: &str, rows: &'a str) -> Self {
         let mut used = Self::default();
         for row in rows.lines() {
-            let [own, state, cpu, tres] = row.split('|').collect::<Vec<_>>()[..] else { continue };
+            let [own, state, cpu, tres, ref exit_code @ ..] = row.split('|').collect::<Vec<_>>()[..] else {
+                continue;
+            };
             if own == id {
                 used.state = state.split(' ').next().unwrap_or_default();
+                used.exit_code = exit_code.first().copied().unwrap_or_default();
                 used.cpu_seconds = cpu.split('.').next().and_then(time::seconds).unwrap_or(0).into();
             } else if own.split('.').next() != Some(id) {
                 continue;
@@ -99,6 +104,16 @@ fn advise(why: &mut Why, today: &Predictor<'_>, record: &Record<'_>, used: &JobU
             format!("it was stopped at its time limit of {}", TimeLimit::Minutes(narrow(limit))),
         );
         more(limit).map(|minutes| vec![time(minutes)]).into()
+    } else if let ("FAILED", Some(exit_code)) = (used.state, used.exit_code.split_once(':')) {
+        let how = match exit_code {
+            (_, "53") => {
+                "Slurm could not start it, most likely because it cannot write the output file".to_owned()
+            }
+            (status, "0") => format!("it exited with status {status}"),
+            (_, signal) => format!("it was ended by signal {signal}"),
+        };
+        say(Code::JobFailed, how);
+        Vec::new()
     } else if used.state == "COMPLETED" && seconds >= LEAST_SECONDS {
         let mut edits = Vec::new();
         // Even if one node had all that was used, this is enough.
@@ -113,8 +128,8 @@ fn advise(why: &mut Why, today: &Predictor<'_>, record: &Record<'_>, used: &JobU
         let minutes = seconds.div_ceil(60);
         let enough = minutes.saturating_mul(2).next_multiple_of(10);
         if minutes < limit / SMALL_PART && enough < limit {
-            let [used, held] = [minutes, limit].map(|minutes| TimeLimit::Minutes(narrow(minutes)));
-            say(Code::LittleUsed, format!("it ran for {used} of its {held}"));
+            let held = TimeLimit::Minutes(narrow(limit));
+            say(Code::LittleUsed, format!("it needed {} of its {held}", count(minutes, "minute")));
             edits.push(time(enough));
         }
         let busy = used.cpu_seconds.div_ceil(seconds);
@@ -176,6 +191,8 @@ mod tests {
                 "7|COMPLETED|19:00.100|\n7.batch|COMPLETED|19:00.100|cpu=00:19:00,mem=1048576K\n",
             ),
             reviewed("01:00:00", "00:50:00", "7|CANCELLED by 5|06:00:00|\n"),
+            reviewed("01:00:00", "00:00:05", "7|FAILED|00:01.000||3:0\n"),
+            reviewed("01:00:00", "00:00:00", "7|FAILED|00:00.000||0:53\n"),
         ];
         insta::assert_snapshot!(answers.join("\n"));
     }

@@ -125,6 +125,7 @@ codes! {
         MoreCpus "more-cpus" Warning "The job is given, and billed for, more CPUs than it asked for.";
         WholeCores "whole-cores" Note "The job's CPUs are rounded up to whole cores.";
         AllMemory "all-memory" Warning "The job asks for no memory, so it takes all of each node's.";
+        ArrayOverBudget "array-over-budget" Warning "What is left of a budget does not cover every task of an array.";
         MemoryJustOver "memory-just-over" Warning "The memory is a little over what some CPUs are worth, which costs more of them.";
         GresNotAllocated "gres-not-allocated" Warning "select/linear does not allocate the GRES that the job asks for.";
     }
@@ -143,6 +144,7 @@ codes! {
     "Jobs that have ended" {
         OutOfMemory "out-of-memory" Error "The job, or a step of it, was killed for using more memory than it had.";
         OutOfTime "out-of-time" Error "The job was stopped at its time limit.";
+        JobFailed "job-failed" Error "The job ended with an exit status or a signal.";
         LittleUsed "little-used" Note "The job used under a quarter of its memory, its time or its CPUs.";
     }
     "The site's filters" {

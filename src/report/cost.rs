@@ -55,8 +55,8 @@ impl fmt::Display for Cost {
 /// Something that the request had and a fix has not.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Sacrifice {
-    /// `cpus`, `memory`, `gpus`, `gpu-type`, `time`, `licenses`, `constraint`, `array-tasks`, `no-preemption`
-    /// or, in `sfit why`, `dependency`.
+    /// `cpus`, `memory`, `gpus`, `gpu-type`, `time`, `licenses`, `constraint`, `array-tasks`, `no-preemption`,
+    /// `script` or, in `sfit why`, `dependency`.
     pub what: &'static str,
     /// It completes "the fix gives up ...".
     pub message: String,

@@ -80,7 +80,7 @@ pub enum StepFate {
 
 impl StepFate {
     /// It never starts.
-    fn fails(&self) -> bool {
+    pub fn fails(&self) -> bool {
         matches!(self, Self::Hangs(_) | Self::Inside { .. } | Self::Refused(_))
     }
 }

@@ -25,6 +25,7 @@ fn a_licence_that_is_in_use_is_not_dropped() {
 fn an_array_that_is_too_large_is_split_and_costs_are_for_all_its_tasks() {
     let line = "--site demo --array=1-2500%4 -t 30";
     assert_eq!(report(line)["fixes"][0]["arrays"][2], json!({"array": "1-500%4", "offset": 2000}));
+    assert_eq!(report(line)["fixes"][0]["gives_up"][0]["what"], "array-tasks");
     assert_eq!(
         report("--site demo --array=1-10 -c 4 -t 30")["cost"],
         json!({"billing_hours": 20.0, "array_tasks": 10})
@@ -117,4 +118,27 @@ fn a_job_that_is_too_large_for_one_block_is_given_a_node_count() {
     let site = folder(&[("slurm.conf", conf), ("topology.conf", blocks)]);
     let text = seen(sfit("check --slurm 24.11 --no-adjust -n 40 --site").arg(site.path()));
     assert!(text.contains("must fit in one block") && text.contains("fix: --nodes=5 "), "{text}");
+}
+
+#[test]
+fn a_fix_that_the_script_outgrows_says_so() {
+    let scripts = folder(&[
+        ("step.sh", "#!/bin/sh\n#SBATCH -c 64\nsrun -c 64 ./a\n"),
+        ("follows.sh", "#!/bin/sh\n#SBATCH -c 64\nsrun -c $SLURM_CPUS_PER_TASK ./a\n"),
+        ("torch.sh", "#!/bin/sh\n#SBATCH -p gpu --gres=gpu:4\ntorchrun --nproc_per_node=4 t.py\n"),
+    ]);
+    let needs_an_edit = |name| {
+        let report = report(&format!("--site demo {}", scripts.path().join(name).display()));
+        report["fixes"][0]["gives_up"].as_array().unwrap().iter().any(|it| it["what"] == "script")
+    };
+    assert_eq!(["step.sh", "follows.sh", "torch.sh"].map(needs_an_edit), [true, false, true]);
+}
+
+#[test]
+fn an_array_that_outruns_its_budget_is_warned_of() {
+    let warns = |tasks| {
+        let report = report(&format!("--site tests/cli/budget -t 600 --array=1-{tasks}"));
+        report["diagnostics"].to_string().contains("array-over-budget")
+    };
+    assert_eq!([2, 900].map(warns), [false, true]);
 }

@@ -103,3 +103,11 @@ fn a_release_that_is_not_modelled_is_named() {
         );
     }
 }
+
+#[test]
+fn a_folder_hides_no_script_that_sbatch_would_misread() {
+    let wide: String = "#!/bin/sh\n#SBATCH -n 2\n".chars().flat_map(|letter| [letter, '\0']).collect();
+    let scripts = folder(&[("wide.sh", &wide), ("indented.sh", "#!/bin/sh\n  #SBATCH -n 2\n")]);
+    let said = seen(sfit("lint --format concise .").current_dir(&scripts));
+    assert!(said.contains("wide.sh:") && said.contains("indented.sh:"), "{said}");
+}

@@ -42,6 +42,11 @@ def test_a_report_is_the_commands(words: str, capsys: pytest.CaptureFixture[str]
     assert pickle.loads(pickle.dumps(report)) == report
 
 
+def test_the_words_may_start_with_the_command(checker: sfit.Checker) -> None:
+    assert checker.check("sbatch -n 4") == checker.check("-n 4")
+    assert checker.check("srun -n 4 hostname") == checker.check("-n 4 hostname", command="srun")
+
+
 def test_what_json_leaves_out_is_empty(checker: sfit.Checker) -> None:
     report = checker.check()
     assert (report.verdict, report.fixes, report.error, report.as_written) == ("runs", [], None, None)

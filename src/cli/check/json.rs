@@ -6,6 +6,7 @@ use super::{ensure_job, judge, read_script, submission};
 use crate::cli::cluster::test_only;
 use crate::cli::output::Failure;
 use crate::cli::shared::Shared;
+use crate::cli::words::command_named;
 use crate::engine::Engine;
 use crate::job::User;
 use crate::report::Report;
@@ -53,9 +54,13 @@ pub fn report(
 /// With this process's environment and folder, unless the request has its own.
 fn completed(json: JsonRequest) -> Submission {
     let here = submission(&[]);
+    let mut args = json.args.unwrap_or_default();
+    let named = args.first().and_then(|word| command_named(word.as_ref())).filter(|_| json.command.is_none());
+    args.drain(..usize::from(named.is_some()));
+    let command = json.command.or(named).unwrap_or_default();
     Submission {
-        command: json.command.unwrap_or_default(),
-        args: json.args.unwrap_or_default(),
+        command,
+        args,
         script: json.script.map(String::into_bytes),
         env: json.env.map_or(here.env, |env| env.into_iter().collect()),
         work_dir: json.work_dir.or(here.work_dir),

@@ -240,6 +240,14 @@ impl<'p, 'a> LimitProbe<'p, 'a> {
         let memory = |held: &JobResources| {
             if model.consumes_memory(self.partition) { held.memory_mib } else { u64::MAX }
         };
+        let cpus_per_node = self.ceiling(1, one("--cpus-per-task", ""), |held| held.cpus.into())?;
+        let mut memory_mib_per_node = self.ceiling(1, one("--mem", "M"), memory)?;
+        let memory_mib_per_cpu = model.max_memory(self.partition).and_then(Memory::per_cpu);
+        if let Some((cpus, each)) = cpus_per_node.most.zip(memory_mib_per_cpu)
+            && memory_mib_per_node.most == cpus.checked_mul(each)
+        {
+            memory_mib_per_node.set_by = Some("MaxMemPerCPU times the CPUs on a node".to_owned());
+        }
         Some(PartitionCeilings {
             partition: self.partition.name.clone(),
             is_default: self.partition.default,
@@ -247,16 +255,13 @@ impl<'p, 'a> LimitProbe<'p, 'a> {
             qos: smallest.qos.clone(),
             needs: self.needs.clone(),
             cpus: self.total(range, "--ntasks=", |held| held.cpus.into())?,
-            cpus_per_node: self.ceiling(1, one("--cpus-per-task", ""), |held| held.cpus.into())?,
-            memory_mib_per_node: self.ceiling(1, one("--mem", "M"), memory)?,
+            cpus_per_node,
+            memory_mib_per_node,
             time_minutes,
             gpus: gpus.collect(),
             default_time_minutes: with_only(LEAST_MEMORY).and_then(|held| held.time_limit.minutes()),
             default_memory_mib: with_only(LEAST_TIME).map(|held| held.memory_mib).filter(|&mib| mib > 0),
-            memory_mib_per_cpu: match model.max_memory(self.partition) {
-                Some(Memory::PerCpu(mib)) => Some(mib),
-                _ => None,
-            },
+            memory_mib_per_cpu,
             nodes,
         })
     }

@@ -28,7 +28,7 @@ use super::Engine;
 use super::case::Case;
 use crate::job::Edit;
 use crate::predict::{Fate, Job, Prediction};
-use crate::report::{Change, Fix, Verdict};
+use crate::report::{Change, Fix, Sacrifice, Verdict};
 use crate::request::Opt;
 use crate::rules::{RuleError, Shape};
 
@@ -249,7 +249,13 @@ impl FixSearch<'_, '_> {
         {
             // Where the size that the site allows is not known, offsets are always right.
             match arrays::parts(whole, first, self.start.site().config.max_array_size.unwrap_or(0)) {
-                Some(parts) => (arrays, split) = (parts, Some(whole.as_str())),
+                Some(parts) => {
+                    // A program that submits only `args` would lose the other arrays.
+                    let message =
+                        format!("the tasks of `{whole}` beyond `{first}`, unless you submit all `arrays`");
+                    worth.gives_up.push(Sacrifice { what: "array-tasks", message, is_evident: true });
+                    (arrays, split) = (parts, Some(whole.as_str()));
+                }
                 None => worth.give_up("array-tasks", 0.0, format!("the tasks of `{whole}` beyond `{first}`")),
             }
         }

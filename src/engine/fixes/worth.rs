@@ -2,6 +2,7 @@
 
 use super::attempt::Attempt;
 use crate::engine::case::{CPUS, Case, GRES, MEMORY};
+use crate::engine::waste::outgrown;
 use crate::job::{Memory, TimeLimit};
 use crate::model::JobResources;
 use crate::report::words::{count, names};
@@ -12,6 +13,7 @@ use crate::slurm::memory::Mib;
 /// What is taken to be left of the work without a thing that cannot be measured.
 const WITHOUT_CONSTRAINT: f64 = 0.75;
 const WITHOUT_LICENSES: f64 = 0.25;
+const WITH_FAILING_SCRIPT: f64 = 0.25;
 const ON_OTHER_GPUS: f64 = 0.85;
 const PREEMPTIBLE: f64 = 0.85;
 
@@ -169,6 +171,12 @@ impl Worth {
                 PREEMPTIBLE,
                 "being sure to finish: other jobs can preempt it".into(),
             );
+        }
+        let fixed = || Case::new(start.model, start.user, job, prediction);
+        if job.request().is_some_and(|request| request.script().is_some())
+            && let Some(what) = outgrown(&fixed()).filter(|_| outgrown(start).is_none())
+        {
+            worth.give_up("script", WITH_FAILING_SCRIPT, format!("{what}, unless you change the script too"));
         }
         worth
     }

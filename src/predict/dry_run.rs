@@ -43,6 +43,8 @@ impl DryRun {
         let mut lines: Vec<&str> =
             errors.lines().map(|line| line.strip_prefix("sbatch: ").unwrap_or(line)).collect();
         lines.iter_mut().for_each(|line| *line = line.strip_prefix("error: ").unwrap_or(line));
+        // The jobs that it would preempt follow its start.
+        lines.pop_if(|line| line.trim_start().starts_with("Preempts: "));
         let last = lines.pop()?;
         // The controller names the limit that a job breaks in one word, such as `QOSMaxWallDurationPerJobLimit`.
         let is_detail =

@@ -128,8 +128,10 @@ fn each_component_has_the_defaults_of_a_cli_filter() {
 #[test]
 fn only_an_answer_about_the_job_settles_the_verdict() {
     let refusal = "sbatch: error: site: give a time limit\nallocation failure: Requested time limit is invalid (missing or exceeds some limit)\n";
+    let preempts = "sbatch: Job 7 to start at 2026-01-02T15:57:31 using 1 processors on nodes g1 in partition gpu\nsbatch:   Preempts: 1\n";
     for (said, verdict, is_firm) in [
         (refusal, "refused", true),
+        (preempts, "runs", true),
         ("allocation failure: Requested node configuration is not available\n", "unknown", false),
         ("allocation failure: Unable to contact slurm controller (connect failure)\n", "runs", false),
         ("allocation failure: Invalid time specified\n", "unknown", false),

@@ -136,3 +136,13 @@ fn a_whole_command_line_is_checked_as_that_command_reads_it() {
     assert!(check("sbatch --pty").contains("there is no option `--pty`"));
     assert!(check("srun --jobid=7 a").contains("a step in job 7"));
 }
+
+#[test]
+fn a_value_that_names_srun_is_no_inner_step() {
+    let checked =
+        sfit("check --site demo --format json --wrap 'srun env RUN=/usr/bin/srun'").output().unwrap();
+    assert_eq!(
+        json_lines(&checked)[0]["steps"],
+        json!([{"line": 4, "verdict": "runs", "tasks": 1, "nodes": 1}])
+    );
+}

@@ -162,7 +162,9 @@ impl Shell<'_> {
     fn step(&mut self, mut ways: Vec<Invocation>) -> Ending {
         // The rest of the line, from where it starts another srun or a shell.
         let inner = |args: &[ShellText]| {
-            let starts = |at: &usize| is_srun(args[*at].as_bytes()) || inline_script(&args[*at..]).is_some();
+            // `srun env RUN=/usr/bin/srun a` starts none.
+            let is_inner = |word: &ShellText| is_srun(word.as_bytes()) && !word.contains("=");
+            let starts = |at: &usize| is_inner(&args[*at]) || inline_script(&args[*at..]).is_some();
             let is_telling = args.iter().any(|word| word.contains("srun") || word.contains("nproc"));
             (0..args.len().min(100)).filter(|_| is_telling).find(starts).map(|at| (at, args[at..].to_vec()))
         };

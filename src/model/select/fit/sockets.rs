@@ -143,7 +143,7 @@ impl Demand<'_> {
             all_threads
         } else if self.select.one_task_per_core
             && self.shape.desc.ntasks_per_core.or(self.shape.desc.ntasks_per_tres).is_none()
-            && (release.gpu_cpus_always_allocated || !self.binding && needed == 0)
+            && (release.gpu_cpus_always_allocated || !self.binding && needed == 0 && each == 1)
         {
             // So it does under CR_ONE_TASK_PER_CORE: `-n9 --gres=gpu:1` takes a socket of 8 cores, and is held.
             all_threads / each * each

@@ -143,9 +143,11 @@ impl Demand<'_> {
             all_threads
         } else if self.select.one_task_per_core
             && self.shape.desc.ntasks_per_core.or(self.shape.desc.ntasks_per_tres).is_none()
+            && (each == 1 || !self.counts_gres_per_job())
             && (release.gpu_cpus_always_allocated || !self.binding && needed == 0 && each == 1)
         {
             // So it does under CR_ONE_TASK_PER_CORE: `-n9 --gres=gpu:1` takes a socket of 8 cores, and is held.
+            // Not so for `-n6 -c3 --gpus-per-task=1`, whose tasks keep the spare thread of their cores.
             all_threads / each * each
         } else if !release.gpu_cpus_always_allocated {
             of_tasks.max(for_gres)

@@ -309,3 +309,16 @@ fn the_reason_names_the_nodes_that_are_out_of_service() {
         assert_eq!(crate::json_lines(&output)[0]["reason"], format!("ReqNodeNotAvail,_{reason}"), "{words}");
     }
 }
+
+#[test]
+fn gres_of_an_earlier_component_excludes_gpus_per_node_in_the_newest_release() {
+    let status = |release: &str, options: &str| {
+        sfit(&format!("check --site demo --slurm {release} -p gpu {options}")).output().unwrap().status.code()
+    };
+    let (later, earlier) =
+        ("--gres=gpu:1 : -p gpu --gpus-per-node=1", "--gpus-per-node=1 : -p gpu --gres=gpu:1");
+    assert_eq!(
+        [status("26.05", later), status("26.05", earlier), status("25.11", later)],
+        [1, 0, 0].map(Some)
+    );
+}

@@ -11,6 +11,10 @@ const MEMORY: [Opt; 3] = [Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
 /// What `--hint=multithread` sends for tasks per core: no limit.
 const ANY_TASKS_PER_CORE: u32 = 0xffff;
 
+pub(super) fn has_gpu(gres: &str) -> bool {
+    gres.split(',').any(|entry| entry.strip_prefix("gres/").unwrap_or(entry).starts_with("gpu"))
+}
+
 impl DescDraft<'_> {
     fn forbid(&self, first: Opt, second: Opt, applies: bool) -> Result<(), Fault> {
         if applies && self.has(first) && self.has(second) {
@@ -26,9 +30,7 @@ impl DescDraft<'_> {
 
     pub(super) fn check_conflicts(&mut self) -> Result<(), Fault> {
         let release = self.release;
-        let gpu_in_gres = self.gres.is_some_and(|gres| {
-            gres.split(',').any(|entry| entry.strip_prefix("gres/").unwrap_or(entry).starts_with("gpu"))
-        });
+        let gpu_in_gres = self.gres.is_some_and(has_gpu);
         self.forbid(Opt::Gres, Opt::GpusPerNode, gpu_in_gres && release.gres_excludes_gpus_per_node)?;
         self.settle_tasks_per_gpu()?;
         self.forbid(Opt::CoreSpec, Opt::ThreadSpec, self.weigh_the_same(Opt::CoreSpec, Opt::ThreadSpec))?;

@@ -8,7 +8,8 @@ pub mod draft;
 mod per_task;
 
 use super::read::MOST_REPORTED;
-use super::{Fault, Given, Located, Request, RequestError, TypedAt};
+use super::read::OptionSource;
+use super::{Fault, Given, Located, Opt, Request, RequestError, TypedAt};
 use crate::job::JobDesc;
 use draft::DescDraft;
 
@@ -72,6 +73,10 @@ impl Request {
     }
 
     fn finish(&self, draft: &mut DescDraft<'_>, component: usize) -> Result<(), RequestError> {
+        if let Some((earlier, own)) = self.gres_of_earlier_component(component) {
+            let conflict = Located::at(Fault::Conflict(Opt::Gres, Opt::GpusPerNode), own.place.clone());
+            return Err(Box::new(conflict.beside(earlier.place.clone())));
+        }
         let operand = self.operand().map(|index| self.submission().args[index].as_str());
         draft.finish(operand).map_err(|fault| {
             match fault.options().map(|option| self.given(component, option?)) {
@@ -86,6 +91,20 @@ impl Request {
                 }
             }
         })
+    }
+
+    /// `--gres=gpu:1 : --gpus-per-node=1` conflict on a command line, though not as directives or the other way round.
+    fn gres_of_earlier_component(&self, component: usize) -> Option<(&Given, &Given)> {
+        if component == 0 || !self.release().gres_excludes_gpus_per_node {
+            return None;
+        }
+        let typed = |part, option| {
+            self.value(part, option)?;
+            self.given(part, option).filter(|given| given.source == OptionSource::Argument)
+        };
+        let own = typed(component, Opt::GpusPerNode)?;
+        let last = (0..=component).rev().find_map(|part| typed(part, Opt::Gres))?;
+        last.value.as_deref().is_some_and(conflicts::has_gpu).then_some((last, own))
     }
 
     fn bad_value(&self, fault: Fault, given: Option<&Given>) -> RequestError {

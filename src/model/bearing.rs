@@ -2,7 +2,6 @@
 
 use super::{Cause, Doubt, JobFate, Judgement, Model};
 use crate::job::JobDesc;
-use crate::site::accounting::{Limit, Tres};
 use crate::site::{Gap, Partition, Site, SiteSource};
 
 impl Model<'_> {
@@ -21,15 +20,6 @@ impl Model<'_> {
         unchecked.retain(|doubt| could_lift(doubt, cause));
         if matches!(cause, Cause::HostDenied { .. }) {
             unchecked.push(Doubt::SubmitHost);
-        }
-        // A job on a node of v100s can meet MinTRESPerJob=gres/gpu:a100=1 there, and releases differ on when.
-        if let Cause::Limit(breach) = cause
-            && let (Limit::MinTresPerJob, Some(Tres::Gres { name, kind: Some(_) })) =
-                (breach.limit, &breach.tres)
-            && self.is_linear()
-            && site.config.tracked_tres.iter().all(|tres| tres.strip_prefix("gres/") != Some(name))
-        {
-            unchecked.push(Doubt::TypesUnderLinear);
         }
         if site.takes_dynamic_nodes() && cause.lacks_nodes() {
             let named = site.partitions_of(desc);

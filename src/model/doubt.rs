@@ -115,8 +115,6 @@ pub enum Doubt {
     MissingColumns { file: &'static str, columns: Vec<String> },
     #[error("the limit of QOS `{0}` on billing, which is a percentage")]
     RelativeBilling(String),
-    #[error("how select/linear counts a type of GRES where AccountingStorageTRES has only its types")]
-    TypesUnderLinear,
     #[error("the usage threshold of the job's QOS")]
     UsageThreshold,
     #[error("how much of {limit} earlier jobs have spent{}", if *hidden { ": PrivateData hides it" } else { "" })]
@@ -147,10 +145,7 @@ impl Doubt {
 
     /// Whether it is so likely to turn the verdict that the verdict is `unknown`.
     pub fn decides(&self) -> bool {
-        matches!(
-            self,
-            Self::OnlyDynamicNodes | Self::NodeData | Self::TopologyFunction(_) | Self::TypesUnderLinear
-        )
+        matches!(self, Self::OnlyDynamicNodes | Self::NodeData | Self::TopologyFunction(_))
     }
 
     pub fn stake(&self) -> Stake {

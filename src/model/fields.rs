@@ -75,7 +75,9 @@ impl Model<'_> {
         if emptied("work_dir") && self.release.work_dir_required {
             return Err(FieldFault::NoWorkDir);
         }
-        if self.tests_extra(desc).is_some_and(|text| !extra::is_constraint(text)) {
+        let tested =
+            self.tests_extra(desc).filter(|text| !text.is_empty() || self.release.empty_extra_is_refused);
+        if tested.is_some_and(|text| !extra::is_constraint(text)) {
             return Err(FieldFault::BadExtra);
         }
         tres_lists(desc)

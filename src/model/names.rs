@@ -84,8 +84,8 @@ impl Model<'_> {
         if outcome.verdict.allocation().is_none() {
             return;
         }
-        if self.tests_extra(job.shape.desc).is_some() {
-            if !loaded || self.site.nodes.has_extra_data {
+        if let Some(test) = self.tests_extra(job.shape.desc) {
+            if !test.is_empty() && (!loaded || self.site.nodes.has_extra_data) {
                 return outcome.unchecked.push(Doubt::NodeData);
             }
             outcome.verdict = JobFate::Blocked(Reason::CONSTRAINTS);

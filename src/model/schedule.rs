@@ -2,7 +2,7 @@
 
 use super::admission::AdmittedJob;
 use super::calendar::YEAR;
-use super::limits::{Amounts, Usage};
+use super::limits::{Amounts, Usage, stands_for_untyped};
 use super::memory::Size;
 use super::node_usage::{NodeUsage, add_gres};
 use super::route::{Obstacle, Pending, Route};
@@ -171,6 +171,7 @@ impl Model<'_> {
         if self.site.config.enforce.limits {
             let asked: Vec<HeldGres> =
                 if demand.whole_nodes { self.all_gres(&shares) } else { job.shape.gres_totals(nodes) };
+            let asked = [self.gres_of_first_type(job, &asked, nodes), asked].concat();
             let asked = Amounts { gres: &asked, ..held };
             let picked = shares.iter().flat_map(|share| share.nodes.ranges().iter().cloned()).collect();
             (terms.check_start(
@@ -214,6 +215,28 @@ impl Model<'_> {
     pub(super) fn whole_time_limit(&self, Route { job, partition, terms }: Route) -> TimeLimit {
         let allowed = |&limit: &_| limit <= max_time(partition) || terms.waived().partition_time_limit;
         job.time.limit.filter(allowed).or(partition.default_time).unwrap_or(max_time(partition))
+    }
+
+    /// With select/linear and only types tracked, a node of v100s counts against limits on `gres/gpu:a100` too.
+    fn gres_of_first_type(&self, job: &AdmittedJob, held: &[HeldGres], nodes: u32) -> Vec<HeldGres> {
+        let config = &self.site.config;
+        let is_first = |gres: &HeldGres, kind: &str| stands_for_untyped(&gres.name, kind, config);
+        let is_other_type = |gres: &&HeldGres| {
+            self.is_linear()
+                && config
+                    .tracked_tres
+                    .iter()
+                    .filter_map(|tres| tres.split_once(':'))
+                    .any(|it| is_first(gres, it.1))
+                && held.iter().all(|own| own.kind.as_deref().is_some_and(|kind| !is_first(gres, kind)))
+        };
+        let mut others: Vec<_> =
+            held.iter().filter(is_other_type).map(|gres| HeldGres { kind: None, ..gres.clone() }).collect();
+        if !self.release.linear_counts_other_types && !others.is_empty() {
+            others = job.shape.gres_totals(nodes);
+            others.retain(|asked| asked.kind.is_none() && is_other_type(&asked));
+        }
+        others
     }
 
     /// Every consumable GRES of a job's nodes: limits count them even where select/linear allocates none.

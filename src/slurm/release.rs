@@ -152,6 +152,7 @@ releases! {
     "Admission" {
         has_host_list_functions ["24.11.."] "A list of nodes may have functions such as `feature{gpu}`.";
         has_extra_constraints ["23.11.."] "There is SchedulerParameters=extra_constraints.";
+        empty_extra_is_refused ["24.11.."] "Under extra_constraints, an empty `--extra` is refused.";
         has_unvalidated_constraints ["24.11.."] "There is SchedulerParameters=ignore_constraint_validation.";
         submit_line_size_is_set ["23.11.."] "There is SchedulerParameters=max_submit_line_size.";
         license_list_is_limited ["..23.02"] "A list of licences may be at most 1024 bytes long.";
@@ -196,6 +197,7 @@ releases! {
         account_lists_follow_tree ["23.02.."] "AllowAccounts and DenyAccounts also cover the accounts beneath those named, and have no effect unless associations are enforced.";
         barred_account_has_no_reason ["23.02.."] "A job whose account a partition bars pends as PartitionConfig, with no word of the account.";
         limits_count_last_exclusive_node ["23.02.4..23.11.5"] "Limits count the GRES of only the last node of an exclusive job.";
+        linear_counts_other_types ["23.02.."] "With select/linear and only the types of a GRES tracked, a node's other types count as the first one. Otherwise only an untyped request does.";
         run_minutes_per_user ["24.05.."] "A QOS enforces MaxTRESRunMinsPerUser and MaxTRESRunMinsPerAccount.";
         group_and_user_tres_override_together ["..25.11.1"] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
     }

@@ -48,7 +48,7 @@ fn total(counts: impl Iterator<Item = u64>) -> u64 {
 }
 
 /// Where only types of a GRES are tracked, an untyped request counts as the first of them by name.
-fn stands_for_untyped(name: &str, kind: &str, config: &Config) -> bool {
+pub fn stands_for_untyped(name: &str, kind: &str, config: &Config) -> bool {
     let suffixes =
         config.tracked_tres.iter().filter_map(|tres| tres.strip_prefix("gres/")?.strip_prefix(name));
     let first = suffixes.filter(|suffix| suffix.is_empty() || suffix.starts_with(':')).min();

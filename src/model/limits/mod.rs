@@ -22,7 +22,7 @@ mod usage;
 
 use std::sync::OnceLock;
 
-pub use amounts::{Amounts, WallTime};
+pub use amounts::{Amounts, WallTime, stands_for_untyped};
 pub use breach::{Breach, SetBy};
 pub use standing::Standing;
 pub use terms::Terms;

@@ -56,7 +56,7 @@ impl<'a> Survey<'a> {
         fits.sort_by_cached_key(|fit| (fit.shortfalls.len(), fit.shortfalls.iter().map(lack).sum::<u64>()));
         let held =
             if occupancy == Occupancy::Loaded { case.model.held_on(partition, &fits) } else { Vec::new() };
-        let cap = binding_cap(case, partition, occupancy);
+        let cap = if occupancy == Occupancy::Idle { binding_cap(case, partition) } else { None };
         let most = cap.as_ref().map(|cap| cap.nodes).or(partition.max_nodes);
         Some(Self { partition, room: room(case, most, &fits, &held), fits, held, cap })
     }
@@ -106,18 +106,16 @@ pub(super) fn gres_held(held: Option<&Held>, name: &str, kind: Option<&str>) -> 
 
 /// The lower of MaxNodes and the accounts' limit, if the job's tasks or GPUs need more nodes than that and would
 /// have them otherwise.
-fn binding_cap(case: &Case<'_, '_>, partition: &Partition, occupancy: Occupancy) -> Option<NodeCap> {
+fn binding_cap(case: &Case<'_, '_>, partition: &Partition) -> Option<NodeCap> {
     let (shape, desc) = (&case.shape, &case.prediction.desc);
     let of_accounts = case.model.limits.node_limit(desc, case.user, partition);
     let of_accounts = of_accounts.map(|limit| NodeCap { nodes: narrow(limit.allowed), limit: Some(limit) });
     let of_partition = partition.max_nodes.map(|nodes| NodeCap { nodes, limit: None });
     let cap = of_partition.into_iter().chain(of_accounts).min_by_key(|cap| cap.nodes)?;
-    if occupancy == Occupancy::Loaded
-        || cap.nodes >= shape.max_nodes.unwrap_or(u32::MAX).min(partition.nodes.len())
-    {
+    if cap.nodes >= shape.max_nodes.unwrap_or(u32::MAX).min(partition.nodes.len()) {
         return None;
     }
-    let fits = case.model.survey(desc, &Partition { max_nodes: None, ..partition.clone() }, occupancy);
+    let fits = case.model.survey(desc, &Partition { max_nodes: None, ..partition.clone() }, Occupancy::Idle);
     let is_enough = |room: SurveyTotals| {
         room.tasks >= shape.tasks_on(shape.least_nodes()).into()
             && shape.gpus_per(Per::Job) <= Some(room.gpus)

@@ -169,9 +169,11 @@ impl Model<'_> {
             licenses: &job.licenses,
         };
         if self.site.config.enforce.limits {
-            let asked: Vec<HeldGres> =
+            let mut asked: Vec<HeldGres> =
                 if demand.whole_nodes { self.all_gres(&shares) } else { job.shape.gres_totals(nodes) };
-            let asked = [self.gres_of_first_type(job, &asked, nodes), asked].concat();
+            if self.is_linear() {
+                asked.extend(self.gres_of_first_type(job, &asked, nodes));
+            }
             let asked = Amounts { gres: &asked, ..held };
             let picked = shares.iter().flat_map(|share| share.nodes.ranges().iter().cloned()).collect();
             (terms.check_start(
@@ -222,12 +224,7 @@ impl Model<'_> {
         let config = &self.site.config;
         let is_first = |gres: &HeldGres, kind: &str| stands_for_untyped(&gres.name, kind, config);
         let is_other_type = |gres: &&HeldGres| {
-            self.is_linear()
-                && config
-                    .tracked_tres
-                    .iter()
-                    .filter_map(|tres| tres.split_once(':'))
-                    .any(|it| is_first(gres, it.1))
+            config.tracked_tres.iter().filter_map(|tres| tres.split_once(':')).any(|it| is_first(gres, it.1))
                 && held.iter().all(|own| own.kind.as_deref().is_some_and(|kind| !is_first(gres, kind)))
         };
         let mut others: Vec<_> =

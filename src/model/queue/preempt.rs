@@ -163,16 +163,20 @@ impl<'t> Turn<'t, '_> {
 }
 
 impl<'a> Model<'a> {
+    /// Only the partition and the QOS decide who preempts whom.
+    fn rank_for_preemption(&self, held: &JobResources) -> Option<Rank<'a>> {
+        let qos = held.qos.as_deref().and_then(|name| self.site.accounting.qos.as_ref()?.get(name));
+        Some(Rank { partition: self.site.partition(&held.partition)?, qos, reservation: None, priority: 0 })
+    }
+
     /// Whether the partition of this allocation has jobs that are suspended, or that its job would suspend.
     pub fn meets_suspended(&self, held: &JobResources) -> bool {
         let site = self.site;
-        let Some(partition) = site.partition(&held.partition) else { return false };
-        let qos = held.qos.as_deref().and_then(|name| site.accounting.qos.as_ref()?.get(name));
-        let own = Rank { partition, qos, reservation: None, priority: 0 };
+        let Some(own) = self.rank_for_preemption(held) else { return false };
         self.queue(true).tenants.all.iter().map(|tenant| tenant.get(site)).any(|other| {
             (other.job.state == JobState::Suspended
                 || own.preempts(&other.into(), site) == Some(PreemptMode::Suspend))
-                && other.job.held.iter().any(|held| !held.nodes.intersection(&partition.nodes).is_empty())
+                && other.job.held.iter().any(|held| !held.nodes.intersection(&own.partition.nodes).is_empty())
         })
     }
 
@@ -181,8 +185,7 @@ impl<'a> Model<'a> {
         let site = self.site;
         let kind = site.config.scheduling.preempt_by?;
         let table = site.accounting.qos.as_ref();
-        let qos = held.qos.as_deref().and_then(|name| table?.get(name));
-        let own = Rank { partition: site.partition(&held.partition)?, qos, reservation: None, priority: 0 };
+        let own = self.rank_for_preemption(held)?;
         let others: Vec<(&str, Rank)> = match kind {
             PreemptBy::Qos => {
                 let with = |qos: &'a Qos| (qos.name.as_str(), Rank { qos: Some(qos), ..own });

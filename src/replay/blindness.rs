@@ -39,8 +39,9 @@ fn is_zero(jobs: &u64) -> bool {
 
 impl Blindness {
     pub(super) fn note_unjudged<'d>(&mut self, doubts: impl Iterator<Item = &'d Doubt>) {
-        let noted = doubts.map(|doubt| self.add(doubt.to_string(), 1)).count();
-        self.unjudged += u64::from(noted > 0);
+        let mut doubts = doubts.peekable();
+        self.unjudged += u64::from(doubts.peek().is_some());
+        doubts.for_each(|doubt| self.add(doubt.to_string(), 1));
     }
 
     pub(super) fn note(&mut self, comparison: &Comparison, fates: &Fates, with_doubts: bool) {
@@ -100,7 +101,7 @@ impl Blindness {
         }
         if self.without_accounts > 0 {
             say(format!(
-                "the accounts and limits of {}; the site's files lack them, so use a snapshot that root took",
+                "the accounts and limits of {}, which are not in the site's files; use a snapshot taken by root",
                 count(self.without_accounts, noun)
             ))?;
         }

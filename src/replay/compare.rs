@@ -16,8 +16,9 @@ use crate::sandbox::LuaError;
 use crate::site::QueuedJob;
 use crate::steps::{self, StepFate};
 
-/// Fields that a job which starts has a value for whether or not it names one, and other names for fields.
+/// A job that starts has a value for these, whether or not it names one.
 const IN_ALLOCATION: [&str; 4] = ["partition", "account", "qos", "time_limit"];
+/// Other names for fields.
 const ALIASES: [&str; 4] = ["gres", "ntasks_per_gpu", "oversubscribe", "pn_min_memory"];
 
 /// The site as it is, and with the change.

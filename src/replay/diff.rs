@@ -27,7 +27,7 @@ const MOST_HANGS: u32 = 2;
 pub struct Diff {
     pub requests: u64,
     /// The worst first.
-    pub changes: Vec<Shown>,
+    pub changes: Vec<ShownDifference>,
     /// For each file, the lines that are new and that no request reached.
     pub unreached: BTreeMap<String, Vec<usize>>,
     #[serde(flatten)]
@@ -36,7 +36,7 @@ pub struct Diff {
 
 /// One kind of difference, with the smallest request that shows it.
 #[derive(Debug, Serialize)]
-pub struct Shown {
+pub struct ShownDifference {
     effect: Effect,
     cause: String,
     requests: u64,
@@ -93,7 +93,13 @@ impl Comparison<'_> {
                     .filter(|it| (it.effect, &it.cause) == (effect, &cause));
                 same.map(|same| outcome = same.outcome).is_some()
             });
-            diff.changes.push(Shown { effect, cause, requests, request: probe.to_string(), outcome });
+            diff.changes.push(ShownDifference {
+                effect,
+                cause,
+                requests,
+                request: probe.to_string(),
+                outcome,
+            });
         }
         if !only_first || diff.changes.is_empty() {
             diff.unreached = unreached(coverage, |source| old_files.contains(source));
@@ -175,7 +181,7 @@ impl Display for Diff {
             found => count(found as u64, "difference"),
         };
         writeln!(f, "{BOLD}{differences} in {}{BOLD:#}", count(self.requests, "request"))?;
-        for Shown { effect, cause, request, outcome, .. } in &self.changes {
+        for ShownDifference { effect, cause, request, outcome, .. } in &self.changes {
             writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(cause), visible(cause))?;
             writeln!(f, "  {}\n      {}", visible(request), visible(outcome))?;
         }

@@ -20,7 +20,6 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 pub use compare::Comparison;
-use compare::JobDifference;
 pub use review::{USE_FORMAT, review};
 pub use scripts::Scripts;
 pub use summary::Summary;
@@ -62,7 +61,7 @@ impl Replay<'_> {
             reproduced: Some(found.reproduced),
         };
         summary.count(&past, found.request.submission());
-        // With a job that ran and is predicted not to, a difference would say nothing.
+        // It ran, yet today's site is predicted not to start it, so a difference would say nothing.
         if record.held.is_some() && !found.today.starts() && found.today.verdict() != Verdict::Unknown {
             summary.left_out += 1;
             return Ok(());
@@ -104,10 +103,8 @@ impl Replay<'_> {
         if fates.before.verdict != Verdict::Unknown && fates.after.verdict != Verdict::Unknown {
             summary.bill(past, fates.before.allocation.as_ref(), fates.after.allocation.as_ref());
         }
-        if let Some(JobDifference { effect, cause, outcome }) =
-            self.comparison.difference(&fates, past.user, past.seconds)
-        {
-            summary.note(effect, cause, past, request.submission(), || outcome);
+        if let Some(found) = self.comparison.difference(&fates, past.user, past.seconds) {
+            summary.note(found, past, request.submission());
         }
         Ok(())
     }

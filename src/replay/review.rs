@@ -14,7 +14,7 @@ use crate::slurm::time;
 
 /// The columns for the job and its steps, for `sacct -n -P -o`.
 pub const USE_FORMAT: &str = "JobID,State,TotalCPU,TRESUsageInTot,ExitCode";
-/// A job that used less than one part in so many of something held too much of it.
+/// A job that used less than a quarter of something asked for too much of it.
 const SMALL_PART: u64 = 4;
 /// In a shorter run the samples say little, and the job probably did not do its work.
 const LEAST_SECONDS: u64 = 60;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use super::blindness::Blindness;
+use super::compare::JobDifference;
 use crate::job::User;
 use crate::report::Allocation;
 use crate::report::escape::command_line;
@@ -180,19 +181,12 @@ impl Summary {
         self.from_totals += u64::from(job.source == RequestSource::Totals);
         self.checked += u64::from(job.reproduced.is_some());
         if job.reproduced == Some(false) {
-            self.not_reproduced.add(job, request, String::new);
+            self.not_reproduced.add(job, request, String::new());
         }
     }
 
-    pub(super) fn note(
-        &mut self,
-        effect: Effect,
-        cause: String,
-        job: &Past,
-        request: &Submission,
-        what: impl FnOnce() -> String,
-    ) {
-        self.changes.entry((effect, cause)).or_default().add(job, request, what);
+    pub(super) fn note(&mut self, found: JobDifference, job: &Past, request: &Submission) {
+        self.changes.entry((found.effect, found.cause)).or_default().add(job, request, found.outcome);
     }
 
     pub(super) fn bill(&mut self, job: &Past, today: Option<&Allocation>, changed: Option<&Allocation>) {
@@ -214,7 +208,7 @@ impl Summary {
 }
 
 impl JobGroup {
-    fn add(&mut self, job: &Past, request: &Submission, outcome: impl FnOnce() -> String) {
+    fn add(&mut self, job: &Past, request: &Submission, outcome: String) {
         self.jobs += 1;
         *self.users.entry(job.user.name.as_deref().unwrap_or(UNNAMED).to_owned()).or_default() += 1;
         if self.examples.len() < EXAMPLES {
@@ -222,7 +216,7 @@ impl JobGroup {
             self.examples.push(Example {
                 id: job.id.to_owned(),
                 request: beginning(&command_line(words), LONGEST_EXAMPLE).into_owned(),
-                outcome: outcome(),
+                outcome,
             });
         }
     }

@@ -84,7 +84,10 @@ impl Summary {
             writeln!(f, "\ntoday's site gives every job what it really got")?;
         }
         let notes = [
-            (self.left_out, "left out of the comparison"),
+            (
+                self.left_out,
+                "left out of the comparison: heterogeneous, or today's site would not start them",
+            ),
             (
                 self.from_totals,
                 "had no script or full command line, so changes to defaults do not show there",

@@ -30,6 +30,8 @@ pub enum SacctError {
     Missing(&'static str),
     #[error("the row has {found} columns, where the heading has {expected}")]
     Width { found: usize, expected: usize },
+    #[error("the row has no ReqTRES")]
+    NoTotals,
     #[error("`{text}` is not a value for {column}")]
     Value { column: &'static str, text: String },
 }
@@ -63,24 +65,17 @@ pub(super) struct Record<'a> {
 
 impl Heading {
     pub fn new(line: &str) -> Result<Self, SacctError> {
+        use SacctColumn::{JobId, JobIdRaw, Partition, ReqTres, User};
         let text = line.trim_start_matches('\u{feff}').trim();
         let columns: Vec<SacctColumn> = text.split('|').map(SacctColumn::named).collect();
         let has = |wanted: &[SacctColumn]| columns.iter().any(|column| wanted.contains(column));
         if text.contains('\r') {
             Err(SacctError::CarriageReturns)
-        } else if columns.len() < 2
-            || !has(&[
-                SacctColumn::JobId,
-                SacctColumn::JobIdRaw,
-                SacctColumn::ReqTres,
-                SacctColumn::User,
-                SacctColumn::Partition,
-            ])
-        {
+        } else if columns.len() < 2 || !has(&[JobId, JobIdRaw, ReqTres, User, Partition]) {
             Err(SacctError::NoHeading(Misprint::of_table(text)))
-        } else if !has(&[SacctColumn::JobId, SacctColumn::JobIdRaw]) {
+        } else if !has(&[JobId, JobIdRaw]) {
             Err(SacctError::Missing("JobID"))
-        } else if !has(&[SacctColumn::ReqTres]) {
+        } else if !has(&[ReqTres]) {
             Err(SacctError::Missing("ReqTRES"))
         } else {
             Ok(Self { columns, text: text.to_owned() })
@@ -98,14 +93,10 @@ impl Heading {
         if id.contains('.') {
             return Ok(None);
         }
-        let bad = |column: SacctColumn, text: &str| SacctError::Value {
-            column: column.name(),
-            text: text.to_owned(),
-        };
         if let Some((column, text)) =
             self.columns.iter().zip(&cells).find(|(column, cell)| !column.allows(cell.trim()))
         {
-            return Err(bad(*column, text));
+            return Err(SacctError::Value { column: column.name(), text: (*text).to_owned() });
         }
         let number = |column| get(column).and_then(|text| text.parse::<u64>().ok());
         Ok(Some(Record {
@@ -120,9 +111,7 @@ impl Heading {
             time_limit: get(SacctColumn::Timelimit).or(get(SacctColumn::TimelimitRaw)).and_then(time::parse),
             elapsed: number(SacctColumn::ElapsedRaw)
                 .or(get(SacctColumn::Elapsed).and_then(time::seconds).map(u64::from)),
-            asked: get(SacctColumn::ReqTres)
-                .and_then(SacctTres::parse)
-                .ok_or_else(|| bad(SacctColumn::ReqTres, ""))?,
+            asked: get(SacctColumn::ReqTres).and_then(SacctTres::parse).ok_or(SacctError::NoTotals)?,
             held: get(SacctColumn::AllocTres).and_then(SacctTres::parse),
         }))
     }

@@ -18,10 +18,10 @@ pub struct Rows<R> {
     heading: Heading,
     lines: u64,
     /// The row being read, which the next line may continue.
-    open: Option<Open>,
+    open: Option<OpenRow>,
 }
 
-struct Open {
+struct OpenRow {
     line: u64,
     text: String,
     bars: usize,
@@ -69,14 +69,14 @@ impl<R: BufRead> Rows<R> {
             return None;
         }
         self.open
-            .replace(Open { line: self.lines, text: line.to_owned(), bars })
+            .replace(OpenRow { line: self.lines, text: line.to_owned(), bars })
             .map(|row| (row.line, row.text))
     }
 
     /// Only a command line can have a new line in it.
     fn continues(&self, line: &str, bars: usize) -> bool {
         let columns = &self.heading.columns;
-        let (Some(at), Some(Open { bars: so_far, .. })) =
+        let (Some(at), Some(OpenRow { bars: so_far, .. })) =
             (columns.iter().position(|it| *it == SacctColumn::SubmitLine), &self.open)
         else {
             return false;

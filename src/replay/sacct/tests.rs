@@ -61,7 +61,7 @@ fn a_bad_row_is_named_and_spares_the_next() {
         "2: `soon` is not a value for Elapsed",
         "3: the row has 2 columns, where the heading has 4",
         "4: `cpu=many` is not a value for ReqTRES",
-        "5: `` is not a value for ReqTRES",
+        "5: the row has no ReqTRES",
         "6: 5 - - [-]",
     ];
     assert_eq!(rows, expected);

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::report::why::Why;
+use crate::report::{Code, Diagnostic, Verdict};
 use crate::site::{JobState, QueuedJob};
 use crate::slurm::dependency;
 
@@ -57,4 +59,26 @@ impl<'s, F: FnMut(&'s QueuedJob) -> bool> Chains<'s, F> {
         self.next.insert(job.number, found);
         found
     }
+}
+
+/// `chain` leads from the job that this one waits for to the `root`, which will never start.
+pub fn add_dead_end(answer: &mut Why, chain: &[&QueuedJob], root: Why) {
+    let is_only_waiting = answer.reason.as_deref() == Some("Dependency");
+    let way = match chain {
+        [first, _, _, _, .., last] => {
+            format!("{}, and through {} more for job {}", first.id, chain.len() - 2, last.id)
+        }
+        _ => chain.iter().map(|job| job.id.as_str()).collect::<Vec<_>>().join(", which waits for job "),
+    };
+    let cause = root.diagnostics.first().map(|found| format!(": {}", found.message)).unwrap_or_default();
+    let found = Diagnostic::new(
+        Code::DependencyFailed,
+        format!("it waits for job {way}, which will never start{cause}"),
+    );
+    // This says more than the plain word that it waits for the first of them.
+    answer.diagnostics.retain(|known| known.code != Code::Deferred || !is_only_waiting);
+    answer
+        .diagnostics
+        .insert(0, found.help(format!("`sfit why {}` says what would free that job", root.job)));
+    (answer.verdict, answer.start) = (Some(Verdict::Blocked), None);
 }

@@ -4,17 +4,17 @@
 
 mod backlog;
 mod chain;
+mod components;
 mod deferral;
-mod others;
 mod place;
 mod update;
 
 use std::cmp::Reverse;
 
 pub use backlog::{Backlog, alike};
-pub use chain::Chains;
+pub use chain::{Chains, add_dead_end};
+pub use components::{components, judge_together, share_worst_fate};
 use deferral::{Cure, Deferral, REQUEUED};
-pub use others::{add_dead_end, components, confirm_together, hold_together, join_components};
 pub use place::{is_passed, loses_place, queue_anew, sinking};
 
 use super::{Engine, EngineError};

@@ -1,9 +1,10 @@
-//! What other jobs do to a job's answer: its fellow components, and those that it waits for.
+//! A heterogeneous job in the queue: what its components do to each other's answers.
 
 use crate::engine::case::Case;
 use crate::engine::{Engine, EngineError, fixes};
+use crate::job::{JobDesc, User};
 use crate::model::{JobFate, Model, Occupancy, Together};
-use crate::predict::{Job, Prediction};
+use crate::predict::{Fate, Job};
 use crate::report::why::Why;
 use crate::report::{Code, Diagnostic, Verdict};
 use crate::site::QueuedJob;
@@ -17,65 +18,65 @@ pub fn components<'s>(jobs: &'s [QueuedJob], job: &'s QueuedJob) -> Vec<&'s Queu
     if all.is_empty() { vec![job] } else { all }
 }
 
-/// A component that would start alone may not beside those before it, as under a limit that they share.
-/// `engine` is for a site that has none of them in its queue.
-pub fn hold_together(
+/// Corrects the answers that each component got alone. `engine` is for a site that has none of them in its queue.
+pub fn judge_together(
     engine: &Engine<'_>,
     components: &[&QueuedJob],
+    owner: &User,
     answers: &mut [Why],
 ) -> Result<(), EngineError> {
-    let (model, Some(QueuedJob { user, .. })) = (engine.predictor.model(), components.first()) else {
-        return Ok(());
-    };
-    let descs: Vec<_> =
+    let model = engine.predictor.model();
+    let requests: Vec<_> =
         components.iter().map(|job| super::request_of(model, &super::as_submitted(model, job))).collect();
-    let jobs: Vec<_> = descs.iter().map(|desc| Job::sent(desc.clone(), model.release)).collect();
-    let mut parts: Vec<_> = jobs.iter().map(|job| engine.predictor.predict(job, user)).collect();
-    let alone: Vec<_> = parts.iter().map(Prediction::verdict).collect();
-    engine.join_components(&mut parts, user);
-    for (index, (part, answer)) in parts.iter().zip(answers).enumerate() {
+    let descs = Vec::from_iter(&requests);
+    // One that would start alone may not beside those before it, as under a limit that they share.
+    if answers.iter().all(|answer| answer.allocation.is_some())
+        && let Some(Together::Stopped { index, verdict: fate, cause }) =
+            model.judge_together(&descs, owner, Occupancy::Loaded)
+    {
+        let (job, answer) = (Job::sent(descs[index].clone(), model.release), &mut answers[index]);
+        let mut part = engine.predictor.predict(&job, owner);
+        part.fate = Fate::Judged(*fate, Some(cause));
         let verdict = part.verdict().min(Verdict::Blocked);
-        let said = answer.verdict.filter(|&said| said != Verdict::Unknown);
-        if verdict <= alone[index] || Some(verdict) <= said {
-            continue;
+        if Some(verdict) > answer.verdict.filter(|&said| said != Verdict::Unknown) {
+            answer.verdict = Some(verdict);
+            answer.diagnostics.retain(|found| found.code == Code::Deferred);
+            let causes = engine.explain(&job, &part, owner).into_iter().map(|found| match found.code {
+                Code::AccountingLimit => found.help("the components before it count as other jobs"),
+                _ => found,
+            });
+            answer.diagnostics.splice(..0, causes);
+            answer.allocation.take_if(|_| verdict == Verdict::Blocked);
+            let start = || model.forecast(&descs, owner, Occupancy::Loaded);
+            answer.start = (verdict == Verdict::Waits).then(start).flatten().map(Into::into);
+            let found = fixes::search(engine, &Case::new(model, owner, &job, &part), Vec::new())?;
+            let queued = QueuedJob { user: owner.clone(), ..components[index].clone() };
+            answer.fixes = super::updates(engine, &queued, descs[index], found.fixes);
         }
-        answer.verdict = Some(verdict);
-        answer.diagnostics.retain(|found| found.code == Code::Deferred);
-        for found in engine.explain(&jobs[index], part, user) {
-            let is_limit = found.code == Code::AccountingLimit;
-            answer.diagnostics.insert(
-                0,
-                if is_limit { found.help("the components before it count as other jobs") } else { found },
-            );
-        }
-        answer.allocation.take_if(|_| verdict == Verdict::Blocked);
-        let start = || model.forecast(&Vec::from_iter(&descs), user, Occupancy::Loaded);
-        answer.start = (verdict == Verdict::Waits).then(start).flatten().map(Into::into);
-        let found = fixes::search(engine, &Case::new(model, user, &jobs[index], part), Vec::new())?;
-        answer.fixes = super::updates(engine, components[index], &descs[index], found.fixes);
     }
+    confirm_fixes(model, requests, owner, answers);
     Ok(())
 }
 
 /// Predicts each fix again beside the other components, which need nodes of their own at the same moment.
-/// One that is blocked is taken with its best fix. `model` is for a site that has none of them in its queue.
-pub fn confirm_together(model: &Model<'_>, components: &[&QueuedJob], answers: &mut [Why]) {
-    let Some(first) = components.first() else { return };
-    let best = |(job, answer): (&&QueuedJob, &Why)| {
-        let fix = answer.fixes.first().filter(|_| answer.verdict == Some(Verdict::Blocked));
-        fix.and_then(|fix| fix.sent.as_deref().cloned()).unwrap_or_else(|| super::request_of(model, job))
-    };
-    let others: Vec<_> = components.iter().zip(&*answers).map(best).collect();
+/// One that is blocked is taken with its best fix.
+fn confirm_fixes(model: &Model<'_>, mut others: Vec<JobDesc>, owner: &User, answers: &mut [Why]) {
+    for (desc, answer) in others.iter_mut().zip(&*answers) {
+        let best = answer.fixes.first().filter(|_| answer.verdict == Some(Verdict::Blocked));
+        if let Some(fixed) = best.and_then(|fix| fix.sent.as_deref()) {
+            desc.clone_from(fixed);
+        }
+    }
     for (index, answer) in answers.iter_mut().enumerate() {
         answer.fixes.retain_mut(|fix| {
             let Some(own) = fix.sent.as_deref() else { return true };
             let mut descs = Vec::from_iter(&others);
             descs[index] = own;
             if let Some(Together::Stopped { verdict, .. }) =
-                model.judge_together(&descs, &first.user, Occupancy::Loaded)
+                model.judge_together(&descs, owner, Occupancy::Loaded)
             {
                 fix.verdict = Verdict::Waits;
-                fix.start = model.forecast(&descs, &first.user, Occupancy::Loaded).map(Into::into);
+                fix.start = model.forecast(&descs, owner, Occupancy::Loaded).map(Into::into);
                 return matches!(*verdict, JobFate::Waits(..));
             }
             true
@@ -84,7 +85,7 @@ pub fn confirm_together(model: &Model<'_>, components: &[&QueuedJob], answers: &
 }
 
 /// Components start together, so each fares as the worst does.
-pub fn join_components(answers: &mut [Why]) {
+pub fn share_worst_fate(answers: &mut [Why]) {
     let held: Vec<_> = answers
         .iter()
         .filter(|it| it.verdict > Some(Verdict::Runs) && it.verdict != Some(Verdict::Unknown))
@@ -138,26 +139,4 @@ fn join_fixes(answers: &mut [Why]) {
             }
         }
     }
-}
-
-/// `chain` leads from the job that this one waits for to the `root`, which will never start.
-pub fn add_dead_end(answer: &mut Why, chain: &[&QueuedJob], root: Why) {
-    let is_only_waiting = answer.reason.as_deref() == Some("Dependency");
-    let way = match chain {
-        [first, _, _, _, .., last] => {
-            format!("{}, and through {} more for job {}", first.id, chain.len() - 2, last.id)
-        }
-        _ => chain.iter().map(|job| job.id.as_str()).collect::<Vec<_>>().join(", which waits for job "),
-    };
-    let cause = root.diagnostics.first().map(|found| format!(": {}", found.message)).unwrap_or_default();
-    let found = Diagnostic::new(
-        Code::DependencyFailed,
-        format!("it waits for job {way}, which will never start{cause}"),
-    );
-    // This says more than the plain word that it waits for the first of them.
-    answer.diagnostics.retain(|known| known.code != Code::Deferred || !is_only_waiting);
-    answer
-        .diagnostics
-        .insert(0, found.help(format!("`sfit why {}` says what would free that job", root.job)));
-    (answer.verdict, answer.start) = (Some(Verdict::Blocked), None);
 }

@@ -65,21 +65,13 @@ impl ChangeArgs {
             Some(path) => with_the_rest(Site::open(path)?, old.site()).into(),
             None => old.site().clone(),
         })?;
-        let start_failures = new_start_failures(old, new);
+        let start_failures = doctor::new_start_failures(old.model(), new.model());
         let sides =
             Sides { today: (old, today), changed: (new, changed), adjust: self.adjust, start_failures };
         // A policy that does not load is one error, and not one for each job.
         sides.comparison()?;
         Ok(sides)
     }
-}
-
-/// Today's controller runs, so a failure on both sides only shows that sfit was not told its release.
-fn new_start_failures(old: &Cluster, new: &Cluster) -> Vec<Diagnostic> {
-    let [old, mut new] = [old, new].map(|it| doctor::start_failures(it.site(), it.model().release));
-    let setting = |it: &Diagnostic| (it.message.split('`').nth(1).map(str::to_owned), it.help.clone());
-    new.retain(|failure| old.iter().all(|known| setting(known) != setting(failure)));
-    new
 }
 
 /// A new slurm.conf changes neither the accounting database nor the scripts beside it.

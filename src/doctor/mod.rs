@@ -17,13 +17,14 @@ mod tests;
 use serde::Serialize;
 
 pub use needs::Needs;
+pub use startup::new_start_failures;
 
 use crate::job::User;
 use crate::job_submit::Script;
 use crate::model::Model;
 use crate::report::words::names;
-use crate::report::{Code, Diagnostic, Severity};
-use crate::site::{Gap, Partition, Site, UnknownKey};
+use crate::report::{Diagnostic, Severity};
+use crate::site::{Gap, Partition, Site};
 use crate::slurm::{NodeSet, Release};
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -59,6 +60,9 @@ pub struct SiteFinding {
     pub node_list: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partitions: Vec<String>,
+    /// What slurmctld does not start with, if it is about that.
+    #[serde(skip)]
+    setting: Option<String>,
 }
 
 /// `scripts` are the site's job_submit.lua and cli_filter.lua, as far as Slurm runs them and they are here.
@@ -78,14 +82,6 @@ pub fn examine(site: &Site, release: &'static Release, scripts: &[Script], user:
     doctor.scripts(scripts, user);
     doctor.found.findings.sort_by_key(|finding| finding.diagnostic.severity);
     doctor.found
-}
-
-/// What keeps this release of slurmctld from starting. Each message quotes its setting before anything else.
-pub fn start_failures(site: &Site, release: &'static Release) -> Vec<Diagnostic> {
-    let mut doctor = Doctor::new(site, release);
-    doctor.startup();
-    let found = doctor.found.findings.into_iter().map(|finding| finding.diagnostic);
-    found.filter(|it| it.severity == Severity::Error || it.code == Code::UnknownKey).collect()
 }
 
 impl Examination {
@@ -110,20 +106,11 @@ impl<'a> Doctor<'a> {
     fn report(&mut self, diagnostic: Diagnostic, nodes: &NodeSet, partitions: &[&Partition]) {
         let node_list = (!nodes.is_empty()).then(|| self.site.nodes.host_list(nodes).to_string());
         let partitions = partitions.iter().map(|partition| partition.name.clone()).collect();
-        self.found.findings.push(SiteFinding { diagnostic, node_list, partitions });
+        self.found.findings.push(SiteFinding { diagnostic, node_list, partitions, setting: None });
     }
 
     fn report_of_site(&mut self, diagnostic: Diagnostic) {
         self.report(diagnostic, &NodeSet::default(), &[]);
-    }
-
-    /// Not an error, since the key may be of a later release.
-    fn unknown_key(&mut self, UnknownKey { key, place, meant }: &UnknownKey) {
-        let message =
-            format!("{place} has the key `{key}`, which Slurm does not know, so slurmctld does not start");
-        let remedy = meant.map_or("remove it".into(), |meant| format!("write `{meant}`"));
-        let help = format!("{remedy}, unless your Slurm is newer than sfit");
-        self.report_of_site(Diagnostic::new(Code::UnknownKey, message).help(help));
     }
 
     /// A host list short enough for a sentence.

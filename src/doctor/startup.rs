@@ -1,10 +1,12 @@
 //! Settings that slurmctld does not start with. Each was tried on every modelled release.
 
-use super::{Doctor, as_severe};
+use super::{Doctor, SiteFinding, as_severe};
+use crate::model::Model;
 use crate::report::{Code, Diagnostic, Severity};
-use crate::site::{Billed, Gap, SiteSource, WrittenKey};
+
+use crate::site::{Billed, Gap, SiteSource, UnknownKey, WrittenKey};
 use crate::slurm::release::{RELEASES, Span};
-use crate::slurm::{NodeSet, spelling};
+use crate::slurm::spelling;
 
 const ALWAYS: Span = Span::new("22.05..");
 const REMOVE: &str = "remove the line";
@@ -50,6 +52,21 @@ const ENFORCEMENTS: [&str; 10] =
 
 fn lists(list: &str, word: &str) -> bool {
     list.split([' ', ',']).any(|own| own.eq_ignore_ascii_case(word))
+}
+
+/// What keeps slurmctld from starting after a change. Today's controller runs, so a failure on both sides only shows
+/// that sfit was not told its release.
+pub fn new_start_failures(today: &Model<'_>, changed: &Model<'_>) -> Vec<Diagnostic> {
+    let [known, mut found] = [today, changed].map(|model| {
+        let mut doctor = Doctor::new(model.site, model.release);
+        doctor.startup();
+        let mut found = doctor.found.findings;
+        found
+            .retain(|it| it.diagnostic.severity == Severity::Error || it.diagnostic.code == Code::UnknownKey);
+        found
+    });
+    found.retain(|new| known.iter().all(|old| old.setting != new.setting));
+    found.into_iter().map(|finding| finding.diagnostic).collect()
 }
 
 impl Doctor<'_> {
@@ -101,6 +118,20 @@ impl Doctor<'_> {
         self.untracked_weights();
     }
 
+    fn report_setting(&mut self, setting: String, diagnostic: Diagnostic, partition: Option<&str>) {
+        let (setting, partitions) = (Some(setting), Vec::from_iter(partition.map(str::to_owned)));
+        self.found.findings.push(SiteFinding { diagnostic, node_list: None, partitions, setting });
+    }
+
+    /// Not an error, since the key may be of a later release.
+    fn unknown_key(&mut self, UnknownKey { key, place, meant }: &UnknownKey) {
+        let message =
+            format!("{place} has the key `{key}`, which Slurm does not know, so slurmctld does not start");
+        let remedy = meant.map_or("remove it".into(), |meant| format!("write `{meant}`"));
+        let help = format!("{remedy}, unless your Slurm is newer than sfit");
+        self.report_setting(key.clone(), Diagnostic::new(Code::UnknownKey, message).help(help), None);
+    }
+
     fn preemption(&mut self, kind: Option<&WrittenKey>, mode: Option<&WrittenKey>) {
         let has = |word| mode.is_some_and(|mode| lists(&mode.value, word));
         let preempts = has("cancel") || has("requeue") || has("suspend");
@@ -130,11 +161,8 @@ impl Doctor<'_> {
                     partition.name
                 );
                 let finding = Diagnostic::new(Code::InvalidValue, message);
-                self.report(
-                    finding.help(format!("add {name} to AccountingStorageTRES")),
-                    &NodeSet::default(),
-                    &[partition],
-                );
+                let finding = finding.help(format!("add {name} to AccountingStorageTRES"));
+                self.report_setting(format!("{} {name}", partition.name), finding, Some(&partition.name));
             }
         }
     }
@@ -150,6 +178,7 @@ impl Doctor<'_> {
         let (severity, verb) =
             if version == own { (Severity::Error, "does") } else { (Severity::Warning, "will") };
         let message = format!("slurmctld {version} {verb} not start with `{key}={value}` ({place})");
-        self.report_of_site(as_severe(severity, Diagnostic::new(Code::InvalidValue, message).help(remedy)));
+        let finding = as_severe(severity, Diagnostic::new(Code::InvalidValue, message).help(remedy));
+        self.report_setting(format!("{key}={value}"), finding, None);
     }
 }

@@ -17,7 +17,7 @@ end)
 
 test("GPUs count however they are asked for", function()
   local one = { policy = {}, policy_code = 'sfit.use("limit-interactive", { gpus = 1 })' }
-  for _, gpus in ipairs({ "--gres=gpu:2", "-G 2", "-n 2 --gpus-per-task=1" }) do
+  for _, gpus in ipairs({ "--gres=gpu:2", "-G 2", "-n 2 --gpus-per-task=1", "-p gpu --exclusive" }) do
     expect(salloc("-t 5 " .. gpus, one).diagnostics[1].message, contains("at most 1 GPU"))
   end
 end)

@@ -28,7 +28,7 @@ sfit.rule("route-by-need", { summary = "picks the partition by GPUs or memory" }
   local needed = job.mem or (job.mem_per_cpu or 0) * cpus
   if job.partition then
     return
-  elseif gpu and job.gpu_count > 0 then
+  elseif gpu and job.asks_for_gpus then
     return send(job, gpu, "the job asks for GPUs")
   elseif memory and needed > (above or largest_node(partition)) then
     return send(job, memory, "the job needs " .. sfit.show_mem(needed) .. " on a node")

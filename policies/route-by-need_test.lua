@@ -35,3 +35,8 @@ test("a partition that the user named stands", function()
   expect(sbatch("-p big --mem=1G").adjustments, {})
   expect(sbatch("-p cpu -G 1").verdict, "refused")
 end)
+
+test("a job that only gets GPUs with its whole node stays where it is", function()
+  local conf = "GresTypes=gpu\nNodeName=g Gres=gpu:2\nPartitionName=all Nodes=g Default=YES\nPartitionName=accel Nodes=g"
+  expect(sbatch("--exclusive", { slurm_conf = conf }).allocation, { partition = "all", gres = { gpu = 2 } })
+end)

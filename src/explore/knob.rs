@@ -76,7 +76,7 @@ pub(super) static KNOBS: &[Knob] = &[
     knob("gpus", Words("--gres=gpu:", "tres_per_node=gres/gpu:"), Gpus, &["1"], "gres tres_per_node gpus_per_node gpu_type"),
     knob("gpus", Words("--gres=gpu", ""), Flag, &[""], "gres tres_per_node"),
     knob("gpus", Words("--gres=", ""), Text, &[], "gres tres_per_node"),
-    knob("gpus", Words("--gpus=", ""), Gpus, &["1"], "tres_per_job gpus gpu_count"),
+    knob("gpus", Words("--gpus=", ""), Gpus, &["1"], "tres_per_job gpus gpu_count asks_for_gpus"),
     knob("gpus-per-node", Words("--gpus-per-node=", ""), Gpus, &[], "gpus-per-node"),
     knob("partition", Words("--partition=", "Partition="), Text, &[], "partition"),
     knob("account", Words("--account=", "Account="), Text, &["research"], "account default_account"),

@@ -55,6 +55,7 @@ fn fields_are_in_plain_units() {
         ("job.gpu_count", "-N 2 --gres=gpu:2", "4"),
         ("job.gpu_count", "-p gpu -n 60 --gres=gpu:2", "4"),
         ("job.gpu_count", "-n 3 --gpus-per-task=1", "3"),
+        ("job.gpu_count .. tostring(job.asks_for_gpus)", "-p gpu --exclusive", "2false"),
         ("job.gpu_count .. tostring(job.interactive)", "", "0false"),
         (
             "job.dependency .. job.script:match('ls') .. job.work_dir",
@@ -175,7 +176,7 @@ fn no_request_sees_what_another_left_behind() {
 fn print_shows_what_a_table_holds() {
     let printed =
         |what: &str| report(&[&rule(&format!("print({what})"))], "-n 2 -t 5").diagnostics.remove(0).message;
-    let job = r#"exclusive = false, gpu_count = 0, groups = { "lab" }, interactive = false, job_name = "sbatch", ntasks = 2, time = 5, uid = 2001, user = "alice""#;
+    let job = r#"asks_for_gpus = false, exclusive = false, gpu_count = 0, groups = { "lab" }, interactive = false, job_name = "sbatch", ntasks = 2, time = 5, uid = 2001, user = "alice""#;
     assert_eq!(printed("job"), format!("printed: {{ {job} }}"));
     assert_eq!(printed("tostring(job)"), printed("job"));
     assert!(printed("partition").contains(r#"name = "batch", node_types = { { cpus = "#));

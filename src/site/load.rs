@@ -142,5 +142,12 @@ pub struct HeldGres {
     pub count: u64,
 }
 
+impl HeldGres {
+    /// Of every type.
+    pub fn gpus(all: &[Self]) -> u64 {
+        all.iter().filter(|it| it.name == "gpu").fold(0, |sum, it| sum.saturating_add(it.count))
+    }
+}
+
 /// The controller's own totals, for each of some nodes.
 pub type NodeTotals = Held;

@@ -63,6 +63,7 @@ const fn read_only(name: &'static str, kind: &'static str, read: JobGetter, abou
     PolicyField { kind, ..field(name, read, Write::No, about) }
 }
 
+use crate::site::HeldGres;
 use Write::{Count, Flag, Mib, Minutes, Text};
 
 #[rustfmt::skip]
@@ -102,7 +103,8 @@ pub(in crate::policy) static JOB: &[JobField] = &[
     field("gpus_per_task", |it| it.shape().gpus_per(Per::Task).into(),
         Count(|it, to| vec![Edit::GpusPerTask(it.typed(to))]), "GPUs for each task"),
     read_only("gpu_count", "integer", |it| it.gpu_count().into(),
-        "GPUs in all, however they were asked for: those that it is predicted to get or, if it would not start, those on the fewest nodes that it allows. 0 if it asks for none"),
+        "GPUs in all: those that it is predicted to get, which with whole nodes is all of theirs. If it would not start, those that it asks for on the fewest nodes that it allows"),
+    read_only("asks_for_gpus", "boolean", |it| (it.gpus_asked() > 0).into(), "Whether it asks for a GPU, in any way"),
     field("gpu_type", |it| it.gpu_type().into(), Text(|it, to| it.retyped(to.as_deref())),
         "The type of GPU asked for. Assigning a count keeps it, and assigning it to a job with no GPUs does nothing"),
     field("gres", |it| it.gres(false).into(), Text(|it, to| it.on_each_node(to, it.gres(true))),
@@ -142,14 +144,15 @@ impl JobView<'_> {
         self.desc.carried.text(name).map_or(Plain::Nil, Into::into)
     }
 
-    fn gpu_count(&self) -> u64 {
+    fn gpus_asked(&self) -> u64 {
         let shape = self.shape();
-        let asked = shape.gpus_on(shape.least_nodes());
-        let held = || {
-            let prediction = (self.predict)();
-            Allocation::from(prediction.allocation()?).gres.get("gpu").copied()
-        };
-        if asked == 0 { 0 } else { held().unwrap_or(asked) }
+        shape.gpus_on(shape.least_nodes())
+    }
+
+    /// A GPU that is not consumed is in no allocation.
+    fn gpu_count(&self) -> u64 {
+        let held = (self.predict)().allocation().map(|held| HeldGres::gpus(&held.gres));
+        held.filter(|&gpus| gpus > 0).unwrap_or_else(|| self.gpus_asked())
     }
 
     fn gpu_type(&self) -> Option<String> {

@@ -4,6 +4,7 @@ use mlua::{IntoLua, Lua};
 
 use super::job::Assignments;
 use crate::report::escape::visible;
+use crate::report::words;
 use crate::report::{Adjustment, Diagnostic};
 
 #[derive(Debug, Default)]
@@ -34,10 +35,9 @@ impl Advice {
 
 /// A line for each reason.
 pub(super) fn changes(adjustments: &[Adjustment]) -> impl Iterator<Item = String> {
-    adjustments.chunk_by(|a, b| a.why == b.why).map(|group| {
-        let options: Vec<String> = group.iter().map(|adjustment| adjustment.change.to_string()).collect();
-        format!("{}: {}", options.join(" "), group[0].why)
-    })
+    adjustments
+        .chunk_by(|a, b| a.why == b.why)
+        .map(|group| format!("{}: {}", words::changes(group), group[0].why))
 }
 
 /// Nil for the usual job, which needs nothing.

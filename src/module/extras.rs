@@ -5,6 +5,7 @@ use mlua::{Lua, Table};
 use crate::job::{JobDesc, User};
 use crate::job_submit::Guest;
 use crate::sandbox::LuaFile;
+use crate::sandbox::tokens::{LuaToken, tokens};
 
 /// Each field of `job_desc`, and the fields of a policy's `job` that need it.
 const FIELDS: [(&str, &[&str]); 3] =
@@ -17,8 +18,12 @@ pub(super) struct Extras {
 
 impl Extras {
     pub fn read_by(policies: &[LuaFile]) -> Self {
-        let is_named =
-            |name: &&str| policies.iter().any(|it| memchr::memmem::find(&it.text, name.as_bytes()).is_some());
+        let has =
+            |word: &&str| policies.iter().any(|it| memchr::memmem::find(&it.text, word.as_bytes()).is_some());
+        // A file that a policy loads may read any of them.
+        let is_loader = |token: &LuaToken| matches!(token.text, b"require" | b"dofile" | b"loadfile");
+        let loads_files = policies.iter().any(|it| tokens(&it.text).iter().any(is_loader));
+        let is_named = |name: &&str| loads_files || has(name);
         let fields = FIELDS.into_iter().filter(|(_, readers)| readers.iter().any(is_named));
         Self { fields: fields.map(|(field, _)| field).collect(), groups: is_named(&"groups") }
     }

@@ -32,7 +32,10 @@ fn submit(settings: &str, policy: &str, line: &str) -> Report {
          function slurm_job_submit(job_desc, part_list) return sfit.submit(job_desc, part_list) end
          function slurm_job_modify() return slurm.SUCCESS end"
     );
-    for (name, text) in [("slurm.conf", SITE), ("job_submit.lua", &script), ("own.lua", policy)] {
+    let helper = "return function(job) return tostring(job.interactive) .. ' ' .. job.groups[1] end";
+    for (name, text) in
+        [("slurm.conf", SITE), ("job_submit.lua", &script), ("own.lua", policy), ("helper.lua", helper)]
+    {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let (site, version) = (Arc::new(Site::open(folder.path()).unwrap()), "24.11".parse().ok());
@@ -204,4 +207,10 @@ fn a_policy_that_fails_is_shown() {
         let report = submit("{ policies = { 'own.lua' } }", policy, "");
         assert!(report.diagnostics.iter().any(|found| found.message.contains("acount")), "{policy}");
     }
+}
+
+#[test]
+fn a_file_that_a_policy_loads_sees_the_whole_job() {
+    let policy = format!("local describe = require 'helper'\n{}", rule("sfit.warn(describe(job))"));
+    assert_eq!(submit(WITH_OWN, &policy, "--wrap true").messages, ["sfit: warning: false students"]);
 }

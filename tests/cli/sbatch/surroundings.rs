@@ -56,3 +56,13 @@ fn a_controller_that_hangs_is_waited_for_once() {
     }
     assert_eq!((login.queued(), login.read("calls")), (3, b"show config\n".into()));
 }
+
+#[test]
+fn an_output_file_that_cannot_be_written_gets_a_warning_and_the_job_goes_in() {
+    let login = Login::new("");
+    login.write("plain", "");
+    let said = |options| stderr(&login.wrap(options).output().unwrap());
+    let warning = said("-o plain/out");
+    assert!(warning.starts_with("sfit: warning: you cannot write in `"), "{warning}");
+    assert_eq!((said("-o out-%j"), login.queued()), (String::new(), 2));
+}

@@ -8,6 +8,7 @@ mod line;
 mod node;
 mod pick;
 mod shell;
+mod torchrun;
 mod walk;
 pub mod waste;
 

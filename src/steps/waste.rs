@@ -8,8 +8,8 @@ use super::calls::{commands, is_plain};
 use super::inherit::StartingShell;
 use super::line::{self, Lines};
 use super::shell::variables::{ShellText, is_known};
-use super::shell::{self, Block, Event, SrunCall};
-use super::{JudgedStep, RunningJob, StepFate};
+use super::shell::{self, Event, SrunCall};
+use super::{JudgedStep, RunningJob, torchrun};
 use crate::request::{Correction, Located, Request, RequestError};
 
 /// A script that has one of these may well reach the job's other nodes, or start a process for each task.
@@ -64,9 +64,9 @@ pub fn find(
     {
         found.push(at(Waste::NoLauncher { nodes, tasks }, span));
     }
-    let judged = judged.filter(|_| has("nproc") && has("torch"));
-    if judged.is_some() || (may_leave_a_step(&script) && has("srun")) {
-        let start = StartingShell::new(request, judged.map(|(job, _)| job));
+    let has_torchrun = has("nproc") && has("torch");
+    if has_torchrun || (may_leave_a_step(&script) && has("srun")) {
+        let start = StartingShell::new(request, judged.filter(|_| has_torchrun).map(|(job, _)| job));
         let events = shell::events(&script, &|name| start.variable(name));
         found.extend(unawaited(&events).map(|span| {
             let can_append = request.submission().script.is_some() && !has("exit");
@@ -75,9 +75,12 @@ pub fn find(
                 can_append.then(|| Correction::appending("end the script with `wait`", &script, text));
             Located { correction, ..at(Waste::NoWait, span) }
         }));
-        found.extend(
-            judged.and_then(|(job, steps)| torchrun(&events, job, steps)).map(|(it, span)| at(it, span)),
-        );
+        let mismatch = match judged {
+            _ if !has_torchrun => None,
+            Some((job, steps)) => torchrun::of_job(&events, job, steps),
+            None => torchrun::of_request(&events, request),
+        };
+        found.extend(mismatch.map(|(it, span)| at(it, span)));
     }
     found
 }
@@ -91,7 +94,7 @@ pub fn misworded(request: &Request) -> Vec<Located<RequestError>> {
         let Event::Run(SrunCall { span, ways, .. }) = event else { continue };
         let fault = |way: &shell::Invocation| {
             let typed = shell::Invocation { args: way.args.clone(), env: Vec::new() };
-            let srun = line::read(&typed, &start.inherited, request.dialect());
+            let srun = line::read(&typed, &Default::default(), request.dialect());
             let is_own = |error: &RequestError| {
                 let is_unknown = |word: &String| !is_known(word);
                 let Some(crate::request::TypedAt::Arguments(words)) = &error.place else { return false };
@@ -108,6 +111,17 @@ pub fn misworded(request: &Request) -> Vec<Located<RequestError>> {
         }
     }
     found
+}
+
+/// Each line with an srun that reads a variable of Slurm's which the job has on no cluster, with that variable.
+pub fn unset_variables(request: &Request) -> Vec<(usize, String)> {
+    let script = request.script().filter(|script| shell::is_shell(script)).unwrap_or_default();
+    let (start, mut lines) = (StartingShell::new(request, None), Lines::new(&script));
+    let unset = |event| match event {
+        Event::Run(SrunCall { span, unset: Some(name), .. }) => Some((lines.find(span).0, name.into())),
+        _ => None,
+    };
+    shell::events(&script, &|name| start.variable(name)).into_iter().filter_map(unset).collect()
 }
 
 /// The first program of a script that does nothing but prepare and run programs which keep to one node.
@@ -172,78 +186,4 @@ fn unawaited(events: &[Event]) -> Option<Range<usize>> {
         }
     }
     None
-}
-
-/// The values of `--nproc-per-node` and `--nnodes`, if the words start torchrun.
-fn torchrun_counts(words: &[ShellText]) -> Option<(u32, Option<u32>)> {
-    let is_torchrun = |word: &&ShellText| {
-        matches!(
-            word.rsplit('/').next(),
-            Some("torchrun" | "torch.distributed.run" | "torch.distributed.launch")
-        )
-    };
-    let rest = words.iter().skip_while(|word| !is_torchrun(word)).take_while(|word| !word.ends_with(".py"));
-    let parts: Vec<_> = rest.flat_map(|word| word.splitn(2, '=')).collect();
-    let value = |name: &str| parts.windows(2).find(|pair| pair[0].replace('_', "-") == name)?[1].parse().ok();
-    Some((value("--nproc-per-node")?, value("--nnodes")))
-}
-
-/// Only for a script with one torchrun: several may share the GPUs, or try different counts on purpose.
-fn torchrun(events: &[Event], job: &RunningJob<'_>, steps: &[JudgedStep]) -> Option<(Waste, Range<usize>)> {
-    let (mut found, mut blocks, mut last) = (Vec::new(), Vec::new(), None);
-    for event in events {
-        match event {
-            Event::Enter(block) => blocks.push(last.filter(|_| matches!(block, Block::Step { .. }))),
-            Event::Leave => drop(blocks.pop()),
-            Event::Run(run) => {
-                last = Some(run);
-                let counts = run.ways.first().and_then(|way| torchrun_counts(&way.args));
-                found.extend(counts.map(|counts| (counts, last, &run.span)));
-            }
-            Event::Program(it) => {
-                let step = blocks.iter().rev().find_map(|step| *step);
-                found.extend(torchrun_counts(&it.words).map(|counts| (counts, step, &it.span)));
-            }
-            _ => {}
-        }
-    }
-    let [((processes, expected), run, span)] = found[..] else { return None };
-    let held = job.allocation;
-    let (copies, nodes) = match run {
-        // Without srun, ssh or mpirun may have started the others.
-        None if held.nodes > 1 && events.iter().any(starts_elsewhere) => return None,
-        None => (1, 1),
-        Some(run) => match &steps.iter().find(|step| step.site == run.site)?.verdict {
-            StepFate::Runs(launch) if launch.nodes == held.nodes => (launch.tasks, launch.nodes),
-            _ => return None,
-        },
-    };
-    let gpus_of = |share: &crate::model::Share| {
-        share.gres.iter().filter(|it| it.name == "gpu").map(|it| it.count).sum()
-    };
-    let gpus: u64 = held.shares.first().map_or(0, gpus_of);
-    let gpus =
-        u32::try_from(gpus).ok().filter(|_| gpus > 0 && held.shares.iter().all(|it| gpus_of(it) == gpus));
-    let each_node = copies.div_ceil(nodes.max(1));
-    let waste = match (expected, gpus) {
-        (Some(expected), _) if expected > copies => Waste::MissingNodes { expected, started: copies },
-        (_, Some(gpus)) if each_node > 1 && each_node.saturating_mul(processes) > gpus => {
-            let is_count =
-                |word: &ShellText| ["-n", "--ntasks", "--tasks"].iter().any(|it| word.starts_with(it));
-            let mut words = run.iter().flat_map(|run| &run.ways).flat_map(|way| &way.args);
-            Waste::Torchruns { each_node, processes, is_inherited: !words.any(is_count) }
-        }
-        (_, Some(gpus))
-            if each_node == 1 && (processes > gpus || (processes < gpus && !held.whole_nodes)) =>
-        {
-            Waste::ProcessesPerGpu { processes, gpus }
-        }
-        _ => return None,
-    };
-    Some((waste, span.clone()))
-}
-
-fn starts_elsewhere(event: &Event) -> bool {
-    let is_launcher = |name: &str| ["ssh", "pdsh", "mpirun", "mpiexec"].iter().any(|it| name.ends_with(it));
-    matches!(event, Event::Program(program) if is_launcher(&program.words[0]))
 }

@@ -111,3 +111,53 @@ fn a_folder_hides_no_script_that_sbatch_would_misread() {
     let said = seen(sfit("lint --format concise .").current_dir(&scripts));
     assert!(said.contains("wide.sh:") && said.contains("indented.sh:"), "{said}");
 }
+
+/// With no site.
+fn findings(options: &str, commands: &str) -> String {
+    let script = format!("#!/bin/bash\n#SBATCH {options}\n{commands}\n");
+    seen(sfit("lint job.sh").current_dir(folder(&[("job.sh", &script)]).path()))
+}
+
+#[test]
+fn a_variable_that_no_option_sets_is_named() {
+    let step = "srun -c $SLURM_CPUS_PER_TASK ./a";
+    let said = findings("-n 2", step);
+    assert!(
+        said.contains("`SLURM_CPUS_PER_TASK` is not set in this job") && said.ends_with("[exit 1]\n"),
+        "{said}"
+    );
+    for (options, step) in [("-c 2", step), ("-n 2", "srun -c ${SLURM_CPUS_PER_TASK:-1} ./a")] {
+        assert!(findings(options, step).ends_with("[exit 0]\n"), "{options} {step}");
+    }
+    assert!(!findings("-c 2 --typo", step).contains("is not set"));
+}
+
+#[test]
+fn torchrun_is_held_to_the_counts_that_the_request_fixes() {
+    for (options, command, finding) in [
+        (
+            "--gres=gpu:2",
+            "torchrun --nproc-per-node=4",
+            Some("starts 4 processes on a node, and the job has 2 GPUs"),
+        ),
+        ("-N 1 -n 2 --gpus-per-task=2", "torchrun --nproc-per-node=2", Some("the job has 4 GPUs")),
+        (
+            "-N 2 --ntasks-per-node=4 --gpus-per-node=4",
+            "srun torchrun --nproc_per_node 4",
+            Some("torchrun 4 times"),
+        ),
+        (
+            "-N 2 --gres=gpu:4",
+            "torchrun --nnodes=$SLURM_NNODES --nproc-per-node=4",
+            Some("waits for 2 nodes"),
+        ),
+        ("-N 2 --gres=gpu:4", "srun -l torchrun --nnodes=$SLURM_NNODES --nproc-per-node=4", None),
+        ("-N 2 --ntasks-per-node=4 --gres=gpu:4", "srun -n 2 torchrun --nproc-per-node=4", None),
+        ("-N 2-4 --gres=gpu:4", "srun torchrun --nnodes=4 --nproc-per-node=4", None),
+        ("--gpus=8", "srun torchrun --nnodes=2 --nproc-per-node=4", None),
+        ("--exclusive --gres=gpu:1", "torchrun --nproc-per-node=4", None),
+    ] {
+        let said = findings(options, &format!("{command} train.py"));
+        assert!(said.contains(finding.unwrap_or("0 errors, 0 warnings")), "{options} {command}: {said}");
+    }
+}

@@ -1,24 +1,25 @@
 //! `sfit lint`: many scripts, each as written, for CI.
 
-use std::fs::File;
-use std::io::{self, Read};
+mod lines;
+mod search;
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use walkdir::{DirEntry, WalkDir};
 
+use self::lines::{annotation, concise, position};
 use super::check::read_script;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::engine::{self, Engine};
 use crate::job::User;
 use crate::model::Doubt;
-use crate::report::escape::visible;
 use crate::report::text::Text;
 use crate::report::words::count;
-use crate::report::{Diagnostic, Report, Severity, Source};
+use crate::report::{Code, Diagnostic, Report, Severity};
 use crate::request::{Dialect, Plugins, Request, Submission};
 use crate::slurm::Release;
+use crate::steps::waste;
 
 #[derive(Debug, clap::Args)]
 pub struct LintArgs {
@@ -93,9 +94,9 @@ pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
     }
     let (mut worst, mut errors, mut warnings) = (Status::Good, 0, 0);
     let mut files = Vec::new();
-    for path in &args.files {
-        match scripts_in(path) {
-            Ok(found) => files.extend(found),
+    for found in args.files.iter().flat_map(|path| search::scripts_in(path)) {
+        match found {
+            Ok(file) => files.push(file),
             Err(failure) => worst = failure.report(),
         }
     }
@@ -131,63 +132,6 @@ pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
     Ok(worst.max(if fails { Status::Bad } else { Status::Good }))
 }
 
-/// A file is taken as it is. Hidden folders and links to folders are not searched.
-fn scripts_in(path: &Path) -> Result<Vec<PathBuf>, Failure> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let is_shown =
-        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut found = Vec::new();
-    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown) {
-        let file = entry.map_err(Failure::new)?.into_path();
-        if file.is_file() && is_batch_script(&file).map_err(|error| Failure::unreadable(&file, &error))? {
-            found.push(file);
-        }
-    }
-    match found.is_empty() {
-        true => Err(Failure::new(format!("{} has no script with an `#SBATCH` line", path.display()))),
-        false => Ok(found),
-    }
-}
-
-/// It starts with a `#!` or a directive, unlike a page that quotes a script.
-fn is_batch_script(file: &Path) -> io::Result<bool> {
-    let mut start = Vec::new();
-    File::open(file)?.take(1 << 16).read_to_end(&mut start)?;
-    // A script that sbatch cannot read, as in UTF-16 or with its directives indented, is one to report.
-    start.retain(|&byte| byte.is_ascii() && byte != 0);
-    let text = start.trim_ascii_start();
-    let is_directive = |line: &[u8]| line.trim_ascii_start().starts_with(b"#SBATCH");
-    Ok(is_directive(text) || (text.starts_with(b"#!") && text.split(|&byte| byte == b'\n').any(is_directive)))
-}
-
-/// A finding about the whole script is put at its start.
-fn position(found: &Diagnostic) -> (usize, usize) {
-    match found.place.as_ref().map(|place| &place.source) {
-        Some(&Source::Script { line, column }) => (line, column),
-        _ => (1, 1),
-    }
-}
-
-fn concise(file: &str, found: &Diagnostic) -> String {
-    let ((line, column), severity, code) = (position(found), found.severity.name(), found.code.name());
-    format!("{}:{line}:{column}: {severity}[{code}]: {}", visible(file), visible(&found.message))
-}
-
-fn annotation(file: &str, found: &Diagnostic) -> String {
-    let escaped = |text: &str| visible(text).replace('%', "%25");
-    let level = if found.severity == Severity::Note { "notice" } else { found.severity.name() };
-    let (file, (line, column)) = (escaped(file).replace(':', "%3A").replace(',', "%2C"), position(found));
-    let text: Vec<_> =
-        [&found.message].into_iter().chain(&found.label).chain(&found.help).map(|it| escaped(it)).collect();
-    format!(
-        "::{level} file={file},line={line},col={column},title={}::{}",
-        found.code.name(),
-        text.join("%0A")
-    )
-}
-
 impl Linter {
     fn lint(&self, path: &Path) -> Result<Findings, Failure> {
         let name = path.to_string_lossy();
@@ -200,7 +144,9 @@ impl Linter {
                     Dialect { release: release.unwrap_or(Release::newest()), plugins: plugins.clone() };
                 let request = Request::read(submission, dialect);
                 let find = if release.is_some() { engine::findings } else { engine::findings_on_any_release };
-                Findings::Read { diagnostics: find(&request) }
+                let mut diagnostics = find(&request);
+                name_unset_variables(&request, &mut diagnostics);
+                Findings::Read { diagnostics }
             }
             Self::Site(engine, policed, user) => {
                 let request = Request::read(submission, engine.predictor.cluster().dialect.clone());
@@ -214,6 +160,18 @@ impl Linter {
                 Findings::Predicted(Box::new(report))
             }
         })
+    }
+}
+
+/// `srun -c $SLURM_CPUS_PER_TASK ./a` is refused for `./a`, which says nothing of the cause.
+fn name_unset_variables(request: &Request, diagnostics: &mut [Diagnostic]) {
+    let unset = waste::unset_variables(request);
+    for found in diagnostics.iter_mut().filter(|found| found.code == Code::StepRefused) {
+        if let Some((_, name)) = unset.iter().find(|(line, _)| *line == position(found).0) {
+            found.label = Some(format!("`{name}` is not set in this job"));
+            found.help =
+                Some(format!("give sbatch the option that sets it, or write a default: `${{{name}:-1}}`"));
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::slurm::release::{DIFFERENCES, RELEASES, Release, Span, Version};
 use files::{assert_generated, root};
 
 #[path = "../tests/cli/files.rs"]
-mod files;
+pub mod files;
 mod python;
 
 const MARK: &str = "<!-- The rest is generated from the code by `UPDATE_DOCS=1 cargo test`. -->\n";

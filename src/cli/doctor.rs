@@ -38,7 +38,7 @@ pub fn run(args: &DoctorArgs, shared: &Shared) -> Result<Status, Failure> {
         None => shared.ask_cluster(if shared.idle { Depth::Configuration } else { Depth::SettledLoad })?,
     };
     site.load = site.load.filter(|_| !shared.idle);
-    let version = shared.slurm.or(site.version).unwrap_or(Release::newest().version);
+    let version = site.version_unless(shared.slurm);
     let site = Arc::new(site);
     let scripts = shared.scripts_to_examine(&site, version)?;
     let user = ordinary_user(&site, shared.user.as_ref().and_then(|_| shared.named_user(&site)));

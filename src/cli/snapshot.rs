@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::cluster::{Answers, ClusterError, Depth, LIVE, Live};
+use super::cluster::{ClusterAnswers, ClusterError, Depth, LIVE, Live};
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::job_submit::ScriptKind;
@@ -36,7 +36,7 @@ pub fn run(args: &SnapshotArgs, shared: &Shared) -> Result<Status, Failure> {
     }
     let answers = Live::new(shared.user.as_deref(), shared.patience(), false)
         .and_then(|live| live.ask(Depth::SettledLoad));
-    let Answers { mut snapshot, controller, left_out } = answers.map_err(|error| match error {
+    let ClusterAnswers { mut snapshot, controller, left_out } = answers.map_err(|error| match error {
         ClusterError::TimedOut { .. } => error.failure(),
         _ => Failure::new(error).help("run it where `scontrol` answers, such as on a login node"),
     })?;

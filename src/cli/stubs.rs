@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
-use crate::doctor::Needs;
+use crate::doctor::MissingStubs;
 use crate::explore::ordinary_user;
 use crate::job::User;
 use crate::report::escape::visible;
@@ -24,7 +24,7 @@ pub struct StubsArgs {
 
 pub fn run(args: &StubsArgs, shared: &Shared) -> Result<Status, Failure> {
     let site = shared.site()?;
-    let version = shared.slurm.or(site.version).unwrap_or(Release::newest().version);
+    let version = site.version_unless(shared.slurm);
     let scripts = shared.scripts_to_examine(&site, version)?;
     if scripts.is_empty() {
         let help = "name one with `--job-submit` or `--cli-filter`";
@@ -33,7 +33,7 @@ pub fn run(args: &StubsArgs, shared: &Shared) -> Result<Status, Failure> {
     let named = shared.user.as_ref().and_then(|_| shared.named_user(&site));
     let made_up = || User { name: Some(NOBODY_KNOWN.into()), ..User::default() };
     let user = ordinary_user(&site, named.or_else(|| site.accounting.associations.is_none().then(made_up)));
-    let needs = Needs::of(&site, version.release(), &scripts, &user)?;
+    let needs = MissingStubs::of(&site, version.release(), &scripts, &user)?;
     let Some(path) = &args.file else {
         output::print(&needs.to_string())?;
         return Ok(Status::Good);

@@ -70,10 +70,7 @@ impl Doctor<'_> {
 }
 
 fn compare(class: &NodeClass, lines: &[&GresLine]) -> Vec<Diagnostic> {
-    // A node's own AutoDetect overrides the file's.
-    let switches = lines.iter().filter(|line| line.detects.is_some());
-    let detected =
-        switches.max_by_key(|line| line.for_named_nodes).is_some_and(|line| line.detects == Some(true));
+    let detected = GresLine::detecting(lines).is_some();
     let mut faults: Vec<_> = lines
         .iter()
         .filter(|line| !line.name.is_empty())

@@ -9,7 +9,7 @@ use crate::site::{Gap, Held, Load, QueuedJob};
 use crate::slurm::{NodeId, NodeSet};
 
 #[derive(Default)]
-struct Account<'a> {
+struct NodeLedger<'a> {
     total: Option<&'a Held>,
     jobs: Vec<(&'a QueuedJob, &'a Held)>,
 }
@@ -26,13 +26,13 @@ impl Doctor<'_> {
             return self.found.unchecked.push(format!("what nodes have allocated ({why})"));
         };
         let mut passed_over = Vec::new();
-        for (node, account) in accounts(load) {
+        for (node, ledger) in ledgers(load) {
             // A job that is ending may be off the totals already, and one shown without `-d` has no share per node.
             let unclear = |job: &QueuedJob| job.completing || (job.estimated && job.held.len() > 1);
-            if load.unsettled.contains(node) || account.jobs.iter().any(|(job, _)| unclear(job)) {
+            if load.unsettled.contains(node) || ledger.jobs.iter().any(|(job, _)| unclear(job)) {
                 passed_over.push(node);
             } else {
-                self.balance(node, &account, load.gres_totals);
+                self.balance(node, &ledger, load.gres_totals);
             }
         }
         if !passed_over.is_empty() {
@@ -43,13 +43,13 @@ impl Doctor<'_> {
         }
     }
 
-    fn balance(&mut self, node: NodeId, account: &Account, with_gres: bool) {
+    fn balance(&mut self, node: NodeId, ledger: &NodeLedger, with_gres: bool) {
         let none = Held::default();
-        let (total, shares) = (account.total.unwrap_or(&none), || account.jobs.iter().map(|&(_, held)| held));
+        let (total, shares) = (ledger.total.unwrap_or(&none), || ledger.jobs.iter().map(|&(_, held)| held));
         let sum = |of: &dyn Fn(&Held) -> u64| shares().map(of).fold(0, u64::saturating_add);
         let memory = sum(&|held| held.memory);
-        self.compare(Code::MemoryLedger, node, "MiB of memory", total.memory, memory, account);
-        if account.jobs.iter().any(|(job, _)| job.estimated) {
+        self.compare(Code::MemoryLedger, node, "MiB of memory", total.memory, memory, ledger);
+        if ledger.jobs.iter().any(|(job, _)| job.estimated) {
             return;
         }
         // Jobs that oversubscribe share their CPUs.
@@ -57,23 +57,23 @@ impl Doctor<'_> {
         let Some(class) = self.site.nodes.class_of(node) else { return };
         // Some releases list a node's reserved cores among a job's, and leave them out of the total.
         let usable = |cpus: u32| u64::from(cpus.min(class.usable_cpus()));
-        self.compare(Code::CpuLedger, node, "CPUs", usable(total.cpus), usable(cpus.len()), account);
+        self.compare(Code::CpuLedger, node, "CPUs", usable(total.cpus), usable(cpus.len()), ledger);
         for gres in class.gres.iter().filter(|gres| with_gres && !gres.no_consume) {
             let amount = |held: &Held| {
                 let own = held.gres.iter().filter(|other| other.name == gres.name);
                 own.map(|own| own.count).fold(0, u64::saturating_add)
             };
             let unit = format!("`{}`", gres.name);
-            self.compare(Code::GresLedger, node, &unit, amount(total), sum(&amount), account);
+            self.compare(Code::GresLedger, node, &unit, amount(total), sum(&amount), ledger);
         }
     }
 
-    fn compare(&mut self, code: Code, node: NodeId, unit: &str, total: u64, held: u64, account: &Account) {
+    fn compare(&mut self, code: Code, node: NodeId, unit: &str, total: u64, held: u64, ledger: &NodeLedger) {
         if total == held {
             return;
         }
         let node = NodeSet::from(node..node + 1);
-        let jobs = match &account.jobs[..] {
+        let jobs = match &ledger.jobs[..] {
             [] => "no job is there".to_owned(),
             [(job, _)] => format!("job {} holds {held}", job.id),
             jobs => format!("its {} hold {held}", count(jobs.len() as u64, "job")),
@@ -93,13 +93,13 @@ impl Doctor<'_> {
     }
 }
 
-fn accounts(load: &Load) -> BTreeMap<NodeId, Account<'_>> {
-    let mut accounts: BTreeMap<_, Account> = BTreeMap::new();
+fn ledgers(load: &Load) -> BTreeMap<NodeId, NodeLedger<'_>> {
+    let mut ledgers: BTreeMap<_, NodeLedger> = BTreeMap::new();
     for total in &load.totals {
-        total.nodes.iter().for_each(|node| accounts.entry(node).or_default().total = Some(total));
+        total.nodes.iter().for_each(|node| ledgers.entry(node).or_default().total = Some(total));
     }
     for (job, held) in load.jobs.iter().flat_map(|job| job.held.iter().map(move |held| (job, held))) {
-        held.nodes.iter().for_each(|node| accounts.entry(node).or_default().jobs.push((job, held)));
+        held.nodes.iter().for_each(|node| ledgers.entry(node).or_default().jobs.push((job, held)));
     }
-    accounts
+    ledgers
 }

@@ -16,7 +16,7 @@ mod tests;
 
 use serde::Serialize;
 
-pub use needs::Needs;
+pub use needs::MissingStubs;
 pub use startup::new_start_failures;
 
 use crate::job::User;

@@ -12,6 +12,7 @@ use crate::job::User;
 use crate::job_submit::{End, Host, Script};
 use crate::model::Doubt;
 use crate::report::escape::visible;
+use crate::sandbox;
 use crate::sandbox::tokens::{Kind, tokens};
 use crate::sandbox::{Coverage, LuaError, LuaFault, LuaFile, LuaPlace, StubNeed, quoted, spans};
 use crate::site::Site;
@@ -27,14 +28,14 @@ setmetatable(any, { __call = function() return any end, __concat = function(a, b
   __index = function(_, key) return type(key) == 'string' and any or nil end })\n";
 
 #[derive(Debug, Default)]
-pub struct Needs {
+pub struct MissingStubs {
     /// In the order in which they were met.
     found: Vec<(StubNeed, Option<LuaPlace>)>,
     /// What no entry is written for, each as a sentence.
     remarks: BTreeSet<String>,
 }
 
-impl Needs {
+impl MissingStubs {
     /// Fails if a script does not load, whatever it is told.
     pub fn of(
         site: &Site,
@@ -79,7 +80,7 @@ struct NeedSurvey<'a> {
     script: Script,
     coverage: Coverage,
     user: &'a User,
-    needs: &'a mut Needs,
+    needs: &'a mut MissingStubs,
     /// Each has a kind of answer for each need so far.
     mixes: Vec<Vec<usize>>,
     /// One for each mix.
@@ -120,7 +121,7 @@ impl NeedSurvey<'_> {
             ControlFlow::Break(())
         });
         for (file, lines) in coverage.files() {
-            let missed = Vec::from_iter(lines.into_iter().filter(|(_, ran)| !ran).map(|(line, _)| line));
+            let missed = sandbox::missed(&lines);
             let remark = format!(
                 "These lines of {} did not run, and may need more: {}",
                 file.display(),
@@ -298,7 +299,7 @@ fn table<'n>(entries: impl Iterator<Item = (&'n StubNeed, &'n str, String)>) -> 
 }
 
 /// The stubs file. `TODO` is nil, so an entry that nobody has filled in answers nothing.
-impl Display for Needs {
+impl Display for MissingStubs {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(
             f,

@@ -11,6 +11,7 @@ use crate::job_submit::{End, Host, Run, Script, ScriptKind, Value};
 use crate::model::Doubt;
 use crate::predict::script_line;
 use crate::report::{Code, Diagnostic, Severity};
+use crate::sandbox;
 use crate::sandbox::{Coverage, LuaError, LuaFault, LuaPlace};
 use crate::slurm::NodeSet;
 use crate::slurm::release::RELEASES;
@@ -203,13 +204,9 @@ impl Doctor<'_> {
             self.found.unexamined.push(kind.file_name());
         }
         for (file, lines) in coverage.files() {
-            let (file, missed) = (file.display().to_string(), lines.iter().filter(|(_, ran)| !**ran));
+            let (file, missed) = (file.display().to_string(), sandbox::missed(&lines));
             if !lines.is_empty() && self.found.reached.iter().all(|known| known.file != file) {
-                self.found.reached.push(Reached {
-                    file,
-                    lines: lines.len(),
-                    missed: missed.map(|(line, _)| *line).collect(),
-                });
+                self.found.reached.push(Reached { file, lines: lines.len(), missed });
             }
         }
     }

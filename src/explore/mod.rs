@@ -28,7 +28,8 @@ const A_STAGE: usize = 12_000;
 const LINES_A_STAGE: usize = 1_000_000;
 /// Random combinations, for each line of Lua that reads a request.
 const FOR_EACH_LINE: usize = 150;
-const ORDINARY_UID: u32 = 1000;
+/// For a user whose uid is not given.
+pub const ORDINARY_UID: u32 = 1000;
 
 /// Whoever most requests come from, if `named` is not given: never root, whom many scripts wave through.
 pub fn ordinary_user(site: &Site, named: Option<User>) -> User {

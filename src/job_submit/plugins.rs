@@ -29,9 +29,10 @@ pub fn apply(
         }
         // The first of the highest PriorityTier. Neither time, size nor account counts.
         (JobSubmitPlugin::Partition, _) => {
-            let suited = open.filter(|it| allows_memory(it, job) && lets_in(it, user).unwrap_or(true));
+            let lets_in = |it: &Partition| it.lets_in(user.uid, user.groups.as_deref());
+            let suited = open.filter(|it| allows_memory(it, job) && lets_in(it).unwrap_or(true));
             let chosen = suited.rev().max_by_key(|partition| partition.priority_tier);
-            doubts.extend(chosen.filter(|it| lets_in(it, user).is_none()).map(|_| Doubt::Groups));
+            doubts.extend(chosen.filter(|it| lets_in(it).is_none()).map(|_| Doubt::Groups));
             job.partition = chosen.map(|partition| partition.name.clone());
         }
         _ => {}
@@ -45,15 +46,5 @@ fn allows_memory(partition: &Partition, job: &JobDesc) -> bool {
         (Some(Memory::PerCpu(asked)), Some(Memory::PerCpu(most)))
         | (Some(Memory::PerNode(asked)), Some(Memory::PerNode(most))) => asked <= most,
         _ => true,
-    }
-}
-
-/// `None` if that hangs on groups that are not known.
-fn lets_in(partition: &Partition, user: &User) -> Option<bool> {
-    match &partition.allow_groups {
-        _ if user.uid == Some(0) => Some(!partition.disable_root_jobs),
-        _ if partition.root_only => Some(false),
-        Some(allowed) => Some(user.groups.as_ref()?.iter().any(|group| allowed.contains(group))),
-        None => Some(true),
     }
 }

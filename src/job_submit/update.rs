@@ -32,18 +32,6 @@ const NAMES: [(&str, &str); 19] = [
     ("TimeMin", "time_min"),
 ];
 
-/// Other names for fields, and those that say only when a job may start.
-const NOT_OF_THE_JOB: [&str; 8] = [
-    "begin_time",
-    "bitflags",
-    "dependency",
-    "gres",
-    "ntasks_per_gpu",
-    "oversubscribe",
-    "pn_min_memory",
-    "priority",
-];
-
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum UpdateError {
     #[error("`{0}` is not of the form `TimeLimit=10`")]
@@ -92,7 +80,7 @@ pub fn recorded(
             Recorded::Own(_) | Recorded::Unknown => return None,
         };
         let field = fields::find_writable(name.as_bytes(), release)?;
-        (!NOT_OF_THE_JOB.contains(&name)).then_some((field, own.name, unset))
+        is_of_the_job(field).then_some((field, own.name, unset))
     })
 }
 
@@ -110,8 +98,13 @@ pub fn as_recorded(job: &JobDesc, release: &Release) -> JobDesc {
 
 /// The job as it would be after the change.
 pub fn updated(job: &JobDesc, change: &JobDesc, release: &Release) -> JobDesc {
-    let fields = JOB_DESC.iter().filter(|field| field.is_writable() && !NOT_OF_THE_JOB.contains(&field.name));
+    let fields = JOB_DESC.iter().filter(|field| field.is_writable() && is_of_the_job(field));
     with_fields(job.clone(), change, fields, release)
+}
+
+/// Not another name for a field, nor one that says only when a job may start.
+fn is_of_the_job(field: &LuaField<DescAccess>) -> bool {
+    !field.is_alias() && !matches!(field.name, "begin_time" | "bitflags" | "dependency" | "priority")
 }
 
 fn with_fields<'f>(

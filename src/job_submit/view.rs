@@ -120,24 +120,17 @@ impl<'a> View<'a> {
 
     /// For each partition, whether `part_list` lacks it. `None` if it has all.
     pub(super) fn hidden_partitions(&self) -> Option<Vec<bool>> {
-        let uid = self.uid();
-        let hidden: Vec<_> =
-            self.site.partitions.iter().map(|partition| !self.may_use(partition, uid)).collect();
-        hidden.contains(&true).then_some(hidden)
-    }
-
-    fn may_use(&self, partition: &Partition, uid: u32) -> bool {
-        match (&partition.allow_groups, &self.sender.user.groups) {
-            _ if uid == 0 => !partition.disable_root_jobs,
-            _ if partition.root_only => false,
-            (Some(allowed), Some(groups)) => groups.iter().any(|group| allowed.contains(group)),
-            (Some(_), None) => {
+        let uid = Some(self.uid());
+        let is_hidden = |partition: &Partition| {
+            let is_let_in = partition.lets_in(uid, self.sender.user.groups.as_deref());
+            if is_let_in.is_none() {
                 self.sandbox
                     .assume("the user's groups, which decide what job_submit.lua finds in `part_list`");
-                true
             }
-            (None, _) => true,
-        }
+            is_let_in == Some(false)
+        };
+        let hidden: Vec<_> = self.site.partitions.iter().map(is_hidden).collect();
+        hidden.contains(&true).then_some(hidden)
     }
 
     pub(super) fn is_batch(&self) -> bool {

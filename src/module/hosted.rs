@@ -70,7 +70,7 @@ impl Cluster {
 /// Lets a site's script load the module. Nothing is done until it does.
 pub fn supply(mut script: Script, site: Arc<Site>, version: Option<Version>) -> Script {
     let SandboxSettings { folder, coverage, .. } = script.options.sandbox.clone();
-    let version = version.or(site.version).unwrap_or(Release::newest().version);
+    let version = site.version_unless(version);
     let hosted =
         Hosted { site, version, sandbox: SandboxSettings { folder, coverage, ..SandboxSettings::default() } };
     let load = move |lua: &Lua| {

@@ -23,8 +23,7 @@ pub(super) struct JobFields {
 impl JobFields {
     pub fn new(lua: &Lua, release: &'static Release, has_policy: bool) -> mlua::Result<Self> {
         let matters = |field: &&LuaField<DescAccess>| match field.name {
-            // Other names for fields that are read.
-            "gres" | "ntasks_per_gpu" | "oversubscribe" | "pn_min_memory" => false,
+            _ if field.is_alias() => false,
             // What matters is the job once it is free to start.
             "begin_time" | "dependency" | "priority" => false,
             "batch_features" => true,

@@ -18,8 +18,6 @@ use crate::steps::{self, StepFate};
 
 /// A job that starts has a value for these, whether or not it names one.
 const IN_ALLOCATION: [&str; 4] = ["partition", "account", "qos", "time_limit"];
-/// Other names for fields.
-const ALIASES: [&str; 4] = ["gres", "ntasks_per_gpu", "oversubscribe", "pn_min_memory"];
 
 /// The site as it is, and with the change.
 pub struct Comparison<'a> {
@@ -294,7 +292,7 @@ fn fields_of<'r>(
     runs: impl IntoIterator<Item = &'r Run>,
     with_own: bool,
 ) -> BTreeMap<String, Value> {
-    let own = JOB_DESC.iter().filter(|field| with_own && !ALIASES.contains(&field.name));
+    let own = JOB_DESC.iter().filter(|field| with_own && !field.is_alias());
     let own = own.map(|field| (field.name, field.shown(desc)));
     let variables =
         runs.into_iter().flat_map(|run| &run.edits).filter(|edit| edit.field.starts_with("environment."));

@@ -18,6 +18,7 @@ use crate::model::Doubt;
 use crate::report::escape::visible;
 use crate::report::words::count;
 use crate::request::Request;
+use crate::sandbox;
 use crate::sandbox::{Coverage, LuaError, LuaFault, LuaFile, spans};
 
 /// Each costs a second.
@@ -162,12 +163,8 @@ fn unreached(coverage: &Coverage, is_old: impl Fn(&LuaFile) -> bool) -> BTreeMap
         };
         let olds = sources.iter().filter(|source| is_old(source)).map(lines).chain([Vec::new()]);
         let added = olds.map(added).min_by_key(BTreeSet::len).unwrap_or_default();
-        let missed = tally
-            .get(&new.path)
-            .into_iter()
-            .flatten()
-            .filter(|(line, ran)| !**ran && added.contains(&(*line - 1)));
-        let missed: Vec<_> = missed.map(|(line, _)| *line).collect();
+        let mut missed = tally.get(&new.path).map(sandbox::missed).unwrap_or_default();
+        missed.retain(|line| added.contains(&(line - 1)));
         unreached.extend((!missed.is_empty()).then(|| (new.path.display().to_string(), missed)));
     }
     unreached

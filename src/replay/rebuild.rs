@@ -10,6 +10,7 @@ use crate::predict::{Job, Prediction, Predictor};
 use crate::report::Verdict;
 use crate::request::{Request, Submission};
 use crate::rules::Shape;
+use crate::site::HeldGres;
 
 pub(super) struct Rebuilt {
     pub request: Request,
@@ -82,11 +83,7 @@ fn reproduces(today: &Predictor, record: &Record, job: &Job, prediction: &Predic
         || had.memory_mib == 0
         || held.memory_mib == had.memory_mib
         || held.memory_mib / u64::from(held.nodes.max(1)) == had.memory_mib / had.nodes;
-    let gpus = held
-        .gres
-        .iter()
-        .filter(|gres| gres.name == "gpu")
-        .fold(0, |sum: u64, gres| sum.saturating_add(gres.count));
+    let gpus = HeldGres::gpus(&held.gres);
     let same = |predicted: &Option<String>, recorded: Option<&str>| {
         predicted
             .as_deref()

@@ -81,6 +81,11 @@ impl Coverage {
     }
 }
 
+/// Those that did not run, in order.
+pub fn missed(lines: &CoveredLines) -> Vec<usize> {
+    lines.iter().filter(|(_, ran)| !**ran).map(|(line, _)| *line).collect()
+}
+
 /// Lines in order, as `3-5, 9`.
 pub fn spans(lines: &[usize]) -> String {
     let span = |run: &[usize]| match run {

@@ -37,7 +37,7 @@ use std::sync::Arc;
 use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, Value};
 
 use compiler::Compiler;
-pub use coverage::{Coverage, CoveredLines, spans};
+pub use coverage::{Coverage, CoveredLines, missed, spans};
 pub use dialect::{LuaDialect, LuaVersion};
 pub use failure::{LuaError, LuaFault, LuaPlace};
 pub use files::{LuaFile, within};

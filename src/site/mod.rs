@@ -31,6 +31,7 @@ pub(crate) use scheduling::{McsLabels, PreemptBy, PreemptMode, Scheduling};
 pub(crate) use topology::{BlockLevel, Blocks, Network, Switch, SwitchTree, Topology};
 
 use crate::job::JobDesc;
+use crate::slurm::Release;
 use crate::slurm::clock::{Clock, Moment};
 use crate::slurm::release::Version;
 
@@ -56,6 +57,11 @@ impl Site {
     /// 0 without a clock, where only differences mean anything.
     pub(crate) fn now(&self) -> Moment {
         self.clock.map_or(0, |clock| clock.now)
+    }
+
+    /// The one that is `given`, or else its own, or else the newest that is modelled.
+    pub(crate) fn version_unless(&self, given: Option<Version>) -> Version {
+        given.or(self.version).unwrap_or(Release::newest().version)
     }
 
     pub(crate) fn partition(&self, name: &str) -> Option<&Partition> {

@@ -60,6 +60,18 @@ pub struct Partition {
     pub qos_access: Access,
 }
 
+impl Partition {
+    /// By RootOnly, DisableRootJobs and AllowGroups. `None` if that hangs on groups that are not known.
+    pub fn lets_in(&self, uid: Option<u32>, groups: Option<&[String]>) -> Option<bool> {
+        match &self.allow_groups {
+            _ if uid == Some(0) => Some(!self.disable_root_jobs),
+            _ if self.root_only => Some(false),
+            Some(allowed) => Some(groups?.iter().any(|group| allowed.contains(group))),
+            None => Some(true),
+        }
+    }
+}
+
 /// The nodes of one class that are in a partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Member {

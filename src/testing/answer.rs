@@ -11,13 +11,13 @@ use crate::slurm::Release;
 /// A report leaves these out when they are empty, and a test would rather find an empty list.
 const LISTS: [&str; 6] = ["adjustments", "diagnostics", "fixes", "messages", "steps", "unchecked"];
 
-pub(super) struct Answer {
+pub(super) struct TestAnswer {
     pub result: Json,
     /// A few lines on the request, for whoever reads a failure.
     pub story: String,
 }
 
-impl Answer {
+impl TestAnswer {
     /// Adds the job as the script left it to the result, and what the script did to the story.
     pub fn new(
         mut result: Json,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::answer::{Answer, check_script};
+use super::answer::{TestAnswer, check_script};
 use super::modify::{modify, queued};
 use super::setup::{Setup, Stubs, user_named};
 use super::{BenchResult, Defaults};
@@ -38,7 +38,7 @@ impl Bench {
         args: Vec<String>,
         change: Option<Vec<String>>,
         setup: &Setup,
-    ) -> BenchResult<Answer> {
+    ) -> BenchResult<TestAnswer> {
         let command = match setup.command.as_deref().filter(|_| change.is_some()) {
             Some(name) => [Command::Sbatch, Command::Salloc, Command::Srun]
                 .into_iter()
@@ -73,7 +73,7 @@ impl Bench {
         }
         let Some(change) = change else {
             let result = serde_json::to_value(&report)?;
-            return Ok(Answer::new(result, story, &prediction.desc, &runs, cluster.model().release));
+            return Ok(TestAnswer::new(result, story, &prediction.desc, &runs, cluster.model().release));
         };
         if report.verdict() >= Verdict::Refused {
             return Err(format!("there is no job to modify: {story}").into());

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::BenchResult;
-use super::answer::{Answer, check_script};
+use super::answer::{TestAnswer, check_script};
 use super::setup::Setup;
 use crate::engine::Engine;
 use crate::job::User;
@@ -55,7 +55,7 @@ pub(super) fn modify(
     user: &User,
     job: &QueuedJob,
     setup: &Setup,
-) -> BenchResult<Answer> {
+) -> BenchResult<TestAnswer> {
     let cluster = engine.predictor.cluster();
     if cluster.script().is_none() && !engine.rules.judges_updates() {
         return Err(
@@ -80,5 +80,5 @@ pub(super) fn modify(
         "unchecked": run.unchecked,
         "job_submit": ScriptActivity::from_iter([&run]),
     });
-    Ok(Answer::new(result, story, &change, &[&run], cluster.model().release))
+    Ok(TestAnswer::new(result, story, &change, &[&run], cluster.model().release))
 }

@@ -5,11 +5,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::explore::ORDINARY_UID;
 use crate::job::User;
 use crate::site::Site;
-
-/// The uid of a user whom a test gives none.
-const ORDINARY_UID: u32 = 1000;
 
 /// The options of `setup` and of a submission, merged. Paths are relative to the test file.
 #[derive(Debug, Default, Deserialize)]

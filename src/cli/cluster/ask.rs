@@ -22,7 +22,7 @@ pub enum Depth {
     SettledLoad,
 }
 
-pub struct Answers {
+pub struct ClusterAnswers {
     pub snapshot: Snapshot,
     pub controller: ShownConfig,
     /// The files that could not be had, and why. What depends on them is reported as unchecked.
@@ -32,7 +32,7 @@ pub struct Answers {
 type FileAnswer = (&'static str, Result<String, ClusterError>);
 
 impl Live<'_> {
-    pub fn ask(&self, depth: Depth) -> Result<Answers, ClusterError> {
+    pub fn ask(&self, depth: Depth) -> Result<ClusterAnswers, ClusterError> {
         let mut snapshot = Snapshot::default();
         snapshot.files.insert(Snapshot::CONFIG, self.show(&["config"])?);
         let controller = snapshot.controller(Path::new(LIVE))?.ok_or_else(|| ClusterError::Failed {
@@ -92,7 +92,7 @@ impl Live<'_> {
                 .filter(|text| text.starts_with("Federation:"))
                 .map(|text| (Snapshot::FEDERATION, text)),
         );
-        Ok(Answers { snapshot, controller, left_out })
+        Ok(ClusterAnswers { snapshot, controller, left_out })
     }
 
     /// With hidden partitions and their nodes (`-a`), what is held where (`-d`), and future nodes.

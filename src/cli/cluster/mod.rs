@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use thiserror::Error;
 
-pub use self::ask::{Answers, Depth};
+pub use self::ask::{ClusterAnswers, Depth};
 use self::cache::{Cache, CacheTurn};
 use self::command::{on_path, output};
 use crate::cli::output::Failure;

@@ -8,6 +8,7 @@ use crate::job::{Memory, User};
 use crate::model::{Cause, Doubt, JobResources};
 use crate::predict::{Fate, Job, Prediction, Predictor};
 use crate::request::{Request, Submission};
+use crate::site::HeldGres;
 use crate::site::Partition;
 
 /// How many of a user's accounts and QOS are tried in each partition.
@@ -221,9 +222,7 @@ impl<'p, 'a> LimitProbe<'p, 'a> {
         let range = (fewest, nodes.most.unwrap_or(fewest));
         let gpus = self.gpu_kinds().into_iter().filter_map(|kind| {
             let prefix = kind.map(|kind| format!("{kind}:")).unwrap_or_default();
-            let count = |held: &JobResources| {
-                held.gres.iter().filter(|gres| gres.name == "gpu").map(|gres| gres.count).sum::<u64>()
-            };
+            let count = |held: &JobResources| HeldGres::gpus(&held.gres);
             let per_node = self.ceiling(1, |asked| vec![format!("--gres=gpu:{prefix}{asked}")], count)?;
             let per_job = self.total(range, &format!("--gpus={prefix}"), count);
             let per_job = per_job.unwrap_or_else(|| per_node.clone());

@@ -6,6 +6,11 @@ use crate::job_submit::value::{MEM_PER_CPU, Value, Width};
 use crate::slurm::Release;
 
 impl LuaField<DescAccess> {
+    /// Whether it is another name for what other fields hold.
+    pub fn is_alias(&self) -> bool {
+        matches!(self.name, "gres" | "ntasks_per_gpu" | "oversubscribe" | "pn_min_memory")
+    }
+
     pub fn is_writable(&self) -> bool {
         !matches!(
             self.access,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::constants::error_codes;
 use super::*;
+use crate::generated::files::assert_generated;
 use crate::job_submit::Value;
 use crate::slurm::release::Span;
 
@@ -148,21 +149,10 @@ fn annotations() -> Result<String, std::fmt::Error> {
     Ok(text)
 }
 
-pub(crate) fn assert_current(path: &str, text: &str) {
-    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&file, text).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(&file).unwrap() == text,
-        "{path} is stale; run `UPDATE_DOCS=1 cargo test`"
-    );
-}
-
 #[test]
 fn the_page_and_the_annotations_are_current() {
-    assert_current("docs/reference/job-submit-fields.md", &page().unwrap());
-    assert_current("lua/annotations/job_submit.lua", &annotations().unwrap());
+    assert_generated("docs/reference/job-submit-fields.md", &page().unwrap());
+    assert_generated("lua/annotations/job_submit.lua", &annotations().unwrap());
 }
 
 #[test]

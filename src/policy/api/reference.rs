@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::job::Write as Assign;
 use super::site::{ALLOCATION, NODE_TYPE};
 use super::*;
-use crate::job_submit::fields::reference::{assert_current, class};
+use crate::generated::files::assert_generated;
+use crate::job_submit::fields::reference::class;
 
 const NOTICE: &str = "Generated from src/policy/api. To update: UPDATE_DOCS=1 cargo test";
 
@@ -84,6 +85,6 @@ fn annotations() -> Result<String, std::fmt::Error> {
 
 #[test]
 fn the_page_and_the_annotations_are_current() {
-    assert_current("docs/reference/policy.md", &page().unwrap());
-    assert_current("lua/annotations/policy.lua", &annotations().unwrap());
+    assert_generated("docs/reference/policy.md", &page().unwrap());
+    assert_generated("lua/annotations/policy.lua", &annotations().unwrap());
 }

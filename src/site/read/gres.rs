@@ -120,6 +120,13 @@ impl GresLine {
         kind.is_none_or(|kind| self.kind.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(kind)))
     }
 
+    /// Of a node's lines, the one that turns AutoDetect on. The node's own overrides the file's.
+    pub fn detecting<'a>(lines: &[&'a Self]) -> Option<&'a Self> {
+        let deciding =
+            lines.iter().filter(|line| line.detects.is_some()).max_by_key(|line| line.for_named_nodes);
+        deciding.copied().filter(|line| line.detects == Some(true))
+    }
+
     fn describes(&self, item: &Declared) -> bool {
         self.name.eq_ignore_ascii_case(&item.name) && self.is_of(item.kind.as_deref())
     }
@@ -161,11 +168,8 @@ fn with_detected_sockets<'a>(
     lines: &[&GresLine],
 ) -> Cow<'a, [Declared]> {
     let mut declared = Cow::from(declared);
-    let deciding = lines.iter().filter(|line| line.detects.is_some()).max_by_key(|line| line.for_named_nodes);
     // A node that is given as `CPUs=64` alone seems to have 64 sockets.
-    if class.cores_per_socket > 1
-        && deciding.is_some_and(|line| line.is_unregistered && line.detects == Some(true))
-    {
+    if class.cores_per_socket > 1 && GresLine::detecting(lines).is_some_and(|line| line.is_unregistered) {
         for gpus in declared.to_mut().iter_mut().filter(|item| item.name == "gpu" && item.sockets.is_empty())
         {
             gpus.sockets = (0..class.sockets).take_while(|&socket| u64::from(socket) < gpus.count).collect();

@@ -25,7 +25,8 @@
 ---@field gpus integer? GPUs in all
 ---@field gpus_per_node integer? GPUs on each node, also when given as `--gres=gpu`
 ---@field gpus_per_task integer? GPUs for each task
----@field gpu_count integer GPUs in all, however they were asked for: those that it is predicted to get or, if it would not start, those on the fewest nodes that it allows. 0 if it asks for none. Read-only
+---@field gpu_count integer GPUs in all: those that it is predicted to get, which with whole nodes is all of theirs. If it would not start, those that it asks for on the fewest nodes that it allows. Read-only
+---@field asks_for_gpus boolean Whether it asks for a GPU, in any way. Read-only
 ---@field gpu_type string? The type of GPU asked for. Assigning a count keeps it, and assigning it to a job with no GPUs does nothing
 ---@field gres string? What `--gres` asks for besides GPUs, such as `scratch:100`
 ---@field constraint string? The features that its nodes must have

@@ -16,7 +16,6 @@ use crate::report::text::Text;
 use crate::report::words::count;
 use crate::sandbox::spans;
 use crate::site::Site;
-use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
 pub struct DoctorArgs {

@@ -11,7 +11,6 @@ use crate::explore::ordinary_user;
 use crate::job::User;
 use crate::report::escape::visible;
 use crate::report::words::count;
-use crate::slurm::Release;
 
 /// A name that no script has among its own words.
 const NOBODY_KNOWN: &str = "somebody";

@@ -11,8 +11,7 @@ use crate::job_submit::{End, Host, Run, Script, ScriptKind, Value};
 use crate::model::Doubt;
 use crate::predict::script_line;
 use crate::report::{Code, Diagnostic, Severity};
-use crate::sandbox;
-use crate::sandbox::{Coverage, LuaError, LuaFault, LuaPlace};
+use crate::sandbox::{self, Coverage, LuaError, LuaFault, LuaPlace};
 use crate::slurm::NodeSet;
 use crate::slurm::release::RELEASES;
 

@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::job_submit::ScriptOptions;
+use crate::report::Code;
 use crate::sandbox::LuaFile;
 use crate::site::{SiteSource as Origin, Snapshot};
 

@@ -4,8 +4,7 @@ use mlua::{IntoLua, Lua};
 
 use super::job::Assignments;
 use crate::report::escape::visible;
-use crate::report::words;
-use crate::report::{Adjustment, Diagnostic};
+use crate::report::{Adjustment, Diagnostic, words};
 
 #[derive(Debug, Default)]
 pub(super) struct Advice {

@@ -10,7 +10,6 @@ use crate::job_submit::{Guest, Script, ScriptKind, ScriptOptions};
 use crate::predict::Cluster;
 use crate::sandbox::{self, LuaFile, Module, SandboxSettings};
 use crate::site::Site;
-use crate::slurm::Release;
 use crate::slurm::release::Version;
 
 #[derive(Clone)]

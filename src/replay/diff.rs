@@ -8,7 +8,8 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
 use super::blindness::Blindness;
-use super::compare::{Comparison, JobDifference};
+use super::compare::Comparison;
+use super::differences::JobDifference;
 use super::summary::Effect;
 use super::text::BOLD;
 use crate::explore::{self, Probe, Sent};
@@ -18,8 +19,7 @@ use crate::model::Doubt;
 use crate::report::escape::visible;
 use crate::report::words::count;
 use crate::request::Request;
-use crate::sandbox;
-use crate::sandbox::{Coverage, LuaError, LuaFault, LuaFile, spans};
+use crate::sandbox::{self, Coverage, LuaError, LuaFault, LuaFile, spans};
 
 /// Each costs a second.
 const MOST_HANGS: u32 = 2;

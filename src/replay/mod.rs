@@ -6,6 +6,7 @@
 mod blindness;
 mod compare;
 mod diff;
+mod differences;
 mod rebuild;
 mod review;
 pub mod sacct;

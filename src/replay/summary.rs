@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use super::blindness::Blindness;
-use super::compare::JobDifference;
+use super::differences::JobDifference;
 use crate::job::User;
 use crate::report::Allocation;
 use crate::report::escape::command_line;

@@ -8,8 +8,7 @@ use crate::job::{Memory, User};
 use crate::model::{Cause, Doubt, JobResources};
 use crate::predict::{Fate, Job, Prediction, Predictor};
 use crate::request::{Request, Submission};
-use crate::site::HeldGres;
-use crate::site::Partition;
+use crate::site::{HeldGres, Partition};
 
 /// How many of a user's accounts and QOS are tried in each partition.
 const MOST_TERMS: usize = 32;

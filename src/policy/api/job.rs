@@ -9,7 +9,6 @@ use super::{PolicyField, describe};
 use crate::job::{Edit, JobDesc, Memory, Sharing, TimeLimit, User};
 use crate::model::Per;
 use crate::predict::{Job, Prediction};
-use crate::report::Allocation;
 use crate::request::{Command, Opt};
 use crate::rules::Shape;
 use crate::slurm::tres;

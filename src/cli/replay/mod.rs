@@ -1,21 +1,21 @@
 //! `sfit replay`: what a new policy or configuration would change for past jobs.
 
+mod history;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use self::history::History;
 use super::change::{self, Sides};
 use super::output::{Failure, Format, Status};
 use super::shared::Shared;
 use super::stream::{pool, split};
-use crate::replay::sacct::{self, Heading, Rows, SacctError};
+use crate::replay::sacct::{self, Heading, Rows};
 use crate::replay::{Replay, Scripts, Summary};
 use crate::report::words::count;
-use crate::site::shown::Misprint;
-
-const LONGEST_HEADING: u64 = 64 << 10;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = change::HELP)]
@@ -101,66 +101,17 @@ fn summarise(
     path: &Path,
 ) -> Result<Summary, Failure> {
     let unreadable = |error| Failure::unreadable(path, &error);
-    let (start, first, lines) = first_line(&mut input).map_err(unreadable)?;
-    if is_sacct_json(&start, input.fill_buf().map_err(unreadable)?) {
-        return Err(not_sacct(path, lines, Misprint::Structured));
-    }
-    let parts: Box<dyn Iterator<Item = _>> = if first.is_empty() || first.starts_with(['{', '[']) {
-        Box::new(of_requests(plan, io::Cursor::new(start).chain(input))?)
-    } else {
-        let (heading, lines) = heading(&mut input, &first, lines).map_err(unreadable)?;
-        let heading = heading.map_err(|error| not_sacct(path, lines, error))?;
-        Box::new(of_rows(plan, input, Box::leak(Box::new(heading)), lines)?)
+    let parts: Box<dyn Iterator<Item = _>> = match History::of(&mut input, path)? {
+        History::Requests(start) => Box::new(of_requests(plan, io::Cursor::new(start).chain(input))?),
+        History::Sacct(heading, lines) => {
+            Box::new(of_rows(plan, input, Box::leak(Box::new(heading)), lines)?)
+        }
     };
     let mut all = Summary::default();
     for part in parts {
         all.append(part.map_err(unreadable)??);
     }
     Ok(all)
-}
-
-fn not_sacct(path: &Path, line: u64, why: impl std::fmt::Display) -> Failure {
-    let help = format!("make it with: sacct -aXP -S DATE -o {}", sacct::FORMAT);
-    Failure::new(format!("{}:{line}: {why}", path.display())).help(help)
-}
-
-/// Whether the text starts as `sacct --json` does, with a key that no request has.
-fn is_sacct_json(start: &[u8], rest: &[u8]) -> bool {
-    let opening: Vec<u8> = start.iter().chain(rest).copied().filter(u8::is_ascii_graphic).take(7).collect();
-    opening == br#"{"meta""# || opening == br#"{"jobs""#
-}
-
-/// The heading and its line. A title or a shell's prompt may stand above it.
-fn heading(
-    mut input: impl BufRead,
-    first: &str,
-    line: u64,
-) -> io::Result<(Result<Heading, SacctError>, u64)> {
-    const MOST_TITLE_LINES: u64 = 20;
-    let (mut nearest, mut last) = ((Heading::new(first), line), line);
-    while matches!(nearest.0, Err(SacctError::NoHeading(_))) && last < line + MOST_TITLE_LINES {
-        let (_, next, lines) = first_line(&mut input)?;
-        last += lines;
-        match Heading::new(&next) {
-            Err(SacctError::NoHeading(_)) => {}
-            found => nearest = (found, last),
-        }
-    }
-    Ok(nearest)
-}
-
-/// All that had to be read to find the first line that is not blank, that line, and its number.
-fn first_line(input: impl BufRead) -> io::Result<(Vec<u8>, String, u64)> {
-    let (mut input, mut read, mut lines) = (input.take(LONGEST_HEADING), Vec::new(), 0);
-    loop {
-        let start = read.len();
-        input.read_until(b'\n', &mut read)?;
-        lines += 1;
-        let line = String::from_utf8_lossy(&read[start..]).trim_start_matches('\u{feff}').trim().to_owned();
-        if read.len() == start || !line.is_empty() {
-            return Ok((read, line, lines));
-        }
-    }
 }
 
 /// The summary of a batch of jobs.

@@ -1,16 +1,20 @@
 //! `sfit test`: runs tests of a policy or of a site's job_submit.lua.
 
+mod coverage;
+mod junit;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use self::coverage::covered;
+use self::junit::suite;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
 use crate::report::escape::visible;
 use crate::report::words::count;
-use crate::sandbox::{self, Coverage, CoveredLines};
+use crate::sandbox::{self, Coverage};
 use crate::testing::{self, Defaults, TestOutcome, TestResult};
 
 const GOOD: Style = AnsiColor::Green.on_default();
@@ -134,60 +138,4 @@ fn explain(failure: &sandbox::LuaError, output: &[String]) -> String {
     let place = failure.place.as_ref().map(|place| format!("--> {place}"));
     let printed = output.iter().map(|line| format!("printed: {line}"));
     place.into_iter().chain([failure.fault.to_string()]).chain(printed).collect::<Vec<_>>().join("\n")
-}
-
-fn suite(name: &str, results: &[TestResult]) -> TestSuite {
-    let mut suite = TestSuite::new(for_xml(name));
-    for result in results {
-        let mut status = TestCaseStatus::success();
-        match &result.outcome {
-            TestOutcome::Passed => {}
-            TestOutcome::Empty => {
-                status = TestCaseStatus::skipped();
-                status.set_message(EMPTY);
-            }
-            TestOutcome::Failed(failure) => {
-                status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-                status.set_message(for_xml(failure.to_string().lines().next().unwrap_or_default()));
-                status.set_description(for_xml(&explain(failure, &result.output)));
-            }
-        }
-        let mut case = TestCase::new(for_xml(&result.name), status);
-        case.set_classname(for_xml(name)).set_time(result.time);
-        suite.add_test_case(case);
-    }
-    suite
-}
-
-/// XML has no way to write these two characters. quick-junit takes out the control characters itself.
-fn for_xml(text: &str) -> String {
-    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
-
-/// A line for each file, and a complaint if all of them together are below `least` per cent.
-fn covered(coverage: &Coverage, least: u8) -> (String, Option<String>) {
-    let (mut table, mut all_ran, mut all) = (String::new(), 0, 0);
-    let percent = |ran: usize, lines: usize| (ran * 100).checked_div(lines).unwrap_or(0);
-    for (file, lines) in coverage.files().iter().filter(|(_, lines)| !lines.is_empty()) {
-        let ran = lines.values().filter(|ran| **ran).count();
-        (all_ran, all) = (all_ran + ran, all + lines.len());
-        let (name, share) = (file.display().to_string(), percent(ran, lines.len()));
-        let missed = if ran < lines.len() { format!("; not run: {}", not_run(lines)) } else { String::new() };
-        let _ = writeln!(table, "{share:3}% of {} ({ran} of {} lines{missed})", visible(&name), lines.len());
-    }
-    if all == 0 {
-        table += "no script or policy was loaded, so there is no coverage\n";
-    }
-    let share = percent(all_ran, all);
-    (table, (share < least.into()).then(|| format!("coverage is {share}%, and must be {least}%")))
-}
-
-fn not_run(lines: &CoveredLines) -> String {
-    let lines: Vec<_> = lines.iter().collect();
-    let runs = lines.chunk_by(|a, b| a.1 == b.1).filter(|run| !run[0].1);
-    let spans = runs.map(|run| match run {
-        [first, .., last] => format!("{}-{}", first.0, last.0),
-        _ => run[0].0.to_string(),
-    });
-    spans.collect::<Vec<_>>().join(", ")
 }

@@ -33,7 +33,7 @@ pub struct Partition {
 
     pub over_subscribe: OverSubscribe,
     pub exclusive_user: bool,
-    /// ExclusiveTopo: as if every job gave `--exclusive=topo`.
+    /// ExclusiveTopo, or Exclusive=TOPO: as if every job gave `--exclusive=topo`.
     pub exclusive_topology: bool,
     /// Its own, by the name in topology.yaml.
     pub topology: Option<String>,

@@ -99,6 +99,7 @@ impl PartitionDraft {
             "exclusive" => {
                 self.exclusive = pair.says(&["node", "topo"]);
                 partition.exclusive_user = pair.says(&["user"]);
+                partition.exclusive_topology |= pair.says(&["topo"]);
             }
             "exclusivetopo" => partition.exclusive_topology = pair.flag()?,
             "topology" => partition.topology = pair.owned(),

@@ -228,3 +228,13 @@ fn a_fault_in_an_accounting_file_has_that_file_as_its_place() {
     let files = [("slurm.conf", "NodeName=n"), ("assoc.txt", "Account|User|MaxJobs\na|al|1\na|bo|many\n")];
     assert_eq!(open(&files).unwrap_err(), "assoc.txt:3: `many` is not a value for MaxJobs");
 }
+
+#[test]
+fn both_spellings_keep_a_block_for_one_job() {
+    for (keys, keeps_block) in
+        [("ExclusiveTopo=YES", true), ("Exclusive=TOPO", true), ("Exclusive=NODE", false)]
+    {
+        let site = Site::from_conf(&format!("NodeName=n\nPartitionName=p Nodes=n {keys}"), "").unwrap();
+        assert_eq!(site.partitions[0].exclusive_topology, keeps_block, "{keys}");
+    }
+}

@@ -38,7 +38,7 @@ pub fn run(args: &SnapshotArgs, shared: &Shared) -> Result<Status, Failure> {
         .and_then(|live| live.ask(Depth::SettledLoad));
     let ClusterAnswers { mut snapshot, controller, left_out } = answers.map_err(|error| match error {
         ClusterError::TimedOut { .. } => error.failure(),
-        _ => Failure::new(error).help("run it where `scontrol` answers, such as on a login node"),
+        _ => Failure::new(error).help("run `sfit snapshot` where `scontrol` works, such as on a login node"),
     })?;
     snapshot.redact_jobs(rustix::process::getuid().as_raw());
     let site = snapshot.site(Path::new(LIVE), SiteSource::Live)?;

@@ -27,7 +27,7 @@ pub fn run(args: &StubsArgs, shared: &Shared) -> Result<Status, Failure> {
     let scripts = shared.scripts_to_examine(&site, version)?;
     if scripts.is_empty() {
         let help = "name one with `--job-submit` or `--cli-filter`";
-        return Err(Failure::new("the site has no script that Slurm runs and sfit can read").help(help));
+        return Err(Failure::new("found no job_submit.lua or cli_filter.lua that this site runs").help(help));
     }
     let named = shared.user.as_ref().and_then(|_| shared.named_user(&site));
     let made_up = || User { name: Some(NOBODY_KNOWN.into()), ..User::default() };

@@ -23,7 +23,10 @@ impl Doctor<'_> {
             } else {
                 "that needs a snapshot or a cluster"
             };
-            return self.found.unchecked.push(format!("what nodes have allocated ({why})"));
+            return self
+                .found
+                .unchecked
+                .push(format!("whether each node's allocated memory, CPUs and GRES match its jobs ({why})"));
         };
         let mut passed_over = Vec::new();
         for (node, ledger) in ledgers(load) {

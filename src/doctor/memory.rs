@@ -118,7 +118,7 @@ impl<'a> Doctor<'a> {
                 .number("limit", limit)
                 .number("least", least)
                 .number("most", most);
-            let help = "give each kind of node its own partition; where the limit is too low some memory is never used, and where it is too high one job can fill a node's memory with few CPUs";
+            let help = "give each kind of node its own partition: too low a limit leaves memory unused, and too high a limit lets a few CPUs take all of it";
             self.report(finding.help(help), &nodes, partitions);
         } else if well_above(least, limit) {
             let nodes = those(&|_| true);

@@ -346,7 +346,8 @@ fn ending<'r>(name: &str, run: &'r Run, probe: &Probe) -> Option<(Diagnostic, Op
             (Code::ScriptFailed, format!("{name} crashes on `{probe}`: {}", failure.fault), help, failure)
         }
         End::Stopped(failure) => {
-            let help = failure.fault.advice().unwrap_or_else(|| "return an error instead".into());
+            let help =
+                failure.fault.advice().unwrap_or_else(|| "correct that, and run `sfit doctor` again".into());
             (Code::ScriptStopped, format!("on `{probe}`, {}", failure.fault), help, failure)
         }
         End::NotLoaded(failure) => {

@@ -107,7 +107,9 @@ impl Blindness {
         }
         if self.unjudged > 0 {
             let jobs = count(self.unjudged, noun);
-            say(format!("whether {jobs} would still be let in; the last lines say what sfit cannot see"))?;
+            say(format!(
+                "whether Slurm would still accept {jobs}; the `unchecked` lines at the end say why"
+            ))?;
         }
         if self.gave_up {
             say("most requests; sfit stopped early, because a script hangs or a policy fails".into())?;

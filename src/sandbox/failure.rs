@@ -57,7 +57,8 @@ impl LuaFault {
             Self::Outside { stub: None, .. } => Some("no stub can stand in for it; see `--trust-lua`".into()),
             Self::Time { .. } => Some("look for a loop that never ends".into()),
             Self::Memory { .. } => Some("look for a table or string that never stops growing".into()),
-            Self::Error(_) | Self::Stubs(_) | Self::NoTimer(_) | Self::Exit => None,
+            Self::Exit => Some("to refuse a job, return an error code".into()),
+            Self::Error(_) | Self::Stubs(_) | Self::NoTimer(_) => None,
         }
     }
 }

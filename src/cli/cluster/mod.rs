@@ -29,7 +29,7 @@ pub enum ClusterError {
     NoCommand(&'static str),
     #[error("`{command}` gave no answer in {} s", patience.as_secs_f32())]
     TimedOut { command: String, patience: Duration },
-    #[error("the cluster gave no answer a short while ago")]
+    #[error("the controller timed out in the last two minutes")]
     Silent,
     #[error("`{command}` failed: {why}")]
     Failed { command: String, why: String },

@@ -55,7 +55,7 @@ pub fn run(args: &LimitsArgs, shared: &Shared) -> Result<Status, Failure> {
             output::print_json(&Versioned { ceilings: &found, slurm: cluster.version.to_string() })?
         }
         _ if found.partitions.is_empty() => output::print(&format!(
-            "no job of yours starts in any partition; `sfit check` says why\n{}",
+            "you cannot start a job in any partition; run `sfit check` to see why\n{}",
             doubts("")
         ))?,
         LimitsFormat::Text => {
@@ -78,12 +78,15 @@ fn text(own: &PartitionCeilings) -> String {
         ]
     };
     let number = |count: u64| count.to_string();
+    // Never rounded, since it is a figure to ask for.
+    let memory =
+        |mib: u64| if mib.is_multiple_of(1024) { format!("{}G", mib / 1024) } else { format!("{mib}M") };
     let mut rows = vec![
         ["for one job", "most", "set by"].map(str::to_owned),
         row("nodes", &own.nodes, &number),
         row("CPUs", &own.cpus, &number),
         row("CPUs on a node", &own.cpus_per_node, &number),
-        row("memory on a node", &own.memory_mib_per_node, &|mib| format!("{mib}M")),
+        row("memory on a node", &own.memory_mib_per_node, &memory),
     ];
     for gpus in &own.gpus {
         let name = gpus.kind.as_ref().map_or("GPUs".to_owned(), |kind| format!("{kind} GPUs"));

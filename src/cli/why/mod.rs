@@ -29,7 +29,7 @@ pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
         None => shared.ask_cluster(Depth::Load)?,
     });
     let Some(load) = &site.load else {
-        return Err(Failure::new("this site has no jobs: it is a configuration, and not a snapshot")
+        return Err(Failure::new("this site is only a configuration, so it has no jobs")
             .help("leave out `--site` to ask the cluster at hand, or save one with `sfit snapshot`"));
     };
     let mut asker = Asker::new(&site, &load.jobs, shared);

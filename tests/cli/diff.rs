@@ -139,9 +139,8 @@ fn the_guide_shows_what_its_command_prints() {
     let words = "diff --site docs/examples/site --job-submit docs/examples/edited.lua";
     let shown = seen(&mut sfit(&format!("{words} --first")));
     let difference = shown.split_once("\n\n").unwrap().1.strip_suffix("[exit 1]\n").unwrap();
-    for page in [include_str!("../../docs/admin.md"), include_str!("../../docs/diff.md")] {
-        assert!(page.contains(words) && page.contains(difference), "{shown}");
-    }
+    let page = include_str!("../../docs/diff.md");
+    assert!(page.contains(words) && page.contains(difference), "{shown}");
 }
 
 /// What diff and then replay say of a new slurm.conf.

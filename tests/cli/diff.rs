@@ -217,3 +217,13 @@ fn an_update_is_allowed_and_does_not_start() {
         diff(&script("", "do return -1 end"), &[("new.lua", &script("", ""))], "--job-submit new.lua");
     assert!(shown.contains("\nnewly allowed: `scontrol update`\n"), "{shown}");
 }
+
+#[test]
+fn a_start_failure_is_new_by_its_setting_whatever_the_file_is_called() {
+    let (today, changed) = (format!("{PLAIN}Frobnicate=5"), format!("{PLAIN}Frobnicate=5\nTwiddlement=1"));
+    let site = folder(&[("`a`.conf", &today), ("`a`-new.conf", &changed)]);
+    let shown =
+        seen(sfit("diff --first --site '`a`.conf' --new-site '`a`-new.conf'").current_dir(site.path()));
+    assert!(shown.contains("`Twiddlement`, which Slurm does not know"), "{shown}");
+    assert!(!shown.contains("`Frobnicate`, which Slurm does not know"), "{shown}");
+}

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::{json_lines, seen, sfit};
+use crate::limits::CONF;
+use crate::{folder, json_lines, seen, sfit};
 
 fn doctor(site: &str) -> std::process::Command {
     sfit(&format!("doctor --site tests/conformance/sites/{site}"))
@@ -41,11 +42,9 @@ function slurm_job_submit(job, _, uid)
   return slurm.SUCCESS
 end
 function slurm_job_modify(job) return job.qos and os.execute("may-change") and 0 or -1 end"#;
-    let site = crate::folder(&[("job_submit.lua", script)]);
+    let site = folder(&[("job_submit.lua", script)]);
     let run = |words: &str| {
-        crate::seen(
-            crate::sfit(&format!("{words} --site demo --job-submit job_submit.lua")).current_dir(&site),
-        )
+        seen(sfit(&format!("{words} --site demo --job-submit job_submit.lua")).current_dir(&site))
     };
     let (first, again) = (run("stubs stubs.lua"), run("stubs stubs.lua"));
     let written = std::fs::read_to_string(site.path().join("stubs.lua")).unwrap();
@@ -57,4 +56,31 @@ function slurm_job_modify(job) return job.qos and os.execute("may-change") and 0
     std::fs::write(site.path().join("stubs.lua"), filled.replace("= TODO", "= 'cluster'")).unwrap();
     assert!(run("check").starts_with("runs"));
     assert!(run("stubs").contains("return {\n}"));
+}
+
+#[test]
+fn doctor_names_the_settings_that_slurmctld_does_not_start_with() {
+    let findings = |more: &str, release: &str| {
+        let site = folder(&[("slurm.conf", &format!("{CONF}{more}\n"))]);
+        let mut command = sfit(&format!("doctor --format json --site . --slurm {release}"));
+        let found = json_lines(&command.current_dir(site.path()).output().unwrap()).remove(0);
+        let own = found["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "invalid-value");
+        own.map(|it| it["severity"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    for fatal in [
+        "SelectType=select/cons_res",
+        "FastSchedule=0",
+        "AccountingStorageEnforce=associations,limit",
+        "CacheGroups=0",
+        "PrologTimeout=5",
+        "SelectTypeParameters=CR_Memory",
+        "PreemptMode=REQUEUE",
+        "PriorityDecayHalfLife=0",
+        "PartitionName=b Nodes=n1 TRESBillingWeights=GRES/gpu=2",
+    ] {
+        assert_eq!(findings(fatal, "24.11"), ["error"], "{fatal}");
+    }
+    assert_eq!(findings("SelectType=select/cons_res", "22.05"), ["warning"]);
+    let sound = "FastSchedule=1\nAccountingStorageEnforce=Safe,qos\nPreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG";
+    assert!(findings(sound, "24.11").is_empty());
 }

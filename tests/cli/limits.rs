@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cluster::Mock;
 use crate::{folder, json_lines, sfit};
 
-const CONF: &str = "SelectType=select/cons_tres
+pub const CONF: &str = "SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=1000
 NodeName=n[1-2] Sockets=2 CoresPerSocket=8 RealMemory=64000
@@ -129,28 +129,6 @@ fn old_and_new_spellings_on_a_node_line_are_read_as_slurm_reads_them() {
 }
 
 #[test]
-fn a_title_above_the_heading_of_sacct_is_passed_over() {
-    let jobs = "Jobs of March\n$ sacct -aXP\n\nJobID|Partition|ReqTRES\n7|batch|cpu=1,mem=1000M,node=1\n";
-    let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
-    let seen = crate::seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
-    assert!(seen.starts_with("0 of 1 job"), "{seen}");
-}
-
-#[test]
-fn sacct_output_in_another_form_is_refused_with_the_option_that_made_it() {
-    let forms = [
-        ("{\n  \"jobs\": []\n}\n", "--json"),
-        ("7|batch|cpu=1\n", "-n"),
-        ("JobID;ReqTRES\n7;cpu=1\n", "--delimiter"),
-    ];
-    for (jobs, option) in forms {
-        let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
-        let seen = crate::seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
-        assert!(seen.contains(&format!("leave out `{option}`")) && seen.ends_with("[exit 2]\n"), "{seen}");
-    }
-}
-
-#[test]
 fn a_budget_is_what_earlier_jobs_have_left_of_it() {
     let assoc = "Account|User|ParentName|GrpTRESMins|QOS|Def QOS\nroot|||||\nlab||root|cpu=6000||\nlab|alice|||normal|normal\n";
     let spent = "ClusterName=lab Account=lab UserName= Partition= GrpWall=N(9.50) GrpTRESMins=cpu=6000(5000),mem=N(7)\n";
@@ -226,33 +204,6 @@ fn a_configless_client_has_the_files_in_a_folder_of_its_own() {
             .success()
     );
     assert!(mock.path("saved/gres.conf").exists());
-}
-
-#[test]
-fn doctor_names_the_settings_that_slurmctld_does_not_start_with() {
-    let findings = |more: &str, release: &str| {
-        let site = folder(&[("slurm.conf", &format!("{CONF}{more}\n"))]);
-        let mut command = sfit(&format!("doctor --format json --site . --slurm {release}"));
-        let found = json_lines(&command.current_dir(site.path()).output().unwrap()).remove(0);
-        let own = found["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "invalid-value");
-        own.map(|it| it["severity"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
-    };
-    for fatal in [
-        "SelectType=select/cons_res",
-        "FastSchedule=0",
-        "AccountingStorageEnforce=associations,limit",
-        "CacheGroups=0",
-        "PrologTimeout=5",
-        "SelectTypeParameters=CR_Memory",
-        "PreemptMode=REQUEUE",
-        "PriorityDecayHalfLife=0",
-        "PartitionName=b Nodes=n1 TRESBillingWeights=GRES/gpu=2",
-    ] {
-        assert_eq!(findings(fatal, "24.11"), ["error"], "{fatal}");
-    }
-    assert_eq!(findings("SelectType=select/cons_res", "22.05"), ["warning"]);
-    let sound = "FastSchedule=1\nAccountingStorageEnforce=Safe,qos\nPreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG";
-    assert!(findings(sound, "24.11").is_empty());
 }
 
 #[test]

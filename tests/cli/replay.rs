@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::limits::CONF;
 use crate::{feed, folder, json_lines, root, seen, sfit};
 
 const TODAY: &str = "--site tests/cli/history --slurm 24.11";
@@ -103,4 +104,26 @@ fn what_cannot_be_read_is_named() {
         format!("$ {words}\n{}", seen(sfit(&format!("replay --site demo {words}")).current_dir(&files)))
     });
     insta::assert_snapshot!(said.join("\n"));
+}
+
+#[test]
+fn a_title_above_the_heading_of_sacct_is_passed_over() {
+    let jobs = "Jobs of March\n$ sacct -aXP\n\nJobID|Partition|ReqTRES\n7|batch|cpu=1,mem=1000M,node=1\n";
+    let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
+    let said = seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
+    assert!(said.starts_with("0 of 1 job"), "{said}");
+}
+
+#[test]
+fn sacct_output_in_another_form_is_refused_with_the_option_that_made_it() {
+    let forms = [
+        ("{\n  \"jobs\": []\n}\n", "--json"),
+        ("7|batch|cpu=1\n", "-n"),
+        ("JobID;ReqTRES\n7;cpu=1\n", "--delimiter"),
+    ];
+    for (jobs, option) in forms {
+        let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
+        let said = seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
+        assert!(said.contains(&format!("leave out `{option}`")) && said.ends_with("[exit 2]\n"), "{said}");
+    }
 }

@@ -12,7 +12,7 @@ pub fn check(input: &[u8]) {
     let requests = cut(stream, usize::MAX);
     assert_eq!(requests, cut(stream, choice % 7 + 1), "it matters how the bytes arrive");
     for json in requests.iter().filter_map(|(_, json)| json.as_ref()).take(4) {
-        let Ok(request) = JsonRequest::parse(json) else { continue };
+        let Ok(request) = JsonRequest::parse(&String::from_utf8_lossy(json)) else { continue };
         let (cluster, user) = (cluster(choice), request.user());
         answer(cluster, request.into_request(cluster.dialect.clone()), &user);
     }

@@ -99,8 +99,7 @@ impl Worker<'_> {
 
     fn answer(&self, line: u64, json: &[u8]) -> Result<Report, Invalid> {
         let json = json.to_str_lossy();
-        let mut request =
-            JsonRequest::parse(json.as_bytes()).map_err(|error| unreadable(&json, line, &error))?;
+        let mut request = JsonRequest::parse(&json).map_err(|error| unreadable(&json, line, &error))?;
         let (id, has_bad_bytes) = (request.id.take(), matches!(json, Cow::Owned(_)));
         let report = match self.like_check {
             true => check::json::report(&self.engine, self.shared, &self.anyone, request, has_bad_bytes)

@@ -12,6 +12,7 @@ mod limits;
 mod lint;
 mod manual;
 mod output;
+mod recycler;
 mod replay;
 mod rules;
 mod sbatch;
@@ -30,6 +31,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::report::escape::visible;
 use output::{Failure, Status};
+pub use recycler::Recycler;
 use shared::Shared;
 use words::Words;
 
@@ -147,6 +149,7 @@ fn usage(error: &clap::Error) -> Status {
 }
 
 pub fn main() -> ExitCode {
+    recycler::keep_spares();
     sbatch::survive_callers_settings();
     run(&Words::of_process()).unwrap_or_else(|failure| failure.report()).into()
 }

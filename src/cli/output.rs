@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use anstream::AutoStream;
 use anstyle::AnsiColor;
 use serde::Serialize;
 
@@ -92,8 +93,15 @@ pub fn is_open(written: io::Result<()>) -> Result<bool, Failure> {
 
 /// Writes to stdout, with its styles only where they are wanted. Returns whether the reader is still there.
 pub fn print(text: &str) -> Result<bool, Failure> {
-    let mut out = anstream::stdout().lock();
-    is_open(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+    let mut out = io::stdout().lock();
+    // Styles that are taken out on the way to stdout would make a write of each line.
+    let mut whole = AutoStream::new(Vec::with_capacity(text.len()), AutoStream::choice(&out));
+    is_open(
+        whole
+            .write_all(text.as_bytes())
+            .and_then(|()| out.write_all(&whole.into_inner()))
+            .and_then(|()| out.flush()),
+    )
 }
 
 /// Writes one line of JSON to stdout. Returns whether the reader is still there.

@@ -59,7 +59,7 @@ impl Doctor<'_> {
                 let args =
                     [&place, ONE_TASK, spelling].join(" ").split_whitespace().map(String::from).collect();
                 let request = Request::read(Submission { args, ..Submission::default() }, host.release());
-                let run = host.submit(&mut request.job(0).ok()?, user, &request, 0);
+                let run = host.submit(&mut *request.job(0).ok()?, user, &request, 0);
                 (!run.end.is_unknown() && !matches!(run.end, End::Crashed { .. }))
                     .then(|| (effect(&run), run.messages))
             };

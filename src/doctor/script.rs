@@ -272,7 +272,7 @@ pub(super) fn run(host: &Host, probe: &Probe, owner: &User) -> Option<Run> {
     let user = probe.user(owner);
     match (probe.send(&host.release().into(), owner)?, host.kind()) {
         (Sent::Job(request), ScriptKind::JobSubmit) => {
-            Some(host.submit(&mut request.job(0).ok()?, &user, &request, 0))
+            Some(host.submit(&mut *request.job(0).ok()?, &user, &request, 0))
         }
         (Sent::Job(request), ScriptKind::CliFilter) => Some(host.filter(&request, 0, &user).1),
         (Sent::Update(mut change, job), ScriptKind::JobSubmit) => Some(host.modify(&mut change, &user, &job)),

@@ -19,7 +19,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
     let after = adjusted.changed.as_ref().map(|(job, prediction)| case(job, prediction));
     let now = after.as_ref().unwrap_or(&before);
 
-    let mut report = outline(engine, now);
+    let mut report = outline(engine, now, &adjusted.alone);
     report.adjustments = adjusted.adjustments.clone();
     if after.is_some() {
         report.as_written = Some(engine.outcome_of_whole(written, as_written, user).0);
@@ -29,7 +29,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
     report.diagnostics.extend(engine.predictor.script_findings(now.prediction));
     let (slips, mut corrections) = written.request().map(typed::slips).unwrap_or_default();
     report.diagnostics.extend(slips);
-    report.diagnostics.extend(surprises::find(now));
+    surprises::add(&mut report.diagnostics, now);
     report.diagnostics.extend(report.cost.and_then(|cost| surprises::array_over_budget(now, cost)));
     let forecast = report.outcome.start.as_ref().map(|start| &start.forecast);
     report.diagnostics.extend(causes::queue::notes(now, forecast));
@@ -72,19 +72,19 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
 }
 
 /// What becomes of the job that is to be submitted, and why.
-fn outline(engine: &Engine<'_>, now: &Case<'_, '_>) -> Report {
+fn outline(engine: &Engine<'_>, now: &Case<'_, '_>, alone: &[Option<Box<Prediction>>]) -> Report {
     let (outcome, components) = engine.outcome_of_whole(now.job, now.prediction, now.user);
     Report {
         cost: cost(now.model, now.user, now.prediction, &outcome, None),
         outcome,
         components,
         submit: now.job.submit(),
-        partitions: partitions(engine, now),
+        partitions: partitions(engine, now, alone),
         diagnostics: why_not(now),
         messages: now.prediction.messages(),
         job_submit: now.prediction.activity(),
         unchecked: unchecked(engine, now),
-        slurm: engine.predictor.cluster().version.series().to_string(),
+        slurm: engine.predictor.cluster().series.clone(),
         ..Report::default()
     }
 }
@@ -146,16 +146,24 @@ fn add_further_faults(report: &mut Report, faults: Vec<Diagnostic>) {
     }
 }
 
-fn partitions(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<PartitionOutcome> {
+/// `known` has the predictions that need not be made again.
+fn partitions(
+    engine: &Engine<'_>,
+    case: &Case<'_, '_>,
+    known: &[Option<Box<Prediction>>],
+) -> Vec<PartitionOutcome> {
     if !case.prediction.lists_several() || case.prediction.hangs() || case.job.index().is_some() {
         return Vec::new();
     }
-    let alone = |partition: &Partition| {
-        let prediction = engine.predictor.predict_in(partition, case.job, case.user);
+    let alone = |(at, partition): (usize, &Partition)| {
+        let prediction = match known.get(at) {
+            Some(Some(prediction)) => prediction,
+            _ => &engine.predictor.predict_in(partition, case.job, case.user),
+        };
         let outcome = engine.with_start(prediction.outcome(), &[&prediction.desc], case.user);
         PartitionOutcome { partition: partition.name.clone(), outcome }
     };
-    case.prediction.partitions(case.site()).into_iter().map(alone).collect()
+    case.prediction.partitions(case.site()).into_iter().enumerate().map(alone).collect()
 }
 
 fn unchecked(engine: &Engine<'_>, case: &Case<'_, '_>) -> Vec<Doubt> {

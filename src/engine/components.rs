@@ -64,7 +64,7 @@ impl Engine<'_> {
                 for (part, held) in
                     parts.iter_mut().zip(all).filter(|(part, _)| part.verdict() == Verdict::Runs)
                 {
-                    part.fate = Fate::Judged(model::JobFate::Runs(held), None);
+                    part.fate = Fate::Judged(model::JobFate::Runs(held.into()), None);
                 }
             }
             Some(Together::Stopped { index, verdict, cause }) => {

@@ -14,13 +14,13 @@ use crate::slurm::memory::Mib;
 /// Memory this little over what some CPUs are worth, in percent of the whole, was probably not meant to be.
 const JUST_OVER: u64 = 4;
 
-pub(super) fn find(case: &Case<'_, '_>) -> Vec<Diagnostic> {
-    let (Some(held), Some(partition)) = (case.prediction.allocation(), case.partition()) else {
-        return Vec::new();
-    };
-    let cpus =
-        more_nodes(case, held).or_else(|| less(case, held)).or_else(|| more_cpus(case, partition, held));
-    [cpus, all_memory(case, held), missing_gres(case, held)].into_iter().flatten().collect()
+pub(super) fn add(found: &mut Vec<Diagnostic>, case: &Case<'_, '_>) {
+    let (Some(held), Some(partition)) = (case.prediction.allocation(), case.partition()) else { return };
+    found.extend(
+        more_nodes(case, held).or_else(|| less(case, held)).or_else(|| more_cpus(case, partition, held)),
+    );
+    found.extend(all_memory(case, held));
+    found.extend(missing_gres(case, held));
 }
 
 /// Slurm tests a budget against one task at a time, so it accepts the whole array.

@@ -156,7 +156,7 @@ impl Probe {
         let args = ["--nodes=1", "--time=60"].into_iter().chain(option).map(str::to_owned).collect();
         let command = if queued == Some(INTERACTIVE) { Command::Salloc } else { Command::Sbatch };
         let request = Request::read(Submission { command, args, ..Submission::default() }, dialect.clone());
-        let mut desc = request.job(0).ok()?;
+        let mut desc = *request.job(0).ok()?;
         job_submit::keep_script(&mut desc, &request);
         let job = QueuedJob {
             id: "1".into(),

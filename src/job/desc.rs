@@ -4,6 +4,9 @@ use super::CarriedFields;
 use crate::slurm::TresList;
 use crate::slurm::time::TimeLimit;
 
+/// What `--hint=multithread` sends for tasks per core: no limit.
+pub const ANY_TASKS_PER_CORE: u32 = 0xffff;
+
 /// A count that the user gave, or that sbatch worked out from other options. Slurm tells them apart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Setting<T> {

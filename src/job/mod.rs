@@ -9,7 +9,8 @@ pub(crate) use crate::slurm::time::TimeLimit;
 pub(crate) use carried::{Carried, CarriedFields};
 pub use desc::User;
 pub(crate) use desc::{
-    CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing, SocketSpread,
+    ANY_TASKS_PER_CORE, CoreSpec, Distribution, Flags, JobDesc, Memory, NodeSpread, Setting, Sharing,
+    SocketSpread,
 };
 pub(crate) use edit::{Edit, Extra};
 pub use write::NICE_OFFSET;

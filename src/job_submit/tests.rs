@@ -34,7 +34,7 @@ fn script(body: &str) -> LuaFile {
 
 fn submit(host: &Host, args: &str) -> (JobDesc, Run) {
     let request = request(args, host.release);
-    let mut job = request.job(0).unwrap();
+    let mut job = *request.job(0).unwrap();
     let run = host.submit(&mut job, &alice(), &request, 0);
     (job, run)
 }
@@ -185,7 +185,7 @@ fn a_layer_below_can_supply_a_module() {
 
 #[test]
 fn modify_sees_the_change_the_job_and_the_queue() {
-    let desc = request("-t 5 -J fold", MIDDLE).job(0).unwrap();
+    let desc = *request("-t 5 -J fold", MIDDLE).job(0).unwrap();
     let queued = QueuedJob { id: "7".into(), number: 7, user: alice(), desc, ..QueuedJob::default() };
     let site = Site {
         load: Some(Load { jobs: vec![queued.clone()], all_jobs: true, ..Load::default() }),

@@ -6,7 +6,7 @@ use super::{Cause, Model, Rejection};
 use crate::job::{JobDesc, TimeLimit, User};
 use crate::site::{EnforcePartLimits, Partition, PartitionState};
 use crate::slurm::hostlist::HostList;
-use crate::slurm::{NodeSet, SlurmError};
+use crate::slurm::{NodeSet, SlurmError, list};
 
 pub(super) type Partitions<'a> = Vec<&'a Partition>;
 
@@ -40,7 +40,7 @@ impl<'a> Model<'a> {
                 add(self.named_partition(list)?)
             }
             Some(list) => {
-                for name in list.split(',').filter(|name| !name.is_empty()) {
+                for name in list::items(list) {
                     add(self.named_partition(name)?);
                 }
             }

@@ -1,7 +1,5 @@
 //! Why a job does not start, as data. Memory is in MiB and time in minutes.
 
-use smallvec::SmallVec;
-
 use super::calendar::{Awaited, ReservationFault};
 use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
@@ -310,7 +308,7 @@ pub struct ClassFit {
     pub tasks: u32,
 }
 
-pub type Shortfalls = SmallVec<[Shortfall; 2]>;
+pub type Shortfalls = Vec<Shortfall>;
 
 /// Amounts are for one node.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -44,7 +44,7 @@ impl Model<'_> {
                     let held = JobResources { preempts: false, ..all.swap_remove(index) };
                     return stopped(
                         index,
-                        JobFate::Waits(Reason::BEGIN_TIME, held),
+                        JobFate::Waits(Reason::BEGIN_TIME, held.into()),
                         Cause::Preempting { seconds: SECOND_TRY },
                     );
                 }
@@ -55,7 +55,7 @@ impl Model<'_> {
             Ok(allocations) => {
                 let held = allocations.into_iter().nth(index)?;
                 let Pending { reason, cause } = self.wait(jobs.get(index)?, now, pending, &held);
-                stopped(index, JobFate::Waits(reason, held), cause)
+                stopped(index, JobFate::Waits(reason, held.into()), cause)
             }
             Err((
                 index,

@@ -2,11 +2,11 @@
 
 use super::gres::tres_lists;
 use super::{Cause, Doubt, FieldFault, Judgement, Model, Rejection, extra};
-use crate::job::{JobDesc, Memory, User};
+use crate::job::{JobDesc, Memory, NICE_OFFSET, User};
 use crate::site::Partition;
 use crate::slurm::feature::Constraint;
 use crate::slurm::number::task_interval;
-use crate::slurm::{Release, SlurmError, array, tres};
+use crate::slurm::{Release, SlurmError, array, list, tres};
 
 const DEFAULT_MAX_ARRAY_SIZE: u32 = 1001;
 const DEFAULT_MAX_JOB_COUNT: u32 = 10_000;
@@ -30,15 +30,12 @@ const CARRIED_LENGTHS: [(&str, &str, usize); 12] = [
     ("burst_buffer", "`--bb`", 8192),
 ];
 
-/// A nice value of 0, as it is sent.
-const NICE_ZERO: u64 = 1 << 31;
-
 impl Model<'_> {
     /// The refusal of what only an admin may ask for. It comes before any `job_submit` plugin, which may set these.
     pub fn check_before_filter(&self, desc: &JobDesc, user: &User) -> Option<Judgement> {
         let fault = match (desc.carried.number("nice"), desc.carried.number("reboot")) {
             _ if user.is_root() => return None,
-            (Some(..NICE_ZERO), _) => FieldFault::NegativeNice,
+            (Some(..NICE_OFFSET), _) => FieldFault::NegativeNice,
             (_, Some(1..)) => FieldFault::Reboot,
             _ => return None,
         };
@@ -81,7 +78,7 @@ impl Model<'_> {
             return Err(FieldFault::BadExtra);
         }
         tres_lists(desc)
-            .try_for_each(|(_, list)| tres::entries(list).try_for_each(|entry| self.check_tres(entry)))
+            .try_for_each(|(_, list)| list::items(list).try_for_each(|entry| self.check_tres(entry)))
     }
 
     /// The job's `--extra`, where the cluster takes it for a test of the nodes.

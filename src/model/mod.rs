@@ -210,9 +210,11 @@ impl<'a> Model<'a> {
             }
         };
         match held_up {
-            None => (JobFate::Runs(allocation), None),
+            None => (JobFate::Runs(allocation.into()), None),
             Some((Pending { reason, cause }, true)) => (JobFate::Blocked(reason), Some(cause)),
-            Some((Pending { reason, cause }, false)) => (JobFate::Waits(reason, allocation), Some(cause)),
+            Some((Pending { reason, cause }, false)) => {
+                (JobFate::Waits(reason, allocation.into()), Some(cause))
+            }
         }
     }
 }

@@ -17,9 +17,9 @@ pub struct Judgement {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum JobFate {
-    Runs(JobResources),
+    Runs(Box<JobResources>),
     /// It would start on an idle cluster, with this allocation.
-    Waits(Reason, JobResources),
+    Waits(Reason, Box<JobResources>),
     /// Accepted, but it would not start even on an idle cluster.
     Blocked(Reason),
     Refused(Refusal),

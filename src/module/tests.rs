@@ -63,7 +63,7 @@ fn a_job_survives_the_trip_through_job_desc() {
     let (lua, release) = (Lua::new(), Release::named("24.11"));
     let line = "-n4 -c2 -N1-2 --mem-per-cpu=5 -t 5 --gres=gpu:1 --exclusive --spread-job";
     let submission = Submission { args: shlex::split(line).unwrap(), ..Submission::default() };
-    let sent = Request::read(submission, release).job(0).unwrap();
+    let sent = *Request::read(submission, release).job(0).unwrap();
     let job_desc = record(&lua, JOB_DESC.iter().map(|field| (field.name, field.get(&sent))));
     let fields = job::JobFields::new(&lua, release, false).unwrap();
     let (mut read, _) = fields.read(&job_desc).unwrap();

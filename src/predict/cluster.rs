@@ -20,6 +20,8 @@ pub struct Cluster {
     /// The filters that it cannot.
     pub(super) hidden: Vec<Gap>,
     pub version: Version,
+    /// That version as a report names it.
+    pub(crate) series: String,
     /// `Loaded` if the site's load is known. Set it to `Idle` to ignore that.
     pub(crate) occupancy: Occupancy,
     /// How its sbatch reads options.
@@ -88,6 +90,7 @@ impl Cluster {
             plugins: modelled,
             hidden,
             version,
+            series: version.series().to_string(),
             occupancy: if site.load.is_some() { Occupancy::Loaded } else { Occupancy::Idle },
             dialect: Dialect { release, plugins: plugins(&site.origin.plugin_options) },
             unchecked,

@@ -31,7 +31,7 @@ impl Predictor<'_> {
             }
             (_, Err(_)) if as_typed().is_err() => self.sent(job, request, as_typed(), component, user),
             (_, desc) => match (fate(host, &run), desc) {
-                (Some(fate), desc) => Prediction::new(Box::new(desc.unwrap_or_default()), fate),
+                (Some(fate), desc) => Prediction::new(desc.unwrap_or_default(), fate),
                 (None, Err(error)) => Prediction::new(Default::default(), spoilt_by_filter(request, &error)),
                 (None, desc) => self.sent(job, request, desc, component, user),
             },
@@ -46,12 +46,12 @@ impl Predictor<'_> {
         &self,
         job: &Job,
         request: &Request,
-        desc: Result<JobDesc, RequestError>,
+        desc: Result<Box<JobDesc>, RequestError>,
         component: usize,
         user: &User,
     ) -> Prediction {
         let mut desc = match desc {
-            Ok(desc) => Box::new(desc),
+            Ok(desc) => desc,
             Err(error) => return Prediction::new(Default::default(), Fate::Unsent(error)),
         };
         if let Err(fault) = command::check(self.model(), request, component, &desc, user) {

@@ -24,8 +24,8 @@ impl From<Request> for Job {
 }
 
 impl Job {
-    pub fn sent(desc: JobDesc, release: &'static Release) -> Self {
-        Self::Sent { desc: Box::new(desc), release }
+    pub fn sent(desc: impl Into<Box<JobDesc>>, release: &'static Release) -> Self {
+        Self::Sent { desc: desc.into(), release }
     }
 
     pub fn apply(&mut self, edit: &Edit) {

@@ -11,6 +11,7 @@ use crate::report::{self, Diagnostic, Verdict};
 use crate::request::{Command, RequestError};
 use crate::sandbox::{LuaError, LuaFault};
 use crate::site::{Partition, Site};
+use crate::slurm::list;
 
 /// Its large parts are boxed, since the search for fixes moves it about a great deal.
 #[derive(Debug, Clone)]
@@ -31,10 +32,6 @@ pub struct Prediction {
 }
 
 #[derive(Debug, Clone)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "nearly every job is judged, and a box would cost each an allocation"
-)]
 pub enum Fate {
     /// The command refuses it and asks no controller.
     Unsent(RequestError),
@@ -132,7 +129,7 @@ impl Prediction {
                 .collect();
         };
         let mut listed = SmallVec::<[&Partition; 4]>::new();
-        for partition in names.split(',').filter_map(|name| site.partition(name)) {
+        for partition in list::items(names).filter_map(|name| site.partition(name)) {
             if !listed.iter().any(|known| std::ptr::eq(*known, partition)) {
                 listed.push(partition);
             }
@@ -145,7 +142,7 @@ impl Prediction {
     }
 
     pub fn lists_several(&self) -> bool {
-        self.desc.partition.as_ref().is_some_and(|names| names.contains(','))
+        self.desc.partition.as_ref().is_some_and(|names| names.bytes().any(|byte| byte == b','))
     }
 
     /// As a report has it, for a job submitted with sbatch.

@@ -73,7 +73,7 @@ impl Replay<'_> {
     /// Adds a request as `filter` takes them.
     pub fn add_request(&self, summary: &mut Summary, line: u64, json: &str) -> Result<(), String> {
         let (json, seconds) = without_elapsed(json)?;
-        let parsed = JsonRequest::parse(json.as_bytes());
+        let parsed = JsonRequest::parse(&json);
         let mut parsed = parsed.map_err(|error| error.to_string())?;
         let id = parsed
             .id

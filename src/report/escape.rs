@@ -56,7 +56,8 @@ fn spell_out(word: &[u8]) -> String {
 
 /// Words as one line for a shell.
 pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    words.into_iter().map(|word| quote(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
+    let quoted = words.into_iter().map(|word| quote(word.as_ref()).into_owned());
+    quoted.reduce(|line, word| line + " " + &word).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -30,6 +30,9 @@ pub fn write_line(out: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
 /// Writes a request's `id` just as it came.
 pub(super) fn echo<S: Serializer>(id: &Option<Box<RawValue>>, serializer: S) -> Result<S::Ok, S::Error> {
     let text = id.as_deref().map_or("null", RawValue::get);
+    if let Ok(number) = text.parse() {
+        return serializer.serialize_u64(number);
+    }
     sonic_rs::from_str::<sonic_rs::LazyValue>(text).map_err(ser::Error::custom)?.serialize(serializer)
 }
 

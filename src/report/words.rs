@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use compact_str::ToCompactString;
+
 use super::{Allocation, Change};
 use crate::job::TimeLimit;
 use crate::slurm::memory::Mib;
@@ -9,7 +11,7 @@ use crate::slurm::memory::Mib;
 /// `1 node`, `2 nodes`.
 pub fn count(number: impl Into<u64>, noun: &str) -> String {
     let number = number.into();
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    [number.to_compact_string().as_str(), " ", noun, if number == 1 { "" } else { "s" }].concat()
 }
 
 /// `1 GPU`, `100 scratch`.

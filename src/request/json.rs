@@ -79,19 +79,15 @@ pub enum JsonError {
 }
 
 impl JsonRequest {
-    pub fn parse(text: &[u8]) -> Result<Self, JsonError> {
+    pub fn parse(json: &str) -> Result<Self, JsonError> {
+        let text = json.as_bytes();
         // serde would also take a list, as the fields in order.
         if text.trim_ascii_start().starts_with(b"[") {
             return Err(JsonError::NotAnObject);
         } else if text.len() > MAX_VALUES && count_values(text) > MAX_VALUES {
             return Err(JsonError::TooManyValues);
         }
-        let request: Self = match str::from_utf8(text) {
-            // Checking the whole text once is quicker than checking each string in it.
-            Ok(text) => serde_json::from_str(text),
-            Err(_) => serde_json::from_slice(text),
-        }
-        .map_err(|error| diagnose(text, error))?;
+        let request: Self = serde_json::from_str(json).map_err(|error| diagnose(text, error))?;
         if let Some((key, body)) = request.key_beside_body() {
             return Err(JsonError::Mixed(key, body));
         } else if request.jobs.as_ref().is_some_and(Vec::is_empty) {

@@ -132,7 +132,11 @@ impl Request {
 
     /// Where an option was typed and with what value: the one that prevails, edits aside.
     pub(crate) fn given(&self, component: usize, option: Opt) -> Option<&Given> {
-        self.typed.of(component).rfind(|given| given.option == option)
+        self.typed
+            .options
+            .present
+            .contains(option)
+            .then(|| self.typed.of(component).rfind(|given| given.option == option))?
     }
 
     pub(crate) fn place(&self, component: usize, option: Opt) -> Option<TypedAt> {
@@ -140,7 +144,11 @@ impl Request {
     }
 
     /// The value that an option has, edits included; empty for an option that takes none.
+    #[inline]
     pub(crate) fn value(&self, component: usize, option: Opt) -> Option<&str> {
+        if !self.typed.options.present.contains(option) && self.changes.iter().all(|it| it.option != option) {
+            return None;
+        }
         let value = self.prevailing(component, option)?.value.unwrap_or_default();
         match option.takes(self.release()) {
             Takes::Nothing => values::is_on(value).then_some(""),

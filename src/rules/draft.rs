@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::promises::{self, Price, Trouble, is_about_size};
 use super::revision::Revision;
-use super::{Reach, Rules, Shape, Sizing};
+use super::{Reach, Rules, Sizing};
 use crate::job::{Edit, User};
 use crate::model::Model;
 use crate::predict::{Job, Prediction, Predictor};
@@ -27,6 +27,8 @@ pub struct Adjusted {
     pub warnings: Vec<Diagnostic>,
     /// Edits that would help, but that break a promise, and so are only offered.
     pub withheld: Option<Vec<Edit>>,
+    /// For each partition that the job now lists, its prediction there alone, as far as the rules needed those.
+    pub alone: Vec<Option<Box<Prediction>>>,
 }
 
 impl Adjusted {
@@ -34,6 +36,7 @@ impl Adjusted {
     pub fn undo(&mut self) -> Vec<Edit> {
         self.changed = None;
         self.adjustments.clear();
+        self.alone.clear();
         std::mem::take(&mut self.edits)
     }
 }
@@ -90,11 +93,6 @@ impl<'a, 's> Draft<'a, 's> {
         self.now.model()
     }
 
-    /// What the job asks for as it stands, after the site's own filter.
-    pub fn shape(&self) -> &Shape {
-        self.now.shape()
-    }
-
     /// What becomes of the job as it stands.
     pub fn prediction(&self) -> &Prediction {
         &self.now.whole
@@ -122,11 +120,7 @@ impl<'a, 's> Draft<'a, 's> {
 
     /// What there is to cure in this partition.
     pub fn trouble(&self, partition: &Partition) -> Option<Trouble> {
-        if !self.is_in_reach() {
-            return None;
-        }
-        let must_charge = self.charge_for_memory || !self.now.whole.starts();
-        promises::trouble(self.model(), partition, self.shape(), self.prediction_in(partition), must_charge)
+        self.is_in_reach().then(|| self.now.trouble(partition, self.charge_for_memory))?
     }
 
     pub(super) fn is_in_reach(&self) -> bool {
@@ -249,6 +243,9 @@ impl<'a, 's> Draft<'a, 's> {
             self.done.adjustments.truncate(back.adjustments);
         }
         self.done.adjustments = merged(self.done.adjustments);
+        if self.done.edits.is_empty() || !self.done.adjustments.is_empty() {
+            self.done.alone = self.now.take_alone();
+        }
         if !self.done.adjustments.is_empty() {
             self.done.changed = Some((self.now.job.into_owned(), self.now.whole.into_owned()));
         }

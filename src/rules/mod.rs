@@ -186,7 +186,7 @@ impl Rules {
         let mut draft = Draft::new(predictor, user, job, prediction, self);
         // Most jobs are like this, and no built-in rule fires for them.
         if prediction.starts() && !self.has_policy() && !draft.has_trouble() {
-            return Ok(Adjusted::default());
+            return Ok(draft.finish());
         }
         let (main, last) = self.entries.split_at(self.added_first + BUILT_IN);
         run(main, &mut draft)?;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::promises::{self, Trouble};
 use super::{Shape, Sizing};
 use crate::job::{Edit, User};
 use crate::model::Model;
@@ -30,6 +31,7 @@ struct ListedPartition<'a> {
     partition: &'a Partition,
     alone: OnceCell<Box<Prediction>>,
     sizing: OnceCell<Rc<Sizing>>,
+    trouble: OnceCell<Option<Trouble>>,
 }
 
 impl<'a, 's> Revision<'a, 's> {
@@ -44,6 +46,7 @@ impl<'a, 's> Revision<'a, 's> {
             partition,
             alone: OnceCell::new(),
             sizing: OnceCell::new(),
+            trouble: OnceCell::new(),
         });
         Self {
             predictor,
@@ -99,11 +102,34 @@ impl<'a, 's> Revision<'a, 's> {
         Some(Rc::clone(self.find(partition)?.sizing.get_or_init(size)))
     }
 
+    /// `charge_for_memory` must be the same each time.
+    pub fn trouble(&self, partition: &Partition, charge_for_memory: bool) -> Option<Trouble> {
+        let find = || {
+            let alone = self.alone(partition).unwrap_or(&self.whole);
+            promises::trouble(
+                self.model(),
+                partition,
+                self.shape(),
+                alone,
+                charge_for_memory || !self.whole.starts(),
+            )
+        };
+        self.find(partition).map_or_else(find, |listed| *listed.trouble.get_or_init(find))
+    }
+
+    /// For each listed partition, what has been predicted for it alone.
+    pub fn take_alone(&mut self) -> Vec<Option<Box<Prediction>>> {
+        if !self.whole.lists_several() {
+            return Vec::new();
+        }
+        self.listed.iter_mut().map(|listed| listed.alone.take()).collect()
+    }
+
     pub fn lists(&self, partition: &Partition) -> bool {
         self.find(partition).is_some()
     }
 
     fn find(&self, partition: &Partition) -> Option<&ListedPartition<'a>> {
-        self.listed.iter().find(|listed| listed.partition.name == partition.name)
+        self.listed.iter().find(|listed| listed.partition.id == partition.id)
     }
 }

@@ -1,5 +1,6 @@
 //! Job array specifications, such as `1-100:2,200%10`.
 
+use super::list;
 use super::number::leading_or_zero;
 
 /// One more than the largest MaxArraySize, so no site takes an index this high.
@@ -29,8 +30,7 @@ pub fn parse(text: &str) -> Option<Array> {
     if text.len() > LONGEST {
         return None;
     }
-    let mut runs: Vec<IndexRun> =
-        text.split(',').filter(|part| !part.is_empty()).map(run).collect::<Option<_>>()?;
+    let mut runs: Vec<IndexRun> = list::items(text).map(run).collect::<Option<_>>()?;
     runs.sort_unstable_by_key(|run| (run.first, run.last, run.step));
     runs.dedup_by_key(|run| (run.first, run.last, run.step));
     let highest = runs.iter().map(|run| run.last).max()?;

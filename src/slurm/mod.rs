@@ -7,6 +7,7 @@ pub mod error;
 pub mod excerpt;
 pub mod feature;
 pub mod hostlist;
+pub mod list;
 pub mod memory;
 pub mod node_set;
 pub mod number;

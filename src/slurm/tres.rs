@@ -2,6 +2,8 @@
 
 use thiserror::Error;
 
+use super::list::{self, cut};
+
 /// One entry. `gres/gpu:a100:4` has the class `gres`, the name `gpu` and the kind `a100`; `cpu=2` has no name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TresEntry<'a> {
@@ -17,23 +19,7 @@ pub struct Malformed<'a>(pub &'a str);
 
 /// The entries of a list. The class ends at `/`, or at `:` as older releases write it.
 pub fn parse(text: &str) -> impl Iterator<Item = Result<TresEntry<'_>, Malformed<'_>>> {
-    entries(text).map(|entry| read(entry).ok_or(Malformed(entry)))
-}
-
-/// The entries of a list, as text.
-pub fn entries(mut text: &str) -> impl Iterator<Item = &str> {
-    let next = move || {
-        let entry;
-        (entry, text) = (!text.is_empty()).then(|| cut(text, |byte| byte == b',').unwrap_or((text, "")))?;
-        Some(entry)
-    };
-    std::iter::from_fn(next).filter(|entry| !entry.is_empty())
-}
-
-/// `split_once` for an ASCII separator. On words this short it is several times as fast.
-fn cut(text: &str, is_separator: impl Fn(u8) -> bool) -> Option<(&str, &str)> {
-    let at = text.bytes().position(is_separator)?;
-    Some((&text[..at], &text[at + 1..]))
+    list::items(text).map(|entry| read(entry).ok_or(Malformed(entry)))
 }
 
 fn read(entry: &str) -> Option<TresEntry<'_>> {

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 
 use super::split::{Batch, Splitter};
+use crate::cli::recycler;
 
 const READ_BYTES: usize = 32 << 10;
 /// One reader cannot feed more, and each holds batches and perhaps a Lua state.
@@ -94,6 +95,7 @@ fn spawn_worker<B: Send + 'static, T: Send + 'static, W: FnMut(&B) -> T>(
 ) -> io::Result<SyncSender<Task<B, T>>> {
     let (sender, tasks) = sync_channel::<Task<B, T>>(2);
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        recycler::keep_spares();
         let mut answer = start();
         tasks.into_iter().try_for_each(|(batch, reply)| reply.send(answer(&batch)).ok())
     })?;

@@ -117,8 +117,8 @@ impl FixPath {
     /// The corrections, then the options set, as on a command line, then those removed.
     pub fn summary(&self) -> String {
         let words = |set| self.changes.iter().filter(move |it| it.to.is_some() == set).map(Change::to_string);
-        let set = Some(words(true).collect::<Vec<_>>().join(" "));
+        let set = words(true).reduce(|line, word| line + " " + &word);
         let parts = self.corrected.iter().cloned().chain(set).chain(words(false));
-        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+        parts.filter(|part| !part.is_empty()).reduce(|all, part| all + ", " + &part).unwrap_or_default()
     }
 }

@@ -1,5 +1,7 @@
 //! Remedies that change a job's GRES.
 
+use compact_str::ToCompactString;
+
 use super::counts;
 use super::remedy::{DROP, Loss, Remedy, loss, scale};
 use super::removals::{removal, without};
@@ -173,13 +175,13 @@ fn write(case: &Case<'_, '_>, asks: &[GresOption]) -> Vec<Edit> {
         Per::Node if gpus_apart && ask.name == "gpu" => Opt::GpusPerNode,
         Per::Node => Opt::Gres,
     };
-    let value = |asks: &[GresOption], wanted: Opt| {
+    let value = |wanted: Opt| {
         let entries = asks.iter().filter(|ask| option(ask) == wanted).map(|ask| {
             let name = Some(ask.name.as_str()).filter(|_| wanted == Opt::Gres);
-            let count = ask.count.to_string();
-            [name, ask.kind.as_deref(), Some(&count)].into_iter().flatten().collect::<Vec<_>>().join(":")
+            let named = [name, ask.kind.as_deref()].into_iter().flatten();
+            named.fold(String::new(), |entry, part| entry + part + ":") + &ask.count.to_compact_string()
         });
-        Some(entries.collect::<Vec<_>>().join(",")).filter(|value| !value.is_empty())
+        entries.reduce(|list, entry| list + "," + &entry)
     };
     let writers = [
         (Opt::Gres, Edit::Gres as fn(_) -> _),
@@ -188,9 +190,13 @@ fn write(case: &Case<'_, '_>, asks: &[GresOption]) -> Vec<Edit> {
         (Opt::GpusPerSocket, |_| Edit::Remove(Extra::GpusPerSocket)),
         (Opt::GpusPerNode, Edit::GpusPerNode),
     ];
-    let edits = writers.into_iter().filter_map(|(wanted, edit)| {
-        let new = value(asks, wanted);
-        (new != value(&case.shape.gres, wanted)).then(|| edit(new))
-    });
-    edits.collect()
+    let differs = |wanted: Opt| {
+        let is_its = |ask: &&GresOption| option(ask) == wanted;
+        asks.iter().filter(is_its).ne(case.shape.gres.iter().filter(is_its))
+    };
+    writers
+        .into_iter()
+        .filter(|&(wanted, _)| differs(wanted))
+        .map(|(wanted, edit)| edit(value(wanted)))
+        .collect()
 }

@@ -22,7 +22,7 @@ use std::collections::BinaryHeap;
 use attempt::{Attempt, FEW_CHANGES, FixPath};
 pub(super) use remedy::Remedy;
 use remedy::{FAR, Loss, STEP};
-use worth::{Rank, Worth};
+use worth::{Merit, Worth};
 
 use super::Engine;
 use super::case::Case;
@@ -60,7 +60,7 @@ struct FixSearch<'e, 's> {
     /// The remedies yet to try, cheapest first.
     queue: BinaryHeap<Reverse<(Loss, usize)>>,
     failed: Vec<Attempt>,
-    fixed: Vec<(FixPath, Fix, Rank)>,
+    fixed: Vec<(FixPath, Fix, Merit)>,
 }
 
 /// `offers` are remedies for what goes wrong in silence, which no cause suggests.
@@ -153,13 +153,13 @@ impl FixSearch<'_, '_> {
                 false => 4 * FURTHER_TRIES,
             });
             self.fixed.extend(
-                self.fix(&attempt, worth).map(|(fix, rank)| (FixPath { cost, ..attempt.route }, fix, rank)),
+                self.fix(&attempt, worth).map(|(fix, merit)| (FixPath { cost, ..attempt.route }, fix, merit)),
             );
         }
         if let Some(index) = last_resort.filter(|_| self.fixed.is_empty()) {
             let attempt = &self.failed[index];
             let found = self.fix(attempt, Worth::of(self.start, attempt));
-            self.fixed.extend(found.map(|(fix, rank)| (attempt.route.clone(), fix, rank)));
+            self.fixed.extend(found.map(|(fix, merit)| (attempt.route.clone(), fix, merit)));
         }
         Ok(())
     }
@@ -176,7 +176,7 @@ impl FixSearch<'_, '_> {
         let Attempt { job, prediction, route } = &attempt;
         // Once there is a fix, only a simpler one is worth a deeper search.
         let may_beat =
-            |(fix, ..): &(FixPath, Fix, Rank)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
+            |(fix, ..): &(FixPath, Fix, Merit)| route.changes.len() < fix.changes.len().min(FEW_CHANGES);
         let next = match self.fixed.iter().all(may_beat) {
             true => remedies(&Case::new(self.start.model, self.start.user, job, prediction), route),
             false => Vec::new(),
@@ -200,8 +200,8 @@ impl FixSearch<'_, '_> {
         let is_whole =
             prediction.allocation().is_some_and(|held| Shape::of(&prediction.desc).is_met_by(held));
         // Beside a fix that keeps the work, one that needs the rules as well is not worth their cost.
-        let is_spare =
-            !prediction.starts() && self.fixed.iter().any(|(fix, _, rank)| fix.is_simple() && rank.lost == 0);
+        let is_spare = !prediction.starts()
+            && self.fixed.iter().any(|(fix, _, merit)| fix.is_simple() && merit.lost == 0);
         if !(is_whole || is_spare) || engine.rules.has_policy() {
             let adjusted = engine.rules.apply(&engine.predictor, user, &job, &prediction)?;
             if adjusted.refusal.is_some() {
@@ -241,7 +241,7 @@ impl FixSearch<'_, '_> {
         Ok(best)
     }
 
-    fn fix(&self, Attempt { job, prediction, route }: &Attempt, mut worth: Worth) -> Option<(Fix, Rank)> {
+    fn fix(&self, Attempt { job, prediction, route }: &Attempt, mut worth: Worth) -> Option<(Fix, Merit)> {
         let outcome = self.engine.outcome_of_whole(job, prediction, self.start.user).0;
         let (mut arrays, mut split) = (Vec::new(), None);
         if let Some(Change { from: Some(whole), to: Some(first), .. }) =
@@ -259,7 +259,7 @@ impl FixSearch<'_, '_> {
                 None => worth.give_up("array-tasks", 0.0, format!("the tasks of `{whole}` beyond `{first}`")),
             }
         }
-        let rank = worth.rank(&outcome);
+        let merit = worth.merit(&outcome);
         let fix = Fix {
             cost: super::assemble::cost(self.start.model, self.start.user, prediction, &outcome, split),
             gpu_types: worth::gpu_types(prediction.allocation()?).into_iter().map(String::from).collect(),
@@ -273,12 +273,12 @@ impl FixSearch<'_, '_> {
             start: outcome.start,
             sent: if let Job::Sent { desc, .. } = job { Some(desc.clone()) } else { None },
         };
-        Some((fix, rank))
+        Some((fix, merit))
     }
 
     fn finish(mut self) -> FoundFixes {
         // Of those alike in all this, the milder change was found first.
-        self.fixed.sort_by_key(|(route, _, rank)| (!route.is_simple(), *rank));
+        self.fixed.sort_by_key(|(route, _, merit)| (!route.is_simple(), *merit));
         let further = self.failed.into_iter().filter(Attempt::shows_a_fault);
         FoundFixes {
             fixes: self.fixed.into_iter().map(|(_, fix, _)| fix).collect(),

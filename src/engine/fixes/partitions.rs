@@ -19,12 +19,14 @@ pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
         true => several,
         false => !partition.hidden && !partition.root_only && partition.state == PartitionState::Up,
     });
+    let wants_whole_gpus =
+        case.shape.gpus_on(1) > 0 && !gpu_types_meant(case).into_iter().any(|it| slice_of(it).is_some());
     let costed = open.filter_map(|partition| match is_listed(partition) {
         true => Some((0, partition)),
         false if required.as_ref().is_some_and(|nodes| nodes.is_subset(&partition.nodes)) => {
             Some((OTHER_TERMS, partition))
         }
-        false => Some((OTHER_PARTITION + unfitness(case, partition)?, partition)),
+        false => Some((OTHER_PARTITION + unfitness(case, partition, wants_whole_gpus)?, partition)),
     });
     let mut costed: Vec<(Loss, &Partition)> = costed.collect();
     costed.sort_by_key(|(cost, _)| *cost);
@@ -35,12 +37,11 @@ pub(super) fn elsewhere(case: &Case<'_, '_>) -> Vec<Remedy> {
 }
 
 /// A rough guess at how badly a partition suits the job. `None` if it lacks the job's GRES altogether.
-fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Loss> {
+fn unfitness(case: &Case<'_, '_>, partition: &Partition, wants_whole_gpus: bool) -> Option<Loss> {
     let shape = &case.shape;
     let has_gres = |class: &&NodeClass| shape.gres.iter().all(|ask| class.gres(&ask.name).is_some());
     let per_node = u64::from(shape.cpus_per_task()) * u64::from(shape.tasks_per_node.unwrap_or(1));
-    let wants_whole_gpus =
-        shape.gpus_on(1) > 0 && !gpu_types_meant(case).into_iter().any(|it| slice_of(it).is_some());
+    let uses_gpus = shape.gpus_on(1) > 0;
     let costs = case.classes(partition).filter(has_gres).map(|class| {
         let lacks_gpus = |ask: &GresOption| {
             let count = class.gres(&ask.name).map_or(0, |gres| gres.count(ask.kind.as_deref()));
@@ -52,7 +53,7 @@ fn unfitness(case: &Case<'_, '_>, partition: &Partition) -> Option<Loss> {
             shape.gres.iter().any(lacks_gpus),
         ];
         // GPU nodes are the last place for a job that uses none.
-        let wastes_gpus = class.gres("gpu").is_some() && shape.gpus_on(1) == 0;
+        let wastes_gpus = !uses_gpus && class.gres("gpu").is_some();
         let is_sliced =
             |gpus: &NodeGres| gpus.devices.iter().all(|it| it.kind.as_deref().and_then(slice_of).is_some());
         let only_slices = wants_whole_gpus && class.gres("gpu").is_some_and(is_sliced);

@@ -27,7 +27,7 @@ pub(super) struct Worth {
 
 /// The order of fixes: by the work that is kept, then the start, then the cost.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
+pub(super) struct Merit {
     /// In tenths, so that a small loss does not outweigh a smaller change.
     pub lost: u32,
     verdict: Verdict,
@@ -39,8 +39,8 @@ pub(super) struct Rank {
 
 /// The sevenths of a GPU in a MIG slice, such as `3g.40gb` or `a100_1g.5gb`.
 pub(super) fn slice_of(kind: &str) -> Option<u32> {
-    let (before, after) = kind.split_once("g.")?;
-    before.chars().next_back()?.to_digit(10).filter(|_| after.contains("gb"))
+    let at = kind.as_bytes().windows(2).position(|pair| pair == b"g.")?;
+    kind[..at].chars().next_back()?.to_digit(10).filter(|_| kind[at + 2..].contains("gb"))
 }
 
 pub(super) fn gpu_types(held: &JobResources) -> Vec<&str> {
@@ -62,9 +62,9 @@ pub(super) fn gpu_types_meant<'c>(case: &'c Case<'_, '_>) -> Vec<&'c str> {
 }
 
 impl Worth {
-    pub fn rank(&self, outcome: &Outcome) -> Rank {
+    pub fn merit(&self, outcome: &Outcome) -> Merit {
         let billing = outcome.allocation.as_ref().map_or(0, |held| held.billing);
-        Rank {
+        Merit {
             lost: ((1.0 - self.size * self.rest) * 10.0) as u32,
             verdict: outcome.verdict,
             hours_to_start: outcome.start.as_ref().map_or(u32::MAX, |start| start.starts_in_minutes / 60),

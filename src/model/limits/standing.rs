@@ -8,7 +8,7 @@ use crate::job::{JobDesc, User};
 use crate::model::{Cause, Doubt, FieldFault};
 use crate::site::Partition;
 use crate::site::accounting::{Association, Qos};
-use crate::slurm::SlurmError;
+use crate::slurm::{SlurmError, list};
 
 /// A refusal of the job's account or QOS.
 #[derive(Debug, Clone, PartialEq)]
@@ -244,7 +244,7 @@ impl<'a> Limits<'a> {
             cause: Cause::UnknownQos { name: name.to_owned() },
         };
         let mut listed: Vec<&Qos> = Vec::new();
-        for name in list.split(',').filter(|name| !name.is_empty()) {
+        for name in list::items(list) {
             match self.job_qos(name, job, own)? {
                 Lookup::Found(qos) if listed.contains(&qos) => {}
                 Lookup::Found(qos) => listed.push(qos),

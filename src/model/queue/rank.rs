@@ -8,9 +8,6 @@ use crate::model::state::OtherJob;
 use crate::site::accounting::Qos;
 use crate::site::{Billed, NodeClass, Partition, PreemptBy, PreemptMode, Site};
 
-/// Added to `--nice` on its way to the controller, so that it is never negative.
-const NICE_OFFSET: f64 = 2_147_483_648.0;
-
 #[derive(Debug, Clone, Copy)]
 pub struct Rank<'a> {
     pub partition: &'a Partition,
@@ -81,7 +78,7 @@ impl Model<'_> {
         let mut sum = f64::from(weights.partition)
             * share(partition.priority_job_factor, highest, weights.raw_partition);
         sum += f64::from(weights.job_size) * self.size_factor(route, time) + self.tres_priority(route);
-        sum -= job.shape.desc.carried.number("nice").map_or(0.0, |nice| nice as f64 - NICE_OFFSET);
+        sum -= job.shape.desc.nice().unwrap_or(0) as f64;
 
         let mut unknown = f64::from(weights.association);
         match site.accounting.qos.as_ref().and_then(|all| Some((all, all.get(terms.qos()?)?))) {

@@ -1,6 +1,6 @@
 //! A job as one partition's selector sees it, with that partition's defaults applied.
 
-use crate::job::Memory;
+use crate::job::{ANY_TASKS_PER_CORE, Memory};
 use crate::model::Model;
 use crate::model::gres::GresAsk;
 use crate::model::inventory::{Inventory, NodeDefinition};
@@ -10,9 +10,6 @@ use crate::site::{Network, NodeClass, OverSubscribe, Partition, Select, Site, Sw
 use crate::slurm::Release;
 use crate::slurm::feature::Constraint;
 use crate::slurm::number::narrow;
-
-/// What `--hint=multithread` sends as tasks per core.
-const NO_TASK_LIMIT: u32 = 0xffff;
 
 #[derive(Debug, Clone)]
 pub struct Demand<'d> {
@@ -89,7 +86,7 @@ impl<'d> Demand<'d> {
             tasks_per_core: desc
                 .ntasks_per_core
                 .or(select.one_task_per_core.then_some(1))
-                .filter(|count| (1..NO_TASK_LIMIT).contains(count)),
+                .filter(|count| (1..ANY_TASKS_PER_CORE).contains(count)),
             binding: desc.flags.gres_enforce_binding
                 || select.enforce_binding_gres && !desc.flags.gres_disable_binding,
             gres_cpus_per_node: 0,

@@ -64,7 +64,7 @@ impl Typed {
         let jobs = (body.jobs.iter().take(components).enumerate())
             .map(|(component, job)| read::job(job, component, dialect.release, &mut options, &mut findings))
             .collect();
-        options.note_shared();
+        options.index();
         let posted = Some(Box::new(Posted { body, jobs, findings }));
         Self { submission, dialect, corrected: Corrected::default(), options, posted }
     }

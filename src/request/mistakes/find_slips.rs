@@ -35,7 +35,9 @@ impl Request {
         found.extend(options.given.iter().filter_map(|given| typed.misread_value(given)).take(MOST_REPORTED));
         found.extend(typed.option_after_script());
         for component in 0..self.components() {
-            typed.overridden(component, &mut found);
+            if options.repeats {
+                typed.overridden(component, &mut found);
+            }
             found.extend(self.dropped_hint(component));
             found.extend(self.idle_nodes(component));
         }
@@ -86,8 +88,8 @@ impl Typed {
             Slip::OddCharacter { option, character }
         } else if let Some(word) = self.misread_word(given) {
             Slip::Misread { word: word.to_owned(), option, value: value.to_owned() }
-        } else if let (Opt::Mem | Opt::MemPerCpu | Opt::MemPerGpu, Ok(mib @ 1..=TINY_MEMORY)) =
-            (option, value.parse())
+        } else if matches!(option, Opt::Mem | Opt::MemPerCpu | Opt::MemPerGpu)
+            && let Ok(mib @ 1..=TINY_MEMORY) = value.parse()
         {
             let summary = format!("write `{option}={mib}G`");
             correction =

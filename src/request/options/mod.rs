@@ -123,9 +123,23 @@ impl Opt {
     }
 }
 
+#[derive(Debug, Default)]
+pub struct OptSet([u64; Opt::COUNT.div_ceil(64)]);
+
+impl OptSet {
+    pub fn contains(&self, option: Opt) -> bool {
+        self.0[option as usize / 64] & 1 << (option as usize % 64) != 0
+    }
+
+    pub fn insert(&mut self, option: Opt) {
+        self.0[option as usize / 64] |= 1 << (option as usize % 64);
+    }
+}
+
 /// The long name with its dashes.
 impl fmt::Display for Opt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--{}", self.name())
+        f.write_str("--")?;
+        f.write_str(self.name())
     }
 }

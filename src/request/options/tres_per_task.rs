@@ -1,26 +1,24 @@
 //! The value of `--tres-per-task`.
 
-use compact_str::{CompactString, CompactStringExt, ToCompactString};
-use smallvec::SmallVec;
+use compact_str::ToCompactString;
 
 use super::values;
-use crate::slurm::Release;
 use crate::slurm::number::leading_or_zero;
+use crate::slurm::{Release, list};
 
 /// Slurm tracks these, but not for each task.
 const NOT_PER_TASK: [&str; 8] = ["mem", "energy", "node", "billing", "fs", "vmem", "pages", "bb"];
 
 /// The entries of a list, such as `cpu=2` and `gres/gpu:a100=1`.
 #[derive(Debug, Default)]
-pub struct PerTask(SmallVec<[CompactString; 2]>);
+pub struct PerTask(Vec<String>);
 
 impl PerTask {
     pub fn parse(list: &str) -> Self {
-        let entries =
-            list.split(',').filter(|entry| !entry.is_empty()).map(|entry| match entry.split_once(':') {
-                Some((kind @ ("gres" | "license"), rest)) => [kind, "/", rest].concat_compact(),
-                _ => entry.into(),
-            });
+        let entries = list::items(list).map(|entry| match entry.split_once(':') {
+            Some((kind @ ("gres" | "license"), rest)) => [kind, "/", rest].concat(),
+            _ => entry.into(),
+        });
         Self(entries.collect())
     }
 
@@ -41,7 +39,7 @@ impl PerTask {
     /// A new entry goes first, and a count of zero removes the entry.
     pub fn set(&mut self, name: &str, count: i64, release: &Release) {
         let separator = if release.per_task_count_after_equals { "=" } else { ":" };
-        let entry = || [name, separator, &count.to_compact_string()].concat_compact();
+        let entry = || [name, separator, &count.to_compact_string()].concat();
         match (self.position(name), count) {
             (None, 0) => {}
             (Some(at), 0) => drop(self.0.remove(at)),
@@ -52,7 +50,7 @@ impl PerTask {
     }
 
     pub fn into_text(self) -> Option<String> {
-        (!self.0.is_empty()).then(|| self.0.join(","))
+        self.0.into_iter().reduce(|list, entry| list + "," + &entry)
     }
 
     pub(in crate::request) fn is_valid(&self) -> bool {

@@ -1,9 +1,9 @@
 //! What each kind of option takes for a value. Each reader gives `None` for what sbatch refuses.
 
-use crate::job::{Distribution, NodeSpread, Sharing, SocketSpread, TimeLimit};
+use crate::job::{Distribution, NICE_OFFSET, NodeSpread, Sharing, SocketSpread, TimeLimit};
 use crate::request::{Fault, Opt};
 use crate::slurm::number::{leading, leading_or_zero};
-use crate::slurm::{Release, time};
+use crate::slurm::{Release, list, time};
 
 /// A list of node counts may not reach this.
 const LISTED_NODES_LIMIT: u32 = 16384;
@@ -106,7 +106,7 @@ fn listed_nodes(text: &str) -> Option<Vec<u32>> {
         );
     }
     let mut ranges = Vec::new();
-    for part in text.split(',').filter(|part| !part.is_empty()) {
+    for part in list::items(text) {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         ranges.push(Some(number(first)?..number(last)? + 1).filter(|range| range.start <= range.end)?);
     }
@@ -208,9 +208,8 @@ pub fn names_a_profile(text: &str) -> bool {
 
 /// As the controller receives it: above or below the middle of the range.
 pub fn nice(text: &str) -> Option<u64> {
-    const MIDDLE: i64 = 1 << 31;
     let nice = if text.is_empty() { 100 } else { leading_or_zero(text).0 };
-    (nice.abs() <= MIDDLE - 3).then(|| (MIDDLE + nice).unsigned_abs())
+    NICE_OFFSET.checked_add_signed(nice).filter(|_| nice.unsigned_abs() <= NICE_OFFSET - 3)
 }
 
 pub fn priority(text: &str) -> Option<u64> {

@@ -42,14 +42,18 @@ impl Typed {
             options.given.retain(|given| given.component == 0);
             options.refuse(Located::new(Fault::TooLarge(InputLimit::Components)));
         }
-        options.note_shared();
+        options.index();
         Self { submission, dialect, corrected: Corrected::default(), options, posted: None }
     }
 }
 
 impl TypedOptions {
-    /// Fills `shared`, once `given` is in order.
-    pub fn note_shared(&mut self) {
+    /// Fills in what follows from `given`, once that is in order.
+    pub fn index(&mut self) {
+        for given in &self.given {
+            self.repeats |= self.present.contains(given.option);
+            self.present.insert(given.option);
+        }
         if self.components == 1 {
             return;
         }

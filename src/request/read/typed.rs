@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::command_line::Segments;
 use super::directive::Word;
 use crate::request::body::Posted;
+use crate::request::options::OptSet;
 use crate::request::{Dialect, Fault, Given, Located, MAX_SCRIPT_BYTES, Submission, Unseen};
 
 /// Each overrides those before it.
@@ -45,6 +46,9 @@ pub struct TypedOptions {
     pub given: Vec<Given>,
     /// In a heterogeneous job, those that pass to other components: of each, the last from each source.
     pub shared: Vec<Given>,
+    /// Which options are among them, and whether one is there twice.
+    pub present: OptSet,
+    pub repeats: bool,
     pub shape: Segments,
     pub directive_words: Vec<Word>,
     /// Directives that sbatch reads and does nothing with.

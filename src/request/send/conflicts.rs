@@ -2,14 +2,11 @@
 
 use super::choices::Weight;
 use super::draft::DescDraft;
-use crate::job::NodeSpread;
+use crate::job::{ANY_TASKS_PER_CORE, NodeSpread};
 use crate::request::options::values;
 use crate::request::{Fault, Opt};
 
 const MEMORY: [Opt; 3] = [Opt::Mem, Opt::MemPerCpu, Opt::MemPerGpu];
-
-/// What `--hint=multithread` sends for tasks per core: no limit.
-const ANY_TASKS_PER_CORE: u32 = 0xffff;
 
 pub(super) fn has_gpu(gres: &str) -> bool {
     gres.split(',').any(|entry| entry.strip_prefix("gres/").unwrap_or(entry).starts_with("gpu"))

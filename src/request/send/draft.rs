@@ -8,13 +8,13 @@ use crate::request::options::{Takes, values};
 use crate::request::{Command, Fault, InputLimit, Opt, Submission};
 use crate::slurm::hostlist::HostList;
 use crate::slurm::when::When;
-use crate::slurm::{Release, memory};
+use crate::slurm::{Release, list, memory};
 
 /// Options whose meaning depends on others wait here; the rest go straight into `job`.
 pub struct DescDraft<'a> {
     pub submission: &'a Submission,
     pub release: &'a Release,
-    pub job: JobDesc,
+    pub job: Box<JobDesc>,
     weights: [Weight; Opt::COUNT],
     pub nodes: Option<values::NodeCounts>,
     pub tasks: Option<u32>,
@@ -38,7 +38,7 @@ impl<'a> DescDraft<'a> {
         Self {
             submission,
             release,
-            job: JobDesc::default(),
+            job: Box::default(),
             weights: [Weight::Unset; Opt::COUNT],
             nodes: None,
             tasks: None,
@@ -69,7 +69,7 @@ impl<'a> DescDraft<'a> {
     /// `a100:2,v100:1` as a TRES list.
     pub fn gpu_list(&self, gpus: &str) -> Option<String> {
         let mut list = String::with_capacity(gpus.len() + "gres/gpu:".len());
-        for entry in gpus.split(',').filter(|entry| !entry.is_empty()) {
+        for entry in list::items(gpus) {
             list.extend([if list.is_empty() { "" } else { "," }, self.release.gres_prefix(), "gpu:", entry]);
         }
         Some(list).filter(|list| !list.is_empty())
@@ -197,7 +197,7 @@ impl<'a> DescDraft<'a> {
 
     fn set_gres_flags(&mut self, text: &str) -> Option<()> {
         let (mut enforce, mut disable, mut one_task, mut multiple_tasks) = (false, false, false, false);
-        for word in text.to_ascii_lowercase().split(',').filter(|word| !word.is_empty()) {
+        for word in list::items(&text.to_ascii_lowercase()) {
             match word {
                 "enforce-binding" => enforce = true,
                 "disable-binding" => disable = true,

@@ -15,14 +15,14 @@ use draft::DescDraft;
 
 impl Request {
     /// The component as the command sends it, before its check of GRES.
-    pub(crate) fn job(&self, component: usize) -> Result<JobDesc, RequestError> {
+    pub(crate) fn job(&self, component: usize) -> Result<Box<JobDesc>, RequestError> {
         if !self.typed.options.faults.is_empty()
             && let Some(first) = self.errors().into_iter().next()
         {
             return Err(first);
         }
         if let Some(posted) = &self.typed.posted {
-            return Ok(posted.job(component, &self.edits, self.dialect()));
+            return Ok(Box::new(posted.job(component, &self.edits, self.dialect())));
         }
         let mut draft = DescDraft::new(self.submission(), self.release());
         self.choices(component)

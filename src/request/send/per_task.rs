@@ -4,8 +4,8 @@ use super::choices::Weight;
 use super::draft::DescDraft;
 use crate::request::options::values;
 use crate::request::{Fault, Opt, PerTask};
+use crate::slurm::list;
 use crate::slurm::number::leading_or_zero;
-use crate::slurm::tres;
 
 impl DescDraft<'_> {
     pub(super) fn merge_per_task(&mut self) -> Result<(), Fault> {
@@ -64,7 +64,7 @@ impl DescDraft<'_> {
             return Err(Fault::Conflict(Opt::GpusPerTask, Opt::TresPerTask));
         }
         let mut sent = Vec::new();
-        for entry in tres::entries(typed).chain(gpus.as_deref()) {
+        for entry in list::items(typed).chain(gpus.as_deref()) {
             match entry.strip_prefix("cpu:").and_then(values::whole) {
                 Some(cpus) => self.cpus_per_task = Some(cpus),
                 None => sent.push(entry),
@@ -77,7 +77,7 @@ impl DescDraft<'_> {
     fn merge_gpus(&self, list: &mut PerTask) -> Result<(), Fault> {
         let Some(gpus) = self.gpus_per_task else { return Ok(()) };
         let most = if self.release.gpus_per_task_lists { usize::MAX } else { 1 };
-        for entry in gpus.split(',').filter(|entry| !entry.is_empty()).take(most) {
+        for entry in list::items(gpus).take(most) {
             let (name, count) = match entry.split_once([':', '=']) {
                 Some((kind, count)) => (format!("gres/gpu:{kind}"), count),
                 None => ("gres/gpu".to_owned(), entry),

@@ -4,7 +4,7 @@ use super::*;
 use crate::job::{Memory, TimeLimit};
 
 fn posted(body: &Value) -> Request {
-    JsonRequest::parse(body.to_string().as_bytes()).unwrap().into_request(MIDDLE)
+    JsonRequest::parse(&body.to_string()).unwrap().into_request(MIDDLE)
 }
 
 #[test]

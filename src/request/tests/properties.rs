@@ -58,7 +58,7 @@ fn seeded() -> ProptestConfig {
 }
 
 fn outcome(request: &Request) -> Option<JobDesc> {
-    request.job(0).ok()
+    request.job(0).ok().map(|job| *job)
 }
 
 proptest! {
@@ -80,7 +80,7 @@ proptest! {
     #[test]
     fn a_written_body_reads_back_as_the_edited_job(edits in edits(), nodes in select(vec!["nodes", "minimum_nodes"])) {
         let job = json!({"tasks": 4, nodes: 2, "memory_per_cpu": 5, "memory_per_node": 7, "time_limit": 5, "shared": ["user"]});
-        let read = |body: serde_json::Value| JsonRequest::parse(body.to_string().as_bytes()).unwrap().into_request(NEW);
+        let read = |body: serde_json::Value| JsonRequest::parse(&body.to_string()).unwrap().into_request(NEW);
         let mut request = read(json!({"job": job}));
         edits.iter().for_each(|edit| request.apply(0, edit));
         prop_assert_eq!(outcome(&read(request.body().unwrap())), outcome(&request));

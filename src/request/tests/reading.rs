@@ -127,7 +127,7 @@ fn what_is_too_large_is_refused_as_that() {
 
 #[test]
 fn bad_json_names_its_key() {
-    let said = |json: &str| JsonRequest::parse(json.as_bytes()).unwrap_err().to_string();
+    let said = |json: &str| JsonRequest::parse(json).unwrap_err().to_string();
     assert_eq!(said(r#"{"arg": []}"#), "a request has no key `arg`; did you mean `args`?");
     assert_eq!(said(r#"{"args": ["-n", 4]}"#), "`args` must be a list of strings");
     assert_eq!(said(r#"{"command": "srun", "script": ""}"#), "srun takes no `script`");
@@ -137,6 +137,6 @@ fn bad_json_names_its_key() {
         said(&format!(r#"{{"job": {{"a": [{zeros}]}}}}"#)),
         "the request has more than the 200000 values that sfit reads"
     );
-    assert!(JsonRequest::parse(format!(r#"{{"script": "\"{zeros},"}}"#).as_bytes()).is_ok());
+    assert!(JsonRequest::parse(&format!(r#"{{"script": "\"{zeros},"}}"#)).is_ok());
     assert_eq!(said("[]"), "a request must be a JSON object");
 }

@@ -92,7 +92,6 @@ impl<'d> Demand<'d> {
         }
     }
 
-    #[expect(clippy::result_large_err, reason = "a kind is as large, and a box would allocate")]
     pub fn fit(
         &self,
         &NodeDefinition { id: class_id, class, .. }: &NodeDefinition<'d>,

@@ -83,47 +83,66 @@ impl Worker<'_> {
     fn answer_all(&self, batch: &Batch) -> Result<(Vec<u8>, Status), Failure> {
         let (mut lines, mut worst) = (Vec::with_capacity(1024 * batch.len()), Status::Good);
         for (line, request) in batch.requests() {
+            let start = lines.len();
             let invalid = |invalid| Invalid { id: None, line, invalid };
             let answered = match request {
-                Ok(json) => catch_unwind(AssertUnwindSafe(|| self.answer(line, json)))
+                Ok(json) => catch_unwind(AssertUnwindSafe(|| self.answer(&mut lines, line, json)))
                     .unwrap_or_else(|_| Err(invalid("this request met a fault in sfit".to_owned()))),
                 Err(fault) => Err(invalid(fault.to_string())),
             };
-            worst = worst.max(match &answered {
-                Ok(report) => json::write_line(&mut lines, report).map(|()| report.verdict().into())?,
-                Err(invalid) => json::write_line(&mut lines, invalid).map(|()| Status::Failed)?,
+            worst = worst.max(match answered {
+                Ok(status) => status,
+                Err(invalid) => {
+                    lines.truncate(start);
+                    json::write_line(&mut lines, &invalid).map(|()| Status::Failed)?
+                }
             });
         }
         Ok((lines, worst))
     }
 
-    fn answer(&self, line: u64, json: &[u8]) -> Result<Report, Invalid> {
+    /// Adds the report to `lines`.
+    fn answer(&self, lines: &mut Vec<u8>, line: u64, json: &[u8]) -> Result<Status, Invalid> {
         let json = json.to_str_lossy();
         let mut request = JsonRequest::parse(&json).map_err(|error| unreadable(&json, line, &error))?;
-        let (id, has_bad_bytes) = (request.id.take(), matches!(json, Cow::Owned(_)));
-        let report = match self.like_check {
-            true => check::json::report(&self.engine, self.shared, &self.anyone, request, has_bad_bytes)
-                .map_err(|Failure { message, help }| {
-                    message + &help.map(|help| format!("; {help}")).unwrap_or_default()
-                }),
-            false => self.report(request, has_bad_bytes).map_err(|error| error.to_string()),
+        let (mut id, has_bad_bytes) = (request.id.take(), matches!(json, Cow::Owned(_)));
+        // A report is large, so it stays where it was made.
+        let mut write = |report: &mut Report| {
+            report.id = id.take();
+            json::write_line(lines, report)
+                .map(|()| report.verdict().into())
+                .map_err(|error| error.to_string())
         };
-        match report {
-            Ok(report) => Ok(Report { id, ..report }),
-            Err(invalid) => Err(Invalid { id, line, invalid }),
-        }
+        let written = match self.like_check {
+            true => {
+                match check::json::report(&self.engine, self.shared, &self.anyone, request, has_bad_bytes) {
+                    Ok(ref mut report) => write(report),
+                    Err(Failure { message, help }) => {
+                        Err(message + &help.map(|help| format!("; {help}")).unwrap_or_default())
+                    }
+                }
+            }
+            false => match self.report(request) {
+                Ok(ref mut report) => {
+                    if has_bad_bytes {
+                        report.note_replaced_bytes();
+                    }
+                    write(report)
+                }
+                Err(error) => Err(error.to_string()),
+            },
+        };
+        written.map_err(|invalid| Invalid { id, line, invalid })
     }
 
-    fn report(&self, request: JsonRequest, has_bad_bytes: bool) -> Result<Report, EngineError> {
+    fn report(&self, request: JsonRequest) -> Result<Report, EngineError> {
         let named = request.user();
         let user = if named == User::default() { &self.anyone } else { &named };
         let request = request.into_request(self.engine.predictor.cluster().dialect.clone());
         if self.shared.now {
             test_only::consult(&self.engine.predictor, &request, user, self.shared);
         }
-        let mut report = self.engine.report(request, user);
-        report.iter_mut().filter(|_| has_bad_bytes).for_each(Report::note_replaced_bytes);
-        report
+        self.engine.report(request, user)
     }
 }
 

@@ -8,7 +8,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr;
 
-/// The sizes of blocks go up in steps of this.
+const SMALLEST: usize = 24;
+/// The sizes of blocks go up in steps of this, which is also their alignment.
 const STEP: usize = 16;
 const SIZES: usize = 256;
 const MOST_KEPT_BYTES: usize = 1 << 20;
@@ -36,9 +37,11 @@ pub fn keep_spares() {
 /// The list that serves a layout, and the layout of its blocks. Their sizes are those that malloc rounds up to anyway.
 #[inline]
 fn list_for(layout: Layout) -> Option<(usize, Layout)> {
-    let list = (layout.size() + STEP / 2 - 1) / STEP;
-    let block = Layout::from_size_align(list * STEP + STEP / 2, STEP / 2).ok()?;
-    (list < SIZES && layout.align() <= block.align()).then_some((list, block))
+    let list = layout.size().saturating_sub(SMALLEST - STEP + 1) / STEP;
+    if list >= SIZES || layout.align() > STEP {
+        return None;
+    }
+    Some((list, Layout::from_size_align(SMALLEST + list * STEP, STEP).ok()?))
 }
 
 // SAFETY: every block comes from `System` with the layout of its list, which fits what was asked for and holds a

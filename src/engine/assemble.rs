@@ -2,17 +2,17 @@
 
 use super::case::Case;
 use super::fixes::{self, Remedy};
-use super::{Engine, Settled, causes, steps, surprises, typed, waste};
+use super::{Engine, EngineError, Settled, causes, steps, surprises, typed, waste};
 use crate::job::{Edit, Extra, User};
 use crate::model::{Doubt, Model};
 use crate::predict::{Fate, Prediction};
 use crate::report::{Code, Cost, Diagnostic, Outcome, PartitionOutcome, Report, Severity, Verdict};
-use crate::rules::{Reach, RuleError};
+use crate::rules::Reach;
 use crate::site::Partition;
 use crate::site::accounting::Tres;
 use crate::slurm::array;
 
-pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Result<Report, RuleError> {
+pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Result<Report, EngineError> {
     let Settled { written, as_written, adjusted, withheld } = settled;
     let case = |job, prediction| Case::new(engine.predictor.model(), user, job, prediction);
     let before = case(written, as_written);
@@ -46,7 +46,7 @@ pub(super) fn report(engine: &Engine<'_>, settled: &Settled, user: &User) -> Res
     let only_predicts = engine.rules.reach == Reach::Normalise && adjusted.refusal.is_none();
     let rescue =
         only_predicts.then(|| engine.predictor.likely_rescue(now.job, now.prediction, user)).flatten();
-    if let Some(refusal) = &adjusted.refusal {
+    if let Some(refusal) = adjusted.refusal.as_deref() {
         report.outcome = Outcome { verdict: Verdict::Refused, ..Outcome::default() };
         report.diagnostics.insert(0, refusal.clone());
     } else if engine.suggest && !now.prediction.hangs() {

@@ -83,7 +83,7 @@ impl<'a> Engine<'a> {
     }
 
     pub(crate) fn report_on(&self, settled: &Settled, user: &User) -> Result<Report, EngineError> {
-        Ok(assemble::report(self, settled, user)?)
+        assemble::report(self, settled, user)
     }
 
     /// Why a job does not start now, given what is predicted for it.

@@ -20,7 +20,9 @@ impl Engine<'_> {
                     let error = error_text(ACCESS_DENIED, self.predictor.model().release);
                     run.end = End::Refused { code: ACCESS_DENIED, error, place: None };
                 }
-                run.messages.extend(said.warnings.into_iter().chain(said.refusal).map(|said| said.message));
+                run.messages.extend(
+                    said.warnings.into_iter().chain(said.refusal.map(|it| *it)).map(|said| said.message),
+                );
             }
             Err(error) => run.module_failures.push(error.to_string()),
         }

@@ -1,5 +1,7 @@
 //! Why a job does not start, as data. Memory is in MiB and time in minutes.
 
+use smallvec::SmallVec;
+
 use super::calendar::{Awaited, ReservationFault};
 use super::limits::Breach;
 use crate::job::{Memory, TimeLimit};
@@ -308,7 +310,7 @@ pub struct ClassFit {
     pub tasks: u32,
 }
 
-pub type Shortfalls = Vec<Shortfall>;
+pub type Shortfalls = SmallVec<[Shortfall; 1]>;
 
 /// Amounts are for one node.
 #[derive(Debug, Clone, PartialEq, Eq)]

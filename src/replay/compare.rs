@@ -79,7 +79,7 @@ impl Comparison<'_> {
                     _ => Effect::Unknown,
                 };
                 let explained = || self.changed.explain(changed.now().0, new, user).into_iter().next();
-                let cause = changed.adjusted.refusal.clone().or_else(explained);
+                let cause = changed.adjusted.refusal.as_deref().cloned().or_else(explained);
                 let outcome = cause.as_ref().map(|cause| cause.message.clone()).or(after.error.clone());
                 return found(
                     effect,
@@ -116,7 +116,9 @@ impl Comparison<'_> {
             } else {
                 prediction.messages()
             };
-            told.extend(rules.warnings.iter().chain(&rules.refusal).map(|said| said.message.clone()));
+            told.extend(
+                rules.warnings.iter().chain(rules.refusal.as_deref()).map(|said| said.message.clone()),
+            );
             let of_policy = |it: &&Adjustment| rules.refusal.is_none() && !self.is_built_in(&it.rule);
             told.extend(rules.adjustments.iter().filter(of_policy).map(|it| it.why.clone()));
             told.dedup();

@@ -23,7 +23,7 @@ pub struct Adjusted {
     pub edits: Vec<Edit>,
     pub adjustments: Vec<Adjustment>,
     /// A rule's reason for stopping the job.
-    pub refusal: Option<Diagnostic>,
+    pub refusal: Option<Box<Diagnostic>>,
     pub warnings: Vec<Diagnostic>,
     /// Edits that would help, but that break a promise, and so are only offered.
     pub withheld: Option<Vec<Edit>>,
@@ -193,7 +193,8 @@ impl<'a, 's> Draft<'a, 's> {
 
     /// Stops the job. No further rule runs.
     pub fn refuse(&mut self, message: String) {
-        self.done.refusal.get_or_insert(Diagnostic::new(Code::PolicyRefused, message).by(self.rule.clone()));
+        let refusal = Diagnostic::new(Code::PolicyRefused, message).by(self.rule.clone());
+        self.done.refusal.get_or_insert(Box::new(refusal));
     }
 
     /// Says it once, however many partitions the rule is run for.

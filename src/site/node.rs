@@ -183,7 +183,8 @@ impl NodeClass {
 
     /// The CPUs that one core counts for.
     pub fn cpus_per_core(&self) -> u32 {
-        (self.cpus / self.cores().max(1)).max(1)
+        // It is asked for so often that the division shows.
+        if self.threads_per_core <= 1 { 1 } else { (self.cpus / self.cores().max(1)).max(1) }
     }
 
     /// The CPUs that jobs can have.

@@ -4,7 +4,7 @@
 #[inline]
 pub fn digits(text: &str) -> Option<(u64, &str)> {
     let (mut number, mut length) = (0_u64, 0);
-    for digit in text.bytes().take_while(u8::is_ascii_digit) {
+    while let Some(digit @ b'0'..=b'9') = text.as_bytes().get(length) {
         number = number.saturating_mul(10).saturating_add((digit - b'0').into());
         length += 1;
     }

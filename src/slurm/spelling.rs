@@ -13,15 +13,23 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     if typed.is_empty() || typed.len() > LONGEST {
         return None;
     }
-    let fold = |word: &str| word.to_lowercase().replace('_', "-");
+    let fold = |word: &str| {
+        if word.contains('_') { word.to_lowercase().replace('_', "-") } else { word.to_lowercase() }
+    };
+    let alphabet =
+        |word: &str| word.chars().fold(0_u128, |all, letter| all | 1 << (u32::from(letter) % u128::BITS));
     let typed = fold(typed);
-    let letters = typed.chars().count();
+    let (letters, own) = (typed.chars().count(), alphabet(&typed));
     let allowed = (typed.len() / 3).clamp(1, 3);
     let rank = |name: &str| {
         let name = fold(name);
         let begun =
             typed.len().min(name.len()) >= 3 && (name.starts_with(&typed) || typed.starts_with(&name));
-        if !begun && name.chars().count().abs_diff(letters) > allowed {
+        // Each letter that only one of them has is a slip, and that is quicker to count.
+        let strangers = |other: u128| (own & !other).count_ones().max((other & !own).count_ones()) as usize;
+        if !begun
+            && (name.chars().count().abs_diff(letters) > allowed || strangers(alphabet(&name)) > allowed)
+        {
             return None;
         }
         let slips = strsim::osa_distance(&typed, &name);

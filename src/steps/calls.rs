@@ -8,14 +8,23 @@ use super::shell::tokens::{Token, Tokens, without_quotes};
 use super::shell::{is_shell, is_srun};
 
 /// Commands that run nothing else. Any other name may be a script's.
-const PLAIN: &str = ": [ [[ awk basename cat cd cp cut date declare df dirname du echo exit export false for free \
-    grep head hostname id local ls lscpu ml mkdir module mv nproc nvidia-smi printenv printf pwd read rm sed seq set \
-    shift sleep sort tail tar tee test touch tr true ulimit umask uname unset wait wc which whoami";
+#[rustfmt::skip]
+const PLAIN: &[&str] = &[
+    ":", "[", "[[", "awk", "basename", "cat", "cd", "cp", "cut", "date", "declare", "df", "dirname", "du",
+    "echo", "exit", "export", "false", "for", "free", "grep", "head", "hostname", "id", "local", "ls",
+    "lscpu", "ml", "mkdir", "module", "mv", "nproc", "nvidia-smi", "printenv", "printf", "pwd", "read", "rm",
+    "sed", "seq", "set", "shift", "sleep", "sort", "tail", "tar", "tee", "test", "touch", "tr", "true",
+    "ulimit", "umask", "uname", "unset", "wait", "wc", "which", "whoami",
+];
 /// The command, if any, follows these.
-const KEYWORDS: &str = "if then else elif fi while until do done { } time exec command env nohup !";
+#[rustfmt::skip]
+const KEYWORDS: &[&str] = &[
+    "if", "then", "else", "elif", "fi", "while", "until", "do", "done", "{", "}", "time", "exec", "command",
+    "env", "nohup", "!",
+];
 
-fn is_in(list: &str, word: &[u8]) -> bool {
-    list.split(' ').any(|known| known.as_bytes() == word)
+fn is_in(list: &[&str], word: &[u8]) -> bool {
+    list.iter().any(|known| known.as_bytes() == word)
 }
 
 pub(super) fn is_plain(name: &[u8]) -> bool {

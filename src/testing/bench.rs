@@ -17,6 +17,7 @@ use crate::predict::Cluster;
 use crate::report::Verdict;
 use crate::report::escape::command_line;
 use crate::request::{self, Command, Request, Submission};
+use crate::rules::Rules;
 use crate::sandbox::{LuaFile, SandboxSettings};
 use crate::site::Site;
 
@@ -24,11 +25,18 @@ pub(super) struct Bench {
     file: PathBuf,
     defaults: Defaults,
     sites: RefCell<HashMap<PathBuf, Arc<Site>>>,
+    /// Those of the last request. A policy forgets each request, and to load it takes longer than most tests.
+    rules: RefCell<Option<(Vec<LuaFile>, Rules)>>,
 }
 
 impl Bench {
     pub fn new(file: &Path, defaults: &Defaults) -> Self {
-        Self { file: file.to_owned(), defaults: defaults.clone(), sites: RefCell::default() }
+        Self {
+            file: file.to_owned(),
+            defaults: defaults.clone(),
+            sites: RefCell::default(),
+            rules: RefCell::default(),
+        }
     }
 
     /// With a `change`, the job is submitted and then modified.
@@ -48,12 +56,35 @@ impl Bench {
         };
         let site = self.site(setup)?;
         let cluster = self.cluster(&site, setup)?;
-        let engine = self.engine(&cluster, setup)?;
-        let user = setup.user(self.defaults.user.as_deref(), &site)?;
-        let owner = setup.owner.as_deref().map_or_else(|| user.clone(), |name| user_named(Some(name), &site));
+        let policies = self.policies(setup)?;
+        let rules = match self.rules.take() {
+            Some((last, rules)) if last == policies => rules,
+            _ => {
+                let coverage = self.defaults.script.sandbox.coverage.clone();
+                policy::rules(&policies, &SandboxSettings { coverage, ..SandboxSettings::default() })?
+            }
+        };
+        let engine =
+            Engine { rules, adjust: setup.adjust.unwrap_or(!policies.is_empty()), ..Engine::new(&cluster) };
+        let answer = self.answer(&engine, command, args, change, setup);
+        self.rules.replace(Some((policies, engine.rules)));
+        answer
+    }
+
+    fn answer(
+        &self,
+        engine: &Engine<'_>,
+        command: Command,
+        args: Vec<String>,
+        change: Option<Vec<String>>,
+        setup: &Setup,
+    ) -> BenchResult<TestAnswer> {
+        let (cluster, site) = (engine.predictor.cluster(), engine.predictor.site());
+        let user = setup.user(self.defaults.user.as_deref(), site)?;
+        let owner = setup.owner.as_deref().map_or_else(|| user.clone(), |name| user_named(Some(name), site));
 
         let mut story = format!("{} {}", command.name(), command_line(&args));
-        let request = self.request(command, args, setup, &cluster)?;
+        let request = self.request(command, args, setup, cluster)?;
         let is_mistyped = !request.errors().is_empty();
         let (report, job) = engine.answer(request.clone(), &owner)?;
         let prediction = engine.predictor.predict(&job, &owner);
@@ -78,7 +109,7 @@ impl Bench {
         if report.verdict() >= Verdict::Refused {
             return Err(format!("there is no job to modify: {story}").into());
         }
-        modify(&engine, &change, &user, &queued(&request, &report, &prediction, owner, setup), setup)
+        modify(engine, &change, &user, &queued(&request, &report, &prediction, owner, setup), setup)
     }
 
     /// A path of the test's, in the form that is shortest for whoever runs it.
@@ -136,7 +167,7 @@ impl Bench {
         Ok(cluster)
     }
 
-    fn engine<'a>(&self, cluster: &'a Cluster, setup: &Setup) -> BenchResult<Engine<'a>> {
+    fn policies(&self, setup: &Setup) -> BenchResult<Vec<LuaFile>> {
         let find = |name: &String| match Path::new(name) {
             name if policy::is_name(name) => policy::find(name),
             file => policy::find(self.path(file)),
@@ -145,10 +176,8 @@ impl Bench {
             Some(names) => names.split()?.iter().map(find).collect::<Result<_, _>>()?,
             None => self.defaults.policies.clone(),
         };
-        let coverage = self.defaults.script.sandbox.coverage.clone();
         policies.extend(setup.policy_code.iter().map(|code| LuaFile::new("policy_code", code)));
-        let rules = policy::rules(&policies, &SandboxSettings { coverage, ..SandboxSettings::default() })?;
-        Ok(Engine { rules, adjust: setup.adjust.unwrap_or(!policies.is_empty()), ..Engine::new(cluster) })
+        Ok(policies)
     }
 
     fn request(

@@ -1,5 +1,9 @@
 //! A job on the way to a fix.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::limits::is_budget;
 use super::remedy::{Loss, Remedy};
 use crate::job::Edit;
@@ -24,6 +28,8 @@ pub(super) struct FixPath {
     /// What was corrected in the text, in words, and the options changed since.
     pub corrected: Vec<String>,
     pub changes: Vec<Change>,
+    /// A hash of those, in whatever order. Each attempt is compared with hundreds of others.
+    pub digest: u64,
     /// Those of every remedy so far, without the rules'.
     pub edits: Vec<Edit>,
     /// How many of them came before the last remedy.
@@ -83,6 +89,8 @@ impl FixPath {
             }
         }
         self.changes.retain(|change| change.from != change.to);
+        let hashes = self.changes.iter().map(|change| FxBuildHasher.hash_one((change.option, &change.to)));
+        self.digest = hashes.fold(0, u64::wrapping_add);
     }
 
     pub fn has_changed(&self, option: Opt) -> bool {
@@ -94,7 +102,7 @@ impl FixPath {
     }
 
     pub fn ends_like(&self, other: &Self) -> bool {
-        self.changes.len() == other.changes.len()
+        (self.digest, self.changes.len()) == (other.digest, other.changes.len())
             && self.changes.iter().all(|change| other.changes.contains(change))
             && self.corrects_like(other)
     }

@@ -72,7 +72,9 @@ impl<'a> Limits<'a> {
         let user = user.name.as_deref();
         let association = self.association(user, job.account.as_deref(), first)?;
         let own = association.found();
-        if let Some((user, own)) = user.zip(own) {
+        if let Some((user, own)) =
+            user.zip(own).filter(|_| !matches!(all, [only] if std::ptr::eq(*only, first)))
+        {
             self.one_association(user, own, all)?;
         }
         let account = own.map(|own| own.account.as_str()).or(job.account.as_deref());
@@ -135,8 +137,8 @@ impl<'a> Limits<'a> {
         }
         let Some((user, associations)) = user.zip(self.associations()) else { return Ok(Lookup::Unknown) };
         let listed = associations.of_user(user).next().is_some();
-        let default = self.site.accounting.default_account(user);
-        let account = account.or(default);
+        let default = || self.site.accounting.default_account(user);
+        let account = account.or_else(default);
         if if listed { account.is_none() } else { !associations.lists_everyone() } {
             return Ok(Lookup::Unknown);
         }
@@ -145,7 +147,7 @@ impl<'a> Limits<'a> {
             Some(own) => Ok(Lookup::Found(own)),
             // Where associations are not enforced, a wrong account quietly becomes the default one.
             None if !self.site.config.enforce.associations => {
-                Ok(find(default).map_or(Lookup::Absent, Lookup::Found))
+                Ok(find(default()).map_or(Lookup::Absent, Lookup::Found))
             }
             None => Err(Denial {
                 error: SlurmError::InvalidAccount,

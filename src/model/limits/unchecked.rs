@@ -14,7 +14,8 @@ impl Limits<'_> {
         all: &[&Partition],
     ) -> Vec<Doubt> {
         let mut doubts = Vec::new();
-        for terms in std::iter::once(&first).chain(all).flat_map(|partition| standing.each(partition)) {
+        let others = all.iter().filter(|other| !std::ptr::eq(**other, first));
+        for terms in std::iter::once(&first).chain(others).flat_map(|partition| standing.each(partition)) {
             terms.unchecked(&mut |doubt| {
                 if !doubts.contains(&doubt) {
                     doubts.push(doubt);

@@ -33,6 +33,8 @@ pub struct Demand<'d> {
     pub size: Size,
     pub resized_for_memory: bool,
     pub whole_nodes: bool,
+    /// Whether it names disk, sockets, cores or threads that a node must have.
+    pub asks_for_hardware: bool,
     pub linear: bool,
     pub unit: Unit,
     pub consumes_memory: bool,
@@ -78,6 +80,13 @@ impl<'d> Demand<'d> {
             size,
             resized_for_memory: Size { memory: shape.size.memory, ..size } != shape.size,
             whole_nodes: exclusive || linear,
+            asks_for_hardware: desc.pn_min_tmp_disk.is_some()
+                || shape
+                    .counts
+                    .sockets_per_node
+                    .or(desc.cores_per_socket)
+                    .or(desc.threads_per_core)
+                    .is_some(),
             linear,
             unit: model.unit(partition),
             consumes_memory: model.consumes_memory(partition),

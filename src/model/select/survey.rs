@@ -1,5 +1,7 @@
 //! How each class of a partition's nodes measures up to an even share of a job, for explanations.
 
+use smallvec::smallvec;
+
 use super::search::StillNeeded;
 use super::{Demand, NodeRange, SelectMode};
 use crate::model::inventory::NodeDefinition;
@@ -45,7 +47,7 @@ impl<'d> Demand<'d> {
                 [(nodes.intersection(excluded), Resource::Excluded), (down, Resource::Unavailable)]
             {
                 if !nodes.is_empty() {
-                    let shortfalls = vec![Shortfall { resource, asked: 1, used: 0, capacity: 0 }];
+                    let shortfalls = smallvec![Shortfall { resource, asked: 1, used: 0, capacity: 0 }];
                     fits.push(ClassFit { class: each.id, nodes, shortfalls, tasks: 0 });
                 }
             }

@@ -7,12 +7,11 @@ pub mod values;
 
 use std::fmt;
 
-use compact_str::CompactStringExt;
-
 pub use table::{Opt, Takes};
 
 use super::Command;
 use crate::slurm::Release;
+use crate::slurm::list::cut;
 use crate::slurm::release::Span;
 use table::{EARLIER_FORMS, LATER_VARIABLES, OTHER_NAMES, OptionRow, ROWS, Scope, with_name, with_variable};
 
@@ -95,7 +94,7 @@ impl Opt {
         command: Command,
         release: &Release,
     ) -> Option<(Self, usize)> {
-        let (prefix, rest) = variable.split_once('_')?;
+        let (prefix, rest) = cut(variable, |byte| byte == b'_')?;
         let own = match command {
             Command::Sbatch => "SBATCH",
             Command::Salloc => "SALLOC",
@@ -115,7 +114,7 @@ impl Opt {
         if !read || LATER_VARIABLES.iter().any(too_old) {
             return None;
         }
-        listed(variable).or_else(|| listed(&["*_", rest].concat_compact()).filter(|_| prefix == own))
+        listed(variable).or_else(|| listed(&["*_", rest].concat()).filter(|_| prefix == own))
     }
 
     fn row(self) -> &'static OptionRow {

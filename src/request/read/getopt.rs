@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::request::options::{Takes, plugins};
 use crate::request::{Command, Dialect, Fault, Opt, Plugins};
+use crate::slurm::list::cut;
 use crate::slurm::{Release, spelling};
 
 /// What people type from habit with other schedulers, or older releases.
@@ -102,8 +103,8 @@ impl<'a, W: AsRef<str>> Getopt<'a, W> {
     }
 
     fn long(&mut self, typed: &'a str) -> Item<'a> {
-        let (name, rest) = typed.split_at(typed.bytes().take_while(|&byte| byte != b'=').count());
-        let attached = rest.get(1..);
+        let (name, attached) =
+            cut(typed, |byte| byte == b'=').map_or((typed, None), |(name, value)| (name, Some(value)));
         let found = by_name(name, self.command, self.dialect.release);
         let is_it = |added: &&str| added.trim_end_matches('=') == name;
         let added = match &self.dialect.plugins {

@@ -40,6 +40,7 @@ pub struct Associations {
     all: Vec<(usize, OnceLock<Option<Box<Association>>>)>,
     by_user: Index,
     by_account: Index,
+    root: Option<AssociationId>,
     /// The limits that the file has no column for.
     pub missing: Vec<Limit>,
     pub has_default_qos: bool,
@@ -75,7 +76,7 @@ impl Associations {
     }
 
     pub fn root(&self) -> Option<&Association> {
-        self.account(ROOT)
+        self.get(self.root?)
     }
 
     /// The user's association for this partition, or else the one for any.
@@ -138,7 +139,7 @@ impl Associations {
         let (mut all, mut by_user, mut by_account) = (Vec::new(), Index::default(), Index::default());
         let [mut has_group_limits, mut has_root_user, mut has_other_users, mut has_other_clusters] =
             [false; 4];
-        let mut kept = cluster;
+        let (mut kept, mut root) = (cluster, None);
         table.each_row(|row| {
             if row.get(clusters).is_some_and(|name| !name.eq_ignore_ascii_case(kept.get_or_insert(name))) {
                 has_other_clusters = true;
@@ -151,6 +152,7 @@ impl Associations {
                 Some(user) => by_user.add(user, all.len()),
                 None => by_account.add(account, all.len()),
             }
+            root = if user.is_none() && account == ROOT { Some(all.len()) } else { root };
             has_root_user |= user == Some(ROOT);
             has_other_users |= user.is_some_and(|user| user != ROOT);
             all.push((row.start, OnceLock::new()));
@@ -169,6 +171,7 @@ impl Associations {
             all,
             by_user,
             by_account,
+            root,
             has_group_limits,
             has_root_user,
             has_other_users,

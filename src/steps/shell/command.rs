@@ -39,7 +39,7 @@ fn preamble(words: &[ShellText]) -> usize {
     let mut at = 0;
     while let Some(word) = words.get(at) {
         let next = words.get(at + 1).map_or("", ShellText::as_str);
-        at += match word.rsplit('/').next().unwrap_or_default() {
+        at += match &word[word.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1)..] {
             _ if assignment(word).is_some() => 1,
             "time" if matches!(next, "-v" | "-p") => 2,
             "timeout" if !next.starts_with('-') => 2,
@@ -165,7 +165,9 @@ impl Shell<'_> {
             // `srun env RUN=/usr/bin/srun a` starts none.
             let is_inner = |word: &ShellText| is_srun(word.as_bytes()) && !word.contains("=");
             let starts = |at: &usize| is_inner(&args[*at]) || inline_script(&args[*at..]).is_some();
-            let is_telling = args.iter().any(|word| word.contains("srun") || word.contains("nproc"));
+            let has =
+                |word: &ShellText, part: &[u8]| word.as_bytes().windows(part.len()).any(|it| it == part);
+            let is_telling = args.iter().any(|word| has(word, b"srun") || has(word, b"nproc"));
             (0..args.len().min(100)).filter(|_| is_telling).find(starts).map(|at| (at, args[at..].to_vec()))
         };
         let inner = ways.first().and_then(|way| inner(&way.args));

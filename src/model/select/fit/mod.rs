@@ -21,7 +21,6 @@ use crate::model::inventory::NodeDefinition;
 use crate::model::node_usage::InUse;
 use crate::model::{Resource, Shortfall, Shortfalls};
 use crate::site::{ClassId, NodeClass};
-use crate::slurm::number::narrow;
 
 /// Nodes that are all the same to a job, and the most that each can give it.
 #[derive(Debug, Clone)]
@@ -113,8 +112,10 @@ impl<'d> Demand<'d> {
         if !self.shape.gres.is_empty() {
             self.fit_gres(&mut kind, least, stage, &mut found);
         }
-        for (at, (asked, has)) in self.hardware(class).into_iter().enumerate() {
-            compare(&mut found, asked, has, 0, || HARDWARE[at].clone());
+        if self.asks_for_hardware {
+            for (at, (asked, has)) in self.hardware(class).into_iter().enumerate() {
+                compare(&mut found, asked, has, 0, || HARDWARE[at].clone());
+            }
         }
         if found.is_empty() { Ok(kind) } else { Err(found) }
     }
@@ -144,6 +145,8 @@ impl<'d> Demand<'d> {
             return Some("CPU count per node can not be satisfied");
         } else if self.size.memory.mib() > class.real_memory {
             return Some("Memory specification can not be satisfied");
+        } else if !self.asks_for_hardware {
+            return None;
         }
         Some(match HARDWARE[self.hardware(class).iter().position(|(asked, has)| asked > has)?] {
             Resource::TmpDisk => "Temporary disk specification can not be satisfied",
@@ -167,7 +170,7 @@ impl<'d> Demand<'d> {
 
 impl NodeKind<'_> {
     pub fn core_count(&self) -> u32 {
-        narrow(self.cores.iter().map(|&cores| u64::from(cores)).sum())
+        self.cores.iter().copied().fold(0, u32::saturating_add)
     }
 
     fn busy_cpus(&self) -> u64 {

@@ -22,7 +22,7 @@ pub struct NodeStretch {
 }
 
 pub type Stretches = SmallVec<[NodeStretch; 4]>;
-pub type Kinds<'d> = SmallVec<[NodeKind<'d>; 2]>;
+pub type Kinds<'d> = Vec<NodeKind<'d>>;
 
 impl NodeStretch {
     pub fn part(&self, nodes: Range<NodeId>) -> Self {

@@ -1,6 +1,6 @@
 //! In newer releases a job for one node takes the first that fits, however tightly another would.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::candidates::{Candidates, NodeStretch, count_nodes};
 use super::{Picked, Picks, StillNeeded};
@@ -16,10 +16,10 @@ impl<'d> Demand<'d> {
             && candidates.add_lightest()
             && let Some(picked) = self.first_to_fit(candidates, true)
         {
-            return Some(smallvec![picked]);
+            return Some(vec![picked]);
         }
         candidates.add_rest().filter(|()| count_nodes(&candidates.stretches) >= range.min)?;
-        Some(smallvec![self.first_to_fit(candidates, true).or_else(|| self.first_to_fit(candidates, false))?])
+        Some(vec![self.first_to_fit(candidates, true).or_else(|| self.first_to_fit(candidates, false))?])
     }
 
     fn first_to_fit(

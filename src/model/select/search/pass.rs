@@ -46,7 +46,7 @@ pub struct Picked {
     pub portion: Portion,
 }
 
-pub type Picks = SmallVec<[Picked; 3]>;
+pub type Picks = Vec<Picked>;
 
 impl Picked {
     pub(super) fn new(nodes: Range<NodeId>, kind: usize, offer: &NodeOffer, portion: Portion) -> Self {

@@ -107,9 +107,23 @@ impl Model<'_> {
         for (index, job) in jobs.iter().enumerate() {
             let usage =
                 Usage::of(&self.limits, &running).beside(self.limits.usage().filter(|_| conditions.loaded));
-            let held = self.start(job, Conditions { unavailable: &taken, usage: Some(&usage), ..conditions });
+            let conditions = Conditions { usage: Some(&usage), ..conditions };
+            let held = self.start(job, Conditions { unavailable: &taken, ..conditions });
             let held = held.map_err(|pending| (index, pending))?;
             taken = taken.union(&held.node_set());
+            // Backfill keeps nodes for a component in each of its partitions, so `-p a,b : -p b -N2` never
+            // starts if `b` has two.
+            for route in job.routes().skip_while(|route| route.partition.name != held.partition) {
+                let Some(size) = self.recheck(route).ok().filter(|_| route.partition.name != held.partition)
+                else {
+                    continue;
+                };
+                let attempt = |now: Conditions| self.start_in(route, size, job.constraint.as_ref(), now);
+                let now = Conditions { unavailable: &taken, ..conditions };
+                if let Ok(kept) = self.take_turn(route, size, now, attempt) {
+                    taken = taken.union(&kept.node_set());
+                }
+            }
             running.push(as_running(job, &held));
             all.push(held);
         }

@@ -33,13 +33,7 @@ pub fn read(output: Output<'_>) -> Result<Vec<NodeRecord<'_>>, SiteError> {
 
 /// An administrator's own words come last, and may look like keys.
 fn fields(record: &str) -> impl Iterator<Item = Pair<'_>> {
-    let fields = pairs(record).take_while(|pair| !matches!(pair.key, "Reason" | "Comment" | "Extra"));
-    // Beside a count, the list is only what the controller made of it.
-    let mut counted = false;
-    fields.filter(move |pair| {
-        counted |= pair.key == "CoreSpecCount";
-        !(counted && pair.key == "CPUSpecList")
-    })
+    pairs(record).take_while(|pair| !matches!(pair.key, "Reason" | "Comment" | "Extra"))
 }
 
 fn record<'a>(output: Output<'a>, text: &'a str) -> Result<NodeRecord<'a>, SiteError> {

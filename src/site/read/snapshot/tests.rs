@@ -29,6 +29,10 @@ fn without(name: &str) -> Site {
 fn layout(site: &Site) -> String {
     let mut classes = site.nodes.classes.clone();
     classes.sort_by_key(|class| class.nodes.first());
+    // scontrol lists the specialised cores, where slurm.conf may give only their count.
+    for class in &mut classes {
+        class.core_spec_count += std::mem::take(&mut class.spec_cores).len() as u32;
+    }
     let mut partitions = site.partitions.clone();
     for partition in &mut partitions {
         partition.members.clear();

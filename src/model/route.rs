@@ -129,6 +129,10 @@ impl Model<'_> {
         }
         let needed = min.max(shape.required.len());
         if max < needed {
+            // A named node that the partition lacks is found first.
+            if !shape.required.is_subset(&partition.nodes) {
+                return Err(Obstacle::Nodes(Misfit::Never));
+            }
             let partition = partition.name.clone();
             let cause = match limit.filter(|&limit| limit < needed) {
                 Some(limit) => Cause::MaxNodes { partition, asked: needed, limit, from_tasks: false },

@@ -3,7 +3,7 @@
 use super::admission::AdmittedJob;
 use super::schedule::Conditions;
 use super::settings::max_time;
-use super::{Doubt, JobFate, Judgement, Model};
+use super::{Doubt, JobFate, Judgement, Model, Reason};
 use crate::job::TimeLimit;
 
 impl Model<'_> {
@@ -44,7 +44,13 @@ impl Model<'_> {
                 let most = || self.site.partition(&held.partition).map(max_time);
                 held.time_limit = self.time_after_backfill(asked, least, most);
             }
-            JobFate::Blocked(_) => {}
+            // squeue goes on showing what the main scheduler says of the whole time, unless accounting stops it.
+            JobFate::Blocked(reason) => {
+                let is_limited = matches!(short.cause, Some(super::Cause::Limit(_)));
+                if matches!(whole.verdict, JobFate::Blocked(Reason::TIME_LIMIT)) && !is_limited {
+                    *reason = Reason::TIME_LIMIT;
+                }
+            }
             JobFate::Refused(_) => return whole,
         }
         short

@@ -202,7 +202,7 @@ releases! {
         group_and_user_tres_override_together ["..25.11.1"] "At submission, GrpTRES or MaxTRESPerUser in the prevailing QOS sets aside both in the other QOS.";
     }
     "Allocation" {
-        specialised_cores_withheld ["23.02.."] "Specialised cores are withheld from jobs even on a node that has yet to register.";
+        specialised_cores_withheld ["23.02.."] "The cores of CoreSpecCount are withheld from jobs even on a node that has yet to register.";
         specialised_cores_count_against_cap ["24.11.1..25.05.3"] "Specialised cores count against MaxCPUsPerNode.";
         capacity_is_whole_tasks ["23.02.."] "A node offers a job only CPUs that make whole tasks, and no more tasks than `--ntasks-per-node`.";
         layout_can_fail ["24.11.."] "A job whose tasks exceed the CPUs picked for it waits for ever, and is not placed on too few.";
@@ -216,6 +216,8 @@ releases! {
         last_node_offers_floor ["24.11.."] "A job passes over a node whose cores beside its GPUs are fewer than `--mincpus`, if a later one has enough.";
         drops_like_nodes_together ["..24.11"] "When no choice of nodes works, all the poorest are dropped at once before the next try.";
         drops_nodes_by_product ["25.11.."] "When no choice of nodes works, the node with the fewest CPUs times GPUs is dropped before the next try.";
+        tried_nodes_stay_small ["24.05.."] "A node that a `--gpus` job has tried in vain offers it no more than the CPUs beside its GPUs, so the job can be refused though it would fit.";
+        nodes_tried_for_gpu_cpus_stay_small ["..23.02"] "A node that a job with `--gpus` and `--cpus-per-gpu` has tried in vain offers it no more CPUs in later tries.";
         least_loaded_cuts_all_nodes ["..25.11"] "With LLN, no node offers a job more CPUs than the first of its Weight gave it. Otherwise a node can be credited with the CPUs of another.";
         cut_nodes_need_a_socket_of_tasks ["..25.11"] "A node that has CPUs for fewer tasks than `--ntasks-per-socket` is of no use, even if the job has no more to place.";
         least_loaded_refuses_job_gres ["23.02..23.11"] "With LLN, a `--gpus` job is refused if the first nodes that it picks have too few GPUs.";

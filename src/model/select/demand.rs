@@ -238,6 +238,16 @@ impl<'d> Demand<'d> {
         self.shape.counts.tasks_per_node.or(all_on_one).unwrap_or(1)
     }
 
+    pub fn counts_gres_per_task(&self) -> bool {
+        self.shape.gres.iter().any(|ask| ask.per_task > 0)
+    }
+
+    /// The tasks of one socket, which every node must hold unless `--ntasks-per-node` or `--overcommit` excuses it.
+    pub fn socket_of_tasks(&self) -> Option<u32> {
+        let counts = &self.shape.counts;
+        counts.tasks_per_socket.filter(|_| counts.tasks_per_node.is_none() && !self.overcommit())
+    }
+
     /// Whether some GRES is counted for the whole job, so that it can drive the choice of nodes.
     pub fn counts_gres_per_job(&self) -> bool {
         self.shape.gres.iter().any(|ask| ask.per_job > 0)

@@ -49,13 +49,22 @@ impl Demand<'_> {
         Packing { threads: self.threads(class), cpus_per_task: self.cpus_per_task(), whole_cores }
     }
 
+    /// Tasks of several CPUs keep their cores to themselves even where the search counted every thread. So under
+    /// CR_ONE_TASK_PER_CORE, `--gres=gpu:1 --cpus-per-gpu=6` is held if a memory limit widens its tasks to three.
+    pub fn packing_when_placed(&self, class: &NodeClass) -> Packing {
+        let packing = self.packing(class);
+        let is_wide = self.tasks_per_core == Some(1) && packing.cpus_per_task > 1;
+        Packing { whole_cores: packing.whole_cores || is_wide, ..packing }
+    }
+
     /// The cores of each socket that are not set aside for the system.
     pub fn schedulable_cores(&self, class: &NodeClass) -> PerSocket<u32> {
         let mut cores: PerSocket<u32> = smallvec![class.cores_per_socket; class.sockets as usize];
         let count = match self.shape.core_spec {
             Some(CoreSpec::Cores(count)) => count,
             Some(CoreSpec::Threads(_)) => 0,
-            None if self.linear || !self.release.specialised_cores_withheld => 0,
+            None if self.linear => 0,
+            None if class.spec_cores.is_empty() && !self.release.specialised_cores_withheld => 0,
             None if class.spec_cores.is_empty() => class.core_spec_count,
             None => {
                 for core in &class.spec_cores {
@@ -197,12 +206,13 @@ impl Demand<'_> {
         }
         if let Some(tasks) = counts.tasks_per_socket {
             let most = tasks.saturating_mul(packing.cpus_per_task);
-            // A node must hold one socket's tasks, unless `--ntasks-per-node` gives it fewer.
-            if counts.tasks_per_node.is_none() && most > packing.cpus_on(cores.iter().sum()) {
+            if self.socket_of_tasks().is_some() && most > packing.cpus_on(cores.iter().sum()) {
                 return 0;
             }
-            cores.iter_mut().for_each(|cores| *cores = packing.cores_for(most).min(*cores));
-            if self.release.capacity_is_whole_tasks {
+            // Idle threads are overlooked here: with `--ntasks-per-core=1 -c3`, a socket has three cores for two tasks.
+            cores.iter_mut().for_each(|cores| *cores = most.div_ceil(packing.threads).min(*cores));
+            let idles = packing.whole_cores && !packing.cpus_per_task.is_multiple_of(packing.threads);
+            if self.release.capacity_is_whole_tasks && !idles {
                 return cores
                     .iter()
                     .map(|&cores| packing.cpus_on(cores).min(most))
@@ -219,7 +229,9 @@ impl Demand<'_> {
         }
         let (each, packing, per_node) =
             (self.cpus_per_task(), self.packing(kind.class), self.shape.counts.tasks_per_node);
-        kind.cpus -= if self.gres_cpus_per_node > 0 { 0 } else { kind.cpus % each };
+        let for_gres =
+            self.gres_cpus_per_node > 0 || self.shape.gres.iter().any(|ask| self.cpus_beside_tasks(ask) > 0);
+        kind.cpus -= if for_gres { 0 } else { kind.cpus % each };
         let spans_cores = packing.whole_cores && packing.cores_per_task() > 1;
         let is_plain = self.shape.gres.is_empty() && !self.whole_nodes;
         if let Some(tasks) = per_node.filter(|_| is_plain && !spans_cores) {

@@ -174,9 +174,13 @@ impl Demand<'_> {
             free = free
                 .min(u64::from(kind.cpus).checked_div(self.cpus_beside_tasks(ask)).unwrap_or(free).max(1));
             kind.gres.push(free);
-            // `--gpus-per-socket` goes for the node with most GPUs, if they are on no socket.
-            let wants_all = self.whole_nodes || ask.per_socket > 0 && units_on_socket(ask, kind, None) > 0;
-            let wanted = if wants_all { free } else { self.on_each_node(ask).max(ask.per_job).min(free) };
+            // `--gpus-per-socket` goes for the node with most sockets, or with most GPUs if they are on none.
+            let wanted = match ask.per_socket {
+                0 if self.whole_nodes => free,
+                0 => self.on_each_node(ask).max(ask.per_job).min(free),
+                _ if units_on_socket(ask, kind, None) > 0 => free,
+                each => each.saturating_mul(class.sockets.into()).min(free),
+            };
             kind.gpus = kind.gpus.saturating_add(if ask.is_gpu() { wanted } else { 0 });
         }
         // Of nodes with one Weight, those that give the job more GPUs come first.

@@ -56,7 +56,8 @@ impl Demand<'_> {
                 all
             }
             Memory::PerCpu(each) => {
-                let cpus = least.for_tasks.min(class.cpus);
+                let on_socket = self.socket_of_tasks().unwrap_or(0).saturating_mul(self.cpus_per_task());
+                let cpus = least.for_tasks.max(on_socket).min(class.cpus);
                 let served = self.cpus_served(kind, free / each.max(1));
                 let is_short = served < cpus.min(kind.cpus);
                 kind.cpus = served;
@@ -71,7 +72,7 @@ impl Demand<'_> {
         };
         let for_gpus = |ask: &GresAsk<&str>| {
             let all = class.gres(ask.name).filter(|_| self.whole_nodes).map(|gres| gres.count(ask.kind));
-            all.unwrap_or_else(|| self.least_units(ask, kind, least.nodes))
+            all.unwrap_or_else(|| self.least_units(ask, kind, least.nodes).max(self.on_each_node(ask)))
                 .saturating_mul(self.memory_per_unit(ask))
         };
         let asked = self.shape.gres.iter().map(for_gpus).fold(own, u64::max);

@@ -26,8 +26,7 @@ impl Demand<'_> {
         let (counts, held) = (&self.shape.counts, kind.cpus / self.cpus_per_task());
         let tasks = counts.tasks_per_node.unwrap_or(held.max(1));
         // With LLN, `-N2 --ntasks-per-socket=2` is refused, since the second node has been cut to one CPU.
-        let is_short = held < tasks && !self.overcommit()
-            || counts.tasks_per_node.is_none() && counts.tasks_per_socket > Some(tasks);
+        let is_short = held < tasks && !self.overcommit() || self.socket_of_tasks() > Some(tasks);
         if is_short && self.release.cut_nodes_need_a_socket_of_tasks && !self.linear {
             return None;
         }
@@ -57,11 +56,10 @@ impl Demand<'_> {
 
     /// Less than a core short goes unnoticed, and so does anything with `--overcommit`, or beside a whole socket.
     fn is_below_floor(&self, offer: &NodeOffer, kind: &NodeKind) -> bool {
-        let has_more =
-            self.unit == Unit::Socket && (offer.gres_cpus > 0 || offer.is_tied) || self.overcommit();
+        let has_more = self.unit == Unit::Socket && offer.gres_cpus > 0 || self.overcommit();
         self.release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()
-            && self.tasks.is_some()
+            && (self.tasks.is_some() || offer.gres_cpus > 0)
             && !has_more
             && offer.cpus.saturating_add(self.threads(kind.class)) <= self.size.pn_min_cpus.min(kind.cpus)
     }

@@ -70,8 +70,9 @@ impl Demand<'_> {
             }
             *units =
                 u64::from(offer.cpus).checked_div(self.cpus_with_unit(ask)).unwrap_or(*units).min(*units);
-            if ask.per_job > 0 && release.job_gpus_reach_every_node {
-                // One is left for each node yet to come.
+            // One is left for each node yet to come, unless that is all: `-N2 -n3 --ntasks-per-node=1 --gpus=2`.
+            let has_none_over = *left > 0 && *left == needs.nodes_to_come();
+            if ask.per_job > 0 && release.job_gpus_reach_every_node && !has_none_over {
                 *units = left.saturating_sub(needs.nodes_to_come()).max(1).min(*units);
             }
             if ask.per_task > 0 {
@@ -104,6 +105,13 @@ impl Demand<'_> {
             };
             let with_unit = self.cpus_tied_to(ask, first && !self.overcommit());
             tied_cpus = lesser(tied_cpus, tied.saturating_mul(with_unit));
+            // Of the GPUs that `--gpus-per-socket` may add for more tasks, the newest releases count no CPUs.
+            let is_capped = ask.per_socket > 0 && release.offers_capped_by_job_tasks && self.tasks.is_some();
+            let units = if is_capped {
+                units.min(ask.per_socket.saturating_mul(kind.cores.len() as u64))
+            } else {
+                units
+            };
             offer.gres_cpus = lesser(offer.gres_cpus, units.saturating_mul(self.cpus_beside_tasks(ask)));
         }
         self.fill_sockets_evenly(offer, tied_cpus);
@@ -163,11 +171,13 @@ impl Demand<'_> {
         let fixed = Some(self.least_units(ask, kind, u32::MAX)).filter(|&fixed| fixed <= free)?;
         let on_all = ask.per_socket.saturating_mul(kind.cores.len() as u64);
         let (cpus, nodes) = (self.cpus_per_unit(ask), self.shape.min_nodes());
-        let few =
-            if self.release.offers_capped_by_job_tasks { narrow(on_all.saturating_mul(cpus)) } else { nodes };
-        let is_open = |tasks| cpus > 0 && tasks > few && self.shape.counts.tasks_per_node.is_none();
+        let counts = &self.shape.counts;
+        let is_open = |tasks| {
+            cpus > 0 && tasks > nodes && counts.max_nodes != Some(1) && counts.tasks_per_node.is_none()
+        };
         Some(match units_on_socket(ask, kind, None) {
-            _ if ask.per_socket == 0 || !self.release.gpus_cap_tasks => fixed,
+            _ if ask.per_socket == 0 => fixed,
+            _ if !self.release.gpus_cap_tasks => self.on_each_node(ask).clamp(fixed, free),
             0 => on_all.clamp(fixed, free),
             _ if self.tasks.is_none_or(is_open) => on_all.max(free),
             _ => on_all,
@@ -176,8 +186,8 @@ impl Demand<'_> {
 
     /// `-N1 -n3 --gpus-per-task=1 --ntasks-per-socket=2` is refused.
     fn fill_sockets_evenly(&self, offer: &mut NodeOffer, tied_cpus: u32) {
-        let (counts, each) = (&self.shape.counts, self.cpus_per_task());
-        let Some(even) = counts.tasks_per_socket.filter(|_| counts.tasks_per_node.is_none()) else { return };
+        let Some(even) = self.socket_of_tasks() else { return };
+        let each = self.cpus_per_task();
         // Where `-n3 --gpus=1` ties tasks to GPUs, it is those that are rounded, but never to none.
         let is_tied = tied_cpus > 0
             && offer.gres_cpus == 0
@@ -185,8 +195,10 @@ impl Demand<'_> {
             && self.shape.gres.iter().all(|ask| ask.per_job > 0 && ask.per_task == 0);
         let most = if self.whole_nodes { offer.tasks } else { offer.tasks.max(even) };
         let tasks = if is_tied { most.min((tied_cpus / each).max(even)) } else { offer.tasks };
-        // An exclusive job with fewer tasks than that in all is let through.
-        offer.tasks = if self.whole_nodes && self.tasks.is_some_and(|all| all < even) {
+        // An exclusive job with fewer tasks than that in all is let through, though not with GPUs in newer releases.
+        let is_capped =
+            self.release.offers_capped_by_job_tasks && self.shape.gres.iter().any(GresAsk::is_gpu);
+        offer.tasks = if self.whole_nodes && !is_capped && self.tasks.is_some_and(|all| all < even) {
             even
         } else {
             tasks - tasks % even

@@ -43,10 +43,13 @@ impl Demand<'_> {
         let mut beside: PerSocket<bool> = smallvec![false; kind.cores.len()];
         for (ask, &units) in self.shape.gres.iter().zip(&offer.gres) {
             let anywhere = units_on_socket(ask, kind, None);
+            // In older releases `-n9 --gpus=1 --mem-per-gpu=1G --exclusive` counts on one socket of each node.
+            let brings_more = self.cpus_per_unit(ask) > 0 || self.memory_per_unit(ask) > 0;
+            let keeps_count = brings_more && !self.binding && !self.release.gpus_cap_tasks;
             let mut left = match ask.per_job {
                 _ if ask.per_socket > 0 => u64::MAX,
                 0 => units,
-                _ if self.whole_nodes => u64::MAX,
+                _ if self.whole_nodes && !keeps_count => u64::MAX,
                 count => units.min(count),
             };
             left = left.saturating_sub(anywhere);
@@ -76,7 +79,8 @@ impl Demand<'_> {
                 .zip(&beside)
                 .filter(|(_, beside)| !**beside)
                 .for_each(|(cores, _)| *cores = 0);
-            for ask in self.shape.gres.iter().filter(|ask| ask.per_task > 0) {
+            // Older releases go by the cores alone: `-n4 --gpus-per-task=1 --mincpus=8` gets both sockets' GPUs.
+            for ask in self.shape.gres.iter().filter(|ask| ask.per_task > 0 && release.gpus_cap_tasks) {
                 let sockets = (0..beside.len()).filter(|&socket| beside[socket]).map(Some).chain([None]);
                 let units =
                     sockets.map(|socket| units_on_socket(ask, kind, socket)).fold(0, u64::saturating_add);
@@ -92,22 +96,32 @@ impl Demand<'_> {
         };
         let per_core = self.tasks_per_core.unwrap_or(u32::MAX);
         let held = (packing.cpus_on(free) / each).min(free.saturating_mul(per_core));
-        // Without threads, one task short goes unnoticed: `--gres=gpu:1 --ntasks-per-node=9` on sockets of 8 waits
+        // Without threads or `-c`, one task short goes unnoticed: `--gres=gpu:1 --ntasks-per-node=9` on sockets of 8 waits
         // for ever, and 10 runs.
-        let is_short = !self.overcommit() && held < least_tasks.saturating_sub((threads == 1).into()).max(1);
+        let is_short = !self.overcommit()
+            && held < least_tasks.saturating_sub((threads == 1 && each == 1).into()).max(1);
         if is_short || needed.div_ceil(threads) > free {
             return None;
         }
         offer.tasks = offer.tasks.min(held.max(1));
+        let placed = if release.layout_can_fail { packing } else { self.packing_when_placed(class) };
         let for_tasks =
-            packing.cores_for(offer.tasks.saturating_mul(each)).max(offer.tasks.div_ceil(per_core));
+            placed.cores_for(offer.tasks.saturating_mul(each)).max(offer.tasks.div_ceil(per_core));
         let asks = self.shape.gres.iter().zip(&offer.gres);
         let tied = asks.map(|(ask, units)| units.saturating_mul(self.cpus_tied_to(ask, first)));
         let tied = narrow(tied.fold(0, u64::saturating_add));
-        let for_gres = if self.binding { tied.max(needed) } else { needed };
+        // In older releases `-N2 --gpus=4 --ntasks-per-gpu=1` offers two CPUs a node, on the cores of four.
+        let is_per_gpu = self.shape.desc.ntasks_per_tres.is_some();
+        let for_gres = if self.binding || is_per_gpu && !release.job_gpus_reach_every_node {
+            tied.max(needed)
+        } else {
+            needed
+        };
         let for_gres = if first { for_gres.max(narrow(self.cpus_of_task_shares(offer))) } else { for_gres };
         // Enforced binding takes a core on each socket with GRES, and GRES without `Cores=` are on them all.
-        let has_sockets = self.binding && (needed == 0 || release.gpu_cpus_always_allocated);
+        // Older releases spare a job that gives its tasks both for each core and for each node.
+        let is_counted = self.tasks_per_core.is_some() && self.shape.counts.tasks_per_node.is_some();
+        let has_sockets = self.binding && (needed == 0 && !is_counted || release.gpu_cpus_always_allocated);
         let sockets = offer.cores.iter().filter(|&&cores| has_sockets && cores > 0).count() as u32;
         let wanted = for_tasks.max(for_gres.div_ceil(threads)).max(sockets).min(free);
         // It counts every thread of them. `-c9` is refused on 16 cores of two, if memory goes by the 27 CPUs of tasks.
@@ -121,20 +135,23 @@ impl Demand<'_> {
         let is_open = self.overcommit() && most_tasks == u32::MAX && tied == 0;
         let has_all = release.gpu_cpus_always_allocated && (self.binding || needed > 0) && !is_open;
         // Tasks too few for `--gpus` and `--cpus-per-gpu` round nothing up: under CR_CPU, `-n1 --gpus=1` can have three.
-        let is_exact = offer.tasks.saturating_mul(each) < needed
+        // Nor do overcommitted ones.
+        let are_few = offer.tasks.saturating_mul(each) < needed && self.shape.desc.ntasks_per_core.is_none();
+        let is_exact = (are_few || self.overcommit())
             && !self.binding
-            && self.shape.desc.ntasks_per_core.is_none()
             && self.shape.gres.iter().any(|ask| ask.per_job > 0 && ask.per_task == 0 && ask.cpus_each > 0);
         offer.gres_cpus = match has_all {
             true if is_exact => needed,
+            true if self.counts_gres_per_job() => {
+                wanted.saturating_mul(packing.threads.min(self.counted_threads(class)))
+            }
             true => wanted.saturating_mul(packing.threads),
             false => 0,
         };
 
         // Under CR_Socket all the cores stay on offer: `-n16 --gpus=1 --cpus-per-gpu=2` fits one socket.
         let keeps_cores = self.unit == Unit::Socket && release.whole_sockets_stay_on_offer;
-        let (per_task, of_tasks) =
-            (self.shape.gres.iter().any(|ask| ask.per_task > 0), offer.tasks.saturating_mul(each));
+        let (per_task, of_tasks) = (self.counts_gres_per_task(), offer.tasks.saturating_mul(each));
         let all_threads = wanted.saturating_mul(self.counted_threads(class));
         let cpus = if keeps_cores && !per_task {
             if needed > 0 { packing.cpus_on(free) / each * each } else { of_tasks }
@@ -150,10 +167,11 @@ impl Demand<'_> {
             // Not so for `-n6 -c3 --gpus-per-task=1`, whose tasks keep the spare thread of their cores.
             all_threads / each * each
         } else if !release.gpu_cpus_always_allocated {
-            of_tasks.max(for_gres)
-        } else if self.shape.desc.ntasks_per_tres.is_some() {
+            if is_per_gpu && needed == 0 { of_tasks } else { of_tasks.max(for_gres) }
+        } else if is_per_gpu {
             of_tasks.max(self.size.pn_min_cpus).max(self.gres_cpus_per_node).min(packing.cpus_on(wanted))
-        } else if per_task {
+        } else if per_task || offer.is_tied {
+            // `-N2 -n6 --gpus=2` has three tasks on each node, and leaves a thread of each idle.
             of_tasks
         } else {
             // A spare thread counts if it makes a whole task that the job may put there.

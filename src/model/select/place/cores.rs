@@ -34,7 +34,7 @@ impl Demand<'_> {
             let for_tasks = tasks.saturating_mul(self.cpus_per_task());
             let wanted = if is_older && self.binding { room } else { for_tasks.max(for_gres).min(room) };
             let (cores, unrecorded) = if self.fills_sockets_in_blocks() {
-                (on_fewest_sockets(self.packing(class).cores_for(wanted), &picked.cores), 0)
+                (on_fewest_sockets(self.packing_when_placed(class).cores_for(wanted), &picked.cores), 0)
             } else {
                 self.cores_across_sockets(class, wanted, &picked.cores)?
             };
@@ -70,7 +70,7 @@ impl Demand<'_> {
         cpus: u32,
         room: &[u32],
     ) -> Option<(PerSocket<u32>, u32)> {
-        let packing = self.packing(class);
+        let packing = self.packing_when_placed(class);
         let mut room = PerSocket::from_slice(room);
         let mut cores: PerSocket<u32> = smallvec![0; room.len()];
         let mut left = cpus;

@@ -21,7 +21,7 @@ impl Demand<'_> {
                 holding.gres.push(units.min(self.units_within_reach(ask, holding, tasks)));
             }
         }
-        let per_task = !self.overcommit() && self.shape.gres.iter().any(|ask| ask.per_task > 0);
+        let per_task = !self.overcommit() && self.counts_gres_per_task();
         // `-n5 --ntasks-per-node=2 --gpus-per-task=1` waits for ever where six tasks are laid out,
         // but only with one CPU a task.
         let all = u64::from(self.tasks.unwrap_or(0));

@@ -41,15 +41,20 @@ impl Demand<'_> {
             if let Some(NodeSpread::Plane(size)) = distribution.nodes { Some(size.max(1)) } else { None };
         let per_node = per_node.filter(|_| plane.is_none() || self.release.layout_can_fail);
         let holds = |node: Chosen| {
+            // A plane also puts a task on CPUs that are too few for one: `-n4 -c10 -m plane=2` can get 20 and 12.
+            let in_room = if plane.is_some() { node.room.div_ceil(each) } else { node.room / each };
             [per_node, node.picked.portion.tasks.filter(|_| plane.is_none())]
                 .into_iter()
                 .flatten()
-                .fold(node.room / each, u32::min)
+                .fold(in_room, u32::min)
         };
         let packed = distribution.pack.unwrap_or(self.select.pack_nodes);
         let core_worth = |node: Chosen| (node.class.cpus_per_core() / each).max(1);
         let hand = |node: Chosen| plane.unwrap_or(core_worth(node));
-        deal_tasks(layout, &mut left, |_| 1, |_| 1);
+        // `-N2 -n2 -m plane=2` puts both tasks on a core of two threads, and none on the second node.
+        if plane.is_none() {
+            deal_tasks(layout, &mut left, |_| 1, |_| 1);
+        }
         if packed && plane.is_none() {
             deal_tasks(layout, &mut left, holds, |_| u32::MAX);
         }
@@ -66,13 +71,20 @@ impl Demand<'_> {
             left = self.tasks.map_or(u64::MAX, |tasks| u64::from(tasks).saturating_sub(placed));
             deal_tasks(layout, &mut left, |node| node.room.div_ceil(each), hand);
         }
-        if self.overcommit() && !(must_fit && (self.shape.counts.cpus_per_task.is_some() || self.whole_nodes))
-        {
+        // Tasks with GRES of their own are laid out in full.
+        let stops_early = !(must_fit && (self.shape.counts.cpus_per_task.is_some() || self.whole_nodes));
+        if self.overcommit() && stops_early && !self.counts_gres_per_task() {
             return Some(());
         }
         deal_tasks(layout, &mut left, holds, hand);
-        // An exclusive job starts all the same: `-N1 -n2 --ntasks-per-node=1 --gpus=1 --cpus-per-gpu=3 --exclusive`.
-        if left > 0 && must_fit && (!self.whole_nodes || self.overcommit()) {
+        // An exclusive job starts if it has the CPUs: `-N1 -n2 --ntasks-per-node=1 --gpus=1 --cpus-per-gpu=3 --exclusive`.
+        let spare = |dealt: &Dealt<Chosen>| {
+            u64::from((dealt.on.room / each).saturating_sub(dealt.tasks)) * u64::from(dealt.len())
+        };
+        if left > 0
+            && must_fit
+            && (!self.whole_nodes || self.overcommit() || left > layout.iter().map(spare).sum())
+        {
             return None;
         }
         if !self.release.layout_can_fail {
@@ -93,12 +105,17 @@ impl Demand<'_> {
             .tasks
             .filter(|_| self.shape.desc.num_tasks.get().is_some() || on_each.is_none())
             .map(u64::from);
+        let is_plane = matches!(self.shape.desc.distribution.nodes, Some(NodeSpread::Plane(_)));
+        let on_each = on_each.filter(|_| self.release.layout_counts_tasks || !is_plane);
         match on_each {
             Some(tasks) if !self.release.layout_counts_tasks && self.cpus_per_task() > 1 => tasks,
+            _ if !self.release.layout_counts_tasks && self.overcommit() => {
+                on_each.or(stated).unwrap_or(nodes)
+            }
             // Older releases go by CPUs alone: `-N2 -c2 --gres=gpu:1 --ntasks-per-gpu=2` lays out two tasks, not four.
-            None if !self.release.layout_counts_tasks && !self.overcommit() => for_cpus.max(nodes),
-            _ if !self.release.layout_counts_tasks => for_cpus.max(on_each.or(stated).unwrap_or(0)),
-
+            // A node that MinNodes adds to `-n1` gets none.
+            None if !self.release.layout_counts_tasks => for_cpus.max(nodes.min(stated.unwrap_or(nodes))),
+            Some(tasks) if !self.release.layout_counts_tasks => for_cpus.max(tasks),
             Some(tasks) if self.release.tasks_per_node_fills_nodes => tasks,
             _ => stated.or(on_each).unwrap_or(for_cpus),
         }

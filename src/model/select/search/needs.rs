@@ -93,8 +93,9 @@ impl StillNeeded {
         let wanted = narrow((self.budget.max(0) as u64).saturating_sub(kept_back));
         let floor = demand.size.pn_min_cpus.max(demand.gres_cpus_per_node).max(offer.gres_cpus);
         // With `--ntasks-per-gpu` each node keeps a task's CPUs, even those that a memory limit added.
-        let floor = floor
-            .max(demand.shape.desc.ntasks_per_tres.map_or(0, |_| demand.cpus_per_task().min(offer.cpus)));
+        let keeps_task =
+            demand.shape.desc.ntasks_per_tres.is_some() && demand.release.tasks_per_gpu_span_nodes;
+        let floor = if keeps_task { floor.max(demand.cpus_per_task().min(offer.cpus)) } else { floor };
         // The floor can exceed the offer: `--mincpus=16` gets 16 under MaxCPUsPerNode=11.
         let is_cut = offer.cpus > wanted && !demand.whole_nodes;
         let mut cpus = if is_cut { wanted.max(floor) } else { offer.cpus };
@@ -133,6 +134,12 @@ impl StillNeeded {
                 return None;
             }
         }
+        // The node that completes a count gives only the rest of it, and later ones all that they offer.
+        for (units, &left) in gres.iter_mut().zip(&self.gres) {
+            if left > 0 && demand.release.job_gpus_reach_every_node {
+                *units = left.min(*units);
+            }
+        }
         let tasks = self.first_tasks(demand, offer, cpus);
         Some(Portion { cpus, counted, is_cut, tasks, gres })
     }
@@ -158,6 +165,10 @@ impl StillNeeded {
     fn tasks_with_gres(&self, demand: &Demand, cpus: u32, wanted: u32) -> u32 {
         let (each, per_node, release) =
             (demand.cpus_per_task(), demand.shape.counts.tasks_per_node, demand.release);
+        // `-N2 --ntasks-per-node=2 --gpus-per-task=1 --overcommit` wants one CPU a node, and is refused.
+        if demand.overcommit() && demand.counts_gres_per_task() {
+            return (cpus.min(wanted) / each).max(1);
+        }
         let is_by_socket = demand.unit == Unit::Socket;
         if per_node.is_some() && !release.tasks_per_node_keep_their_gpus && !is_by_socket {
             return cpus / each;
@@ -201,6 +212,10 @@ impl StillNeeded {
     pub fn nodes_alike(&self, most: u32, first: &Portion, portion: impl Fn(&Self) -> Option<Portion>) -> u32 {
         // Until the job has its minimum, and again after that, portions change in one direction only.
         let most = if self.least_nodes > 0 { most.min(narrow(self.least_nodes as u64)) } else { most };
+        // The same goes for each of its counts of GRES.
+        let lacking = self.gres.iter().zip(&first.gres).filter(|(left, _)| **left > 0);
+        let most =
+            lacking.filter_map(|(left, &units)| left.checked_div(units)).map(narrow).fold(most, u32::min);
         let is_alike = |count: u32| {
             let before = self.after(first, count - 1);
             before.wants_more() && portion(&before).as_ref() == Some(first)

@@ -41,7 +41,9 @@ impl<'d> Demand<'d> {
                     return Some(Picked::new(node..node + 1, stretch.kind, &offer, portion));
                 }
                 // With `--ntasks-per-gpu`, a node with too few GPUs has too few tasks, and offers nothing.
-                if !needs.lacks_gres() || self.shape.desc.ntasks_per_tres.is_some() {
+                let follows_tasks = self.shape.desc.ntasks_per_tres.is_some()
+                    || self.overcommit() && self.counts_gres_per_task();
+                if !needs.lacks_gres() || follows_tasks {
                     break;
                 }
                 // The GRES of a node that is passed over still count, so one that has too few can seem to fit.

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::candidates::{Candidates, Kinds, NodeStretch, count_nodes};
 use super::ceiling::NodeCeiling;
 use super::pass::{Pass, PassOutcome, Picked, Picks, Strategy};
+use crate::model::gres::GresAsk;
 use crate::model::select::fit::NodeKind;
 use crate::model::select::{Demand, NodeRange};
 use crate::slurm::NodeId;
@@ -209,8 +210,19 @@ impl Retries<'_, '_> {
         for (stretch, cpus) in &failed.cut {
             self.resize(stretches, &stretch.nodes, *cpus, Some(*cpus).filter(|&cpus| cpus > 0));
         }
+        // With a job-wide count, a node also keeps to the CPUs beside its GPUs. So `-n33 --gpus=2` is refused on
+        // four nodes with two sockets of eight.
+        let release = self.demand.release;
+        let keeps_to_gres = |ask: &GresAsk<&str>| {
+            ask.per_job > 0
+                && (release.tried_nodes_stay_small
+                    || release.nodes_tried_for_gpu_cpus_stay_small && ask.cpus_each > 0)
+        };
+        let stays_small = !self.demand.whole_nodes && self.demand.shape.gres.iter().any(keeps_to_gres);
         for Picked { nodes, portion, kind, gres_cpus, .. } in &failed.picks {
-            let cpus = if portion.is_cut { portion.cpus } else { self.kinds[*kind].cpus };
+            // With RestrictedCoresPerGPU a later try gets more cores, with more GPUs.
+            let stays_small = stays_small && self.kinds[*kind].class.restricted_cores_per_gpu == 0;
+            let cpus = if portion.is_cut || stays_small { portion.cpus } else { self.kinds[*kind].cpus };
             // In older releases a lone node that offered just the job's tasks keeps its worth. So `-N1 -n2 --gpus=3`
             // is refused if lighter nodes have two GPUs and more CPUs: those with enough GPUs are dropped first.
             let is_exact = self.demand.release.drops_like_nodes_together

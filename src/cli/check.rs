@@ -1,7 +1,7 @@
 //! `sfit check`: one request, typed as for sbatch.
 
 pub mod json;
-mod output_file;
+pub mod output_file;
 
 use std::ffi::OsString;
 use std::fs::File;

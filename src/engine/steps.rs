@@ -58,12 +58,19 @@ fn with_variables(found: Diagnostic, step: &JudgedStep, options: &[Opt]) -> Diag
     let bearing = step.inherited.iter().filter(|(option, _)| options.contains(option));
     let inherited: Vec<_> = bearing.map(|(_, variable)| format!("`{variable}`")).collect();
     match &step.unset {
-        Some(name) if matches!(step.verdict, StepFate::Refused(StepRefusal::Options(_))) => found
-            .label(format!("`{name}` is not set in this job"))
-            .help(format!("give sbatch the option that sets it, or write a default: `${{{name}:-1}}`")),
+        Some(name) if matches!(step.verdict, StepFate::Refused(StepRefusal::Options(_))) => {
+            for_want_of(name, found)
+        }
         _ if inherited.is_empty() => found,
         _ => found.label(format!("srun inherits {}", inherited.join(" and "))),
     }
+}
+
+/// `srun -c $SLURM_CPUS_PER_TASK ./a` is refused for `./a`, which says nothing of the cause.
+pub(super) fn for_want_of(variable: &str, found: Diagnostic) -> Diagnostic {
+    found
+        .label(format!("`{variable}` is not set in this job"))
+        .help(format!("give sbatch the option that sets it, or write a default: `${{{variable}:-1}}`"))
 }
 
 fn options_behind(resource: &StepResource) -> &'static [Opt] {

@@ -17,11 +17,11 @@ pub(super) struct Survey<'a> {
     pub held: Vec<Held>,
     pub room: SurveyTotals,
     /// Where the job would fit if it were allowed more nodes.
-    pub cap: Option<NodeCap>,
+    pub cap: Option<BindingCap>,
 }
 
 /// The most nodes that a job may have, where that is not its own choice.
-pub(super) struct NodeCap {
+pub(super) struct BindingCap {
     pub nodes: u32,
     /// `None` for the partition's MaxNodes.
     pub limit: Option<Box<Breach>>,
@@ -106,11 +106,12 @@ pub(super) fn gres_held(held: Option<&Held>, name: &str, kind: Option<&str>) -> 
 
 /// The lower of MaxNodes and the accounts' limit, if the job's tasks or GPUs need more nodes than that and would
 /// have them otherwise.
-fn binding_cap(case: &Case<'_, '_>, partition: &Partition) -> Option<NodeCap> {
+fn binding_cap(case: &Case<'_, '_>, partition: &Partition) -> Option<BindingCap> {
     let (shape, desc) = (&case.shape, &case.prediction.desc);
     let of_accounts = case.model.limits.node_limit(desc, case.user, partition);
-    let of_accounts = of_accounts.map(|limit| NodeCap { nodes: narrow(limit.allowed), limit: Some(limit) });
-    let of_partition = partition.max_nodes.map(|nodes| NodeCap { nodes, limit: None });
+    let of_accounts =
+        of_accounts.map(|limit| BindingCap { nodes: narrow(limit.allowed), limit: Some(limit) });
+    let of_partition = partition.max_nodes.map(|nodes| BindingCap { nodes, limit: None });
     let cap = of_partition.into_iter().chain(of_accounts).min_by_key(|cap| cap.nodes)?;
     if cap.nodes >= shape.max_nodes.unwrap_or(u32::MAX).min(partition.nodes.len()) {
         return None;

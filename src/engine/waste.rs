@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::fixes::Remedy;
-use super::typed;
+use super::{steps, typed};
 use crate::job::Edit;
 use crate::predict::locate;
 use crate::report::words::count;
@@ -15,12 +15,13 @@ pub fn findings(request: &Request) -> Vec<Diagnostic> {
     let mut found = [typed::errors(request), typed::slips(request).0].concat();
     let at =
         |found: Diagnostic, place: &Option<_>| found.at(place.as_ref().and_then(|it| locate(request, it)));
-    for Located { what: error, place, .. } in waste::misworded(request) {
-        let message = format!("this step is refused: {}", error.what);
-        found.push(at(
-            Diagnostic { help: error.what.advice(), ..Diagnostic::new(Code::StepRefused, message) },
-            &place,
-        ));
+    for Located { what: (error, unset), place, .. } in waste::misworded(request) {
+        let refused = Diagnostic::new(Code::StepRefused, format!("this step is refused: {}", error.what));
+        let explained = match unset {
+            Some(variable) => steps::for_want_of(&variable, refused),
+            None => Diagnostic { help: error.what.advice(), ..refused },
+        };
+        found.push(at(explained, &place));
     }
     if let Ok(job) = request.job(0) {
         let nodes = job.min_nodes.unwrap_or(1);

@@ -86,12 +86,13 @@ pub fn find(
 }
 
 /// The faults in srun's own words, which it would refuse in any job.
-pub fn misworded(request: &Request) -> Vec<Located<RequestError>> {
+/// Each comes with a variable of Slurm's that its line reads, and that the job has on no cluster.
+pub fn misworded(request: &Request) -> Vec<Located<(RequestError, Option<ShellText>)>> {
     let script = request.script().filter(|script| shell::is_shell(script)).unwrap_or_default();
     let start = StartingShell::new(request, None);
-    let (mut lines, mut found) = (Lines::new(&script), Vec::<Located<RequestError>>::new());
+    let (mut lines, mut found) = (Lines::new(&script), Vec::<Located<_>>::new());
     for event in shell::events(&script, &|name| start.variable(name)) {
-        let Event::Run(SrunCall { span, ways, .. }) = event else { continue };
+        let Event::Run(SrunCall { span, ways, unset, .. }) = event else { continue };
         let fault = |way: &shell::Invocation| {
             let typed = shell::Invocation { args: way.args.clone(), env: Vec::new() };
             let srun = line::read(&typed, &Default::default(), request.dialect());
@@ -106,22 +107,11 @@ pub fn misworded(request: &Request) -> Vec<Located<RequestError>> {
         if let Some(error) = ways.iter().map(fault).reduce(Option::and).flatten() {
             let place = lines.find(span).1;
             if found.len() < 100 && found.iter().all(|known| known.place.as_ref() != Some(&place)) {
-                found.push(Located::at(error, place));
+                found.push(Located::at((error, unset), place));
             }
         }
     }
     found
-}
-
-/// Each line with an srun that reads a variable of Slurm's which the job has on no cluster, with that variable.
-pub fn unset_variables(request: &Request) -> Vec<(usize, String)> {
-    let script = request.script().filter(|script| shell::is_shell(script)).unwrap_or_default();
-    let (start, mut lines) = (StartingShell::new(request, None), Lines::new(&script));
-    let unset = |event| match event {
-        Event::Run(SrunCall { span, unset: Some(name), .. }) => Some((lines.find(span).0, name.into())),
-        _ => None,
-    };
-    shell::events(&script, &|name| start.variable(name)).into_iter().filter_map(unset).collect()
 }
 
 /// The first program of a script that does nothing but prepare and run programs which keep to one node.

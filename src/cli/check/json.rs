@@ -13,8 +13,6 @@ use crate::report::Report;
 use crate::report::text::Text;
 use crate::request::{Command, JsonRequest, Request, Submission, operand};
 
-pub use super::output_file::warning as output_warning;
-
 /// `lossy` is whether bytes of the JSON that were not UTF-8 have been replaced.
 pub fn report(
     engine: &Engine<'_>,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use self::lines::{annotation, concise, position};
+use self::lines::{annotation, concise};
 use super::check::read_script;
 use super::output::{self, Failure, Status};
 use super::shared::Shared;
@@ -16,10 +16,9 @@ use crate::job::User;
 use crate::model::Doubt;
 use crate::report::text::Text;
 use crate::report::words::count;
-use crate::report::{Code, Diagnostic, Report, Severity};
+use crate::report::{Diagnostic, Report, Severity};
 use crate::request::{Dialect, Plugins, Request, Submission};
 use crate::slurm::Release;
-use crate::steps::waste;
 
 #[derive(Debug, clap::Args)]
 pub struct LintArgs {
@@ -144,9 +143,7 @@ impl Linter {
                     Dialect { release: release.unwrap_or(Release::newest()), plugins: plugins.clone() };
                 let request = Request::read(submission, dialect);
                 let find = if release.is_some() { engine::findings } else { engine::findings_on_any_release };
-                let mut diagnostics = find(&request);
-                name_unset_variables(&request, &mut diagnostics);
-                Findings::Read { diagnostics }
+                Findings::Read { diagnostics: find(&request) }
             }
             Self::Site(engine, policed, user) => {
                 let request = Request::read(submission, engine.predictor.cluster().dialect.clone());
@@ -160,18 +157,6 @@ impl Linter {
                 Findings::Predicted(Box::new(report))
             }
         })
-    }
-}
-
-/// `srun -c $SLURM_CPUS_PER_TASK ./a` is refused for `./a`, which says nothing of the cause.
-fn name_unset_variables(request: &Request, diagnostics: &mut [Diagnostic]) {
-    let unset = waste::unset_variables(request);
-    for found in diagnostics.iter_mut().filter(|found| found.code == Code::StepRefused) {
-        if let Some((_, name)) = unset.iter().find(|(line, _)| *line == position(found).0) {
-            found.label = Some(format!("`{name}` is not set in this job"));
-            found.help =
-                Some(format!("give sbatch the option that sets it, or write a default: `${{{name}:-1}}`"));
-        }
     }
 }
 

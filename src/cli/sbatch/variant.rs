@@ -4,7 +4,7 @@ use super::call::SbatchCall;
 use super::line;
 use super::log::LogEntry;
 use super::stop::never_starts;
-use crate::cli::check::json::output_warning;
+use crate::cli::check::output_file;
 use crate::engine::{Engine, EngineError};
 use crate::job::User;
 use crate::report::text::Text;
@@ -34,7 +34,7 @@ impl Variant {
     ) -> Result<Self, EngineError> {
         let settled = engine.settle(request.clone(), user)?;
         let (mut report, (job, prediction)) = (engine.report_on(&settled, user)?, settled.now());
-        report.diagnostics.extend(output_warning(request, true));
+        report.diagnostics.extend(output_file::warning(request, true));
         let site = engine.predictor.site();
         Ok(Self {
             call: match job.request().filter(|_| !report.adjustments.is_empty()) {

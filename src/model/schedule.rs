@@ -69,6 +69,16 @@ impl Route<'_> {
 impl Model<'_> {
     /// The allocation from the first partition that can start the job, else the reason that squeue settles on.
     pub(super) fn start(&self, job: &AdmittedJob, conditions: Conditions) -> Result<JobResources, Pending> {
+        if job.partitions.len() > 1
+            && !self.site.config.backfills()
+            && job.names_nodes_outside_first_partition()
+            && let Some(Route { partition, .. }) =
+                job.routes().next().filter(|&first| self.recheck(first).is_ok())
+        {
+            let nodes = job.shape.required.difference(&partition.nodes);
+            let cause = Cause::NodesOutsidePartition { partition: partition.name.clone(), nodes };
+            return Err(Pending { reason: Reason::NODES_CLAIMED, cause });
+        }
         let (mut barred, mut over_limits, mut attempted) = (None, None, None::<Pending>);
         // A partition in which the job waits for resources keeps its nodes from the partitions after it.
         let mut claimed = NodeSet::default();

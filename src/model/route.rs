@@ -117,7 +117,9 @@ impl Model<'_> {
         let limit =
             partition.max_nodes.filter(|_| !waived.partition_max_nodes || shape.counts.max_nodes.is_none());
         let mut max = shape.counts.max_nodes.unwrap_or(u32::MAX).min(limit.unwrap_or(u32::MAX));
-        if shape.counts.max_nodes.is_some_and(|most| shape.required.len() > most) {
+        if shape.counts.max_nodes.is_some_and(|most| shape.required.len() > most)
+            || !shape.required.is_subset(&partition.nodes)
+        {
             return Err(Obstacle::Nodes(Misfit::Never));
         }
         if let Some(cap) = terms.node_cap() {
@@ -129,10 +131,6 @@ impl Model<'_> {
         }
         let needed = min.max(shape.required.len());
         if max < needed {
-            // A named node that the partition lacks is found first.
-            if !shape.required.is_subset(&partition.nodes) {
-                return Err(Obstacle::Nodes(Misfit::Never));
-            }
             let partition = partition.name.clone();
             let cause = match limit.filter(|&limit| limit < needed) {
                 Some(limit) => Cause::MaxNodes { partition, asked: needed, limit, from_tasks: false },

@@ -57,7 +57,10 @@ impl Demand<'_> {
             }
             Memory::PerCpu(each) => {
                 let on_socket = self.socket_of_tasks().unwrap_or(0).saturating_mul(self.cpus_per_task());
-                let cpus = least.for_tasks.max(on_socket).min(class.cpus);
+                // With `--overcommit`, the memory of one task will do.
+                let one_task = self.cpus_per_task().max(self.gres_cpus_per_node);
+                let cpus =
+                    if self.overcommit() { one_task } else { least.for_tasks.max(on_socket) }.min(class.cpus);
                 let served = self.cpus_served(kind, free / each.max(1));
                 let is_short = served < cpus.min(kind.cpus);
                 kind.cpus = served;

@@ -57,10 +57,12 @@ impl Demand<'_> {
     /// Less than a core short goes unnoticed, and so does anything with `--overcommit`, or beside a whole socket.
     fn is_below_floor(&self, offer: &NodeOffer, kind: &NodeKind) -> bool {
         let has_more = self.unit == Unit::Socket && offer.gres_cpus > 0 || self.overcommit();
+        // MaxCPUsPerNode is no excuse.
+        let within = if self.partition.max_cpus_per_node.is_some() { u32::MAX } else { kind.cpus };
         self.release.idle_cpus_refuse_gpu_jobs
             && self.counts_gres_per_job()
             && (self.tasks.is_some() || offer.gres_cpus > 0)
             && !has_more
-            && offer.cpus.saturating_add(self.threads(kind.class)) <= self.size.pn_min_cpus.min(kind.cpus)
+            && offer.cpus.saturating_add(self.threads(kind.class)) <= self.size.pn_min_cpus.min(within)
     }
 }

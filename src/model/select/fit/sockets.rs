@@ -50,6 +50,14 @@ impl Demand<'_> {
                 _ if ask.per_socket > 0 => u64::MAX,
                 0 => units,
                 _ if self.whole_nodes && !keeps_count => u64::MAX,
+                // Under CR_Socket, `-N3 --ntasks-per-node=4 --gpus-per-task=1` looks for all twelve on each node.
+                count
+                    if self.unit == Unit::Socket
+                        && ask.per_task > 0
+                        && self.shape.counts.tasks_per_node.is_some() =>
+                {
+                    count
+                }
                 count => units.min(count),
             };
             left = left.saturating_sub(anywhere);
@@ -96,10 +104,11 @@ impl Demand<'_> {
         };
         let per_core = self.tasks_per_core.unwrap_or(u32::MAX);
         let held = (packing.cpus_on(free) / each).min(free.saturating_mul(per_core));
-        // Without threads or `-c`, one task short goes unnoticed: `--gres=gpu:1 --ntasks-per-node=9` on sockets of 8 waits
-        // for ever, and 10 runs.
+        // Without threads, one task short goes unnoticed: `--gres=gpu:1 --ntasks-per-node=9` on sockets of 8 waits
+        // for ever, and 10 runs. It is noticed in `--gpus=4 --ntasks-per-node=3 -c4`.
+        let is_noticed = each > 1 && self.counts_gres_per_job() && self.shape.counts.tasks_per_node.is_some();
         let is_short = !self.overcommit()
-            && held < least_tasks.saturating_sub((threads == 1 && each == 1).into()).max(1);
+            && held < least_tasks.saturating_sub((threads == 1 && !is_noticed).into()).max(1);
         if is_short || needed.div_ceil(threads) > free {
             return None;
         }
@@ -108,7 +117,10 @@ impl Demand<'_> {
         let for_tasks =
             placed.cores_for(offer.tasks.saturating_mul(each)).max(offer.tasks.div_ceil(per_core));
         let asks = self.shape.gres.iter().zip(&offer.gres);
-        let tied = asks.map(|(ask, units)| units.saturating_mul(self.cpus_tied_to(ask, first)));
+        let tied = asks.map(|(ask, &units)| {
+            let units = if ask.per_job > 0 { units.min(ask.per_job) } else { units };
+            units.saturating_mul(self.cpus_tied_to(ask, first))
+        });
         let tied = narrow(tied.fold(0, u64::saturating_add));
         // In older releases `-N2 --gpus=4 --ntasks-per-gpu=1` offers two CPUs a node, on the cores of four.
         let is_per_gpu = self.shape.desc.ntasks_per_tres.is_some();
@@ -121,7 +133,12 @@ impl Demand<'_> {
         // Enforced binding takes a core on each socket with GRES, and GRES without `Cores=` are on them all.
         // Older releases spare a job that gives its tasks both for each core and for each node.
         let is_counted = self.tasks_per_core.is_some() && self.shape.counts.tasks_per_node.is_some();
-        let has_sockets = self.binding && (needed == 0 && !is_counted || release.gpu_cpus_always_allocated);
+        // So do all releases one with `--gpus` and `--cpus-per-gpu`.
+        let has_job_cpus =
+            self.shape.gres.iter().any(|ask| ask.per_job > 0 && ask.per_task == 0 && ask.cpus_each > 0);
+        let has_sockets = self.binding
+            && !has_job_cpus
+            && (needed == 0 && !is_counted || release.gpu_cpus_always_allocated);
         let sockets = offer.cores.iter().filter(|&&cores| has_sockets && cores > 0).count() as u32;
         let wanted = for_tasks.max(for_gres.div_ceil(threads)).max(sockets).min(free);
         // It counts every thread of them. `-c9` is refused on 16 cores of two, if memory goes by the 27 CPUs of tasks.
@@ -137,9 +154,9 @@ impl Demand<'_> {
         // Tasks too few for `--gpus` and `--cpus-per-gpu` round nothing up: under CR_CPU, `-n1 --gpus=1` can have three.
         // Nor do overcommitted ones.
         let are_few = offer.tasks.saturating_mul(each) < needed && self.shape.desc.ntasks_per_core.is_none();
-        let is_exact = (are_few || self.overcommit())
+        let is_exact = (are_few || self.overcommit() && self.size.pn_min_cpus <= needed)
             && !self.binding
-            && self.shape.gres.iter().any(|ask| ask.per_job > 0 && ask.per_task == 0 && ask.cpus_each > 0);
+            && has_job_cpus;
         offer.gres_cpus = match has_all {
             true if is_exact => needed,
             true if self.counts_gres_per_job() => {

@@ -167,7 +167,7 @@ impl StillNeeded {
             (demand.cpus_per_task(), demand.shape.counts.tasks_per_node, demand.release);
         // `-N2 --ntasks-per-node=2 --gpus-per-task=1 --overcommit` wants one CPU a node, and is refused.
         if demand.overcommit() && demand.counts_gres_per_task() {
-            return (cpus.min(wanted) / each).max(1);
+            return cpus.min(wanted).div_ceil(each).max(1);
         }
         let is_by_socket = demand.unit == Unit::Socket;
         if per_node.is_some() && !release.tasks_per_node_keep_their_gpus && !is_by_socket {

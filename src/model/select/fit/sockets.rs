@@ -133,11 +133,11 @@ impl Demand<'_> {
         // Enforced binding takes a core on each socket with GRES, and GRES without `Cores=` are on them all.
         // Older releases spare a job that gives its tasks both for each core and for each node.
         let is_counted = self.tasks_per_core.is_some() && self.shape.counts.tasks_per_node.is_some();
-        // So do all releases one with `--gpus` and `--cpus-per-gpu`.
+        // So do all releases one with `--gpus`, `--cpus-per-gpu` and tasks for each node or GPU.
         let has_job_cpus =
             self.shape.gres.iter().any(|ask| ask.per_job > 0 && ask.per_task == 0 && ask.cpus_each > 0);
         let has_sockets = self.binding
-            && !has_job_cpus
+            && !(has_job_cpus && (is_per_gpu || self.shape.counts.tasks_per_node.is_some()))
             && (needed == 0 && !is_counted || release.gpu_cpus_always_allocated);
         let sockets = offer.cores.iter().filter(|&&cores| has_sockets && cores > 0).count() as u32;
         let wanted = for_tasks.max(for_gres.div_ceil(threads)).max(sockets).min(free);

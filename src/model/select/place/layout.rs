@@ -110,7 +110,7 @@ impl Demand<'_> {
         match on_each {
             Some(tasks) if !self.release.layout_counts_tasks && self.cpus_per_task() > 1 => tasks,
             _ if !self.release.layout_counts_tasks && self.overcommit() => {
-                on_each.or(stated).unwrap_or(nodes)
+                on_each.or(stated).unwrap_or(for_cpus)
             }
             // Older releases go by CPUs alone: `-N2 -c2 --gres=gpu:1 --ntasks-per-gpu=2` lays out two tasks, not four.
             // A node that MinNodes adds to `-n1` gets none.

@@ -28,6 +28,7 @@ use crate::slurm::spelling;
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "sfit check [OPTIONS] [SBATCH OPTIONS] [SCRIPT]\n       \
     sfit check [OPTIONS] sbatch|salloc|srun ...")]
+#[group(skip)]
 pub struct CheckArgs {
     /// How to print the report
     #[arg(long, env = "SFIT_FORMAT", value_enum, default_value_t)]

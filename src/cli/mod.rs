@@ -25,7 +25,7 @@ mod why;
 mod words;
 
 use std::ffi::OsStr;
-use std::process::ExitCode;
+use std::mem::ManuallyDrop;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -105,19 +105,21 @@ fn dispatch(Cli { command, shared }: Cli) -> Result<Status, Failure> {
 }
 
 /// As in a shell, a variable that is empty is one that is not set. Help shows no values, as it would print them raw.
-fn without_empty_variables(command: clap::Command) -> clap::Command {
+fn unless_empty(option: clap::Arg) -> clap::Arg {
     let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    let unless_empty = |option: clap::Arg| {
-        if option.get_env().is_some_and(is_empty) { option.env(None) } else { option.hide_env_values(true) }
-    };
+    if option.get_env().is_some_and(is_empty) { option.env(None) } else { option.hide_env_values(true) }
+}
+
+fn without_empty_variables(command: clap::Command) -> clap::Command {
     command.mut_args(unless_empty).mut_subcommands(without_empty_variables)
 }
 
 /// Parses a command that runs once for each job. Describing the others too would be a third of its work.
 fn parse_alone<A: Args>(words: &Words, command: fn(A) -> SfitCommand) -> Option<Cli> {
-    let alone = without_empty_variables(A::augment_args(Shared::augment_args(clap::Command::new("sfit"))));
+    let alone = A::augment_args(Shared::augment_args(clap::Command::new("sfit")));
+    let mut alone = ManuallyDrop::new(alone.mut_args(|option| unless_empty(option).global(false)));
     let words = words.for_clap(&alone);
-    let mut found = alone.try_get_matches_from(words.into_iter().skip(1)).ok()?;
+    let mut found = alone.try_get_matches_from_mut(words.into_iter().skip(1)).ok()?;
     let shared = Shared::from_arg_matches_mut(&mut found).ok()?;
     Some(Cli { shared, command: command(A::from_arg_matches_mut(&mut found).ok()?) })
 }
@@ -148,7 +150,8 @@ fn usage(error: &clap::Error) -> Status {
     Status::Failed
 }
 
-pub fn main() -> ExitCode {
+/// Returns the exit status.
+pub fn main() -> u8 {
     recycler::keep_spares();
     sbatch::survive_callers_settings();
     run(&Words::of_process()).unwrap_or_else(|failure| failure.report()).into()

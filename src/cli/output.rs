@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use anstream::AutoStream;
 use anstyle::AnsiColor;
@@ -34,14 +33,14 @@ impl From<Verdict> for Status {
     }
 }
 
-impl From<Status> for ExitCode {
+impl From<Status> for u8 {
     fn from(status: Status) -> Self {
-        Self::from(match status {
+        match status {
             Status::Good => 0,
             Status::Bad => 1,
             Status::Failed => 2,
             Status::Unknown => 3,
-        })
+        }
     }
 }
 

@@ -23,6 +23,7 @@ use crate::slurm::release::Version;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Shared options")]
+#[group(skip)]
 pub struct Shared {
     /// A slurm.conf, a folder that holds one, a snapshot, or `demo` [default: the cluster at hand]
     #[arg(long, global = true, env = "SFIT_SITE", value_name = "PATH")]

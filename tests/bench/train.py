@@ -72,7 +72,7 @@ def write_profile(work: Path) -> None:
     for words in training(work):
         subprocess.run([SFIT, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
     merger = Path(output("rustc", "--print", "target-libdir")).parent / "bin/llvm-profdata"
-    profile = ROOT / ".cargo" / f"{output('rustc', '--version').split()[1]}.profdata"
+    profile = ROOT / ".cargo" / f"{output('rustc', '--version').split()[1]}-{os.uname().machine}.profdata"
     # `--sparse` leaves out what never ran, which is then compiled as usual and not for size.
     subprocess.run([merger, "merge", "--sparse", "-o", profile, *work.glob("*.profraw")], check=True)
 
@@ -96,7 +96,8 @@ def write_start_up() -> None:
     # A pattern for one form of a generic function would bring all the others along.
     too_wide = set(map(pattern, set(output("nm", "--format=just-symbols", str(SFIT)).split()) - run))
     names = {re.sub(r"\.\d+$", "", each) + "*" if pattern(each) in too_wide else pattern(each) for each in run}
-    lines = "".join(f"*(.text*.{name})\n" for name in sorted(names))
+    # Not `.text.split.`, which has the parts of them that never run.
+    lines = "".join(f"*(.text.{name} .text.[hu]*.{name})\n" for name in sorted(names))
     (ROOT / ".cargo/start-up.ld").write_text(f"{HEAD}{lines}}} }} INSERT BEFORE .text;\n")
 
 

@@ -35,6 +35,7 @@ use crate::slurm::Release;
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "sfit sbatch [OPTIONS] [SBATCH OPTIONS] [SCRIPT [ARGUMENTS]]")]
+#[group(skip)]
 pub struct SbatchArgs {
     /// Which jobs to keep out of the queue
     #[arg(long, env = "SFIT_STOP", value_name = "WHICH", value_enum, default_value_t)]

@@ -5,21 +5,34 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Child, Command, ExitStatus};
-use std::sync::Arc;
 
 use libc::c_int;
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use signal_hook::consts::{
+    SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ,
+};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use signal_hook::low_level::emulate_default_handler;
 
 const PASSED_ON: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
-/// Makes a write past `ulimit -f` only an error, and keeps a child's status where the caller ignores SIGCHLD.
+/// Makes a write to a closed pipe or past `ulimit -f` only an error, keeps a child's status where the caller ignores
+/// SIGCHLD, and lets no file of sfit's take the place of a standard stream that the caller has closed.
+#[expect(unsafe_code, reason = "signal-hook would take longer to set up than all the rest of this")]
 pub fn survive_callers_settings() {
-    for signal in [SIGCHLD].into_iter().chain((!is_ignored(SIGXFSZ)).then_some(SIGXFSZ)) {
-        let _ = signal_hook::flag::register(signal, Arc::default());
+    // Unlike an ignored signal, a caught one is not passed down to sbatch.
+    extern "C" fn pass_over(_: c_int) {}
+    // SAFETY: the handler does nothing, and the path ends in NUL.
+    unsafe {
+        libc::signal(SIGPIPE, libc::SIG_IGN);
+        libc::signal(SIGCHLD, libc::SIG_DFL);
+        if !is_ignored(SIGXFSZ) {
+            libc::signal(SIGXFSZ, pass_over as *const () as libc::sighandler_t);
+        }
+        for _ in (0..3).filter(|&stream| libc::fcntl(stream, libc::F_GETFD) < 0) {
+            libc::open(c"/dev/null".as_ptr(), libc::O_RDWR);
+        }
     }
 }
 

@@ -24,6 +24,14 @@ fn ignored_signals_cost_no_job() {
 }
 
 #[test]
+fn no_file_takes_the_place_of_a_closed_stream() {
+    let login = Login::new("readlink /proc/$PPID/fd/0 /proc/$PPID/fd/2 /proc/$$/fd/0");
+    let output = after(&login, "exec <&- 2>&-", &format!("{SHORT} --wrap true")).output().unwrap();
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && said.starts_with(&"/dev/null\n".repeat(3)), "{said}");
+}
+
+#[test]
 fn a_limit_on_file_size_costs_neither_the_job_nor_its_script() {
     let login = Login::on_cluster("");
     login.0.command("sbatch", "[ \"$1\" = --help ] || cat");

@@ -138,8 +138,9 @@ class Checker:
 
 def check(args: Args = (), script: Script = None, **keywords: Unpack[_Keywords]) -> Report:
     """What Slurm will do with one request. It takes the keywords of both `Checker` and `Checker.check`."""
-    options = {name: value for name, value in keywords.items() if name in Options.__annotations__}
-    keys = {name: value for name, value in keywords.items() if name not in options}
+    of_request = RequestKeys.__annotations__.keys() - Options.__annotations__.keys()
+    keys = {name: value for name, value in keywords.items() if name in of_request}
+    options = {name: value for name, value in keywords.items() if name not in keys}
     with Checker(**cast(Options, options)) as checker:
         return checker.check(args, script, **cast(RequestKeys, keys))
 

@@ -65,8 +65,11 @@ fn text(examination: &Examination) -> String {
     let unexamined = unexamined
         .map(|name| format!("{name} could not be examined: it needs stubs, and `sfit stubs` lists them\n\n"));
     let reached = examination.reached.iter().map(|Reached { file, lines, missed }| {
-        let rest =
-            if missed.is_empty() { String::new() } else { format!("; not reached: {}", spans(missed)) };
+        let rest = if missed.is_empty() {
+            String::new()
+        } else {
+            format!("; line numbers not reached: {}", spans(missed))
+        };
         format!("the requests reached {} of {lines} lines of {}{rest}\n", lines - missed.len(), visible(file))
     });
     unexamined

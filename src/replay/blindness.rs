@@ -29,6 +29,9 @@ pub struct Blindness {
     /// Whether a script hung or a policy failed so often that the rest was not tried.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) gave_up: bool,
+    /// Whether lines of Lua have changed, and none of them ran.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) change_unreached: bool,
     /// What could change a fate, and for how many jobs.
     unchecked: BTreeMap<String, u64>,
 }
@@ -85,7 +88,11 @@ impl Blindness {
 
     /// Whether the comparison as a whole cannot be relied on.
     pub fn is_grave(&self) -> bool {
-        self.compared <= self.unknown || self.without_accounts > 0 || self.unjudged > 0 || self.gave_up
+        self.compared <= self.unknown
+            || self.without_accounts > 0
+            || self.unjudged > 0
+            || self.gave_up
+            || self.change_unreached
     }
 
     /// `noun` is what was compared.
@@ -110,6 +117,9 @@ impl Blindness {
             say(format!(
                 "whether Slurm would still accept {jobs}; the `unchecked` lines at the end say why"
             ))?;
+        }
+        if self.change_unreached {
+            say("the changed lines, since no request reached any of them; try another `--user`".into())?;
         }
         if self.gave_up {
             say("most requests; sfit stopped early, because a script hangs or a policy fails".into())?;

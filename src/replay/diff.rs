@@ -103,7 +103,10 @@ impl Comparison<'_> {
             });
         }
         if !only_first || diff.changes.is_empty() {
-            diff.unreached = unreached(coverage, |source| old_files.contains(source));
+            let is_any_reached;
+            (diff.unreached, is_any_reached) = unreached(coverage, |source| old_files.contains(source));
+            diff.blindness.change_unreached =
+                diff.changes.is_empty() && !diff.unreached.is_empty() && !is_any_reached;
         }
         diff
     }
@@ -145,12 +148,13 @@ impl Comparison<'_> {
     }
 }
 
-fn unreached(coverage: &Coverage, is_old: impl Fn(&LuaFile) -> bool) -> BTreeMap<String, Vec<usize>> {
+/// The changed lines that never ran, and whether any other did.
+fn unreached(coverage: &Coverage, is_old: impl Fn(&LuaFile) -> bool) -> (BTreeMap<String, Vec<usize>>, bool) {
     let (sources, tally) = (coverage.sources(), coverage.files());
     let lines = |source: &LuaFile| -> Vec<Vec<u8>> {
         source.text.split(|byte| *byte == b'\n').map(|line| line.trim_ascii().to_vec()).collect()
     };
-    let mut unreached = BTreeMap::new();
+    let (mut unreached, mut is_any_reached) = (BTreeMap::new(), false);
     for new in sources.iter().filter(|source| !is_old(source)) {
         // Of today's files, the one that it is most like is the one that it was made from.
         let added = |old: Vec<Vec<u8>>| -> BTreeSet<usize> {
@@ -163,11 +167,13 @@ fn unreached(coverage: &Coverage, is_old: impl Fn(&LuaFile) -> bool) -> BTreeMap
         };
         let olds = sources.iter().filter(|source| is_old(source)).map(lines).chain([Vec::new()]);
         let added = olds.map(added).min_by_key(BTreeSet::len).unwrap_or_default();
+        let mut code = tally.get(&new.path).into_iter().flatten();
+        is_any_reached |= code.any(|(line, ran)| *ran && added.contains(&(line - 1)));
         let mut missed = tally.get(&new.path).map(sandbox::missed).unwrap_or_default();
         missed.retain(|line| added.contains(&(line - 1)));
         unreached.extend((!missed.is_empty()).then(|| (new.path.display().to_string(), missed)));
     }
-    unreached
+    (unreached, is_any_reached)
 }
 
 impl Display for Diff {
@@ -183,7 +189,7 @@ impl Display for Diff {
             writeln!(f, "  {}\n      {}", visible(request), visible(outcome))?;
         }
         for (file, lines) in &self.unreached {
-            writeln!(f, "\nno request reached these changed lines of {}: {}", visible(file), spans(lines))?;
+            writeln!(f, "\nno request reached the change to {} at line {}", visible(file), spans(lines))?;
         }
         self.blindness.write_last(f)
     }

@@ -90,7 +90,7 @@ impl Summary {
             ),
             (
                 self.from_totals,
-                "had no script or full command line, so changes to defaults do not show there",
+                "had no script under `--scripts` and no full command line, so changes to defaults do not show there",
             ),
             (self.billed_by_limit, "billed for the whole time limit, since the history has no elapsed time"),
         ];

@@ -75,6 +75,8 @@ pub enum Unseen {
     /// The job is predicted without those nodes named.
     #[error("the nodes are named in the file `{0}`")]
     HostFile(String),
+    #[error("the `#SBATCH` lines of `{0}`: the request names that script, but does not have its text")]
+    Script(String),
 }
 
 /// Cheap to clone: what was typed is shared, and only edits are copied.
@@ -194,6 +196,10 @@ impl Request {
                 _ => continue,
             };
             unseen.push(Located::at(what, given.place.clone()));
+        }
+        let Submission { command, args, script, .. } = self.submission();
+        if let (Command::Sbatch, None, Some(at)) = (command, script, self.operand()) {
+            unseen.push(Located::at(Unseen::Script(args[at].clone()), TypedAt::Arguments(at..at + 1)));
         }
         // It stands in for `--nodelist`.
         if let Some((_, file)) = self.submission().env.iter().find(|(name, _)| name == "SLURM_HOSTFILE")

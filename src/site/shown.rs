@@ -35,9 +35,15 @@ pub enum Misprint {
 impl Misprint {
     pub fn is_structured(text: &str) -> bool {
         let text = text.trim_start_matches('\u{feff}').trim_start();
-        // A pasted prompt such as `[me@login ~]$` opens no list.
-        let is_list = text.strip_prefix('[').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
-        is_list || text.starts_with('{') || text.starts_with("%YAML") || text.starts_with("---\n")
+        Self::opens_list(text)
+            || text.starts_with('{')
+            || text.starts_with("%YAML")
+            || text.starts_with("---\n")
+    }
+
+    /// A pasted prompt such as `[me@login ~]$` opens none.
+    pub fn opens_list(text: &str) -> bool {
+        text.strip_prefix('[').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
     }
 
     /// For a table whose heading was not found.

@@ -41,6 +41,12 @@ fn a_branch_that_needs_two_values_at_once_is_found_and_one_that_nothing_reaches_
 }
 
 #[test]
+fn a_change_that_no_request_reaches_is_not_taken_for_no_change() {
+    let today = "local none = {}\nif #none > 0 then\njob.nice = 1\nend";
+    assert_snapshot!(of_edit(today, &today.replace("nice = 1", "nice = 2")));
+}
+
+#[test]
 fn a_reworded_script_makes_no_difference() {
     let today = "if job.time_limit > 60 then job.comment = 'long' end";
     let reworded =

@@ -123,6 +123,13 @@ fn as_written_it_names_the_cause_and_looks_for_fixes_only_if_asked() {
 }
 
 #[test]
+fn a_script_that_is_named_but_not_sent_is_unchecked() {
+    let (reports, _) = answers(r##"{"args": ["a.sh"]} {"args": ["a.sh"], "script": "#!/bin/sh"}"##);
+    assert!(reports[0]["unchecked"][0].as_str().unwrap().contains("`a.sh`"));
+    assert!(reports[1]["unchecked"].is_null());
+}
+
+#[test]
 fn a_missing_file_is_named() {
     insta::assert_snapshot!(seen(&mut sfit(&format!("{FILTER} absent.jsonl"))), @r"
     [stderr]

@@ -89,9 +89,16 @@ fn a_folder_is_searched_and_each_finding_has_a_line() {
     ]);
     let lint = |format: &str| seen(sfit(&format!("lint --format {format} .")).current_dir(&scripts));
     let message = "this step is refused: there is no option `--ntask-per-node`";
-    assert_eq!(lint("concise"), format!("./a,b.sh:4:3: warning[step-refused]: {message}\n[exit 1]\n"));
+    let help = "did you mean `--ntasks-per-node`?";
+    assert_eq!(
+        lint("concise"),
+        format!("./a,b.sh:4:3: warning[step-refused]: {message}; {help}\n[exit 1]\n")
+    );
     let start = "::warning file=./a%2Cb.sh,line=4,col=3,title=step-refused";
-    assert_eq!(lint("github"), format!("{start}::{message}%0Adid you mean `--ntasks-per-node`?\n[exit 1]\n"));
+    assert_eq!(lint("github"), format!("{start}::{message}%0A{help}\n[exit 1]\n"));
+    let wide = folder(&[("a.sh", "#!/bin/sh\n#SBATCH -n 64 --mem=8G\nsrun a\n")]);
+    let said = seen(sfit("lint --site demo --format concise a.sh").current_dir(wide.path()));
+    assert!(said.contains("; fix: --mincpus=2\n"), "{said}");
     assert!(seen(sfit("lint .").current_dir(folder(&[]).path())).ends_with("[exit 2]\n"));
 }
 

@@ -108,10 +108,18 @@ fn what_cannot_be_read_is_named() {
 
 #[test]
 fn a_title_above_the_heading_of_sacct_is_passed_over() {
-    let jobs = "Jobs of March\n$ sacct -aXP\n\nJobID|Partition|ReqTRES\n7|batch|cpu=1,mem=1000M,node=1\n";
-    let site = folder(&[("slurm.conf", CONF), ("jobs", jobs)]);
-    let said = seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
-    assert!(said.starts_with("0 of 1 job"), "{said}");
+    for title in ["Jobs of March\n$ sacct -aXP\n", "[root@head ~]# sacct -aXP"] {
+        let jobs = format!("{title}\nJobID|Partition|ReqTRES\n7|batch|cpu=1,mem=1000M,node=1\n");
+        let site = folder(&[("slurm.conf", CONF), ("jobs", &jobs)]);
+        let said = seen(sfit("replay jobs --site . --adjust").current_dir(site.path()));
+        assert!(said.starts_with("0 of 1 job"), "{said}");
+    }
+}
+
+#[test]
+fn a_compressed_history_is_called_that() {
+    let output = feed(&mut sfit("replay - --site demo --adjust"), b"\x1f\x8b\x08\0\r\x03");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("zcat"), "{output:?}");
 }
 
 #[test]

@@ -139,6 +139,8 @@ def test_the_options_are_the_commands() -> None:
     assert names == sfit.Options.__annotations__.keys() - {"program", "timeout"}
     with pytest.raises(TypeError, match="no option `sight`"):
         sfit.Checker(sight="demo")  # type: ignore[call-arg]
+    with pytest.raises(TypeError, match="no option `sight`"):
+        sfit.check(sight="demo")  # type: ignore[call-arg]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

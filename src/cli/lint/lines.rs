@@ -4,7 +4,7 @@ use crate::report::escape::visible;
 use crate::report::{Diagnostic, Severity, Source};
 
 /// A finding about the whole script is put at its start.
-pub fn position(found: &Diagnostic) -> (usize, usize) {
+fn position(found: &Diagnostic) -> (usize, usize) {
     match found.place.as_ref().map(|place| &place.source) {
         Some(&Source::Script { line, column }) => (line, column),
         _ => (1, 1),
@@ -13,7 +13,9 @@ pub fn position(found: &Diagnostic) -> (usize, usize) {
 
 pub fn concise(file: &str, found: &Diagnostic) -> String {
     let ((line, column), severity, code) = (position(found), found.severity.name(), found.code.name());
-    format!("{}:{line}:{column}: {severity}[{code}]: {}", visible(file), visible(&found.message))
+    let advice = found.help.as_ref().or(found.label.as_ref());
+    let advice = advice.map(|advice| format!("; {}", visible(advice))).unwrap_or_default();
+    format!("{}:{line}:{column}: {severity}[{code}]: {}{advice}", visible(file), visible(&found.message))
 }
 
 pub fn annotation(file: &str, found: &Diagnostic) -> String {

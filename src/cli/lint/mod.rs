@@ -175,7 +175,14 @@ impl Findings {
     fn lines(&self, line: impl Fn(&Diagnostic) -> String) -> String {
         let is_predicted = matches!(self, Self::Predicted(_));
         let shown = self.diagnostics().iter().filter(|each| !is_predicted || each.severity != Severity::Note);
-        shown.map(|each| line(each) + "\n").collect()
+        let mut shown: Vec<_> = shown.cloned().collect();
+        // These formats have no place for fixes, so the best one is the advice for the cause.
+        if let (Self::Predicted(report), Some(cause)) = (self, shown.first_mut())
+            && let Some(fix) = report.fixes.first().filter(|_| cause.severity == Severity::Error)
+        {
+            cause.help = Some(format!("fix: {}", fix.summary));
+        }
+        shown.iter().map(|each| line(each) + "\n").collect()
     }
 
     /// Empty for a clean script.

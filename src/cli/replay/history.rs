@@ -7,6 +7,7 @@ use std::io::{self, BufRead};
 use std::path::Path;
 
 const LONGEST_HEADING: u64 = 64 << 10;
+const GZIP: &[u8] = b"\x1f\x8b";
 
 pub enum History {
     /// With the bytes that have been read.
@@ -19,9 +20,12 @@ impl History {
     pub fn of(mut input: impl BufRead, path: &Path) -> Result<Self, Failure> {
         let unreadable = |error| Failure::unreadable(path, &error);
         let (start, first, lines) = first_line(&mut input).map_err(unreadable)?;
-        if is_sacct_json(&start, input.fill_buf().map_err(unreadable)?) {
+        if start.starts_with(GZIP) {
+            let failure = Failure::new(format!("`{}` is compressed", path.display()));
+            return Err(failure.help("pipe it in: `zcat FILE | sfit replay - ...`"));
+        } else if is_sacct_json(&start, input.fill_buf().map_err(unreadable)?) {
             return Err(not_sacct(path, lines, Misprint::Structured));
-        } else if first.is_empty() || first.starts_with(['{', '[']) {
+        } else if first.is_empty() || first.starts_with('{') || Misprint::opens_list(&first) {
             return Ok(Self::Requests(start));
         }
         let (heading, lines) = heading(&mut input, &first, lines).map_err(unreadable)?;

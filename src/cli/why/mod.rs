@@ -29,8 +29,9 @@ pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
         None => shared.ask_cluster(Depth::Load)?,
     });
     let Some(load) = &site.load else {
-        return Err(Failure::new("this site is only a configuration, so it has no jobs")
-            .help("leave out `--site` to ask the cluster at hand, or save one with `sfit snapshot`"));
+        return Err(Failure::new("this site is only a configuration, so it has no jobs").help(
+            "run it on a login node without `--site`, or name a snapshot that `sfit snapshot` saved there",
+        ));
     };
     let mut asker = Asker::new(&site, &load.jobs, shared);
     let named = args.jobs.iter().flat_map(|list| list.split(','));

@@ -143,7 +143,7 @@ fn shortfall(case: &Case<'_, '_>, partition: &Partition, scope: &str, short: &Sh
                     format!("{need}, and no node {scope} has that many")
                 }
                 _ => format!(
-                    "{need}, so Slurm asks for {} on one node, and none {scope} has that many",
+                    "{need}, so Slurm resizes the job and wants {} CPUs on one node; none {scope} has that many",
                     short.asked
                 ),
             };

@@ -37,6 +37,7 @@ test("a partition that the user named stands", function()
 end)
 
 test("a job that only gets GPUs with its whole node stays where it is", function()
-  local conf = "GresTypes=gpu\nNodeName=g Gres=gpu:2\nPartitionName=all Nodes=g Default=YES\nPartitionName=accel Nodes=g"
+  local conf = "GresTypes=gpu\nNodeName=g Gres=gpu:2\nPartitionName=all Nodes=g Default=YES\n"
+    .. "PartitionName=accel Nodes=g"
   expect(sbatch("--exclusive", { slurm_conf = conf }).allocation, { partition = "all", gres = { gpu = 2 } })
 end)

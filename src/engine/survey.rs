@@ -52,8 +52,7 @@ impl<'a> Survey<'a> {
         fits.iter_mut().for_each(|fit| drop_knock_on(&mut fit.shortfalls));
         // A node that the job requires cannot be made up for by others.
         let named = case.required().map(|required| at_fault(&fits, &required));
-        let mut fits = named.filter(|named| !named.is_empty()).unwrap_or(fits);
-        fits.sort_by_cached_key(|fit| (fit.shortfalls.len(), fit.shortfalls.iter().map(lack).sum::<u64>()));
+        let fits = nearest_first(named.filter(|named| !named.is_empty()).unwrap_or(fits));
         let held =
             if occupancy == Occupancy::Loaded { case.model.held_on(partition, &fits) } else { Vec::new() };
         let cap = if occupancy == Occupancy::Idle { binding_cap(case, partition) } else { None };
@@ -90,6 +89,15 @@ fn at_fault(fits: &[ClassFit], nodes: &NodeSet) -> Vec<ClassFit> {
     let short = fits.iter().filter(|fit| !fit.shortfalls.is_empty());
     let among = short.map(|fit| ClassFit { nodes: fit.nodes.intersection(nodes), ..fit.clone() });
     among.filter(|fit| !fit.nodes.is_empty()).collect()
+}
+
+/// Many classes lack the same, which a stable sort gains from and `sort_by_cached_key` does not.
+fn nearest_first(mut fits: Vec<ClassFit>) -> Vec<ClassFit> {
+    let distance =
+        |fit: &ClassFit| (fit.shortfalls.len() as u64) << 32 | fit.shortfalls.iter().map(lack).sum::<u64>();
+    let mut order: Vec<(u64, usize)> = fits.iter().map(distance).zip(0..).collect();
+    order.sort_by_key(|&(distance, _)| distance);
+    order.into_iter().map(|(_, at)| std::mem::take(&mut fits[at])).collect()
 }
 
 /// In thousandths of what is asked for.

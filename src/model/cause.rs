@@ -300,7 +300,7 @@ pub enum GresFault {
 }
 
 /// How one class of a partition's nodes measures up to a job, on an idle cluster or as it is now.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ClassFit {
     pub class: ClassId,
     pub nodes: NodeSet,

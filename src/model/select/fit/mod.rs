@@ -120,6 +120,11 @@ impl<'d> Demand<'d> {
         if found.is_empty() { Ok(kind) } else { Err(found) }
     }
 
+    /// Whether [`Self::fit`] must fail, which is much quicker to tell. A partition can have thousands of such classes.
+    pub(super) fn has_too_few_cores(&self, class: &NodeClass, least: Least) -> bool {
+        !self.linear && least.for_tasks > class.cores().saturating_mul(class.cpus_per_core())
+    }
+
     fn has_features(&self, class: &NodeClass) -> bool {
         self.constraint.is_none_or(|constraint| constraint.admits(&class.features))
     }

@@ -119,7 +119,8 @@ impl<'c, 'd> Candidates<'c, 'd> {
             && *weight.get_or_insert(class.weight) == class.weight
         {
             self.heavier = heavier;
-            if self.demand.too_small(class).is_some()
+            if self.demand.has_too_few_cores(class, self.least)
+                || self.demand.too_small(class).is_some()
                 || self.features.is_some_and(|group| !group.admits(&class.features))
             {
                 continue;

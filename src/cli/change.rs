@@ -9,6 +9,7 @@ use super::output::{self, Failure, Format};
 use super::shared::Shared;
 use crate::doctor;
 use crate::engine::Engine;
+use crate::job_submit::ScriptKind;
 use crate::predict::Cluster;
 use crate::replay::Comparison;
 use crate::report::Diagnostic;
@@ -39,7 +40,7 @@ pub struct ChangeArgs {
 /// Both sides, idle. Each thread makes its own comparison of them.
 pub struct Sides {
     pub today: (&'static Cluster, Shared),
-    changed: (&'static Cluster, Shared),
+    pub changed: (&'static Cluster, Shared),
     adjust: bool,
     /// Why slurmctld would not start with the change.
     pub start_failures: Vec<Diagnostic>,
@@ -65,13 +66,24 @@ impl ChangeArgs {
             Some(path) => with_the_rest(Site::open(path)?, old.site()).into(),
             None => old.site().clone(),
         })?;
-        let start_failures = doctor::new_start_failures(old.model(), new.model());
+        let mut start_failures = doctor::new_start_failures(old.model(), new.model());
+        if let Some(failure) = load_failure(new, &changed)?
+            && load_failure(old, &today)?.is_none()
+        {
+            start_failures.push(failure);
+        }
         let sides =
             Sides { today: (old, today), changed: (new, changed), adjust: self.adjust, start_failures };
         // A policy that does not load is one error, and not one for each job.
         sides.comparison()?;
         Ok(sides)
     }
+}
+
+fn load_failure(cluster: &Cluster, shared: &Shared) -> Result<Option<Diagnostic>, Failure> {
+    let mut scripts = shared.scripts_to_examine(cluster.site(), cluster.version)?.into_iter();
+    let script = scripts.find(|script| script.options.kind == ScriptKind::JobSubmit);
+    Ok(script.and_then(|script| doctor::load_failure(cluster.site(), cluster.model().release, script)))
 }
 
 /// A new slurm.conf changes neither the accounting database nor the scripts beside it.

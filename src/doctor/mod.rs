@@ -17,6 +17,7 @@ mod tests;
 use serde::Serialize;
 
 pub use needs::MissingStubs;
+pub use script::load_failure;
 pub use startup::new_start_failures;
 
 use crate::job::User;

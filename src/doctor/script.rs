@@ -12,8 +12,9 @@ use crate::model::Doubt;
 use crate::predict::script_line;
 use crate::report::{Code, Diagnostic, Severity};
 use crate::sandbox::{self, Coverage, LuaError, LuaFault, LuaPlace};
-use crate::slurm::NodeSet;
+use crate::site::Site;
 use crate::slurm::release::RELEASES;
+use crate::slurm::{NodeSet, Release};
 
 pub(super) const REFUSES: &str = "refuses the job";
 
@@ -268,6 +269,14 @@ impl Doctor<'_> {
 }
 
 /// `None` for a request that the command would not send, or that is not for this script.
+/// The finding for a job_submit.lua that does not load.
+pub fn load_failure(site: &Site, release: &'static Release, script: Script) -> Option<Diagnostic> {
+    let (host, probe) = (Host::new(site, release, script.source, script.options), Probe::default());
+    let run = run(&host, &probe, &User::default()).filter(|run| matches!(run.end, End::NotLoaded(_)))?;
+    let (finding, place) = ending("job_submit.lua", &run, &probe)?;
+    Some(finding.at(script_line(&host, place)))
+}
+
 pub(super) fn run(host: &Host, probe: &Probe, owner: &User) -> Option<Run> {
     let user = probe.user(owner);
     match (probe.send(&host.release().into(), owner)?, host.kind()) {

@@ -32,6 +32,9 @@ pub struct Blindness {
     /// Whether lines of Lua have changed, and none of them ran.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) change_unreached: bool,
+    /// A column of sacct's that the change bears on, and that the history lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) missing_column: Option<&'static str>,
     /// What could change a fate, and for how many jobs.
     unchecked: BTreeMap<String, u64>,
 }
@@ -93,6 +96,7 @@ impl Blindness {
             || self.unjudged > 0
             || self.gave_up
             || self.change_unreached
+            || self.missing_column.is_some()
     }
 
     /// `noun` is what was compared.
@@ -116,6 +120,11 @@ impl Blindness {
             let jobs = count(self.unjudged, noun);
             say(format!(
                 "whether Slurm would still accept {jobs}; the `unchecked` lines at the end say why"
+            ))?;
+        }
+        if let Some(column) = self.missing_column {
+            say(format!(
+                "which jobs the change hits, since the history has no {column}; add it to sacct's `-o`"
             ))?;
         }
         if self.change_unreached {

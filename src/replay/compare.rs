@@ -1,7 +1,8 @@
 //! How one job fares under a change: its fate, all that it gets, every field that reaches it, and what its user is told.
 
 use super::differences::{
-    JobDifference, crash, fields_of, new_crash, other_fields, reallocated, retold, short,
+    JobDifference, crash, fields_of, is_assigned, is_telling, new_crash, other_fields, reallocated, retold,
+    short,
 };
 use super::summary::{Effect, UPDATE};
 use crate::engine::{Engine, EngineError, Settled};
@@ -179,20 +180,23 @@ impl Comparison<'_> {
 
     fn edited(&self, fates: &Fates) -> Option<JobDifference> {
         let [old, new] = [&fates.today, &fates.changed].map(|settled| self.as_policies_leave_it(settled));
+        let terms = |outcome: &Outcome| {
+            outcome.allocation.as_ref().map(|it| (it.account.clone(), it.qos.clone(), it.time_limit_minutes))
+        };
+        // So it is for most jobs.
+        if old.desc == new.desc
+            && [old, new].iter().flat_map(|it| it.runs()).all(|run| run.edits.is_empty())
+            && terms(&fates.before) == terms(&fates.after)
+        {
+            return None;
+        }
         let values = |prediction: &Prediction, held: &Option<Allocation>| {
             let mut values = fields_of(&prediction.desc, prediction.runs(), old.desc != new.desc);
             // Two releases send a request differently, which is no change to the job.
-            let is_assigned = |name: &str| {
-                [old, new]
-                    .iter()
-                    .flat_map(|it| it.runs())
-                    .flat_map(|run| &run.edits)
-                    .any(|edit| edit.field == name)
-            };
+            let runs = || old.runs().chain(new.runs());
             values.retain(|name, _| match self.is_one_release() {
-                // These two change as a script is called, whatever it does.
-                true => is_assigned(name) || !matches!(name.as_str(), "bitflags" | "priority"),
-                false => is_assigned(name) && !name.contains("tres"),
+                true => is_telling(name, runs()),
+                false => is_assigned(name, runs()) && !name.contains("tres"),
             });
             if let Some(held) = held {
                 let named = [Value::Nil, Value::text(held.account.as_ref()), Value::text(held.qos.as_ref())];
@@ -236,7 +240,9 @@ impl Comparison<'_> {
             (None, Some(error)) => found(Effect::Refused, new.messages.first().cloned().unwrap_or(error)),
             (Some(_), None) => found(Effect::Starts, "it is allowed".into()),
             errors => {
-                let edits = other_fields(&fields_of(&was, [&old], true), &fields_of(&is, [&new], true));
+                let mut values = [fields_of(&was, [&old], true), fields_of(&is, [&new], true)];
+                values.iter_mut().for_each(|values| values.retain(|name, _| is_telling(name, [&old, &new])));
+                let edits = other_fields(&values[0], &values[1]);
                 let edits = edits.filter(|_| errors.1.is_none());
                 let found = edits
                     .or_else(|| retold((old.messages.clone(), errors.0), (new.messages.clone(), errors.1)))?;

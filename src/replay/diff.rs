@@ -17,7 +17,7 @@ use crate::job::User;
 use crate::job_submit::{End, Run};
 use crate::model::Doubt;
 use crate::report::escape::visible;
-use crate::report::words::count;
+use crate::report::words::{count, names};
 use crate::request::Request;
 use crate::sandbox::{self, Coverage, LuaError, LuaFault, LuaFile, spans};
 
@@ -43,6 +43,18 @@ pub struct ShownDifference {
     requests: u64,
     request: String,
     outcome: String,
+    /// Those in which jobs that start today would no longer start, for this cause.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    partitions: BTreeSet<String>,
+}
+
+/// What came of one request.
+struct Tried {
+    difference: Option<JobDifference>,
+    /// The partition in which it starts today, if it no longer starts.
+    stopped_in: Option<String>,
+    /// Whether a script hung on it.
+    hung: bool,
 }
 
 impl Comparison<'_> {
@@ -56,20 +68,27 @@ impl Comparison<'_> {
         );
         let old_files = [&coverage.sources()[loaded..], old_policies].concat();
         let (mut diff, mut hangs) = (Diff::default(), 0);
-        let mut found: BTreeMap<(Effect, String), (u64, Probe, String)> = BTreeMap::new();
+        let mut found: BTreeMap<(Effect, String), (u64, Probe, String, BTreeSet<String>)> = BTreeMap::new();
         let sites = [self.today.predictor.site(), self.changed.predictor.site()];
         let mut is_done = false;
         let mut try_it = |probe: &Probe| {
             if is_done {
                 return ControlFlow::Break(());
             }
-            let Some((difference, hung)) = self.try_probe(probe, user, &mut diff.blindness) else {
+            let Some(Tried { difference, stopped_in, hung }) =
+                self.try_probe(probe, user, &mut diff.blindness)
+            else {
                 return ControlFlow::Continue(());
             };
             diff.requests += 1;
             if let Some(JobDifference { effect, cause, outcome }) = difference {
-                let (count, smallest, shown) =
-                    found.entry((effect, cause)).or_insert((0, probe.clone(), outcome.clone()));
+                let (count, smallest, shown, partitions) = found.entry((effect, cause)).or_insert((
+                    0,
+                    probe.clone(),
+                    outcome.clone(),
+                    BTreeSet::new(),
+                ));
+                partitions.extend(stopped_in);
                 *count += 1;
                 if probe.size() < smallest.size() {
                     (*smallest, *shown) = (probe.clone(), outcome);
@@ -84,13 +103,13 @@ impl Comparison<'_> {
             _ = explore::layouts(sites[0]).iter().try_for_each(try_it);
         }
         diff.blindness.gave_up = hangs >= MOST_HANGS;
-        for ((effect, cause), (requests, probe, mut outcome)) in found {
+        for ((effect, cause), (requests, probe, mut outcome, partitions)) in found {
             let probe = probe.shrunk(|smaller| {
                 let found = (!diff.blindness.gave_up)
                     .then(|| self.try_probe(smaller, user, &mut Blindness::default()));
                 let same = found
                     .flatten()
-                    .and_then(|it| it.0)
+                    .and_then(|it| it.difference)
                     .filter(|it| (it.effect, &it.cause) == (effect, &cause));
                 same.map(|same| outcome = same.outcome).is_some()
             });
@@ -100,6 +119,7 @@ impl Comparison<'_> {
                 requests,
                 request: probe.to_string(),
                 outcome,
+                partitions,
             });
         }
         if !only_first || diff.changes.is_empty() {
@@ -111,13 +131,8 @@ impl Comparison<'_> {
         diff
     }
 
-    /// `None` for a request that is never sent. Otherwise how it differs, and whether a script hung on it.
-    fn try_probe(
-        &self,
-        probe: &Probe,
-        owner: &User,
-        blindness: &mut Blindness,
-    ) -> Option<(Option<JobDifference>, bool)> {
+    /// `None` for a request that is never sent.
+    fn try_probe(&self, probe: &Probe, owner: &User, blindness: &mut Blindness) -> Option<Tried> {
         let (user, hangs) = (probe.user(owner), |run: &Run| {
             matches!(run.end, End::Stopped(LuaError { fault: LuaFault::Time { .. }, .. }))
         });
@@ -128,7 +143,10 @@ impl Comparison<'_> {
                     blindness.note(self, &fates, user == *owner);
                     // Other requests come from users in and outside the groups.
                     blindness.note_unjudged(self.unjudged(&fates).filter(|it| **it != Doubt::Groups));
-                    (self.difference(&fates, &user, None), fates.predictions().iter().any(|it| it.hangs()))
+                    let hung = fates.predictions().iter().any(|it| it.hangs());
+                    let difference = self.difference(&fates, &user, None);
+                    let stopped = fates.before.allocation.filter(|_| fates.after.allocation.is_none());
+                    Tried { difference, stopped_in: stopped.map(|held| held.partition), hung }
                 }
                 Err(error) => {
                     let difference = JobDifference {
@@ -137,12 +155,12 @@ impl Comparison<'_> {
                         outcome: error.to_string(),
                     };
                     blindness.compared += 1;
-                    (Some(difference), true)
+                    Tried { difference: Some(difference), stopped_in: None, hung: true }
                 }
             },
             Sent::Update(change, job) => {
                 let (runs, difference) = self.of_update(&change, &user, &job);
-                (difference, runs.iter().any(hangs))
+                Tried { difference, stopped_in: None, hung: runs.iter().any(hangs) }
             }
         })
     }
@@ -184,9 +202,12 @@ impl Display for Diff {
             found => count(found as u64, "difference"),
         };
         writeln!(f, "{BOLD}{differences} in {}{BOLD:#}", count(self.requests, "request"))?;
-        for ShownDifference { effect, cause, request, outcome, .. } in &self.changes {
+        for ShownDifference { effect, cause, request, outcome, partitions, .. } in &self.changes {
             writeln!(f, "\n{BOLD}{} {}{BOLD:#}", effect.heading(cause), visible(cause))?;
             writeln!(f, "  {}\n      {}", visible(request), visible(outcome))?;
+            if partitions.len() > 1 {
+                writeln!(f, "  it stops jobs in {}", visible(&names(partitions.iter().map(String::as_str))))?;
+            }
         }
         for (file, lines) in &self.unreached {
             writeln!(f, "\nno request reached the change to {} at line {}", visible(file), spans(lines))?;

@@ -67,6 +67,15 @@ pub(super) fn fields_of<'r>(
     all.filter(|(_, value)| *value != Value::Nil).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
+pub(super) fn is_assigned<'r>(field: &str, runs: impl IntoIterator<Item = &'r Run>) -> bool {
+    runs.into_iter().flat_map(|run| &run.edits).any(|edit| edit.field == field)
+}
+
+/// Two fields change as a script is called, whatever it does.
+pub(super) fn is_telling<'r>(field: &str, runs: impl IntoIterator<Item = &'r Run>) -> bool {
+    !matches!(field, "bitflags" | "priority") || is_assigned(field, runs)
+}
+
 pub(super) fn other_fields(
     old: &BTreeMap<String, Value>,
     new: &BTreeMap<String, Value>,

@@ -6,10 +6,12 @@ use serde::{Serialize, Serializer};
 
 use super::blindness::Blindness;
 use super::differences::JobDifference;
+use super::sacct::Heading;
 use crate::job::User;
 use crate::report::Allocation;
 use crate::report::escape::command_line;
 use crate::request::Submission;
+use crate::site::Site;
 use crate::slurm::excerpt::beginning;
 
 const EXAMPLES: usize = 3;
@@ -149,6 +151,13 @@ impl Summary {
     /// Whether the fate of any job can no longer be told, or too little could be compared.
     pub fn has_doubt(&self) -> bool {
         self.changes.keys().any(|(effect, _)| *effect == Effect::Unknown) || self.blindness.is_grave()
+    }
+
+    /// Jobs that are rebuilt from their totals are taken to have left out whatever has no column.
+    pub fn note_missing_column(&mut self, heading: &Heading, today: &Site, changed: &Site) {
+        if self.from_totals > 0 {
+            self.blindness.missing_column = heading.lacks_for(&today.partitions, &changed.partitions);
+        }
     }
 
     pub fn add_unreadable(&mut self, line: u64, invalid: String) {

@@ -30,6 +30,8 @@ pub enum Misprint {
     Delimiter(char),
     #[error("its columns are padded with blanks, and need `|` between them: add `-P`")]
     Padded,
+    #[error("it has NUL bytes, as UTF-16 text does: save it as UTF-8")]
+    Utf16,
 }
 
 impl Misprint {
@@ -51,6 +53,7 @@ impl Misprint {
         let first = text.trim_start().lines().next().unwrap_or_default();
         match first.chars().find(|mark| ",;\t".contains(*mark)) {
             _ if Self::is_structured(text) => Some(Self::Structured),
+            _ if text.contains('\0') => Some(Self::Utf16),
             _ if text.contains('|') => Some(Self::NoHeading),
             Some(mark) if !first.contains("  ") => Some(Self::Delimiter(mark)),
             _ => first.contains("  ").then_some(Self::Padded),

@@ -233,3 +233,26 @@ fn a_start_failure_is_new_by_its_setting_whatever_the_file_is_called() {
     assert!(shown.contains("`Twiddlement`, which Slurm does not know"), "{shown}");
     assert!(!shown.contains("`Frobnicate`, which Slurm does not know"), "{shown}");
 }
+
+#[test]
+fn a_difference_names_each_partition_in_which_it_stops_jobs() {
+    let today = format!("{CONF}PartitionName=long Nodes=ALL MaxTime=7-0\n");
+    let changed = today.replace("MaxTime=1-0", "MaxTime=60").replace("MaxTime=7-0", "MaxTime=5-0");
+    let shown =
+        diff(&script("", ""), &[("slurm.conf", &today), ("new.conf", &changed)], "--new-site new.conf");
+    assert!(shown.contains("\n  it stops jobs in `long` and `work`\n"), "{shown}");
+}
+
+#[test]
+fn a_script_that_no_longer_loads_is_said_first() {
+    let shown = of_edit("", "if job.nice != 1 then end");
+    let said = |text| shown.find(text).unwrap_or_else(|| panic!("{shown}"));
+    assert!(said("job_submit.lua does not load") < said("1 difference"));
+}
+
+#[test]
+fn a_first_script_that_does_nothing_makes_no_difference() {
+    let conf = CONF.replace("JobSubmitPlugins=lua", "");
+    let shown = diff("", &[("slurm.conf", &conf), ("new.lua", &script("", ""))], "--job-submit new.lua");
+    assert!(shown.contains("no difference"), "{shown}");
+}

@@ -101,15 +101,17 @@ fn summarise(
     path: &Path,
 ) -> Result<Summary, Failure> {
     let unreadable = |error| Failure::unreadable(path, &error);
-    let parts: Box<dyn Iterator<Item = _>> = match History::of(&mut input, path)? {
-        History::Requests(start) => Box::new(of_requests(plan, io::Cursor::new(start).chain(input))?),
-        History::Sacct(heading, lines) => {
-            Box::new(of_rows(plan, input, Box::leak(Box::new(heading)), lines)?)
-        }
+    let history = &*Box::leak(Box::new(History::of(&mut input, path)?));
+    let parts: Box<dyn Iterator<Item = _>> = match history {
+        History::Requests(start) => Box::new(of_requests(plan, start.chain(input))?),
+        History::Sacct(heading, lines) => Box::new(of_rows(plan, input, heading, *lines)?),
     };
     let mut all = Summary::default();
     for part in parts {
         all.append(part.map_err(unreadable)??);
+    }
+    if let History::Sacct(heading, _) = history {
+        all.note_missing_column(heading, plan.sides.today.0.site(), plan.sides.changed.0.site());
     }
     Ok(all)
 }

@@ -13,6 +13,7 @@ pub use rows::{RowBatch, Rows};
 pub(super) use tres::SacctTres;
 
 use crate::job::TimeLimit;
+use crate::site::Partition;
 use crate::site::shown::Misprint;
 use crate::slurm::time;
 
@@ -69,7 +70,7 @@ impl Heading {
         let text = line.trim_start_matches('\u{feff}').trim();
         let columns: Vec<SacctColumn> = text.split('|').map(SacctColumn::named).collect();
         let has = |wanted: &[SacctColumn]| columns.iter().any(|column| wanted.contains(column));
-        if text.contains('\r') {
+        if text.contains('\r') && !text.contains('\0') {
             Err(SacctError::CarriageReturns)
         } else if columns.len() < 2 || !has(&[JobId, JobIdRaw, ReqTres, User, Partition]) {
             Err(SacctError::NoHeading(Misprint::of_table(text)))
@@ -80,6 +81,21 @@ impl Heading {
         } else {
             Ok(Self { columns, text: text.to_owned() })
         }
+    }
+
+    /// A column that it lacks, and without which nothing shows whom this change of partitions hits.
+    pub(super) fn lacks_for(&self, today: &[Partition], changed: &[Partition]) -> Option<&'static str> {
+        let lacks = |wanted: &[SacctColumn]| !self.columns.iter().any(|column| wanted.contains(column));
+        let is_shorter = |old: &Partition, new: &Partition| {
+            old.name == new.name && new.max_time.unwrap_or(u32::MAX) < old.max_time.unwrap_or(u32::MAX)
+        };
+        if lacks(&[SacctColumn::Timelimit, SacctColumn::TimelimitRaw])
+            && today.iter().any(|old| changed.iter().any(|new| is_shorter(old, new)))
+        {
+            return Some("Timelimit");
+        }
+        let is_changed = |old: &Partition| !old.default && !changed.contains(old);
+        (lacks(&[SacctColumn::Partition]) && today.iter().any(is_changed)).then_some("Partition")
     }
 
     /// `None` for a step.

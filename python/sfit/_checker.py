@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 StrPath = Union[str, "os.PathLike[str]"]
-#: sbatch's words, or one string of them quoted as for a shell.
-Args = Union[str, Sequence[StrPath]]
+#: sbatch's words, one string of them quoted as for a shell, or the `Path` of a script.
+Args = Union[StrPath, Sequence[StrPath]]
 #: The text of a batch script, or a `Path` to read it from.
 Script = Union[str, bytes, "os.PathLike[str]", None]
 
@@ -63,6 +63,8 @@ class Checker:
     def __init__(self, **options: Unpack[Options]) -> None:
         program = options.pop("program", None) or find_program()
         self._timeout = options.pop("timeout", 60)
+        if self._timeout is not None and not self._timeout > 0:
+            raise Error(f"`timeout` must be above 0 or None, and is {self._timeout}")
         self._argv = [os.fspath(program), "filter", "--like-check", "--fixes", *_words(options)]
         self._folder = os.getcwd()
         self._closed = False
@@ -163,6 +165,10 @@ def _line(request: Mapping[str, Any]) -> bytes:
     try:
         if isinstance(args, str):
             keys["args"] = shlex.split(args)
+        elif isinstance(args, os.PathLike):
+            keys["args"] = [args]
+        if isinstance(script, str) and "\n" not in script and os.path.isfile(script):
+            raise ValueError(f"`script` is the text of a script; for that file, give `Path({script!r})`")
         if isinstance(script, os.PathLike):
             script = Path(script).read_bytes()
         if isinstance(script, bytes):

@@ -59,6 +59,9 @@ def test_a_script_is_text_bytes_or_a_path(checker: sfit.Checker) -> None:
     report = checker.check(script=SCRIPT)
     assert report.diagnostics[0].code == "too-much-memory"
     assert report == checker.check(script=SCRIPT.encode()) == checker.check(script=Path("job.sh"))
+    assert checker.check(Path("job.sh")) == checker.check(["job.sh"])
+    with pytest.raises(sfit.InvalidRequest, match=re.escape("give `Path('job.sh')`")):
+        checker.check(script="job.sh")
     assert checker.check(["job.sh"], script="#!/bin/sh\ntrue\n").verdict == "runs"
     Path("job.sh").write_bytes(SCRIPT.replace("\n", "\r\n").encode())
     assert checker.check(script=Path("job.sh")).diagnostics[0].code == "dos-line-breaks"
@@ -118,6 +121,7 @@ def test_a_bad_request_raises_and_spares_the_checker(checker: sfit.Checker, keyw
         ({"site": "nowhere"}, "nowhere"),
         ({"site": "demo", "slurm": "new"}, "--slurm"),
         ({"site": "demo", "policy": Path("bad.lua")}, "bad.lua:1"),
+        ({"site": "demo", "timeout": -1}, "`timeout` must be above 0"),
         ({"program": "/no/sfit"}, "cannot run `/no/sfit`"),
     ],
 )

@@ -104,7 +104,11 @@ impl Doctor<'_> {
                 (true, true) => {
                     self.fatal(own, ALWAYS, "set SelectType=select/cons_tres, or write CR_Memory".into())
                 }
-                (false, false) => self.fatal(own, ALWAYS, "add a unit, as in CR_Core_Memory".into()),
+                (false, false) => self.fatal(
+                    own,
+                    ALWAYS,
+                    "it needs one of CR_CPU, CR_Core and CR_Socket, with or without `_Memory`".into(),
+                ),
                 _ => {}
             }
         }

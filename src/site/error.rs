@@ -57,12 +57,16 @@ pub enum Problem {
     HostList(Excerpt, BadHostList),
     #[error("Slurm has no key `{key}`, and does not start with it; did you mean `{meant}`?")]
     MisspeltKey { key: Excerpt, meant: &'static str },
+    #[error("`{key}` belongs on a `{line}` line; if it goes on from the line above, end that one with `\\`")]
+    StrayKey { key: Excerpt, line: &'static str },
     #[error("this is a line of gres.conf, and not of slurm.conf, which has no key `Name`")]
     GresLine,
     #[error("`{0}` is missing")]
     MissingKey(&'static str),
     #[error("cannot include `{0}`: {1}")]
     Include(Excerpt, std::io::Error),
+    #[error("cannot include `{0}`: there is no such file; a copy of it beside this one will do")]
+    IncludeElsewhere(Excerpt),
     #[error("`{0}` includes itself")]
     IncludeCycle(Excerpt),
     #[error("includes are nested more than {MAX_INCLUDE_DEPTH} deep")]

@@ -142,3 +142,22 @@ fn an_array_that_outruns_its_budget_is_warned_of() {
     };
     assert_eq!([2, 900].map(warns), [false, true]);
 }
+
+#[test]
+fn a_time_limit_is_named_behind_a_node_limit() {
+    let site = folder(&[(
+        "slurm.conf",
+        "NodeName=n[1-8]\nPartitionName=p Nodes=ALL Default=YES MaxNodes=4 MaxTime=60",
+    )]);
+    let report = report(&format!("--site {} -N 8 -t 90", site.path().display()));
+    let codes = report["diagnostics"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap());
+    assert_eq!(codes.collect::<std::collections::BTreeSet<_>>(), ["node-limit", "time-limit"].into());
+}
+
+#[test]
+fn a_correction_that_is_made_twice_is_said_once() {
+    let script = folder(&[("job.sh", "#!/bin/sh\n  #SBATCH -n 2\n#SBTACH -t 5\ntrue\n")]);
+    let report = report(&format!("--site demo {}/job.sh", script.path().display()));
+    assert_eq!(report["diagnostics"][0]["message"], "sbatch ignores this line, because it is indented");
+    assert_eq!(report["fixes"][0]["summary"], "write `#SBATCH`");
+}

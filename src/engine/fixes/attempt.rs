@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 
+use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::limits::is_budget;
@@ -58,7 +59,10 @@ impl Attempt {
         let leaves_size_and_place = |change: &Change| {
             matches!(change.option, Time | TimeMin | Licenses | Array | Constraint | Prefer | Tmp | Exclude)
         };
-        !self.prediction.starts() && self.route.changes.iter().all(leaves_size_and_place)
+        // No change of size makes a job too long for its partition.
+        let is_too_long = matches!(self.prediction.cause(), Some(Cause::MaxTime { .. }))
+            && ![Partition, Qos, Account, Time].into_iter().any(|option| self.route.has_changed(option));
+        !self.prediction.starts() && (is_too_long || self.route.changes.iter().all(leaves_size_and_place))
     }
 }
 
@@ -126,7 +130,8 @@ impl FixPath {
     pub fn summary(&self) -> String {
         let words = |set| self.changes.iter().filter(move |it| it.to.is_some() == set).map(Change::to_string);
         let set = words(true).reduce(|line, word| line + " " + &word);
-        let parts = self.corrected.iter().cloned().chain(set).chain(words(false));
+        let corrected: IndexSet<&String> = self.corrected.iter().collect();
+        let parts = corrected.into_iter().cloned().chain(set).chain(words(false));
         parts.filter(|part| !part.is_empty()).reduce(|all, part| all + ", " + &part).unwrap_or_default()
     }
 }

@@ -28,7 +28,7 @@ pub fn find(script: &[u8], found: &mut Vec<Finding>) {
 }
 
 fn carriage_returns(script: &[u8]) -> Option<Finding> {
-    let line = script::lines(script).next()?;
+    let line = script::lines(script).next().filter(|line| !line.text.contains(&0))?;
     let at = memchr::memchr(b'\r', line.text.trim_ascii_end())?;
     let converted = line.text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
     let correction =

@@ -10,7 +10,7 @@ pub type Finding = Located<Slip>;
 pub enum Slip {
     #[error("sbatch ignores {} below line {command_line}, where the commands begin", directives(*count))]
     DirectivesAfterCommand { count: usize, command_line: usize },
-    #[error("sbatch ignores this line, because `{0}` is not exactly `#SBATCH`")]
+    #[error("sbatch ignores this line, because {}", near_miss(.0))]
     NearMiss(String),
     #[error("the lines end in carriage returns alone, so sbatch sees one line and no directives")]
     CarriageReturns,
@@ -48,6 +48,13 @@ pub enum Slip {
     DirectivesInBody,
     #[error("the job has no `{0}`, without which it will be refused")]
     BodyLacks(&'static str),
+}
+
+fn near_miss(mark: &str) -> String {
+    match mark.trim_start() {
+        "#SBATCH" => "it is indented".to_owned(),
+        _ => format!("`{mark}` is not exactly `#SBATCH`"),
+    }
 }
 
 fn directives(count: usize) -> String {

@@ -79,8 +79,10 @@ fn a_script_with_carriage_returns_alone_is_warned_of() {
 
 #[test]
 fn a_script_in_utf_16_is_refused_for_that_alone() {
-    let script = Some("\u{feff}#!/bin/sh\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
-    let errors = Request::read(Submission { script, ..Submission::default() }, NEW).errors();
+    let script = Some("\u{feff}#!/bin/sh\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect());
+    let request = Request::read(Submission { script, ..Submission::default() }, NEW);
+    assert_eq!(request.findings(), []);
+    let errors = request.errors();
     assert_eq!(errors.iter().map(|error| &error.what).collect::<Vec<_>>(), [&Fault::Utf16]);
 }
 

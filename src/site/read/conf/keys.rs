@@ -125,6 +125,10 @@ impl Keys {
         }
     }
 
+    pub fn is_vital(&self, pair: Pair) -> bool {
+        self.vital.split_ascii_whitespace().any(|key| pair.is(key))
+    }
+
     pub fn nearest(&self, key: &str) -> Option<&'static str> {
         spelling::nearest(key, self.all())
     }

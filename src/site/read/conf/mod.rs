@@ -210,7 +210,13 @@ impl SlurmConf {
             return Err(Problem::GresLine);
         }
         let is_noted = self.unknown.iter().any(|noted| pair.is(&noted.key));
-        if !is_noted && !keys.has(pair)? && self.unknown.len() < MOST_UNKNOWN_KEYS {
+        if is_noted || keys.has(pair)? {
+            return Ok(());
+        }
+        let owners = [("PartitionName", keys::PARTITION), ("NodeName", keys::NODE)];
+        if let Some((line, _)) = owners.into_iter().find(|(_, own)| own.is_vital(pair)) {
+            return Err(Problem::StrayKey { key: pair.key.into(), line });
+        } else if self.unknown.len() < MOST_UNKNOWN_KEYS {
             self.unknown.push(UnknownKey {
                 key: Excerpt::from(pair.key).to_string(),
                 place: format!("{}:{}", place.path.display(), place.line),

@@ -1,6 +1,7 @@
 //! The syntax of Slurm's configuration files: comments, continuations, quotes and `Include`.
 
 use std::borrow::Cow;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -78,6 +79,9 @@ impl<'a> ConfReader<'a> {
             return Err(Problem::IncludeDepth);
         }
         let content = text::read(&path, text::MAX_CONF).map_err(|problem| match problem {
+            Problem::Unreadable(error) if name.starts_with('/') && error.kind() == ErrorKind::NotFound => {
+                Problem::IncludeElsewhere(name.into())
+            }
             Problem::Unreadable(error) => Problem::Include(name.into(), error),
             other => Problem::Include(name.into(), std::io::Error::other(other)),
         })?;

@@ -64,7 +64,15 @@ impl NodeSet {
         Self(few.0.iter().flat_map(clipped).collect())
     }
 
+    #[inline]
     pub fn difference(&self, other: &Self) -> Self {
+        match (self.ranges(), other.is_empty()) {
+            ([only], true) => only.clone().into(),
+            _ => self.without(other),
+        }
+    }
+
+    fn without(&self, other: &Self) -> Self {
         let mut left = SmallVec::new();
         for range in &self.0 {
             let mut start = range.start;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::PerSocket;
+use super::{PerSocket, filled};
 use crate::slurm::NodeId;
 use crate::slurm::number::narrow;
 
@@ -68,7 +68,7 @@ pub fn deal_tasks<T: Copy>(
 
 /// Up to `count` cores, dealt to the sockets in turn.
 pub fn deal_cores(mut count: u32, room: &[u32]) -> PerSocket<u32> {
-    let mut taken: PerSocket<u32> = smallvec![0; room.len()];
+    let mut taken: PerSocket<u32> = filled(0, room.len());
     let mut open = room.iter().filter(|&&room| room > 0).count() as u32;
     while count > 0 && open > 0 {
         let each = (count / open).max(1);

@@ -32,6 +32,15 @@ use crate::slurm::NodeSet;
 
 pub(super) type PerSocket<T> = SmallVec<[T; 4]>;
 
+/// As `smallvec![value; count]`, which writes them one by one and so makes the first copy of the list wait.
+#[inline]
+fn filled<T: Copy, const N: usize>(value: T, count: usize) -> SmallVec<[T; N]>
+where
+    [T; N]: smallvec::Array<Item = T>,
+{
+    if count <= N { SmallVec::from_buf_and_len([value; N], count) } else { vec![value; count].into() }
+}
+
 /// A count for each GRES and type that the job asks for.
 type GresCounts = SmallVec<[u64; 2]>;
 

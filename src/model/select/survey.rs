@@ -6,7 +6,7 @@ use super::search::StillNeeded;
 use super::{Demand, NodeRange, SelectMode};
 use crate::model::inventory::NodeDefinition;
 use crate::model::node_usage::{InUse, NodeUsage};
-use crate::model::{ClassFit, Resource, Shortfall, Shortfalls};
+use crate::model::{ClassFit, Resource, Shortfall};
 use crate::slurm::NodeSet;
 
 impl<'d> Demand<'d> {
@@ -14,15 +14,16 @@ impl<'d> Demand<'d> {
         let (most, stage) = (self.most_nodes(), SelectMode::Start { node_usage, unavailable });
         let (least, needs) =
             (self.least_on(most), StillNeeded::new(self, NodeRange { min: 1, wanted: 1, max: most }));
-        let measure = |each: &NodeDefinition<'d>, used: Option<&'d InUse>, nodes| {
-            let (tasks, shortfalls) = match self.fit(each, used, least, stage) {
-                Ok(kind) => {
-                    (self.offer(&kind, &needs, false).map_or(0, |offer| offer.tasks), Shortfalls::new())
+        let measure =
+            |fits: &mut Vec<ClassFit>, each: &NodeDefinition<'d>, used: Option<&'d InUse>, nodes| {
+                // It is filled in where it stays: to move it just after that takes longer than the rest.
+                fits.push(ClassFit { class: each.id, nodes, ..ClassFit::default() });
+                let Some(ClassFit { shortfalls, tasks, .. }) = fits.last_mut() else { return };
+                let kind = self.fit(each, used, least, stage, shortfalls);
+                if shortfalls.is_empty() {
+                    *tasks = self.offer(&kind, &needs, false).map_or(0, |offer| offer.tasks);
                 }
-                Err(shortfalls) => (0, shortfalls),
             };
-            ClassFit { class: each.id, nodes, shortfalls, tasks }
-        };
         // Nodes outside a complete `--nodelist` are of no interest.
         let listed = Some(&self.shape.required).filter(|required| required.len() >= most);
         let (excluded, withheld) = (&self.shape.excluded, self.shape.excluded.union(unavailable));
@@ -33,10 +34,10 @@ impl<'d> Demand<'d> {
             let open = nodes.difference(&withheld);
             match node_usage {
                 None if open.is_empty() => {}
-                None => fits.push(measure(each, None, open)),
+                None => measure(&mut fits, each, None, open),
                 Some(node_usage) => {
                     let states = node_usage.states(each.id, open).filter(|(_, nodes)| !nodes.is_empty());
-                    fits.extend(states.map(|(used, nodes)| measure(each, used, nodes)));
+                    states.for_each(|(used, nodes)| measure(&mut fits, each, used, nodes));
                 }
             }
             if withheld.is_empty() {

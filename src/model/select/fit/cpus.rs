@@ -1,12 +1,10 @@
 //! The cores of a node that a job may use, and the CPUs that they come to for its tasks.
 
-use smallvec::smallvec;
-
 use super::{Least, NodeKind, compare};
 use crate::job::{CoreSpec, Memory};
 use crate::model::node_usage::InUse;
 use crate::model::select::deal::{deal_cores, keep_first_cores};
-use crate::model::select::{Demand, PerSocket};
+use crate::model::select::{Demand, PerSocket, filled};
 use crate::model::{Resource, Shortfalls};
 use crate::site::{NodeClass, Unit};
 use crate::slurm::number::narrow;
@@ -59,7 +57,7 @@ impl Demand<'_> {
 
     /// The cores of each socket that are not set aside for the system.
     pub fn schedulable_cores(&self, class: &NodeClass) -> PerSocket<u32> {
-        let mut cores: PerSocket<u32> = smallvec![class.cores_per_socket; class.sockets as usize];
+        let mut cores: PerSocket<u32> = filled(class.cores_per_socket, class.sockets as usize);
         let count = match self.shape.core_spec {
             Some(CoreSpec::Cores(count)) => count,
             Some(CoreSpec::Threads(_)) => 0,

@@ -91,33 +91,35 @@ impl<'d> Demand<'d> {
         }
     }
 
+    /// The node is of use unless this adds to `found`, which starts empty.
+    #[inline]
     pub fn fit(
         &self,
         &NodeDefinition { id: class_id, class, .. }: &NodeDefinition<'d>,
         used: Option<&'d InUse>,
         least: Least,
         stage: SelectMode,
-    ) -> Result<NodeKind<'d>, Shortfalls> {
-        let mut found = Shortfalls::new();
+        found: &mut Shortfalls,
+    ) -> NodeKind<'d> {
         let (cores, gres, rank) = (
             self.free_cores(class, used),
             GresCounts::new(),
             if self.linear { 0 } else { u64::from(class.weight) << 8 },
         );
         let mut kind = NodeKind { class_id, class, used, cores, cpus: 0, gres, gpus: 0, rank };
-        compare(&mut found, (!self.has_features(class)).into(), 0, 0, || Resource::Features);
+        compare(found, (!self.has_features(class)).into(), 0, 0, || Resource::Features);
         self.restrict_cores(&mut kind);
-        self.fit_cpus(&mut kind, least, &mut found);
-        self.fit_memory(&mut kind, least, stage, &mut found);
+        self.fit_cpus(&mut kind, least, found);
+        self.fit_memory(&mut kind, least, stage, found);
         if !self.shape.gres.is_empty() {
-            self.fit_gres(&mut kind, least, stage, &mut found);
+            self.fit_gres(&mut kind, least, stage, found);
         }
         if self.asks_for_hardware {
             for (at, (asked, has)) in self.hardware(class).into_iter().enumerate() {
-                compare(&mut found, asked, has, 0, || HARDWARE[at].clone());
+                compare(found, asked, has, 0, || HARDWARE[at].clone());
             }
         }
-        if found.is_empty() { Ok(kind) } else { Err(found) }
+        kind
     }
 
     /// Whether [`Self::fit`] must fail, which is much quicker to tell. A partition can have thousands of such classes.

@@ -2,12 +2,10 @@
 
 use std::cmp::Reverse;
 
-use smallvec::smallvec;
-
 use super::{NodeKind, NodeOffer, units_on_socket};
 use crate::model::gres::GresAsk;
 use crate::model::select::deal::deal_cores;
-use crate::model::select::{Demand, PerSocket};
+use crate::model::select::{Demand, PerSocket, filled};
 use crate::site::Unit;
 use crate::slurm::number::narrow;
 
@@ -40,7 +38,7 @@ impl Demand<'_> {
 
     /// The fewest sockets that have the GRES on offer, the freest first.
     fn sockets_beside(&self, offer: &NodeOffer, kind: &NodeKind, first: bool) -> PerSocket<bool> {
-        let mut beside: PerSocket<bool> = smallvec![false; kind.cores.len()];
+        let mut beside: PerSocket<bool> = filled(false, kind.cores.len());
         for (ask, &units) in self.shape.gres.iter().zip(&offer.gres) {
             let anywhere = units_on_socket(ask, kind, None);
             // In older releases `-n9 --gpus=1 --mem-per-gpu=1G --exclusive` counts on one socket of each node.

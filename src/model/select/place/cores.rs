@@ -1,13 +1,11 @@
 //! Which cores, socket by socket, a node's tasks take, and the CPUs that the job is charged for them.
 
-use smallvec::smallvec;
-
 use super::Holding;
 use super::layout::Chosen;
 use crate::job::{NodeSpread, SocketSpread};
 use crate::model::select::deal::{Dealt, deal_cores};
 use crate::model::select::fit::Packing;
-use crate::model::select::{Demand, GresCounts, PerSocket};
+use crate::model::select::{Demand, GresCounts, PerSocket, filled};
 use crate::site::{NodeClass, Unit};
 
 impl Demand<'_> {
@@ -72,7 +70,7 @@ impl Demand<'_> {
     ) -> Option<(PerSocket<u32>, u32)> {
         let packing = self.packing_when_placed(class);
         let mut room = PerSocket::from_slice(room);
-        let mut cores: PerSocket<u32> = smallvec![0; room.len()];
+        let mut cores: PerSocket<u32> = filled(0, room.len());
         let mut left = cpus;
         if let Some(tasks) = self.shape.counts.tasks_per_socket {
             avoid_spare_sockets(&mut room, packing, tasks, cpus);
@@ -92,7 +90,7 @@ impl Demand<'_> {
 fn on_fewest_sockets(mut count: u32, room: &[u32]) -> PerSocket<u32> {
     let mut order: PerSocket<(usize, u32)> = room.iter().copied().enumerate().collect();
     order.sort_by_key(|&(_, room)| if room >= count { (false, room) } else { (true, u32::MAX - room) });
-    let mut cores: PerSocket<u32> = smallvec![0; room.len()];
+    let mut cores: PerSocket<u32> = filled(0, room.len());
     for (socket, room) in order {
         cores[socket] = room.min(count);
         count -= cores[socket];

@@ -1,11 +1,9 @@
 //! What the strategies for a topology share: measuring and taking the nodes of a switch or a block.
 
-use smallvec::smallvec;
-
 use super::candidates::NodeStretch;
 use super::pass::Pass;
-use crate::model::select::GresCounts;
 use crate::model::select::fit::NodeOffer;
+use crate::model::select::{GresCounts, filled};
 use crate::slurm::NodeSet;
 
 /// What some nodes offer between them.
@@ -51,7 +49,7 @@ impl Pass<'_> {
     }
 
     pub fn supply(&self, area: &NodeSet) -> Supply {
-        let mut supply = Supply { gres: smallvec![0; self.needs.gres.len()], ..Supply::default() };
+        let mut supply = Supply { gres: filled(0, self.needs.gres.len()), ..Supply::default() };
         self.within(area).for_each(|(part, offer)| supply.add(offer, part.len()));
         supply
     }

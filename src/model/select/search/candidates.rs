@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::model::Shortfalls;
 use crate::model::inventory::NodeDefinition;
 use crate::model::node_usage::InUse;
 use crate::model::select::fit::{Least, NodeKind};
@@ -140,7 +141,11 @@ impl<'c, 'd> Candidates<'c, 'd> {
         if nodes.is_empty() {
             return;
         }
-        let Ok(fit) = self.demand.fit(definition, used, self.least, self.stage) else { return };
+        let mut shortfalls = Shortfalls::new();
+        let fit = self.demand.fit(definition, used, self.least, self.stage, &mut shortfalls);
+        if !shortfalls.is_empty() {
+            return;
+        }
         let kind = self.kinds.len();
         self.kinds.push(fit);
         if self.required.is_empty() {

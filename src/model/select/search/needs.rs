@@ -1,9 +1,7 @@
 //! What a job still needs as nodes are picked for it, and how much it takes of the next.
 
-use smallvec::smallvec;
-
 use super::super::fit::{NodeKind, NodeOffer};
-use crate::model::select::{Demand, GresCounts, NodeRange};
+use crate::model::select::{Demand, GresCounts, NodeRange, filled};
 use crate::site::Unit;
 use crate::slurm::number::narrow;
 
@@ -38,7 +36,7 @@ pub struct Portion {
 
 impl StillNeeded {
     pub fn new(demand: &Demand, range: NodeRange) -> Self {
-        let mut gres: GresCounts = smallvec![0; demand.shape.gres.len()];
+        let mut gres: GresCounts = filled(0, demand.shape.gres.len());
         gres.iter_mut().zip(&demand.shape.gres).for_each(|(left, ask)| *left = ask.per_job);
         // `-N2-8 --gpus=4` stops at two nodes if they have the GPUs.
         let nodes = if demand.counts_gres_per_job() {

@@ -82,7 +82,9 @@ fn plain<'d>(demand: &Demand<'d>, range: NodeRange) -> Option<Taken> {
     let (mut kinds, mut nodes) = (Vec::new(), Vec::new());
     for node in demand.partition.nodes.difference(&demand.shape.excluded).iter() {
         let definition = demand.definitions().find(|each| each.nodes.contains(node)).unwrap();
-        if let Ok(kind) = demand.fit(&definition, None, demand.least_on(u32::MAX), SelectMode::Submission) {
+        let (least, mut shortfalls) = (demand.least_on(u32::MAX), crate::model::Shortfalls::new());
+        let kind = demand.fit(&definition, None, least, SelectMode::Submission, &mut shortfalls);
+        if shortfalls.is_empty() {
             nodes.push(NodeStretch { nodes: node..node + 1, kind: kinds.len(), required: false });
             kinds.push(kind);
         }

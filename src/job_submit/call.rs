@@ -187,7 +187,7 @@ impl ScriptCall<'_> {
 
     /// Job 0 is the one being modified.
     fn queued_job(&mut self, index: usize, name: &[u8]) -> Value {
-        let job = index.checked_sub(1).map_or(self.queued, |index| self.site.load.as_ref()?.jobs.get(index));
+        let job = index.checked_sub(1).map_or(self.queued, |index| self.site.load.as_ref()?.job(index));
         let Some((field, job)) = fields::find(JOB_REC, name, self.release).zip(job) else {
             return self.slip(Owner::JobRec, name, false);
         };

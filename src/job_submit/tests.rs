@@ -188,7 +188,7 @@ fn modify_sees_the_change_the_job_and_the_queue() {
     let desc = *request("-t 5 -J fold", MIDDLE).job(0).unwrap();
     let queued = QueuedJob { id: "7".into(), number: 7, user: alice(), desc, ..QueuedJob::default() };
     let site = Site {
-        load: Some(Load { jobs: vec![queued.clone()], all_jobs: true, ..Load::default() }),
+        load: Some(Load { jobs: vec![queued.clone().into()], all_jobs: true, ..Load::default() }),
         ..site("")
     };
     let body = "slurm.log_user('%d %d %d %d %s', job.time_limit, job.min_cpus, old.time_limit, old.user_id, slurm.jobs['7'].name)

@@ -1,5 +1,7 @@
 //! What is running and queued. Allocated resources are summed from the jobs that hold them.
 
+use std::sync::Arc;
+
 use super::{NodeClass, Nodes};
 use crate::job::{JobDesc, User};
 use crate::slurm::clock::Moment;
@@ -7,7 +9,8 @@ use crate::slurm::{NodeId, NodeSet};
 
 #[derive(Debug, Clone, Default)]
 pub struct Load {
-    pub jobs: Vec<QueuedJob>,
+    /// Shared, since `why` works on a copy of the site.
+    pub jobs: Vec<Arc<QueuedJob>>,
     /// What the controller says is allocated. These serve where jobs are hidden, or shown without detail.
     pub totals: Vec<NodeTotals>,
     /// Whether `totals` has every GRES, and not only those that accounting tracks.
@@ -31,6 +34,14 @@ pub struct FairShare {
 }
 
 impl Load {
+    pub fn jobs(&self) -> impl Iterator<Item = &QueuedJob> {
+        self.jobs.iter().map(Arc::as_ref)
+    }
+
+    pub fn job(&self, index: usize) -> Option<&QueuedJob> {
+        self.jobs.get(index).map(Arc::as_ref)
+    }
+
     /// Whether `jobs` accounts for all that is held on each node. Where it does not, `totals` serve.
     pub fn is_itemised(&self) -> bool {
         self.all_jobs && self.jobs.iter().all(|job| !job.estimated)

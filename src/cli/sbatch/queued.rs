@@ -123,7 +123,7 @@ impl QueueEntry<'_> {
         let sent =
             |record: &QueuedJob| Job::sent(why::request_of(cluster.model(), record), cluster.model().release);
         let alone = |record: &QueuedJob| engine.predictor.predict(&sent(record), &record.user);
-        let mut predictions: Vec<_> = jobs.iter().map(alone).collect();
+        let mut predictions: Vec<_> = jobs.iter().map(Arc::as_ref).map(alone).collect();
         if let Some(first) = jobs.first().filter(|first| first.id.contains('+')) {
             engine.join_components(&mut predictions, &first.user);
         }

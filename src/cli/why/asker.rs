@@ -21,7 +21,7 @@ const MOST_AWAITED: usize = 20;
 
 pub struct Asker<'s> {
     site: &'s Site,
-    jobs: &'s [QueuedJob],
+    jobs: &'s [Arc<QueuedJob>],
     shared: &'s Shared,
     /// The copy, which is made when it is first changed. Each answer puts back the jobs that it took out.
     scratch: Arc<Site>,
@@ -32,7 +32,7 @@ pub struct Asker<'s> {
 }
 
 impl<'s> Asker<'s> {
-    pub fn new(site: &'s Arc<Site>, jobs: &'s [QueuedJob], shared: &'s Shared) -> Self {
+    pub fn new(site: &'s Arc<Site>, jobs: &'s [Arc<QueuedJob>], shared: &'s Shared) -> Self {
         Self { site, jobs, shared, scratch: site.clone(), accounts_of: None, answered: HashMap::new() }
     }
 
@@ -159,7 +159,7 @@ impl<'s> Asker<'s> {
     }
 
     /// Undoes [`why::rewind`].
-    fn put_back(&mut self, mut jobs: Vec<QueuedJob>) {
+    fn put_back(&mut self, mut jobs: Vec<Arc<QueuedJob>>) {
         let site = Arc::make_mut(&mut self.scratch);
         site.load.iter_mut().for_each(|load| load.jobs.append(&mut jobs));
         site.config.priority_multifactor = self.site.config.priority_multifactor;

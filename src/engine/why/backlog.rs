@@ -1,5 +1,7 @@
 //! A user's pending jobs. Most backlogs are many jobs of a few kinds, and one answer serves for a kind.
 
+use std::sync::Arc;
+
 use crate::job::JobDesc;
 use crate::model::{Reason, StartForecast};
 use crate::report::why::Why;
@@ -18,12 +20,12 @@ pub struct Backlog<'s> {
 }
 
 impl<'s> Backlog<'s> {
-    pub fn of(jobs: &'s [QueuedJob], user: &str) -> Self {
+    pub fn of(jobs: &'s [Arc<QueuedJob>], user: &str) -> Self {
         let is_own = |job: &&QueuedJob| {
             let is_whole = job.id.split_once('+').is_none_or(|(_, component)| component == "0");
             job.state == JobState::Pending && job.user.name.as_deref() == Some(user) && is_whole
         };
-        let mut own: Vec<_> = jobs.iter().filter(is_own).collect();
+        let mut own: Vec<_> = jobs.iter().map(Arc::as_ref).filter(is_own).collect();
         own.sort_by_key(|job| job.number);
         let (mut backlog, mut known) = (Self::default(), Vec::new());
         for job in own {

@@ -1,6 +1,7 @@
 //! The pending jobs that a job's dependency leads back to.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::report::why::Why;
 use crate::report::{Code, Diagnostic, Verdict};
@@ -20,8 +21,8 @@ pub struct Chains<'s, F> {
 }
 
 impl<'s, F: FnMut(&'s QueuedJob) -> bool> Chains<'s, F> {
-    pub fn new(jobs: &'s [QueuedJob], is_stuck: F) -> Self {
-        let mut pending: HashMap<_, Vec<_>> = HashMap::new();
+    pub fn new(jobs: &'s [Arc<QueuedJob>], is_stuck: F) -> Self {
+        let mut pending: HashMap<_, Vec<&QueuedJob>> = HashMap::new();
         for job in jobs.iter().filter(|job| job.state == JobState::Pending) {
             pending.entry(super::base(&job.id).unwrap_or(job.number)).or_default().push(job);
         }

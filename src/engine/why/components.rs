@@ -1,5 +1,7 @@
 //! A heterogeneous job in the queue: what its components do to each other's answers.
 
+use std::sync::Arc;
+
 use crate::engine::case::Case;
 use crate::engine::{Engine, EngineError, fixes};
 use crate::job::{JobDesc, User};
@@ -10,10 +12,13 @@ use crate::report::{Code, Diagnostic, Verdict};
 use crate::site::QueuedJob;
 
 /// The job alone, unless it is part of a heterogeneous one.
-pub fn components<'s>(jobs: &'s [QueuedJob], job: &'s QueuedJob) -> Vec<&'s QueuedJob> {
+pub fn components<'s>(jobs: &'s [Arc<QueuedJob>], job: &'s QueuedJob) -> Vec<&'s QueuedJob> {
     let leader = |job: &'s QueuedJob| Some(job.id.split_once('+')?.0);
-    let mut all: Vec<_> =
-        jobs.iter().filter(|other| leader(job).is_some() && leader(other) == leader(job)).collect();
+    let mut all: Vec<_> = jobs
+        .iter()
+        .map(Arc::as_ref)
+        .filter(|other| leader(job).is_some() && leader(other) == leader(job))
+        .collect();
     all.sort_by_key(|job| job.number);
     if all.is_empty() { vec![job] } else { all }
 }

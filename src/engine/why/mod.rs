@@ -10,6 +10,7 @@ mod place;
 mod update;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 pub use backlog::{Backlog, alike};
 pub use chain::{Chains, add_dead_end};
@@ -38,13 +39,13 @@ pub fn is_deferred_for_ever(job: &QueuedJob) -> bool {
 
 /// Finds a job by the id that squeue shows or by its own number. Of an array, it is the part that waits.
 pub fn find<'s>(site: &'s Site, id: &str) -> Option<&'s QueuedJob> {
-    let jobs = &site.load.as_ref()?.jobs;
+    let load = site.load.as_ref()?;
     let is_part = |job: &&QueuedJob| match id.parse::<u32>() {
         Ok(number) => job.number == number || base(&job.id) == Some(number),
         Err(_) => job.desc.array_inx.is_some() && id.contains('_') && base(&job.id) == base(id),
     };
-    let part = || jobs.iter().filter(is_part).min_by_key(|job| job.state != JobState::Pending);
-    jobs.iter().find(|job| job.id == id).or_else(part)
+    let part = || load.jobs().filter(is_part).min_by_key(|job| job.state != JobState::Pending);
+    load.jobs().find(|job| job.id == id).or_else(part)
 }
 
 /// The higher, the sooner the scheduler comes to the job.
@@ -54,10 +55,11 @@ fn place_of(site: &Site, job: &QueuedJob) -> (bool, Option<u32>, u64, Reverse<u3
 }
 
 /// Leaves in the site's load only the jobs that run, and those that wait ahead of this one. Returns the rest.
-pub fn rewind(site: &mut Site, job: &QueuedJob) -> Vec<QueuedJob> {
+pub fn rewind(site: &mut Site, job: &QueuedJob) -> Vec<Arc<QueuedJob>> {
     let Some(mut load) = site.load.take() else { return Vec::new() };
     let own = place_of(site, job);
-    let is_behind = |other: &mut QueuedJob| other.state == JobState::Pending && place_of(site, other) <= own;
+    let is_behind =
+        |other: &mut Arc<QueuedJob>| other.state == JobState::Pending && place_of(site, other) <= own;
     let behind = load.jobs.extract_if(.., is_behind).collect();
     site.load = Some(load);
     // Its priority is known, so there is nothing to guess about its place.

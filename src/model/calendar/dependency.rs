@@ -57,7 +57,7 @@ impl Model<'_> {
                 }
                 _ => names(&term, job),
             };
-            let jobs: Vec<_> = load.jobs.iter().filter(is_named).collect();
+            let jobs: Vec<_> = load.jobs().filter(is_named).collect();
             if jobs.is_empty() && term.condition != Condition::Singleton {
                 self.check_forgotten(&term, load, doubts)?;
             }

@@ -50,7 +50,7 @@ impl<'a> Limits<'a> {
     /// What the site's running and queued jobs use; `None` where its load is not known.
     pub fn usage(&self) -> Option<&Usage> {
         let load = self.site.load.as_ref().filter(|_| self.site.config.enforce.limits);
-        self.usage.get_or_init(|| load.map(|load| Usage::of(self, &load.jobs))).as_ref()
+        self.usage.get_or_init(|| load.map(|load| Usage::of(self, load.jobs()))).as_ref()
     }
 
     /// Whether the controller has a database of accounts at all.

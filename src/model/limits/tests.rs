@@ -130,13 +130,17 @@ fn an_untyped_request_escapes_a_limit_on_one_type() {
 #[test]
 fn group_limits_count_other_users_and_each_node_once() {
     let mut site = site(QOS, ASSOC);
-    site.load =
-        Some(Load { jobs: vec![running("shared", 0, 48), running("shared", 1, 48)], ..Load::default() });
+    site.load = Some(Load {
+        jobs: [running("shared", 0, 48), running("shared", 1, 48)].map(Into::into).into(),
+        ..Load::default()
+    });
     assert_eq!(start(&site, "batch", "shared", sized(4, 0)), None);
     let breach = start(&site, "batch", "shared", sized(5, 0)).unwrap();
     assert_eq!((breach.asked, breach.used, breach.allowed), (Some(5), 96, 100));
-    site.load =
-        Some(Load { jobs: vec![running("shared", 1, 1), running("shared", 2, 1)], ..Load::default() });
+    site.load = Some(Load {
+        jobs: [running("shared", 1, 1), running("shared", 2, 1)].map(Into::into).into(),
+        ..Load::default()
+    });
     assert_eq!(start(&site, "batch", "shared", sized(1, 0)).unwrap().reason().0, "QOSGrpNodeLimit");
 }
 

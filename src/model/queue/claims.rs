@@ -86,7 +86,7 @@ fn named_nodes(site: &Site, job: &QueuedJob) -> Option<NodeSet> {
 fn rivals(site: &Site, load: &Load) -> Vec<Listed> {
     let competes =
         |(_, job): &(u32, &QueuedJob)| job.state == JobState::Pending && job.eligible && job.priority > 0;
-    let jobs = (0..).zip(&load.jobs).filter(competes);
+    let jobs = (0..).zip(load.jobs()).filter(competes);
     let mut rivals: Vec<_> = jobs.flat_map(|(index, job)| Listed::each(site, index, job)).collect();
     rivals
         .sort_by_cached_key(|rival| (Reverse(Rank::from(rival.get(site)).key()), rival.get(site).job.number));

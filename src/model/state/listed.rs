@@ -44,11 +44,7 @@ impl Listed {
             (QueuedJob::default(), Partition { priority_tier: u32::MAX, ..Partition::default() })
         });
         OtherJob {
-            job: site
-                .load
-                .as_ref()
-                .and_then(|load| load.jobs.get(self.job as usize))
-                .unwrap_or_else(|| &UNSEEN.0),
+            job: site.load.as_ref().and_then(|load| load.job(self.job as usize)).unwrap_or_else(|| &UNSEEN.0),
             partition: site.partitions.get(self.partition as usize).unwrap_or_else(|| &UNSEEN.1),
             qos: site.accounting.qos.as_ref().and_then(|table| table.all.get(self.qos as usize)),
         }

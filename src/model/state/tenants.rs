@@ -91,7 +91,7 @@ impl Tenants {
         let itemised = load.is_itemised() || load.totals.is_empty();
         let holds =
             |(_, job): &(u32, &QueuedJob)| matches!(job.state, JobState::Running | JobState::Suspended);
-        for (index, job) in (0..).zip(&load.jobs).filter(holds) {
+        for (index, job) in (0..).zip(load.jobs()).filter(holds) {
             for license in held_licenses(job) {
                 let used = tenants.licenses.entry(license.name).or_default();
                 *used = used.saturating_add(license.count);

@@ -1,6 +1,7 @@
 //! What jobs and nodes hold, where they were shown without `-d`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::held::ShownTres;
 use crate::job::JobDesc;
@@ -34,7 +35,7 @@ fn asked_gres(desc: &JobDesc, nodes: u32) -> impl Iterator<Item = HeldGres> {
 }
 
 /// Adds to each node's total the GRES that only its jobs show.
-pub fn complete(totals: &mut [NodeTotals], jobs: &[QueuedJob]) {
+pub fn complete(totals: &mut [NodeTotals], jobs: &[Arc<QueuedJob>]) {
     let mut shown: HashMap<NodeId, Vec<&HeldGres>> = HashMap::new();
     for held in jobs.iter().flat_map(|job| &job.held).filter(|held| !held.gres.is_empty()) {
         held.nodes.iter().for_each(|node| shown.entry(node).or_default().extend(&held.gres));

@@ -1,5 +1,6 @@
 //! `scontrol show job`, with or without `-d`.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +14,7 @@ use crate::slurm::clock::{Clock, Moment};
 use crate::slurm::time;
 
 /// The jobs, and the latest moment that one of them is known to have reached.
-pub fn read(output: Output, nodes: &Nodes) -> Result<(Vec<QueuedJob>, Moment), SiteError> {
+pub fn read(output: Output, nodes: &Nodes) -> Result<(Vec<Arc<QueuedJob>>, Moment), SiteError> {
     let now = AtomicI64::new(0);
     let jobs = read_all(records(output).into_iter(), |record| {
         let parts =
@@ -23,7 +24,7 @@ pub fn read(output: Output, nodes: &Nodes) -> Result<(Vec<QueuedJob>, Moment), S
         if reached > now.load(Relaxed) {
             now.fetch_max(reached, Relaxed);
         }
-        Ok(job)
+        Ok(Arc::new(job))
     })?;
     if jobs.is_empty() && !output.text.contains(NONE) {
         return Err(output.foreign("scontrol show job"));

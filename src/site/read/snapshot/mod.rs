@@ -17,6 +17,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use self::context::ShownConfig;
 pub use self::job_text::Seal;
@@ -247,7 +248,7 @@ impl Snapshot {
         &self,
         folder: &Path,
         site: &Site,
-        jobs: Option<Vec<QueuedJob>>,
+        jobs: Option<Vec<Arc<QueuedJob>>>,
         records: Vec<NodeRecord>,
     ) -> Result<Option<Load>, SiteError> {
         let nodes = &site.nodes;

@@ -207,7 +207,12 @@ fn the_words_of_users_are_not_keys_and_are_not_saved() {
             && !snapshot.files[Snapshot::JOBS].contains("sleep")
     );
     let descs = |snapshot| {
-        site(snapshot).load.unwrap().jobs.into_iter().map(|job| (job.held, job.desc.tres_per_node))
+        site(snapshot)
+            .load
+            .unwrap()
+            .jobs
+            .into_iter()
+            .map(|job| (job.held.clone(), job.desc.tres_per_node.clone()))
     };
     assert!(descs(&snapshot).eq(descs(&busy())));
 }
@@ -246,7 +251,7 @@ fn a_jobs_segment_and_flags_outlast_redaction() {
         text.replacen("   StdOut=/dev/null\n", &format!("   StdOut=/dev/null\n{more}"), 1)
     });
     snapshot.redact_jobs(2001);
-    let desc = site(&snapshot).load.unwrap().jobs.remove(0).desc;
+    let desc = site(&snapshot).load.unwrap().jobs[0].desc.clone();
     assert_eq!((desc.carried.number("segment_size"), desc.flags.spread_job), (Some(2), true));
 }
 

@@ -1,12 +1,10 @@
 //! `sfit doctor`: faults in a site's configuration, state and `job_submit.lua`.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::cluster::Depth;
 use super::output::{self, Failure, Format, Status};
-use super::shared::Shared;
+use super::shared::{Shared, lasting};
 use crate::doctor::{self, Examination, Reached};
 use crate::explore::ordinary_user;
 use crate::model::Doubt;
@@ -38,10 +36,10 @@ pub fn run(args: &DoctorArgs, shared: &Shared) -> Result<Status, Failure> {
     };
     site.load = site.load.filter(|_| !shared.idle);
     let version = site.version_unless(shared.slurm);
-    let site = Arc::new(site);
-    let scripts = shared.scripts_to_examine(&site, version)?;
-    let user = ordinary_user(&site, shared.user.as_ref().and_then(|_| shared.named_user(&site)));
-    let mut examination = doctor::examine(&site, version.release(), &scripts, &user);
+    let site = lasting(site);
+    let scripts = shared.scripts_to_examine(site, version)?;
+    let user = ordinary_user(site, shared.user.as_ref().and_then(|_| shared.named_user(site)));
+    let mut examination = doctor::examine(site, version.release(), &scripts, &user);
     examination.unchecked.extend(Doubt::of_version(version).map(|doubt| doubt.to_string()));
     match args.format {
         Format::Text => output::print(&text(&examination))?,

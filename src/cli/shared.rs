@@ -191,6 +191,11 @@ impl Shared {
     }
 }
 
+/// Keeps a site for as long as the process lasts. To take a large one apart is a tenth of the time.
+pub fn lasting(site: Site) -> &'static Arc<Site> {
+    Box::leak(Box::new(Arc::new(site)))
+}
+
 /// The folder that an `XDG_*` variable names, or else the usual one under HOME.
 pub fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
     let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

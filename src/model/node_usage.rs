@@ -99,12 +99,14 @@ fn cores_by_socket(class: &NodeClass, ids: &[Range<u32>], cpus: u32) -> PerSocke
     // The numbers can count threads even on nodes whose CPUs are cores.
     let listed: u64 = ids.iter().map(|range| range.len() as u64).sum();
     let per_core = if listed > cpus.into() { class.threads_per_core.max(1) } else { class.cpus_per_core() };
+    let cores_of = |ids: &Range<u32>| ids.start / per_core..ids.end.div_ceil(per_core);
     let cores: NodeSet =
-        ids.iter().map(|range| range.start / per_core..range.end.div_ceil(per_core)).collect();
-    let socket = |index: u32| {
-        index.saturating_mul(class.cores_per_socket)..(index + 1).saturating_mul(class.cores_per_socket)
+        if let [only] = ids { cores_of(only).into() } else { ids.iter().map(cores_of).collect() };
+    let on_socket = |index: u32| {
+        let [first, end] = [index, index + 1].map(|index| index.saturating_mul(class.cores_per_socket));
+        cores.ranges().iter().map(|own| own.end.min(end).saturating_sub(own.start.max(first))).sum()
     };
-    (0..class.sockets).map(|index| cores.intersection(&socket(index).into()).len()).collect()
+    (0..class.sockets).map(on_socket).collect()
 }
 
 impl NodeUsage {

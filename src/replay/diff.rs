@@ -48,6 +48,14 @@ pub struct ShownDifference {
     partitions: BTreeSet<String>,
 }
 
+/// What the requests so far have shown of one kind of difference.
+struct Seen {
+    requests: u64,
+    smallest: Probe,
+    outcome: String,
+    partitions: BTreeSet<String>,
+}
+
 /// What came of one request.
 struct Tried {
     difference: Option<JobDifference>,
@@ -68,7 +76,7 @@ impl Comparison<'_> {
         );
         let old_files = [&coverage.sources()[loaded..], old_policies].concat();
         let (mut diff, mut hangs) = (Diff::default(), 0);
-        let mut found: BTreeMap<(Effect, String), (u64, Probe, String, BTreeSet<String>)> = BTreeMap::new();
+        let mut found: BTreeMap<(Effect, String), Seen> = BTreeMap::new();
         let sites = [self.today.predictor.site(), self.changed.predictor.site()];
         let mut is_done = false;
         let mut try_it = |probe: &Probe| {
@@ -82,16 +90,17 @@ impl Comparison<'_> {
             };
             diff.requests += 1;
             if let Some(JobDifference { effect, cause, outcome }) = difference {
-                let (count, smallest, shown, partitions) = found.entry((effect, cause)).or_insert((
-                    0,
-                    probe.clone(),
-                    outcome.clone(),
-                    BTreeSet::new(),
-                ));
-                partitions.extend(stopped_in);
-                *count += 1;
-                if probe.size() < smallest.size() {
-                    (*smallest, *shown) = (probe.clone(), outcome);
+                let first = || Seen {
+                    requests: 0,
+                    smallest: probe.clone(),
+                    outcome: outcome.clone(),
+                    partitions: BTreeSet::new(),
+                };
+                let seen = found.entry((effect, cause)).or_insert_with(first);
+                seen.requests += 1;
+                seen.partitions.extend(stopped_in);
+                if probe.size() < seen.smallest.size() {
+                    (seen.smallest, seen.outcome) = (probe.clone(), outcome);
                 }
             }
             hangs += u32::from(hung);
@@ -103,8 +112,8 @@ impl Comparison<'_> {
             _ = explore::layouts(sites[0]).iter().try_for_each(try_it);
         }
         diff.blindness.gave_up = hangs >= MOST_HANGS;
-        for ((effect, cause), (requests, probe, mut outcome, partitions)) in found {
-            let probe = probe.shrunk(|smaller| {
+        for ((effect, cause), Seen { requests, smallest, mut outcome, partitions }) in found {
+            let probe = smallest.shrunk(|smaller| {
                 let found = (!diff.blindness.gave_up)
                     .then(|| self.try_probe(smaller, user, &mut Blindness::default()));
                 let same = found

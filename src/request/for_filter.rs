@@ -30,7 +30,7 @@ impl Request {
             self.changes.push(OptionChange {
                 component: 0,
                 option: given.option,
-                to: To::Value(given.value.clone()),
+                to: To::Value(given.value.as_deref().map(Into::into)),
             });
         }
     }

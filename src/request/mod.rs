@@ -28,8 +28,6 @@ mod tests;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use compact_str::CompactString;
-
 pub(crate) use edit::splice::Correction;
 pub(crate) use edit::write::Written;
 pub(crate) use json::{JsonError, JsonRequest};
@@ -56,7 +54,7 @@ use read::{OptionSource, Typed, script};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Given {
     pub option: Opt,
-    pub value: Option<CompactString>,
+    pub value: Option<Box<str>>,
     pub place: TypedAt,
     source: OptionSource,
     /// The heterogeneous component, as the script or the command line counts them.

@@ -2,12 +2,10 @@
 
 mod asker;
 
-use std::sync::Arc;
-
 use self::asker::{Asker, HIDDEN_JOBS};
 use super::cluster::Depth;
 use super::output::{self, Failure, Format, Status};
-use super::shared::Shared;
+use super::shared::{Shared, lasting};
 use crate::engine::why::{self, Backlog};
 use crate::report::text::Text;
 use crate::report::words::count;
@@ -24,7 +22,7 @@ pub struct WhyArgs {
 }
 
 pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
-    let site = Arc::new(match &shared.site {
+    let site = lasting(match &shared.site {
         Some(path) => Site::open(path)?,
         None => shared.ask_cluster(Depth::Load)?,
     });
@@ -33,15 +31,13 @@ pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
             "run it on a login node without `--site`, or name a snapshot that `sfit snapshot` saved there",
         ));
     };
-    let mut asker = Asker::new(&site, &load.jobs, shared);
+    let mut asker = Asker::new(site, &load.jobs, shared);
     let named = args.jobs.iter().flat_map(|list| list.split(','));
     let mut questions: Vec<(&str, Vec<&QueuedJob>)> = named.map(|id| (id, Vec::new())).collect();
     let mut last_word = String::new();
     if questions.is_empty() {
-        let user = shared
-            .user(&site)
-            .name
-            .ok_or_else(|| Failure::new("give a job's id, or a user with `--user`"))?;
+        let user =
+            shared.user(site).name.ok_or_else(|| Failure::new("give a job's id, or a user with `--user`"))?;
         let Backlog { kinds, left_out } = Backlog::of(&load.jobs, &user);
         if kinds.is_empty()
             && !load.all_jobs
@@ -70,7 +66,7 @@ pub fn run(args: &WhyArgs, shared: &Shared) -> Result<Status, Failure> {
             } else {
                 output::print_json(&answer)?;
                 for job in &alike {
-                    output::print_json(&why::alike(&site, &answer, job))?;
+                    output::print_json(&why::alike(site, &answer, job))?;
                 }
             }
             gap = "\n";

@@ -36,15 +36,16 @@ pub enum Per {
 /// A job's TRES lists, in the order in which Slurm reads them.
 #[inline]
 pub fn tres_lists(job: &JobDesc) -> impl Iterator<Item = (GresAmount, &TresList)> {
-    let lists = [
-        (GresAmount::CpusEach, &job.cpus_per_tres),
-        (GresAmount::Count(Per::Job), &job.tres_per_job),
-        (GresAmount::Count(Per::Node), &job.tres_per_node),
-        (GresAmount::Count(Per::Socket), &job.tres_per_socket),
-        (GresAmount::Count(Per::Task), &job.tres_per_task),
-        (GresAmount::MemoryEach, &job.mem_per_tres),
-    ];
-    (0..lists.len()).filter_map(move |at| Some((lists[at].0, lists[at].1.as_ref()?)))
+    let list = move |at| match at {
+        0 => (GresAmount::CpusEach, &job.cpus_per_tres),
+        1 => (GresAmount::Count(Per::Job), &job.tres_per_job),
+        2 => (GresAmount::Count(Per::Node), &job.tres_per_node),
+        3 => (GresAmount::Count(Per::Socket), &job.tres_per_socket),
+        4 => (GresAmount::Count(Per::Task), &job.tres_per_task),
+        _ => (GresAmount::MemoryEach, &job.mem_per_tres),
+    };
+    let count = if (0..6).any(|at| list(at).1.is_some()) { 6 } else { 0 };
+    (0..count).map(list).filter_map(|(amount, list)| Some((amount, list.as_ref()?)))
 }
 
 /// All that a job says of GRES, whether or not the site has them.

@@ -1,6 +1,5 @@
 //! The directives of other schedulers that sbatch also obeys: `#BSUB`, or failing any, `#PBS`.
 
-use compact_str::ToCompactString;
 use memchr::memmem;
 
 use super::directive::Word;
@@ -85,8 +84,8 @@ struct Translation<'a> {
 }
 
 impl Translation<'_> {
-    fn set(&mut self, option: Opt, value: impl ToCompactString) {
-        let value = Some(value.to_compact_string()).filter(|_| !matches!(option, Opt::Hold | Opt::Exclusive));
+    fn set(&mut self, option: Opt, value: impl ToString) {
+        let value = Some(value.to_string().into()).filter(|_| !matches!(option, Opt::Hold | Opt::Exclusive));
         let (place, source) = (self.place.clone(), OptionSource::Foreign);
         if self.options.given.len() >= MAX_WORDS {
             self.too_large();

@@ -102,7 +102,7 @@ pub fn pairs(record: &str) -> impl Iterator<Item = Pair<'_>> {
     };
     // The `=` that ends the key of the word at `start`, if that word has one.
     let key_end = move |start: usize| {
-        let end = skip(start, |&byte| byte > b' ' && byte != b'=');
+        let end = word_end(bytes, start, b'=');
         (end > start && bytes.get(end) == Some(&b'=')).then_some(end)
     };
     let (mut at, mut known_end) = (0, None);
@@ -112,13 +112,13 @@ pub fn pairs(record: &str) -> impl Iterator<Item = Pair<'_>> {
             match known_end.take().or_else(|| key_end(at)) {
                 Some(equals) => break equals,
                 None if at == bytes.len() => return None,
-                None => at = skip(at, |&byte| byte > b' '),
+                None => at = word_end(bytes, at, b' '),
             }
         };
         let key = &record[at..equals];
         at = equals + 1;
         loop {
-            let end = skip(at, |&byte| byte > b' ');
+            let end = word_end(bytes, at, b' ');
             at = skip(end, |&byte| byte == b' ');
             known_end = key_end(at);
             if known_end.is_some() || bytes.get(at).is_none_or(|&byte| byte < b' ') {
@@ -126,6 +126,21 @@ pub fn pairs(record: &str) -> impl Iterator<Item = Pair<'_>> {
             }
         }
     })
+}
+
+/// Where the next blank, control character or `stop` is, or else the end. Words are too short to gain from memchr.
+#[inline]
+fn word_end(bytes: &[u8], mut at: usize, stop: u8) -> usize {
+    let each = |byte| u64::from_le_bytes([byte; 8]);
+    // The lowest bit that this sets is in the first byte that is below the limit.
+    let below = |eight: u64, limit| eight.wrapping_sub(each(limit)) & !eight & each(0x80);
+    while let Some(eight) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes) {
+        match below(eight, b' ' + 1) | below(eight ^ each(stop), 1) {
+            0 => at += 8,
+            found => return at + found.trailing_zeros() as usize / 8,
+        }
+    }
+    at + bytes[at..].iter().take_while(|&&byte| byte > b' ' && byte != stop).count()
 }
 
 #[cfg(test)]
@@ -162,6 +177,12 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn a_word_ends_at_its_first_blank_or_stop(text in "[a<>!é\u{7f}]{0,20}[= \n\0]?[a= !]{0,9}") {
+            let end = text.find(|c| c <= ' ' || c == '=').unwrap_or(text.len());
+            prop_assert_eq!(word_end(text.as_bytes(), 0, b'='), end);
+        }
+
         #[test]
         fn every_key_is_one_word(record in "[a= \n\té]{0,20}") {
             prop_assert!(pairs(&record).all(|pair| !pair.key.is_empty() && !pair.key.contains([' ', '\n', '='])));

@@ -39,20 +39,11 @@ pub(super) struct Case<'c, 'a> {
     pub prediction: &'c Prediction,
     pub shape: Shape,
     survey: OnceCell<Option<Survey<'a>>>,
-    steps: OnceCell<Vec<JudgedStep>>,
 }
 
 impl<'c, 'a> Case<'c, 'a> {
     pub fn new(model: &'c Model<'a>, user: &'c User, job: &'c Job, prediction: &'c Prediction) -> Self {
-        Self {
-            model,
-            user,
-            job,
-            prediction,
-            shape: Shape::of(&prediction.desc),
-            survey: OnceCell::new(),
-            steps: OnceCell::new(),
-        }
+        Self { model, user, job, prediction, shape: Shape::of(&prediction.desc), survey: OnceCell::new() }
     }
 
     pub fn site(&self) -> &'a Site {
@@ -89,7 +80,7 @@ impl<'c, 'a> Case<'c, 'a> {
     }
 
     pub fn steps(&self) -> &[JudgedStep] {
-        self.steps.get_or_init(|| self.prediction.steps(self.model, self.job))
+        self.prediction.steps(self.model, self.job)
     }
 
     /// The nodes that `--nodelist` names.

@@ -1,6 +1,7 @@
 //! The answer for one job.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use smallvec::SmallVec;
 
@@ -12,6 +13,7 @@ use crate::request::{Command, RequestError};
 use crate::sandbox::{LuaError, LuaFault};
 use crate::site::{Partition, Site};
 use crate::slurm::list;
+use crate::steps::JudgedStep;
 
 /// Its large parts are boxed, since the search for fixes moves it about a great deal.
 #[derive(Debug, Clone)]
@@ -29,6 +31,8 @@ pub struct Prediction {
     pub(super) hidden_messages: Vec<String>,
     /// What could change this answer, besides what could change any.
     pub unchecked: Vec<Doubt>,
+    /// Judged when they are first asked for.
+    pub(super) steps: OnceCell<Box<[JudgedStep]>>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,6 +57,7 @@ impl Prediction {
             cli_filter: None,
             hidden_messages: Vec::new(),
             unchecked: Vec::new(),
+            steps: OnceCell::new(),
         }
     }
 

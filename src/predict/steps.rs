@@ -6,9 +6,10 @@ use crate::site::Unit;
 use crate::steps::{self, JudgedStep};
 
 impl Prediction {
-    /// None for a job that does not start, or whose script is not known.
-    pub fn steps(&self, model: &Model<'_>, job: &Job) -> Vec<JudgedStep> {
-        self.started(model, job).as_ref().map(steps::judge).unwrap_or_default()
+    /// None for a job that does not start, or whose script is not known. `job` is the one that was predicted.
+    pub fn steps(&self, model: &Model<'_>, job: &Job) -> &[JudgedStep] {
+        self.steps
+            .get_or_init(|| self.started(model, job).as_ref().map(steps::judge).unwrap_or_default().into())
     }
 
     /// The job as its script finds it.

@@ -142,7 +142,7 @@ impl Comparison<'_> {
         }
         let [old, new] = [(&fates.today, models[0]), (&fates.changed, models[1])]
             .map(|(settled, model)| settled.now().1.steps(model, settled.now().0));
-        let step = steps::lost(&old, &new)?;
+        let step = steps::lost(old, new)?;
         let error = if let StepFate::Refused(refusal) = &step.verdict { refusal.slurm_says() } else { None };
         Some(format!(
             "its srun no longer runs{}",

@@ -22,7 +22,6 @@ pub(super) struct Revision<'a, 's> {
     /// With all the partitions that it lists.
     pub whole: Cow<'a, Prediction>,
     shape: OnceCell<Shape>,
-    steps: OnceCell<Vec<JudgedStep>>,
     listed: SmallVec<[ListedPartition<'a>; 2]>,
 }
 
@@ -48,15 +47,7 @@ impl<'a, 's> Revision<'a, 's> {
             sizing: OnceCell::new(),
             trouble: OnceCell::new(),
         });
-        Self {
-            predictor,
-            user,
-            job,
-            listed: listed.collect(),
-            whole,
-            shape: OnceCell::new(),
-            steps: OnceCell::new(),
-        }
+        Self { predictor, user, job, listed: listed.collect(), whole, shape: OnceCell::new() }
     }
 
     pub fn edited(&self, edits: &[Edit]) -> Self {
@@ -74,7 +65,7 @@ impl<'a, 's> Revision<'a, 's> {
     }
 
     pub fn steps(&self) -> &[JudgedStep] {
-        self.steps.get_or_init(|| self.whole.steps(self.model(), &self.job))
+        self.whole.steps(self.model(), &self.job)
     }
 
     /// Whether it starts with all that it asks for.

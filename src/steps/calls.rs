@@ -42,6 +42,10 @@ pub fn calls_other_scripts(script: &[u8]) -> bool {
 
 /// A step's program is judged with the step, unless it is a shell that may start more.
 pub(super) fn may_start_steps(word: &[u8]) -> bool {
+    // Every shell's name ends in `sh`.
+    if !word.contains(&b'h') {
+        return false;
+    }
     let word: SmallVec<[u8; 64]> = without_quotes(word).collect();
     is_shell(&word) || word.ends_with(b".sh")
 }

@@ -40,6 +40,8 @@ struct Walk<'a> {
     was_clear: bool,
     /// The step whose tasks run the present commands.
     within: Option<Outer>,
+    /// The line that was read last under `env`. The next often differs only in its program's arguments.
+    last: Option<(Invocation, Asked)>,
 }
 
 /// A block, and how things stood before it.
@@ -64,6 +66,7 @@ struct Outer {
 }
 
 /// What one way of a line asks for, or why it gets nothing.
+#[derive(Clone)]
 struct Asked {
     srun: Request,
     ask: Result<Ask, StepObstacle>,
@@ -92,6 +95,7 @@ pub(super) fn steps(job: &RunningJob<'_>, script: &[u8]) -> Vec<JudgedStep> {
         blocks: Vec::new(),
         was_clear: false,
         within: None,
+        last: None,
     };
     let mut lines = Lines::new(script);
     for (at, event) in events.iter().enumerate() {
@@ -142,6 +146,7 @@ impl<'a> Walk<'a> {
         let Some(before) = self.blocks.pop() else { return };
         if let Some(outside) = before.outside {
             (self.pool, self.env, self.within) = outside;
+            self.last = None;
             // Inside a step in the background, they may go on.
             self.unsure = before.unsure || (self.steps.len() > before.steps && before.running > 0);
             return self.running.truncate(before.running);
@@ -164,24 +169,38 @@ impl<'a> Walk<'a> {
             || self.running.len() != before.running;
     }
 
-    fn ask(&self, way: &Invocation) -> Result<Asked, StepDoubt> {
+    fn ask(&mut self, way: &Invocation) -> Result<Asked, StepDoubt> {
         let is_host = |word: &ShellText| word.ends_with(THIS_HOST);
         if way.args.iter().any(is_host) && self.within.is_none() {
             let first = self.job.site.nodes.host_list(&self.held.iter().take(1).collect()).to_string();
             let args = way.args.iter().map(|word| word.replace(THIS_HOST, &first).into()).collect();
             return self.ask(&Invocation { args, env: way.env.clone() });
         }
+        // After a `:` come the options of another component.
+        let is_alike = |(last, _): &&(Invocation, Asked)| {
+            way.env == last.env && way.args.starts_with(&last.args) && way.args.iter().all(|word| word != ":")
+        };
+        if let Some((_, asked)) = self.last.as_ref().filter(is_alike) {
+            return Ok(asked.clone());
+        }
         let srun = line::settled(line::read(way, &self.env, self.job.request.dialect()))?;
         match Ask::of(&srun, self.job, &self.held) {
             Err(StepObstacle::Refused(StepRefusal::Options(error))) if error.what.is_own_limit() => {
                 Err(StepDoubt::Options)
             }
-            ask => Ok(Asked { srun, ask }),
+            ask => {
+                let asked = Asked { srun, ask };
+                let program = asked.srun.operand().filter(|_| asked.ask.is_ok());
+                let words = program.and_then(|program| way.args.get(..=program));
+                self.last = words
+                    .map(|words| (Invocation { args: words.to_vec(), env: way.env.clone() }, asked.clone()));
+                Ok(asked)
+            }
         }
     }
 
     /// A line that may have several sets of words is judged if they all ask for the same.
-    fn ask_every_way(&self, run: &SrunCall) -> Result<Asked, StepDoubt> {
+    fn ask_every_way(&mut self, run: &SrunCall) -> Result<Asked, StepDoubt> {
         if self.job.request.components() > 1 {
             return Err(StepDoubt::Heterogeneous);
         }
@@ -269,7 +288,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        self.within = Some(outer);
+        (self.within, self.last) = (Some(outer), None);
     }
 
     fn start(

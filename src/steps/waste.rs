@@ -60,6 +60,8 @@ pub fn find(
     let mut found = Vec::new();
     if tasks > 1
         && request.components() == 1
+        // A script with steps has `srun` in it, and need not be read again to see that.
+        && judged.is_none_or(|(_, steps)| steps.is_empty())
         && let Some(span) = unlaunched(&script, tasks).filter(|_| !SPREADS.into_iter().any(has))
     {
         found.push(at(Waste::NoLauncher { nodes, tasks }, span));

@@ -97,8 +97,9 @@ impl Line<'_> {
 
 /// The first word, how many bytes it took, and the quote that was left open, if one was.
 fn unquote(text: &[u8], release: &Release) -> (SmallVec<[u8; 64]>, usize, Option<u8>) {
-    let (mut word, mut quote, mut escaped) = (SmallVec::new(), None, false);
-    for (at, &byte) in text.iter().enumerate() {
+    let plain = text.iter().take_while(|&&byte| byte > b'\'' && byte != b'\\').count();
+    let (mut word, mut quote, mut escaped) = (SmallVec::from_slice(&text[..plain]), None, false);
+    for (at, &byte) in text.iter().enumerate().skip(plain) {
         let kept_blank = escaped && byte == b' ' && release.backslash_keeps_blank;
         match byte {
             _ if quote.is_none() && is_blank(byte) && !kept_blank => return (word, at, None),

@@ -48,8 +48,7 @@ def training(work: Path) -> Iterator[Words]:
         site = cases.parent
         if site.name != "large":
             is_ordinary = site.name.startswith(("generated", "story-memory-per-cpu"))
-            recorded = cases.read_text() * (10 if site.name.startswith(("steps", "scripts")) else 1)
-            requests.write_text("".join(inputs.json_lines(site.name, 3000)) if is_ordinary else recorded)
+            requests.write_text("".join(inputs.json_lines(site.name, 3000)) if is_ordinary else cases.read_text())
             for release in ("22.05", "24.11", "26.05"):
                 source = next(site.glob(f"snapshot-{release}"), site)
                 for options in ([], ["--no-adjust"], ["--no-adjust"]):
@@ -57,7 +56,7 @@ def training(work: Path) -> Iterator[Words]:
     yield from CHECKS * 20
     busy = inputs.unlike_backlog(inputs.in_service(work / "busy", 20_000))
     wide = inputs.site(work / "wide", nodes=20_000, classes=300, partitions=20, associations=20_000)
-    requests.write_text("".join([*inputs.plain_requests(1000), *inputs.bodies(1000)]))
+    requests.write_text("".join(inputs.plain_requests(1000)))
     (script := work / "job.sh").write_text(inputs.script(0, 300))
     (history := work / "past.txt").write_text("".join(inputs.history(30_000)))
     for site, user in ((busy, "bob"), (wide, "user7")):

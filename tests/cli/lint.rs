@@ -51,6 +51,7 @@ fn an_unreadable_file_does_not_stop_the_others() {
     assert!(
         seen.contains("--partiton")
             && seen.contains("cannot read `absent.sh`")
+            && seen.contains("1 script: ")
             && seen.ends_with("[exit 2]\n"),
         "{seen}"
     );

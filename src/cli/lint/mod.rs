@@ -91,7 +91,7 @@ pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
     if let Some(doubt) = version.and_then(Doubt::of_version) {
         output::eprint(&format!("unchecked: {doubt}\n"));
     }
-    let (mut worst, mut errors, mut warnings) = (Status::Good, 0, 0);
+    let (mut worst, mut scripts, mut errors, mut warnings) = (Status::Good, 0_u64, 0, 0);
     let mut files = Vec::new();
     for found in args.files.iter().flat_map(|path| search::scripts_in(path)) {
         match found {
@@ -107,6 +107,7 @@ pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
                 continue;
             }
         };
+        scripts += 1;
         errors += findings.count(Severity::Error);
         warnings += findings.count(Severity::Warning);
         if let Findings::Predicted(report) = &findings {
@@ -124,8 +125,8 @@ pub fn run(args: &LintArgs, shared: &Shared) -> Result<Status, Failure> {
         }
     }
     if args.format == LintFormat::Text {
-        let files = count(files.len() as u64, "script");
-        output::print(&format!("{files}: {}, {}\n", count(errors, "error"), count(warnings, "warning")))?;
+        let scripts = count(scripts, "script");
+        output::print(&format!("{scripts}: {}, {}\n", count(errors, "error"), count(warnings, "warning")))?;
     }
     let fails = errors > 0 || (warnings > 0 && !args.allow_warnings);
     Ok(worst.max(if fails { Status::Bad } else { Status::Good }))

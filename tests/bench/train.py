@@ -48,7 +48,8 @@ def training(work: Path) -> Iterator[Words]:
         site = cases.parent
         if site.name != "large":
             is_ordinary = site.name.startswith(("generated", "story-memory-per-cpu"))
-            requests.write_text("".join(inputs.json_lines(site.name, 3000)) if is_ordinary else cases.read_text())
+            recorded = cases.read_text() * (10 if site.name.startswith(("steps", "scripts")) else 1)
+            requests.write_text("".join(inputs.json_lines(site.name, 3000)) if is_ordinary else recorded)
             for release in ("22.05", "24.11", "26.05"):
                 source = next(site.glob(f"snapshot-{release}"), site)
                 for options in ([], ["--no-adjust"], ["--no-adjust"]):

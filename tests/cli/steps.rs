@@ -36,6 +36,10 @@ fn steps_are_judged_only_where_the_shell_has_no_say() {
     let cases = [
         ("srun -o log.$i \"$HOME/bin/a\" $1", json!(["runs"])),
         ("srun $OPTIONS a", json!(["unchecked"])),
+        (
+            "srun a 1\nsrun a 2 : b\nsrun a 3\nSLURM_NTASKS=99 srun a 4",
+            json!(["runs", "unchecked", "runs", "refused"]),
+        ),
         ("export SLURM_NTASKS=$1\nsrun a\nunset SLURM_NTASKS\nsrun a", json!(["unchecked", "runs"])),
         ("srun -n $((SLURM_NTASKS + 1)) a\nsrun --jobid $SLURM_JOB_ID a", json!(["refused", "runs"])),
         (

@@ -1,7 +1,7 @@
 //! The `|`-separated tables that sacctmgr and sshare print, with columns found by their headings.
 
 use compact_str::CompactString;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use thiserror::Error;
 
 use crate::site::Excerpt;
@@ -99,9 +99,15 @@ impl Table {
     pub fn row_at(&self, start: usize) -> Row<'_> {
         let rest = self.body.get(start..).unwrap_or_default();
         let text = &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
-        let mut row = Row { table: self, start, text, ends: SmallVec::new() };
-        text.bytes().zip(0..).filter(|&(byte, _)| byte == b'|').for_each(|(_, at)| row.ends.push(at));
-        row.ends.push(narrow(text.len() as u64));
+        let bars = memchr::memchr_iter(b'|', text.as_bytes()).count();
+        let mut row = Row { table: self, start, text, ends: smallvec![0; bars + 1] };
+        // Every byte is written as the end of its cell, which is quicker than to ask first.
+        let (ends, mut cell) = (row.ends.as_mut_slice(), 0);
+        for (byte, at) in text.bytes().zip(0..) {
+            ends[cell] = at;
+            cell += usize::from(byte == b'|');
+        }
+        ends[bars] = narrow(text.len() as u64);
         row
     }
 }

@@ -22,8 +22,10 @@ impl Site {
         if let Some((folder, path)) = self.origin.folder.as_ref().zip(self.origin.conf_file.as_ref())
             && let Ok(content) = text::read(path, text::MAX_CONF)
         {
+            let mut reader = ConfReader::new(folder, None);
+            reader.skips = &LINES;
             // It was read without error a moment ago.
-            let _ = ConfReader::new(folder, None).read(path, &content, &mut |pairs, place| {
+            let _ = reader.read(path, &content, &mut |pairs, place| {
                 let own = pairs.iter().take_while(|pair| !LINES.iter().any(|key| pair.is(key)));
                 keys.extend(own.map(|pair| WrittenKey {
                     key: pair.key.to_owned(),

@@ -37,12 +37,14 @@ pub struct ConfReader<'a> {
     open: Vec<Rc<Path>>,
     /// Files that each include the next several times would otherwise take for ever.
     bytes_left: u64,
+    /// Lines that start with one of these keys are passed over.
+    pub skips: &'a [&'a str],
 }
 
 impl<'a> ConfReader<'a> {
     pub fn new(folder: &'a Path, cluster: Option<&str>) -> Self {
         let cluster = cluster.unwrap_or_default().to_owned();
-        Self { folder, cluster, open: Vec::new(), bytes_left: text::MAX_CONF << 20 }
+        Self { folder, cluster, open: Vec::new(), bytes_left: text::MAX_CONF << 20, skips: &[] }
     }
 
     pub fn read(&mut self, path: &Path, content: &str, visit: &mut Visit) -> Result<(), SiteError> {
@@ -55,7 +57,7 @@ impl<'a> ConfReader<'a> {
             if let Some(name) = included(&whole) {
                 let (path, content) = self.include(name).map_err(|problem| place.error(problem))?;
                 self.read(&path, &content, visit)?;
-            } else if !whole.trim().is_empty() {
+            } else if !whole.trim().is_empty() && !self.skips.iter().any(|key| whole.starts_with(key)) {
                 let pairs = pairs(&whole).map_err(|problem| place.error(problem))?;
                 if let Some(cluster) = pairs.iter().find(|pair| pair.is("ClusterName")) {
                     self.cluster = cluster.value.to_ascii_lowercase();

@@ -55,7 +55,10 @@ fn summary(step: &JudgedStep) -> report::Step {
 
 /// With the variables that bear on its failure, which the user does not see on the line.
 fn with_variables(found: Diagnostic, step: &JudgedStep, options: &[Opt]) -> Diagnostic {
-    let bearing = step.inherited.iter().filter(|(option, _)| options.contains(option));
+    // `SLURM_TRES_PER_TASK=cpu=8` has no bearing on GPUs.
+    let is_idle = |option, variable: &str| option == Opt::TresPerTask && !variable.contains("gres");
+    let bearing =
+        step.inherited.iter().filter(|(option, text)| options.contains(option) && !is_idle(*option, text));
     let inherited: Vec<_> = bearing.map(|(_, variable)| format!("`{variable}`")).collect();
     match &step.unset {
         Some(name) if matches!(step.verdict, StepFate::Refused(StepRefusal::Options(_))) => {
@@ -184,7 +187,9 @@ fn refused(refusal: &StepRefusal, request: &Request) -> Diagnostic {
             found(format!("it asks for {} on each node, and the job has {}", Mib(asked), Mib(held)))
                 .against(asked, held)
         }
-        StepRefusal::TooLittle(ref resource) => found(format!("it needs more {resource} than the job has")),
+        StepRefusal::TooLittle(ref resource) => {
+            found(format!("it needs more {resource} than the job has on its nodes"))
+        }
         StepRefusal::OverlapWithoutMemory => {
             found("another step holds the memory of its CPUs, which `--overlap` does not share".into())
                 .help("give this step `--mem=0` too")

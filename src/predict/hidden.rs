@@ -163,7 +163,7 @@ impl Predictor<'_> {
         let message = format!("the job seems to fail as typed, but {} may {what}", self.hidden_name());
         Some(
             Diagnostic::new(Code::HiddenFilter, message)
-                .help("give that yourself, or ask with `sbatch --test-only`"),
+                .help("do not rely on that: correct the request, or ask with `sbatch --test-only`"),
         )
     }
 }

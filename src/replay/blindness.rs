@@ -9,6 +9,7 @@ use super::compare::{Comparison, Fates};
 use super::text::BOLD;
 use crate::model::{Doubt, Stake};
 use crate::predict::Fate;
+use crate::report::Verdict;
 use crate::report::escape::visible;
 use crate::report::words::count;
 
@@ -17,7 +18,7 @@ const MOST_DOUBTS: usize = 20;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Blindness {
-    /// The jobs whose fate is known on at least one side.
+    /// The jobs whose fate today is known. For no other can a difference show.
     pub(super) compared: u64,
     /// The others.
     unknown: u64,
@@ -51,9 +52,10 @@ impl Blindness {
     }
 
     pub(super) fn note(&mut self, comparison: &Comparison, fates: &Fates, with_doubts: bool) {
-        *if fates.are_unknown() { &mut self.unknown } else { &mut self.compared } += 1;
+        let is_unknown = fates.before.verdict == Verdict::Unknown;
+        *if is_unknown { &mut self.unknown } else { &mut self.compared } += 1;
         let predictions = fates.predictions();
-        if let (true, Fate::Unknown(cause)) = (fates.are_unknown(), &predictions[1].fate) {
+        if let (true, Fate::Unknown(cause)) = (is_unknown, &predictions[0].fate) {
             self.add(cause.message.clone(), 1);
         }
         let of_sites =
@@ -105,10 +107,9 @@ impl Blindness {
         match (self.compared, self.unknown) {
             (0, _) => say(format!("no {noun} could be compared"))?,
             (_, 0) => {}
-            (_, unknown) => say(format!(
-                "{} for which sfit cannot tell what Slurm does, before or after the change",
-                count(unknown, noun)
-            ))?,
+            (_, unknown) => {
+                say(format!("{} for which sfit cannot tell what Slurm does today", count(unknown, noun)))?
+            }
         }
         if self.without_accounts > 0 {
             say(format!(

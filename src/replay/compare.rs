@@ -35,11 +35,6 @@ pub(super) struct Fates {
 }
 
 impl Fates {
-    /// Whether sfit can tell neither.
-    pub fn are_unknown(&self) -> bool {
-        self.before.verdict == Verdict::Unknown && self.after.verdict == Verdict::Unknown
-    }
-
     pub fn predictions(&self) -> [&Prediction; 2] {
         [self.today.now().1, self.changed.now().1]
     }

@@ -154,7 +154,10 @@ impl Comparison<'_> {
                     blindness.note_unjudged(self.unjudged(&fates).filter(|it| **it != Doubt::Groups));
                     let hung = fates.predictions().iter().any(|it| it.hangs());
                     let difference = self.difference(&fates, &user, None);
-                    let stopped = fates.before.allocation.filter(|_| fates.after.allocation.is_none());
+                    // A list may be refused for another of its partitions.
+                    let is_stopped =
+                        fates.after.allocation.is_none() && !fates.predictions()[0].lists_several();
+                    let stopped = fates.before.allocation.filter(|_| is_stopped);
                     Tried { difference, stopped_in: stopped.map(|held| held.partition), hung }
                 }
                 Err(error) => {

@@ -28,6 +28,9 @@ pub struct Summary {
     /// Those that could be checked against their record, and those that today's site does not reproduce.
     pub(super) checked: u64,
     pub(super) not_reproduced: JobGroup,
+    /// The history has no AllocTRES, so only what jobs asked for could be checked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) lacks_allocations: bool,
     /// Not compared: today's site would not start them though they ran, or they are heterogeneous requests.
     pub(super) left_out: u64,
     /// Billed for their time limit, for want of the time that they ran.
@@ -156,8 +159,9 @@ impl Summary {
     /// Jobs that are rebuilt from their totals are taken to have left out whatever has no column.
     pub fn note_missing_column(&mut self, heading: &Heading, today: &Site, changed: &Site) {
         if self.from_totals > 0 {
-            self.blindness.missing_column = heading.lacks_for(&today.partitions, &changed.partitions);
+            self.blindness.missing_column = heading.lacks_for(today, changed);
         }
+        self.lacks_allocations = heading.lacks_allocations();
     }
 
     pub fn add_unreadable(&mut self, line: u64, invalid: String) {

@@ -80,6 +80,11 @@ impl Summary {
                 "\n{BOLD}for {share:.1}% of the jobs, today's site does not give what they really got{BOLD:#}"
             )?;
             write_group(f, missed)?;
+        } else if self.lacks_allocations {
+            writeln!(
+                f,
+                "\nthe history has no AllocTRES, so sfit cannot check today's site against what jobs got"
+            )?;
         } else if self.checked > 0 {
             writeln!(f, "\ntoday's site gives every job what it really got")?;
         }

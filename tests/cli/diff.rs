@@ -256,3 +256,13 @@ fn a_first_script_that_does_nothing_makes_no_difference() {
     let shown = diff("", &[("slurm.conf", &conf), ("new.lua", &script("", ""))], "--job-submit new.lua");
     assert!(shown.contains("no difference"), "{shown}");
 }
+
+#[test]
+fn nothing_is_compared_with_a_script_that_does_not_load_today() {
+    let shown = of_edit("if job.nice != 1 then end", "return slurm.ERROR");
+    assert!(
+        shown.contains("cannot tell what Slurm does today") && shown.contains("does not load"),
+        "{shown}"
+    );
+    assert!(shown.ends_with("[exit 3]"), "{shown}");
+}

@@ -138,15 +138,18 @@ fn sacct_output_in_another_form_is_refused_with_the_option_that_made_it() {
 
 #[test]
 fn a_history_without_the_column_that_a_change_bears_on_gives_no_all_clear() {
-    let conf = "NodeName=n1 CPUs=4\nPartitionName=a Nodes=n1 Default=YES\nPartitionName=b Nodes=n1 MaxTime=9:00:00\n";
-    let sites = folder(&[("today.conf", conf), ("new.conf", &conf.replace("=9:", "=2:"))]);
+    let conf = "NodeName=n1 CPUs=4 Features=big\nPartitionName=a Nodes=n1 Default=YES\nPartitionName=b Nodes=n1 MaxTime=9:00:00\n";
+    let sites =
+        folder(&[("today.conf", conf), ("new.conf", &conf.replace("=9:", "=2:").replace("big", "fat"))]);
     for (history, status, missing) in [
         ("JobID|Partition|ReqTRES\n1|b|cpu=1\n", 3, json!("Timelimit")),
         ("JobID|Timelimit|ReqTRES\n1|05:00:00|cpu=1\n", 3, json!("Partition")),
-        ("JobID|Partition|Timelimit|ReqTRES\n1|b|05:00:00|cpu=1\n", 1, Value::Null),
+        ("JobID|Partition|Timelimit|ReqTRES\n1|b|01:00:00|cpu=1\n", 3, json!("Constraints")),
+        ("JobID|Partition|Timelimit|Constraints|ReqTRES\n1|b|05:00:00||cpu=1\n", 1, Value::Null),
     ] {
         let mut command = sfit("replay - --site today.conf --new-site new.conf --format json");
         let output = feed(command.current_dir(sites.path()), history);
+        assert_eq!(json_lines(&output)[0]["lacks_allocations"], true);
         assert_eq!(
             (output.status.code(), &json_lines(&output)[0]["missing_column"]),
             (Some(status), &missing)

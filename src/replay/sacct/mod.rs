@@ -6,6 +6,8 @@ mod rows;
 mod tests;
 mod tres;
 
+use std::collections::BTreeSet;
+
 use thiserror::Error;
 
 use columns::SacctColumn;
@@ -13,8 +15,8 @@ pub use rows::{RowBatch, Rows};
 pub(super) use tres::SacctTres;
 
 use crate::job::TimeLimit;
-use crate::site::Partition;
 use crate::site::shown::Misprint;
+use crate::site::{Partition, Site};
 use crate::slurm::time;
 
 /// The columns that replay uses, for `sacct -o`.
@@ -83,19 +85,32 @@ impl Heading {
         }
     }
 
-    /// A column that it lacks, and without which nothing shows whom this change of partitions hits.
-    pub(super) fn lacks_for(&self, today: &[Partition], changed: &[Partition]) -> Option<&'static str> {
-        let lacks = |wanted: &[SacctColumn]| !self.columns.iter().any(|column| wanted.contains(column));
-        let is_shorter = |old: &Partition, new: &Partition| {
-            old.name == new.name && new.max_time.unwrap_or(u32::MAX) < old.max_time.unwrap_or(u32::MAX)
-        };
-        if lacks(&[SacctColumn::Timelimit, SacctColumn::TimelimitRaw])
-            && today.iter().any(|old| changed.iter().any(|new| is_shorter(old, new)))
-        {
-            return Some("Timelimit");
-        }
-        let is_changed = |old: &Partition| !old.default && !changed.contains(old);
-        (lacks(&[SacctColumn::Partition]) && today.iter().any(is_changed)).then_some("Partition")
+    fn lacks(&self, spellings: &[SacctColumn]) -> bool {
+        !self.columns.iter().any(|column| spellings.contains(column))
+    }
+
+    pub(super) fn lacks_allocations(&self) -> bool {
+        self.lacks(&[SacctColumn::AllocTres])
+    }
+
+    /// A column that it lacks, and without which nothing shows whom this change hits.
+    pub(super) fn lacks_for(&self, today: &Site, changed: &Site) -> Option<&'static str> {
+        use SacctColumn::{Constraints, Timelimit, TimelimitRaw};
+        let most_time = |partition: &Partition| partition.max_time.unwrap_or(u32::MAX);
+        let is_cut =
+            |old: &Partition| changed.partition(&old.name).is_some_and(|new| most_time(new) < most_time(old));
+        let is_changed = |old: &Partition| !old.default && changed.partition(&old.name) != Some(old);
+        let [had, has] = [today, changed]
+            .map(|site| BTreeSet::from_iter(site.nodes.classes.iter().flat_map(|class| &class.features)));
+        let needs: [(&[SacctColumn], bool); 3] = [
+            (&[Timelimit, TimelimitRaw], today.partitions.iter().any(is_cut)),
+            (&[SacctColumn::Partition], today.partitions.iter().any(is_changed)),
+            (&[Constraints], !had.is_subset(&has)),
+        ];
+        needs
+            .into_iter()
+            .find(|(column, is_needed)| *is_needed && self.lacks(column))
+            .map(|(it, _)| it[0].name())
     }
 
     /// `None` for a step.

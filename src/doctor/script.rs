@@ -268,7 +268,6 @@ impl Doctor<'_> {
     }
 }
 
-/// `None` for a request that the command would not send, or that is not for this script.
 /// The finding for a job_submit.lua that does not load.
 pub fn load_failure(site: &Site, release: &'static Release, script: Script) -> Option<Diagnostic> {
     let (host, probe) = (Host::new(site, release, script.source, script.options), Probe::default());
@@ -277,6 +276,7 @@ pub fn load_failure(site: &Site, release: &'static Release, script: Script) -> O
     Some(finding.at(script_line(&host, place)))
 }
 
+/// `None` for a request that the command would not send, or that is not for this script.
 pub(super) fn run(host: &Host, probe: &Probe, owner: &User) -> Option<Run> {
     let user = probe.user(owner);
     match (probe.send(&host.release().into(), owner)?, host.kind()) {

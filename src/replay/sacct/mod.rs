@@ -70,18 +70,18 @@ impl Heading {
     pub fn new(line: &str) -> Result<Self, SacctError> {
         use SacctColumn::{JobId, JobIdRaw, Partition, ReqTres, User};
         let text = line.trim_start_matches('\u{feff}').trim();
-        let columns: Vec<SacctColumn> = text.split('|').map(SacctColumn::named).collect();
-        let has = |wanted: &[SacctColumn]| columns.iter().any(|column| wanted.contains(column));
+        let heading =
+            Self { columns: text.split('|').map(SacctColumn::named).collect(), text: text.to_owned() };
         if text.contains('\r') && !text.contains('\0') {
             Err(SacctError::CarriageReturns)
-        } else if columns.len() < 2 || !has(&[JobId, JobIdRaw, ReqTres, User, Partition]) {
+        } else if heading.columns.len() < 2 || heading.lacks(&[JobId, JobIdRaw, ReqTres, User, Partition]) {
             Err(SacctError::NoHeading(Misprint::of_table(text)))
-        } else if !has(&[JobId, JobIdRaw]) {
+        } else if heading.lacks(&[JobId, JobIdRaw]) {
             Err(SacctError::Missing("JobID"))
-        } else if !has(&[ReqTres]) {
+        } else if heading.lacks(&[ReqTres]) {
             Err(SacctError::Missing("ReqTRES"))
         } else {
-            Ok(Self { columns, text: text.to_owned() })
+            Ok(heading)
         }
     }
 

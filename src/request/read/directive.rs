@@ -97,6 +97,7 @@ impl Line<'_> {
 
 /// The first word, how many bytes it took, and the quote that was left open, if one was.
 fn unquote(text: &[u8], release: &Release) -> (SmallVec<[u8; 64]>, usize, Option<u8>) {
+    // Blanks, quotes and `#` all come no later than `'` in ASCII.
     let plain = text.iter().take_while(|&&byte| byte > b'\'' && byte != b'\\').count();
     let (mut word, mut quote, mut escaped) = (SmallVec::from_slice(&text[..plain]), None, false);
     for (at, &byte) in text.iter().enumerate().skip(plain) {
